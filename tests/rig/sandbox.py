@@ -1,0 +1,41 @@
+"""Runs inside a fresh network namespace: serves the script and runs one command against it.
+
+Reads a job as JSON on stdin and prints the outcome as JSON.
+"""
+
+import fcntl
+import json
+import socket
+import struct
+import subprocess
+import sys
+import threading
+
+from api import ScriptedApi
+
+SIOCSIFFLAGS = 0x8914
+UP_LOOPBACK_RUNNING = 0x1 | 0x8 | 0x40
+
+
+def main():
+    job = json.load(sys.stdin)
+    with socket.socket() as probe:
+        fcntl.ioctl(probe, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", UP_LOOPBACK_RUNNING))
+    api = ScriptedApi(job["script"])
+    threading.Thread(target=api.serve_forever, daemon=True).start()
+    done = subprocess.run(
+        job["command"],
+        cwd=job["cwd"],
+        env={**job["env"], "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{api.server_port}"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    outcome = {"code": done.returncode, "stdout": done.stdout, "stderr": done.stderr}
+    json.dump({**outcome, "log": api.log}, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()
