@@ -1,0 +1,1 @@
+"""Defaults and tables that ship with gauged."""

@@ -1,0 +1,25 @@
+"""What the three SQLite files share: private creation, patience with writers, signs of damage."""
+
+import contextlib
+import os
+import sqlite3
+from pathlib import Path
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    # Only a new file may be opened here: closing a descriptor drops this process's locks on it.
+    with contextlib.suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    return sqlite3.connect(path, timeout=60)
+
+
+def is_corruption(error: sqlite3.Error) -> bool:
+    """Tell a damaged file from one that is busy, or on a full disk."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def remove(path: Path) -> None:
+    """Delete a database that is derived from other data, with its side files."""
+    for suffix in ("-wal", "-shm", "-journal", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)

@@ -1,0 +1,174 @@
+"""The archive: every source file, byte for byte, as generations of segments. It only grows."""
+
+import contextlib
+import itertools
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from gauged import database, disk
+from gauged.evidence import segments
+from gauged.evidence.capture import Captured, Source, UnreadableError, capture
+from gauged.evidence.catalog import Catalog, File
+from gauged.evidence.segments import DamagedError, Segment
+from gauged.home import Home
+
+_BATCH_FILES = 200
+_THREADS = 4
+_SMALL_SEGMENT_BYTES = 1 << 20
+
+
+class Archive:
+    """Anyone may read. Writers go through `writing`."""
+
+    def __init__(self, home: Home) -> None:
+        self.folder = str(home.archive)
+        self._home = home
+        self._unfinished = home.run / "archive.unfinished"
+        try:
+            self.catalog = Catalog(home.catalog)
+        except sqlite3.DatabaseError as error:
+            if not database.is_corruption(error):
+                raise
+            database.remove(home.catalog)
+            self.catalog = Catalog(home.catalog)
+        if self.catalog.is_new:
+            with self.writing():
+                pass
+
+    def close(self) -> None:
+        self.catalog.close()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the archive's lock, first finishing whatever a crashed writer left."""
+        with disk.locked(self._home.lock("archive")):
+            interrupted = self._unfinished.exists()
+            self._unfinished.touch(0o600)
+            if self.catalog.create_if_new() or interrupted:
+                self._adopt_segments()
+            with self.catalog.db:
+                yield
+            self._unfinished.unlink()
+
+    def add(
+        self,
+        sources: Sequence[Source],
+        *,
+        quick: bool = False,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> dict[str, str]:
+        """Archive what is new in `sources`, in order. Return the unreadable ones, with reasons.
+
+        With `quick`, a large file's old bytes are taken as unchanged if its last segment is;
+        the next call without it compares them all.
+        """
+        problems = {}
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for batch in _batches(sources):
+                with self.writing():
+                    jobs = [pool.submit(self._job(source, quick)) for source in batch]
+                    folders = set()
+                    try:
+                        for source, job in zip(batch, jobs, strict=True):
+                            try:
+                                folders |= self._enter(source.path, job.result())
+                            except UnreadableError as error:
+                                if os.path.lexists(source.path):
+                                    problems[source.path] = str(error)
+                            advance(1)
+                    except BaseException:
+                        # No thread may still be writing once the lock is released.
+                        pool.shutdown(cancel_futures=True)
+                        raise
+                    list(pool.map(disk.sync_folder, folders))
+        return problems
+
+    def read(self, file: File) -> Iterator[bytes]:
+        for segment in self.catalog.segments(file):
+            yield segments.read(self.folder, segment)
+
+    def merge_cold(self, before_ns: int) -> None:
+        """Join the many small segments that a watched file leaves, once it has gone quiet."""
+        for file in self.catalog.fragmented(before_ns, _SMALL_SEGMENT_BYTES):
+            with self.writing(), contextlib.suppress(DamagedError):
+                for run in _runs(self.catalog.segments(file)):
+                    self._merge(run)
+
+    def _job(self, source: Source, quick: bool) -> Callable[[], Captured]:
+        file = self.catalog.latest(source.path)
+        whole = not (quick and file and file.size > segments.MAX_BYTES // 8)
+        held = self.catalog.segments(file, last_only=not whole) if file else []
+        return lambda: capture(self.folder, source, held, whole=whole)
+
+    def _enter(self, path: str, captured: Captured) -> set[str]:
+        """Catalog new segments, and return the folders that now need a sync."""
+        self.catalog.saw(path, captured.signature)
+        folders = set()
+        for segment, stored_bytes in captured.segments:
+            self.catalog.add(segment, stored_bytes)
+            folder = os.path.dirname(segment.location(self.folder))
+            folders.add(folder)
+            while segment.offset == 0 and folder != self.folder:
+                folder = os.path.dirname(folder)
+                folders.add(folder)
+        return folders
+
+    def _merge(self, run: Sequence[Segment]) -> None:
+        data = b"".join(segments.read(self.folder, segment) for segment in run)
+        merged = run[0]._replace(
+            length=len(data), xxh128=segments.digest(data), mtime_ns=run[-1].mtime_ns
+        )
+        self.catalog.add(merged, segments.write(self.folder, merged, data))
+        disk.sync_folder(os.path.dirname(merged.location(self.folder)))
+        for segment in run[1:]:
+            os.unlink(segment.location(self.folder))
+
+    def _adopt_segments(self) -> None:
+        """Catalog every segment on disk, and clear what an interrupted write or merge left."""
+        with self.catalog.db:
+            for folder, _, names in os.walk(self.folder):
+                previous = None
+                for name in sorted(names):
+                    location = os.path.join(folder, name)
+                    if name.endswith(segments.SUFFIX):
+                        with contextlib.suppress(DamagedError):
+                            previous = self._adopt(location, previous)
+                    elif name.startswith(disk.TEMPORARY):
+                        os.unlink(location)
+
+    def _adopt(self, location: str, previous: Segment | None) -> Segment:
+        segment = segments.read_label(location)
+        if segment.location(self.folder) != location:
+            raise DamagedError(f"{location}: its label is another segment's")
+        if previous and previous.file == segment.file and segment.end <= previous.end:
+            segments.read(self.folder, previous)
+            os.unlink(location)
+            return previous
+        self.catalog.add(segment, os.path.getsize(location))
+        return segment
+
+
+def _batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
+    """Split so that no batch names a path twice: the second must see what the first wrote."""
+    batch: dict[str, Source] = {}
+    for source in sources:
+        if source.path in batch or len(batch) == _BATCH_FILES:
+            yield list(batch.values())
+            batch = {}
+        batch[source.path] = source
+    if batch:
+        yield list(batch.values())
+
+
+def _runs(held: Sequence[Segment]) -> Iterator[list[Segment]]:
+    """Group neighbouring small segments, each group small enough to be one segment."""
+
+    def group(segment: Segment) -> tuple[bool, int]:
+        return segment.length < _SMALL_SEGMENT_BYTES, segment.offset // segments.MAX_BYTES
+
+    for (small, _), members in itertools.groupby(held, group):
+        run = list(members)
+        if small and len(run) > 1 and sum(s.length for s in run) == run[-1].end - run[0].offset:
+            yield run

@@ -1,0 +1,87 @@
+"""Copying what is new in one source file into segments."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gauged.evidence import segments
+from gauged.evidence.segments import Segment
+
+# A second write within the file system's clock tick would leave the signature as it was.
+_CLOCK_TICK_NS = 2_000_000_000
+
+
+class Source(NamedTuple):
+    tree: str
+    path: str
+    descriptor: int | None = None
+    """Already open, so that a file which has since been deleted can still be read."""
+
+
+class Captured(NamedTuple):
+    segments: list[tuple[Segment, int]]
+    """Each new segment, with the bytes that it takes."""
+    signature: int | None
+
+
+class UnreadableError(Exception):
+    """The source could not be read. A failure to write the archive stays an `OSError`."""
+
+
+def signature(status: os.stat_result) -> int:
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+def capture(archive: str, source: Source, held: Sequence[Segment], *, whole: bool) -> Captured:
+    """Archive the bytes of `source` that follow `held`, or all of them if its prefix changed.
+
+    `held` are the latest generation's segments: all of them if `whole`, else only the last.
+    """
+    try:
+        if source.descriptor is None:
+            descriptor = os.open(source.path, os.O_RDONLY | os.O_NONBLOCK)
+        else:
+            descriptor = os.dup(source.descriptor)
+    except OSError as error:
+        raise UnreadableError(error.strerror) from error
+    try:
+        status = os.fstat(descriptor)
+        settled = whole and time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
+        written = list(_write_new(archive, source, descriptor, status, held))
+        return Captured(written, signature(status) if settled else None)
+    finally:
+        os.close(descriptor)
+
+
+def _write_new(
+    archive: str, source: Source, descriptor: int, status: os.stat_result, held: Sequence[Segment]
+) -> Iterator[tuple[Segment, int]]:
+    generation, offset = (held[-1].generation, held[-1].end) if held else (0, 0)
+    continues = bool(held) and status.st_size >= offset and _holds(descriptor, held)
+    if continues and status.st_size == offset:
+        return
+    # A document that grew is a new version of it, and must stay apart when segments are merged.
+    if not continues or (offset and source.path.endswith(".md")):
+        generation, offset = generation + 1, 0
+    while True:
+        data = _read(descriptor, offset, min(segments.MAX_BYTES, status.st_size - offset))
+        if offset and not data:
+            return
+        digest, mtime_ns = segments.digest(data), status.st_mtime_ns
+        segment = Segment(source.tree, source.path, generation, offset, len(data), digest, mtime_ns)
+        yield segment, segments.write(archive, segment, data)
+        offset = segment.end
+        if offset >= status.st_size or not data:
+            return
+
+
+def _holds(descriptor: int, held: Sequence[Segment]) -> bool:
+    return all(segments.digest(_read(descriptor, s.offset, s.length)) == s.xxh128 for s in held)
+
+
+def _read(descriptor: int, offset: int, length: int) -> bytes:
+    try:
+        return os.pread(descriptor, length, offset)
+    except OSError as error:
+        raise UnreadableError(error.strerror) from error

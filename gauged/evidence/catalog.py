@@ -1,0 +1,143 @@
+"""What the archive holds. A cache of the segments' own labels, from which it can be made again."""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from gauged.database import connect
+from gauged.evidence.segments import Segment
+
+_SCHEMA = """
+BEGIN;
+-- One generation of one source. Paths are blobs because a file name need not be UTF-8.
+CREATE TABLE files (id INTEGER PRIMARY KEY, tree BLOB, path BLOB, generation INT, size INT,
+                    mtime_ns INT);
+CREATE INDEX files_by_path ON files (path, generation);
+CREATE TABLE segments (file INT, offset INT, length INT, xxh128 TEXT, mtime_ns INT, stored INT,
+                       PRIMARY KEY (file, offset)) WITHOUT ROWID;
+-- Sources that existed at the last look. A null signature asks for a full comparison.
+CREATE TABLE sources (path BLOB PRIMARY KEY, signature INT) WITHOUT ROWID;
+COMMIT;
+"""
+_FILE = "SELECT id, tree, path, generation, size, mtime_ns FROM files"
+
+
+class File(NamedTuple):
+    id: int
+    tree: str
+    path: str
+    generation: int
+    size: int
+    mtime_ns: int
+
+
+class Totals(NamedTuple):
+    files: int
+    only_here: int
+    source_bytes: int
+    stored_bytes: int
+
+
+class Catalog:
+    def __init__(self, path: Path) -> None:
+        self.db = connect(path)
+        try:
+            self.db.execute("PRAGMA synchronous = FULL")
+            self.is_new = self._is_empty()
+        except sqlite3.Error:
+            self.db.close()
+            raise
+
+    def create_if_new(self) -> bool:
+        created = self.is_new and self._is_empty()
+        if created:
+            self.db.execute("PRAGMA journal_mode = WAL")
+            self.db.executescript(_SCHEMA)
+        self.is_new = False
+        return created
+
+    def close(self) -> None:
+        self.db.close()
+
+    def is_bare(self) -> bool:
+        return self.db.execute("SELECT 1 FROM files LIMIT 1").fetchone() is None
+
+    def sizes(self) -> dict[int, int]:
+        return dict(self.db.execute("SELECT id, size FROM files"))
+
+    def files(self) -> list[File]:
+        return self._files(f"{_FILE} ORDER BY path, generation")
+
+    def file(self, file_id: int) -> File | None:
+        return next(iter(self._files(f"{_FILE} WHERE id = ?", file_id)), None)
+
+    def latest(self, path: str) -> File | None:
+        query = f"{_FILE} WHERE path = ? ORDER BY generation DESC LIMIT 1"
+        return next(iter(self._files(query, os.fsencode(path))), None)
+
+    def fragmented(self, before_ns: int, small_bytes: int) -> list[File]:
+        """Files unchanged since `before_ns` that have several small segments."""
+        several = """SELECT file FROM segments WHERE length < ? GROUP BY file HAVING count(*) > 1"""
+        return self._files(
+            f"{_FILE} WHERE id IN ({several}) AND mtime_ns < ?", small_bytes, before_ns
+        )
+
+    def segments(self, file: File, *, last_only: bool = False) -> list[Segment]:
+        rows = self.db.execute(
+            "SELECT offset, length, xxh128, mtime_ns FROM segments WHERE file = ? ORDER BY offset"
+            + (" DESC LIMIT 1" if last_only else ""),
+            (file.id,),
+        )
+        return [Segment(file.tree, file.path, file.generation, *row) for row in rows]
+
+    def add(self, segment: Segment, stored_bytes: int) -> None:
+        """Enter a segment, in place of those that it covers."""
+        file = segment.file
+        self.db.execute(
+            "DELETE FROM segments WHERE file = ? AND offset > ? AND offset < ?",
+            (file, segment.offset, segment.end),
+        )
+        self.db.execute(
+            "INSERT OR REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)",
+            (file, segment.offset, segment.length, segment.xxh128, segment.mtime_ns, stored_bytes),
+        )
+        tree, path = os.fsencode(segment.tree), os.fsencode(segment.path)
+        self.db.execute(
+            "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET size = excluded.size, mtime_ns = excluded.mtime_ns WHERE excluded.size >= size",
+            (file, tree, path, segment.generation, segment.end, segment.mtime_ns),
+        )
+
+    def signatures(self) -> dict[str, int | None]:
+        rows = self.db.execute("SELECT path, signature FROM sources")
+        return {os.fsdecode(path): signature for path, signature in rows}
+
+    def is_present(self, path: str) -> bool:
+        query = "SELECT 1 FROM sources WHERE path = ?"
+        return self.db.execute(query, (os.fsencode(path),)).fetchone() is not None
+
+    def saw(self, path: str, signature: int | None) -> None:
+        self.db.execute("REPLACE INTO sources VALUES (?, ?)", (os.fsencode(path), signature))
+
+    def lost(self, paths: Iterable[str]) -> None:
+        self.db.executemany(
+            "DELETE FROM sources WHERE path = ?", ((os.fsencode(p),) for p in paths)
+        )
+
+    def totals(self) -> Totals:
+        files, present, source_bytes, stored_bytes = self.db.execute(
+            "SELECT (SELECT count(DISTINCT path) FROM files), (SELECT count(*) FROM sources),"
+            " total(length), total(stored) FROM segments"
+        ).fetchone()
+        return Totals(files, files - present, int(source_bytes), int(stored_bytes))
+
+    def _is_empty(self) -> bool:
+        return not self.db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+
+    def _files(self, query: str, *values: object) -> list[File]:
+        return [
+            File(file_id, os.fsdecode(tree), os.fsdecode(path), *rest)
+            for file_id, tree, path, *rest in self.db.execute(query, values)
+        ]

@@ -1,0 +1,146 @@
+"""The ledger: hook events and what was true of the disk when they happened. It only grows."""
+
+import contextlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gauged import database, disk
+from gauged.errors import GaugedError
+from gauged.home import Home
+
+REVISIONS = ("0001",)
+
+
+class Event(NamedTuple):
+    key: str
+    """The same for an event's spooled and posted copies, and for no other event."""
+    at_ms: int
+    session: str
+    name: str
+    detail: dict[str, Any]
+
+
+class Ledger:
+    def __init__(self, home: Home) -> None:
+        self.path = home.ledger
+        if not self.path.exists():
+            _create(home)
+        self.db = database.connect(self.path)
+        try:
+            self._check_revision(home)
+        except BaseException:
+            self.db.close()
+            raise
+
+    def close(self) -> None:
+        self.db.close()
+
+    def add_event(self, event: Event) -> bool:
+        """Return whether it is new. The caller commits."""
+        detail = json.dumps(event.detail, separators=(",", ":"))
+        query = (
+            "INSERT OR IGNORE INTO events (key, at_ms, session, name, detail) VALUES (?,?,?,?,?)"
+        )
+        return bool(self.execute(query, *event[:4], detail).rowcount)
+
+    def events(self, session: str) -> list[Event]:
+        rows = self.fetch(
+            "SELECT key, at_ms, name, detail FROM events WHERE session = ? ORDER BY at_ms, id",
+            session,
+        )
+        return [Event(key, at, session, name, json.loads(text)) for key, at, name, text in rows]
+
+    def sessions_after(self, event_id: int) -> tuple[set[str], int]:
+        """The sessions that have later events, and the id of the last event."""
+        rows = self.fetch("SELECT session, id FROM events WHERE id > ? ORDER BY id", event_id)
+        return {session for session, _ in rows}, rows[-1][1] if rows else event_id
+
+    def roots(self) -> list[Path]:
+        return [Path(os.fsdecode(path)) for (path,) in self.fetch("SELECT path FROM roots")]
+
+    def has_install(self) -> bool:
+        return bool(self.fetch("SELECT 1 FROM roots WHERE installed_at_ms NOT NULL"))
+
+    def remember_roots(self, roots: Iterable[Path]) -> None:
+        with self.db:
+            for root in set(roots) - set(self.roots()):
+                self.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", os.fsencode(root))
+
+    def project(self, cwd: str) -> str | None:
+        rows = self.fetch("SELECT project FROM projects WHERE cwd = ?", cwd)
+        return str(rows[0][0]) if rows else None
+
+    def remember_project(self, cwd: str, project: str) -> None:
+        """The first answer stands. The caller commits."""
+        self.execute("INSERT OR IGNORE INTO projects VALUES (?, ?)", cwd, project)
+
+    def execute(self, query: str, *values: object) -> sqlite3.Cursor:
+        with self._refusing_damage():
+            return self.db.execute(query, values)
+
+    def fetch(self, query: str, *values: object) -> list[Any]:
+        with self._refusing_damage():
+            return self.db.execute(query, values).fetchall()
+
+    def check(self) -> None:
+        """Read every page, and raise if one is damaged."""
+        verdict = self.fetch("PRAGMA quick_check(1)")[0][0]
+        if verdict != "ok":
+            raise self._damaged(verdict)
+
+    def _check_revision(self, home: Home) -> None:
+        if not self.fetch("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'"):
+            raise self._damaged("it has no tables")
+        self.execute("PRAGMA synchronous = FULL")
+        revision = self.fetch("SELECT max(version_num) FROM alembic_version")[0][0]
+        if revision not in REVISIONS:
+            raise GaugedError(
+                f"The ledger {self.path} was written by a newer gauged (revision {revision}). "
+                "Nothing was changed. Upgrade gauged."
+            )
+        if revision != REVISIONS[-1]:
+            from gauged.evidence import orm
+
+            with disk.locked(home.lock("ledger")):
+                orm.migrate(self.path)
+
+    @contextlib.contextmanager
+    def _refusing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if database.is_corruption(error):
+                raise self._damaged(str(error)) from error
+            raise
+
+    def _damaged(self, cause: str) -> GaugedError:
+        return GaugedError(
+            f"The ledger {self.path} is damaged ({cause}). gauged has not changed it, and new hook "
+            "events wait in the spool. Restore it from a backup, or move it aside to start a new "
+            "one: the archive does not depend on it."
+        )
+
+
+def _create(home: Home) -> None:
+    """Build it under another name, so that a ledger without tables can only be a damaged one."""
+    from gauged.evidence import orm
+
+    with disk.locked(home.lock("ledger")):
+        if home.ledger.exists():
+            return
+        draft = home.run / "ledger.new"
+        database.remove(draft)
+        orm.migrate(draft)
+        with contextlib.closing(database.connect(draft)) as db:
+            db.execute("PRAGMA journal_mode = WAL")
+        # The index remembers how far it has read into the ledger that this one replaces.
+        database.remove(home.index)
+        for side_file in ("-wal", "-shm"):
+            with contextlib.suppress(FileNotFoundError):
+                os.replace(f"{home.ledger}{side_file}", f"{home.ledger}.replaced{side_file}")
+        os.replace(draft, home.ledger)
+        disk.sync_folder(home.path)

@@ -1,0 +1,35 @@
+"""The ledger's tables. Slow to import, so the paths that run on every report use plain SQL."""
+
+from sqlmodel import Field, SQLModel
+
+
+class Event(SQLModel, table=True):
+    """One hook event. Of a tool's input and response it keeps the size and a hash."""
+
+    __tablename__ = "events"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: int | None = Field(default=None, primary_key=True)
+    key: str = Field(unique=True)
+    at_ms: int
+    session: str = Field(index=True)
+    name: str
+    detail: str
+
+
+class Root(SQLModel, table=True):
+    """A Claude Code config folder whose history is archived."""
+
+    __tablename__ = "roots"
+
+    path: bytes = Field(primary_key=True)
+    installed_at_ms: int | None = None
+
+
+class Project(SQLModel, table=True):
+    """The repository that a working folder belonged to when it was first seen."""
+
+    __tablename__ = "projects"
+
+    cwd: str = Field(primary_key=True)
+    project: str

@@ -1,0 +1,36 @@
+"""The ledger through SQLModel and Alembic, for the commands that can afford to import them."""
+
+import contextlib
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+
+from sqlalchemy import Engine, NullPool
+from sqlmodel import Session, create_engine
+
+from gauged import database
+
+
+def engine(path: Path) -> Engine:
+    return create_engine("sqlite://", creator=lambda: database.connect(path), poolclass=NullPool)
+
+
+@contextlib.contextmanager
+def transaction(path: Path) -> Iterator[Session]:
+    with Session(engine(path), expire_on_commit=False) as session, session.begin():
+        yield session
+
+
+def migrate(path: Path) -> None:
+    """Bring a ledger to the current revision, wholly or not at all."""
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    scripts = str(resources.files("gauged.migrations.ledger"))
+    config.set_main_option("script_location", scripts.replace("%", "%%"))
+    with engine(path).begin() as connection:
+        # Python's sqlite3 would otherwise commit each CREATE and ALTER by itself.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")

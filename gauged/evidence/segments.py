@@ -1,0 +1,109 @@
+"""A segment: one immutable, self-describing zstd file that holds a byte range of a source."""
+
+import json
+import os
+import struct
+import sys
+import threading
+from typing import NamedTuple
+
+import xxhash
+
+from gauged.disk import make_private_folders, write_atomically
+from gauged.errors import GaugedError
+from gauged.text import key_of
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_BYTES = 8 << 20
+SUFFIX = ".zst"
+_MAX_NAME_BYTES = 220
+# zstd decoders step over a frame with this magic number, so the label leaves the data readable.
+_LABEL = struct.Struct("<II")
+_SKIPPABLE = 0x184D2A50
+_per_thread = threading.local()
+
+
+class DamagedError(GaugedError):
+    """A segment is missing, or does not hold the bytes that were written to it."""
+
+
+class Segment(NamedTuple):
+    tree: str
+    """The watched folder in which the source was found."""
+    path: str
+    generation: int
+    offset: int
+    length: int
+    xxh128: str
+    mtime_ns: int
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.length
+
+    @property
+    def file(self) -> int:
+        return key_of(self.path, self.generation)
+
+    def location(self, archive: str) -> str:
+        folder, name = os.path.split(self.path)
+        if len(os.fsencode(name)) > _MAX_NAME_BYTES:
+            name = f"{name[:40]}~{key_of(name):x}"
+        return f"{archive}{folder}/{name}.{self.generation:04}.{self.offset:012}{SUFFIX}"
+
+
+def digest(data: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def compress(data: bytes) -> bytes:
+    if not hasattr(_per_thread, "compressor"):
+        _per_thread.compressor = zstd.ZstdCompressor(level=3)
+    compressor: zstd.ZstdCompressor = _per_thread.compressor
+    return compressor.compress(data, compressor.FLUSH_FRAME)
+
+
+def decompress(data: bytes) -> bytes:
+    return zstd.decompress(data)
+
+
+def write(archive: str, segment: Segment, data: bytes) -> int:
+    """Store `data` durably and return the bytes that it takes."""
+    label = json.dumps(segment._asdict(), separators=(",", ":")).encode()
+    chunks = (_LABEL.pack(_SKIPPABLE, len(label)), label, compress(data))
+    location = segment.location(archive)
+    make_private_folders(os.path.dirname(location))
+    write_atomically(location, *chunks)
+    return sum(map(len, chunks))
+
+
+def read(archive: str, segment: Segment) -> bytes:
+    """Return the segment's bytes, checked against its hash."""
+    location = segment.location(archive)
+    try:
+        with open(location, "rb") as file:
+            stored = file.read()
+        data = decompress(stored[_LABEL.size + _LABEL.unpack_from(stored)[1] :])
+    except OSError as error:
+        raise DamagedError(f"{location}: {error.strerror}") from error
+    except (struct.error, zstd.ZstdError) as error:
+        raise DamagedError(f"{location}: does not decompress") from error
+    if digest(data) != segment.xxh128:
+        raise DamagedError(f"{location}: does not match its hash")
+    return data
+
+
+def read_label(location: str) -> Segment:
+    """Return what a segment says of itself."""
+    try:
+        with open(location, "rb") as file:
+            magic, length = _LABEL.unpack(file.read(_LABEL.size))
+            if magic == _SKIPPABLE:
+                return Segment(**json.loads(file.read(min(length, 1 << 20))))
+    except (OSError, struct.error, ValueError, TypeError):
+        pass
+    raise DamagedError(f"{location}: its label is unreadable")

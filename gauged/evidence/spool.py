@@ -1,0 +1,71 @@
+"""The spool: one file per hook event, waiting for the ledger. A post carries the same bytes.
+
+gauged1 NAME ENTRYPOINT ATTENDED
+{...the hook's payload...}
+end
+"""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from gauged.home import Home
+
+MAX_EVENT_BYTES = 64 << 20
+OVER_THE_LIMIT = f"the event is over the limit of {MAX_EVENT_BYTES >> 20} MiB"
+SUFFIX = ".event"
+_HEADER = b"gauged1 "
+_TRAILER = b"\nend\n"
+
+
+class Envelope(NamedTuple):
+    name: str | None
+    """None for a bare payload."""
+    entrypoint: str | None
+    attended: str | None
+    payload: bytes
+    complete: bool
+
+
+def unwrap(data: bytes) -> Envelope:
+    if not data.startswith(_HEADER):
+        return Envelope(None, None, None, data, complete=False)
+    header, _, rest = data.partition(b"\n")
+    fields = header[len(_HEADER) : 512].decode("ascii", "replace").split(" ")
+    name, entrypoint, attended = (field or None for field in [*fields, "", ""][:3])
+    return Envelope(
+        name, entrypoint, attended, rest.removesuffix(_TRAILER), rest.endswith(_TRAILER)
+    )
+
+
+def time_of(home: Home, envelope: Envelope) -> int | None:
+    """When a posted event happened, if its spooled copy is still there to say."""
+    with contextlib.suppress(OSError, ValueError):
+        if envelope.name and "/" not in envelope.name:
+            return os.stat(home.spool / f"{envelope.name}{SUFFIX}").st_mtime_ns // 10**6
+    return None
+
+
+def waiting(home: Home) -> list[tuple[Path, os.stat_result]]:
+    """The spooled events, oldest first. A file's time is its event's time."""
+    found = []
+    for name in os.listdir(home.spool):
+        with contextlib.suppress(FileNotFoundError):
+            if name.endswith(SUFFIX):
+                found.append((home.spool / name, os.stat(home.spool / name)))
+    return sorted(found, key=lambda entry: entry[1].st_mtime_ns)
+
+
+def refuse(home: Home, path: Path, reason: str) -> None:
+    """Set aside, with the reason, a file that is no event. Nothing is deleted."""
+    home.refused.mkdir(mode=0o700, exist_ok=True)
+    with contextlib.suppress(FileNotFoundError):
+        target = home.refused / f"{path.stem}-{path.stat().st_mtime_ns}{SUFFIX}"
+        target.with_suffix(".why").write_text(reason, encoding="utf-8")
+        os.replace(path, target)
+
+
+def refusals(home: Home) -> list[str]:
+    """The reason for each event that was set aside."""
+    return [why.read_text(encoding="utf-8") for why in sorted(home.refused.glob("*.why"))]

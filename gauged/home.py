@@ -1,0 +1,75 @@
+"""The data folder: where each thing in it lives, and which format it has."""
+
+import os
+from pathlib import Path
+
+from gauged.disk import write_atomically
+from gauged.errors import GaugedError
+
+FORMAT = 1
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.format = path / "FORMAT"
+        self.config = path / "config.toml"
+        self.ledger = path / "ledger.db"
+        self.archive = path / "archive"
+        self.catalog = path / "catalog.db"
+        self.index = path / "index.db"
+        self.spool = path / "spool"
+        self.refused = path / "refused"
+        self.backups = path / "backups"
+        self.logs = path / "logs"
+        self.hook = path / "gauged-hook"
+        self.launcher = path / "start-daemon"
+        self.run = path / "run"
+        self.socket = self.run / "daemon.sock"
+
+    @classmethod
+    def locate(cls) -> "Home":
+        """`GAUGED_HOME`, or the platform's data folder."""
+        folder = os.environ.get("GAUGED_HOME")
+        if not folder:
+            import platformdirs
+
+            folder = platformdirs.user_data_dir("gauged")
+        return cls(Path(os.path.abspath(os.path.expanduser(folder))))
+
+    def lock(self, name: str) -> Path:
+        return self.run / f"{name}.lock"
+
+    def prepare(self) -> None:
+        """Create what is missing, owner-only. Refuse a format that this version cannot read."""
+        self.check_format()
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.format.exists():
+                # A folder that the user also keeps other things in keeps its mode.
+                if set(os.listdir(self.path)) <= {self.config.name}:
+                    self.path.chmod(0o700)
+                write_atomically(self.format, b"%d\n" % FORMAT)
+            for folder in (self.archive, self.spool, self.run):
+                folder.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise GaugedError(
+                f"Cannot use {self.path} as the data folder: {error.strerror}. "
+                "Make it a folder that you can write to, or point GAUGED_HOME at another."
+            ) from error
+
+    def check_format(self) -> None:
+        try:
+            found = self.format.read_bytes().strip()
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        if not found.isdigit():
+            raise GaugedError(
+                f"{self.format} should hold the number of the data format, such as {FORMAT}. "
+                "Nothing was changed. Restore that file and try again."
+            )
+        if int(found) > FORMAT:
+            raise GaugedError(
+                f"{self.path} holds data format {int(found)}, from a newer gauged; this one reads "
+                f"format {FORMAT}. Nothing was changed. Upgrade gauged."
+            )

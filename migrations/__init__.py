@@ -1,0 +1,1 @@
+"""Schema migrations for the stores whose format is a promise."""

@@ -1,0 +1,30 @@
+"""The ledger of data format 1."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "events",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("key", sa.String, nullable=False, unique=True),
+        sa.Column("at_ms", sa.Integer, nullable=False),
+        sa.Column("session", sa.String, nullable=False, index=True),
+        sa.Column("name", sa.String, nullable=False),
+        sa.Column("detail", sa.String, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "roots",
+        sa.Column("path", sa.LargeBinary, primary_key=True),
+        sa.Column("installed_at_ms", sa.Integer),
+    )
+    op.create_table(
+        "projects",
+        sa.Column("cwd", sa.String, primary_key=True),
+        sa.Column("project", sa.String, nullable=False),
+    )
