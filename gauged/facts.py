@@ -1,0 +1,176 @@
+"""What happened in a context, in words that do not depend on Claude Code's file formats.
+
+`harness` turns records into these steps, and everything after it reads only steps.
+"""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+MAIN = ""
+"""The `agent` of a session's own context."""
+
+
+class Mode(StrEnum):
+    INTERACTIVE = "interactive"
+    HEADLESS = "headless"
+    UNKNOWN = "unknown"
+
+
+class Kind(StrEnum):
+    """What an item is. Manifests list items in this order."""
+
+    SYSTEM_PROMPT = "system_prompt"
+    TOOL = "tool"
+    INSTRUCTION = "instruction"
+    IMPORT = "import"
+    RULE = "rule"
+    MEMORY_INDEX = "memory_index"
+    MEMORY = "memory"
+    SKILL = "skill"
+    SKILL_BODY = "skill_body"
+    AGENT = "agent"
+    MCP_INSTRUCTIONS = "mcp_instructions"
+    MCP_TOOL = "mcp_tool"
+    HOOK = "hook"
+    FILE = "file"
+    REMINDER = "reminder"
+    FRAMING = "framing"
+
+
+class Action(StrEnum):
+    """What a tool call does."""
+
+    READ = "read"
+    WRITE = "write"
+    EDIT = "edit"
+    SEARCH = "search"
+    SHELL = "shell"
+    SKILL = "skill"
+    DELEGATE = "delegate"
+    OTHER = "other"
+
+
+class Item(Struct, frozen=True):
+    kind: Kind
+    name: str
+    text: str
+    """As the model got it."""
+    path: str | None = None
+    form: str | None = None
+    """`name_only` or `cut`, where the model got less than the whole."""
+    origin: str | None = None
+    """`built-in`, `managed`, `user`, `project`, `local` or `plugin`, if known."""
+    owner: str | None = None
+    """The plugin or MCP server that it comes with."""
+
+
+class Bundle(Struct, frozen=True):
+    """Items that arrived together. Thousands of sessions share one, so it is stored once."""
+
+    key: int
+    items: tuple[Item, ...]
+
+
+class Usage(NamedTuple):
+    input: int
+    cache_creation: int
+    cache_read: int
+    output: int
+
+
+class Setting(Struct, frozen=True):
+    """Where and how the harness was running."""
+
+    cwd: str | None = None
+    version: str | None = None
+    mode: Mode = Mode.UNKNOWN
+
+
+class Call(Struct):
+    id: str
+    tool: str
+    action: Action
+    target: str | None
+    """The path, skill or agent type."""
+    arguments: dict[str, object]
+
+
+class Step(Struct):
+    agent: str
+    place: int
+    """Where the evidence is: see `place_of`."""
+    at_ms: int | None
+    setting: Setting
+
+
+class Act(Step):
+    """A step that a fork can copy. Its `key` is the same in every copy."""
+
+    key: int
+
+
+class Reply(Act):
+    """Part of what the model answered to one request. All parts have one key."""
+
+    model: str | None
+    usage: Usage | None
+    context_tokens: int | None
+    long_cache_tokens: int
+    finished: bool
+    thought: bool
+    texts: list[str]
+    calls: list[Call]
+
+
+class Prompt(Act):
+    text: str
+    source: str
+    """`user`, `parent` (a subagent's brief), `summary` (of a compaction) or `harness`."""
+    has_media: bool
+
+
+class TypedSkill(Act):
+    name: str
+
+
+class Compaction(Act):
+    trigger: str | None
+    tokens_before: int | None
+    tokens_after: int | None
+
+
+class Outcome(Struct, frozen=True):
+    """What a result says beyond the text that the model saw."""
+
+    file_text: str | None = None
+    """The whole file: as it was read, or as it was before a change."""
+    created: bool = False
+    agent: str | None = None
+
+
+class Result(Step):
+    call_id: str
+    text: str
+    failed: bool
+    has_media: bool
+    outcome: Callable[[], Outcome]
+
+
+class Load(Step):
+    bundle: Bundle
+    removed: tuple[tuple[Kind, str], ...] = ()
+
+
+_LINES_PER_FILE = 1 << 32
+
+
+def place_of(file_number: int, line: int) -> int:
+    """One number for a line of a session's nth file. Negative places count its hook events."""
+    return file_number * _LINES_PER_FILE + line
+
+
+def file_and_line(place: int) -> tuple[int, int]:
+    return divmod(place, _LINES_PER_FILE)

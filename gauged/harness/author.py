@@ -1,0 +1,198 @@
+"""Writes transcripts the way Claude Code does, for the demo, the benchmarks and the tests."""
+
+import copy
+import json
+import random
+import re
+import uuid
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, Self
+
+_CHARS_PER_TOKEN = 3.6
+_TOKENS_PER_BLOCK = 24
+
+
+def project_folder(root: Path, cwd: str) -> Path:
+    return root / "projects" / re.sub(r"[^A-Za-z0-9]", "-", cwd)
+
+
+class Author:
+    """One context. Its usage grows with its text, as a real one's does."""
+
+    def __init__(
+        self,
+        root: Path,
+        cwd: str,
+        at: datetime,
+        rng: random.Random,
+        *,
+        version: str = "2.1.358",
+        entrypoint: str | None = "cli",
+        model: str = "claude-sonnet-4-5",
+    ) -> None:
+        self.at = at
+        self.model = model
+        self.records: list[dict[str, Any]] = []
+        self._rng = rng
+        self.id = self._uuid()
+        self.path = project_folder(root, cwd) / f"{self.id}.jsonl"
+        self._common: dict[str, Any] = {"cwd": cwd, "sessionId": self.id, "version": version}
+        self._common |= {"entrypoint": entrypoint} if entrypoint else {}
+        self._subagents: list[Author] = []
+        self._saved = 0
+        self._context_tokens = self._cached_tokens = 0
+
+    def record(self, kind: str, sent: str = "", **fields: Any) -> Self:
+        """Add any record. `sent` is the text that it puts into the context."""
+        self.at += timedelta(seconds=self._rng.randint(1, 9))
+        stamp = self.at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        parent = self.records[-1].get("uuid") if self.records else None
+        head = {"parentUuid": parent, "isSidechain": False, "type": kind}
+        self.records.append(
+            head | self._common | {"uuid": self._uuid(), "timestamp": stamp} | fields
+        )
+        self._context_tokens += _tokens(sent) + _TOKENS_PER_BLOCK * bool(sent)
+        return self
+
+    def attach(self, kind: str, sent: str, **fields: Any) -> Self:
+        return self.record("attachment", sent, attachment={"type": kind, **fields})
+
+    def system(self, prompt: str, tools: Mapping[str, str]) -> Self:
+        schemas = [{"name": n, "schema": {"name": n, "description": d}} for n, d in tools.items()]
+        sent = prompt + json.dumps([tool["schema"] for tool in schemas])
+        return self.attach("prompt_snapshot", sent, systemPrompt=[prompt], tools=schemas)
+
+    def instructions(self, texts: Mapping[Any, str]) -> Self:
+        files = [
+            {"path": str(p), "type": "AutoMem" if "/memory/" in str(p) else "Project", "content": t}
+            for p, t in texts.items()
+        ]
+        return self.attach("instructions", "".join(texts.values()), files=files)
+
+    def skills(self, descriptions: Mapping[str, str]) -> Self:
+        listing = "\n".join(f"- {n}: {d}" if d else f"- {n}" for n, d in descriptions.items())
+        return self.attach("skill_listing", listing, content=listing, names=list(descriptions))
+
+    def recall(self, path: object, text: str) -> Self:
+        return self.attach(
+            "relevant_memories", text, memories=[{"path": str(path), "content": text}]
+        )
+
+    def prompt(self, text: str, **fields: Any) -> Self:
+        return self.record("user", text, message={"role": "user", "content": text}, **fields)
+
+    def say(self, text: str) -> Self:
+        return self._reply({"type": "text", "text": text}, "end_turn")
+
+    def call(
+        self,
+        tool: str,
+        result: str = "ok",
+        /,
+        *,
+        failed: bool = False,
+        detail: Any = None,
+        **arguments: Any,
+    ) -> Self:
+        call_id = f"toolu_{self._rng.getrandbits(96):024x}"
+        self._reply(
+            {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}, "tool_use"
+        )
+        block = {
+            "type": "tool_result",
+            "tool_use_id": call_id,
+            "content": result,
+            "is_error": failed,
+        }
+        return self.record(
+            "user", result, message={"role": "user", "content": [block]}, toolUseResult=detail
+        )
+
+    def read(self, path: object, text: str = "text") -> Self:
+        lines = text.split("\n")
+        shown = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, 1))
+        file = {"content": text, "startLine": 1, "numLines": len(lines), "totalLines": len(lines)}
+        return self.call("Read", shown, detail={"type": "text", "file": file}, file_path=str(path))
+
+    def write(self, path: object, text: str, before: str | None = None) -> Self:
+        detail = {"type": "create" if before is None else "update", "originalFile": before}
+        return self.call("Write", detail=detail, file_path=str(path), content=text)
+
+    def edit(self, path: object, old: str, new: str, before: str | None = None) -> Self:
+        detail = {"originalFile": before}
+        return self.call("Edit", detail=detail, file_path=str(path), old_string=old, new_string=new)
+
+    def invoke_skill(self, name: str, body: str = "Follow these steps.") -> Self:
+        return self.call("Skill", f"Launching skill: {name}", skill=name).prompt(body, isMeta=True)
+
+    def type_skill(self, name: str, body: str = "Follow these steps.") -> Self:
+        tags = f"<command-message>{name}</command-message>\n<command-name>/{name}</command-name>"
+        return self.prompt(tags).prompt(body, isMeta=True)
+
+    def compact(self, summary: str = "A summary of the work so far.") -> Self:
+        sizes = {
+            "trigger": "auto",
+            "preTokens": self._context_tokens,
+            "postTokens": _tokens(summary),
+        }
+        self._context_tokens = self._cached_tokens = 0
+        self.record("system", subtype="compact_boundary", compactMetadata=sizes)
+        return self.prompt(summary, isCompactSummary=True)
+
+    def delegate(self, brief: str, agent_type: str = "general-purpose") -> "Author":
+        """Return the subagent, which has been given its brief."""
+        agent, child = f"a{self._rng.getrandbits(64):016x}", self._blank_copy()
+        child.path = self.path.with_suffix("") / "subagents" / f"agent-{agent}.jsonl"
+        child._common = self._common | {"isSidechain": True, "agentId": agent}
+        child._context_tokens = child._cached_tokens = 0
+        self._subagents.append(child)
+        self.call("Agent", detail={"agentId": agent}, prompt=brief, subagent_type=agent_type)
+        return child.prompt(brief)
+
+    def fork(self) -> "Author":
+        child = self._blank_copy()
+        child.id = self._uuid()
+        child.path = self.path.with_name(f"{child.id}.jsonl")
+        child._common = self._common | {"sessionId": child.id}
+        child.records = [copy.deepcopy(record) | {"sessionId": child.id} for record in self.records]
+        return child
+
+    def save(self) -> Self:
+        """Append what is new to the file."""
+        if self._saved < len(self.records):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                for record in self.records[self._saved :]:
+                    file.write(json.dumps(record, separators=(",", ":"), ensure_ascii=False) + "\n")
+            self._saved = len(self.records)
+        for subagent in self._subagents:
+            subagent.save()
+        return self
+
+    def _blank_copy(self) -> "Author":
+        child = copy.copy(self)
+        child.records, child._subagents, child._saved = [], [], 0
+        return child
+
+    def _reply(self, block: dict[str, Any], stop_reason: str) -> Self:
+        usage = {
+            "input_tokens": 3,
+            "cache_creation_input_tokens": self._context_tokens - self._cached_tokens,
+            "cache_read_input_tokens": self._cached_tokens,
+            "output_tokens": _tokens(block.get("text") or json.dumps(block["input"])),
+        }
+        self._cached_tokens = self._context_tokens
+        self._context_tokens += usage["output_tokens"]
+        number = self._rng.getrandbits(96)
+        message = {"id": f"msg_{number:024x}", "role": "assistant", "model": self.model}
+        body = {"content": [block], "stop_reason": stop_reason, "usage": usage}
+        return self.record("assistant", message=message | body, requestId=f"req_{number:024x}")
+
+    def _uuid(self) -> str:
+        return str(uuid.UUID(int=self._rng.getrandbits(128), version=4))
+
+
+def _tokens(text: str) -> int:
+    return round(len(text) / _CHARS_PER_TOKEN)

@@ -1,0 +1,33 @@
+"""Telling a typed skill from a built-in command. The transcript gives both the same tag."""
+
+import re
+
+_NAME = re.compile(r"<command-name>\s*/?([^<\s]+)\s*</command-name>")
+_BUILT_IN = frozenset(
+    """add-dir agents branch bug clear compact config context cost doctor effort exit export fast
+    feedback fork goal help hooks ide login logout mcp memory model permissions plan plugin quit
+    rename resume rewind skills stats status theme usage vim""".split()  # noqa: SIM905
+)
+_NOTICES = ("<local-command-", "Caveat: ", "<task-notification>", "<system-reminder>", "[Request ")
+_BASE = re.compile(r"Base directory for this skill: (.+)\n*")
+
+
+def command_in(text: str) -> str | None:
+    """The name of the command that this message consists of. Text that quotes the tag has none."""
+    found = text.lstrip().startswith("<command-") and _NAME.search(text)
+    return found[1] if found else None
+
+
+def is_surely_skill(text: str, name: str) -> bool:
+    """Skills lead with the message tag. Without it, only a body that follows can tell."""
+    return text.lstrip().startswith("<command-message>") and name not in _BUILT_IN
+
+
+def is_notice(text: str) -> bool:
+    """The harness wrote this, though the record says `user`."""
+    return text.startswith(_NOTICES)
+
+
+def skill_file_of(body: str) -> str | None:
+    found = _BASE.match(body)
+    return f"{found[1].strip()}/SKILL.md" if found else None

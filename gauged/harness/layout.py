@@ -1,0 +1,54 @@
+"""Where Claude Code keeps things, and what a path in its config folder stands for."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from gauged.facts import MAIN
+
+_AGENT = "agent-"
+_TRANSCRIPT = ".jsonl"
+_AGENT_NOTE = ".meta.json"
+
+
+class SessionFile(NamedTuple):
+    session: str | None
+    """None for a subagent that lies beside its session: only its records name that."""
+    agent: str
+    is_transcript: bool
+
+
+def current_root() -> Path:
+    """The config folder that `claude` would use in this environment."""
+    return as_root(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+
+
+def as_root(folder: str | Path) -> Path:
+    """One spelling per config folder, so that none is archived twice."""
+    return Path(os.path.realpath(os.path.expanduser(folder)))
+
+
+def tree_of(root: Path) -> str:
+    return str(root / "projects")
+
+
+def settings_of(root: Path) -> Path:
+    return root / "settings.json"
+
+
+def session_file(tree: str, path: str) -> SessionFile | None:
+    """Say which session a file belongs to, by its path alone. None if it belongs to none."""
+    parts = path[len(tree) + 1 :].split("/")
+    name = parts[-1]
+    if not tree.endswith("/projects") or "memory" in parts[1:2]:
+        return None
+    agent = name[len(_AGENT) :].removesuffix(_TRANSCRIPT).removesuffix(_AGENT_NOTE)
+    if len(parts) > 2:
+        is_agent = parts[2] == "subagents" and name.startswith(_AGENT)
+        is_transcript = is_agent and name.endswith(_TRANSCRIPT)
+        return SessionFile(parts[1], agent if is_agent else MAIN, is_transcript)
+    if not name.endswith(_TRANSCRIPT):
+        return None
+    if name.startswith(_AGENT):
+        return SessionFile(None, agent, is_transcript=True)
+    return SessionFile(name.removesuffix(_TRANSCRIPT), MAIN, is_transcript=True)

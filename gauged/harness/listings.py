@@ -1,0 +1,65 @@
+"""The catalogs that a context is given: skills, agents, tools and MCP servers."""
+
+import re
+
+from gauged.facts import Item, Kind
+
+# Without the listing's own names, a line of a description could pass for an entry.
+_ENTRY = re.compile(r"- ([^\s:]+(?::[^\s:]+)*)(?:: |:?$)")
+_NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def skill_items(listing: str, names: list[str] | None) -> list[Item]:
+    """Cut a listing into its entries, which can span lines or be a bare name."""
+    entries: dict[str, list[str]] = {}
+    waiting = dict.fromkeys(names or ())
+    current: list[str] = []
+    for line in listing.split("\n"):
+        name = _name_in(line, waiting if names else None)
+        if name and name not in entries:
+            current = entries[name] = []
+            waiting.pop(name, None)
+        current.append(line)
+    texts = {name: "\n".join(lines) for name, lines in entries.items()}
+    return [
+        Item(
+            Kind.SKILL, name, text, form="name_only" if text.rstrip(": \n") == f"- {name}" else None
+        )
+        for name, text in texts.items()
+    ]
+
+
+def _name_in(line: str, names: dict[str, None] | None) -> str | None:
+    if names is None:
+        found = _ENTRY.match(line)
+        return found[1] if found else None
+    if not line.startswith("- "):
+        return None
+    head = line[2:].partition(": ")[0].rstrip(":")
+    return next((name for name in (head, head.partition(" (")[0]) if name in names), None)
+
+
+def agent_item(name: str, line: str, built_in: list[str] | None) -> Item:
+    if built_in and name in built_in:
+        return Item(Kind.AGENT, name, line, origin="built-in")
+    plugin = name.partition(":")[0] if ":" in name else None
+    return Item(Kind.AGENT, name, line, origin=plugin and "plugin", owner=plugin)
+
+
+def server_of(tool: str) -> str | None:
+    """The MCP server that a tool belongs to, spelled as in tool names."""
+    return tool.split("__")[1] if tool.startswith("mcp__") else None
+
+
+def server_id(name: str) -> str:
+    return _NOT_IN_TOOL_NAMES.sub("_", name)
+
+
+def tool_item(name: str, text: str, form: str | None = None) -> Item:
+    if server := server_of(name):
+        return Item(Kind.MCP_TOOL, name, text, form=form, owner=server)
+    return Item(Kind.TOOL, name, text, form=form, origin="built-in")
+
+
+def server_item(name: str, instructions: str) -> Item:
+    return Item(Kind.MCP_INSTRUCTIONS, name, instructions, owner=server_id(name))

@@ -1,0 +1,251 @@
+"""The records of one session's transcripts, as steps."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from gauged.facts import (
+    MAIN,
+    Action,
+    Compaction,
+    Item,
+    Kind,
+    Load,
+    Mode,
+    Prompt,
+    Reply,
+    Result,
+    Setting,
+    Step,
+    TypedSkill,
+    Usage,
+    place_of,
+)
+from gauged.harness import attachments, commands, modes, tools
+from gauged.harness.records import (
+    BOOKKEEPING_TYPES,
+    READ_TYPES,
+    Block,
+    Message,
+    Notes,
+    Record,
+    Tokens,
+    read_records,
+)
+from gauged.text import key_of
+
+Head = tuple[str, int, int | None, Setting]
+_SYNTHETIC = "<synthetic>"
+_LATEST_MS = 253_000_000_000_000
+
+
+class _Context:
+    """What a context's next record is read against."""
+
+    def __init__(self) -> None:
+        self.at_ms: int | None = None
+        self.setting = Setting()
+        self.recorded: tuple[str | None, ...] = ()
+        self.unsure: TypedSkill | None = None
+        """A typed command, which is a skill if a body follows."""
+        self.awaiting_body: list[str] = []
+        self.invoked: list[str] = []
+
+
+class Transcripts:
+    """Reads a session's files in turn. A record that an earlier file held is not repeated."""
+
+    def __init__(self, session: str) -> None:
+        self.notes = Notes()
+        self.has_conversation = False
+        self.looks_forked = False
+        self.hinted_mode: Mode | None = None
+        self.first_ms: int | None = None
+        self._session = session
+        self._contexts: dict[str, _Context] = {}
+        self._seen: set[tuple[str, str]] = set()
+        self._reply_keys: dict[tuple[str, str], tuple[int, str | None]] = {}
+        self._inline_agents: dict[str, str] = {}
+
+    def steps(self, file_number: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
+        start = place_of(file_number, 0)
+        for place, record in read_records(chunks, start, self.notes):
+            self.first_ms = self.first_ms or _time_ms(record.timestamp)
+            if agent == MAIN and self.hinted_mode is None:
+                first = place == start + 1
+                self.hinted_mode = modes.hinted_mode(record.type, record.subtype, first=first)
+            if record.type in READ_TYPES:
+                yield from self._steps(record, self._agent_of(record, agent), place)
+            elif record.type not in BOOKKEEPING_TYPES:
+                self.notes.add("unknown", record.type[:100], place)
+
+    def _agent_of(self, record: Record, agent: str) -> str:
+        """The oldest versions write subagents into the session's file, as side chains."""
+        if agent != MAIN or not record.is_sidechain:
+            return agent
+        uuid = record.uuid or ""
+        agent = (
+            record.agent_id or self._inline_agents.get(record.parent_uuid or "") or f"inline-{uuid}"
+        )
+        self._inline_agents[uuid] = agent
+        return agent
+
+    def _steps(self, record: Record, agent: str, place: int) -> Iterator[Step]:
+        # A repeated reply is let through, because it may come with larger usage.
+        if record.uuid and record.type != "assistant":
+            if (agent, record.uuid) in self._seen:
+                return
+            self._seen.add((agent, record.uuid))
+        context = self._contexts.get(agent) or self._contexts.setdefault(agent, _Context())
+        head = (agent, place, *_advance(context, record))
+        if agent == MAIN:
+            self.has_conversation |= record.message is not None and record.type != "system"
+            self.looks_forked |= bool(record.forked_from)
+            self.looks_forked |= record.session_id not in (None, self._session)
+        if record.type == "attachment":
+            yield from attachments.loads(record, head, self.notes)
+        elif record.subtype == "compact_boundary":
+            meta = record.compact_metadata
+            sizes = (meta.trigger, meta.pre_tokens, meta.post_tokens) if meta else (None,) * 3
+            yield Compaction(*head, self._key(record, place), *sizes)
+        elif record.message and record.type == "user":
+            yield from self._user(record, record.message, head, context)
+        elif record.message and record.type == "assistant" and record.message.model != _SYNTHETIC:
+            yield self._reply(record, record.message, head, context)
+
+    def _key(self, record: Record, place: int) -> int:
+        return key_of(record.uuid) if record.uuid else key_of(self._session, place)
+
+    def _reply_key(self, record: Record, message: Message, head: Head) -> int:
+        if not message.id:
+            return self._key(record, head[1])
+        known = self._reply_keys.get((head[0], message.id))
+        if known and (record.request_id is None or known[1] in (None, record.request_id)):
+            return known[0]
+        # Behind a proxy, unrelated replies can share a message id. Only copies share a uuid.
+        proof = record.request_id or record.uuid or record.timestamp or self._session
+        key = key_of(message.id, proof)
+        self._reply_keys[head[0], message.id] = key, record.request_id
+        return key
+
+    def _reply(self, record: Record, message: Message, head: Head, context: _Context) -> Reply:
+        blocks = _blocks(message)
+        calls = [
+            tools.call_of(b.id or f"{record.uuid or head[1]}/{n}", b.name, b.input, head[3].cwd)
+            for n, b in enumerate(blocks)
+            if b.type == "tool_use" and b.name
+        ]
+        key = self._reply_key(record, message, head)
+        skills = [call.target for call in calls if call.action is Action.SKILL and call.target]
+        context.unsure = None
+        context.invoked = [*context.invoked, *skills] if calls else []
+        context.awaiting_body = list(context.invoked)
+        tokens = message.usage
+        usage = _usage(tokens) if tokens else None
+        self.looks_forked |= head[0] == MAIN and usage is not None and not any(usage)
+        split = tokens and tokens.cache_creation
+        return Reply(
+            *head,
+            key=key,
+            model=message.model,
+            usage=usage,
+            context_tokens=_context_tokens(tokens) if tokens and usage else None,
+            long_cache_tokens=(split and split.ephemeral_1h_input_tokens) or 0,
+            finished=message.stop_reason is not None,
+            thought=any(b.type.endswith("thinking") for b in blocks),
+            texts=[b.text for b in blocks if b.text],
+            calls=calls,
+        )
+
+    def _user(
+        self, record: Record, message: Message, head: Head, context: _Context
+    ) -> Iterator[Step]:
+        blocks = _blocks(message)
+        for block in blocks:
+            if block.type == "tool_result":
+                text, has_media = tools.result_text(block.content)
+                outcome = functools.partial(tools.outcome_of, record.tool_use_result)
+                call_id = block.tool_use_id or ""
+                yield Result(*head, call_id, text, bool(block.is_error), has_media, outcome)
+        texts = [block.text for block in blocks if block.text]
+        has_media = any(block.type in ("image", "document") for block in blocks)
+        if texts or has_media:
+            yield from self._said(record, "\n".join(texts), head, context, has_media)
+
+    def _said(
+        self, record: Record, text: str, head: Head, context: _Context, has_media: bool
+    ) -> Iterator[Step]:
+        key = self._key(record, head[1])
+        unsure, context.unsure = context.unsure, None
+        command, notice = commands.command_in(text), commands.is_notice(text)
+        if record.is_meta and not (notice or command):
+            if unsure:
+                yield unsure
+            if unsure or context.awaiting_body:
+                name = unsure.name if unsure else context.awaiting_body.pop(0)
+                context.invoked = list(context.awaiting_body)
+                body = Item(Kind.SKILL_BODY, name, text, commands.skill_file_of(text))
+                yield Load(*head, attachments.bundle_of([body]))
+                return
+        # Some versions echo the model's own Skill call as if it had been typed.
+        echo = command in context.invoked
+        if record.is_compact_summary:
+            source = "summary"
+        elif record.is_meta or notice or echo:
+            source = "harness"
+        else:
+            source = "user" if head[0] == MAIN else "parent"
+            context.invoked, context.awaiting_body = [], []
+        yield Prompt(*head, key, text, source, has_media)
+        if command and source == "user":
+            typed = TypedSkill(*head, key, command)
+            if commands.is_surely_skill(text, command):
+                context.awaiting_body = [command]
+                yield typed
+            else:
+                context.unsure = typed
+
+
+def _advance(context: _Context, record: Record) -> tuple[int | None, Setting]:
+    """A record that lacks a time or a folder has those of the record before it."""
+    context.at_ms = _time_ms(record.timestamp) or context.at_ms
+    recorded = (record.cwd, record.version, record.entrypoint)
+    if recorded != context.recorded:
+        before = context.setting
+        mode = modes.mode_of(record.entrypoint) if record.entrypoint else before.mode
+        context.setting = Setting(record.cwd or before.cwd, record.version or before.version, mode)
+        context.recorded = recorded
+    return context.at_ms, context.setting
+
+
+def _time_ms(timestamp: object) -> int | None:
+    try:
+        moment = datetime.fromisoformat(timestamp)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+    at_ms = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    return at_ms if 0 < at_ms < _LATEST_MS else None
+
+
+def _blocks(message: Message) -> list[Block]:
+    content = message.content
+    parts: list[Block | str] = [content] if isinstance(content, str) else content or []
+    return [Block("text", part) if isinstance(part, str) else part for part in parts]
+
+
+def _usage(tokens: Tokens) -> Usage | None:
+    if tokens.input_tokens is None and tokens.output_tokens is None:
+        return None
+    return Usage(
+        tokens.input_tokens or 0,
+        tokens.cache_creation_input_tokens or 0,
+        tokens.cache_read_input_tokens or 0,
+        tokens.output_tokens or 0,
+    )
+
+
+def _context_tokens(tokens: Tokens) -> int:
+    """Iterations are summed in the total, but each of them carried the context once."""
+    own = [part for part in tokens.iterations or () if part.type in (None, "message")]
+    usage = _usage(own[0] if own and len(tokens.iterations or ()) > 1 else tokens)
+    return sum(usage[:3]) if usage else 0
