@@ -1,0 +1,108 @@
+"""The part of the index that a question is about."""
+
+import os
+import sqlite3
+from typing import Any, NamedTuple
+
+from gauged.errors import GaugedError
+from gauged.facts import Mode
+from gauged.window import Window
+
+IN_WINDOW = "ifnull(at_ms, -1) BETWEEN :since AND :until"
+"""A condition on a row's time. What has no time falls only in a window with no start."""
+_SHOWN_CHOICES = 8
+
+
+class Filter(NamedTuple):
+    window: Window = Window()
+    project: str | None = None
+    session: str | None = None
+    mode: Mode | None = None
+
+
+class Scope:
+    """Queries can join the table `scope`: the rows of `sessions` that the filter lets through."""
+
+    def __init__(self, db: sqlite3.Connection, wanted: Filter) -> None:
+        self.db = db
+        self.filter = wanted._replace(
+            project=wanted.project and _find_project(db, wanted.project),
+            session=wanted.session and _find_session(db, wanted.session),
+        )
+        since_ms, until_ms = wanted.window
+        self._values = {
+            "since": -1 if since_ms is None else since_ms,
+            "until": 1 << 62 if until_ms is None else until_ms - 1,
+            "project": self.filter.project,
+            "name": self.filter.session,
+            "mode": wanted.mode,
+        }
+        db.execute("DROP TABLE IF EXISTS temp.scope")
+        # A session resumed after a month spans the weeks between without being active in them.
+        self.rows(
+            f"""CREATE TEMP TABLE scope AS SELECT * FROM sessions s
+            WHERE ifnull(ended_ms, -1) >= :since AND ifnull(started_ms, -1) <= :until
+              AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)
+              AND (:mode IS NULL OR mode = :mode)
+              AND (ifnull(started_ms, -1) >= :since OR ended_ms <= :until
+                   OR EXISTS (SELECT 1 FROM requests WHERE session = s.session AND {IN_WINDOW})
+                   OR EXISTS (SELECT 1 FROM calls WHERE session = s.session AND {IN_WINDOW}))"""
+        )
+        db.execute("CREATE UNIQUE INDEX temp.scope_by_session ON scope (session)")
+
+    def rows(self, query: str, **values: object) -> list[Any]:
+        return self.db.execute(query, self._values | values).fetchall()
+
+    def row(self, query: str, **values: object) -> Any:
+        return self.rows(query, **values)[0]
+
+    def count(self, table: str) -> int:
+        """How many of a table's rows fall in the scope."""
+        return int(self.row(f"SELECT count(*) FROM {within(table)}")[0])
+
+
+def within(table: str) -> str:
+    """A FROM clause for the rows `t` of a timed table, with their session `s`. It ends in WHERE."""
+    return f"scope s CROSS JOIN {table} t USING (session) WHERE {IN_WINDOW}"
+
+
+def _find_session(db: sqlite3.Connection, typed: str) -> str:
+    names = [name for (name,) in db.execute("SELECT name FROM sessions")]
+    return choose(
+        "session",
+        typed,
+        [[n for n in names if n == typed], [n for n in names if n.startswith(typed)]],
+    )
+
+
+def _find_project(db: sqlite3.Connection, typed: str) -> str:
+    """By path, by a folder inside it, by name, or by a part of its path."""
+    rows = db.execute(
+        "SELECT DISTINCT project, cwd FROM sessions WHERE project NOT NULL"
+    ).fetchall()
+    projects = sorted({project for project, _ in rows})
+    path = os.path.abspath(os.path.expanduser(typed))
+    is_path = typed.startswith((".", "/", "~"))
+    above = [p for p in projects if is_path and path.startswith(f"{p}/") and os.path.isdir(path)]
+    folded = typed.casefold().rstrip("/")
+    return choose(
+        "project",
+        typed,
+        [
+            [p for p in projects if p in (typed, path)],
+            sorted({project for project, cwd in rows if cwd in (typed, path)}),
+            above[-1:],
+            [p for p in projects if p.casefold().endswith(f"/{folded}")],
+            [p for p in projects if folded in p.casefold()],
+        ],
+    )
+
+
+def choose(what: str, typed: str, tiers: list[list[str]]) -> str:
+    """The one match in the first tier that has any."""
+    for matches in filter(None, tiers):
+        if len(matches) == 1:
+            return matches[0]
+        shown = "".join(f"\n  {match}" for match in matches[:_SHOWN_CHOICES])
+        raise GaugedError(f"{typed!r} fits {len(matches)} {what}s. Type more of one:{shown}")
+    raise GaugedError(f"No {what} fits {typed!r}. To list them, run: gauged show sessions --all")

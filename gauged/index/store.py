@@ -1,0 +1,70 @@
+"""Opening the index, and putting a session's rows into it."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gauged import database
+from gauged.index.tables import SESSION_TABLES, TABLES, Row, SessionRow
+from gauged.text import key_of
+
+
+def session_id(name: str) -> int:
+    # Six bytes are plenty for one person's sessions, and it stands in nearly every row.
+    return key_of(name) >> 16
+
+
+def open_index(path: Path, version: int) -> sqlite3.Connection:
+    """Open the index, empty if it was made by another `version` of the code."""
+    db = database.connect(path)
+    try:
+        if db.execute("PRAGMA user_version").fetchone()[0] != version:
+            db.close()
+            database.remove(path)
+            db = database.connect(path)
+            db.execute("PRAGMA journal_mode = WAL")
+            schema = "".join(map(_definition, TABLES))
+            db.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
+        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA temp_store = MEMORY")
+        db.execute("PRAGMA cache_size = -16000")
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def _definition(row: type[Row]) -> str:
+    of_session = issubclass(row, SessionRow)
+    columns = ["session"] * of_session + [f'"{name}"' for name in row.__struct_fields__]
+    key = ", ".join(columns[: row.key_columns + of_session])
+    table = f"CREATE TABLE {row.table} ({', '.join(columns)}, PRIMARY KEY ({key})) WITHOUT ROWID;"
+    return table + "".join(
+        f"CREATE INDEX {row.table}_by_{column} ON {row.table} ({column});" for column in row.indexed
+    )
+
+
+def remove_session(db: sqlite3.Connection, session: int) -> None:
+    for row in SESSION_TABLES:
+        db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
+
+
+def insert(
+    db: sqlite3.Connection, session: int, rows: Mapping[str, Iterable[Sequence[Any]]]
+) -> None:
+    """Add rows, given as values by table. Rows that sessions share may be there already."""
+    for row in TABLES:
+        if row.table in rows:
+            marks = ", ".join("?" * len(row.__struct_fields__))
+            values = f"{session}, {marks}" if issubclass(row, SessionRow) else marks
+            db.executemany(f"INSERT OR IGNORE INTO {row.table} VALUES ({values})", rows[row.table])
+
+
+def meta(db: sqlite3.Connection, name: str) -> int:
+    found = db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
+    return int(found[0]) if found else 0
+
+
+def set_meta(db: sqlite3.Connection, name: str, value: int) -> None:
+    db.execute("REPLACE INTO meta VALUES (?, ?)", (name, value))

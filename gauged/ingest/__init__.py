@@ -1,0 +1,1 @@
+"""Turning what is on disk into evidence, and evidence into the index."""

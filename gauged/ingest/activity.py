@@ -1,0 +1,77 @@
+"""What one context did: its requests, tool calls, reads, uses and compactions."""
+
+from collections.abc import Iterator
+
+from gauged.facts import Action, Call, Compaction, Kind, Load, Reply, Result, Step, TypedSkill
+from gauged.index import tables
+from gauged.index.tables import Row
+
+
+class Activity:
+    """Give it a context's own steps, never those that it inherited."""
+
+    def __init__(self, context: int, numbers: Iterator[int]) -> None:
+        self._context = context
+        self._numbers = numbers
+        self._rows: list[Row] = []
+        self._requests: dict[int, tables.Request] = {}
+        self._calls: set[tuple[int, str]] = set()
+        self._unanswered: dict[str, tuple[tables.ToolCall, tables.Read | None]] = {}
+
+    def feed(self, step: Step) -> None:
+        if isinstance(step, Reply):
+            if step.place > 0:
+                self._request(step)
+            for call in step.calls:
+                self._call(step, call)
+        elif isinstance(step, Result):
+            for row in self._unanswered.pop(step.call_id, ()):
+                if row:
+                    row.failed = step.failed
+        elif isinstance(step, TypedSkill):
+            self._use(step, Kind.SKILL, step.name, "typed")
+        elif isinstance(step, Compaction):
+            sizes = (step.tokens_before, step.tokens_after)
+            self._rows.append(tables.Compaction(*self._where(step), step.trigger, *sizes))
+        elif isinstance(step, Load):
+            self._rows.append(tables.Load(next(self._numbers), *self._where(step), step.bundle.key))
+            self._rows += (
+                tables.BundleItem(step.bundle.key, n, i.kind, i.name)
+                for n, i in enumerate(step.bundle.items)
+            )
+
+    def rows(self) -> list[Row]:
+        return [*self._rows, *self._requests.values()]
+
+    def _where(self, step: Step) -> tuple[int, int, int | None]:
+        return step.place, self._context, step.at_ms
+
+    def _request(self, reply: Reply) -> None:
+        row = self._requests.get(reply.key)
+        if row is None:
+            row = tables.Request(next(self._numbers), *self._where(reply), reply.model)
+            self._requests[reply.key] = row
+        row.finished |= reply.finished
+        # Each line of a reply repeats its usage, and the early ones hold a part of it.
+        held = (row.input, row.cache_creation, row.cache_read, row.output)
+        if reply.usage and (row.input is None or sum(reply.usage) > sum(filter(None, held))):
+            row.input, row.cache_creation, row.cache_read, row.output = reply.usage
+
+    def _call(self, reply: Reply, call: Call) -> None:
+        if (reply.key, call.id) in self._calls:
+            return
+        self._calls.add((reply.key, call.id))
+        row = tables.ToolCall(next(self._numbers), *self._where(reply), call.tool)
+        self._rows.append(row)
+        read = None
+        if call.action is Action.READ:
+            read = tables.Read(row.number, *self._where(reply), call.target)
+            self._rows.append(read)
+        elif call.action is Action.SKILL and call.target:
+            self._use(reply, Kind.SKILL, call.target, "invoked")
+        elif call.action is Action.DELEGATE and call.target:
+            self._use(reply, Kind.AGENT, call.target, "invoked")
+        self._unanswered[call.id] = row, read
+
+    def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
+        self._rows.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))

@@ -1,0 +1,37 @@
+"""Forks copy their parent's records. Deciding which session each copied act belongs to."""
+
+import json
+import sqlite3
+
+
+def shared_keys(db: sqlite3.Connection, session: int) -> list[int]:
+    """The session's acts that another session holds too, or was thought to."""
+    rows = db.execute(
+        "SELECT key FROM claims mine WHERE session = ?1 AND (inherited OR EXISTS"
+        " (SELECT 1 FROM claims other WHERE other.key = mine.key AND other.session != ?1))",
+        (session,),
+    )
+    return [key for (key,) in rows]
+
+
+def inherited_keys(db: sqlite3.Connection, session: int) -> frozenset[int]:
+    rows = db.execute("SELECT key FROM claims WHERE session = ? AND inherited", (session,))
+    return frozenset(key for (key,) in rows)
+
+
+def settle(db: sqlite3.Connection, keys: list[int]) -> None:
+    """Give each act to the best claim, and mark stale the sessions whose share changed."""
+    if not keys:
+        return
+    changed = db.execute(
+        """SELECT inherits, session, key, name FROM (
+               SELECT c.session, c.key, c.inherited, s.name, 1 < row_number() OVER
+                   (PARTITION BY c.key ORDER BY c.weight DESC, s.precedence, s.name) AS inherits
+               FROM claims c JOIN sessions s USING (session)
+               WHERE c.key IN (SELECT value FROM json_each(?))
+           ) WHERE inherits != inherited""",
+        (json.dumps(keys),),
+    ).fetchall()
+    update = "UPDATE claims SET inherited = ? WHERE session = ? AND key = ?"
+    db.executemany(update, (row[:3] for row in changed))
+    db.executemany("INSERT OR IGNORE INTO stale VALUES (?)", {row[3:] for row in changed})

@@ -1,0 +1,76 @@
+"""Hook events into the ledger, once each, whether they come by the spool or by a post."""
+
+import os
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import xxhash
+
+from gauged.evidence import spool
+from gauged.evidence.ledger import Event, Ledger
+from gauged.harness import payloads
+from gauged.harness.payloads import Hooked, PayloadError
+from gauged.harness.projects import project_of
+from gauged.home import Home
+
+_BATCH_EVENTS = 500
+_ABANDONED_AFTER_S = 60
+
+
+def parse(envelope: spool.Envelope, at_ms: int) -> Event:
+    """Raise `PayloadError`, with the cause, if this is no hook event."""
+    session, name, detail = payloads.digest(
+        envelope.payload, envelope.entrypoint, envelope.attended
+    )
+    named = f"{envelope.name or uuid.uuid4()} ".encode()
+    key = xxhash.xxh3_128_hexdigest(named + envelope.payload.strip())
+    return Event(key, at_ms, session, name, detail)
+
+
+def record(ledger: Ledger, events: Sequence[Event]) -> list[Event]:
+    """Commit events, with what is true of the disk now and may not be later. Return the new."""
+    new = []
+    with ledger.db:
+        for event in events:
+            if not ledger.add_event(event):
+                continue
+            new.append(event)
+            hooked = Hooked(event.at_ms, event.name, event.detail)
+            if hooked.cwd and ledger.project(hooked.cwd) is None:
+                ledger.remember_project(hooked.cwd, project_of(hooked.cwd))
+    return new
+
+
+def drain(home: Home, ledger: Ledger) -> list[Event]:
+    """Commit, then unlink: a crash in between leaves a file whose event the ledger knows."""
+    waiting = spool.waiting(home)
+    new = []
+    for start in range(0, len(waiting), _BATCH_EVENTS):
+        batch = waiting[start : start + _BATCH_EVENTS]
+        events = {path: event for path, status in batch if (event := _spooled(home, path, status))}
+        new += record(ledger, list(events.values()))
+        for path in events:
+            path.unlink(missing_ok=True)
+    return new
+
+
+def _spooled(home: Home, path: Path, status: os.stat_result) -> Event | None:
+    if status.st_size > spool.MAX_EVENT_BYTES:
+        spool.refuse(home, path, spool.OVER_THE_LIMIT)
+        return None
+    try:
+        envelope = spool.unwrap(path.read_bytes())
+        if not envelope.complete and abs(time.time() - status.st_mtime) < _ABANDONED_AFTER_S:
+            return None
+        return parse(
+            envelope._replace(name=envelope.name or path.stem), status.st_mtime_ns // 10**6
+        )
+    except PayloadError as error:
+        spool.refuse(home, path, str(error))
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        spool.refuse(home, path, f"the file cannot be read: {error.strerror}")
+    return None

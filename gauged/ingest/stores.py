@@ -1,0 +1,22 @@
+"""The evidence of one data folder, opened."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gauged.evidence.archive import Archive
+from gauged.evidence.ledger import Ledger
+from gauged.home import Home
+
+
+class Stores(NamedTuple):
+    home: Home
+    ledger: Ledger
+    archive: Archive
+
+
+@contextlib.contextmanager
+def open_stores(home: Home) -> Iterator[Stores]:
+    home.prepare()
+    with contextlib.closing(Ledger(home)) as ledger, contextlib.closing(Archive(home)) as archive:
+        yield Stores(home, ledger, archive)

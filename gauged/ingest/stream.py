@@ -1,0 +1,74 @@
+"""All the evidence of one session as one stream of steps, with what it inherited marked."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gauged.evidence import segments
+from gauged.evidence.segments import DamagedError, Segment
+from gauged.facts import Act, Reply, Result, Step, place_of
+from gauged.harness import payloads
+from gauged.harness.payloads import Hooked
+from gauged.harness.transcript import Transcripts
+from gauged.text import clean
+
+
+class Part(NamedTuple):
+    agent: str
+    segments: list[Segment]
+
+
+class Evidence(NamedTuple):
+    """Everything needed to read a session, in a form that can be sent to another process."""
+
+    name: str
+    archive: str
+    parts: list[Part]
+    """Its own transcripts, then those of its subagents."""
+    events: list[Hooked]
+    inherited: frozenset[int]
+    """The keys of acts that another session has the better claim to."""
+
+
+class Stream:
+    def __init__(self, evidence: Evidence) -> None:
+        self.transcripts = Transcripts(evidence.name)
+        self.weights: dict[int, int] = {}
+        """For each recorded act, how complete this session's copy of it is."""
+        self._evidence = evidence
+
+    def __iter__(self) -> Iterator[tuple[Step, bool]]:
+        """Yield each step, and whether it is the context's own doing."""
+        evidence = self._evidence
+        doers: dict[int, str] = {}
+        own_calls: dict[tuple[str, str], bool] = {}
+        for number, part in enumerate(evidence.parts):
+            chunks = self._chunks(number, part.segments)
+            for step in self.transcripts.steps(number, part.agent, chunks):
+                own = True
+                if isinstance(step, Act):
+                    # A subagent can begin as a copy of its parent's context.
+                    first_doer = doers.setdefault(step.key, step.agent) == step.agent
+                    own = first_doer and step.key not in evidence.inherited
+                    self._weigh(step)
+                    if isinstance(step, Reply):
+                        own_calls.update(((step.agent, call.id), own) for call in step.calls)
+                elif isinstance(step, Result):
+                    own = own_calls.get((step.agent, step.call_id), True)
+                yield step, own
+        recorded = {call_id for _, call_id in own_calls}
+        has_transcript = self.transcripts.has_conversation
+        for step in payloads.steps(evidence.name, evidence.events, recorded, has_transcript):
+            yield step, True
+
+    def _weigh(self, act: Act) -> None:
+        """A fork can zero the usage in its copy, so the largest is the real one."""
+        weight = 2 * sum(act.usage or ()) + bool(act.calls) if isinstance(act, Reply) else 0
+        self.weights[act.key] = max(weight, self.weights.get(act.key, 0))
+
+    def _chunks(self, number: int, held: Sequence[Segment]) -> Iterator[bytes]:
+        for segment in held:
+            try:
+                yield segments.read(self._evidence.archive, segment)
+            except DamagedError:
+                self.transcripts.notes.add("damaged", clean(segment.path), place_of(number, 0))
+                yield b"\n"

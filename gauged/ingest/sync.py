@@ -1,0 +1,84 @@
+"""The one routine that takes in everything new. Commands and the daemon both run it."""
+
+import contextlib
+import functools
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import xxhash
+
+import gauged
+from gauged import database, disk
+from gauged.home import Home
+from gauged.index import store
+from gauged.ingest import collect, events
+from gauged.ingest.indexing import Indexer
+from gauged.ingest.listener import Listener
+from gauged.ingest.stores import Stores, open_stores
+
+Answer = TypeVar("Answer")
+
+_COLD_AFTER_NS = 30 * 60 * 10**9
+
+
+class Synced(NamedTuple):
+    stores: Stores
+    db: sqlite3.Connection
+    roots: list[Path]
+    """Every config folder that was looked in."""
+    new_events: int
+    checked_files: int
+    read_sessions: int
+
+
+def sync(
+    home: Home,
+    roots: Sequence[Path],
+    listener: Listener,
+    then: Callable[[Synced], Answer],
+    *,
+    rebuild: bool = False,
+) -> Answer:
+    """Archive and index all that is new, also under `roots`, and answer `then` from the result.
+
+    Evidence comes first and has locks of its own, so a long indexing never delays it.
+    """
+    with open_stores(home) as stores:
+        stores.ledger.remember_roots(root for root in roots if root.is_dir())
+        looked_in = sorted({*roots, *stores.ledger.roots()})
+        new_events = len(events.drain(home, stores.ledger))
+        checked_files = collect.collect(stores, listener)
+
+        def answer() -> Answer:
+            with contextlib.closing(store.open_index(home.index, index_version())) as db:
+                read_sessions = Indexer(db, stores.archive, stores.ledger).update(listener)
+                return then(Synced(stores, db, looked_in, new_events, checked_files, read_sessions))
+
+        busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
+        with disk.locked(home.lock("index"), busy):
+            # Merging removes segments, so it waits until no one is reading them.
+            stores.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
+            if rebuild:
+                database.remove(home.index)
+            try:
+                return answer()
+            except sqlite3.DatabaseError as error:
+                if not database.is_corruption(error):
+                    raise
+            listener.notice("The index was damaged. Rebuilding it from the archive.")
+            database.remove(home.index)
+            return answer()
+
+
+@functools.cache
+def index_version() -> int:
+    """A hash of the code that writes the index, so that no change to it can go unnoticed."""
+    package = Path(gauged.__file__).parent
+    digest = xxhash.xxh32()
+    for folder in ("", "harness", "index", "ingest"):
+        for source in sorted((package / folder).glob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.intdigest() >> 1 or 1
