@@ -1,0 +1,172 @@
+"""The daemon's working thread: archive at once, scan now and then, index when things are quiet."""
+
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import structlog
+
+import gauged
+from gauged.daemon import control
+from gauged.daemon.logs import LogListener
+from gauged.daemon.watcher import Changes, Watcher, release
+from gauged.evidence.ledger import Event
+from gauged.harness.payloads import Hooked
+from gauged.home import Home
+from gauged.ingest import collect, events
+from gauged.ingest.stores import Stores, open_stores
+
+_TICK_S = 5.0
+_GATHER_S = 0.4
+_SCAN_EVERY_S = 300.0
+_SCAN_UNWATCHED_EVERY_S = 15.0
+_INDEX_AFTER_QUIET_S = 120.0
+_INDEX_AT_LATEST_S = 3600.0
+_FOLLOW_HINT_S = 600.0
+
+
+class Keeper(threading.Thread):
+    def __init__(self, home: Home, retire: Callable[[], None]) -> None:
+        super().__init__(name="keeper")
+        self.was_upgraded = False
+        self._home = home
+        self._retire = retire
+        self._changes = Changes()
+        self._watcher = Watcher(str(home.spool), self._changes)
+        self._listener = LogListener()
+        self._stopping = threading.Event()
+        self._identities = self._identify()
+        self._error: str | None = None
+        self._scanned_at: float | None = None
+        self._unindexed: tuple[float, float] | None = None
+        """When the first and the last change since the last indexing came."""
+        self._indexer: subprocess.Popen[bytes] | None = None
+        self._hints: dict[str, float] = {}
+
+    def status(self) -> dict[str, Any]:
+        state = "failing" if self._error else "ok"
+        return {"status": state, "error": self._error, "unwatched": self._watcher.failures}
+
+    def heard(self, recorded: list[Event]) -> None:
+        """A hook names its transcript, which is looked at for a while even if no watch fires."""
+        for event in recorded:
+            self._changed()
+            if path := Hooked(event.at_ms, event.name, event.detail).transcript:
+                self._hints[path] = time.monotonic()
+                self._changes.wake.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._changes.wake.set()
+        self.join()
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._work()
+            except Exception as error:
+                # A full disk or a damaged ledger may pass, and the spool waits meanwhile.
+                if str(error) != self._error:
+                    structlog.get_logger().exception("work_failed")
+                self._error, self._scanned_at = str(error), None
+                self._stopping.wait(_TICK_S)
+        self._watcher.stop()
+        if self._indexer:
+            self._indexer.terminate()
+            self._indexer.wait()
+
+    def _work(self) -> None:
+        if self._has_retired():
+            return
+        with open_stores(self._home) as stores:
+            while True:
+                self._changes.wake.clear()
+                last = self._stopping.is_set()
+                self._pass(stores)
+                self._error = None
+                if last:
+                    return
+                self._index_if_due()
+                self._changes.wake.wait(_TICK_S)
+                stores_before = self._identities[2:]
+                if self._has_retired() or self._identities[2:] != stores_before:
+                    return
+                # A snapshot is urgent, but each append is not worth a segment of its own.
+                self.heard(events.drain(self._home, stores.ledger))
+                self._stopping.wait(_GATHER_S)
+
+    def _pass(self, stores: Stores) -> None:
+        self.heard(events.drain(self._home, stores.ledger))
+        trees = collect.trees(stores.ledger)
+        now = time.monotonic()
+        every_s = _SCAN_UNWATCHED_EVERY_S if self._watcher.failures else _SCAN_EVERY_S
+        due = self._scanned_at is None or now - self._scanned_at > every_s
+        if due:
+            self._watcher.retry()
+        if self._watcher.follow(trees) or due:
+            if collect.collect(stores, self._listener):
+                self._changed()
+            self._scanned_at = now
+        self._follow_hints(stores, trees, now)
+        sources = self._changes.take()
+        try:
+            if sources:
+                collect.keep(stores, sources, self._listener, quick=True)
+                self._changed()
+        finally:
+            release(sources)
+
+    def _follow_hints(self, stores: Stores, trees: list[str], now: float) -> None:
+        """Past the inotify limit, a running watcher misses new folders and says nothing."""
+        for path, heard_at in list(self._hints.items()):
+            if now - heard_at > _FOLLOW_HINT_S:
+                del self._hints[path]
+            if source := collect.behind(stores.archive, trees, path):
+                self._changes.add(source.tree, source.path)
+
+    def _changed(self) -> None:
+        now = time.monotonic()
+        self._unindexed = ((self._unindexed or (now,))[0], now)
+
+    def _index_if_due(self) -> None:
+        """In a process of its own, whose memory goes back to the system."""
+        if self._indexer and (code := self._indexer.poll()) is not None:
+            structlog.get_logger().info("indexed", exit_code=code)
+            self._indexer = None
+        if self._indexer or not self._unindexed:
+            return
+        first_s, last_s = (time.monotonic() - at for at in self._unindexed)
+        if last_s > _INDEX_AFTER_QUIET_S or first_s > _INDEX_AT_LATEST_S:
+            self._unindexed = None
+            self._indexer = subprocess.Popen(
+                control.command("sync", "--background"),
+                env={**os.environ, "GAUGED_HOME": str(self._home.path)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+            )
+
+    def _identify(self) -> list[tuple[int, int] | None]:
+        """The program, the daemon's lock, and the two databases that this thread keeps open."""
+        paths = (gauged.__file__, self._home.lock("daemon"), self._home.ledger, self._home.catalog)
+        found: list[tuple[int, int] | None] = []
+        for path in paths:
+            try:
+                status = os.stat(path)
+                found.append((status.st_ino, status.st_mtime_ns if path == paths[0] else 0))
+            except OSError:
+                found.append(None)
+        return found
+
+    def _has_retired(self) -> bool:
+        """Stop if the program or the data folder was replaced or deleted."""
+        before, self._identities = self._identities, self._identify()
+        if before[:2] == self._identities[:2]:
+            return False
+        self.was_upgraded = before[1] == self._identities[1] and self._identities[0] is not None
+        structlog.get_logger().info("retiring", upgraded=self.was_upgraded)
+        self._stopping.set()
+        self._retire()
+        return True

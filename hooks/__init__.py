@@ -1,0 +1,1 @@
+"""The shell script that Claude Code runs on each hook event."""
