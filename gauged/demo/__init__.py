@@ -1,0 +1,1 @@
+"""A generated history, for seeing what gauged does before there is any of one's own."""

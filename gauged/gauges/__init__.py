@@ -1,0 +1,1 @@
+"""One question per file, asked of the index. No rendering."""

@@ -1,0 +1,68 @@
+"""How much happened? These counts take in every mode."""
+
+from msgspec import Struct
+
+from gauged.facts import Mode
+from gauged.index.scope import Scope, within
+
+
+class Tokens(Struct):
+    input: int | None
+    cache_creation: int | None
+    cache_read: int | None
+    output: int | None
+
+
+class Corpus(Struct):
+    sessions: int
+    sessions_by_mode: dict[str, int]
+    sessions_from_hooks_only: int
+    """They left no transcript, so their requests and tokens are in no total."""
+    projects: int
+    subagents: int
+    tool_calls: int
+    reads: int
+    requests: int | None
+    requests_without_usage: int
+    requests_unfinished: int
+    """No record of these says that the reply ended, so their output is a lower bound."""
+    compactions: int
+    unparsed_lines: int
+    tokens: Tokens
+
+
+def corpus(scope: Scope) -> Corpus:
+    by_mode = dict(
+        scope.rows("SELECT mode, count(*) FROM scope WHERE evidence NOT NULL GROUP BY 1")
+    )
+    sessions, hooks_only, projects = scope.row(
+        "SELECT count(*), total(evidence = 'hooks'), count(DISTINCT project) FROM scope"
+        " WHERE evidence NOT NULL"
+    )
+    requests, with_usage, finished, *tokens = scope.row(
+        "SELECT count(*), count(input), total(finished), sum(input), sum(cache_creation),"
+        f" sum(cache_read), sum(output) FROM {within('requests')}"
+    )
+    unknown = hooks_only > 0 and not requests
+    (subagents,) = scope.row(
+        "SELECT count(*) FROM scope CROSS JOIN subagents t USING (session) WHERE has_transcript"
+        " AND ifnull(t.ended_ms, -1) >= :since AND ifnull(t.started_ms, -1) <= :until"
+    )
+    (unparsed,) = scope.row(
+        "SELECT total(count) FROM scope CROSS JOIN notes USING (session) WHERE kind = 'unparsed'"
+    )
+    return Corpus(
+        sessions=sessions,
+        sessions_by_mode={mode.value: by_mode.get(mode, 0) for mode in Mode},
+        sessions_from_hooks_only=int(hooks_only),
+        projects=projects,
+        subagents=subagents,
+        tool_calls=scope.count("calls"),
+        reads=scope.count("reads"),
+        requests=None if unknown else requests,
+        requests_without_usage=requests - with_usage,
+        requests_unfinished=requests - int(finished),
+        compactions=scope.count("compactions"),
+        unparsed_lines=int(unparsed),
+        tokens=Tokens(*(tokens if requests or unknown else [0] * 4)),
+    )

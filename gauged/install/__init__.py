@@ -1,0 +1,1 @@
+"""Putting gauged into Claude Code, taking it out, and checking on it."""

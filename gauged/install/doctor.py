@@ -1,0 +1,219 @@
+"""Is everything being recorded? Each check says what is wrong and what fixes it."""
+
+import os
+import shlex
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+import gauged
+from gauged.daemon import control
+from gauged.errors import GaugedError
+from gauged.evidence import spool
+from gauged.facts import file_and_line
+from gauged.harness import layout, settings_file
+from gauged.harness.payloads import EVENTS
+from gauged.home import Home
+from gauged.ingest import collect
+from gauged.ingest.stores import Stores, open_stores
+from gauged.ingest.sync import index_version
+from gauged.install import scripts, setup
+from gauged.text import clean
+
+_LOW_DISK_BYTES = 500 << 20
+_LATE_S = 600
+_EXAMPLES = 5
+_INSTALL = "gauged install"
+_SYNC = "gauged sync"
+_UPGRADE = "upgrade gauged, then run: gauged sync (the archive keeps every byte meanwhile)"
+
+
+class Check(Struct):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    finding: str
+    fix: str | None = None
+
+    def __post_init__(self) -> None:
+        self.finding, self.fix = clean(self.finding), self.fix and clean(self.fix)
+
+
+def examine(home: Home, current_root: Path) -> list[Check]:
+    """It looks and does not sync, so that it sees what the daemon has left undone."""
+    if not home.format.exists():
+        return [
+            *_hooks(home, current_root),
+            Check("data", "fail", f"Nothing in {home.path} yet.", _INSTALL),
+        ]
+    try:
+        with open_stores(home) as stores:
+            stores.ledger.check()
+            roots = setup.installed_roots(home)
+            if current_root not in roots and (current_root.is_dir() or not roots):
+                roots.append(current_root)
+            return [
+                *(check for root in roots for check in _hooks(home, root)),
+                *_daemon(home),
+                *_spool(home),
+                *_archive(stores),
+                *_disk(home),
+                *_records(stores),
+            ]
+    except GaugedError as error:
+        return [Check("data", "fail", str(error)), *_spool(home), *_disk(home)]
+
+
+def _hooks(home: Home, root: Path) -> Iterator[Check]:
+    path = layout.settings_of(root)
+    fix = _INSTALL if root == layout.current_root() else f"{_INSTALL} --config-dir {_quoted(root)}"
+    try:
+        settings = settings_file.load(path).settings
+    except GaugedError as error:
+        yield Check("hooks", "fail", str(error), fix)
+        return
+    missing = [
+        event
+        for event in EVENTS
+        if settings_file.our_commands(settings, event)
+        != [settings_file.hook_command(home.hook, event)]
+    ]
+    if missing:
+        yield Check("hooks", "fail", f"{path} lacks gauged's {', '.join(missing)}.", fix)
+    elif outdated := scripts.outdated(home):
+        finding = f"{outdated[0]} is missing, cannot be run, or is from another gauged."
+        yield Check("hooks", "fail", finding, fix)
+    else:
+        yield Check("hooks", "ok", f"All {len(EVENTS)} are in {path}.")
+    for warning in setup.settings_warnings(path, settings):
+        yield Check(
+            "settings", "fail", warning, f"remove that key: ${{EDITOR:-vi}} {_quoted(path)}"
+        )
+
+
+def _daemon(home: Home) -> Iterator[Check]:
+    health = control.health(home)
+    if health is None and control.is_running(home):
+        yield Check("daemon", "fail", "It runs but does not answer.", _INSTALL)
+    elif health is None:
+        yield Check(
+            "daemon", "warn", "Not running. Once installed, a new session starts it.", _INSTALL
+        )
+    elif health["version"] != gauged.__version__:
+        yield Check("daemon", "warn", f"It still runs version {health['version']}.", _INSTALL)
+    elif health["error"]:
+        yield Check("daemon", "fail", f"It cannot work: {health['error']}", _SYNC)
+    else:
+        yield Check("daemon", "ok", f"Running, process {health['pid']}.")
+    for folder, reason in health["unwatched"].items() if health else ():
+        finding = f"Cannot watch {folder} ({reason}), so it is scanned instead."
+        fix = "sudo sysctl fs.inotify.max_user_watches=524288 fs.inotify.max_user_instances=512"
+        yield Check("watcher", "warn", finding, fix)
+    if health and (refused := health["posts"]["refused"]):
+        finding = f"Posts refused since it started: {refused}."
+        yield Check("daemon", "warn", finding, f"grep post_refused {_quoted(home.logs)}/daemon.log")
+
+
+def _spool(home: Home) -> Iterator[Check]:
+    if not (os.access(home.spool, os.W_OK) and home.spool.stat().st_mode & 0o200):
+        yield Check(
+            "spool", "fail", "Hooks cannot write to it.", f"chmod 700 {_quoted(home.spool)}"
+        )
+        return
+    waiting = spool.waiting(home)
+    late = bool(waiting) and time.time() - waiting[0][1].st_mtime > _LATE_S
+    finding = f"Events waiting: {len(waiting):,}."
+    yield Check("spool", "warn", finding, _SYNC) if late else Check("spool", "ok", finding)
+    if refusals := spool.refusals(home):
+        finding = f"Events set aside: {len(refusals):,} ({'; '.join(sorted(set(refusals)))})."
+        yield Check("spool", "warn", finding, f"look at them, then: rm -r {_quoted(home.refused)}")
+
+
+def _archive(stores: Stores) -> Iterator[Check]:
+    catalog = stores.archive.catalog
+    changed, _, problems = collect.survey(stores)
+    late = 0
+    for source in changed:
+        held = catalog.latest(source.path)
+        try:
+            status = os.stat(source.path)
+            if not os.access(source.path, os.R_OK):
+                problems[source.path] = "Permission denied"
+        except OSError:
+            continue
+        late += (
+            not held or held.size != status.st_size
+        ) and time.time() - status.st_mtime > _LATE_S
+    for path, reason in list(problems.items())[:_EXAMPLES]:
+        yield Check(
+            "archive", "fail", f"Cannot read {path} ({reason}).", f"chmod u+rX {_quoted(path)}"
+        )
+    if late:
+        yield Check("archive", "warn", f"Files not yet archived: {late:,}.", _SYNC)
+    elif not problems:
+        yield Check("archive", "ok", f"Up to date. Files held: {catalog.totals().files:,}.")
+
+
+def _disk(home: Home) -> Iterator[Check]:
+    free = shutil.disk_usage(home.path).free
+    finding = f"{free / 1e9:,.1f} GB free."
+    if free < _LOW_DISK_BYTES:
+        yield Check("disk", "fail", finding, f"free some space, see: df -h {_quoted(home.path)}")
+    else:
+        yield Check("disk", "ok", finding)
+    if home.path.stat().st_mode & 0o077:
+        yield Check(
+            "privacy", "warn", f"Others can list {home.path}.", f"chmod 700 {_quoted(home.path)}"
+        )
+
+
+def _records(stores: Stores) -> Iterator[Check]:
+    notes = _notes(stores.home)
+    if notes is None:
+        yield Check("records", "warn", "The index is missing, damaged or out of date.", _SYNC)
+        return
+    unknown = [f"{name} ({count:,})" for kind, name, count, _, _ in notes if kind == "unknown"]
+    if unknown:
+        finding = f"Record types that this version does not know: {', '.join(unknown[:20])}."
+        yield Check("records", "warn", finding, _UPGRADE)
+    for kind, name, count, file_id, place in notes:
+        file = stores.archive.catalog.file(file_id)
+        if kind == "unparsed" and file:
+            example = f"{file.path}:{file_and_line(place)[1]}"
+            yield Check(
+                "records",
+                "warn",
+                f"Lines not read: {count:,} ({name}), such as {example}.",
+                _UPGRADE,
+            )
+        elif kind == "damaged":
+            yield Check(
+                "archive", "fail", f"The copy of {name} is damaged.", "gauged archive verify"
+            )
+    if not any(kind in ("unknown", "unparsed") for kind, *_ in notes):
+        yield Check("records", "ok", "Every indexed line was read, and every record type is known.")
+
+
+def _notes(home: Home) -> list[tuple[str, str, int, int, int]] | None:
+    if not home.index.exists():
+        return None
+    db = sqlite3.connect(home.index, timeout=60)
+    try:
+        if db.execute("PRAGMA user_version").fetchone()[0] != index_version():
+            return None
+        return db.execute(
+            "SELECT kind, name, sum(count), file, min(place) FROM notes n JOIN parts p"
+            " ON p.session = n.session AND p.number = place >> 32 GROUP BY 1, 2 ORDER BY 3 DESC"
+        ).fetchall()
+    except sqlite3.DatabaseError:
+        return None
+    finally:
+        db.close()
+
+
+def _quoted(path: str | Path) -> str:
+    return shlex.quote(str(path))

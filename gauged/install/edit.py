@@ -1,0 +1,96 @@
+"""Changing a settings file: backed up first, atomically, through any chain of links."""
+
+import difflib
+import os
+import stat
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from gauged import disk
+from gauged.errors import GaugedError
+from gauged.harness import settings_file
+from gauged.harness.settings_file import Settings, SettingsFile
+from gauged.home import Home
+from gauged.text import key_of
+
+Change = Callable[[Settings], Settings]
+
+
+class Edit(NamedTuple):
+    before: SettingsFile
+    after: Settings
+
+    @property
+    def is_needed(self) -> bool:
+        return self.after != self.before.settings
+
+    def diff(self) -> list[str]:
+        after = self.before.encode(self.after).decode("utf-8-sig")
+        name = str(self.before.path)
+        old, new = self.before.text.splitlines(), after.splitlines()
+        return list(difflib.unified_diff(old, new, name, name, lineterm="")) * self.is_needed
+
+
+def preview(path: Path, change: Change) -> Edit:
+    before = settings_file.load(path)
+    return Edit(before, change(before.settings))
+
+
+def plan(path: Path, change: Change) -> Edit:
+    """Work out the edit, and refuse now what could not be written later."""
+    edit = preview(path, change)
+    target = Path(os.path.realpath(path))
+    for place in (target, target.parent):
+        # The mode counts even for root: someone made the file read-only on purpose.
+        if edit.is_needed and place.exists():  # noqa: SIM102
+            if not (os.access(place, os.W_OK) and place.stat().st_mode & 0o222):
+                raise GaugedError(
+                    f"{place} is read-only, so {path} was not changed. Make it writable, or make "
+                    "the change yourself: add --dry-run to the command to see it."
+                )
+    return edit
+
+
+def apply(home: Home, path: Path, change: Change) -> tuple[bool, Path | None]:
+    """Return whether the file changed, and its backup if it existed before."""
+    with disk.locked(home.lock("settings")):
+        edit = plan(path, change)
+        if not edit.is_needed:
+            return False, None
+        backup = None if edit.before.data is None else _back_up(home, path, edit.before.data)
+        target = Path(os.path.realpath(path))
+        disk.make_private_folders(target.parent)
+        status = target.stat() if target.exists() else None
+        data = _as_it_once_was(home, path, edit.after)
+        data = edit.before.encode(edit.after) if data is None else data
+        disk.write_atomically(target, data, mode=stat.S_IMODE(status.st_mode) if status else 0o600)
+        if status and os.geteuid() == 0:
+            os.chown(target, status.st_uid, status.st_gid)
+        disk.sync_folder(target.parent)
+        return True, backup
+
+
+def _backups(home: Home, path: Path) -> list[Path]:
+    return sorted(home.backups.glob(f"{key_of(path):016x}.*.json"))
+
+
+def _back_up(home: Home, path: Path, data: bytes) -> Path:
+    home.backups.mkdir(mode=0o700, exist_ok=True)
+    earlier = _backups(home, path)
+    number = int(earlier[-1].name.split(".")[1]) + 1 if earlier else 1
+    backup = home.backups / f"{key_of(path):016x}.{number:04}.json"
+    disk.write_atomically(backup, data)
+    return backup
+
+
+def _as_it_once_was(home: Home, path: Path, settings: Settings) -> bytes | None:
+    """Undoing a change gives back the user's own bytes, not only their meaning."""
+    for backup in reversed(_backups(home, path)):
+        try:
+            file = settings_file.load(backup)
+        except GaugedError:
+            continue
+        if repr(file.settings) == repr(settings):
+            return file.data
+    return None

@@ -1,0 +1,40 @@
+"""The two scripts in the data folder: the hook, and what it runs to start the daemon."""
+
+import os
+import shlex
+from importlib import resources
+from pathlib import Path
+
+from gauged import disk
+from gauged.daemon import control
+from gauged.home import Home
+
+
+def wanted(home: Home) -> dict[Path, bytes]:
+    kept = " ".join(f'${{{name}:+"{name}=${name}"}}' for name in control.KEPT_ENVIRONMENT)
+    command = shlex.join([f"GAUGED_HOME={home.path}", *control.command("daemon", "--detached")])
+    launcher = f"#!/bin/sh\n# Written by `gauged install`.\ncd / && exec env -i {kept} {command}\n"
+    return {
+        home.hook: (resources.files("gauged.hooks") / "hook.sh").read_bytes(),
+        home.launcher: os.fsencode(launcher),
+    }
+
+
+def outdated(home: Home) -> list[Path]:
+    return [
+        path
+        for path, script in wanted(home).items()
+        if not (os.access(path, os.X_OK) and path.read_bytes() == script)
+    ]
+
+
+def write(home: Home) -> None:
+    scripts = wanted(home)
+    for path in outdated(home):
+        disk.write_atomically(path, scripts[path], mode=0o700)
+
+
+def remove(home: Home) -> None:
+    """Sessions that are still open keep their hooks, and would start the daemon again."""
+    home.hook.unlink(missing_ok=True)
+    home.launcher.unlink(missing_ok=True)

@@ -1,0 +1,96 @@
+"""Install and uninstall."""
+
+import functools
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlmodel import col, select
+
+import gauged
+from gauged import disk
+from gauged.daemon import control
+from gauged.evidence import orm
+from gauged.evidence.models import Root
+from gauged.harness import layout, settings_file
+from gauged.home import Home
+from gauged.ingest import collect
+from gauged.ingest.listener import Listener
+from gauged.ingest.stores import open_stores
+from gauged.install import edit, scripts
+
+
+def adding_hooks(home: Home) -> edit.Change:
+    return functools.partial(settings_file.with_hooks, script=home.hook)
+
+
+def install(home: Home, roots: Sequence[Path], listener: Listener) -> None:
+    # First of all, because Claude Code falls back to its default sweep when settings are broken.
+    with open_stores(home) as stores:
+        stores.ledger.remember_roots(roots)
+        if not collect.collect(stores, listener) and stores.archive.catalog.is_bare():
+            listener.notice(collect.what_is_kept(stores))
+    edits = [edit.plan(layout.settings_of(root), adding_hooks(home)) for root in roots]
+    moved = home.launcher in scripts.outdated(home)
+    scripts.write(home)
+    for root, planned in zip(roots, edits, strict=True):
+        path = planned.before.path
+        changed, backup = edit.apply(home, path, adding_hooks(home))
+        _mark(home, root, installed=True)
+        kept = f" The file as it was: {backup}" if backup else ""
+        listener.notice(f"Hooks {'added to' if changed else 'are already in'} {path}.{kept}")
+        disk.make_private_folders(layout.tree_of(root))
+        for warning in settings_warnings(path, planned.after):
+            listener.warning(warning)
+    running = control.health(home)
+    if moved or running is None or running.get("version") != gauged.__version__:
+        control.stop(home)
+    listener.notice(f"The daemon is running (process {control.start(home)['pid']}).")
+
+
+def uninstall(home: Home, roots: Sequence[Path], listener: Listener) -> None:
+    edits = [edit.plan(layout.settings_of(root), settings_file.without_hooks) for root in roots]
+    for root, planned in zip(roots, edits, strict=True):
+        if planned.is_needed:
+            home.prepare()
+            edit.apply(home, planned.before.path, settings_file.without_hooks)
+        if home.ledger.exists():
+            _mark(home, root, installed=False)
+        said = "Hooks removed from" if planned.is_needed else "No gauged hooks were in"
+        listener.notice(f"{said} {planned.before.path}.")
+    if others := installed_roots(home):
+        listener.notice(f"The daemon stays, for {', '.join(map(str, others))}.")
+        return
+    scripts.remove(home)
+    if control.stop(home):
+        listener.notice("The daemon is stopped.")
+    if home.path.exists():
+        listener.notice(f"Your data stays in {home.path}.")
+
+
+def installed_roots(home: Home) -> list[Path]:
+    if not home.ledger.exists():
+        return []
+    with open_stores(home), orm.transaction(home.ledger) as session:
+        paths = session.exec(select(Root.path).where(col(Root.installed_at_ms).is_not(None)))
+        return [Path(os.fsdecode(path)) for path in paths]
+
+
+def settings_warnings(path: Path, settings: settings_file.Settings) -> list[str]:
+    warnings = []
+    if settings_file.hooks_are_disabled(settings):
+        warnings.append(
+            f"{path} sets disableAllHooks, so no hook runs and nothing restarts the daemon."
+        )
+    if settings_file.keeps_no_transcripts(settings):
+        warnings.append(f"{path} sets cleanupPeriodDays to 0, so Claude Code keeps no transcripts.")
+    return warnings
+
+
+def _mark(home: Home, root: Path, *, installed: bool) -> None:
+    with orm.transaction(home.ledger) as session:
+        if row := session.get(Root, os.fsencode(root)):
+            row.installed_at_ms = (
+                (row.installed_at_ms or time.time_ns() // 10**6) if installed else None
+            )

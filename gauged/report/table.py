@@ -1,0 +1,70 @@
+"""A table of rows, and its three formats."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from gauged.report.terminal import Page
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+class Column(NamedTuple):
+    title: str
+    cell: Callable[[Any], str]
+    right: bool = False
+
+
+class Table(NamedTuple):
+    rows: Sequence[msgspec.Struct]
+    """JSON and CSV hold every field of these; text holds the `columns`."""
+    columns: Sequence[Column]
+    method: str
+    """How the figures were made."""
+    remarks: Sequence[str] = ()
+    """What `extra` says, in words."""
+    extra: dict[str, Any] | None = None
+    """More JSON fields, beside `rows`."""
+    title: str | None = None
+
+
+def as_json(document: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
+
+
+def as_text(table: Table, page: Page) -> list[str]:
+    lines = []
+    if table.rows:
+        cells = [[column.cell(row) for column in table.columns] for row in table.rows]
+        titles = [column.title for column in table.columns]
+        lines = page.grid([titles, *cells], [column.right for column in table.columns])
+    return lines
+
+
+def as_csv(table: Table) -> str:
+    """Nested fields become dotted columns. Unknown is an empty cell."""
+    rows = [dict(_flat("", row)) for row in msgspec.to_builtins(table.rows)]
+    out = io.StringIO()
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    writer = csv.DictWriter(out, names, lineterminator="\r\n")
+    if rows:
+        writer.writeheader()
+    writer.writerows(rows)
+    return out.getvalue()
+
+
+def _flat(name: str, value: object) -> Iterator[tuple[str, object]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _flat(f"{name}.{key}" if name else key, inner)
+    elif isinstance(value, list | tuple | bool):
+        yield name, msgspec.json.encode(value).decode()
+    elif isinstance(value, str):
+        # A spreadsheet would run this as a formula.
+        risky = value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)
+        yield name, f"'{value}" if risky else value
+    else:
+        yield name, value

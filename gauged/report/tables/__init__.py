@@ -1,0 +1,1 @@
+"""The tables of `gauged show`: for each, its rows, its columns and its method."""

@@ -1,0 +1,23 @@
+from gauged.gauges.sessions import SessionRow, sessions
+from gauged.index.scope import Scope
+from gauged.report import words
+from gauged.report.table import Column, Table
+
+
+def table(scope: Scope) -> Table:
+    columns = [
+        Column("started", lambda row: words.minute(row.started_at), right=True),
+        Column("id", lambda row: row.id[:8]),
+        Column("project", lambda row: words.last_part(row.project)),
+        Column("mode", lambda row: row.mode),
+        Column("requests", lambda row: words.number(row.requests), right=True),
+        Column("tools", lambda row: words.number(row.tool_calls), right=True),
+        Column("tokens", _tokens, right=True),
+    ]
+    method = "Counts take in subagents, and leave out what a fork copied from its parent."
+    return Table(sessions(scope), columns, method)
+
+
+def _tokens(row: SessionRow) -> str:
+    parts = (row.tokens.input, row.tokens.cache_creation, row.tokens.cache_read, row.tokens.output)
+    return words.short(None if row.tokens.input is None else sum(filter(None, parts)))

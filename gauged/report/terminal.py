@@ -1,0 +1,61 @@
+"""Laying text out for a terminal or a pipe. Whatever passes through here cannot control it."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gauged.text import printable
+
+_MIN_COLUMN = 12
+_GAP = "  "
+
+
+class Page(NamedTuple):
+    width: int | None = None
+    """None when the output is piped: nothing is then shortened."""
+    colour: bool = False
+
+    def bold(self, text: str) -> str:
+        return f"\x1b[1m{text}\x1b[0m" if self.colour else text
+
+    def dim(self, text: str) -> str:
+        return f"\x1b[2m{text}\x1b[0m" if self.colour else text
+
+    def wrap(self, text: str, indent: int = 0) -> list[str]:
+        """Lines of a paragraph, all but the first indented."""
+        room = max(20, min(self.width or 80, 100) - indent)
+        lines = textwrap.wrap(printable(text), room, break_long_words=False, break_on_hyphens=False)
+        return [*lines[:1], *(" " * indent + line for line in lines[1:])]
+
+    def grid(self, rows: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:
+        """Align rows under the first. Too wide a grid has its widest text columns shortened."""
+        cells = [[printable(cell) for cell in row] for row in rows]
+        widths = [max(map(_cells, column)) for column in zip(*cells, strict=True)]
+        excess = sum(widths) + len(_GAP) * (len(widths) - 1) - self.width if self.width else 0
+        for _ in range(excess):
+            widest = max(range(len(widths)), key=lambda n: 0 if right[n] else widths[n])
+            if widths[widest] <= _MIN_COLUMN:
+                break
+            widths[widest] -= 1
+        lines = [_GAP.join(map(_fit, row, widths, right)).rstrip() for row in cells]
+        return [self.bold(lines[0]), *lines[1:]]
+
+
+def _cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _fit(text: str, width: int, right: bool) -> str:
+    if _cells(text) > width:
+        # A path is told by its end, a name by its start.
+        is_path = "/" in text
+        text = text[-width:] if is_path else text[:width]
+        while _cells(text) >= width:
+            text = text[1:] if is_path else text[:-1]
+        text = f"…{text}" if is_path else f"{text}…"
+    padding = " " * (width - _cells(text))
+    return padding + text if right else text + padding

@@ -1,0 +1,119 @@
+"""The report as one screen of text."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from gauged.report import words
+from gauged.report.model import Report, Selection
+from gauged.report.terminal import Page
+from gauged.report.words import count, short
+
+_LABEL = 12
+Section = tuple[str, list[str]]
+
+
+def render(report: Report, page: Page) -> str:
+    title = f"gauged  {'DEMO, generated data  ' * report.demo}{describe(report.selection)}"
+    lines = [*map(page.bold, page.wrap(title)), ""]
+    for label, paragraphs in _sections(report):
+        for number, paragraph in enumerate(paragraphs):
+            first, *rest = page.wrap(paragraph, _LABEL)
+            lines += [page.bold(("" if number else label).ljust(_LABEL)) + first, *rest]
+    return "\n".join(lines)
+
+
+def describe(selection: Selection) -> str:
+    since = words.day(selection.since)
+    until = selection.until and words.day(selection.until - timedelta(milliseconds=1))
+    if selection.since:
+        span = f"{since} to {until or 'now'} ({selection.time_zone})"
+    else:
+        span = f"up to {until} ({selection.time_zone})" if until else "all history"
+    project = selection.project and f"project {words.path(selection.project)}"
+    session = selection.session and f"session {selection.session}"
+    mode = selection.mode and f"{selection.mode} only"
+    return ", ".join(filter(None, (span, project, session, mode)))
+
+
+def _sections(report: Report) -> Iterator[Section]:
+    corpus = report.corpus
+    if corpus.sessions or corpus.requests:
+        yield from _activity(report)
+    else:
+        yield from _nothing(report)
+    if report.archive.files and not report.demo:
+        yield "ARCHIVE", [_archive(report)]
+    if caveats := list(_caveats(report)):
+        yield "NOTE", caveats
+
+
+def _nothing(report: Report) -> Iterator[Section]:
+    history = report.history
+    if history.sessions:
+        last = words.day(history.last_active_at)
+        found = f"{count(history.sessions, 'session')} in all, the last active on {last}"
+        yield (
+            "SESSIONS",
+            [f"None in this selection. There {'is' if history.sessions == 1 else 'are'} {found}."],
+        )
+        advice = ["To see everything, run: gauged report --all"]
+    else:
+        yield "SESSIONS", ["No Claude Code history was found."]
+        advice = [
+            "If it is somewhere else, run: CLAUDE_CONFIG_DIR=FOLDER gauged report",
+            "To see a report on generated data, run: gauged report --demo",
+        ]
+    yield "LOOKED IN", [words.path(root) for root in history.roots]
+    yield "NEXT", advice
+
+
+def _activity(report: Report) -> Iterator[Section]:
+    corpus, tokens = report.corpus, report.corpus.tokens
+    modes = ", ".join(
+        f"{n:,} {'of unknown mode' if mode == 'unknown' else mode}"
+        for mode, n in corpus.sessions_by_mode.items()
+        if n
+    )
+    where = f"in {count(corpus.projects, 'project')}"
+    yield "SESSIONS", [f"{corpus.sessions:,} {where}{': ' if modes else ''}{modes}"]
+    requests = "? requests" if corpus.requests is None else count(corpus.requests, "request")
+    work = (
+        f"{requests}, {count(corpus.tool_calls, 'tool call')} ({count(corpus.reads, 'read')}), "
+        f"{count(corpus.subagents, 'subagent')}, {count(corpus.compactions, 'compaction')}"
+    )
+    yield "WORK", [work]
+    at_least = "+" if corpus.requests_unfinished and tokens.output is not None else ""
+    spent = (
+        f"{short(tokens.cache_read)} cache read, {short(tokens.cache_creation)} cache write, "
+        f"{short(tokens.input)} input, {short(tokens.output)}{at_least} output"
+    )
+    yield "TOKENS", [spent]
+    if report.top_skills:
+        used = (f"{row.name} ({row.invoked + row.typed})" for row in report.top_skills)
+        yield "SKILLS", [f"Most used: {', '.join(used)}"]
+
+
+def _archive(report: Report) -> str:
+    archive = report.archive
+    only_here = f"; {archive.only_here:,} now exist only here" if archive.only_here else ""
+    sizes = f"{words.size(archive.source_bytes)} kept in {words.size(archive.stored_bytes)}"
+    return f"{count(archive.files, 'file')}, {sizes}{only_here}"
+
+
+def _caveats(report: Report) -> Iterator[str]:
+    corpus = report.corpus
+    if report.demo:
+        yield "This history was generated. Your own was neither read nor changed."
+        return
+    if corpus.sessions_from_hooks_only:
+        sessions = count(corpus.sessions_from_hooks_only, "session")
+        yield f"{sessions} left no transcript: requests and tokens there are unknown."
+    if corpus.requests_without_usage:
+        yield f"{count(corpus.requests_without_usage, 'request')} recorded no token usage."
+    if corpus.unparsed_lines:
+        yield f"{count(corpus.unparsed_lines, 'line')} could not be read. Run: gauged doctor"
+    if report.history.damaged_files:
+        files = count(report.history.damaged_files, "archived file")
+        yield f"Damage in {files} leaves these counts short. Run: gauged doctor"
+    if not report.history.hooks_installed:
+        yield "Not recording by itself yet. To start, run: gauged install"

@@ -1,0 +1,68 @@
+"""Numbers, times and names as a reader wants them. Unknown is always `?`."""
+
+import os
+from datetime import datetime
+
+from gauged.gauges.reading import Rate
+
+UNKNOWN = "?"
+
+
+def number(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.0f}"
+
+
+def short(value: float | None) -> str:
+    """1234 as 1.2k."""
+    if value is None:
+        return UNKNOWN
+    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size * 0.9995:
+            return f"{value / size:.{0 if abs(value) >= size * 99.95 else 1}f}{unit}"
+    return f"{value:.0f}"
+
+
+def size(size_bytes: int) -> str:
+    for scale, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+        if size_bytes >= scale:
+            return f"{size_bytes / scale:.1f} {unit}"
+    return f"{size_bytes} B"
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return "<$0.01" if 0 < value < 0.005 else f"${value:,.2f}"
+
+
+def count(value: int, noun: str, plural: str | None = None) -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+
+
+def percent(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:.1%}" if 0 < value < 0.01 else f"{value:.0%}"
+
+
+def fraction(rate: Rate | None) -> str:
+    return f"{rate.hits:,} of {rate.out_of:,}" if rate and rate.out_of else UNKNOWN
+
+
+def day(moment: datetime | None) -> str:
+    return UNKNOWN if moment is None else f"{moment.astimezone().day} {moment.astimezone():%b %Y}"
+
+
+def minute(moment: datetime | None) -> str:
+    return UNKNOWN if moment is None else f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def path(value: str | None) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    if value and home and f"{value}/".startswith(f"{home}/"):
+        return "~" + value[len(home) :]
+    return value or UNKNOWN
+
+
+def last_part(value: str | None) -> str:
+    return value.replace("\\", "/").rstrip("/").rpartition("/")[2] or value if value else UNKNOWN

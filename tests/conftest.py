@@ -1,0 +1,58 @@
+import os
+import shutil
+import time
+
+import pytest
+
+from gauged.daemon import control
+from tests.rig import Claude
+from tests.world import SHARED, World
+
+
+@pytest.fixture(autouse=True)
+def world(tmp_path, monkeypatch):
+    """Every test gets a scratch home, whether it asks for one or not."""
+    scratch = World(tmp_path.resolve())
+    monkeypatch.setenv("HOME", str(scratch.user))
+    monkeypatch.setenv("GAUGED_HOME", str(scratch.home.path))
+    monkeypatch.setenv("TZ", "UTC")
+    for name in ("CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", "PYTHONDONTWRITEBYTECODE"):
+        monkeypatch.delenv(name, raising=False)
+    time.tzset()
+    yield scratch
+    # A hook may have launched a daemon that has yet to take the lock.
+    if scratch.home.launcher.exists():
+        scratch.home.launcher.unlink()
+        time.sleep(0.5)
+    control.stop(scratch.home)
+
+
+@pytest.fixture
+def claude(world):
+    return Claude(world.user, world.project)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the public data sets are not beside this checkout, in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture
+def public(world, shared):
+    """Real transcripts of 40 versions, as the scratch home's history."""
+    source = shared / "public-sessions/projects"
+    shutil.copytree(source, world.root / "projects", copy_function=shutil.copyfile)
+    for folder, _, _ in os.walk(world.root):
+        os.chmod(folder, 0o700)
+    return world
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("GAUGED_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped where everything should be present: {report.longrepr}"
+    return report

@@ -1,0 +1,155 @@
+"""A scratch home with Claude Code's folder and gauged's, and the ways a user acts in it."""
+
+import contextlib
+import io
+import json
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+from gauged.cli.main import main
+from gauged.daemon import control
+from gauged.harness.author import Author, project_folder
+from gauged.home import Home
+
+GAUGED = [sys.executable, "-m", "gauged"]
+SHARED = Path(__file__).parents[2] / "shared/data"
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return value
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+class World:
+    def __init__(self, base):
+        self.base = base
+        self.user = base / "home"
+        self.root = self.user / ".claude"
+        self.settings = self.root / "settings.json"
+        self.project = base / "work/app"
+        self.memory = project_folder(self.root, str(self.project)) / "memory"
+        self.home = Home(base / "data")
+        self.root.mkdir(parents=True)
+        self.project.mkdir(parents=True)
+        self._rng = random.Random(1)
+        self._authors = []
+
+    def session(self, cwd=None, *, days_ago=1.0, at=None, **options):
+        """A transcript that is written out before each command."""
+        at = at or datetime.now(UTC) - timedelta(days=days_ago)
+        return self.track(Author(self.root, str(cwd or self.project), at, self._rng, **options))
+
+    def track(self, author):
+        self._authors.append(author)
+        return author
+
+    def save(self):
+        for author in self._authors:
+            author.save()
+
+    def run(self, *arguments, check=True):
+        """Run a command in this process, which is far quicker than starting one."""
+        self.save()
+        out, err, code = io.StringIO(), io.StringIO(), 0
+        argv = mock.patch.object(sys, "argv", ["gauged", *map(str, arguments)])
+        with argv, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            try:
+                main()
+            except SystemExit as stop:
+                code = stop.code
+        assert not (check and code), out.getvalue() + err.getvalue()
+        return Outcome(code, out.getvalue(), err.getvalue())
+
+    def fail(self, *arguments):
+        """Run a command that must fail, and return its message."""
+        outcome = self.run(*arguments, check=False)
+        assert outcome.code, outcome
+        return outcome.err
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--format", "json", check=False).out)
+
+    def corpus(self, *options):
+        return self.json("report", *(options or ["--all"]))["corpus"]
+
+    def rows(self, table, *options):
+        return self.json("show", table, *(options or ["--all"]))["rows"]
+
+    def by_name(self, table, *options):
+        return {row["name"]: row for row in self.rows(table, *options)}
+
+    def findings(self, status):
+        """What `doctor` says with this status."""
+        checks = self.json("doctor")["checks"]
+        return "\n".join(f"{c['finding']} {c['fix']}" for c in checks if c["status"] == status)
+
+    def install_hooks_only(self):
+        """Install, then leave no daemon running and none able to start."""
+        with mock.patch.object(control, "start", return_value={"pid": 0}):
+            self.run("install")
+        self.home.launcher.unlink()
+
+    def hook(self, event, *, payload=None, env=None, **fields):
+        """Run the installed command as Claude Code does."""
+        command = json.loads(self.settings.read_text())["hooks"][event][-1]["hooks"][0]["command"]
+        fields = {"session_id": "s1", "cwd": str(self.project), "hook_event_name": event, **fields}
+        return subprocess.run(
+            ["/bin/sh", "-c", command],
+            input=payload or json.dumps(fields).encode(),
+            env={"HOME": str(self.user), "PATH": os.defpath, **(env or {})},
+            cwd="/",
+            capture_output=True,
+            timeout=20,
+            check=False,
+        )
+
+    def ledger(self, query):
+        with contextlib.closing(sqlite3.connect(self.home.ledger)) as db:
+            return db.execute(query).fetchall()
+
+    def segments(self, source, generation=1):
+        folder = Path(f"{self.home.archive}{source.parent}")
+        names = os.listdir(folder) if folder.exists() else []
+        return sorted(folder / n for n in names if n.startswith(f"{source.name}.{generation:04}."))
+
+    def archived(self, source, generation=1):
+        """Recover a file as the docs say to, with no code of gauged's."""
+        stored = b"".join(path.read_bytes() for path in self.segments(source, generation))
+        if not stored:
+            return None
+        if shutil.which("zstd"):
+            return subprocess.run(
+                ["zstd", "-d"], input=stored, capture_output=True, check=True
+            ).stdout
+        from gauged.evidence.segments import zstd
+
+        return zstd.decompress(stored)
+
+    def sweep(self):
+        """Delete every source, as Claude Code does in time."""
+        self.save()
+        shutil.rmtree(self.root / "projects")
