@@ -13,6 +13,9 @@ MAIN = ""
 """The `agent` of a session's own context."""
 
 
+UNKNOWN = "unknown"
+
+
 class Mode(StrEnum):
     INTERACTIVE = "interactive"
     HEADLESS = "headless"
@@ -40,6 +43,9 @@ class Kind(StrEnum):
     FRAMING = "framing"
 
 
+INSTRUCTION_KINDS = frozenset({Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX})
+
+
 class Action(StrEnum):
     """What a tool call does."""
 
@@ -60,11 +66,15 @@ class Item(Struct, frozen=True):
     """As the model got it."""
     path: str | None = None
     form: str | None = None
-    """`name_only` or `cut`, where the model got less than the whole."""
+    """`name_only` or `cut` if less than whole, `on_demand`, `removed`, or `unknown`."""
     origin: str | None = None
     """`built-in`, `managed`, `user`, `project`, `local` or `plugin`, if known."""
     owner: str | None = None
     """The plugin or MCP server that it comes with."""
+
+    @property
+    def is_schema(self) -> bool:
+        return self.kind in (Kind.TOOL, Kind.MCP_TOOL) and self.form is None
 
 
 class Bundle(Struct, frozen=True):
@@ -72,6 +82,9 @@ class Bundle(Struct, frozen=True):
 
     key: int
     items: tuple[Item, ...]
+
+    def __hash__(self) -> int:
+        return self.key
 
 
 class Usage(NamedTuple):
@@ -133,6 +146,8 @@ class Prompt(Act):
 
 
 class TypedSkill(Act):
+    """A skill that the user typed, or in a subagent one that its definition loads."""
+
     name: str
 
 
@@ -161,7 +176,14 @@ class Result(Step):
 
 class Load(Step):
     bundle: Bundle
-    removed: tuple[tuple[Kind, str], ...] = ()
+    slot: str | None = None
+    """If set, the bundle replaces the slot's last one. Otherwise it is sent on top."""
+    written_late: bool = False
+    """Its record follows the first reply to a request that carried it."""
+
+
+class Unrecorded(Step):
+    """The harness told the model something, and the transcript does not hold the words."""
 
 
 _LINES_PER_FILE = 1 << 32

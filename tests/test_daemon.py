@@ -143,7 +143,7 @@ def test_logs_are_json_lines_that_rotate(world):
     logs.configure(world.home, also_stderr=False)
     for _ in range(60):
         structlog.get_logger().info("filler", text="x" * 100_000)
-    logging.basicConfig(force=True)
+    logging.basicConfig(level=logging.WARNING, handlers=[logging.NullHandler()], force=True)
 
     assert sorted(os.listdir(world.home.logs)) == [
         "daemon.log",

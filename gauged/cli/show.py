@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from gauged.cli import console, options
+from gauged.errors import GaugedError
+from gauged.text import clean
 
 if TYPE_CHECKING:
     from gauged.ingest.sync import Synced
@@ -16,7 +18,9 @@ if TYPE_CHECKING:
 
 class Name(StrEnum):
     SESSIONS = "sessions"
+    BOOT = "boot"
     SKILLS = "skills"
+    TOOLS = "tools"
     READS = "reads"
 
 
@@ -38,23 +42,38 @@ def show(
     session: options.Session = None,
     mode: options.OneMode = None,
     demo: options.Demo = False,
+    boot: Annotated[
+        int | None, Option(metavar="N", help="With boot --session: only this boot.")
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="ID[:N]", help="With boot --session: compare with this boot.")
+    ] = None,
+    item: Annotated[
+        str | None, Option(metavar="NAME", help="With boot: one item's versions.")
+    ] = None,
 ) -> None:
     """Print one of the tables behind the report.
 
     Covers the last seven days unless told otherwise. Syncs first, and needs no install or daemon.
     """
     from gauged.cli.source import ask
+    from gauged.gauges.holdings import Holdings
     from gauged.index.scope import Scope
     from gauged.report import model
     from gauged.report.table import as_csv, as_json
+    from gauged.report.tables import Asked
 
+    if name is not Name.BOOT and (against or item or boot is not None):
+        raise GaugedError("--boot, --against and --item belong to: gauged show boot")
     now = datetime.now(UTC)
     wanted = options.filter_of(since, until, everything, project, session, mode, now)
 
     def question(synced: "Synced") -> "tuple[Selection, Table]":
         scope = Scope(synced.db, wanted)
         module = importlib.import_module(f"gauged.report.tables.{name}")
-        return model.selection(scope, now), module.table(scope)
+        holdings = Holdings(scope, synced.stores.settings)
+        asked = Asked(holdings, round(now.timestamp() * 1000), boot, against, item and clean(item))
+        return model.selection(scope, now), module.table(asked)
 
     selection, table = ask(question, now, demo=demo)
     if output is Output.JSON:

@@ -4,12 +4,13 @@ import contextlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gauged import database, disk
 from gauged.errors import GaugedError
+from gauged.evidence import segments
 from gauged.home import Home
 
 REVISIONS = ("0001",)
@@ -53,6 +54,18 @@ class Ledger:
             session,
         )
         return [Event(key, at, session, name, json.loads(text)) for key, at, name, text in rows]
+
+    def add_snapshot(self, event_key: str, manifest: str, blobs: Mapping[str, bytes]) -> None:
+        """The caller commits."""
+        for digest, data in blobs.items():
+            if not self.fetch("SELECT 1 FROM blobs WHERE hash = ?", digest):
+                self.execute("INSERT INTO blobs VALUES (?, ?)", digest, segments.compress(data))
+        self.execute("INSERT INTO snapshots VALUES (?, ?)", event_key, manifest)
+
+    def snapshots(self, session: str) -> dict[str, str]:
+        """The hash of each snapshot's manifest, by its event's key."""
+        query = "SELECT key, manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
+        return dict(self.fetch(query, session))
 
     def sessions_after(self, event_id: int) -> tuple[set[str], int]:
         """The sessions that have later events, and the id of the last event."""

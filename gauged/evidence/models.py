@@ -33,3 +33,21 @@ class Project(SQLModel, table=True):
 
     cwd: str = Field(primary_key=True)
     project: str
+
+
+class Snapshot(SQLModel, table=True):
+    """The files that could load into a session, when this SessionStart event came."""
+
+    __tablename__ = "snapshots"
+
+    event: str = Field(primary_key=True)
+    manifest: str
+
+
+class Blob(SQLModel, table=True):
+    """A snapshot's manifest or one of its files, as zstd, under the hash of its text."""
+
+    __tablename__ = "blobs"
+
+    hash: str = Field(primary_key=True)
+    data: bytes

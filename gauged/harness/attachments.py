@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct, field
 
-from gauged.facts import Bundle, Item, Kind, Load, Prompt, Setting, Step
+from gauged.facts import Bundle, Item, Kind, Load, Prompt, Setting, Step, Unrecorded
 from gauged.harness import lines, listings
 from gauged.harness.records import Notes, Record
 from gauged.harness.tools import absolute
@@ -26,6 +26,7 @@ _REMINDERS = frozenset(
     structured_output task_reminder task_status todo_reminder token_usage total_tokens_reminder
     ultrathink_effort""".split()  # noqa: SIM905
 )
+_SILENT = ("hook_success", "command_permissions", "session_context")
 # Other events' plain output is shown to the user only.
 _INJECTING_EVENTS = ("SessionStart", "UserPromptSubmit")
 _WRAPPER = re.compile(r"\A<system-reminder>\n|\n</system-reminder>\s*\Z")
@@ -58,9 +59,11 @@ class _Attachment(Struct, rename="camel"):
     built_in_types: list[str] | None = None
     hook_name: str | None = None
     hook_event: str | None = None
+    command: str | None = None
     system_prompt: list[str] | None = None
     cli_prefix: str | None = None
     tools: Any = None
+    entries: Any = None
 
 
 class _Rendered(Struct):
@@ -70,7 +73,6 @@ class _Rendered(Struct):
 class _Parsed(NamedTuple):
     type: str
     bundles: tuple[Bundle, ...] = ()
-    removed: tuple[tuple[Kind, str], ...] = ()
     prompt: str | None = None
 
 
@@ -87,10 +89,16 @@ def loads(
     parsed = parse(bytes(record.attachment), bytes(record.rendered), record.rendered_role)
     if parsed.type not in _ITEMS and parsed.type not in _REMINDERS:
         notes.add("unknown", f"attachment/{parsed.type[:100]}", head[1])
+    if not (parsed.bundles or parsed.prompt or parsed.type in _SILENT):
+        yield Unrecorded(*head)
     if parsed.prompt:
         yield Prompt(*head, key_of(record.uuid), parsed.prompt, "user", has_media=False)
-    for bundle in parsed.bundles:
-        yield Load(*head, bundle, parsed.removed)
+    if parsed.type == "prompt_snapshot":
+        # It is written before a request with the prompt, and after the reply with the tools too.
+        for slot, bundle in zip(("system prompt", "tools"), parsed.bundles, strict=False):
+            yield Load(*head, bundle, slot, written_late=len(parsed.bundles) > 1)
+    else:
+        yield from (Load(*head, bundle) for bundle in parsed.bundles)
 
 
 def bundle_of(items: Iterable[Item]) -> Bundle:
@@ -111,6 +119,7 @@ def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
         items = _ITEMS[name](attachment, rendered) if name in _ITEMS else []
     except (msgspec.ValidationError, TypeError, KeyError):
         return _Parsed(f"{name} (in a new shape)")
+    items += _removed(attachment)
     if name == "prompt_snapshot":
         # Apart, because the prompt differs by project and the tools do not.
         groups = [items[:1], items[1:]]
@@ -118,8 +127,7 @@ def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
         groups = [[*items, Item(Kind.FRAMING, name, _around(items, rendered))]]
     else:
         groups = [items or ([Item(Kind.REMINDER, name, rendered)] if rendered else [])]
-    removed = _removed(attachment)
-    return _Parsed(name, tuple(bundle_of(group) for group in groups if group or removed), removed)
+    return _Parsed(name, tuple(bundle_of(group) for group in groups if group))
 
 
 _parse_cached = functools.lru_cache(maxsize=64)(_parse)
@@ -149,11 +157,12 @@ def _around(items: list[Item], rendered: str) -> str:
     return "".join([*framing, rendered[position:]])
 
 
-def _removed(attachment: _Attachment) -> tuple[tuple[Kind, str], ...]:
-    if attachment.type == "mcp_instructions_delta":
-        return tuple((Kind.MCP_INSTRUCTIONS, name) for name in attachment.removed_names)
-    tools = ((listings.tool_item(name, "").kind, name) for name in attachment.removed_names)
-    return (*tools, *((Kind.AGENT, name) for name in attachment.removed_types))
+def _removed(attachment: _Attachment) -> list[Item]:
+    is_server = attachment.type == "mcp_instructions_delta"
+    item = listings.server_item if is_server else listings.tool_item
+    gone = [item(name, "") for name in attachment.removed_names]
+    gone += [listings.agent_item(name, "", None) for name in attachment.removed_types]
+    return [msgspec.structs.replace(one, form="removed") for one in gone]
 
 
 def instruction_item(path: str, scope: str | None, text: str) -> Item:
@@ -200,18 +209,23 @@ def _hook_output(attachment: _Attachment, rendered: str | None) -> list[Item]:
     injected = (
         rendered or attachment.type != "hook_success" or attachment.hook_event in _INJECTING_EVENTS
     )
-    return [Item(Kind.HOOK, attachment.hook_name or "hook", text)] if text and injected else []
+    event = attachment.hook_event or attachment.hook_name or "hook"
+    name = f"{event}: {attachment.command[:80]}" if attachment.command else event
+    return [Item(Kind.HOOK, name, text)] if text and injected else []
 
 
 def _snapshot(attachment: _Attachment, _: str | None) -> list[Item]:
     text = (attachment.cli_prefix or "") + "\n\n".join(attachment.system_prompt or ())
+    prompt = Item(Kind.SYSTEM_PROMPT, "system prompt", text, origin="built-in")
+    return [prompt, *_schemas(attachment.tools)]
+
+
+def _schemas(tools: object, form: str | None = None) -> list[Item]:
     schemas = [
-        tool.get("schema", tool)
-        for tool in msgspec.convert(attachment.tools or [], list[dict[str, Any]])
+        tool.get("schema", tool) for tool in msgspec.convert(tools or [], list[dict[str, Any]])
     ]
     return [
-        Item(Kind.SYSTEM_PROMPT, "system prompt", text, origin="built-in"),
-        *(listings.tool_item(str(s["name"]), msgspec.json.encode(s).decode()) for s in schemas),
+        listings.tool_item(str(s["name"]), msgspec.json.encode(s).decode(), form) for s in schemas
     ]
 
 
@@ -223,6 +237,7 @@ _ITEMS: dict[str, Callable[[_Attachment, str | None], list[Item]]] = {
     "hook_success": _hook_output,
     "hook_additional_context": _hook_output,
     "prompt_snapshot": _snapshot,
+    "deferred_tools_record": lambda a, _: _schemas(a.entries, "on_demand"),
     "skill_listing": lambda a, _: listings.skill_items(msgspec.convert(a.content, str), a.names),
     "invoked_skills": lambda a, _: [Item(Kind.SKILL_BODY, s.name, s.content) for s in a.skills],
     "agent_listing_delta": lambda a, _: [

@@ -6,6 +6,10 @@ from gauged.facts import Item, Kind
 
 # Without the listing's own names, a line of a description could pass for an entry.
 _ENTRY = re.compile(r"- ([^\s:]+(?::[^\s:]+)*)(?:: |:?$)")
+_SKILL_FILE = re.compile(
+    r"/skills/(?P<skill>[^/]+)/SKILL\.md$|claude/commands/(?P<command>.+)\.md$"
+)
+_PLUGIN_FOLDER = re.compile(r"/plugins/(?:cache/[^/]+|marketplaces/[^/]+/plugins)/([^/]+)/")
 _NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -46,9 +50,24 @@ def agent_item(name: str, line: str, built_in: list[str] | None) -> Item:
     return Item(Kind.AGENT, name, line, origin=plugin and "plugin", owner=plugin)
 
 
+def skill_at(path: str) -> str | None:
+    """The skill whose file this is."""
+    found = _SKILL_FILE.search(path)
+    if not found:
+        return None
+    plugin = _PLUGIN_FOLDER.search(path)
+    name = found["skill"] or found["command"].replace("/", ":")
+    return f"{plugin[1]}:{name}" if plugin else name
+
+
 def server_of(tool: str) -> str | None:
     """The MCP server that a tool belongs to, spelled as in tool names."""
     return tool.split("__")[1] if tool.startswith("mcp__") else None
+
+
+def plugin_of_server(server: str) -> str | None:
+    parts = server.split("_")
+    return parts[1] if len(parts) > 2 and parts[0] == "plugin" else None
 
 
 def server_id(name: str) -> str:

@@ -78,6 +78,13 @@ def digest(
     return fields["session_id"], fields["hook_event_name"], detail
 
 
+def agent_types(events: Sequence[Hooked]) -> dict[str, str]:
+    details = (event.detail for event in events)
+    return {
+        d["agent_id"]: d["agent_type"] for d in details if "agent_id" in d and "agent_type" in d
+    }
+
+
 def steps(
     session: str, events: Sequence[Hooked], recorded_calls: Container[str], has_transcript: bool
 ) -> Iterator[Step]:

@@ -197,7 +197,7 @@ class Transcripts:
             source = "user" if head[0] == MAIN else "parent"
             context.invoked, context.awaiting_body = [], []
         yield Prompt(*head, key, text, source, has_media)
-        if command and source == "user":
+        if command and (source == "user" or (head[0] != MAIN and not echo)):
             typed = TypedSkill(*head, key, command)
             if commands.is_surely_skill(text, command):
                 context.awaiting_body = [command]

@@ -27,7 +27,7 @@ class Scope:
         self.db = db
         self.filter = wanted._replace(
             project=wanted.project and _find_project(db, wanted.project),
-            session=wanted.session and _find_session(db, wanted.session),
+            session=wanted.session and find_session(db, wanted.session),
         )
         since_ms, until_ms = wanted.window
         self._values = {
@@ -66,7 +66,7 @@ def within(table: str) -> str:
     return f"scope s CROSS JOIN {table} t USING (session) WHERE {IN_WINDOW}"
 
 
-def _find_session(db: sqlite3.Connection, typed: str) -> str:
+def find_session(db: sqlite3.Connection, typed: str) -> str:
     names = [name for (name,) in db.execute("SELECT name FROM sessions")]
     return choose(
         "session",
@@ -98,11 +98,13 @@ def _find_project(db: sqlite3.Connection, typed: str) -> str:
     )
 
 
-def choose(what: str, typed: str, tiers: list[list[str]]) -> str:
+def choose(
+    what: str, typed: str, tiers: list[list[str]], lister: str = "gauged show sessions --all"
+) -> str:
     """The one match in the first tier that has any."""
     for matches in filter(None, tiers):
         if len(matches) == 1:
             return matches[0]
         shown = "".join(f"\n  {match}" for match in matches[:_SHOWN_CHOICES])
         raise GaugedError(f"{typed!r} fits {len(matches)} {what}s. Type more of one:{shown}")
-    raise GaugedError(f"No {what} fits {typed!r}. To list them, run: gauged show sessions --all")
+    raise GaugedError(f"No {what} fits {typed!r}. To list them, run: {lister}")

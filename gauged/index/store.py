@@ -40,12 +40,16 @@ def _definition(row: type[Row]) -> str:
     columns = ["session"] * of_session + [f'"{name}"' for name in row.__struct_fields__]
     key = ", ".join(columns[: row.key_columns + of_session])
     table = f"CREATE TABLE {row.table} ({', '.join(columns)}, PRIMARY KEY ({key})) WITHOUT ROWID;"
+    if row.is_large:
+        table = f"CREATE TABLE {row.table} ({key} INTEGER PRIMARY KEY, {', '.join(columns[1:])});"
+    indexes = enumerate(row.indexed)
     return table + "".join(
-        f"CREATE INDEX {row.table}_by_{column} ON {row.table} ({column});" for column in row.indexed
+        f"CREATE INDEX {row.table}_{n} ON {row.table} ({on});" for n, on in indexes
     )
 
 
 def remove_session(db: sqlite3.Connection, session: int) -> None:
+    _drop_fits(db, session)
     for row in SESSION_TABLES:
         db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
 
@@ -59,6 +63,13 @@ def insert(
             marks = ", ".join("?" * len(row.__struct_fields__))
             values = f"{session}, {marks}" if issubclass(row, SessionRow) else marks
             db.executemany(f"INSERT OR IGNORE INTO {row.table} VALUES ({values})", rows[row.table])
+    _drop_fits(db, session)
+
+
+def _drop_fits(db: sqlite3.Connection, session: int) -> None:
+    db.execute(
+        "DELETE FROM fits WHERE model IN (SELECT model FROM samples WHERE session = ?)", (session,)
+    )
 
 
 def meta(db: sqlite3.Connection, name: str) -> int:

@@ -10,6 +10,8 @@ class Row(Struct, array_like=True):
     key_columns: ClassVar[int] = 1
     """How many leading fields identify the row."""
     indexed: ClassVar[tuple[str, ...]] = ()
+    is_large: ClassVar[bool] = False
+    """Its rows hold blobs, and its key is one integer."""
 
 
 class SessionRow(Row):
@@ -129,13 +131,85 @@ class Compaction(SessionRow):
     tokens_after: int | None
 
 
+class LastUse(SessionRow):
+    """So that "never used" can be asked of all history without reading every call."""
+
+    table = "last_uses"
+    key_columns = 2
+    kind: str
+    name: str
+    at_ms: int | None
+
+
+class Boot(SessionRow):
+    table = "boots"
+    number: int
+    place: int
+    context: int
+    at_ms: int | None
+    cause: str
+    version: str | None
+    model: str | None
+    first_tokens: int | None
+    requests: int
+    conversation: bytes
+    """The pieces of what was said before its first request."""
+    evidence: str
+    unknown: str
+    """The kinds of item that it may have been given unrecorded."""
+
+
 class Load(SessionRow):
     table = "loads"
     number: int
     place: int
     context: int
     at_ms: int | None
+    boot: int
     bundle: int
+    evidence: str
+    at_boot: bool
+
+
+class Carried(SessionRow):
+    """How many requests carried a load in one stretch of work, by how they paid for it."""
+
+    table = "carried"
+    number: int
+    load: int
+    bundle: int
+    at_ms: int | None
+    model: str | None
+    fresh: float
+    written: float
+    written_1h: float
+    read: float
+
+
+class Waiting(SessionRow):
+    """Rules that would have loaded had a path matched, in a version that records it if they do."""
+
+    table = "waiting"
+    bundle: int
+
+
+class Sample(SessionRow):
+    table = "samples"
+    indexed = ("model, at_ms",)
+    place: int
+    model: str
+    at_ms: int
+    chars: int
+    pieces: bytes
+    tokens: int
+
+
+class Fit(Row):
+    """Made from the samples when first needed, and dropped when they change."""
+
+    table = "fits"
+    model: str
+    fit: bytes
 
 
 class BundleItem(Row):
@@ -145,6 +219,20 @@ class BundleItem(Row):
     position: int
     kind: str
     name: str
+    path: str | None
+    form: str | None
+    origin: str | None
+    owner: str | None
+    text: int | None
+
+
+class Text(Row):
+    table = "texts"
+    is_large = True
+    hash: int
+    chars: int
+    pieces: bytes
+    body: bytes
 
 
 class Source(Row):

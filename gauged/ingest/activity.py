@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from gauged.facts import Action, Call, Compaction, Kind, Load, Reply, Result, Step, TypedSkill
+from gauged.facts import Action, Call, Compaction, Kind, Reply, Result, Step, TypedSkill
+from gauged.harness import listings
 from gauged.index import tables
 from gauged.index.tables import Row
 
@@ -29,16 +30,10 @@ class Activity:
                 if row:
                     row.failed = step.failed
         elif isinstance(step, TypedSkill):
-            self._use(step, Kind.SKILL, step.name, "typed")
+            self._use(step, Kind.SKILL, step.name, "preloaded" if self._context else "typed")
         elif isinstance(step, Compaction):
             sizes = (step.tokens_before, step.tokens_after)
             self._rows.append(tables.Compaction(*self._where(step), step.trigger, *sizes))
-        elif isinstance(step, Load):
-            self._rows.append(tables.Load(next(self._numbers), *self._where(step), step.bundle.key))
-            self._rows += (
-                tables.BundleItem(step.bundle.key, n, i.kind, i.name)
-                for n, i in enumerate(step.bundle.items)
-            )
 
     def rows(self) -> list[Row]:
         return [*self._rows, *self._requests.values()]
@@ -67,6 +62,8 @@ class Activity:
         if call.action is Action.READ:
             read = tables.Read(row.number, *self._where(reply), call.target)
             self._rows.append(read)
+            if skill := listings.skill_at(call.target or ""):
+                self._use(reply, Kind.SKILL, skill, "read")
         elif call.action is Action.SKILL and call.target:
             self._use(reply, Kind.SKILL, call.target, "invoked")
         elif call.action is Action.DELEGATE and call.target:

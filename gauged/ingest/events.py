@@ -14,6 +14,7 @@ from gauged.harness import payloads
 from gauged.harness.payloads import Hooked, PayloadError
 from gauged.harness.projects import project_of
 from gauged.home import Home
+from gauged.ingest import snapshots
 
 _BATCH_EVENTS = 500
 _ABANDONED_AFTER_S = 60
@@ -40,6 +41,8 @@ def record(ledger: Ledger, events: Sequence[Event]) -> list[Event]:
             hooked = Hooked(event.at_ms, event.name, event.detail)
             if hooked.cwd and ledger.project(hooked.cwd) is None:
                 ledger.remember_project(hooked.cwd, project_of(hooked.cwd))
+            if hooked.start:
+                snapshots.take(ledger, event)
     return new
 
 

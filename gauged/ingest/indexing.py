@@ -1,8 +1,10 @@
 """Bringing the index up to date: a session whose evidence changed is read again, whole."""
 
 import contextlib
+import functools
 import sqlite3
 import time
+import uuid
 from collections.abc import Callable
 
 import msgspec
@@ -17,7 +19,9 @@ from gauged.harness.projects import project_of
 from gauged.index import store, tables
 from gauged.ingest import claims
 from gauged.ingest.listener import Listener
+from gauged.ingest.reconstruct import Taken
 from gauged.ingest.session import read_session
+from gauged.ingest.snapshots import Stored
 from gauged.ingest.stream import Evidence, Part
 from gauged.ingest.workers import spread
 from gauged.text import clean
@@ -53,11 +57,18 @@ class Indexer:
             file = catalog.file(file_id)
             if file and (role := layout.session_file(file.tree, file.path)):
                 files.append((clean(role.agent), file.mtime_ns, file.path, file.generation, file))
+        events, manifests = self._ledger.events(name), self._ledger.snapshots(name)
         return Evidence(
             name,
             self._archive.folder,
+            self._ledger.path,
             [Part(agent, catalog.segments(file)) for agent, *_, file in sorted(files)],
-            [Hooked(e.at_ms, e.name, e.detail) for e in self._ledger.events(name)],
+            [Hooked(e.at_ms, e.name, e.detail) for e in events],
+            [
+                Taken(event.at_ms, -number, Stored(self._ledger.path, manifests[event.key]))
+                for number, event in enumerate(events, 1)
+                if event.key in manifests
+            ],
             claims.inherited_keys(self._db, store.session_id(name)),
         )
 
@@ -95,7 +106,11 @@ class Indexer:
         sizes = "SELECT total(size) FROM sources WHERE owner IN (SELECT name FROM stale)"
         large = len(names) > 1 and self._db.execute(sizes).fetchone()[0] > _WORTH_WORKERS_BYTES
         committed = time.monotonic()
-        packed = spread(read_session, map(self.evidence, names), worthwhile=large)
+        packed = spread(
+            functools.partial(read_session, uuid.uuid4().hex),
+            map(self.evidence, names),
+            worthwhile=large,
+        )
         for name, rows in zip(names, packed, strict=True):
             self._write(name, rows)
             advance(1)

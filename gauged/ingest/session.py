@@ -1,15 +1,23 @@
 """One session's evidence in, its rows out. A pure function, run in worker processes."""
 
+import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import msgspec
 
-from gauged.facts import MAIN, Act, Mode, Setting, Step
+from gauged.facts import MAIN, Act, Kind, Mode, Setting, Step
+from gauged.harness import versions
 from gauged.index import tables
 from gauged.index.tables import Row
 from gauged.ingest.activity import Activity
+from gauged.ingest.boots import Boots
+from gauged.ingest.manifests import Shelf, boot_rows
+from gauged.ingest.reconstruct import complete, of_fork
+from gauged.ingest.samples import Samples
+from gauged.ingest.snapshots import path_rules
 from gauged.ingest.stream import Evidence, Stream
 
 
@@ -17,6 +25,8 @@ class _Context:
     def __init__(self, number: int, numbers: Iterator[int]) -> None:
         self.number = number
         self.activity = Activity(number, numbers)
+        self.boots = Boots("subagent" if number else "session")
+        self.samples = Samples()
         self.first: Step | None = None
         """Its first own act: where a fork's own life begins."""
         self.last: Step | None = None
@@ -31,17 +41,55 @@ class _Context:
                 self.ended_ms = step.at_ms
         if own:
             self.activity.feed(step)
+        self.boots.feed(step, own)
+        self.samples.feed(step, own)
 
 
-def read_session(evidence: Evidence) -> bytes:
-    """Return the session's rows by table, packed: that crosses between processes fastest."""
+def read_session(run: str, evidence: Evidence) -> bytes:
+    """Return the session's rows by table, packed: that crosses between processes fastest.
+
+    Rows that sessions share are left out if this process has returned them in the same `run`.
+    """
     by_table = defaultdict(list)
-    for row in _rows(evidence):
+    for row in _rows(evidence, _shelf(run)):
         by_table[row.table].append(row)
+    by_table[tables.LastUse.table] = _last_uses(by_table)
     return msgspec.msgpack.encode(by_table)
 
 
-def _rows(evidence: Evidence) -> Iterator[Row]:
+@functools.lru_cache(maxsize=1)
+def _shelf(run: str) -> Shelf:
+    return Shelf()
+
+
+def _last_uses(by_table: Mapping[str, list[Any]]) -> list[Row]:
+    uses = [(use.at_ms or 0, use.kind, use.name) for use in by_table[tables.Use.table]]
+    uses += [(call.at_ms or 0, Kind.TOOL, call.tool) for call in by_table[tables.ToolCall.table]]
+    latest = {(kind, name): at_ms for at_ms, kind, name in sorted(uses)}
+    return [tables.LastUse(kind, name, at_ms or None) for (kind, name), at_ms in latest.items()]
+
+
+def _boot_rows(
+    evidence: Evidence,
+    stream: Stream,
+    contexts: dict[str, _Context],
+    numbers: Iterator[int],
+    shelf: Shelf,
+) -> Iterator[Row]:
+    """The session's first boot is number 0, and the others follow in order of time."""
+    boots = [(agent, boot) for agent, c in contexts.items() for boot in c.boots.finished()]
+    boots[1:] = sorted(boots[1:], key=lambda found: (found[1].start and found[1].start.at_ms) or 0)
+    taken = [*(of_fork(boots[0][1], evidence.ledger) if boots else ()), *evidence.snapshots]
+    for number, (agent, boot) in enumerate(boots):
+        agent_type = stream.agent_types.get(agent)
+        complete(boot, taken, subagent=agent != MAIN, agent_type=agent_type)
+        yield from boot_rows(number, contexts[agent].number, boot, numbers, shelf)
+    if boots and all(versions.records(boot.version, Kind.RULE) for _, boot in boots):
+        for rules in {path_rules(taken.stored) for taken in evidence.snapshots}:
+            yield from (tables.Waiting(rules.key), *shelf.bundle(rules)) if rules.items else ()
+
+
+def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
     stream = Stream(evidence)
     numbers = itertools.count()
     contexts = {MAIN: _Context(0, numbers)}
@@ -51,11 +99,15 @@ def _rows(evidence: Evidence) -> Iterator[Row]:
         contexts[step.agent].feed(step, own)
 
     yield _session(evidence, stream, contexts)
+    yield from _boot_rows(evidence, stream, contexts, numbers, shelf)
     for agent, context in contexts.items():
         yield from context.activity.rows()
+        yield from context.samples.rows()
         if agent != MAIN and context.first:
-            span = (context.first.at_ms, context.ended_ms)
-            yield tables.Subagent(context.number, agent, None, context.first.place > 0, *span)
+            known = (stream.agent_types.get(agent), context.first.place > 0)
+            yield tables.Subagent(
+                context.number, agent, *known, context.first.at_ms, context.ended_ms
+            )
     for number, part in enumerate(evidence.parts):
         yield tables.Part(number, part.segments[0].file)
     for key, weight in stream.weights.items():

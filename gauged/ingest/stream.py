@@ -1,14 +1,16 @@
 """All the evidence of one session as one stream of steps, with what it inherited marked."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from gauged.evidence import segments
 from gauged.evidence.segments import DamagedError, Segment
-from gauged.facts import Act, Reply, Result, Step, place_of
+from gauged.facts import Act, Action, Reply, Result, Step, place_of
 from gauged.harness import payloads
 from gauged.harness.payloads import Hooked
 from gauged.harness.transcript import Transcripts
+from gauged.ingest.reconstruct import Taken
 from gauged.text import clean
 
 
@@ -22,9 +24,11 @@ class Evidence(NamedTuple):
 
     name: str
     archive: str
+    ledger: Path
     parts: list[Part]
     """Its own transcripts, then those of its subagents."""
     events: list[Hooked]
+    snapshots: list[Taken]
     inherited: frozenset[int]
     """The keys of acts that another session has the better claim to."""
 
@@ -34,7 +38,9 @@ class Stream:
         self.transcripts = Transcripts(evidence.name)
         self.weights: dict[int, int] = {}
         """For each recorded act, how complete this session's copy of it is."""
+        self.agent_types = payloads.agent_types(evidence.events)
         self._evidence = evidence
+        self._delegated: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[tuple[Step, bool]]:
         """Yield each step, and whether it is the context's own doing."""
@@ -54,11 +60,21 @@ class Stream:
                         own_calls.update(((step.agent, call.id), own) for call in step.calls)
                 elif isinstance(step, Result):
                     own = own_calls.get((step.agent, step.call_id), True)
+                self._link(step)
                 yield step, own
         recorded = {call_id for _, call_id in own_calls}
         has_transcript = self.transcripts.has_conversation
         for step in payloads.steps(evidence.name, evidence.events, recorded, has_transcript):
             yield step, True
+
+    def _link(self, step: Step) -> None:
+        """A subagent's type is in the call that started it, and its id in that call's result."""
+        if isinstance(step, Reply):
+            for call in step.calls:
+                if call.action is Action.DELEGATE and call.target:
+                    self._delegated[call.id] = call.target
+        elif isinstance(step, Result) and step.call_id in self._delegated:
+            self.agent_types.setdefault(step.outcome().agent or "?", self._delegated[step.call_id])
 
     def _weigh(self, act: Act) -> None:
         """A fork can zero the usage in its copy, so the largest is the real one."""

@@ -4,9 +4,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.facts import Kind
+from gauged.gauges import instructions
+from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
 from gauged.gauges.corpus import Corpus, corpus
+from gauged.gauges.costs import Estimate
+from gauged.gauges.holdings import Holdings
 from gauged.gauges.safety import Safety, safety
-from gauged.gauges.skills import SkillRow, skills
+from gauged.gauges.use import Use, UseRow
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
 from gauged.text import clean
@@ -35,6 +40,16 @@ class History(Struct):
     damaged_files: int
 
 
+class BootSection(Struct):
+    by_mode: list[BootCost]
+    carried: Carriage
+    unmatched_rules: list[instructions.UnmatchedRule]
+    loaded_twice: list[instructions.Repeat]
+    evidence: dict[str, int]
+    """Sessions, by how their instruction files are known."""
+    estimates: list[Estimate]
+
+
 class Report(Struct):
     schema_version: int
     demo: bool
@@ -43,7 +58,8 @@ class Report(Struct):
     history: History
     corpus: Corpus
     archive: Safety
-    top_skills: list[SkillRow]
+    boot: BootSection
+    top_skills: list[UseRow]
 
 
 def selection(scope: Scope, now: datetime) -> Selection:
@@ -55,6 +71,8 @@ def selection(scope: Scope, now: datetime) -> Selection:
 
 def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) -> Report:
     scope = Scope(synced.db, wanted)
+    holdings = Holdings(scope, synced.stores.settings)
+    use = Use(holdings)
     sessions, last_ms = scope.row("SELECT count(evidence), max(ended_ms) FROM sessions")
     (damaged,) = scope.row("SELECT count(DISTINCT name) FROM notes WHERE kind = 'damaged'")
     roots = [clean(str(root)) for root in synced.roots]
@@ -67,5 +85,21 @@ def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) 
         history=History(roots, sessions, moment_of(last_ms), installed, damaged),
         corpus=corpus(scope),
         archive=safety(synced.stores.archive),
-        top_skills=[row for row in skills(scope)[:_TOP] if row.invoked or row.typed],
+        boot=_boot(holdings, use, now),
+        top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
+    )
+
+
+def _boot(holdings: Holdings, use: Use, now: datetime) -> BootSection:
+    known = holdings.scope.rows(
+        "SELECT ifnull(b.evidence, 'unknown'), count(*) FROM scope s LEFT JOIN boots b"
+        " ON b.session = s.session AND number = 0 WHERE s.evidence NOT NULL GROUP BY 1"
+    )
+    return BootSection(
+        by_mode=boot_costs(holdings, use, round(now.timestamp() * 1000)),
+        carried=carriage(holdings, use),
+        unmatched_rules=instructions.unmatched_rules(holdings),
+        loaded_twice=instructions.repeats(holdings),
+        evidence=dict.fromkeys(("observed", "reconstructed", "unknown"), 0) | dict(known),
+        estimates=holdings.meter.estimates(),
     )

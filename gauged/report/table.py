@@ -29,6 +29,8 @@ class Table(NamedTuple):
     extra: dict[str, Any] | None = None
     """More JSON fields, beside `rows`."""
     title: str | None = None
+    shown: Sequence[msgspec.Struct] | None = None
+    """The rows for text, where all of them would be too many."""
 
 
 def as_json(document: object) -> str:
@@ -38,7 +40,9 @@ def as_json(document: object) -> str:
 def as_text(table: Table, page: Page) -> list[str]:
     lines = []
     if table.rows:
-        cells = [[column.cell(row) for column in table.columns] for row in table.rows]
+        cells = [
+            [column.cell(row) for column in table.columns] for row in table.shown or table.rows
+        ]
         titles = [column.title for column in table.columns]
         lines = page.grid([titles, *cells], [column.right for column in table.columns])
     return lines

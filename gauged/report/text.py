@@ -1,6 +1,6 @@
 """The report as one screen of text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from gauged.report import words
@@ -9,7 +9,8 @@ from gauged.report.terminal import Page
 from gauged.report.words import count, short
 
 _LABEL = 12
-Section = tuple[str, list[str]]
+Section = tuple[str, Sequence[str | list[list[str]]]]
+"""A label, and paragraphs or small tables."""
 
 
 def render(report: Report, page: Page) -> str:
@@ -17,6 +18,10 @@ def render(report: Report, page: Page) -> str:
     lines = [*map(page.bold, page.wrap(title)), ""]
     for label, paragraphs in _sections(report):
         for number, paragraph in enumerate(paragraphs):
+            if isinstance(paragraph, list):
+                right = [False, *[True] * (len(paragraph[0]) - 1)]
+                lines += (" " * _LABEL + line for line in page.grid(paragraph, right))
+                continue
             first, *rest = page.wrap(paragraph, _LABEL)
             lines += [page.bold(("" if number else label).ljust(_LABEL)) + first, *rest]
     return "\n".join(lines)
@@ -39,6 +44,7 @@ def _sections(report: Report) -> Iterator[Section]:
     corpus = report.corpus
     if corpus.sessions or corpus.requests:
         yield from _activity(report)
+        yield from _boot(report)
     else:
         yield from _nothing(report)
     if report.archive.files and not report.demo:
@@ -89,8 +95,48 @@ def _activity(report: Report) -> Iterator[Section]:
     )
     yield "TOKENS", [spent]
     if report.top_skills:
-        used = (f"{row.name} ({row.invoked + row.typed})" for row in report.top_skills)
+        used = (f"{row.name} ({count(row.used, 'session')})" for row in report.top_skills)
         yield "SKILLS", [f"Most used: {', '.join(used)}"]
+
+
+def _boot(report: Report) -> Iterator[Section]:
+    boot = report.boot
+    if not boot.by_mode:
+        return
+    main, *others = boot.by_mode
+    mode = "" if main.mode == "unknown" else f"{main.mode} "
+    also = "".join(f"; {other.mode} {short(other.typical_tokens)}" for other in others)
+    typical = f"{short(main.typical_tokens)} tokens in a typical {mode}session{also}"
+    used = "used in 30 days" if report.selection.since else "ever used"
+    grid = [[f"mean of {count(main.sessions, 'start')}", "tokens", "unused", used]]
+    for part in sorted(main.parts, key=lambda part: -(part.tokens or 0)):
+        if part.tokens:
+            partly = f" ({part.sessions:,} known)" * (part.sessions < main.sessions)
+            judged = (
+                [short(part.unused_tokens), words.fraction(part.used)] if part.used else ["", ""]
+            )
+            grid.append(
+                [part.name + partly, short(part.tokens) + "+" * (not part.is_whole), *judged]
+            )
+    grid.append(["not attributed", short(main.unattributed_tokens), "", ""])
+    lines: list[str | list[list[str]]] = [typical, grid]
+    if unknown := [part.name for part in main.parts if not part.is_whole]:
+        lines.append(f"Not wholly on record: {'; '.join(unknown)}.")
+    if boot.unmatched_rules:
+        lines.append(f"! {count(len(boot.unmatched_rules), 'rule')} never matched a path.")
+    if boot.loaded_twice:
+        lines.append(
+            f"! {count(sum(r.lines for r in boot.loaded_twice), 'instruction line')} loaded twice."
+        )
+    yield "BOOT", lines
+    if boot.carried.loaded.total:
+        never = f"; never used: {words.cost(boot.carried.never_used)}"
+        yield (
+            "CARRIED",
+            [words.cost(boot.carried.loaded) + never * bool(boot.carried.never_used.total)],
+        )
+    known = ", ".join(f"{n:,} {how}" for how, n in boot.evidence.items() if n)
+    yield "EVIDENCE", [f"Sessions' instructions: {known}. {words.estimates(boot.estimates)}"]
 
 
 def _archive(report: Report) -> str:

@@ -1,8 +1,10 @@
 """Numbers, times and names as a reader wants them. Unknown is always `?`."""
 
 import os
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime
 
+from gauged.gauges.costs import Cost, Estimate
 from gauged.gauges.reading import Rate
 
 UNKNOWN = "?"
@@ -66,3 +68,38 @@ def path(value: str | None) -> str:
 
 def last_part(value: str | None) -> str:
     return value.replace("\\", "/").rstrip("/").rpartition("/")[2] or value if value else UNKNOWN
+
+
+def short_day(moment: datetime | None) -> str:
+    """Without the year, unless that would mislead."""
+    recent = moment and abs((datetime.now(UTC) - moment).days) < 300
+    return day(moment)[:-5] if recent else day(moment)
+
+
+def cost(value: Cost) -> str:
+    if value.dollars is None:
+        return f"{short(value.total)} tokens" + " (no list price)" * bool(value.total)
+    priced = f"{dollars(value.dollars)}{'+' if value.unpriced else ''} at list prices"
+    return f"{short(value.total)} tokens ({priced})"
+
+
+def listing(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def estimates(used: Sequence[Estimate]) -> str:
+    if not used:
+        return ""
+    errors = sorted(
+        percent(e) for e in {min(u.median_error for u in used), max(u.median_error for u in used)}
+    )
+    fitted = sum(estimate.method == "fitted" for estimate in used)
+    if 0 < fitted < len(used):
+        how = f"fitted to your own usage for {fitted} of {len(used)} models"
+    else:
+        how = (
+            "fitted to your own usage"
+            if fitted
+            else "from default weights, for lack of usage to fit"
+        )
+    return f"Item tokens are estimates, {how}: median error {' to '.join(sorted(errors, key=len))}."

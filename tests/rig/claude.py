@@ -72,15 +72,24 @@ class Claude:
     cwd: Path
     version: str = CURRENT
 
+    def manage(self, *arguments):
+        """Run a subcommand, such as `plugin install`."""
+        return self._execute([*program(self.version), *arguments], {}, {})["stdout"]
+
     def run(self, prompt, *steps, resume=None, fork=False, flags=(), env=None):
         """Send `prompt` and let the model answer with `steps`."""
         command = [*program(self.version), "-p", prompt, "--output-format", "json"]
+        command += ["--permission-mode", "default"]
         command += ["--resume", resume.session] if resume else []
         command += ["--fork-session"] if fork else []
+        outcome = self._execute([*command, *flags, "--allowedTools", TOOLS], {prompt: steps}, env)
+        return Run(json.loads(outcome["stdout"])["session_id"], outcome["log"])
+
+    def _execute(self, command, script, env):
         job = {
-            "command": [*command, *flags, "--allowedTools", TOOLS],
+            "command": command,
             "cwd": str(self.cwd),
-            "script": {prompt: steps},
+            "script": script,
             "env": {
                 "HOME": str(self.home),
                 "PATH": "/usr/bin:/bin",
@@ -101,4 +110,4 @@ class Claude:
         assert sandbox.returncode == 0, sandbox.stderr
         outcome = json.loads(sandbox.stdout)
         assert outcome["code"] == 0, outcome["stdout"] + outcome["stderr"]
-        return Run(json.loads(outcome["stdout"])["session_id"], outcome["log"])
+        return outcome

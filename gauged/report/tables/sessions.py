@@ -1,10 +1,10 @@
 from gauged.gauges.sessions import SessionRow, sessions
-from gauged.index.scope import Scope
 from gauged.report import words
 from gauged.report.table import Column, Table
+from gauged.report.tables import Asked
 
 
-def table(scope: Scope) -> Table:
+def table(asked: Asked) -> Table:
     columns = [
         Column("started", lambda row: words.minute(row.started_at), right=True),
         Column("id", lambda row: row.id[:8]),
@@ -15,7 +15,7 @@ def table(scope: Scope) -> Table:
         Column("tokens", _tokens, right=True),
     ]
     method = "Counts take in subagents, and leave out what a fork copied from its parent."
-    return Table(sessions(scope), columns, method)
+    return Table(sessions(asked.holdings.scope), columns, method)
 
 
 def _tokens(row: SessionRow) -> str:

@@ -1,14 +1,57 @@
-from gauged.gauges.skills import skills
-from gauged.index.scope import Scope
+from gauged.facts import Kind
+from gauged.gauges.costs import Cost
+from gauged.gauges.use import Use, UseRow
 from gauged.report import words
 from gauged.report.table import Column, Table
+from gauged.report.tables import Asked
 
 
-def table(scope: Scope) -> Table:
-    columns = [
-        Column("skill", lambda row: row.name),
-        Column("offered", lambda row: words.number(row.offered), right=True),
-        Column("invoked", lambda row: words.number(row.invoked), right=True),
+def table(asked: Asked) -> Table:
+    rows = [row for row in Use(asked.holdings).rows() if row.kind == Kind.SKILL]
+    routes = [
+        Column("model", lambda row: words.number(row.invoked), right=True),
         Column("typed", lambda row: words.number(row.typed), right=True),
+        Column("read", lambda row: words.number(row.read), right=True),
     ]
-    return Table(skills(scope), columns, "Offered counts the sessions whose listing is on record.")
+    method = (
+        "Model, typed and read count uses by each route: a Skill call (in subagents too), a typed "
+        "command, and a direct read of the skill's file."
+    )
+    return use_table(asked, rows, [Column("skill", _name)], routes, method)
+
+
+def use_table(
+    asked: Asked, rows: list[UseRow], names: list[Column], routes: list[Column], method: str
+) -> Table:
+    columns = [
+        *names,
+        Column("offered", lambda row: words.number(row.offered), right=True),
+        Column("used", lambda row: words.number(row.used), right=True),
+        *routes,
+        Column("last use", _last_use, right=True),
+        Column("tokens", lambda row: words.short(row.tokens), right=True),
+        Column("carried", lambda row: words.short(row.carried and row.carried.total), right=True),
+    ]
+    never = [row for row in rows if not row.ever_used and row.kind in tuple(Kind)]
+    cost = Cost()
+    for row in never:
+        cost.add(row.carried or Cost())
+    remark = f"Never used in all history: {len(never):,}. They were carried for {words.cost(cost)}."
+    estimates = asked.holdings.meter.estimates()
+    return Table(
+        rows,
+        columns,
+        "Offered and used count sessions; one whose listing is not on record is not counted as "
+        f"offered. {method} Carried is tokens times the requests that carried them. "
+        + words.estimates(estimates),
+        [remark] if never else [],
+        {"never_used": {"count": len(never), "carried": cost.rounded()}, "estimates": estimates},
+    )
+
+
+def _name(row: UseRow) -> str:
+    return row.name + " (name only)" * (row.form == "name_only")
+
+
+def _last_use(row: UseRow) -> str:
+    return words.short_day(row.last_used_at) if row.ever_used else "never"

@@ -28,3 +28,13 @@ def upgrade() -> None:
         sa.Column("cwd", sa.String, primary_key=True),
         sa.Column("project", sa.String, nullable=False),
     )
+    op.create_table(
+        "snapshots",
+        sa.Column("event", sa.String, primary_key=True),
+        sa.Column("manifest", sa.String, nullable=False),
+    )
+    op.create_table(
+        "blobs",
+        sa.Column("hash", sa.String, primary_key=True),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )

@@ -1,0 +1,71 @@
+"""The token estimate against the API's own usage, one transcript held out at a time.
+
+python -m benchmarks.tokens CONFIG_FOLDER
+"""
+
+import statistics
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+
+from gauged import tokens
+from gauged.harness import layout
+from gauged.harness.transcript import Transcripts
+from gauged.ingest.samples import Samples
+
+Found = list[tuple[str, tokens.Sample]]
+
+
+def samples_of(number: int, path: Path, agent: str, collector: Samples) -> Found:
+    for step in Transcripts(path.stem).steps(0, agent, [path.read_bytes()]):
+        collector.feed(step, own=True)
+    return [
+        (
+            row.model,
+            tokens.Sample(number, row.chars, msgspec.msgpack.decode(row.pieces), row.tokens),
+        )
+        for row in collector.rows()
+    ]
+
+
+def errors(root: Path) -> dict[str, list[float]]:
+    """Fits see only the samples that gauged keeps. They are tested on every sample."""
+    tree = layout.tree_of(root)
+    kept: Found = []
+    every: Found = []
+    for number, path in enumerate(sorted(Path(tree).rglob("*.jsonl"))):
+        if (role := layout.session_file(tree, str(path))) and role.is_transcript:
+            kept += samples_of(number, path, role.agent, Samples())
+            every += samples_of(number, path, role.agent, Samples(limit=sys.maxsize))
+    fits: dict[tuple[str, int], tokens.Fit] = {}
+    found = defaultdict(list)
+    for model, sample in every:
+        if (model, sample.session) not in fits:
+            others = [s for m, s in kept if m == model and s.session != sample.session]
+            fits[model, sample.session] = tokens.fit(others)
+        estimates = {
+            "gauged": fits[model, sample.session].tokens(sample.pieces),
+            "default weights": tokens.fit([]).tokens(sample.pieces),
+            "characters / 4": sample.chars / 4,
+        }
+        for method, estimate in estimates.items():
+            found[method].append(abs(estimate / sample.tokens - 1))
+    return found
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    found = errors(Path(sys.argv[1]))
+    if not found:
+        sys.exit(f"No usable pairs of requests under {sys.argv[1]}/projects.")
+    print("| Estimate | Median error | 90th percentile | Samples |\n|---|---|---|---|")
+    for method, values in found.items():
+        p90 = statistics.quantiles(values, n=10)[-1]
+        print(f"| {method} | {statistics.median(values):.1%} | {p90:.0%} | {len(values)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""What does a session start with, and how much of that goes unused? Never pooled across modes."""
+
+import statistics
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gauged.facts import Kind, Mode
+from gauged.gauges.costs import Cost
+from gauged.gauges.holdings import Boot, Entry, Holdings
+from gauged.gauges.reading import Rate, rate
+from gauged.gauges.use import Key, Use
+from gauged.window import DAY_MS
+
+UNUSED_AFTER_DAYS = 30
+
+
+class _Group(NamedTuple):
+    name: str
+    kinds: tuple[Kind, ...]
+    recorded_with: Kind | None
+    can_be_used: bool
+
+
+_GROUPS = (
+    _Group("system prompt", (Kind.SYSTEM_PROMPT,), Kind.SYSTEM_PROMPT, False),
+    _Group("built-in tools", (Kind.TOOL,), Kind.TOOL, True),
+    _Group("CLAUDE.md, rules", (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE), Kind.INSTRUCTION, False),
+    _Group("memory index", (Kind.MEMORY_INDEX, Kind.MEMORY), Kind.INSTRUCTION, False),
+    _Group("skill listing", (Kind.SKILL,), Kind.SKILL, True),
+    _Group("agent listing", (Kind.AGENT,), Kind.AGENT, True),
+    _Group("MCP servers", (Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS), Kind.TOOL, True),
+    _Group("other hooks", (Kind.HOOK,), Kind.HOOK, False),
+    _Group("harness notes", (Kind.REMINDER, Kind.FRAMING), Kind.SYSTEM_PROMPT, False),
+)
+_GROUP_OF: dict[str, _Group] = {kind: group for group in _GROUPS for kind in group.kinds}
+
+
+class Part(Struct):
+    name: str
+    sessions: int
+    """Those whose record says what they got of this. The means are over them."""
+    tokens: int | None
+    is_whole: bool
+    """False if some of those sessions recorded only a part, so that `tokens` is a lower bound."""
+    unused_tokens: int | None
+    used: Rate | None
+
+
+class BootCost(Struct):
+    mode: str
+    sessions: int
+    """Fresh starts with a first request. Forks start with a history, and are left out."""
+    boots: int
+    """These, and forks, subagents and what followed compactions."""
+    typical_tokens: int
+    """The median first request, less what was said in it."""
+    parts: list[Part]
+    unattributed_tokens: int
+
+
+class Carriage(Struct):
+    loaded: Cost
+    never_used: Cost
+    """The part that went to skills, agents, tools and servers with no use in all history."""
+
+
+def boot_costs(holdings: Holdings, use: Use, now_ms: int) -> list[BootCost]:
+    since_ms, until_ms = holdings.scope.filter.window
+    cutoff_ms = min(since_ms or 0, (until_ms or now_ms) - UNUSED_AFTER_DAYS * DAY_MS)
+    used = {key for key, at_ms in use.last_used.items() if at_ms >= cutoff_ms}
+    costs = []
+    for mode in Mode:
+        boots = [boot for boot in holdings.boots if boot.mode == mode]
+        if starts := [boot for boot in boots if boot.cause == "session" and boot.first_tokens]:
+            costs.append(_boot_cost(holdings, starts, len(boots), used))
+    return costs
+
+
+def carriage(holdings: Holdings, use: Use) -> Carriage:
+    loaded, never_used = Cost(), Cost()
+    for entry, cost in holdings.carried.items():
+        loaded.add(cost)
+        group = _GROUP_OF.get(entry.kind)
+        if group and group.can_be_used and Use.own_key(entry) not in use.last_used:
+            never_used.add(cost)
+    return Carriage(loaded.rounded(), never_used.rounded())
+
+
+def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key]) -> BootCost:
+    sums: dict[tuple[int, str | None], dict[_Group | None, list[float]]] = {}
+    totals: dict[_Group | None, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    known: Counter[_Group | None] = Counter()
+    sizes = []
+    for boot in starts:
+        unknown = boot.unknown.split()
+        seen: set[_Group | None] = {g for g in _GROUPS if g.recorded_with not in unknown}
+        said = holdings.conversation_tokens(boot)
+        for load in holdings.loads(boot):
+            if not load.at_boot:
+                continue
+            key = load.bundle, boot.model
+            if key not in sums:
+                sums[key] = _by_group(holdings, holdings.entries(load.bundle), boot.model, used)
+            for group, (tokens, unused) in sums[key].items():
+                seen.add(group)
+                totals[group][0] += tokens
+                totals[group][1] += unused
+                # A mentioned file or a typed skill's body is part of what was said.
+                said += tokens if group is None else 0
+        known.update(seen)
+        sizes.append(max(0.0, (boot.first_tokens or 0) - said))
+    offered: dict[_Group | None, set[Key]] = defaultdict(set)
+    for entry in {entry for bundle, _ in sums for entry in holdings.entries(bundle)}:
+        if entry.is_held and entry.kind != Kind.MCP_INSTRUCTIONS:
+            offered[_GROUP_OF.get(entry.kind)].add(Use.own_key(entry))
+    parts = []
+    for group in _GROUPS:
+        tokens, unused = (round(total / (known[group] or 1)) for total in totals[group])
+        judged = group.can_be_used and known[group]
+        parts.append(
+            Part(
+                group.name,
+                known[group],
+                tokens if known[group] else None,
+                0
+                < known[group]
+                == sum(group.recorded_with not in b.unknown.split() for b in starts),
+                unused if judged else None,
+                rate(len(offered[group] & used), len(offered[group])) if judged else None,
+            )
+        )
+    rest = (sum(sizes) - sum(totals[group][0] for group in _GROUPS)) / len(starts)
+    return BootCost(
+        starts[0].mode, len(starts), boots, round(statistics.median(sizes)), parts, round(rest)
+    )
+
+
+def _by_group(
+    holdings: Holdings, entries: list[Entry], model: str | None, used: set[Key]
+) -> dict[_Group | None, list[float]]:
+    sums: dict[_Group | None, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for entry in entries:
+        if entry.is_held:
+            tokens, pair = holdings.tokens(entry.text, model), sums[_GROUP_OF.get(entry.kind)]
+            pair[0] += tokens
+            pair[1] += 0 if Use.own_key(entry) in used else tokens
+    return sums

@@ -1,0 +1,159 @@
+"""What the contexts in a scope held: the common ground of the gauges on boots and use."""
+
+import functools
+from collections import defaultdict
+from typing import NamedTuple
+
+import msgspec
+
+from gauged.evidence import segments
+from gauged.facts import Kind
+from gauged.gauges.costs import Cost, Meter
+from gauged.index.scope import Scope, within
+from gauged.settings import Settings
+
+ItemKey = tuple[str, str, str | None]
+_BY_PATH = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX, Kind.MEMORY, Kind.FILE)
+
+
+class Entry(NamedTuple):
+    """An item in a bundle. Its text is a hash, and None if unknown."""
+
+    kind: str
+    name: str
+    path: str | None
+    form: str | None
+    origin: str | None
+    owner: str | None
+    text: int | None
+
+    @property
+    def key(self) -> ItemKey:
+        """The same for every version of the item."""
+        return self.kind, self.name, self.path if self.kind in _BY_PATH else None
+
+    @property
+    def is_held(self) -> bool:
+        return self.text is not None and self.form != "removed"
+
+
+class Boot(NamedTuple):
+    session: int
+    number: int
+    session_name: str
+    project: str | None
+    mode: str
+    context: int
+    place: int
+    at_ms: int | None
+    cause: str
+    version: str | None
+    model: str | None
+    first_tokens: int | None
+    requests: int
+    conversation: bytes
+    evidence: str
+    unknown: str
+
+
+class Load(NamedTuple):
+    number: int
+    place: int
+    at_ms: int | None
+    bundle: int
+    evidence: str
+    at_boot: bool
+
+
+BOOT_COLUMNS = (
+    "s.session, t.number, s.name, project, mode, context, place, at_ms, cause, t.version, model,"
+    " first_tokens, requests, conversation, t.evidence, unknown"
+)
+
+
+class Holdings:
+    def __init__(self, scope: Scope, settings: Settings) -> None:
+        self.scope = scope
+        self.settings = settings
+        self.meter = Meter(scope.db, settings)
+        self._entries: dict[int, list[Entry]] = {}
+        self._sizes: dict[int, tuple[int, list[int]]] = {}
+        self._tokens: dict[tuple[int | None, str | None], float] = {}
+
+    @functools.cached_property
+    def boots(self) -> list[Boot]:
+        """Those that began in the window, oldest first."""
+        query = f"SELECT {BOOT_COLUMNS} FROM {within('boots')} ORDER BY at_ms, s.name, t.number"
+        return [Boot(*row) for row in self.scope.rows(query)]
+
+    def loads(self, boot: Boot) -> list[Load]:
+        return self._loads.get((boot.session, boot.number)) or self._read_loads(boot)
+
+    def entries(self, bundle: int) -> list[Entry]:
+        if bundle not in self._entries:
+            rows = self.scope.db.execute(
+                "SELECT kind, name, path, form, origin, owner, text FROM items WHERE bundle = ?"
+                " ORDER BY position",
+                (bundle,),
+            )
+            self._entries[bundle] = list(map(Entry._make, rows))
+        return self._entries[bundle]
+
+    def chars(self, text: int) -> int:
+        return self._size(text)[0]
+
+    def tokens(self, text: int | None, model: str | None) -> float:
+        if (text, model) not in self._tokens:
+            size = 0.0 if text is None else self.meter.fit(model).tokens(self._size(text)[1])
+            self._tokens[text, model] = size
+        return self._tokens[text, model]
+
+    def conversation_tokens(self, boot: Boot) -> float:
+        return self.meter.fit(boot.model).tokens(msgspec.msgpack.decode(boot.conversation))
+
+    def text(self, text: int) -> str:
+        (body,) = self.scope.db.execute("SELECT body FROM texts WHERE hash = ?", (text,)).fetchone()
+        return segments.decompress(body).decode()
+
+    @functools.cached_property
+    def carried(self) -> dict[Entry, Cost]:
+        """What each version of each item cost in the window."""
+        rows = self.scope.rows(
+            "SELECT bundle, model, sum(fresh), sum(written), sum(written_1h), sum(read)"
+            f" FROM {within('carried')} GROUP BY 1, 2"
+        )
+        times: dict[tuple[Entry, str | None], list[list[float]]] = defaultdict(list)
+        for bundle, model, *counts in rows:
+            for entry in self.entries(bundle):
+                times[entry, model].append(counts)
+        costs: dict[Entry, Cost] = defaultdict(Cost)
+        for (entry, model), counted in times.items():
+            if entry.is_held:
+                per_token = self.meter.per_token(model, list(map(sum, zip(*counted, strict=True))))
+                costs[entry].add(per_token, self.tokens(entry.text, model))
+        return dict(costs)
+
+    @functools.cached_property
+    def _loads(self) -> dict[tuple[int, int], list[Load]]:
+        by_boot = defaultdict(list)
+        for session, boot, *load in self.scope.rows(
+            "SELECT session, boot, number, place, at_ms, bundle, l.evidence, at_boot"
+            " FROM scope CROSS JOIN loads l USING (session)"
+        ):
+            by_boot[session, boot].append(Load(*load))
+        return by_boot
+
+    def _read_loads(self, boot: Boot) -> list[Load]:
+        rows = self.scope.db.execute(
+            "SELECT number, place, at_ms, bundle, evidence, at_boot FROM loads"
+            " WHERE session = ? AND boot = ?",
+            (boot.session, boot.number),
+        )
+        return list(map(Load._make, rows))
+
+    def _size(self, text: int) -> tuple[int, list[int]]:
+        if text not in self._sizes:
+            query = "SELECT chars, pieces FROM texts WHERE hash = ?"
+            chars, pieces = self.scope.db.execute(query, (text,)).fetchone()
+            self._sizes[text] = chars, msgspec.msgpack.decode(pieces)
+        return self._sizes[text]

@@ -1,0 +1,87 @@
+"""Instructions are never called unused, since obeying one leaves no trace. Two things do show."""
+
+import re
+from collections import Counter, defaultdict
+
+from msgspec import Struct
+
+from gauged.facts import INSTRUCTION_KINDS, Kind
+from gauged.gauges.holdings import Entry, Holdings
+
+_MIN_WORDS = 8
+_WORDS = re.compile(r"[^\W_]+")
+_SHOWN_CHARS = 200
+
+
+class UnmatchedRule(Struct):
+    path: str
+    paths: str
+    sessions: int
+    """Sessions in which it was waiting, and its loading would have been recorded."""
+
+
+class Repeat(Struct):
+    """Lines that one boot was given twice."""
+
+    paths: list[str]
+    lines: int
+    chars: int
+    boots: int
+    example: str
+
+
+def unmatched_rules(holdings: Holdings) -> list[UnmatchedRule]:
+    """Rules whose `paths` matched in no session of all history."""
+    scope = holdings.scope
+    waiting = scope.rows(
+        "SELECT path, max(text), count(DISTINCT session) FROM scope CROSS JOIN waiting"
+        " USING (session) JOIN items USING (bundle) GROUP BY 1 ORDER BY 3 DESC, 1"
+    )
+    if not waiting:
+        return []
+    query = "SELECT path FROM items WHERE kind = :rule AND bundle IN (SELECT bundle FROM loads)"
+    loaded = {path for (path,) in scope.rows(query, rule=Kind.RULE)}
+    return [
+        UnmatchedRule(path, holdings.text(text), n)
+        for path, text, n in waiting
+        if path not in loaded
+    ]
+
+
+def repeats(holdings: Holdings) -> list[Repeat]:
+    """Lines of eight words or more, whatever their case and punctuation."""
+    sets: Counter[tuple[Entry, ...]] = Counter()
+    by_bundle: dict[int, list[Entry]] = {}
+    for boot in holdings.boots:
+        entries: dict[str | None, Entry] = {}
+        for load in holdings.loads(boot):
+            if load.bundle not in by_bundle:
+                held = holdings.entries(load.bundle)
+                by_bundle[load.bundle] = [
+                    e for e in held if e.kind in INSTRUCTION_KINDS and e.is_held
+                ]
+            entries.update((entry.path, entry) for entry in by_bundle[load.bundle] if load.at_boot)
+        sets[tuple(entries.values())] += 1
+    lines_of: dict[int, list[tuple[str, str]]] = {}
+    found: dict[tuple[str, str], Repeat] = {}
+    for members, boots in sets.items():
+        first_in: dict[str, str] = {}
+        twice = defaultdict(list)
+        for entry in members:
+            text, path = entry.text or 0, entry.path or entry.name
+            if text not in lines_of:
+                lines_of[text] = _lines(holdings.text(text))
+            for words, line in lines_of[text]:
+                if words in first_in:
+                    twice[first_in[words], path].append(line)
+                first_in.setdefault(words, path)
+        for pair, lines in twice.items():
+            total = boots + (found[pair].boots if pair in found else 0)
+            chars = sum(map(len, lines))
+            found[pair] = Repeat(list(pair), len(lines), chars, total, lines[0][:_SHOWN_CHARS])
+    return sorted(found.values(), key=lambda repeat: (-repeat.chars * repeat.boots, repeat.paths))
+
+
+def _lines(text: str) -> list[tuple[str, str]]:
+    worded = ((_WORDS.findall(line.casefold()), line.strip()) for line in text.split("\n"))
+    return [(" ".join(words), line) for words, line in worded if len(words) >= _MIN_WORDS]

@@ -1,0 +1,146 @@
+"""Over many boots: what does each item cost, and when did it change?"""
+
+import difflib
+from collections import defaultdict
+from datetime import datetime
+from itertools import pairwise
+
+from msgspec import Struct, field
+
+from gauged.gauges.costs import Cost
+from gauged.gauges.holdings import Boot, Entry, Holdings, ItemKey
+from gauged.gauges.manifest import change_of
+from gauged.index.scope import choose
+from gauged.window import moment_of
+
+
+class ItemRow(Struct):
+    kind: str
+    name: str
+    path: str | None
+    origin: str | None
+    owner: str | None
+    evidence: str
+    chars: int
+    tokens: int
+    """With `chars` and `evidence`, of its latest version."""
+    boots: int = 0
+    pushes: int = 0
+    """Times that it was loaded later than a boot."""
+    versions: int = 0
+    last_grew_at: datetime | None = None
+    carried: Cost = field(default_factory=Cost)
+
+
+class VersionRow(Struct):
+    kind: str
+    name: str
+    path: str | None
+    first_at: datetime | None
+    session: str
+    boot: int
+    evidence: str
+    change: str
+    chars: int
+    tokens: int
+    hash: str
+    diff: list[str]
+
+
+class _Sighting(Struct):
+    """The first load of a bundle in the scope, and how often it came."""
+
+    boot: Boot
+    at_ms: int | None
+    evidence: str
+    last: tuple[int, Boot]
+    boots: int = 0
+    pushes: int = 0
+
+
+def items(holdings: Holdings) -> list[ItemRow]:
+    """Costliest first."""
+    costs: dict[ItemKey, Cost] = defaultdict(Cost)
+    for entry, cost in holdings.carried.items():
+        costs[entry.key].add(cost)
+    rows = []
+    for key, seen in _sightings(holdings).items():
+        entry, latest = max(seen, key=lambda pair: pair[1].last[0])
+        assert entry.text is not None
+        size = (
+            holdings.chars(entry.text),
+            round(holdings.tokens(entry.text, latest.last[1].model)),
+        )
+        row = ItemRow(
+            entry.kind, entry.name, entry.path, entry.origin, entry.owner, latest.evidence, *size
+        )
+        row.boots = sum(sighting.boots for _, sighting in seen)
+        row.pushes = sum(sighting.pushes for _, sighting in seen)
+        firsts = _firsts(seen)
+        row.versions, row.carried = len(firsts), costs[key].rounded()
+        sizes = [(holdings.chars(text), sighting.at_ms) for text, (_, sighting) in firsts.items()]
+        grew = [at_ms for (old, _), (new, at_ms) in pairwise(sizes) if new > old]
+        row.last_grew_at = moment_of(grew[-1]) if grew else None
+        rows.append(row)
+    return sorted(rows, key=lambda row: (-row.carried.total, row.kind, row.name, row.path or ""))
+
+
+def versions(holdings: Holdings, typed: str) -> list[VersionRow]:
+    """Each text that one item has had, with what changed from the one before."""
+    sightings = _sightings(holdings)
+    keys = {key[2] or f"{key[0]}:{key[1]}": key for key in sightings}
+    tiers = [
+        [label for label in keys if label == typed],
+        [label for label, key in keys.items() if key[1] == typed or label.endswith(f"/{typed}")],
+        [label for label in keys if typed.casefold() in label.casefold()],
+    ]
+    seen = sightings[keys[choose("item", typed, tiers, "gauged show boot --all")]]
+    rows: list[VersionRow] = []
+    before: list[str] = []
+    for text, (entry, first) in _firsts(seen).items():
+        lines = holdings.text(text).splitlines()
+        rows.append(
+            VersionRow(
+                kind=entry.kind,
+                name=entry.name,
+                path=entry.path,
+                first_at=moment_of(first.at_ms),
+                session=first.boot.session_name,
+                boot=first.boot.number,
+                evidence=first.evidence,
+                change=change_of(rows[-1].chars, holdings.chars(text)) if rows else "first seen",
+                chars=holdings.chars(text),
+                tokens=round(holdings.tokens(text, first.boot.model)),
+                hash=f"{text:016x}",
+                diff=list(difflib.unified_diff(before, lines, n=0, lineterm=""))[2:]
+                if rows
+                else [],
+            )
+        )
+        before = lines
+    return rows
+
+
+def _firsts(seen: list[tuple[Entry, _Sighting]]) -> dict[int, tuple[Entry, _Sighting]]:
+    firsts: dict[int, tuple[Entry, _Sighting]] = {}
+    for entry, sighting in sorted(seen, key=lambda pair: pair[1].at_ms or 0):
+        firsts.setdefault(entry.text or 0, (entry, sighting))
+    return firsts
+
+
+def _sightings(holdings: Holdings) -> dict[ItemKey, list[tuple[Entry, _Sighting]]]:
+    bundles: dict[int, _Sighting] = {}
+    for boot in holdings.boots:
+        for load in holdings.loads(boot):
+            at_ms = boot.at_ms if load.at_boot else load.at_ms
+            last = (at_ms or 0, boot)
+            sighting = bundles.setdefault(load.bundle, _Sighting(boot, at_ms, load.evidence, last))
+            sighting.last = last if last[0] >= sighting.last[0] else sighting.last
+            sighting.boots += load.at_boot
+            sighting.pushes += not load.at_boot
+    by_item = defaultdict(list)
+    for bundle, sighting in bundles.items():
+        for entry in holdings.entries(bundle):
+            if entry.is_held:
+                by_item[entry.key].append((entry, sighting))
+    return by_item

@@ -1,0 +1,197 @@
+"""For each skill, agent, tool, MCP server and plugin: offered how often, and used how often?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from gauged.facts import Kind
+from gauged.gauges.costs import Cost
+from gauged.gauges.holdings import Entry, Holdings
+from gauged.gauges.reading import Rate, rate
+from gauged.harness import listings
+from gauged.index.scope import within
+from gauged.window import moment_of
+
+SERVER, PLUGIN = "mcp_server", "plugin"
+Key = tuple[str, str]
+_CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
+
+
+class UseRow(Struct):
+    kind: str
+    name: str
+    origin: str | None
+    owner: str | None
+    form: str | None
+    offered: int | None
+    """Sessions. None if no session that used it has a record of what it was offered."""
+    used: int
+    """Sessions, by any route."""
+    invoked: int
+    """Calls by the model, in subagents too."""
+    typed: int
+    in_subagents: int
+    read: int
+    last_used_at: datetime | None
+    """In all history, whatever the window."""
+    ever_used: bool
+    tokens: int | None
+    """What it added to the latest boot that offered it."""
+    carried: Cost | None
+    use_rate: dict[str, Rate]
+    """By mode: of the sessions that were offered it, those that used it."""
+
+
+class _Tally(Struct):
+    """Sets of sessions are bit masks, so that a union costs next to nothing."""
+
+    offered: int = 0
+    used: int = 0
+    routes: Counter[str] = field(default_factory=Counter)
+    members: dict[Key, tuple[int, Entry, str | None]] = field(default_factory=dict)
+    """For each item that it consists of: when it was last offered, as what, and to which model."""
+
+
+class Use:
+    def __init__(self, holdings: Holdings) -> None:
+        self._holdings = holdings
+        scope = holdings.scope
+        sessions = scope.rows("SELECT session, mode FROM scope")
+        self._bits = {session: 1 << number for number, (session, _) in enumerate(sessions)}
+        self._modes: dict[str, int] = defaultdict(int)
+        for session, mode in sessions:
+            self._modes[mode] |= self._bits[session]
+        self._tallies: dict[Key, _Tally] = defaultdict(_Tally)
+        self._recorded: dict[str, int] = defaultdict(int)
+        self._plugin_of: dict[Key, str | None] = {}
+        self._count_offers()
+        self._count_uses()
+        self.last_used: dict[Key, int] = {}
+        for kind, name, at_ms in scope.rows(
+            "SELECT kind, name, max(at_ms) FROM last_uses GROUP BY 1, 2"
+        ):
+            for key in self._keys_of_use(kind, name):
+                self.last_used[key] = max(at_ms or 0, self.last_used.get(key, 0))
+
+    def rows(self) -> list[UseRow]:
+        """The most used first, and among the unused the costliest."""
+        costs: dict[Key, Cost] = defaultdict(Cost)
+        for entry, cost in self._holdings.carried.items():
+            for key in self._keys_of(entry):
+                costs[key].add(cost)
+        rows = [self._row(key, tally, costs[key]) for key, tally in self._tallies.items()]
+        return sorted(rows, key=lambda r: (-r.used, -(r.carried.total if r.carried else 0), r.name))
+
+    @staticmethod
+    def own_key(entry: Entry) -> Key:
+        is_instructions = entry.kind == Kind.MCP_INSTRUCTIONS
+        return (SERVER, entry.owner or "") if is_instructions else (entry.kind, entry.name)
+
+    def _row(self, key: Key, tally: _Tally, cost: Cost) -> UseRow:
+        members = list(tally.members.values())
+        entry = max(members, key=lambda member: member[0])[1] if members else None
+        whole = key[0] in (SERVER, PLUGIN)
+        catalog = Kind.TOOL if key[0] in (SERVER, Kind.MCP_TOOL) else key[0]
+        on_record = tally.offered or tally.used & self._recorded[catalog]
+        tokens = sum(self._holdings.tokens(e.text, model) for _, e, model in members)
+        confirmed = any(e.origin == "plugin" or e.kind == Kind.MCP_TOOL for _, e, _ in members)
+        return UseRow(
+            *key,
+            origin=("plugin" if key[0] == PLUGIN and confirmed else None)
+            if whole
+            else entry and entry.origin,
+            owner=None if whole else listings.server_of(key[1]) or self._plugin(key),
+            form=entry.form if entry and not whole else None,
+            offered=tally.offered.bit_count() if on_record else None,
+            used=tally.used.bit_count(),
+            invoked=tally.routes["invoked"],
+            typed=tally.routes["typed"],
+            in_subagents=tally.routes["subagent"],
+            read=tally.routes["read"],
+            last_used_at=moment_of(self.last_used.get(key) or None),
+            ever_used=key in self.last_used,
+            tokens=round(tokens) if on_record else None,
+            carried=cost.rounded() if on_record else None,
+            use_rate={
+                mode: rate((tally.used & offered).bit_count(), offered.bit_count())
+                for mode, sessions in sorted(self._modes.items())
+                if (offered := tally.offered & sessions)
+            },
+        )
+
+    def _count_offers(self) -> None:
+        sessions: dict[int, int] = defaultdict(int)
+        latest: dict[int, tuple[int, str | None]] = {}
+        for session, bundle, at_ms, model in self._holdings.scope.rows(
+            "SELECT session, bundle, ifnull(b.at_ms, 0), model FROM scope"
+            " CROSS JOIN loads l USING (session) JOIN boots b USING (session)"
+            " WHERE b.number = l.boot AND ifnull(b.at_ms, -1) <= :until ORDER BY 3"
+        ):
+            sessions[bundle] |= self._bits[session]
+            latest[bundle] = at_ms, model
+        offers: dict[Entry, tuple[int, int, str | None]] = {}
+        for bundle, (at_ms, model) in sorted(
+            latest.items(), key=lambda pair: (pair[1][0], pair[0])
+        ):
+            for entry in self._holdings.entries(bundle):
+                if entry.kind in _CATALOGS and entry.is_held:
+                    offers[entry] = (offers.get(entry, (0,))[0] | sessions[bundle], at_ms, model)
+        for entry in offers:
+            if entry.origin and entry.kind in (Kind.SKILL, Kind.AGENT):
+                self._plugin_of[entry.kind, entry.name] = entry.owner
+        for entry, (offered, at_ms, model) in sorted(offers.items(), key=lambda pair: pair[1][1]):
+            for key in self._keys_of(entry):
+                self._tallies[key].offered |= offered
+                if entry.form != "on_demand":
+                    self._tallies[key].members[entry.kind, entry.name] = at_ms, entry, model
+        for session, unknown in self._holdings.scope.rows(
+            "SELECT session, unknown FROM scope CROSS JOIN boots USING (session) WHERE number = 0"
+        ):
+            for kind in {Kind.SKILL, Kind.AGENT, Kind.TOOL} - set(unknown.split()):
+                self._recorded[kind] |= self._bits[session]
+
+    def _count_uses(self) -> None:
+        for session, kind, name, route, in_subagent, count in self._holdings.scope.rows(
+            f"SELECT session, kind, t.name, route, context > 0, count(*) FROM {within('uses')}"
+            " GROUP BY 1, 2, 3, 4, 5 UNION ALL"
+            f" SELECT session, 'tool', tool, 'invoked', context > 0, count(*)"
+            f" FROM {within('calls')} GROUP BY 1, 3, 5"
+        ):
+            for key in self._keys_of_use(kind, name):
+                tally = self._tallies[key]
+                tally.used |= self._bits[session]
+                tally.routes[route] += count
+                tally.routes["subagent"] += count * in_subagent
+
+    def _keys_of(self, entry: Entry) -> list[Key]:
+        return list(self._with_wholes(self.own_key(entry))) if entry.kind in _CATALOGS else []
+
+    def _keys_of_use(self, kind: str, name: str) -> Iterator[Key]:
+        if kind == Kind.TOOL:
+            kind = listings.tool_item(name, "").kind
+        elif not ((kind, name) in self._tallies and self._tallies[kind, name].offered):
+            # A plugin's skill can be called without the plugin's name.
+            full = [n for k, n in self._tallies if k == kind and n.endswith(f":{name}")]
+            name = full[0] if len(full) == 1 else name
+        return self._with_wholes((kind, name))
+
+    def _with_wholes(self, key: Key) -> Iterator[Key]:
+        """The item, and the server and plugin that it is a part of."""
+        yield key
+        if key[0] == Kind.MCP_TOOL:
+            yield from self._with_wholes((SERVER, listings.server_of(key[1]) or ""))
+        elif plugin := self._plugin(key):
+            yield PLUGIN, plugin
+
+    def _plugin(self, key: Key) -> str | None:
+        """With no snapshot to say otherwise, the prefix of a name is taken for a plugin."""
+        if key[0] == SERVER:
+            return listings.plugin_of_server(key[1])
+        prefix = (
+            key[1].rpartition(":")[0].partition(":")[0]
+            if key[0] in (Kind.SKILL, Kind.AGENT)
+            else ""
+        )
+        return self._plugin_of.get(key, prefix or None)

@@ -1,0 +1,218 @@
+"""A snapshot: the files that could load into a session, as they were when it started.
+
+It is taken before the version is known, so it holds candidates. `loading` picks among them.
+"""
+
+import contextlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import xxhash
+from msgspec import Struct, field
+
+from gauged.harness import markdown
+from gauged.harness.projects import project_of
+from gauged.text import clean, decode
+
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+_MAX_FILE_BYTES = 4 << 20
+_MAX_FILES_PER_FOLDER = 2000
+_PROMPT_MS = 5000
+
+
+class Candidate(Struct, frozen=True, omit_defaults=True):
+    role: str
+    """`instruction`, `rule`, `import`, `agents_md`, `memory_index`, `skill`, `command`, `agent`."""
+    scope: str
+    path: str
+    blob: str | None = None
+    """The hash of its text. None if it changed after the session began, or could not be read."""
+    name: str | None = None
+    plugin: str | None = None
+
+
+class Snapshot(Struct):
+    """Stored in the ledger as JSON. Of the settings it keeps only those that change what loads."""
+
+    cwd: str
+    home: str
+    memory_folder: str
+    memory_enabled: bool
+    excludes: list[str]
+    skill_overrides: dict[str, str]
+    files: list[Candidate] = field(default_factory=list)
+    doubtful: bool = False
+    """It was taken late, and a file may have been deleted or a setting changed meanwhile."""
+
+
+def take(root: str, cwd: str, began_ms: int) -> tuple[Snapshot, dict[str, bytes]]:
+    """Return the snapshot, and the texts that it names by hash."""
+    camera = _Camera(root, cwd, began_ms)
+    camera.take_instructions()
+    camera.take_catalogs()
+    return camera.snapshot, camera.blobs
+
+
+def custom_memory_folder(root: str) -> str | None:
+    return _folder_setting(_json(f"{root}/settings.json"))
+
+
+def _folder_setting(settings: dict[str, Any]) -> str | None:
+    folder = settings.get("autoMemoryDirectory")
+    folder = (
+        os.path.normpath(os.path.expanduser(folder))
+        if isinstance(folder, str) and "\0" not in folder
+        else ""
+    )
+    too_wide = folder.count("/") < 2 or folder == os.path.expanduser("~")
+    return clean(folder) if os.path.isabs(folder) and not too_wide else None
+
+
+def _json(path: str) -> dict[str, Any]:
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return (
+                    dict(value)
+                    if isinstance(value := json.loads(decode(file.read())), dict)
+                    else {}
+                )
+    return {}
+
+
+def _merged(layers: list[dict[str, Any]], key: str) -> dict[str, Any]:
+    maps = [layer[key] for layer in layers if isinstance(layer.get(key), dict)]
+    return {clean(name): value for found in maps for name, value in found.items()}
+
+
+class _Camera:
+    def __init__(self, root: str, cwd: str, began_ms: int) -> None:
+        self.blobs: dict[str, bytes] = {}
+        self._root, self._began_ms = root, began_ms
+        self._late = time.time_ns() // 10**6 - began_ms > _PROMPT_MS
+        self._project = project_of(cwd)
+        self._ancestors = [cwd]
+        while os.path.dirname(self._ancestors[0]) not in ("/", self._ancestors[0]):
+            self._ancestors.insert(0, os.path.dirname(self._ancestors[0]))
+        self._seen: set[str] = set()
+        paths = [
+            f"{root}/settings.json",
+            f"{cwd}/.claude/settings.json",
+            f"{cwd}/.claude/settings.local.json",
+            *(f"{folder}/managed-settings.json" for folder in _MANAGED),
+        ]
+        layers = list(map(_json, paths))
+        self._plugins = [name for name, on in _merged(layers, "enabledPlugins").items() if on]
+        # A repository's own settings may not move the memory.
+        custom = [
+            folder for layer in (layers[0], *layers[2:]) if (folder := _folder_setting(layer))
+        ]
+        default = f"{root}/projects/{re.sub('[^A-Za-z0-9]', '-', self._project)}/memory"
+        enabled = [layer["autoMemoryEnabled"] for layer in layers if "autoMemoryEnabled" in layer]
+        excludes = [e for layer in layers if isinstance(e := layer.get("claudeMdExcludes"), list)]
+        self.snapshot = Snapshot(
+            cwd=cwd,
+            home=clean(os.path.expanduser("~")),
+            memory_folder=custom[-1] if custom else clean(default),
+            memory_enabled=enabled[-1:] != [False],
+            excludes=[clean(str(pattern)) for patterns in excludes for pattern in patterns],
+            skill_overrides={
+                n: clean(str(v)) for n, v in _merged(layers, "skillOverrides").items()
+            },
+        )
+        for path in (*paths, cwd, f"{cwd}/.claude"):
+            self._doubt(path)
+        self.snapshot.doubtful |= not os.path.isdir(cwd)
+
+    def take_instructions(self) -> None:
+        for scope, folder in (*(("managed", folder) for folder in _MANAGED), ("user", self._root)):
+            self._instruction("instruction", scope, f"{folder}/CLAUDE.md")
+            for path in self._markdown_under(f"{folder}/rules"):
+                self._instruction("rule", scope, path)
+        for folder in self._ancestors:
+            self._instruction("instruction", "project", f"{folder}/CLAUDE.md")
+            self._instruction("instruction", "project", f"{folder}/.claude/CLAUDE.md")
+            for path in self._markdown_under(f"{folder}/.claude/rules"):
+                self._instruction("rule", "project", path)
+            self._instruction("instruction", "local", f"{folder}/CLAUDE.local.md")
+            self._instruction("agents_md", "project", f"{folder}/AGENTS.md")
+        self._add("memory_index", "user", f"{self.snapshot.memory_folder}/{markdown.INDEX_NAME}")
+
+    def take_catalogs(self) -> None:
+        self._catalogs("user", self._root)
+        for folder in reversed(self._ancestors):
+            self._catalogs("project", f"{folder}/.claude")
+            if os.path.exists(f"{folder}/.git"):
+                break
+        installed = _merged([_json(f"{self._root}/plugins/installed_plugins.json")], "plugins")
+        for name in self._plugins:
+            entries = installed.get(name)
+            for entry in entries if isinstance(entries, list) else [entries]:
+                if isinstance(entry, dict) and isinstance(path := entry.get("installPath"), str):
+                    self._catalogs("plugin", path, name.partition("@")[0])
+                    break
+
+    def _catalogs(self, scope: str, folder: str, plugin: str | None = None) -> None:
+        for name in self._names_in(f"{folder}/skills"):
+            self._add("skill", scope, f"{folder}/skills/{name}/SKILL.md", name, plugin)
+        for role in ("command", "agent"):
+            for path in self._markdown_under(f"{folder}/{role}s"):
+                name = path[len(f"{folder}/{role}s/") : -len(".md")].replace("/", ":")
+                self._add(role, scope, path, name, plugin)
+
+    def _instruction(self, role: str, scope: str, path: str, hops: int = 0) -> None:
+        text = self._add(role, scope, path)
+        if text and hops < markdown.MAX_IMPORT_HOPS:
+            for imported in markdown.imports_in(text, path, self.snapshot.home):
+                if scope in ("user", "managed") or imported.startswith(f"{self.snapshot.cwd}/"):
+                    self._instruction("import", scope, imported, hops + 1)
+                elif imported not in self._seen and os.path.isfile(imported):
+                    # It loads only if the user approved it, so it is named and not read.
+                    self.snapshot.files.append(Candidate("import", scope, clean(imported)))
+
+    def _add(
+        self, role: str, scope: str, path: str, name: str | None = None, plugin: str | None = None
+    ) -> str | None:
+        if path in self._seen or not os.path.isfile(path):
+            return None
+        self._seen.add(path)
+        text = blob = None
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+            # Asked after the read, so that a write during it is seen too.
+            if len(data) <= _MAX_FILE_BYTES and not self._has_changed(path):
+                text = decode(data)
+                blob = xxhash.xxh3_128_hexdigest(text.encode())
+                self.blobs[blob] = text.encode()
+        self.snapshot.files.append(
+            Candidate(role, scope, clean(path), blob, name and clean(name), plugin)
+        )
+        return text
+
+    def _has_changed(self, path: str) -> bool:
+        """By the inode's time, which unlike the file's cannot be set back."""
+        changed_ns = max(os.stat(path).st_ctime_ns, os.lstat(path).st_ctime_ns)
+        return changed_ns // 10**6 > self._began_ms
+
+    def _doubt(self, path: str) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            self.snapshot.doubtful |= self._late and self._has_changed(path)
+
+    def _names_in(self, folder: str) -> list[str]:
+        self._doubt(folder)
+        try:
+            return sorted(os.listdir(folder))[:_MAX_FILES_PER_FOLDER]
+        except (OSError, ValueError):
+            return []
+
+    def _markdown_under(self, folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+        for name in self._names_in(folder):
+            path = f"{folder}/{name}"
+            if not os.path.isdir(path):
+                yield from [path] * name.endswith(".md")
+            elif (real := os.path.realpath(path)) not in above and len(above) < 8:
+                yield from self._markdown_under(path, (*above, real))

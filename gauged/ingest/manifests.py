@@ -1,0 +1,115 @@
+"""A session's boots as rows: its loads, how they were carried, and their items by hash."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from gauged.evidence import segments
+from gauged.facts import UNKNOWN, Bundle, Kind
+from gauged.index import tables
+from gauged.index.tables import Row
+from gauged.ingest.boots import Boot, Held
+from gauged.ingest.carriage import carriage
+from gauged.text import key_of
+from gauged.tokens import pieces_of
+
+# Only for placing an item within the cached prefix. No reported size uses it.
+_CHARS_PER_TOKEN = 3.5
+_FRONT = (Kind.TOOL, Kind.MCP_TOOL, Kind.SYSTEM_PROMPT)
+
+
+class Shelf:
+    """Bundles and texts are shared between sessions, so one run of a process emits each once."""
+
+    def __init__(self) -> None:
+        self._bundles: set[int] = set()
+        self._texts: set[int] = set()
+
+    def bundle(self, bundle: Bundle) -> Iterator[Row]:
+        if bundle.key in self._bundles:
+            return
+        self._bundles.add(bundle.key)
+        for position, item in enumerate(bundle.items):
+            text = None if item.form == UNKNOWN else key_of(item.text)
+            described = (item.kind, item.name, item.path, item.form, item.origin, item.owner)
+            yield tables.BundleItem(bundle.key, position, *described, text)
+            yield from () if text is None else self.text(item.text)
+
+    def text(self, text: str) -> Iterator[Row]:
+        if (key := key_of(text)) not in self._texts:
+            self._texts.add(key)
+            pieces = msgspec.msgpack.encode(pieces_of(text))
+            yield tables.Text(key, len(text), pieces, segments.compress(text.encode()))
+
+
+def boot_rows(
+    number: int, context: int, boot: Boot, numbers: Iterator[int], shelf: Shelf
+) -> Iterator[Row]:
+    assert boot.start
+    first = boot.requests[0] if boot.requests else None
+    said = "\n".join(boot.conversation)
+    scale = max(1.0, boot.conversation_chars / (len(said) or 1))
+    conversation = [round(count * scale) for count in pieces_of(said)]
+    yield tables.Boot(
+        number=number,
+        place=boot.start.place,
+        context=context,
+        at_ms=boot.start.at_ms,
+        cause=boot.cause,
+        version=boot.version,
+        model=first.model if first else None,
+        first_tokens=(first and first.size) or None,
+        requests=len(boot.requests),
+        conversation=msgspec.msgpack.encode(conversation),
+        evidence=_evidence(boot),
+        unknown=" ".join(boot.unknown),
+    )
+    for held, start, end in _positions(boot):
+        load = next(numbers)
+        at_boot = held.since == 0
+        yield tables.Load(
+            load, held.place, context, held.at_ms, number, held.bundle.key, held.evidence, at_boot
+        )
+        yield from shelf.bundle(held.bundle)
+        for at_ms, model, *times in carriage(boot.requests[held.since : held.until], start, end):
+            yield tables.Carried(
+                next(numbers), load, held.bundle.key, at_ms, model, *map(_short, times)
+            )
+
+
+def _evidence(boot: Boot) -> str:
+    """How its instruction files are known: the part that users write and versions differ on."""
+    if any(held.evidence == "reconstructed" and held.since == 0 for held in boot.held):
+        return "reconstructed"
+    return UNKNOWN if Kind.INSTRUCTION in boot.unknown else "observed"
+
+
+def _positions(boot: Boot) -> Iterator[tuple[Held, float, float]]:
+    """Where each bundle lies in the context: tools and system prompt first, then messages."""
+    sizes: Sequence[int] = [request.size for request in boot.requests]
+    loaded = [held for held in boot.held if held.bundle.items]
+    front = [
+        held
+        for held in loaded
+        if held.bundle.items[0].kind in _FRONT and not held.bundle.items[0].form
+    ]
+    rest = [held for held in loaded if held.since == 0 and held not in front]
+    front_end = max(1.0, _tokens([held for held in front if held.since == 0]))
+    rest_end = max(1.0, (sizes[0] if sizes else 0) - boot.conversation_chars / _CHARS_PER_TOKEN)
+    rest_start = max(0.0, rest_end - _tokens(rest))
+    for held in loaded:
+        if held in front:
+            yield held, 0, front_end
+        elif held.since == 0 or held.since >= len(sizes) or held.evidence == "reconstructed":
+            yield held, rest_start, rest_end
+        else:
+            yield held, sizes[held.since - 1], max(1, sizes[held.since])
+
+
+def _tokens(loads: list[Held]) -> float:
+    return sum(len(item.text) for held in loads for item in held.bundle.items) / _CHARS_PER_TOKEN
+
+
+def _short(times: float) -> float:
+    """SQLite stores a small whole number in one byte and a fraction in eight."""
+    return round(times) if abs(times - round(times)) < 1e-4 else round(times, 4)

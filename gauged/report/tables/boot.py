@@ -1,0 +1,151 @@
+from collections.abc import Iterator
+
+from gauged.errors import GaugedError
+from gauged.gauges import instructions, items
+from gauged.gauges.items import ItemRow
+from gauged.gauges.manifest import BootRow, Change, ManifestRow, Manifests, manifests
+from gauged.report import words
+from gauged.report.table import Column, Table
+from gauged.report.tables import Asked
+
+_SHOWN = 12
+_KIND = Column("kind", lambda row: row.kind.replace("_", " "))
+_CHARS = Column("chars", lambda row: words.number(row.chars), right=True)
+_TOKENS = Column("tokens", lambda row: words.number(row.tokens), right=True)
+_CARRIED = Column("carried", lambda row: words.short(row.carried and row.carried.total), right=True)
+
+
+def table(asked: Asked) -> Table:
+    if asked.item:
+        return _versions(asked, asked.item)
+    if asked.holdings.scope.filter.session:
+        return _manifests(asked)
+    if asked.against or asked.boot is not None:
+        raise GaugedError("--boot and --against are about one session. Name it with --session ID.")
+    return _items(asked)
+
+
+def _label(row: ItemRow | ManifestRow) -> str:
+    listed = row.kind in ("skill", "agent", "skill_body")
+    notes = [row.origin if listed else None, getattr(row, "form", None)]
+    noted = ", ".join(note.replace("_", " ") for note in notes if note)
+    return (words.path(row.path) if row.path and not listed else row.name) + f" ({noted})" * bool(
+        noted
+    )
+
+
+def _items(asked: Asked) -> Table:
+    holdings = asked.holdings
+    rows = items.items(holdings)
+    rules, repeats = instructions.unmatched_rules(holdings), instructions.repeats(holdings)
+    columns = [
+        _KIND,
+        Column("item", _label),
+        Column("loads", lambda row: words.number(row.boots + row.pushes), right=True),
+        _TOKENS,
+        _CARRIED,
+        Column("cost", lambda row: words.dollars(row.carried.dollars), right=True),
+        Column(
+            "grew", lambda row: words.short_day(row.last_grew_at) if row.last_grew_at else "", True
+        ),
+    ]
+    remarks = [
+        f"Never loaded: {words.path(rule.path)}. Nothing matched {rule.paths} in "
+        f"{words.count(rule.sessions, 'session')}."
+        for rule in rules[:_SHOWN]
+    ]
+    for repeat in repeats[:_SHOWN]:
+        files = " and ".join(map(words.path, dict.fromkeys(repeat.paths)))
+        remarks.append(
+            f"Loaded twice in {words.count(repeat.boots, 'boot')}: "
+            f"{words.count(repeat.lines, 'line')} of {files}, such as: {repeat.example}"
+        )
+    estimates = holdings.meter.estimates()
+    method = (
+        "Everything that was loaded, costliest first. Carried is tokens times the requests that "
+        f"carried them; cost is that at list prices. {words.estimates(estimates)} For one "
+        "session's manifest add --session ID; for one item's history, --item NAME."
+    )
+    extra = {"unmatched_rules": rules, "loaded_twice": repeats, "estimates": estimates}
+    return Table(rows, columns, method, remarks, extra)
+
+
+def _versions(asked: Asked, item: str) -> Table:
+    rows = items.versions(asked.holdings, item)
+    columns = [
+        Column("first loaded", lambda row: words.minute(row.first_at), right=True),
+        Column("session", lambda row: row.session[:8]),
+        Column("evidence", lambda row: row.evidence),
+        Column("change", lambda row: row.change),
+        _CHARS,
+        _TOKENS,
+    ]
+    last = rows[-1].diff
+    remarks = (
+        ["The last change:", *last[: 2 * _SHOWN], *["…"] * (len(last) > 2 * _SHOWN)] if last else []
+    )
+    title = f"Versions of {words.path(rows[0].path or rows[0].name)}"
+    return Table(
+        rows,
+        columns,
+        "One row for each text that was loaded. JSON has every diff.",
+        remarks,
+        title=title,
+    )
+
+
+def _manifests(asked: Asked) -> Table:
+    found = manifests(asked.holdings, asked.boot, asked.against)
+    columns = [
+        _KIND,
+        Column("item", _label),
+        Column("evidence", lambda row: row.evidence),
+        _CHARS,
+        _TOKENS,
+        _CARRIED,
+    ]
+    estimates = asked.holdings.meter.estimates()
+    first = found.boots[0].boot if found.boots else 0
+    method = (
+        f"The table is boot {first}; --boot N picks another. Its tokens add up to the real size "
+        f"of the first request. {words.estimates(estimates)}"
+    )
+    return Table(
+        found.rows,
+        columns,
+        method,
+        [line for boot in found.boots for line in _story(boot, found)],
+        {
+            "boots": found.boots,
+            "later": found.later,
+            "changes": found.changes,
+            "estimates": estimates,
+        },
+        shown=[row for row in found.rows if row.boot == first],
+    )
+
+
+def _story(boot: BootRow, found: Manifests) -> Iterator[str]:
+    yield (
+        f"Boot {boot.boot}, {boot.cause}, {words.minute(boot.at)}: "
+        f"{words.number(boot.first_request_tokens)} tokens, "
+        f"{words.count(boot.requests, 'request')}."
+    )
+    changes = [change for change in found.changes if change.boot == boot.boot]
+    if boot.compared_with:
+        session, _, number = boot.compared_with.rpartition(":")
+        said = list(map(_changed, changes))
+        yield f"- Against {session[:8]}:{number}: {words.listing(said, _SHOWN) or 'no change'}."
+    if later := [
+        _label(row) for row in found.later if row.boot == boot.boot and row.kind != "framing"
+    ]:
+        yield f"- Loaded later: {words.listing(list(dict.fromkeys(later)), _SHOWN)}."
+
+
+def _changed(change: Change) -> str:
+    by_path = change.path and change.kind not in ("skill", "agent")
+    said = f"{words.last_part(change.path) if by_path else change.name} {change.change}"
+    difference = abs((change.chars or 0) - (change.chars_before or 0))
+    return said + f" by {words.count(difference, 'character')}" * (
+        change.change in ("grew", "shrank")
+    )

@@ -1,0 +1,26 @@
+from gauged.facts import Kind
+from gauged.gauges.use import PLUGIN, SERVER, Use
+from gauged.report import words
+from gauged.report.table import Column, Table
+from gauged.report.tables import Asked
+from gauged.report.tables.skills import use_table
+
+_KINDS = {
+    PLUGIN: "plugin",
+    SERVER: "server",
+    Kind.MCP_TOOL: "MCP tool",
+    Kind.AGENT: "agent",
+    Kind.TOOL: "tool",
+}
+
+
+def table(asked: Asked) -> Table:
+    found = Use(asked.holdings).rows()
+    rows = [row for kind in _KINDS for row in found if row.kind == kind]
+    names = [
+        Column("kind", lambda row: _KINDS[row.kind]),
+        Column("name", lambda row: row.name + " (deferred)" * (row.form == "name_only")),
+    ]
+    calls = Column("uses", lambda row: words.number(row.invoked + row.typed + row.read), right=True)
+    method = "A server or plugin is the sum of its parts. A deferred tool costs its name only."
+    return use_table(asked, rows, names, [calls], method)

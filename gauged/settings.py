@@ -1,0 +1,60 @@
+"""The user's config.toml, laid over what ships in `config/`."""
+
+import functools
+import re
+import tomllib
+from importlib import resources
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from gauged.errors import GaugedError
+from gauged.text import encoding_of
+
+Dollars = Annotated[float, Meta(ge=0, le=1e6)]
+# What providers put around a model's name: a region, a date, a version, a context size.
+_DECORATION = re.compile(r"^.*anthropic[./]|([-@]\d{8})?(-v\d+(:\d+)?)?(-latest)?(\[\w+\])?$")
+
+
+class Price(Struct, forbid_unknown_fields=True, frozen=True):
+    """US dollars per million tokens."""
+
+    input: Dollars
+    cache_write: Dollars
+    cache_read: Dollars
+    cache_write_1h: Dollars | None = None
+
+
+class Settings(Struct, forbid_unknown_fields=True):
+    prices: dict[str, Price] = field(default_factory=dict)
+
+    def price(self, model: str | None) -> Price | None:
+        """Never a similar model's: a wrong price is worse than none."""
+        plain = _DECORATION.sub("", model or "")
+        return self.prices.get(model or "") or self.prices.get(plain) or _list_prices().get(plain)
+
+
+def load(path: Path) -> Settings:
+    try:
+        data = path.read_bytes()
+        return msgspec.convert(tomllib.loads(data.decode(encoding_of(data))), Settings)
+    except FileNotFoundError:
+        return Settings()
+    except UnicodeDecodeError as error:
+        cause = f"byte {error.start} is not {error.encoding.upper()}; save the file as UTF-8"
+    except tomllib.TOMLDecodeError as error:
+        backslash = "\\" in str(error) or "hex value" in str(error)
+        cause = f"{error}" + "; put a path with backslashes in 'single quotes'" * backslash
+    except (ValueError, RecursionError) as error:
+        cause = (
+            str(error).replace("`$.", "`").replace("Object contains unknown field", "Unknown key")
+        )
+    raise GaugedError(f"{path} cannot be used: {cause}. Fix it and run the command again.")
+
+
+@functools.cache
+def _list_prices() -> dict[str, Price]:
+    shipped = (resources.files("gauged.config") / "prices.toml").read_text("utf-8")
+    return msgspec.convert(tomllib.loads(shipped), Settings).prices
