@@ -178,6 +178,8 @@ class Load(Step):
     bundle: Bundle
     slot: str | None = None
     """If set, the bundle replaces the slot's last one. Otherwise it is sent on top."""
+    pushed: bool = False
+    """It came because of something in the conversation, and is no part of a boot's listings."""
     written_late: bool = False
     """Its record follows the first reply to a request that carried it."""
 

@@ -27,7 +27,16 @@ class Price(Struct, forbid_unknown_fields=True, frozen=True):
     cache_write_1h: Dollars | None = None
 
 
+class MemorySettings(Struct, forbid_unknown_fields=True):
+    judge_after_days: Annotated[int, Meta(ge=0, le=36_500)] = 30
+    judge_after_sessions: Annotated[int, Meta(ge=0)] = 10
+    stores: list[str] = field(default_factory=list)
+    write_tools: list[str] = field(default_factory=list)
+    retrieval_tools: list[str] = field(default_factory=list)
+
+
 class Settings(Struct, forbid_unknown_fields=True):
+    memory: MemorySettings = field(default_factory=MemorySettings)
     prices: dict[str, Price] = field(default_factory=dict)
 
     def price(self, model: str | None) -> Price | None:

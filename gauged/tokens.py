@@ -23,7 +23,7 @@ PRIOR = {
     "other non-ASCII character": 0.5,
     "message block": 20.0,
 }
-FALLBACK_ERROR = 0.13
+FALLBACK_ERROR = 0.12
 """The prior's median error on public transcripts, from `benchmarks/tokens.py`."""
 MIN_SAMPLES = 8
 _FOLDS = 3

@@ -66,7 +66,7 @@ def test_carrying_ends_at_a_compaction_and_a_fork_pays_only_for_its_own_requests
     fork = world.track(parent.fork())
     usage(parent.compact(), 0, 900)
     fork.at += timedelta(minutes=5)
-    usage(fork.prompt("another way"), 5100, 10)
+    usage(fork.prompt("Let us try that in another way, from the start."), 5100, 10)
 
     assert (
         sum(

@@ -21,7 +21,12 @@ class Name(StrEnum):
     BOOT = "boot"
     SKILLS = "skills"
     TOOLS = "tools"
+    MEMORY = "memory"
     READS = "reads"
+    REUSE = "reuse"
+    PUSHES = "pushes"
+    COMPACTION = "compaction"
+    TIERS = "tiers"
 
 
 class Output(StrEnum):
@@ -54,7 +59,8 @@ def show(
 ) -> None:
     """Print one of the tables behind the report.
 
-    Covers the last seven days unless told otherwise. Syncs first, and needs no install or daemon.
+    Covers the last seven days unless told otherwise. The memory table lists every file, and
+    counts reads and reuse within those days. Syncs first, and needs no install or daemon.
     """
     from gauged.cli.source import ask
     from gauged.gauges.holdings import Holdings
@@ -72,7 +78,14 @@ def show(
         scope = Scope(synced.db, wanted)
         module = importlib.import_module(f"gauged.report.tables.{name}")
         holdings = Holdings(scope, synced.stores.settings)
-        asked = Asked(holdings, round(now.timestamp() * 1000), boot, against, item and clean(item))
+        asked = Asked(
+            holdings,
+            synced.stores.archive.catalog,
+            round(now.timestamp() * 1000),
+            boot,
+            against,
+            item and clean(item),
+        )
         return model.selection(scope, now), module.table(asked)
 
     selection, table = ask(question, now, demo=demo)

@@ -26,7 +26,8 @@ def sync(
             f"Looked in {', '.join(map(str, synced.roots))}: "
             f"{count(synced.checked_files, 'new or changed file')}, "
             f"{count(synced.new_events, 'hook event')}, "
-            f"{count(synced.read_sessions, 'session')} indexed."
+            f"{count(synced.read_sessions, 'session')} indexed, "
+            f"{synced.matched_sessions:,} matched for reuse."
         )
 
     roots = [] if background else [layout.current_root()]

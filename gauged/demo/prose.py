@@ -10,10 +10,12 @@ _LINKS = ("before you", "and then", "whenever you", "unless you", "but never", "
 
 
 def sentence(rng: random.Random) -> str:
+    """Each clause has a number, so that no two sentences share eight words by chance."""
     first, second = (
-        f"{rng.choice(_VERBS)} the {rng.choice(_KINDS)} {rng.choice(_NOUNS)}" for _ in range(2)
+        f"{rng.choice(_VERBS)} the {rng.choice(_KINDS)} {rng.choice(_NOUNS)} v{rng.randrange(9000)}"
+        for _ in range(2)
     )
-    return f"{first.capitalize()} of the {rng.choice(_NOUNS)} {rng.choice(_LINKS)} {second}."
+    return f"{first.capitalize()} {rng.choice(_LINKS)} {second}."
 
 
 def paragraph(rng: random.Random, sentences: int, between: str = " ") -> str:

@@ -91,6 +91,20 @@ class Ledger:
         """The first answer stands. The caller commits."""
         self.execute("INSERT OR IGNORE INTO projects VALUES (?, ?)", cwd, project)
 
+    def memory_folders(self) -> list[str]:
+        return [
+            path for (path,) in self.fetch("SELECT DISTINCT path FROM memory_folders ORDER BY 1")
+        ]
+
+    def memory_folders_of(self, project: str, tree: str) -> list[str]:
+        query = "SELECT path FROM memory_folders WHERE owner IN (?, ?)"
+        return [path for (path,) in self.fetch(query, project, tree)]
+
+    def remember_memory_folder(self, path: str, owner: str) -> None:
+        """The caller commits."""
+        if not self.fetch("SELECT 1 FROM memory_folders WHERE path = ? AND owner = ?", path, owner):
+            self.execute("INSERT OR IGNORE INTO memory_folders VALUES (?, ?)", path, owner)
+
     def execute(self, query: str, *values: object) -> sqlite3.Cursor:
         with self._refusing_damage():
             return self.db.execute(query, values)

@@ -51,3 +51,12 @@ class Blob(SQLModel, table=True):
 
     hash: str = Field(primary_key=True)
     data: bytes
+
+
+class MemoryFolder(SQLModel, table=True):
+    """A folder that `autoMemoryDirectory` named, for one project or for a whole `projects` tree."""
+
+    __tablename__ = "memory_folders"
+
+    path: str = Field(primary_key=True)
+    owner: str = Field(primary_key=True)

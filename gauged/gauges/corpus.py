@@ -58,7 +58,7 @@ def corpus(scope: Scope) -> Corpus:
         projects=projects,
         subagents=subagents,
         tool_calls=scope.count("calls"),
-        reads=scope.count("reads"),
+        reads=scope.count("reads", "NOT by_shell"),
         requests=None if unknown else requests,
         requests_without_usage=requests - with_usage,
         requests_unfinished=requests - int(finished),

@@ -2,13 +2,13 @@
 
 import functools
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-from gauged.evidence import segments
 from gauged.facts import Kind
 from gauged.gauges.costs import Cost, Meter
+from gauged.index import store
 from gauged.index.scope import Scope, within
 from gauged.settings import Settings
 
@@ -54,6 +54,9 @@ class Boot(NamedTuple):
     conversation: bytes
     evidence: str
     unknown: str
+    carried_tokens: int
+    repeated_chars: int
+    superseded_chars: int
 
 
 class Load(NamedTuple):
@@ -63,11 +66,13 @@ class Load(NamedTuple):
     bundle: int
     evidence: str
     at_boot: bool
+    pushed: bool
 
 
 BOOT_COLUMNS = (
     "s.session, t.number, s.name, project, mode, context, place, at_ms, cause, t.version, model,"
-    " first_tokens, requests, conversation, t.evidence, unknown"
+    " first_tokens, requests, conversation, t.evidence, unknown, carried_tokens,"
+    " repeated_chars, superseded_chars"
 )
 
 
@@ -77,6 +82,7 @@ class Holdings:
         self.settings = settings
         self.meter = Meter(scope.db, settings)
         self._entries: dict[int, list[Entry]] = {}
+        self._carriage: tuple[int | None, dict[int, list[Any]]] = None, {}
         self._sizes: dict[int, tuple[int, list[int]]] = {}
         self._tokens: dict[tuple[int | None, str | None], float] = {}
 
@@ -112,8 +118,27 @@ class Holdings:
         return self.meter.fit(boot.model).tokens(msgspec.msgpack.decode(boot.conversation))
 
     def text(self, text: int) -> str:
-        (body,) = self.scope.db.execute("SELECT body FROM texts WHERE hash = ?", (text,)).fetchone()
-        return segments.decompress(body).decode()
+        return store.text(self.scope.db, text)
+
+    def carriage(
+        self, session: int, load: int
+    ) -> list[tuple[str | None, float, float, float, float]]:
+        """For each model, how often it carried the load: fresh, written, for an hour, and read."""
+        if session != self._carriage[0]:
+            self._carriage = session, defaultdict(list)
+            query = (
+                "SELECT load, model, fresh, written, written_1h, read "
+                "FROM carried WHERE session = ?"
+            )
+            for row in self.scope.db.execute(query, (session,)):
+                self._carriage[1][row[0]].append(row[1:])
+        return self._carriage[1][load]
+
+    def cost_of(self, session: int, load: int, entry: Entry) -> Cost:
+        cost = Cost()
+        for model, *times in self.carriage(session, load):
+            cost.add(self.meter.per_token(model, times), self.tokens(entry.text, model))
+        return cost
 
     @functools.cached_property
     def carried(self) -> dict[Entry, Cost]:
@@ -137,7 +162,7 @@ class Holdings:
     def _loads(self) -> dict[tuple[int, int], list[Load]]:
         by_boot = defaultdict(list)
         for session, boot, *load in self.scope.rows(
-            "SELECT session, boot, number, place, at_ms, bundle, l.evidence, at_boot"
+            "SELECT session, boot, number, place, at_ms, bundle, l.evidence, at_boot, pushed"
             " FROM scope CROSS JOIN loads l USING (session)"
         ):
             by_boot[session, boot].append(Load(*load))
@@ -145,7 +170,7 @@ class Holdings:
 
     def _read_loads(self, boot: Boot) -> list[Load]:
         rows = self.scope.db.execute(
-            "SELECT number, place, at_ms, bundle, evidence, at_boot FROM loads"
+            "SELECT number, place, at_ms, bundle, evidence, at_boot, pushed FROM loads"
             " WHERE session = ? AND boot = ?",
             (boot.session, boot.number),
         )

@@ -98,19 +98,12 @@ def manifests(holdings: Holdings, only: int | None, against: str | None) -> Mani
 
 
 def _rows(holdings: Holdings, boot: Boot, load: Load) -> Iterator[ManifestRow]:
-    carriage = holdings.scope.db.execute(
-        "SELECT model, fresh, written, written_1h, read FROM carried"
-        " WHERE session = ? AND load = ?",
-        (boot.session, load.number),
-    ).fetchall()
     for entry in holdings.entries(load.bundle):
         row = ManifestRow(
             boot.number, entry.kind, entry.name, entry.path, origin=entry.origin, owner=entry.owner
         )
         if entry.text is not None:
-            cost = Cost()
-            for model, *times in carriage:
-                cost.add(holdings.meter.per_token(model, times), holdings.tokens(entry.text, model))
+            cost = holdings.cost_of(boot.session, load.number, entry)
             row.evidence, row.form, row.at = load.evidence, entry.form, moment_of(load.at_ms)
             row.chars, row.hash = holdings.chars(entry.text), f"{entry.text:016x}"
             row.tokens, row.carried = round(holdings.tokens(entry.text, boot.model)), cost.rounded()

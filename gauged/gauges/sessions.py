@@ -33,7 +33,8 @@ def sessions(scope: Scope) -> list[SessionRow]:
 
     subagents = counts("scope CROSS JOIN subagents USING (session) WHERE has_transcript")
     inherited = counts("scope CROSS JOIN claims USING (session) WHERE inherited")
-    calls, reads, compactions = (counts(within(t)) for t in ("calls", "reads", "compactions"))
+    calls, compactions = counts(within("calls")), counts(within("compactions"))
+    reads = counts(f"{within('reads')} AND NOT by_shell")
     usage = {
         session: rest
         for session, *rest in scope.rows(

@@ -26,6 +26,7 @@ _REMINDERS = frozenset(
     structured_output task_reminder task_status todo_reminder token_usage total_tokens_reminder
     ultrathink_effort""".split()  # noqa: SIM905
 )
+_PUSHED = ("nested_memory", "relevant_memories", "file")
 _SILENT = ("hook_success", "command_permissions", "session_context")
 # Other events' plain output is shown to the user only.
 _INJECTING_EVENTS = ("SessionStart", "UserPromptSubmit")
@@ -98,7 +99,7 @@ def loads(
         for slot, bundle in zip(("system prompt", "tools"), parsed.bundles, strict=False):
             yield Load(*head, bundle, slot, written_late=len(parsed.bundles) > 1)
     else:
-        yield from (Load(*head, bundle) for bundle in parsed.bundles)
+        yield from (Load(*head, bundle, pushed=parsed.type in _PUSHED) for bundle in parsed.bundles)
 
 
 def bundle_of(items: Iterable[Item]) -> Bundle:

@@ -31,3 +31,9 @@ def is_notice(text: str) -> bool:
 def skill_file_of(body: str) -> str | None:
     found = _BASE.match(body)
     return f"{found[1].strip()}/SKILL.md" if found else None
+
+
+def skill_body(sent: str) -> str:
+    """Without the line before it and the arguments after it, which the harness adds."""
+    found = _BASE.match(sent)
+    return sent[found.end() if found else 0 :].partition("\n\nARGUMENTS: ")[0]

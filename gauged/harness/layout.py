@@ -36,6 +36,11 @@ def settings_of(root: Path) -> Path:
     return root / "settings.json"
 
 
+def is_kept(tree: str, path: str) -> bool:
+    """All of a `projects` tree, but of a memory folder elsewhere only the Markdown."""
+    return tree.endswith("/projects") or path.endswith(".md")
+
+
 def session_file(tree: str, path: str) -> SessionFile | None:
     """Say which session a file belongs to, by its path alone. None if it belongs to none."""
     parts = path[len(tree) + 1 :].split("/")

@@ -6,7 +6,6 @@ It is taken before the version is known, so it holds candidates. `loading` picks
 import contextlib
 import json
 import os
-import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +13,7 @@ from typing import Any
 import xxhash
 from msgspec import Struct, field
 
-from gauged.harness import markdown
+from gauged.harness import markdown, memory
 from gauged.harness.projects import project_of
 from gauged.text import clean, decode
 
@@ -68,8 +67,7 @@ def _folder_setting(settings: dict[str, Any]) -> str | None:
         if isinstance(folder, str) and "\0" not in folder
         else ""
     )
-    too_wide = folder.count("/") < 2 or folder == os.path.expanduser("~")
-    return clean(folder) if os.path.isabs(folder) and not too_wide else None
+    return clean(folder) if memory.is_custom(folder) else None
 
 
 def _json(path: str) -> dict[str, Any]:
@@ -111,7 +109,7 @@ class _Camera:
         custom = [
             folder for layer in (layers[0], *layers[2:]) if (folder := _folder_setting(layer))
         ]
-        default = f"{root}/projects/{re.sub('[^A-Za-z0-9]', '-', self._project)}/memory"
+        default = memory.default_folder(f"{root}/projects", self._project)
         enabled = [layer["autoMemoryEnabled"] for layer in layers if "autoMemoryEnabled" in layer]
         excludes = [e for layer in layers if isinstance(e := layer.get("claudeMdExcludes"), list)]
         self.snapshot = Snapshot(

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
+from collections.abc import Container
 
 import msgspec
 from msgspec import Raw, Struct
 
 from gauged.facts import Action, Call, Outcome
-from gauged.harness import lines
+from gauged.harness import lines, shell
 
 # Each tool's action, and the arguments that can name its target.
 _TOOLS: dict[str, tuple[Action, tuple[str, ...]]] = {
@@ -25,6 +26,7 @@ _TOOLS: dict[str, tuple[Action, tuple[str, ...]]] = {
     "Agent": (Action.DELEGATE, ("subagent_type",)),
 }
 _OLD_NAMES = {"Task": "Agent"}
+_NOT_COMPOSED = frozenset({"file_path", "notebook_path", "path", "old_string"})
 _DEFAULT_AGENT = "general-purpose"
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[/\\]|\\\\")
 
@@ -97,3 +99,58 @@ def outcome_of(raw: Raw) -> Outcome:
     if file and file.start_line in (None, 1) and file.num_lines == file.total_lines:
         text = file.content
     return Outcome(text, detail.type == "create", detail.agent_id)
+
+
+def shell_effects(call: Call, cwd: str | None) -> shell.Effects:
+    command = call.arguments.get("command")
+    found = shell.effects(command) if isinstance(command, str) else shell.Effects()
+    reads, writes = (
+        tuple(absolute(p, cwd) for p in paths) for paths in (found.reads, found.writes)
+    )
+    return shell.Effects(reads, writes, found.searches)
+
+
+def part_read(call: Call) -> str:
+    """Which part of its file a Read asked for. Empty for the whole."""
+    asked = [call.arguments.get(key) for key in ("offset", "limit", "pages")]
+    return repr(asked) if any(asked) else ""
+
+
+def without_reminders(result: str) -> str:
+    """Some versions append notes of their own to a result."""
+    return result.partition("\n<system-reminder>")[0].rstrip()
+
+
+def composed(call: Call) -> list[str]:
+    """The text in a call that the agent composed: no target path, no text that it is replacing."""
+    return strings_in(call.arguments, _NOT_COMPOSED)
+
+
+def strings_in(value: object, skipped: Container[str] = ()) -> list[str]:
+    found, waiting = [], [value]
+    while waiting:
+        inner = waiting.pop()
+        if isinstance(inner, str):
+            found.append(inner)
+        elif isinstance(inner, dict):
+            waiting += [part for key, part in reversed(inner.items()) if key not in skipped]
+        elif isinstance(inner, list):
+            waiting += reversed(inner)
+    return found
+
+
+def text_after(call: Call, before: str | None) -> str | None:
+    """The file as this Write or Edit left it, if that can be worked out."""
+    if call.action is Action.WRITE:
+        return content if isinstance(content := call.arguments.get("content"), str) else None
+    edits = call.arguments.get("edits")
+    for edit in edits if isinstance(edits, list) else [call.arguments]:
+        old, new = (
+            edit.get(k) if isinstance(edit, dict) else None for k in ("old_string", "new_string")
+        )
+        if not (
+            isinstance(old, str) and isinstance(new, str) and before is not None and old in before
+        ):
+            return None
+        before = before.replace(old, new, -1 if old and edit.get("replace_all") else 1)
+    return before

@@ -185,7 +185,7 @@ class Transcripts:
                 name = unsure.name if unsure else context.awaiting_body.pop(0)
                 context.invoked = list(context.awaiting_body)
                 body = Item(Kind.SKILL_BODY, name, text, commands.skill_file_of(text))
-                yield Load(*head, attachments.bundle_of([body]))
+                yield Load(*head, attachments.bundle_of([body]), pushed=True)
                 return
         # Some versions echo the model's own Skill call as if it had been typed.
         echo = command in context.invoked

@@ -56,9 +56,9 @@ class Scope:
     def row(self, query: str, **values: object) -> Any:
         return self.rows(query, **values)[0]
 
-    def count(self, table: str) -> int:
+    def count(self, table: str, condition: str = "1") -> int:
         """How many of a table's rows fall in the scope."""
-        return int(self.row(f"SELECT count(*) FROM {within(table)}")[0])
+        return int(self.row(f"SELECT count(*) FROM {within(table)} AND {condition}")[0])
 
 
 def within(table: str) -> str:

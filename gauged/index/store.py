@@ -5,7 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from gauged import database
+from gauged.evidence import segments
 from gauged.index.tables import SESSION_TABLES, TABLES, Row, SessionRow
 from gauged.text import key_of
 
@@ -44,7 +47,7 @@ def _definition(row: type[Row]) -> str:
         table = f"CREATE TABLE {row.table} ({key} INTEGER PRIMARY KEY, {', '.join(columns[1:])});"
     indexes = enumerate(row.indexed)
     return table + "".join(
-        f"CREATE INDEX {row.table}_{n} ON {row.table} ({on});" for n, on in indexes
+        f"CREATE INDEX {row.table}_{n} ON {row.table} {on};" for n, on in indexes
     )
 
 
@@ -63,7 +66,18 @@ def insert(
             marks = ", ".join("?" * len(row.__struct_fields__))
             values = f"{session}, {marks}" if issubclass(row, SessionRow) else marks
             db.executemany(f"INSERT OR IGNORE INTO {row.table} VALUES ({values})", rows[row.table])
-    _drop_fits(db, session)
+    if "samples" in rows:
+        _drop_fits(db, session)
+
+
+def insert_rows(db: sqlite3.Connection, session: int, rows: Iterable[Row]) -> None:
+    for row in rows:
+        insert(db, session, {row.table: [msgspec.structs.astuple(row)]})
+
+
+def text(db: sqlite3.Connection, key: int) -> str:
+    (body,) = db.execute("SELECT body FROM texts WHERE hash = ?", (key,)).fetchone()
+    return segments.decompress(body).decode()
 
 
 def _drop_fits(db: sqlite3.Connection, session: int) -> None:

@@ -32,6 +32,9 @@ class Session(SessionRow):
     ended_ms: int | None
     precedence: str
     """Of the sessions that hold one record, the first in this order is the original."""
+    tree: str | None
+    memory_folder: str | None
+    """The one that it is known to have been given."""
     project: str | None = None
 
 
@@ -58,7 +61,7 @@ class Claim(SessionRow):
     """The session holds this act. If another has the better claim, it only inherited it."""
 
     table = "claims"
-    indexed = ("key",)
+    indexed = ("(key)",)
     key: int
     weight: int
     inherited: bool
@@ -100,12 +103,32 @@ class ToolCall(SessionRow):
 
 class Read(SessionRow):
     table = "reads"
+    indexed = ("(memory_folder) WHERE memory_folder NOT NULL",)
     number: int
     place: int
     context: int
     at_ms: int | None
     path: str | None
+    by_shell: bool
+    lead: str | None
+    """What named the file: `boot`, `search`, `prompt`, `link` or `none`."""
+    tier: int | None = None
+    memory_folder: str | None = None
+    prepares_edit: bool = False
     failed: bool | None = None
+    chars: int | None = None
+    again_after: int | None = None
+    """The place of the compaction that had dropped this very result."""
+
+
+class Dropped(SessionRow):
+    """A file that the context held when it was compacted."""
+
+    table = "dropped"
+    key_columns = 2
+    place: int
+    path: str
+    chars: int
 
 
 class Use(SessionRow):
@@ -157,6 +180,11 @@ class Boot(SessionRow):
     evidence: str
     unknown: str
     """The kinds of item that it may have been given unrecorded."""
+    last_tokens: int | None
+    carried_tokens: int
+    repeated_chars: int
+    superseded_chars: int
+    """With `repeated_chars`: such results' characters, times the requests that carried them."""
 
 
 class Load(SessionRow):
@@ -169,6 +197,7 @@ class Load(SessionRow):
     bundle: int
     evidence: str
     at_boot: bool
+    pushed: bool
 
 
 class Carried(SessionRow):
@@ -195,13 +224,124 @@ class Waiting(SessionRow):
 
 class Sample(SessionRow):
     table = "samples"
-    indexed = ("model, at_ms",)
+    indexed = ("(model, at_ms)",)
     place: int
     model: str
     at_ms: int
     chars: int
     pieces: bytes
     tokens: int
+
+
+class Version(SessionRow):
+    """A followed text that the session was loaded with, read or wrote."""
+
+    table = "versions"
+    indexed = ("(text)", "(folder) WHERE folder NOT NULL")
+    number: int
+    place: int
+    at_ms: int | None
+    kind: str
+    name: str
+    folder: str | None
+    text: int
+    how: str
+
+
+class MemoryWrite(SessionRow):
+    table = "memory_writes"
+    number: int
+    place: int
+    at_ms: int | None
+    path: str
+    folder: str
+    created: bool | None
+
+
+class StoreCall(SessionRow):
+    """A call to a memory server, with the hashes of the texts that it stored or returned."""
+
+    table = "store_calls"
+    number: int
+    place: int
+    at_ms: int | None
+    server: str
+    action: str
+    texts: bytes
+
+
+class Written(SessionRow):
+    """All that the agent wrote, ready for matching, so that a new passage needs no transcript."""
+
+    table = "written"
+    key_columns = 0
+    is_large = True
+    writings: bytes
+
+
+class SessionScope(SessionRow):
+    """A project or memory folder whose texts the session could have reused."""
+
+    table = "scopes"
+    indexed = ("(scope)",)
+    scope: str
+    is_own: bool
+
+
+class Echo(SessionRow):
+    """The session's first reuse of an item, by this channel, in a reply or in a tool's input."""
+
+    table = "echoes"
+    number: int
+    place: int
+    at_ms: int | None
+    kind: str
+    name: str
+    text: int
+    in_tool_input: bool
+    channel: str
+    via: str | None
+    delivered: int | None
+    words: str
+
+
+class MemoryFile(Row):
+    """A version of a memory in the archive. Its time is the file's."""
+
+    table = "memory_files"
+    indexed = ("(text)",)
+    file: int
+    at_ms: int
+    kind: str
+    name: str
+    folder: str | None
+    text: int
+    generation: int
+
+
+class Known(Row):
+    table = "known"
+    key_columns = 3
+    indexed = ("(text)",)
+    scope: str
+    name: str
+    text: int
+    kind: str
+    since_ms: int
+
+
+class Unsettled(Row):
+    """A text whose rows in `known` must be worked out again."""
+
+    table = "unsettled"
+    text: int
+
+
+class Unscanned(Row):
+    """A session whose writings must be matched again."""
+
+    table = "unscanned"
+    name: str
 
 
 class Fit(Row):
@@ -239,7 +379,7 @@ class Source(Row):
     """An archived file that was read, at this size, as part of this session."""
 
     table = "sources"
-    indexed = ("owner",)
+    indexed = ("(owner)",)
     file: int
     size: int
     owner: str | None

@@ -1,9 +1,8 @@
-"""What one context did: its requests, tool calls, reads, uses and compactions."""
+"""What one context did: its requests, tool calls, uses and compactions."""
 
 from collections.abc import Iterator
 
 from gauged.facts import Action, Call, Compaction, Kind, Reply, Result, Step, TypedSkill
-from gauged.harness import listings
 from gauged.index import tables
 from gauged.index.tables import Row
 
@@ -17,7 +16,7 @@ class Activity:
         self._rows: list[Row] = []
         self._requests: dict[int, tables.Request] = {}
         self._calls: set[tuple[int, str]] = set()
-        self._unanswered: dict[str, tuple[tables.ToolCall, tables.Read | None]] = {}
+        self._unanswered: dict[str, tables.ToolCall] = {}
 
     def feed(self, step: Step) -> None:
         if isinstance(step, Reply):
@@ -26,9 +25,8 @@ class Activity:
             for call in step.calls:
                 self._call(step, call)
         elif isinstance(step, Result):
-            for row in self._unanswered.pop(step.call_id, ()):
-                if row:
-                    row.failed = step.failed
+            if row := self._unanswered.pop(step.call_id, None):
+                row.failed = step.failed
         elif isinstance(step, TypedSkill):
             self._use(step, Kind.SKILL, step.name, "preloaded" if self._context else "typed")
         elif isinstance(step, Compaction):
@@ -58,17 +56,11 @@ class Activity:
         self._calls.add((reply.key, call.id))
         row = tables.ToolCall(next(self._numbers), *self._where(reply), call.tool)
         self._rows.append(row)
-        read = None
-        if call.action is Action.READ:
-            read = tables.Read(row.number, *self._where(reply), call.target)
-            self._rows.append(read)
-            if skill := listings.skill_at(call.target or ""):
-                self._use(reply, Kind.SKILL, skill, "read")
-        elif call.action is Action.SKILL and call.target:
+        if call.action is Action.SKILL and call.target:
             self._use(reply, Kind.SKILL, call.target, "invoked")
         elif call.action is Action.DELEGATE and call.target:
             self._use(reply, Kind.AGENT, call.target, "invoked")
-        self._unanswered[call.id] = row, read
+        self._unanswered[call.id] = row
 
     def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
         self._rows.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))

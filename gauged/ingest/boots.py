@@ -18,6 +18,7 @@ class Held:
     since: int
     until: int | None = None
     evidence: str = "observed"
+    pushed: bool = False
 
 
 @dataclass(slots=True)
@@ -33,9 +34,12 @@ class Boot:
     version: str | None = None
     inherited_until_ms: int | None = None
     unknown: list[Kind] = field(default_factory=list)
+    repeated: list[tuple[int, int]] = field(default_factory=list)
+    superseded: list[tuple[int, int]] = field(default_factory=list)
+    """With `repeated`: from which request on a result was dead weight, and its length."""
 
     def kinds(self) -> set[Kind]:
-        return {h.bundle.items[0].kind for h in self.held if h.since == 0 and h.bundle.items}
+        return {h.bundle.items[0].kind for h in self.held if h.since == 0 and not h.pushed}
 
     def replace(self, old: Held | None, new: Held) -> Held:
         """Put `new` in the place of `old`, which is then no longer sent."""
@@ -54,6 +58,10 @@ class Boots:
         self._boots = [Boot(cause)]
         self._paid: dict[int, Paid] = {}
         self._slots: dict[str, Held] = {}
+
+    @property
+    def current(self) -> Boot:
+        return self._boots[-1]
 
     def finished(self) -> list[Boot]:
         return [boot for boot in self._boots if boot.start]
@@ -85,7 +93,9 @@ class Boots:
         if load.slot is None:
             # Reminders come on almost every turn. Only those of the boot are itemised.
             if not (since and load.bundle.items[0].kind is Kind.REMINDER):
-                boot.held.append(Held(load.bundle, load.place, load.at_ms, since))
+                boot.held.append(
+                    Held(load.bundle, load.place, load.at_ms, since, pushed=load.pushed)
+                )
         else:
             held = Held(load.bundle, load.place, load.at_ms, max(0, since - load.written_late))
             self._slots[load.slot] = boot.replace(self._slots.get(load.slot), held)

@@ -8,9 +8,10 @@ from gauged.evidence.archive import Archive
 from gauged.evidence.capture import Source, signature
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.scan import scan
-from gauged.harness import layout
+from gauged.harness import layout, snapshot
 from gauged.ingest.listener import Listener
 from gauged.ingest.stores import Stores
+from gauged.text import clean
 
 _SHOWN_PROBLEMS = 5
 
@@ -24,7 +25,7 @@ class Survey(NamedTuple):
 
 def trees(ledger: Ledger) -> list[str]:
     """The folders whose files are archived."""
-    return [layout.tree_of(root) for root in ledger.roots()]
+    return [layout.tree_of(root) for root in ledger.roots()] + ledger.memory_folders()
 
 
 def survey(stores: Stores) -> Survey:
@@ -33,7 +34,7 @@ def survey(stores: Stores) -> Survey:
     changed = []
     for tree in trees(stores.ledger):
         for path, status in scan(tree, problems):
-            if known.pop(path, None) != signature(status):
+            if layout.is_kept(tree, path) and known.pop(path, None) != signature(status):
                 changed.append((status.st_mtime_ns, Source(tree, path)))
     unseen = tuple(problems)
     gone = [path for path in known if not path.startswith(unseen)]
@@ -42,6 +43,10 @@ def survey(stores: Stores) -> Survey:
 
 def collect(stores: Stores, listener: Listener) -> int:
     """Scan every tree and archive what changed. Return how many files may have."""
+    with stores.ledger.db:
+        for root in stores.ledger.roots():
+            if folder := snapshot.custom_memory_folder(str(root)):
+                stores.ledger.remember_memory_folder(folder, clean(layout.tree_of(root)))
     changed, gone, problems = survey(stores)
     if gone:
         with stores.archive.writing():
@@ -55,6 +60,7 @@ def keep(
     stores: Stores, sources: Sequence[Source], listener: Listener, *, quick: bool = False
 ) -> None:
     archive = stores.archive
+    sources = [source for source in sources if layout.is_kept(source.tree, source.path)]
     if not sources:
         return
     if archive.catalog.is_bare():

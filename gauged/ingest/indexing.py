@@ -6,138 +6,129 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Callable
+from typing import TypeVar
 
 import msgspec
 
-from gauged.evidence.archive import Archive
-from gauged.evidence.catalog import File
-from gauged.evidence.ledger import Ledger
-from gauged.evidence.segments import DamagedError
-from gauged.harness import layout, records
-from gauged.harness.payloads import Hooked
+from gauged.harness import memory
 from gauged.harness.projects import project_of
 from gauged.index import store, tables
-from gauged.ingest import claims
+from gauged.ingest import claims, known, sources
 from gauged.ingest.listener import Listener
-from gauged.ingest.reconstruct import Taken
-from gauged.ingest.session import read_session
-from gauged.ingest.snapshots import Stored
-from gauged.ingest.stream import Evidence, Part
-from gauged.ingest.workers import spread
-from gauged.text import clean
+from gauged.ingest.stores import Stores
+from gauged.ingest.stream import Evidence
+from gauged.ingest.tracking import Tracking
+from gauged.ingest.workers import Workers
+
+Done = TypeVar("Done")
 
 _WORTH_WORKERS_BYTES = 48 << 20
 _COMMIT_EVERY_S = 1.0
-_CWD = tables.Session.__struct_fields__.index("cwd")
 
 
 class Indexer:
-    def __init__(self, db: sqlite3.Connection, archive: Archive, ledger: Ledger) -> None:
-        self._db = db
-        self._archive = archive
-        self._ledger = ledger
+    """What is left to do is kept in the index itself, so a crash forgets none of it."""
+
+    def __init__(
+        self, db: sqlite3.Connection, stores: Stores, tracking: Tracking, listener: Listener
+    ) -> None:
+        self.read: set[str] = set()
+        self.scanned: set[str] = set()
+        self._db, self._stores, self._tracking, self._listener = db, stores, tracking, listener
+        self._workers = Workers()
         self._new_projects: dict[str, str] = {}
+        self._new_memory_folders: dict[str, str] = {}
 
-    def update(self, listener: Listener) -> int:
-        """Return how many sessions were read."""
+    def update(self) -> None:
         with self._db:
-            self._mark_stale()
-        read: set[str] = set()
-        # Reading a fork can change what it and its parent inherited: those go round again.
-        while names := [name for (name,) in self._db.execute("SELECT name FROM stale")]:
-            with listener.progress("Indexing forks" if read else "Indexing", len(names)) as advance:
-                self._read(names, advance)
-            read.update(names)
-        return len(read)
+            sources.mark_stale(self._db, self._stores, self._tracking)
+        with contextlib.closing(self._workers):
+            # Reading a fork can change what it and its parent inherited: those go round again.
+            while names := self._names("SELECT name FROM stale"):
+                from gauged.ingest.session import read_session
 
-    def evidence(self, name: str) -> Evidence:
-        catalog = self._archive.catalog
-        files = []
-        for (file_id,) in self._db.execute("SELECT file FROM sources WHERE owner = ?", (name,)):
-            file = catalog.file(file_id)
-            if file and (role := layout.session_file(file.tree, file.path)):
-                files.append((clean(role.agent), file.mtime_ns, file.path, file.generation, file))
-        events, manifests = self._ledger.events(name), self._ledger.snapshots(name)
-        return Evidence(
-            name,
-            self._archive.folder,
-            self._ledger.path,
-            [Part(agent, catalog.segments(file)) for agent, *_, file in sorted(files)],
-            [Hooked(e.at_ms, e.name, e.detail) for e in events],
-            [
-                Taken(event.at_ms, -number, Stored(self._ledger.path, manifests[event.key]))
-                for number, event in enumerate(events, 1)
-                if event.key in manifests
-            ],
-            claims.inherited_keys(self._db, store.session_id(name)),
-        )
+                read = functools.partial(read_session, uuid.uuid4().hex)
+                self._each("Forks" if self.read else "Indexing", "stale", names, read, self._write)
+                self.read.update(names)
+            with self._db:
+                known.settle(self._db)
+            # By project, because a worker keeps a project's passages at hand.
+            query = "SELECT name FROM sessions WHERE name IN unscanned ORDER BY project"
+            if self._names("SELECT name FROM unscanned LIMIT 1"):
+                from gauged.ingest.echoes import find_echoes
 
-    def _mark_stale(self) -> None:
-        db, catalog = self._db, self._archive.catalog
-        stale, last_event = self._ledger.sessions_after(store.meta(db, "last_event"))
-        if stale:
-            store.set_meta(db, "last_event", last_event)
-        held = catalog.sizes()
-        indexed = dict(db.execute("SELECT file, size FROM sources"))
-        for file_id in {file_id for file_id, _ in held.items() ^ indexed.items()}:
-            before = db.execute("SELECT owner FROM sources WHERE file = ?", (file_id,))
-            stale.update(owner for (owner,) in before.fetchall() if owner)
-            db.execute("DELETE FROM sources WHERE file = ?", (file_id,))
-            if file := catalog.file(file_id):
-                owner = self._owner(file)
-                db.execute("INSERT INTO sources VALUES (?, ?, ?)", (file_id, file.size, owner))
-                stale.update([owner] if owner else [])
-        # Damage may have been repaired since.
-        damaged = "SELECT s.name FROM notes JOIN sessions s USING (session) WHERE kind = 'damaged'"
-        stale.update(name for (name,) in db.execute(damaged))
-        db.executemany("INSERT OR IGNORE INTO stale VALUES (?)", ((name,) for name in stale))
+                self.scanned = set(names := self._names(query))
+                scan = functools.partial(find_echoes, uuid.uuid4().hex, self._stores.home.index)
+                self._each("Matching", "unscanned", names, scan, self._write_echoes)
 
-    def _owner(self, file: File) -> str | None:
-        role = layout.session_file(file.tree, file.path)
-        if not (role and role.is_transcript):
-            return None
-        session = role.session
-        if session is None:
-            with contextlib.suppress(DamagedError):
-                session = records.session_named_in(self._archive.read(file))
-        return clean(session or f"agent-{role.agent}")
+    def _names(self, query: str) -> list[str]:
+        return [name for (name,) in self._db.execute(query)]
 
-    def _read(self, names: list[str], advance: Callable[[int], None]) -> None:
-        sizes = "SELECT total(size) FROM sources WHERE owner IN (SELECT name FROM stale)"
-        large = len(names) > 1 and self._db.execute(sizes).fetchone()[0] > _WORTH_WORKERS_BYTES
+    def _each(
+        self,
+        label: str,
+        queue: str,
+        names: list[str],
+        work: Callable[[Evidence], Done],
+        write: Callable[[int, Done], None],
+    ) -> None:
+        size = f"SELECT total(size) FROM sources WHERE owner IN {queue}"
+        large = len(names) > 1 and self._db.execute(size).fetchone()[0] > _WORTH_WORKERS_BYTES
+        jobs = (sources.evidence_of(self._db, self._stores, self._tracking, name) for name in names)
         committed = time.monotonic()
-        packed = spread(
-            functools.partial(read_session, uuid.uuid4().hex),
-            map(self.evidence, names),
-            worthwhile=large,
-        )
-        for name, rows in zip(names, packed, strict=True):
-            self._write(name, rows)
-            advance(1)
-            if time.monotonic() - committed > _COMMIT_EVERY_S:
-                self._commit()
-                committed = time.monotonic()
+        with self._listener.progress(label, len(names)) as advance:
+            for name, done in zip(names, self._workers.map(work, jobs, large=large), strict=True):
+                self._db.execute(f"DELETE FROM {queue} WHERE name = ?", (name,))
+                write(store.session_id(name), done)
+                advance(1)
+                if time.monotonic() - committed > _COMMIT_EVERY_S:
+                    self._commit()
+                    committed = time.monotonic()
         self._commit()
 
-    def _write(self, name: str, packed: bytes) -> None:
-        db, session = self._db, store.session_id(name)
+    def _write(self, session: int, packed: bytes) -> None:
+        db = self._db
         rows = msgspec.msgpack.decode(packed)
-        header = rows[tables.Session.table][0]
-        header[-1] = header[_CWD] and self._project(header[_CWD])
-        shared = claims.shared_keys(db, session)
-        store.remove_session(db, session)
-        db.execute("DELETE FROM stale WHERE name = ?", (name,))
+        header = msgspec.convert(rows.pop(tables.Session.table)[0], tables.Session)
+        header.project = header.cwd and self._project(header.cwd)
+        shared = []
+        if db.execute("SELECT 1 FROM sessions WHERE session = ?", (session,)).fetchone():
+            shared = claims.shared_keys(db, session)
+            known.unsettle(db, session)
+            store.remove_session(db, session)
+        store.insert_rows(db, session, [header, *self._scopes(header)])
         store.insert(db, session, rows)
+        known.unsettle(db, session)
+        db.execute("INSERT OR IGNORE INTO unscanned VALUES (?)", (header.name,))
         claims.settle(db, shared + claims.shared_keys(db, session))
 
+    def _scopes(self, header: tables.Session) -> list[tables.Row]:
+        """Its project's instructions, and the memory that it was given or would have been."""
+        folders = [header.memory_folder] if header.memory_folder else []
+        if header.project and header.tree and not folders:
+            shared = self._stores.ledger.memory_folders_of(header.project, header.tree)
+            folders = [memory.default_folder(header.tree, header.project), *shared]
+        elif header.project and folders and memory.is_custom(folders[0]):
+            self._new_memory_folders[folders[0]] = header.project
+        scopes = [header.project] if header.project else []
+        return [tables.SessionScope(scope, True) for scope in (*scopes, *folders)]
+
+    def _write_echoes(self, session: int, echoes: list[tables.Echo]) -> None:
+        self._db.execute("DELETE FROM echoes WHERE session = ?", (session,))
+        store.insert_rows(self._db, session, echoes)
+
     def _project(self, cwd: str) -> str:
-        project = self._new_projects.get(cwd) or self._ledger.project(cwd)
+        project = self._new_projects.get(cwd) or self._stores.ledger.project(cwd)
         return project or self._new_projects.setdefault(cwd, project_of(cwd))
 
     def _commit(self) -> None:
         """The ledger first: the index may hold nothing that cannot be made again."""
-        with self._ledger.db:
+        ledger = self._stores.ledger
+        with ledger.db:
             for cwd, project in self._new_projects.items():
-                self._ledger.remember_project(cwd, project)
+                ledger.remember_project(cwd, project)
+            for folder, project in self._new_memory_folders.items():
+                ledger.remember_memory_folder(folder, project)
         self._new_projects.clear()
+        self._new_memory_folders.clear()
         self._db.commit()

@@ -63,12 +63,24 @@ def boot_rows(
         conversation=msgspec.msgpack.encode(conversation),
         evidence=_evidence(boot),
         unknown=" ".join(boot.unknown),
+        last_tokens=(boot.requests[-1].size + boot.requests[-1].output or None) if first else None,
+        carried_tokens=sum(request.size for request in boot.requests),
+        repeated_chars=sum((len(boot.requests) - since) * n for since, n in boot.repeated),
+        superseded_chars=sum((len(boot.requests) - since) * n for since, n in boot.superseded),
     )
     for held, start, end in _positions(boot):
         load = next(numbers)
         at_boot = held.since == 0
         yield tables.Load(
-            load, held.place, context, held.at_ms, number, held.bundle.key, held.evidence, at_boot
+            load,
+            held.place,
+            context,
+            held.at_ms,
+            number,
+            held.bundle.key,
+            held.evidence,
+            at_boot,
+            held.pushed,
         )
         yield from shelf.bundle(held.bundle)
         for at_ms, model, *times in carriage(boot.requests[held.since : held.until], start, end):

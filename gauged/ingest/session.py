@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,22 +11,27 @@ import msgspec
 
 from gauged.facts import MAIN, Act, Kind, Mode, Setting, Step
 from gauged.harness import versions
+from gauged.harness.memory import Subjects
 from gauged.index import tables
 from gauged.index.tables import Row
 from gauged.ingest.activity import Activity
 from gauged.ingest.boots import Boots
+from gauged.ingest.followed import Followed
 from gauged.ingest.manifests import Shelf, boot_rows
+from gauged.ingest.reads import Reads
 from gauged.ingest.reconstruct import complete, of_fork
 from gauged.ingest.samples import Samples
 from gauged.ingest.snapshots import path_rules
 from gauged.ingest.stream import Evidence, Stream
+from gauged.text import clean
 
 
 class _Context:
-    def __init__(self, number: int, numbers: Iterator[int]) -> None:
+    def __init__(self, number: int, numbers: Iterator[int], subjects: Subjects) -> None:
         self.number = number
         self.activity = Activity(number, numbers)
         self.boots = Boots("subagent" if number else "session")
+        self.reads = Reads(number, numbers, self.boots, subjects)
         self.samples = Samples()
         self.first: Step | None = None
         """Its first own act: where a fork's own life begins."""
@@ -42,6 +48,7 @@ class _Context:
         if own:
             self.activity.feed(step)
         self.boots.feed(step, own)
+        self.reads.feed(step, own)
         self.samples.feed(step, own)
 
 
@@ -92,22 +99,36 @@ def _boot_rows(
 def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
     stream = Stream(evidence)
     numbers = itertools.count()
-    contexts = {MAIN: _Context(0, numbers)}
+    contexts = {MAIN: _Context(0, numbers, evidence.subjects)}
+    followed = Followed(numbers, evidence.subjects, evidence.tracking)
     for step, own in stream:
+        followed.feed(step, own)
         if step.agent not in contexts:
-            contexts[step.agent] = _Context(len(contexts), numbers)
+            contexts[step.agent] = _Context(len(contexts), numbers, evidence.subjects)
         contexts[step.agent].feed(step, own)
 
-    yield _session(evidence, stream, contexts)
     yield from _boot_rows(evidence, stream, contexts, numbers, shelf)
+    header = _session(evidence, stream, contexts)
+    yield header
+    if not header.memory_folder and evidence.parts and evidence.parts[0].agent == MAIN:
+        beside = posixpath.dirname(clean(evidence.parts[0].segments[0].path))
+        yield tables.SessionScope(f"{beside}/memory", True)
     for agent, context in contexts.items():
         yield from context.activity.rows()
+        yield from context.reads.rows()
         yield from context.samples.rows()
+        for boot in context.boots.finished():
+            for held in boot.held:
+                followed.loaded(held)
         if agent != MAIN and context.first:
             known = (stream.agent_types.get(agent), context.first.place > 0)
             yield tables.Subagent(
                 context.number, agent, *known, context.first.at_ms, context.ended_ms
             )
+    for row in followed.rows(shelf):
+        yield row
+        if isinstance(row, tables.Version) and row.folder:
+            yield tables.SessionScope(row.folder, False)
     for number, part in enumerate(evidence.parts):
         yield tables.Part(number, part.segments[0].file)
     for key, weight in stream.weights.items():
@@ -136,6 +157,20 @@ def _session(evidence: Evidence, stream: Stream, contexts: dict[str, _Context]) 
         started_ms=started_ms,
         ended_ms=ended_ms,
         precedence=_precedence(evidence, stream, main),
+        tree=evidence.subjects.tree,
+        memory_folder=_memory_folder(evidence, main),
+    )
+
+
+def _memory_folder(evidence: Evidence, main: _Context) -> str | None:
+    loaded = (i for boot in main.boots.finished() for held in boot.held for i in held.bundle.items)
+    index = next((item.path for item in loaded if item.kind is Kind.MEMORY_INDEX), None)
+    if index:
+        return posixpath.dirname(evidence.subjects.name_of(index))
+    return (
+        evidence.snapshots[0].stored.loading().snapshot.memory_folder
+        if evidence.snapshots
+        else None
     )
 
 

@@ -12,10 +12,11 @@ import msgspec
 from gauged.evidence import segments
 from gauged.evidence.ledger import Event, Ledger
 from gauged.facts import Bundle, Kind
-from gauged.harness import layout, snapshot
+from gauged.harness import layout, memory, snapshot
 from gauged.harness.attachments import bundle_of
 from gauged.harness.loading import Loading
 from gauged.harness.payloads import Hooked
+from gauged.harness.projects import project_of
 
 
 class Stored(NamedTuple):
@@ -35,6 +36,8 @@ def take(ledger: Ledger, event: Event) -> None:
     if not (root and hooked.cwd and hooked.cwd.startswith("/") and "\0" not in hooked.cwd):
         return
     taken, texts = snapshot.take(str(root), os.path.normpath(hooked.cwd), event.at_ms)
+    if memory.is_custom(taken.memory_folder):
+        ledger.remember_memory_folder(taken.memory_folder, project_of(hooked.cwd))
     manifest = msgspec.json.encode(taken)
     blob = segments.digest(manifest)
     ledger.add_snapshot(event.key, blob, {**texts, blob: manifest})

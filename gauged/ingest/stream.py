@@ -8,9 +8,11 @@ from gauged.evidence import segments
 from gauged.evidence.segments import DamagedError, Segment
 from gauged.facts import Act, Action, Reply, Result, Step, place_of
 from gauged.harness import payloads
+from gauged.harness.memory import Subjects
 from gauged.harness.payloads import Hooked
 from gauged.harness.transcript import Transcripts
 from gauged.ingest.reconstruct import Taken
+from gauged.ingest.tracking import Tracking
 from gauged.text import clean
 
 
@@ -31,6 +33,8 @@ class Evidence(NamedTuple):
     snapshots: list[Taken]
     inherited: frozenset[int]
     """The keys of acts that another session has the better claim to."""
+    subjects: Subjects
+    tracking: Tracking
 
 
 class Stream:

@@ -18,6 +18,7 @@ from gauged.ingest import collect, events
 from gauged.ingest.indexing import Indexer
 from gauged.ingest.listener import Listener
 from gauged.ingest.stores import Stores, open_stores
+from gauged.ingest.tracking import Tracking, tracking_of
 
 Answer = TypeVar("Answer")
 
@@ -32,6 +33,7 @@ class Synced(NamedTuple):
     new_events: int
     checked_files: int
     read_sessions: int
+    matched_sessions: int
 
 
 def sync(
@@ -53,9 +55,16 @@ def sync(
         checked_files = collect.collect(stores, listener)
 
         def answer() -> Answer:
-            with contextlib.closing(store.open_index(home.index, index_version())) as db:
-                read_sessions = Indexer(db, stores.archive, stores.ledger).update(listener)
-                return then(Synced(stores, db, looked_in, new_events, checked_files, read_sessions))
+            tracking = tracking_of(stores)
+            with contextlib.closing(store.open_index(home.index, index_version(tracking))) as db:
+                indexer = Indexer(db, stores, tracking, listener)
+                indexer.update()
+                if tracking_of(stores) == tracking:
+                    done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
+                    return then(Synced(stores, db, looked_in, *done))
+            # A transcript named a memory folder that was not known.
+            collect.collect(stores, listener)
+            return answer()
 
         busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
         with disk.locked(home.lock("index"), busy):
@@ -74,10 +83,10 @@ def sync(
 
 
 @functools.cache
-def index_version() -> int:
-    """A hash of the code that writes the index, so that no change to it can go unnoticed."""
+def index_version(tracking: Tracking) -> int:
+    """A hash of the code and settings that shape the index, so that no change goes unnoticed."""
     package = Path(gauged.__file__).parent
-    digest = xxhash.xxh32()
+    digest = xxhash.xxh32(repr(tracking).encode())
     for folder in ("", "harness", "index", "ingest"):
         for source in sorted((package / folder).glob("*.py")):
             digest.update(source.read_bytes())

@@ -1,52 +1,63 @@
 """Spreading pure work over the cores, in processes that do not outlive their parent."""
 
 import collections
+import itertools
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from concurrent.futures import BrokenExecutor, Executor, Future
+from typing import TypeVar
 
 from gauged.errors import GaugedError
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 # More workers would pass the memory budget, and one process does all the writing anyway.
 _MAX_WORKERS = 3
-_JOBS_PER_TRIP = 4
+_JOBS_PER_TRIP = 8
 
 
-def spread(work: Callable[[Job], Done], jobs: Iterable[Job], *, worthwhile: bool) -> Iterator[Done]:
-    """Like `map`, holding only a few results at a time. Small work stays in this process."""
-    count = min(_MAX_WORKERS, os.cpu_count() or 1)
-    if count < 2 or not worthwhile:
-        yield from map(work, jobs)
-        return
-    import itertools
-    import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+class Workers:
+    def __init__(self) -> None:
+        self._count = min(_MAX_WORKERS, os.cpu_count() or 1)
+        self._pool: Executor | None = None
 
-    waiting = iter(jobs)
-    running: collections.deque[Future[list[Done]]] = collections.deque()
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _follow_parent)
-    try:
-        while trip := list(itertools.islice(waiting, _JOBS_PER_TRIP)):
-            running.append(pool.submit(_each, work, trip))
-            if len(running) > 4 * count:
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(
+        self, work: Callable[[Job], Done], jobs: Iterable[Job], *, large: bool
+    ) -> Iterator[Done]:
+        """In order, holding only a few results at a time. Small work stays in this process."""
+        if self._count < 2 or not large:
+            yield from map(work, jobs)
+            return
+        pool, waiting = self._started(), iter(jobs)
+        running: collections.deque[Future[list[Done]]] = collections.deque()
+        try:
+            while trip := list(itertools.islice(waiting, _JOBS_PER_TRIP)):
+                running.append(pool.submit(_each, work, trip))
+                if len(running) > 4 * self._count:
+                    yield from running.popleft().result()
+            while running:
                 yield from running.popleft().result()
-        while running:
-            yield from running.popleft().result()
-    except BrokenProcessPool as error:
-        raise GaugedError(
-            "A worker process was killed, perhaps for lack of memory. Nothing is lost. "
-            "Run the command again to carry on."
-        ) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
+        except BrokenExecutor as error:
+            raise GaugedError(
+                "A worker process was killed, perhaps for lack of memory. Nothing is lost. "
+                "Run the command again to carry on."
+            ) from error
+
+    def _started(self) -> Executor:
+        if self._pool is None:
+            import multiprocessing
+            from concurrent.futures import ProcessPoolExecutor
+
+            context = multiprocessing.get_context("spawn")
+            self._pool = ProcessPoolExecutor(self._count, context, _follow_parent)
+        return self._pool
 
 
 def _each(work: Callable[[Job], Done], jobs: list[Job]) -> list[Done]:

@@ -22,6 +22,7 @@ from gauged.home import Home
 from gauged.ingest import collect
 from gauged.ingest.stores import Stores, open_stores
 from gauged.ingest.sync import index_version
+from gauged.ingest.tracking import tracking_of
 from gauged.install import scripts, setup
 from gauged.text import clean
 
@@ -172,7 +173,7 @@ def _disk(home: Home) -> Iterator[Check]:
 
 
 def _records(stores: Stores) -> Iterator[Check]:
-    notes = _notes(stores.home)
+    notes = _notes(stores.home, index_version(tracking_of(stores)))
     if notes is None:
         yield Check("records", "warn", "The index is missing, damaged or out of date.", _SYNC)
         return
@@ -198,12 +199,12 @@ def _records(stores: Stores) -> Iterator[Check]:
         yield Check("records", "ok", "Every indexed line was read, and every record type is known.")
 
 
-def _notes(home: Home) -> list[tuple[str, str, int, int, int]] | None:
+def _notes(home: Home, version: int) -> list[tuple[str, str, int, int, int]] | None:
     if not home.index.exists():
         return None
     db = sqlite3.connect(home.index, timeout=60)
     try:
-        if db.execute("PRAGMA user_version").fetchone()[0] != index_version():
+        if db.execute("PRAGMA user_version").fetchone()[0] != version:
             return None
         return db.execute(
             "SELECT kind, name, sum(count), file, min(place) FROM notes n JOIN parts p"

@@ -10,6 +10,13 @@ from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
 from gauged.gauges.corpus import Corpus, corpus
 from gauged.gauges.costs import Estimate
 from gauged.gauges.holdings import Holdings
+from gauged.gauges.memory_texts import MemoryTexts
+from gauged.gauges.memory_week import (
+    CompactionSummary,
+    MemorySummary,
+    compaction_summary,
+    memory_summary,
+)
 from gauged.gauges.safety import Safety, safety
 from gauged.gauges.use import Use, UseRow
 from gauged.index.scope import Filter, Scope
@@ -59,6 +66,8 @@ class Report(Struct):
     corpus: Corpus
     archive: Safety
     boot: BootSection
+    memory: MemorySummary
+    compaction: CompactionSummary
     top_skills: list[UseRow]
 
 
@@ -72,7 +81,7 @@ def selection(scope: Scope, now: datetime) -> Selection:
 def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) -> Report:
     scope = Scope(synced.db, wanted)
     holdings = Holdings(scope, synced.stores.settings)
-    use = Use(holdings)
+    use, now_ms = Use(holdings), round(now.timestamp() * 1000)
     sessions, last_ms = scope.row("SELECT count(evidence), max(ended_ms) FROM sessions")
     (damaged,) = scope.row("SELECT count(DISTINCT name) FROM notes WHERE kind = 'damaged'")
     roots = [clean(str(root)) for root in synced.roots]
@@ -85,18 +94,22 @@ def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) 
         history=History(roots, sessions, moment_of(last_ms), installed, damaged),
         corpus=corpus(scope),
         archive=safety(synced.stores.archive),
-        boot=_boot(holdings, use, now),
+        boot=_boot(holdings, use, now_ms),
+        memory=memory_summary(
+            holdings, MemoryTexts(holdings, synced.stores.archive.catalog), now_ms
+        ),
+        compaction=compaction_summary(holdings),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
     )
 
 
-def _boot(holdings: Holdings, use: Use, now: datetime) -> BootSection:
+def _boot(holdings: Holdings, use: Use, now_ms: int) -> BootSection:
     known = holdings.scope.rows(
         "SELECT ifnull(b.evidence, 'unknown'), count(*) FROM scope s LEFT JOIN boots b"
         " ON b.session = s.session AND number = 0 WHERE s.evidence NOT NULL GROUP BY 1"
     )
     return BootSection(
-        by_mode=boot_costs(holdings, use, round(now.timestamp() * 1000)),
+        by_mode=boot_costs(holdings, use, now_ms),
         carried=carriage(holdings, use),
         unmatched_rules=instructions.unmatched_rules(holdings),
         loaded_twice=instructions.repeats(holdings),

@@ -45,6 +45,8 @@ def _sections(report: Report) -> Iterator[Section]:
     if corpus.sessions or corpus.requests:
         yield from _activity(report)
         yield from _boot(report)
+        yield from _memory(report)
+        yield from _evidence(report)
     else:
         yield from _nothing(report)
     if report.archive.files and not report.demo:
@@ -82,10 +84,10 @@ def _activity(report: Report) -> Iterator[Section]:
     )
     where = f"in {count(corpus.projects, 'project')}"
     yield "SESSIONS", [f"{corpus.sessions:,} {where}{': ' if modes else ''}{modes}"]
-    requests = "? requests" if corpus.requests is None else count(corpus.requests, "request")
     work = (
-        f"{requests}, {count(corpus.tool_calls, 'tool call')} ({count(corpus.reads, 'read')}), "
-        f"{count(corpus.subagents, 'subagent')}, {count(corpus.compactions, 'compaction')}"
+        f"{count(corpus.requests, 'request')}, "
+        f"{count(corpus.tool_calls, 'tool call')} ({count(corpus.reads, 'read')}), "
+        f"{count(corpus.subagents, 'subagent')}"
     )
     yield "WORK", [work]
     at_least = "+" if corpus.requests_unfinished and tokens.output is not None else ""
@@ -135,8 +137,39 @@ def _boot(report: Report) -> Iterator[Section]:
             "CARRIED",
             [words.cost(boot.carried.loaded) + never * bool(boot.carried.never_used.total)],
         )
-    known = ", ".join(f"{n:,} {how}" for how, n in boot.evidence.items() if n)
-    yield "EVIDENCE", [f"Sessions' instructions: {known}. {words.estimates(boot.estimates)}"]
+
+
+def _memory(report: Report) -> Iterator[Section]:
+    memory, compaction = report.memory, report.compaction
+    if memory.files:
+        routes = {"read": memory.read, "pushed": memory.pushed, "otherwise": memory.otherwise}
+        how = ", ".join(f"{n:,} {route}" for route, n in routes.items() if n)
+        figures = [
+            f"{count(memory.files, 'file')}, {memory.written:,} new",
+            f"{memory.came_back:,} came back" + f" ({how})" * bool(how),
+            memory.never_returned and f"{memory.never_returned:,} never have",
+            memory.too_new and f"{memory.too_new:,} too new to judge",
+        ]
+        cuts = [
+            f"! {words.memory_name(cut.path)}: {count(len(cut.entries), 'entry', 'entries')} "
+            "below the cut, which the model never sees."
+            for cut in memory.cut_indexes[:2]
+        ]
+        yield "MEMORY", ["; ".join(str(figure) for figure in figures if figure), *cuts]
+    if report.corpus.compactions:
+        again = f"{count(compaction.files_read_again, 'unchanged file')} read again"
+        tokens = f", {short(compaction.read_again_tokens)} tokens" * bool(
+            compaction.files_read_again
+        )
+        yield "COMPACTION", [f"{count(report.corpus.compactions, 'time')}; {again}{tokens}"]
+
+
+def _evidence(report: Report) -> Iterator[Section]:
+    if known := ", ".join(f"{n:,} {how}" for how, n in report.boot.evidence.items() if n):
+        yield (
+            "EVIDENCE",
+            [f"Sessions' instructions: {known}. {words.estimates(report.boot.estimates)}"],
+        )
 
 
 def _archive(report: Report) -> str:

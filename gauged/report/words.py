@@ -37,8 +37,8 @@ def dollars(value: float | None) -> str:
     return "<$0.01" if 0 < value < 0.005 else f"${value:,.2f}"
 
 
-def count(value: int, noun: str, plural: str | None = None) -> str:
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+def count(value: int | None, noun: str, plural: str | None = None) -> str:
+    return f"{number(value)} {noun if value == 1 else plural or noun + 's'}"
 
 
 def percent(value: float | None) -> str:
@@ -103,3 +103,17 @@ def estimates(used: Sequence[Estimate]) -> str:
             else "from default weights, for lack of usage to fit"
         )
     return f"Item tokens are estimates, {how}: median error {' to '.join(sorted(errors, key=len))}."
+
+
+def share(rate: Rate) -> str:
+    return f"{fraction(rate)} ({percent(rate.value)})" if rate.out_of else "0 of 0"
+
+
+def memory_name(file: str, project: str | None = None) -> str:
+    """A memory by its project and name. Its real folder is the project's whole path, mangled."""
+    folder, found, name = file.rpartition("/memory/")
+    if not (found and "/projects/" in folder):
+        return path(file)
+    return (
+        f"{last_part(project) if project else folder.rpartition('-')[2].rpartition('/')[2]}/{name}"
+    )

@@ -44,7 +44,7 @@ def program(version):
     return [str(native[0])] if native else [node, str(packages / "claude-code/cli.js")]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     session: str
     log: list

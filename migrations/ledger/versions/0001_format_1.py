@@ -38,3 +38,8 @@ def upgrade() -> None:
         sa.Column("hash", sa.String, primary_key=True),
         sa.Column("data", sa.LargeBinary, nullable=False),
     )
+    op.create_table(
+        "memory_folders",
+        sa.Column("path", sa.String, primary_key=True),
+        sa.Column("owner", sa.String, primary_key=True),
+    )

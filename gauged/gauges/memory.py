@@ -1,0 +1,204 @@
+"""Each memory file's life: written when, listed how, and did it ever come back?"""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from gauged.facts import Mode
+from gauged.gauges.holdings import Holdings
+from gauged.gauges.memory_texts import Memory, MemoryTexts
+from gauged.gauges.reading import Rate, rate
+from gauged.index.scope import IN_WINDOW
+from gauged.window import DAY_MS, moment_of
+
+CHANNELS = ("pull", "push", "user", "unexplained")
+_RETURNS = ("read", "pull", "push", "unexplained")
+RETURNED, TOO_NEW, NO_RETURN = "returned", "too new", "no return"
+# Whether a row of `reads` or `echoes` lies in the scope.
+_SELECTED = f"({IN_WINDOW} AND session IN (SELECT session FROM scope))"
+
+
+class VersionRow(Struct):
+    at: datetime | None
+    session: str | None
+    evidence: str
+    chars: int
+    hash: str
+
+
+class MemoryRow(Struct):
+    path: str
+    project: str | None
+    exists: bool | None
+    index: str | None
+    status: str
+    written_at: datetime | None
+    written_by: str | None
+    written_evidence: str | None
+    later_sessions: int
+    """Those that could have used it: its project's, begun after it, that never wrote to it."""
+    days_to_first_return: float | None
+    versions: list[VersionRow]
+    reads: int = 0
+    """Those that are returns: they succeeded, prepared no edit, and were not its writers'."""
+    edit_reads: int = 0
+    writer_reads: int = 0
+    failed_reads: int = 0
+    reuse: dict[str, int] = field(default_factory=dict)
+    reuse_in_replies: dict[str, int] = field(default_factory=dict)
+    reuse_in_tool_inputs: dict[str, int] = field(default_factory=dict)
+
+
+class Returns(Struct):
+    """Of the memories old enough to judge, those that came back in sessions of one mode."""
+
+    mode: str
+    by_any_route: Rate
+    by_read: Rate
+    by_read_with_edits: Rate
+
+
+class _Event(NamedTuple):
+    at_ms: int | None
+    session: int
+    mode: str
+    what: str
+    """A read's outcome, or an echo's channel."""
+    in_tool_input: bool
+    selected: bool
+
+
+class _Session(NamedTuple):
+    started_ms: int
+    id: int
+    mode: str
+    project: str | None
+
+
+class MemoryLedger:
+    """Counts are of the selection. A status and a first return are of the file's whole life."""
+
+    def __init__(self, holdings: Holdings, texts: MemoryTexts, now_ms: int) -> None:
+        self._holdings, self._texts, self._now_ms = holdings, texts, now_ms
+        self._events: dict[str, list[_Event]] = defaultdict(list)
+        self._sessions: dict[str, list[_Session]] = defaultdict(list)
+        self._judged: dict[str, list[list[_Event]]] = defaultdict(list)
+        rows = holdings.scope.rows
+        for path, *event in rows(
+            "SELECT path, at_ms, session, mode, CASE WHEN ifnull(failed, 1) THEN 'failed'"
+            f" WHEN prepares_edit THEN 'edit' ELSE 'read' END, 0, {_SELECTED}"
+            " FROM reads r CROSS JOIN sessions USING (session) WHERE r.memory_folder NOT NULL"
+            f" UNION ALL SELECT e.name, at_ms, session, mode, channel, in_tool_input, {_SELECTED}"
+            " FROM echoes e CROSS JOIN sessions USING (session) WHERE kind = 'memory'"
+        ):
+            self._events[path].append(_Event(*event))
+        for folder in {memory.folder for memory in texts.by_path.values()}:
+            found = rows(
+                "SELECT started_ms, session, mode, project FROM scopes CROSS JOIN sessions"
+                " USING (session) WHERE scope = :folder AND is_own AND evidence NOT NULL"
+                " AND started_ms NOT NULL ORDER BY 1, 2",
+                folder=folder,
+            )
+            self._sessions[folder] = list(map(_Session._make, found))
+        self.rows = [self._row(memory) for memory in texts.selected() if not memory.is_index]
+
+    def returns(self) -> list[Returns]:
+        def share(mode: str, *kinds: str) -> Rate:
+            files = self._judged[mode]
+            return rate(sum(any(e.what in kinds for e in events) for events in files), len(files))
+
+        return [
+            Returns(mode, share(mode, *_RETURNS), share(mode, "read"), share(mode, "read", "edit"))
+            for mode in Mode
+            if self._judged[mode] and self._holdings.scope.filter.mode in (None, mode)
+        ]
+
+    def _row(self, memory: Memory) -> MemoryRow:
+        writers = {write.session for write in memory.writes}
+        events = [
+            event._replace(what="writer")
+            if event.what == "read" and event.session in writers
+            else event
+            for event in self._events[memory.path]
+        ]
+        written_ms, written_by, evidence = _origin(memory, events)
+        sessions = self._sessions[memory.folder]
+        later = [s for s in sessions if s.started_ms > (written_ms or 0) and s.id not in writers]
+        returns = [event.at_ms or 0 for event in events if event.what in _RETURNS]
+        limits = self._holdings.settings.memory
+        old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
+        for mode in Mode:
+            if old_enough and sum(s.mode == mode for s in later) >= max(
+                1, limits.judge_after_sessions
+            ):
+                self._judged[mode].append([e for e in events if e.mode == mode and e.selected])
+        judged = old_enough and len(later) >= limits.judge_after_sessions
+        # With its writing unobserved, a file may be far older than its first trace.
+        timed = returns and written_ms and evidence != "first seen"
+        row = MemoryRow(
+            path=memory.path,
+            project=sessions[-1].project if len({s.project for s in sessions}) == 1 else None,
+            exists=memory.exists,
+            index=self._listing(memory),
+            status=RETURNED if returns else NO_RETURN if judged else TOO_NEW,
+            written_at=moment_of(written_ms),
+            written_by=written_by,
+            written_evidence=evidence,
+            later_sessions=len(later),
+            days_to_first_return=round((min(returns) - (written_ms or 0)) / DAY_MS, 2)
+            if timed
+            else None,
+            versions=[
+                VersionRow(
+                    moment_of(v.at_ms),
+                    v.session,
+                    v.evidence,
+                    self._holdings.chars(v.text),
+                    f"{v.text:016x}",
+                )
+                for v in memory.versions
+            ],
+        )
+        _count(row, [event for event in events if event.selected])
+        return row
+
+    def _listing(self, memory: Memory) -> str | None:
+        named = [p for p in self._texts.pointers(memory.folder) if p.target == memory.path]
+        if named:
+            return "listed" if any(pointer.is_loaded for pointer in named) else "cut"
+        index = self._texts.index_of(memory.folder)
+        return "orphan" if memory.exists is not None or (index and index.versions) else None
+
+
+def _origin(memory: Memory, events: list[_Event]) -> tuple[int | None, str | None, str | None]:
+    """When it was first written, by which session, and how that is known."""
+    traces = [
+        (v.at_ms, v.evidence) for v in memory.versions if v.at_ms and v.evidence != "observed"
+    ]
+    traces += [(e.at_ms, "first seen") for e in events if e.at_ms and e.what != "failed"]
+    first_ms, evidence = min(traces, default=(None, None))
+    if not memory.writes:
+        return first_ms, None, evidence
+    write = memory.writes[0]
+    was_there = first_ms is not None and first_ms < (write.at_ms or 0)
+    if write.created or (write.created is None and not was_there):
+        return write.at_ms, write.session_name, "observed"
+    return (first_ms, None, evidence) if was_there else (write.at_ms, None, "first seen")
+
+
+def _count(row: MemoryRow, events: list[_Event]) -> None:
+    outcomes = [event.what for event in events]
+    row.reads, row.edit_reads, row.writer_reads, row.failed_reads = map(
+        outcomes.count, ("read", "edit", "writer", "failed")
+    )
+
+    def sessions(*in_tool_input: bool) -> dict[str, int]:
+        chosen = [event for event in events if event.in_tool_input in in_tool_input]
+        return {
+            channel: len({e.session for e in chosen if e.what == channel}) for channel in CHANNELS
+        }
+
+    row.reuse = sessions(False, True)
+    row.reuse_in_replies, row.reuse_in_tool_inputs = sessions(False), sessions(True)

@@ -1,0 +1,75 @@
+"""Where did a known text come back in what the agent wrote? And what was pushed in mid-session?"""
+
+from collections import defaultdict
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from gauged.facts import Kind
+from gauged.gauges.costs import Cost
+from gauged.gauges.holdings import Holdings
+from gauged.gauges.reading import Rate, rate
+from gauged.harness.memory import Subjects
+from gauged.index.scope import Scope, within
+from gauged.window import moment_of
+
+_PUSHABLE = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY, Kind.MEMORY_INDEX, Kind.HOOK)
+
+
+class ReuseRow(Struct):
+    at: datetime | None
+    session: str
+    mode: str
+    kind: str
+    name: str
+    where: str
+    channel: str
+    via: str | None
+    """The tool, file or hook that delivered the passage."""
+    words: str
+
+
+class PushRow(Struct):
+    kind: str
+    name: str
+    path: str | None
+    pushes: int = 0
+    tokens: float = 0
+    """Of all its pushes together."""
+    carried: Cost = field(default_factory=Cost)
+    reused: dict[str, Rate] = field(default_factory=dict)
+    """By mode: of the sessions that it was pushed into, those that then reused its words."""
+
+
+def reuse(scope: Scope) -> list[ReuseRow]:
+    rows = scope.rows(
+        "SELECT at_ms, s.name, mode, kind, t.name, CASE WHEN in_tool_input THEN 'tool input'"
+        f" ELSE 'reply' END, channel, via, words FROM {within('echoes')} ORDER BY 1, 2, number"
+    )
+    return [ReuseRow(moment_of(at_ms), *rest) for at_ms, *rest in rows]
+
+
+def pushes(holdings: Holdings) -> list[PushRow]:
+    """Costliest first."""
+    scope = holdings.scope
+    echoed = set(scope.rows(f"SELECT session, via FROM {within('echoes')} AND channel = 'push'"))
+    rows: dict[tuple[str, str, str | None], PushRow] = {}
+    sessions: dict[tuple[str, str, str | None], dict[str, dict[int, bool]]] = defaultdict(dict)
+    for session, mode, tree, load, bundle, model in scope.rows(
+        "SELECT session, mode, tree, number, bundle, (SELECT model FROM boots b WHERE b.session ="
+        f" s.session AND b.number = boot) FROM {within('loads')} AND (pushed OR NOT at_boot)"
+    ):
+        for entry in holdings.entries(bundle):
+            if entry.kind in _PUSHABLE and entry.is_held:
+                row = rows.setdefault(entry.key, PushRow(entry.kind, entry.name, entry.path))
+                row.pushes += 1
+                row.tokens += holdings.tokens(entry.text, model)
+                row.carried.add(holdings.cost_of(session, load, entry))
+                via = Subjects(tree, ()).name_of(entry.path) if entry.path else entry.name
+                sessions[entry.key].setdefault(mode, {})[session] = (session, via) in echoed
+    for key, row in rows.items():
+        row.tokens, row.carried = round(row.tokens), row.carried.rounded()
+        row.reused = {
+            mode: rate(sum(s.values()), len(s)) for mode, s in sorted(sessions[key].items())
+        }
+    return sorted(rows.values(), key=lambda row: (-row.carried.total, row.path or row.name))

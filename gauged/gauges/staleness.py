@@ -1,0 +1,177 @@
+"""Which memories and instructions describe things that have moved on? This asks today's disk."""
+
+import os
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gauged.gauges.holdings import Holdings
+from gauged.gauges.memory_texts import Memory, MemoryTexts
+from gauged.harness import frontmatter
+from gauged.window import moment_of
+
+# Files that are written together, in one piece of work, are not stale to each other.
+_TOGETHER_MS = 600_000
+_PATH = re.compile(
+    r"(?<![\w:/.~$@-])(/?(?:[\w.@+-]+/)+[\w.@+-]*\w\.\w{1,8}|(?<=`)[\w-]+\.\w{1,8}(?=`))(?![\w/*])"
+)
+_MAX_PATHS_PER_TEXT = 200
+
+
+class Stale(Struct):
+    path: str
+    """The memory, index or instruction file."""
+    problem: str
+    """`target changed`, or of a path that it names: `changed`, `vanished` or `missing`."""
+    target: str
+    since: datetime | None
+    """When the target changed, or was last seen."""
+    uses_since: int
+    """Sessions that loaded or read the stale text after that."""
+
+
+class Staleness(NamedTuple):
+    checked: int
+    """Files whose text is known."""
+    found: list[Stale]
+
+
+class _Text(NamedTuple):
+    path: str
+    project: str | None
+    text: int
+    written_ms: int
+
+
+def staleness(holdings: Holdings, texts: MemoryTexts) -> Staleness:
+    """Those that were still being used come first."""
+    memories = [m for m in texts.selected() if m.latest and m.exists is not False]
+    current = [*(_memory_text(holdings, m) for m in memories), *_instructions(holdings)]
+    problems = [found for m in memories if m.is_index for found in _lines(holdings, texts, m)]
+    last_read: dict[str, int] = {}
+    if named := [(text, path) for text in current for path in _paths_in(holdings, text)]:
+        query = "SELECT path, max(at_ms) FROM reads WHERE NOT failed GROUP BY 1"
+        last_read = dict(holdings.scope.rows(query))
+    problems += filter(None, (_problem(text, path, last_read) for text, path in named))
+    uses = _uses(holdings, {problem[0] for problem in problems})
+    found = [
+        Stale(
+            path,
+            problem,
+            target,
+            moment_of(since_ms),
+            sum(at > since_ms for at in uses[path].values()),
+        )
+        for path, problem, target, since_ms in dict.fromkeys(problems)
+    ]
+    found.sort(
+        key=lambda stale: (-stale.uses_since, stale.problem == "changed", stale.path, stale.target)
+    )
+    return Staleness(len({text.path for text in current}), found)
+
+
+Problem = tuple[str, str, str, int]
+
+
+def _lines(holdings: Holdings, texts: MemoryTexts, index: Memory) -> Iterator[Problem]:
+    assert index.latest
+    history = [(v.at_ms or 0, holdings.text(v.text)) for v in index.versions]
+    for pointer in texts.pointers(index.folder):
+        written_ms = index.latest.at_ms or 0
+        for at_ms, text in reversed(history):
+            if pointer.line not in map(str.strip, text.split("\n")):
+                break
+            written_ms = min(written_ms, at_ms)
+        target = texts.by_path.get(pointer.target)
+        if target and target.exists is not False and target.latest:
+            changed_ms = _first_ms(target)
+            if changed_ms > written_ms + _TOGETHER_MS:
+                yield index.path, "target changed", target.path, changed_ms
+
+
+def _first_ms(memory: Memory) -> int:
+    """When its present text was first on record. A later file time may be a mere touch."""
+    latest = memory.latest
+    return min(
+        (v.at_ms or 0 for v in memory.versions if latest and v.text == latest.text), default=0
+    )
+
+
+def _memory_text(holdings: Holdings, memory: Memory) -> _Text:
+    assert memory.latest
+    projects = holdings.scope.rows(
+        "SELECT DISTINCT project FROM scopes CROSS JOIN sessions USING (session)"
+        " WHERE scope = :folder AND is_own LIMIT 2",
+        folder=memory.folder,
+    )
+    project = projects[0][0] if len(projects) == 1 else None
+    return _Text(memory.path, project, memory.latest.text, _first_ms(memory))
+
+
+def _instructions(holdings: Holdings) -> Iterator[_Text]:
+    """The latest known text of each instruction file that lies inside its project."""
+    for project, path, text, since_ms in holdings.scope.rows(
+        "SELECT scope, name, text, max(since_ms) FROM known WHERE kind = 'instruction'"
+        " AND scope IN (SELECT project FROM scope) GROUP BY 1, 2"
+    ):
+        # One that has changed since it was last loaded may have been put right.
+        if path.startswith(f"{project}/") and (written_ms := _changed_ms(path)):
+            (seen_ms,) = holdings.scope.row(
+                "SELECT max(at_ms) FROM versions WHERE text = :text", text=text
+            )
+            if written_ms <= (seen_ms or 0):
+                yield _Text(path, project, text, min(written_ms, since_ms))
+
+
+def _paths_in(holdings: Holdings, text: _Text) -> list[str]:
+    if not (text.project and os.path.isdir(text.project)):
+        return []
+    names = _PATH.findall(frontmatter.split(holdings.text(text.text))[1])
+    paths = []
+    for name in list(dict.fromkeys(names))[:_MAX_PATHS_PER_TEXT]:
+        beside, under = (
+            os.path.normpath(os.path.join(f, name))
+            for f in (os.path.dirname(text.path), text.project)
+        )
+        paths.append(beside if os.path.exists(beside) else under)
+    return [path for path in paths if path.startswith(f"{text.project}/") and path != text.path]
+
+
+def _problem(text: _Text, path: str, last_read: dict[str, int]) -> Problem | None:
+    if changed_ms := _changed_ms(path):
+        return (
+            (text.path, "changed", path, changed_ms)
+            if changed_ms > text.written_ms + _TOGETHER_MS
+            else None
+        )
+    if path in last_read:
+        return text.path, "vanished", path, max(last_read[path] or 0, text.written_ms)
+    # With no sign that it ever existed, it may be an example. Its folder at least must be real.
+    folder = os.path.dirname(path)
+    return (
+        (text.path, "missing", path, text.written_ms)
+        if folder != text.project and os.path.isdir(folder)
+        else None
+    )
+
+
+def _changed_ms(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns // 10**6
+    except (OSError, ValueError):
+        return None
+
+
+def _uses(holdings: Holdings, paths: set[str]) -> dict[str, dict[int, int]]:
+    """For each path, when each session last loaded or read it."""
+    uses: dict[str, dict[int, int]] = {path: {} for path in paths}
+    for path, session, at_ms in holdings.scope.rows(
+        "SELECT name, session, at_ms FROM versions WHERE how != 'written' UNION ALL"
+        " SELECT path, session, at_ms FROM reads WHERE memory_folder NOT NULL AND NOT failed"
+    ):
+        if path in uses:
+            uses[path][session] = max(at_ms or 0, uses[path].get(session, 0))
+    return uses

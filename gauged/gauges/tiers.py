@@ -1,0 +1,198 @@
+"""The whole set-up on one page: what each tier holds, what it costs to reach, and what returns."""
+
+import statistics
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gauged.facts import INSTRUCTION_KINDS, Kind
+from gauged.gauges import reads, stores, workspace
+from gauged.gauges.compaction import compactions
+from gauged.gauges.holdings import Holdings
+from gauged.gauges.memory import MemoryLedger
+from gauged.gauges.memory_texts import MemoryTexts
+from gauged.gauges.reading import Rate, rate
+from gauged.gauges.staleness import staleness
+from gauged.gauges.use import Use
+from gauged.harness.memory import Subjects
+from gauged.index.scope import within
+
+
+class TierRow(Struct):
+    tier: str
+    holds: str
+    mode: str
+    returned: Rate
+    returned_with_edits: Rate
+    access_tokens: int | None = None
+    """For T0, what a request carries. For the others, the median of one fetch."""
+    objects: int | None = None
+    tokens: int | None = None
+    """Of the objects whose text or size is known."""
+
+
+class Policy(Struct):
+    policy: str
+    measure: str
+    hits: int
+    out_of: int
+    value: float | None
+
+
+class Tiers(NamedTuple):
+    mode: str
+    rows: list[TierRow]
+    policies: list[Policy]
+
+
+def tiers(holdings: Holdings, texts: MemoryTexts, now_ms: int) -> Tiers:
+    """The scope must hold one mode, since rates are never pooled."""
+    survey = _Survey(holdings, texts, now_ms)
+    rows = [survey.boot(), survey.pointed_to(), survey.workspace(), survey.stores()]
+    policies = [
+        Policy(name, measure, hits, out_of, round(hits / out_of, 4) if out_of else None)
+        for name, measure, hits, out_of in survey.policies()
+    ]
+    return Tiers(survey.mode, rows, policies)
+
+
+class _Survey:
+    def __init__(self, holdings: Holdings, texts: MemoryTexts, now_ms: int) -> None:
+        self.mode = str(holdings.scope.filter.mode)
+        self._holdings, self._texts = holdings, texts
+        self._rows = holdings.scope.rows
+        self._ledger = MemoryLedger(holdings, texts, now_ms)
+        self._model = holdings.boots[-1].model if holdings.boots else None
+        self._per_char = holdings.meter.fit(self._model).tokens_per_char
+        self._reads = self._rows(
+            "SELECT tier, path, prepares_edit, chars, project, cwd FROM "
+            f"{within('reads')} AND NOT failed"
+        )
+        self._resident = {
+            entry.path: entry
+            for boot in holdings.boots
+            for load in holdings.loads(boot)
+            if load.at_boot and not load.pushed
+            for entry in holdings.entries(load.bundle)
+            if entry.kind in INSTRUCTION_KINDS and entry.is_held and entry.path
+        }
+
+    def boot(self) -> TierRow:
+        """Listings are resident too, but their return is that of the bodies that they point to."""
+        holdings = self._holdings
+        echoed = self._rows(f"SELECT t.name, via FROM {within('echoes')} AND channel != 'user'")
+        names = {name for row in echoed for name in row}
+        returned = rate(sum(path in names for path in self._resident), len(self._resident))
+        requests = sum(boot.requests for boot in holdings.boots if boot.evidence != "unknown")
+        carried = sum(
+            cost.total for e, cost in holdings.carried.items() if e.path in self._resident
+        )
+        tokens = sum(holdings.tokens(entry.text, self._model) for entry in self._resident.values())
+        row = TierRow("T0", "instructions, memory index", self.mode, returned, returned)
+        if requests:
+            row.objects, row.tokens = len(self._resident), round(tokens)
+            row.access_tokens = round(carried / requests)
+        return row
+
+    def pointed_to(self) -> TierRow:
+        holdings = self._holdings
+        memories = [row for row in self._ledger.rows if row.later_sessions]
+        skills = [row for row in Use(holdings).rows() if row.kind == Kind.SKILL and row.offered]
+        back = [row.reads or sum(row.reuse.values()) > row.reuse["user"] for row in memories]
+        edited = sum(bool(b or row.edit_reads) for b, row in zip(back, memories, strict=True))
+        used, objects = sum(row.used > 0 for row in skills), len(memories) + len(skills)
+        bodies = self._rows(
+            f"SELECT t.name, text FROM {within('versions')} AND kind = 'skill_body'"
+        )
+        latest = (self._texts.by_path[row.path].latest for row in memories)
+        known = [*(version.text for version in latest if version), *dict(bodies).values()]
+        fetched = [
+            *self._read_tokens(1),
+            *(holdings.tokens(text, self._model) for _, text in bodies),
+        ]
+        tokens = round(sum(holdings.tokens(text, self._model) for text in known)) if known else None
+        rates = rate(sum(map(bool, back)) + used, objects), rate(edited + used, objects)
+        return TierRow(
+            "T1", "memories, skills", self.mode, *rates, _median(fetched), objects, tokens
+        )
+
+    def workspace(self) -> TierRow:
+        notes: dict[str, int] = {}
+        for (project,) in self._rows("SELECT DISTINCT project FROM scope WHERE project NOT NULL"):
+            notes |= workspace.notes_in(project)
+        is_followed = Subjects(None, ()).of
+        notes = {p: n for p, n in notes.items() if p not in self._resident and not is_followed(p)}
+        read: dict[str, bool] = {}
+        for _, path, edit, _, project, cwd in self._reads:
+            # A worktree's copy of a file is the project's file.
+            same = (
+                f"{project}{path.removeprefix(cwd or '')}" if path and path not in notes else path
+            )
+            if same in notes:
+                read[same] = read.get(same, False) or not edit
+        sizes = (len(notes), round(sum(notes.values()) * self._per_char)) if notes else (None, None)
+        rates = rate(sum(read.values()), len(notes)), rate(len(read), len(notes))
+        access = _median(self._read_tokens(2, ".md"))
+        return TierRow("T2", "workspace Markdown", self.mode, *rates, access, *sizes)
+
+    def stores(self) -> TierRow:
+        found = stores.stores(self._holdings)
+        objects = sum(store.came_back.out_of for store in found)
+        returned = rate(sum(store.came_back.hits for store in found), objects)
+        tokens = sum(text.chars for store in found for text in store.texts) * self._per_char
+        asked = sum(store.retrievals for store in found)
+        access = (
+            round(sum(s.retrieved_chars for s in found) * self._per_char / asked) if asked else None
+        )
+        sizes = (objects, round(tokens)) if found else (None, None)
+        return TierRow("T3", "memory servers", self.mode, returned, returned, access, *sizes)
+
+    def policies(self) -> Iterator[tuple[str, str, int, int]]:
+        starts = [
+            boot for boot in self._holdings.boots if boot.first_tokens and boot.cause != "fork"
+        ]
+        booted = (
+            max(0, (b.first_tokens or 0) - self._holdings.conversation_tokens(b)) * b.requests
+            for b in starts
+        )
+        carried = sum(boot.carried_tokens for boot in starts)
+        yield (
+            "residency",
+            "carried tokens were boot context",
+            min(carried, round(sum(booted))),
+            carried,
+        )
+        led = next((causes.led for causes in reads.causes(self._holdings.scope)), rate(0, 0))
+        yield "paging", "reads followed a pointer, edits aside", led.hits, led.out_of
+        back = next((returns.by_any_route for returns in self._ledger.returns()), rate(0, 0))
+        yield "promotion", "memories old enough to judge came back", back.hits, back.out_of
+        again = dropped = 0
+        for row in compactions(self._holdings):
+            paths = {file.path for file in row.files_dropped or ()}
+            again += len(paths & {file.path for file in row.read_again or ()})
+            dropped += len(paths)
+        yield (
+            "eviction",
+            "files that a compaction dropped were read again unchanged",
+            again,
+            dropped,
+        )
+        checked, found = staleness(self._holdings, self._texts)
+        yield (
+            "validation",
+            "memories and instructions look stale",
+            len({s.path for s in found}),
+            checked,
+        )
+
+    def _read_tokens(self, tier: int, suffix: str = "") -> list[float]:
+        return [
+            r[3] * self._per_char
+            for r in self._reads
+            if r[0] == tier and r[3] and r[1].endswith(suffix)
+        ]
+
+
+def _median(values: list[float]) -> int | None:
+    return round(statistics.median(values)) if values else None

@@ -1,0 +1,98 @@
+"""Claude Code's memory: where its files live, and what its index points to."""
+
+import os
+import posixpath
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from gauged.facts import Kind
+from gauged.harness import listings, markdown
+from gauged.harness.attachments import instruction_item
+
+_DEFAULT = re.compile(r"/projects/([^/]+)/memory/(.+\.md)$")
+_PROJECT_FOLDER = re.compile(r"-|[A-Za-z]--")
+_LINK = re.compile(r"\]\(\s*<([^>\n]+)>|\]\(\s*([^)\n\"]+?)\s*(?:\"[^\"\n]*\")?\)|\[\[([^\]|#\n]+)")
+_BARE_NAME = re.compile(r"(?<![\w./\\-])[\w./\\-]+\.md\b")
+
+
+def default_folder(tree: str, project: str) -> str:
+    return f"{tree}/{re.sub('[^A-Za-z0-9]', '-', project)}/memory"
+
+
+def is_custom(folder: str) -> bool:
+    """Is this a folder that `autoMemoryDirectory` chose, and narrow enough to archive?"""
+    too_wide = folder.count("/") < 2 or folder == os.path.expanduser("~")
+    return folder.startswith("/") and not too_wide and not _DEFAULT.search(f"{folder}/a.md")
+
+
+class Subject(NamedTuple):
+    """A file whose text is followed from session to session."""
+
+    kind: Kind
+    name: str
+    """A path, or for a skill its name."""
+    folder: str | None = None
+    """For a memory or its index, the memory folder."""
+
+
+class Subjects(NamedTuple):
+    """Says what a path is, as seen from one config folder's `projects` tree."""
+
+    tree: str | None
+    custom_folders: tuple[str, ...]
+
+    def of(self, path: str) -> Subject | None:
+        if not path.endswith(".md"):
+            return None
+        if memory := self._memory(path):
+            folder, name = memory
+            kind = Kind.MEMORY_INDEX if name == markdown.INDEX_NAME else Kind.MEMORY
+            return Subject(kind, f"{folder}/{name}", folder)
+        if skill := listings.skill_at(path):
+            return Subject(Kind.SKILL_BODY, skill)
+        is_instruction = instruction_item(path, None, "").kind is not Kind.IMPORT
+        return Subject(Kind.INSTRUCTION, path) if is_instruction else None
+
+    def name_of(self, path: str) -> str:
+        return subject.name if (subject := self.of(path)) else path
+
+    def _memory(self, path: str) -> tuple[str, str] | None:
+        for folder in self.custom_folders:
+            if path.startswith(f"{folder}/"):
+                return folder, path[len(folder) + 1 :]
+        found = _DEFAULT.search(path)
+        if not found:
+            return None
+        # The config folder may have been reached by a link, by `~`, or on another machine.
+        tree = path[: found.start()] + "/projects"
+        if tree == self.tree or _PROJECT_FOLDER.match(found[1]):
+            return f"{self.tree or tree}/{found[1]}/memory", found[2]
+        return None
+
+
+class Pointer(NamedTuple):
+    line: str
+    target: str
+    is_link: bool
+    """Otherwise it is a bare file name, which may be prose about some other file."""
+    is_loaded: bool
+
+
+def pointers(index: str, folder: str) -> list[Pointer]:
+    """The files that a memory index names, and whether each line lies above the cut."""
+    text = markdown.without_comments(index).strip()
+    loaded = markdown.loaded_index(text).count("\n") + 1
+    found = []
+    for number, line in enumerate(text.split("\n")):
+        links = [
+            f"{wiki.strip().removesuffix('.md')}.md"
+            if wiki
+            else unquote((angled or plain).partition("#")[0])
+            for angled, plain, wiki in _LINK.findall(line[:4000])
+        ]
+        for name in links or _BARE_NAME.findall(line[:4000]):
+            if name.endswith(".md") and "://" not in name:
+                target = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/")))
+                found.append(Pointer(line.strip(), target, bool(links), number < loaded))
+    return found

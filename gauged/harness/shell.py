@@ -1,0 +1,96 @@
+"""What a plain shell command does to files. Anything cleverer is left unread."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# Each reader, and its options that take a value.
+_READERS = {
+    "cat": (),
+    "nl": (),
+    "less": (),
+    "bat": ("-r", "-l"),
+    "head": ("-n", "-c"),
+    "tail": ("-n", "-c"),
+}
+_SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "find", "fd", "ls", "tree", "ls-files"})
+_MAYBE = re.compile(r">|\b(?:cat|nl|less|bat|head|tail|sed|tee|e?grep|rg|ag|find|fd|ls|tree)\b")
+_HERE_DOCUMENT = re.compile(
+    r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE
+)
+_TOKEN = re.compile(
+    r"""#[^\n]*|&&|\|\||\d?>>?&?|&>|[;|&\n<()]|(?:"[^"]*"|'[^']*'|\\.|[^\s;|&<>()"'\\])+"""
+)
+_QUOTING = re.compile(r""""([^"]*)"|'([^']*)'|\\(.)""")
+_HOME = re.compile(r"^\$(HOME|\{HOME\})/")
+_SEPARATORS = frozenset(["&&", "||", ";", "|", "&", "\n", "(", ")"])
+_MAX_CHARS = 100_000
+
+
+class Effects(NamedTuple):
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    searches: bool = False
+
+
+def effects(command: str) -> Effects:
+    """Paths are as typed, after any `cd` in the command."""
+    if len(command) > _MAX_CHARS or not _MAYBE.search(command):
+        return Effects()
+    reads: list[str] = []
+    writes: list[str] = []
+    searches, folder = False, ""
+    for words, outputs in _simple_commands(command):
+        program, arguments = (posixpath.basename(words[0]), words[1:]) if words else ("", [])
+        operands = [word for word in arguments if not word.startswith("-")]
+        read: list[str] = []
+        if program == "cd":
+            folder = _under(folder, operands[0]) if operands else "~"
+        elif program in _READERS:
+            values = {n + 1 for n, word in enumerate(arguments) if word in _READERS[program]}
+            read = [w for n, w in enumerate(arguments) if n not in values and w[:1] not in "-+"]
+        elif program == "sed" and any(word.startswith(("-i", "--in-place")) for word in arguments):
+            outputs.extend([word for word in operands if word][1:])
+        elif program == "sed" and any(re.fullmatch(r"-\w*n\w*|--quiet", w) for w in arguments):
+            read = operands[1:]
+        elif program == "tee":
+            outputs.extend(operands)
+        searches |= program in _SEARCHERS or (
+            program == "git" and not _SEARCHERS.isdisjoint(words[:2])
+        )
+        # What is sent to a file never reaches the model.
+        reads += [] if outputs else [_under(folder, path) for path in read]
+        writes += [_under(folder, path) for path in outputs]
+    return Effects(_literal(reads), _literal(writes), searches)
+
+
+def _simple_commands(command: str) -> Iterator[tuple[list[str], list[str]]]:
+    """Each command's words, and the files that its output goes to."""
+    words: list[str] = []
+    outputs: list[str] = []
+    text = _HERE_DOCUMENT.sub(r"\3", command) if "<<" in command else command
+    tokens = iter(_TOKEN.findall(text.replace("\\\n", " ")))
+    for token in tokens:
+        if token in _SEPARATORS:
+            yield words, outputs
+            words, outputs = [], []
+        elif token.lstrip("0123456789&").startswith(">"):
+            target = _unquoted(next(tokens, ""))
+            outputs += [target] * (token in (">", ">>", "1>", "&>"))
+        elif token != "<" and token[0] != "#":
+            words.append(_unquoted(token))
+    yield words, outputs
+
+
+def _unquoted(token: str) -> str:
+    return _HOME.sub("~/", _QUOTING.sub(lambda found: "".join(filter(None, found.groups())), token))
+
+
+def _under(folder: str, path: str) -> str:
+    return path if path.startswith("~") else posixpath.join(folder, path)
+
+
+def _literal(paths: list[str]) -> tuple[str, ...]:
+    plain = (p for p in paths if p and not p.startswith("/dev/") and not re.search(r"[$*?`{]", p))
+    return tuple(dict.fromkeys(plain))

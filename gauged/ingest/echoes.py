@@ -1,0 +1,168 @@
+"""Finding, in what a session wrote, the passages that belong to exactly one earlier text."""
+
+import contextlib
+import functools
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from gauged import fingerprint
+from gauged.evidence import segments
+from gauged.facts import Kind
+from gauged.fingerprint import Hit, Passages, Words
+from gauged.harness import frontmatter
+from gauged.index import store, tables
+from gauged.ingest import channels
+from gauged.ingest.channels import Candidate
+from gauged.ingest.followed import Writing, Writings
+from gauged.ingest.stream import Evidence
+
+_MAX_CANDIDATES_PER_ITEM = 20
+# These carry other items' text, so they are credited only with what is theirs alone.
+_CARRIERS = (Kind.MEMORY_INDEX, Kind.HOOK)
+
+
+class _Holder(NamedTuple):
+    kind: str
+    name: str
+    text: int
+    since_ms: int
+
+
+class _Shelf(NamedTuple):
+    passages: Passages
+    holders: list[_Holder]
+
+
+class _Library:
+    """The known texts of one index at one moment, made ready to search as they are asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.scope = functools.lru_cache(maxsize=6)(self._scope)
+        self.single = functools.lru_cache(maxsize=48)(self._single)
+        self.body = functools.lru_cache(maxsize=64)(self._body)
+        self.db: sqlite3.Connection
+
+    def _scope(self, scope: str) -> _Shelf:
+        rows = self.db.execute(
+            "SELECT kind, name, text, since_ms FROM known WHERE scope = ?", (scope,)
+        )
+        return self._shelf(list(map(_Holder._make, rows)))
+
+    def _single(self, holder: _Holder) -> _Shelf:
+        return self._shelf([holder])
+
+    def _shelf(self, holders: list[_Holder]) -> _Shelf:
+        passages = Passages()
+        for number, holder in enumerate(holders):
+            passages.add(number, self.body(holder.text))
+        return _Shelf(passages, holders)
+
+    def _body(self, text: int) -> str:
+        return frontmatter.split(store.text(self.db, text))[1]
+
+
+@functools.lru_cache(maxsize=1)
+def _library(run: str, path: Path) -> _Library:
+    return _Library(path)
+
+
+def find_echoes(run: str, index: Path, evidence: Evidence) -> list[tables.Echo]:
+    """Run in worker processes. The index is only read, and must not change during a `run`."""
+    library, session = _library(run, index), store.session_id(evidence.name)
+    with contextlib.closing(sqlite3.connect(index, timeout=60)) as db:
+        library.db = db
+        candidates = list(_candidates(library, session))
+        pushed = channels.reconstructed_loads(db, session) if candidates else {}
+    return channels.trace(evidence, candidates, pushed) if candidates else []
+
+
+def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
+    db, one = library.db, (session,)
+    began_ms, packed = db.execute(
+        "SELECT started_ms, writings FROM sessions JOIN written USING (session) WHERE session = ?",
+        one,
+    ).fetchone()
+    own = db.execute(
+        "SELECT DISTINCT kind, name, text FROM versions WHERE session = ?", one
+    ).fetchall()
+    scopes = db.execute("SELECT scope FROM scopes WHERE session = ?", one).fetchall()
+    shelves = [library.scope(scope) for (scope,) in scopes]
+    # A skill's body and a hook's output are always recorded, so only the session's own can count.
+    shelves += [
+        library.single(_Holder(kind, name, text, -1))
+        for kind, name, text in own
+        if kind in (Kind.SKILL_BODY, Kind.HOOK)
+    ]
+    shelves = [shelf for shelf in shelves if shelf.holders]
+    if not (shelves and began_ms):
+        return
+    changed, writings = msgspec.msgpack.decode(segments.decompress(packed), type=Writings)
+    seen = {name for _, name, _ in own}
+    counts: Counter[tuple[str, str, bool]] = Counter()
+    for writing in writings:
+        words = writing.normal.split()
+        found: dict[tuple[int, int, bool], set[_Holder]] = defaultdict(set)
+        for shelf in shelves:
+            for hit in shelf.passages.find(words):
+                holders = (shelf.holders[number] for number in hit.texts)
+                found[hit.start, hit.end, hit.is_span].update(
+                    h for h in holders if h.since_ms < began_ms
+                )
+        for holder, run in _runs(found, seen) if found else ():
+            key = (writing.agent, holder.name, writing.is_tool_input)
+            if holder.name in changed or counts[key] >= _MAX_CANDIDATES_PER_ITEM:
+                continue
+            if candidate := _candidate(library, writing, words, holder, run):
+                counts[key] += 1
+                yield candidate
+
+
+def _runs(
+    found: dict[tuple[int, int, bool], set[_Holder]], seen: set[str]
+) -> list[tuple[_Holder, Hit]]:
+    """Join overlapping shingles that have the same sole owner."""
+    runs: list[tuple[_Holder, Hit]] = []
+    for (start, end, is_span), holders in sorted(
+        found.items(), key=lambda pair: (pair[0][2], pair[0])
+    ):
+        owner = _sole_owner(holders, seen)
+        if owner is None:
+            continue
+        if any(
+            h.name == owner.name and r.start <= start and end <= r.end for h, r in runs if is_span
+        ):
+            continue
+        if runs and not is_span and runs[-1][0].name == owner.name and end == runs[-1][1].end + 1:
+            runs[-1] = runs[-1][0], runs[-1][1]._replace(end=end)
+        else:
+            runs.append((owner, Hit(start, end, set(), is_span)))
+    return runs
+
+
+def _sole_owner(holders: set[_Holder], seen: set[str]) -> _Holder | None:
+    owners = {h for h in holders if h.kind not in _CARRIERS} or holders
+    # Each worktree has its own copy of an instruction file. The one that was loaded is meant.
+    if any(h.kind == Kind.INSTRUCTION and h.name in seen for h in owners):
+        owners = {h for h in owners if h.kind != Kind.INSTRUCTION or h.name in seen}
+    return (
+        max(owners, key=lambda h: (h.since_ms, h.text))
+        if len({h.name for h in owners}) == 1
+        else None
+    )
+
+
+def _candidate(
+    library: _Library, writing: Writing, words: Words, holder: _Holder, run: Hit
+) -> Candidate | None:
+    passage = words[run.start : run.end]
+    if run.is_span or fingerprint.is_distinctive(passage, library.body(holder.text)):
+        return Candidate(
+            writing._replace(normal=b""), holder.kind, holder.name, holder.text, passage
+        )
+    return None

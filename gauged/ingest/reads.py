@@ -1,0 +1,151 @@
+"""One context's reads: each with its tier and cause, and what a compaction made it read again."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gauged.facts import Action, Call, Compaction, Kind, Load, Prompt, Reply, Result, Step
+from gauged.harness import listings, tools
+from gauged.harness.memory import Subjects
+from gauged.index import tables
+from gauged.index.tables import Row
+from gauged.ingest import causes
+from gauged.ingest.boots import Boot, Boots
+from gauged.text import key_of
+
+_MIN_REPEAT_CHARS = 200
+_TIERS = {Kind.MEMORY: 1, Kind.SKILL_BODY: 1, Kind.MEMORY_INDEX: 0}
+
+
+class _Pending(NamedTuple):
+    reads: list[tables.Read]
+    writes: tuple[str, ...]
+    searches: bool
+    part: str
+
+
+class Reads:
+    def __init__(
+        self, context: int, numbers: Iterator[int], boots: Boots, subjects: Subjects
+    ) -> None:
+        self._context, self._numbers, self._boots, self._subjects = (
+            context,
+            numbers,
+            boots,
+            subjects,
+        )
+        self._leads = causes.Leads()
+        self._reads: list[tuple[tables.Read, Boot]] = []
+        self._seen: set[tuple[int, str]] = set()
+        self._pending: dict[str, _Pending] = {}
+        self._latest: dict[str, list[tables.Read]] = {}
+        """The reads of each file since it was last changed."""
+        self._held: dict[str, dict[str, int]] = {}
+        """For each file, the length of each part of it that the context holds."""
+        self._results: set[int] = set()
+        self._file_results: set[int] = set()
+        self._dropped: dict[int, int] = {}
+        """Results of reads that a compaction dropped, with that compaction's place."""
+        self._drops: list[Row] = []
+
+    def feed(self, step: Step, own: bool) -> None:
+        if isinstance(step, Reply):
+            for call in step.calls:
+                if (step.key, call.id) not in self._seen:
+                    self._seen.add((step.key, call.id))
+                    self._call(step, call, own)
+        elif isinstance(step, Result):
+            self._result(step, self._pending.pop(step.call_id, None))
+        elif isinstance(step, Prompt) and step.source in ("user", "parent"):
+            self._leads.add("prompt", step.text)
+        elif isinstance(step, Load) and step.pushed:
+            self._leads.add("link", step.bundle.items[0].text, step.bundle.items[0].path)
+        elif isinstance(step, Compaction):
+            self._compact(step, own)
+
+    def rows(self) -> Iterator[Row]:
+        """Call it once the boots are complete: a reconstructed file can hold a pointer."""
+        for read, boot in self._reads:
+            if read.path:
+                loaded, pointed = causes.in_boot(boot, read.path)
+                read.lead = read.lead or ("boot" if pointed else "none")
+                subject = self._subjects.of(read.path)
+                read.tier = 0 if loaded else _TIERS.get(subject.kind, 2) if subject else 2
+                if skill := not read.failed and listings.skill_at(read.path):
+                    where = (read.place, read.context, read.at_ms)
+                    yield tables.Use(read.number, *where, Kind.SKILL, skill, "read")
+                if subject and subject.folder:
+                    read.path, read.memory_folder = subject.name, subject.folder
+            yield read
+        yield from self._drops
+
+    def _call(self, reply: Reply, call: Call, own: bool) -> None:
+        paths: tuple[str | None, ...] = (call.target,) if call.action is Action.READ else ()
+        changes = call.action in (Action.WRITE, Action.EDIT)
+        writes: tuple[str, ...] = (call.target,) if changes and call.target else ()
+        searches, part = call.action is Action.SEARCH, tools.part_read(call) if paths else call.id
+        if call.action is Action.SHELL:
+            paths, writes, searches = tools.shell_effects(call, reply.setting.cwd)
+        reads = []
+        for path in paths:
+            where = (reply.place, self._context, reply.at_ms)
+            lead = self._leads.to(path) if path else "none"
+            read = tables.Read(next(self._numbers), *where, path, call.action is Action.SHELL, lead)
+            reads.append(read)
+            if own:
+                self._reads.append((read, self._boots.current))
+        # Even an edit that then fails is what the read was for.
+        for path in writes:
+            for read in self._latest.pop(path, ()):
+                read.prepares_edit = True
+        for read in reads:
+            self._latest.setdefault(read.path or "", []).append(read)
+        if reads or writes or searches:
+            self._pending[call.id] = _Pending(reads, writes, searches, part)
+
+    def _result(self, result: Result, pending: _Pending | None) -> None:
+        boot = self._boots.current
+        reads = pending.reads if pending else []
+        text = tools.without_reminders(result.text) if reads else result.text
+        digest = key_of(text) if reads or len(text) >= _MIN_REPEAT_CHARS else 0
+        repeated = len(text) >= _MIN_REPEAT_CHARS and digest in self._results and not result.failed
+        self._results.add(digest)
+        if repeated:
+            boot.repeated.append((len(boot.requests), len(text)))
+        for read in reads:
+            read.failed = result.failed
+            read.chars = (
+                len(text) // len(reads) if result.place > 0 and not result.has_media else None
+            )
+        if pending is None or result.failed:
+            return
+        for path in pending.writes:
+            self._supersede(self._held.pop(path, {}))
+        if pending.searches:
+            self._leads.add("search", text)
+        elif reads:
+            self._leads.add("link", text, reads[0].path)
+        if len(reads) == 1 and reads[0].path and text:
+            key = key_of(reads[0].path, digest)
+            reads[0].again_after = self._dropped.pop(key, None)
+            self._file_results.add(key)
+            if not repeated:
+                self._hold(reads[0].path, pending.part, len(text))
+
+    def _hold(self, path: str, part: str, chars: int) -> None:
+        held = self._held.setdefault(path, {})
+        self._supersede({known: held.pop(known) for known in list(held) if part in ("", known)})
+        held[part] = chars
+
+    def _supersede(self, parts: dict[str, int]) -> None:
+        boot = self._boots.current
+        boot.superseded += [(len(boot.requests), chars) for chars in parts.values()]
+
+    def _compact(self, compaction: Compaction, own: bool) -> None:
+        if own:
+            self._dropped |= dict.fromkeys(self._file_results, compaction.place)
+            self._drops += [
+                tables.Dropped(compaction.place, path, sum(parts.values()))
+                for path, parts in self._held.items()
+            ]
+        self._leads = causes.Leads()
+        self._latest, self._held, self._results, self._file_results = {}, {}, set(), set()

@@ -1,0 +1,81 @@
+"""Which evidence is whose, and which of it the index has yet to read."""
+
+import contextlib
+import sqlite3
+
+from gauged.evidence.catalog import File
+from gauged.evidence.segments import DamagedError
+from gauged.harness import layout, records
+from gauged.harness.memory import Subjects
+from gauged.harness.payloads import Hooked
+from gauged.index import store
+from gauged.ingest import claims, known
+from gauged.ingest.reconstruct import Taken
+from gauged.ingest.snapshots import Stored
+from gauged.ingest.stores import Stores
+from gauged.ingest.stream import Evidence, Part
+from gauged.ingest.tracking import Tracking
+from gauged.text import clean
+
+
+def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> None:
+    """Note the sessions whose evidence changed, and take in changed memory files."""
+    catalog = stores.archive.catalog
+    stale, last_event = stores.ledger.sessions_after(store.meta(db, "last_event"))
+    if stale:
+        store.set_meta(db, "last_event", last_event)
+    indexed = dict(db.execute("SELECT file, size FROM sources"))
+    for file_id in {file_id for file_id, _ in catalog.sizes().items() ^ indexed.items()}:
+        before = db.execute("SELECT owner FROM sources WHERE file = ?", (file_id,))
+        stale.update(owner for (owner,) in before.fetchall() if owner)
+        db.execute("DELETE FROM sources WHERE file = ?", (file_id,))
+        file = catalog.file(file_id)
+        owner = session_of(stores, file, transcripts_only=True) if file else None
+        stale.update([owner] if owner else [])
+        taken_in = owner or known.index_memory_file(
+            db, stores.archive, file_id, file, tracking.memory_folders
+        )
+        if file and taken_in:
+            db.execute("INSERT INTO sources VALUES (?, ?, ?)", (file_id, file.size, owner))
+    # Damage may have been repaired since.
+    damaged = "SELECT s.name FROM notes JOIN sessions s USING (session) WHERE kind = 'damaged'"
+    stale.update(name for (name,) in db.execute(damaged))
+    db.executemany("INSERT OR IGNORE INTO stale VALUES (?)", ((name,) for name in stale))
+
+
+def session_of(stores: Stores, file: File, *, transcripts_only: bool = False) -> str | None:
+    role = layout.session_file(file.tree, file.path)
+    if role is None or (transcripts_only and not role.is_transcript):
+        return None
+    session = role.session
+    if session is None:
+        with contextlib.suppress(DamagedError):
+            session = records.session_named_in(stores.archive.read(file))
+    return clean(session or f"agent-{role.agent}")
+
+
+def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name: str) -> Evidence:
+    catalog, ledger = stores.archive.catalog, stores.ledger
+    files = []
+    for (file_id,) in db.execute("SELECT file FROM sources WHERE owner = ?", (name,)):
+        file = catalog.file(file_id)
+        if file and (role := layout.session_file(file.tree, file.path)):
+            files.append((clean(role.agent), file.mtime_ns, file.path, file.generation, file))
+    files.sort()
+    events = ledger.events(name)
+    manifests = ledger.snapshots(name) if events else {}
+    return Evidence(
+        name=name,
+        archive=stores.archive.folder,
+        ledger=ledger.path,
+        parts=[Part(agent, catalog.segments(file)) for agent, *_, file in files],
+        events=[Hooked(event.at_ms, event.name, event.detail) for event in events],
+        snapshots=[
+            Taken(event.at_ms, -number, Stored(ledger.path, manifests[event.key]))
+            for number, event in enumerate(events, 1)
+            if event.key in manifests
+        ],
+        inherited=claims.inherited_keys(db, store.session_id(name)),
+        subjects=Subjects(clean(files[0][-1].tree) if files else None, tracking.memory_folders),
+        tracking=tracking,
+    )

@@ -1,0 +1,39 @@
+from gauged.gauges.compaction import FileTokens, compactions, waste
+from gauged.report import words
+from gauged.report.table import Column, Table
+from gauged.report.tables import Asked
+
+
+def table(asked: Asked) -> Table:
+    rows, shares = compactions(asked.holdings), waste(asked.holdings)
+    columns = [
+        Column("when", lambda row: words.minute(row.at), right=True),
+        Column("session", lambda row: row.session[:8]),
+        Column("trigger", lambda row: row.trigger or "?"),
+        Column("before", lambda row: words.short(row.tokens_before), right=True),
+        Column("dropped", lambda row: words.short(row.tokens_dropped), right=True),
+        Column("files", lambda row: _count(row.files_dropped), right=True),
+        Column("read again", lambda row: _count(row.read_again), right=True),
+        Column("tokens", lambda row: words.short(row.read_again_tokens), right=True),
+    ]
+    again = sorted((file for row in rows for file in row.read_again or ()), key=lambda f: -f.tokens)
+    largest = [f"{words.last_part(file.path)} ({words.short(file.tokens)})" for file in again]
+    largest = list(dict.fromkeys(largest))
+    remarks = [f"Read again unchanged: {words.listing(largest, 5)}."] if again else []
+    remarks += [
+        f"Of the {words.short(share.repeated_results.out_of)} tokens that {share.mode} sessions "
+        f"carried: {words.percent(share.unused_tool_schemas.value)} schemas of tools that were not "
+        f"called, {words.percent(share.repeated_results.value)} repeated results, "
+        f"{words.percent(share.superseded_results.value)} results that "
+        "a later read or edit replaced."
+        for share in shares
+    ]
+    method = (
+        "Before and dropped are real request sizes. A file is read again if the result is the very "
+        "one that was dropped. The tokens of results are estimated from their length."
+    )
+    return Table(rows, columns, method, remarks, {"waste": shares})
+
+
+def _count(files: list[FileTokens] | None) -> str:
+    return words.number(None if files is None else len(files))

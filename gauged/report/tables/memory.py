@@ -1,0 +1,98 @@
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gauged.gauges import memory_upkeep
+from gauged.gauges.memory import MemoryLedger, MemoryRow
+from gauged.gauges.memory_texts import MemoryTexts
+from gauged.gauges.staleness import staleness
+from gauged.gauges.stores import stores
+from gauged.report import words
+from gauged.report.table import Column, Table
+from gauged.report.tables import Asked
+from gauged.report.words import count, memory_name
+
+_SHOWN = 5
+
+
+def table(asked: Asked) -> Table:
+    holdings = asked.holdings
+    texts = MemoryTexts(holdings, asked.catalog)
+    ledger = MemoryLedger(holdings, texts, asked.now_ms)
+    columns = [
+        Column("memory", _name),
+        Column("written", _written, right=True),
+        Column("index", lambda row: row.index or "?"),
+        Column("later", lambda row: words.number(row.later_sessions), right=True),
+        Column("reads", lambda row: words.number(row.reads), right=True),
+        Column("reuse", _reuse),
+        Column("status", _status),
+    ]
+    extra = {
+        "returns": ledger.returns(),
+        "cut_indexes": memory_upkeep.cut_indexes(texts),
+        "dead_links": memory_upkeep.dead_links(texts),
+        "near_duplicates": memory_upkeep.near_duplicates(holdings, texts),
+        "stale": staleness(holdings, texts).found,
+        "stores": stores(holdings),
+    }
+    limits = holdings.settings.memory
+    method = (
+        "Later: sessions that could have used it. Reads leave out those that failed, prepared an "
+        "edit or were its writers'. Reuse: later sessions that wrote its words, by channel; `user` "
+        "is no return. A paraphrase is missed, and reuse is not benefit. A file is too new for "
+        f"{limits.judge_after_days} days and {limits.judge_after_sessions} later sessions. "
+        "~ marks a date that is inferred."
+    )
+    return Table(ledger.rows, columns, method, list(_remarks(extra)), extra)
+
+
+def _name(row: MemoryRow) -> str:
+    return memory_name(row.path, row.project) + " (deleted)" * (row.exists is False)
+
+
+def _written(row: MemoryRow) -> str:
+    return "~" * (row.written_evidence not in (None, "observed")) + words.short_day(row.written_at)
+
+
+def _reuse(row: MemoryRow) -> str:
+    return ", ".join(f"{n} {channel}" for channel, n in row.reuse.items() if n) or "-"
+
+
+def _status(row: MemoryRow) -> str:
+    days = row.days_to_first_return
+    return row.status if days is None else f"back in {days:.0f} d"
+
+
+def _remarks(found: dict[str, Any]) -> Iterator[str]:
+    for returns in found["returns"]:
+        yield (
+            f"In {returns.mode} sessions, {words.share(returns.by_any_route)} memories old enough "
+            f"to judge came back. By a read: {words.fraction(returns.by_read)}, or "
+            f"{words.fraction(returns.by_read_with_edits)} with reads that prepared an edit."
+        )
+    for store in found["stores"]:
+        yield (
+            f"Server {store.server}, {store.mode} sessions: {count(store.writes, 'write')}, "
+            f"{count(store.retrievals, 'retrieval')}; {words.fraction(store.came_back)} stored "
+            "texts came back."
+        )
+    lines: dict[str, Callable[[Any], str]] = {
+        "cut_indexes": lambda cut: (
+            f"Below the cut of {memory_name(cut.path)}: "
+            f"{count(len(cut.entries), 'entry', 'entries')}, "
+            f"from: {cut.entries[0][:80]}"
+        ),
+        "dead_links": lambda dead: f"Dead link in {memory_name(dead.index)}: {dead.line[:80]}",
+        "near_duplicates": lambda near: (
+            f"Near-duplicates: {' and '.join(map(memory_name, near.paths))} "
+            f"({near.similarity:.0%})."
+        ),
+        "stale": lambda stale: (
+            f"Stale? {memory_name(stale.path)} names {words.last_part(stale.target)} "
+            f"({stale.problem}), and was used in {count(stale.uses_since, 'session')} since."
+        ),
+    }
+    for key, line in lines.items():
+        yield from (f"! {line(one)}" for one in found[key][:_SHOWN])
+        if found[key][_SHOWN:]:
+            yield f"  ({len(found[key]) - _SHOWN:,} more like it with --format json)"

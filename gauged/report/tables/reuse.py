@@ -1,0 +1,22 @@
+from gauged.gauges.reuse import reuse
+from gauged.report import words
+from gauged.report.table import Column, Table
+from gauged.report.tables import Asked
+
+
+def table(asked: Asked) -> Table:
+    columns = [
+        Column("when", lambda row: words.short_day(row.at), right=True),
+        Column("session", lambda row: row.session[:8]),
+        Column("item", lambda row: words.last_part(row.name)),
+        Column("in", lambda row: row.where),
+        Column("channel", lambda row: row.channel),
+        Column("words", lambda row: row.words),
+    ]
+    method = (
+        "Passages of memories, instructions and skills in what the agent wrote: a session's first "
+        "by each channel. Pull: the agent fetched it. Push: it was delivered. User: typed, pasted "
+        "or mentioned, which is no return. Unexplained: no delivery is on record. A paraphrase is "
+        "missed, and reuse is not benefit."
+    )
+    return Table(reuse(asked.holdings.scope), columns, method)
