@@ -84,6 +84,7 @@ class Passages:
         self._lines: dict[bytes, set[int]] = {}
         self._shingles: dict[int, list[set[int]]] = defaultdict(list)
         self._spans: dict[tuple[bytes, ...], set[int]] = defaultdict(set)
+        self._holders: dict[tuple[bytes, ...], set[int]] = {}
 
     def add(self, number: int, text: str) -> None:
         # As written, and without list numbers and link targets: a quote may keep or drop them.
@@ -115,7 +116,16 @@ class Passages:
                         b" %s " % b" ".join(span)
                     )
                     if found:
-                        yield Hit(before.count(b" "), before.count(b" ") + len(span), texts, True)
+                        start = before.count(b" ")
+                        yield Hit(start, start + len(span), texts | self._holding(span), True)
+
+    def _holding(self, span: tuple[bytes, ...]) -> set[int]:
+        """One text's command may be another's plain words, and then it is neither's alone."""
+        if span not in self._holders:
+            sought = b" %s " % b" ".join(span)
+            lines = (texts for line, texts in self._lines.items() if sought in b" %s " % line)
+            self._holders[span] = set().union(*lines)
+        return self._holders[span]
 
     def _find_shingles(self, words: Words) -> Iterator[Hit]:
         for number, anchor in enumerate(_anchors_of(words)):
@@ -129,6 +139,7 @@ class Passages:
                         yield Hit(start, end, set().union(*lines), False)
 
     def _add_lines(self, number: int, lines: list[list[bytes]]) -> None:
+        self._holders.clear()
         words = [word for line in lines for word in line]
         start = 0
         for line in filter(None, lines):

@@ -62,7 +62,7 @@ def test_replies_and_tool_inputs_are_shown_apart(world):
     [
         (
             "部署之前必须先清空消息队列然后再轮换签名密钥。",
-            "我记得**必须先清空消息队列，然后再轮换签名**。",
+            "我记得**必须先清空消息队列\uff0c然后再轮换签名**。",
             True,
         ),
         ("部署之前必须先清空消息队列然后再轮换签名密钥。", "必须先清空消息队列吗", False),
@@ -97,6 +97,14 @@ def test_boilerplate_is_credited_to_no_memory(world):
 
     world.session().say(OTHER)
     assert channels(world) == {"unexplained": 1}
+
+
+def test_a_command_that_another_memory_spells_out_is_credited_to_neither(world):
+    memory(world, text="Run `shipit rollout --canary eu`.")
+    memory(world, "sibling.md", "We once ran shipit rollout --canary eu by mistake.")
+    world.session().call("Bash", command="shipit rollout --canary eu")
+
+    assert channels(world) == {}
 
 
 def test_only_text_that_existed_before_the_session_and_in_its_project_counts(world):
