@@ -37,7 +37,9 @@ class Prose:
         words, weights = _vocabulary()
         count = chars // 7 + 1
         drawn = self.rng.choices(words, cum_weights=weights, k=count)
-        return "".join(itertools.chain(*zip(drawn, self.rng.choices(_JOINTS, k=count), strict=True)))
+        return "".join(
+            itertools.chain(*zip(drawn, self.rng.choices(_JOINTS, k=count), strict=True))
+        )
 
     def familiar(self, chars: int) -> str:
         return "".join(self.rng.choices(self._phrases, k=chars // 27 + 1))
@@ -65,21 +67,33 @@ class _Verbose(Author):
     """Adds the bulk that real records carry and gauged does not read."""
 
     def record(self, kind: str, sent: str = "", **fields: Any) -> Self:
-        fields = {"userType": "external", "gitBranch": "main", "slug": "quiet-amber-otter", **fields}
+        fields = {
+            "userType": "external",
+            "gitBranch": "main",
+            "slug": "quiet-amber-otter",
+            **fields,
+        }
         if kind == "assistant":
             usage = fields["message"]["usage"]
             written = usage["cache_creation_input_tokens"]
             usage |= {
                 "server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 0},
-                "cache_creation": {"ephemeral_1h_input_tokens": 0, "ephemeral_5m_input_tokens": written},
+                "cache_creation": {
+                    "ephemeral_1h_input_tokens": 0,
+                    "ephemeral_5m_input_tokens": written,
+                },
                 "service_tier": "standard",
             }
             if self._rng.random() < 0.7:
                 signature = base64.b64encode(self._rng.randbytes(300)).decode()
                 block = {"type": "thinking", "thinking": "", "signature": signature}
-                super().record(kind, **{**fields, "message": {**fields["message"], "content": [block]}})
+                super().record(
+                    kind, **{**fields, "message": {**fields["message"], "content": [block]}}
+                )
         elif kind == "user" and self._rng.random() < 0.9:
-            self.records.append({"type": "last-prompt", "lastPrompt": sent[:200], "sessionId": self.id})
+            self.records.append(
+                {"type": "last-prompt", "lastPrompt": sent[:200], "sessionId": self.id}
+            )
         return super().record(kind, sent, **fields)
 
 
@@ -94,7 +108,11 @@ def write_session(root: Path, project: int, number: int, at: datetime) -> Author
 
     def boot(context: Author) -> Author:
         context.skills(skills)
-        return context.instructions(instructions).system(system, tools) if version == "2.1.358" else context
+        return (
+            context.instructions(instructions).system(system, tools)
+            if version == "2.1.358"
+            else context
+        )
 
     def work(context: Author, steps: int) -> None:
         for _ in range(steps):
@@ -110,7 +128,9 @@ def write_session(root: Path, project: int, number: int, at: datetime) -> Author
                 output, command = prose.familiar(prose.size(1300)), prose.fresh(prose.size(330))
                 context.call("Bash", output, detail={"stdout": output}, command=command)
             else:
-                context.say(prose.fresh(prose.size(1700)) + " \u2014 done.").prompt(prose.fresh(120))
+                context.say(prose.fresh(prose.size(1700)) + " \u2014 done.").prompt(
+                    prose.fresh(120)
+                )
 
     work(boot(session.prompt(prose.fresh(300))), prose.size(29) + 1)
     if rng.random() < 0.15:

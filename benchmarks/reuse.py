@@ -109,7 +109,9 @@ def measure(documents: Path, unrelated: Path, scratch: Path, quotes: int = 1200)
             score.found[form] += 1
 
     def ask(scope: Scope) -> None:
-        for session, name in {(row.session, row.name) for row in reuse(scope) if row.kind == "memory"}:
+        for session, name in {
+            (row.session, row.name) for row in reuse(scope) if row.kind == "memory"
+        }:
             judge(session, name)
         score.tried["an unrelated session"] = scope.row("SELECT count(evidence) FROM scope")[
             0

@@ -8,8 +8,6 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-import msgspec
-
 from gauged import tokens
 from gauged.harness import layout
 from gauged.harness.transcript import Transcripts
@@ -21,13 +19,7 @@ Found = list[tuple[str, tokens.Sample]]
 def samples_of(number: int, path: Path, agent: str, collector: Samples) -> Found:
     for step in Transcripts(path.stem).steps(0, agent, [path.read_bytes()]):
         collector.feed(step, own=True)
-    return [
-        (
-            row.model,
-            tokens.Sample(number, row.chars, msgspec.msgpack.decode(row.pieces), row.tokens),
-        )
-        for row in collector.rows()
-    ]
+    return list(collector.found(number))
 
 
 def errors(root: Path) -> dict[str, list[float]]:

@@ -23,3 +23,16 @@ def remove(path: Path) -> None:
     """Delete a database that is derived from other data, with its side files."""
     for suffix in ("-wal", "-shm", "-journal", ""):
         Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def is_whole(db: sqlite3.Connection) -> bool:
+    try:
+        return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
+    except sqlite3.DatabaseError as error:
+        return not is_corruption(error)
+
+
+def scrub(db: sqlite3.Connection) -> None:
+    """Deleted rows linger in free pages and in the log until both are rewritten."""
+    db.execute("VACUUM")
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

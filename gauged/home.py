@@ -20,11 +20,13 @@ class Home:
         self.index = path / "index.db"
         self.spool = path / "spool"
         self.refused = path / "refused"
+        self.overflow = path / "spool-overflow"
         self.backups = path / "backups"
         self.logs = path / "logs"
         self.hook = path / "gauged-hook"
         self.launcher = path / "start-daemon"
         self.run = path / "run"
+        self.forgetting = self.run / "forget.unfinished"
         self.socket = self.run / "daemon.sock"
 
     @classmethod

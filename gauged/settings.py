@@ -27,6 +27,11 @@ class Price(Struct, forbid_unknown_fields=True, frozen=True):
     cache_write_1h: Dollars | None = None
 
 
+class ArchiveSettings(Struct, forbid_unknown_fields=True):
+    exclude: list[Annotated[str, Meta(pattern=r"[^\s/]")]] = field(default_factory=list)
+    retention_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
+
+
 class MemorySettings(Struct, forbid_unknown_fields=True):
     judge_after_days: Annotated[int, Meta(ge=0, le=36_500)] = 30
     judge_after_sessions: Annotated[int, Meta(ge=0)] = 10
@@ -36,6 +41,7 @@ class MemorySettings(Struct, forbid_unknown_fields=True):
 
 
 class Settings(Struct, forbid_unknown_fields=True):
+    archive: ArchiveSettings = field(default_factory=ArchiveSettings)
     memory: MemorySettings = field(default_factory=MemorySettings)
     prices: dict[str, Price] = field(default_factory=dict)
 

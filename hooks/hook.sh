@@ -26,20 +26,25 @@ post() {
 }
 
 set -C
-if { printf '%s\n' "$header" && cat && printf '\nend\n'; } >"$event"; then
+if [ ! -e "$home/spool/full" ] && { printf '%s\n' "$header" && cat && printf '\nend\n'; } >"$event"; then
     unspooled=
 else
     # This also empties stdin, which Claude Code would otherwise fail to write.
     unspooled=$(cat)
 fi
 
-if [ "$1" = start ] || [ -S "$home/run/daemon.sock" ]; then
+if [ "$1" = start ] || [ -n "$unspooled" ] || [ -S "$home/run/daemon.sock" ]; then
     {
         if [ -n "$unspooled" ]; then
-            printf '%s\n%s\nend\n' "$header" "$unspooled" | post
+            printf '%s\n%s\nend\n' "$header" "$unspooled" | post && exit
+            printf . >>"$home/spool-overflow"
         else
-            post <"$event"
-        fi || { [ "$1" = start ] && exec "$home/start-daemon"; }
+            post <"$event" && exit
+        fi
+        [ "$1" = start ] || exit
+        # With the program gone nothing drains the spool, which must not fill the disk.
+        [ "$(du -sk "$home/spool" | cut -f1)" -gt 1048576 ] && : >>"$home/spool/full"
+        exec "$home/start-daemon"
     } </dev/null &
 fi
 exit 0

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from gauged.errors import GaugedError
 from gauged.ingest.listener import Listener
+from gauged.report.table import SCHEMA_VERSION, Table, as_csv, as_json, as_text
 from gauged.report.terminal import Page
 from gauged.text import printable
 
@@ -19,6 +20,19 @@ def page() -> Page:
         return Page()
     colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return Page(shutil.get_terminal_size().columns, colour)
+
+
+def print_json(**fields: object) -> None:
+    print(as_json({"schema_version": SCHEMA_VERSION, **fields}))
+
+
+def print_table(table: Table, output: str, **fields: object) -> None:
+    if output == "json":
+        print_json(**fields, method=table.method, rows=table.rows, **(table.extra or {}))
+    elif output == "csv":
+        sys.stdout.write(as_csv(table))
+    else:
+        print(as_text(table, page()))
 
 
 def tell(message: str) -> None:

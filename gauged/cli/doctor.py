@@ -1,24 +1,28 @@
-from typer import Exit
+import sys
+
+import click
 
 from gauged.cli import console, options
-from gauged.cli.options import TextOrJson
+from gauged.harness import layout
+from gauged.home import Home
+from gauged.install.doctor import examine
 from gauged.text import printable
 
 _INDENT = 15
 
 
-def doctor(output: options.Format = TextOrJson.TEXT) -> None:
-    """Check the hooks, daemon, spool, archive, disk and record types. Exits 1 if a check fails."""
-    from gauged.harness import layout
-    from gauged.home import Home
-    from gauged.install.doctor import examine
-    from gauged.report.model import SCHEMA_VERSION
-    from gauged.report.table import as_json
+@click.command()
+@options.output("json")
+def doctor(output: str) -> None:
+    """Check that everything is being recorded.
 
+    Looks at the hooks, daemon, spool, archive, disk space and record types, and gives the fix for
+    each fault. Exits 1 if a check fails.
+    """
     checks = examine(Home.locate(), layout.current_root())
     healthy = all(check.status != "fail" for check in checks)
-    if output is TextOrJson.JSON:
-        print(as_json({"schema_version": SCHEMA_VERSION, "ok": healthy, "checks": checks}))
+    if output == "json":
+        console.print_json(ok=healthy, checks=checks)
     else:
         page = console.page()
         for check in checks:
@@ -27,4 +31,4 @@ def doctor(output: options.Format = TextOrJson.TEXT) -> None:
             print(label + "\n".join(page.wrap(check.finding, _INDENT)))
             if check.fix:
                 print(f"{'':{_INDENT}}Fix: {printable(check.fix)}")
-    raise Exit(0 if healthy else 1)
+    sys.exit(0 if healthy else 1)

@@ -1,32 +1,30 @@
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import click
 
 from gauged.cli import console, options
+from gauged.harness import layout, settings_file
+from gauged.home import Home
+from gauged.index.scope import Filter
+from gauged.ingest.sync import sync
+from gauged.install import edit, setup
+from gauged.report import model, text
 from gauged.text import printable
 
-if TYPE_CHECKING:
-    from gauged.install.edit import Change
 
+@click.command()
+@options.config_dirs
+@options.dry_run
+@options.unasked
+def install(folders: Sequence[Path], dry_run: bool) -> None:
+    """Archive your history, add the hooks and print a first report.
 
-def install(
-    config_dirs: options.ConfigDirs = None,
-    dry_run: options.DryRun = False,
-    yes: options.Unasked = False,
-) -> None:
-    """Archive your history, add the hooks, start the daemon and print the first report.
-
-    Installs into CLAUDE_CONFIG_DIR, or ~/.claude. It is safe to run again.
+    Installs into CLAUDE_CONFIG_DIR, or ~/.claude, and starts the daemon. It is safe to run again.
     """
-    from gauged.harness import layout
-    from gauged.home import Home
-    from gauged.index.scope import Filter
-    from gauged.ingest.sync import sync
-    from gauged.install import setup
-    from gauged.report import model, text
-
     home, terminal = Home.locate(), console.Terminal()
-    roots = _roots(config_dirs) or [layout.current_root()]
+    roots = _roots(folders) or [layout.current_root()]
     if dry_run:
         _show_diffs(roots, setup.adding_hooks(home))
         console.tell(
@@ -40,43 +38,28 @@ def install(
     print(text.render(first, console.page()))
 
 
-def uninstall(
-    config_dirs: options.ConfigDirs = None,
-    dry_run: options.DryRun = False,
-    yes: options.Unasked = False,
-) -> None:
+@click.command()
+@options.config_dirs
+@options.dry_run
+@options.unasked
+def uninstall(folders: Sequence[Path], dry_run: bool) -> None:
     """Remove gauged's hooks and stop its daemon. Your data stays.
 
     Covers every config folder that gauged is installed in, unless you name some.
     """
-    from gauged.harness import layout, settings_file
-    from gauged.home import Home
-    from gauged.install import setup
-
     home = Home.locate()
-    roots = _roots(config_dirs) or sorted({layout.current_root(), *setup.installed_roots(home)})
+    roots = _roots(folders) or sorted({layout.current_root(), *setup.installed_roots(home)})
     if dry_run:
         _show_diffs(roots, settings_file.without_hooks)
     else:
         setup.uninstall(home, roots, console.Terminal())
 
 
-def _roots(folders: list[Path] | None) -> list[Path]:
-    from gauged.errors import GaugedError
-    from gauged.harness import layout
-
-    roots = list(dict.fromkeys(map(layout.as_root, folders or ())))
-    if missing := [root for root in roots if not root.is_dir()]:
-        raise GaugedError(
-            f"--config-dir {missing[0]} is not a folder. Check the path, or create it."
-        )
-    return roots
+def _roots(folders: Sequence[Path]) -> list[Path]:
+    return list(dict.fromkeys(map(layout.as_root, folders)))
 
 
-def _show_diffs(roots: list[Path], change: "Change") -> None:
-    from gauged.harness import layout
-    from gauged.install import edit
-
+def _show_diffs(roots: list[Path], change: edit.Change) -> None:
     for path in map(layout.settings_of, roots):
         lines = edit.preview(path, change).diff() or [f"{path} needs no change."]
         print("\n".join("\t".join(map(printable, line.split("\t"))) for line in lines))

@@ -1,49 +1,50 @@
 """The `gauged` command: its subcommands, and how a failure reaches the user."""
 
+import contextlib
 import errno
+import importlib
 import io
 import os
+import shutil
 import sqlite3
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 import gauged
-from gauged.cli import console, daemon, doctor, install, report, show, sync
 from gauged.errors import GaugedError
+from gauged.home import Home
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
-    install.install,
-    report.report,
-    show.show,
-    sync.sync,
-    doctor.doctor,
-    daemon.daemon,
-    install.uninstall,
-):
-    app.command()(command)
+# Each command's module, which is imported only if the command is run.
+_MODULES = {
+    "install": "install",
+    "report": "report",
+    "show": "show",
+    "archive": "archive",
+    "doctor": "doctor",
+    "sync": "sync",
+    "daemon": "daemon",
+    "uninstall": "install",
+}
+_NO_ROOM_BYTES = 1 << 20
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"gauged {gauged.__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"gauged.cli.{_MODULES[cmd_name]}"), cmd_name
+        )
+        return command
 
 
-@app.callback()
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(gauged.__version__, message="gauged %(version)s")
+def _gauged() -> None:
     """What Claude Code loads, what it costs and what comes back.
 
     Start with `gauged install`, or look first with `gauged report --demo`.
@@ -55,16 +56,21 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(prog_name="gauged")
-    except (GaugedError, OSError, sqlite3.OperationalError) as error:
-        console.tell(f"gauged: {explain(error)}")
+        _gauged(prog_name="gauged")
+    except (GaugedError, OSError, sqlite3.DatabaseError) as error:
+        from gauged.cli import console
+
+        console.tell(f"gauged: {_explain(error)}")
         sys.exit(1)
 
 
-def explain(error: Exception) -> str:
+def _explain(error: Exception) -> str:
     if isinstance(error, GaugedError):
         return str(error)
     is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    # SQLite has several names for it.
+    with contextlib.suppress(OSError):
+        is_full |= shutil.disk_usage(Home.locate().path).free < _NO_ROOM_BYTES
     if is_full or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
         return "The disk is full. What was archived is safe. Free some space, then run: gauged sync"
     if isinstance(error, OSError):

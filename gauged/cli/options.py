@@ -1,11 +1,12 @@
 """The options that several commands share."""
 
-from datetime import datetime
-from enum import StrEnum
+import functools
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Option
+import click
 
 from gauged.errors import GaugedError
 from gauged.facts import Mode
@@ -13,47 +14,60 @@ from gauged.index.scope import Filter
 from gauged.text import clean
 from gauged.window import Window, last_days, parse_window
 
-_DATES = "2026-03-14, '14 Mar', yesterday, monday or 30d"
+Command = Callable[..., None]
+DATES = "2026-03-14, '14 Mar', yesterday, monday or 30d"
 
-Since = Annotated[str | None, Option(metavar="DATE", help=f"From this day on: {_DATES}.")]
-Until = Annotated[str | None, Option(metavar="DATE", help="Up to and including this day.")]
-All = Annotated[bool, Option("--all", help="All history, not the last seven days.")]
-Project = Annotated[str | None, Option(metavar="NAME", help="One project, by name or path.")]
-Session = Annotated[str | None, Option(metavar="ID", help="One session, by the start of its id.")]
-OneMode = Annotated[Mode | None, Option(case_sensitive=False, help="Only sessions of this mode.")]
-Demo = Annotated[bool, Option("--demo", help="Use a generated history, not your own.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the change and make none.")]
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
-Unasked = Annotated[bool, Option("--yes", "-y", hidden=True)]
-"""For commands that never ask, so that a script can pass --yes to any that changes things."""
-ConfigDirs = Annotated[
-    list[Path] | None,
-    Option("--config-dir", metavar="FOLDER", help="A Claude Code config folder. Can be repeated."),
-]
+demo = click.option("--demo", is_flag=True, help="Use a generated history, not your own.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
+# For commands that never ask, so that a script can pass --yes to any that changes things.
+unasked = click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+config_dirs = click.option(
+    "--config-dir",
+    "folders",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A Claude Code config folder. Can be repeated.",
+)
+_SELECTION = (
+    click.option("--since", metavar="DATE", help=f"From this day on: {DATES}."),
+    click.option("--until", metavar="DATE", help="Up to and including this day."),
+    click.option("--all", "everything", is_flag=True, help="All history, not the last seven days."),
+    click.option("--project", metavar="NAME", help="One project, by name or path."),
+    click.option("--session", metavar="ID", help="One session, by the start of its id."),
+    click.option(
+        "--mode",
+        type=click.Choice([mode.value for mode in Mode], case_sensitive=False),
+        help="Only sessions of this mode.",
+    ),
+)
 
 
-class TextOrJson(StrEnum):
-    TEXT = "text"
-    JSON = "json"
+def output(*formats: str) -> Callable[[Command], Command]:
+    choice = click.Choice(["text", *formats], case_sensitive=False)
+    return click.option("--format", "output", type=choice, default="text", help="How to print it.")
 
 
-Format = Annotated[TextOrJson, Option("--format", case_sensitive=False, help="How to print it.")]
+def selection(command: Command) -> Command:
+    """Add the options that pick sessions. The command gets them as `wanted`, with `now`."""
 
+    @functools.wraps(command)
+    def select(
+        since: str | None,
+        until: str | None,
+        everything: bool,
+        project: str | None,
+        session: str | None,
+        mode: str | None,
+        **others: Any,
+    ) -> None:
+        now, dated = datetime.now(UTC), since is not None or until is not None
+        if everything and dated:
+            raise GaugedError("--all means every date, so it cannot go with --since or --until.")
+        if dated:
+            window = parse_window(since, until, now)
+        else:
+            window = Window() if everything or session else last_days(7, now)
+        names = (project and clean(project), session and clean(session))
+        command(wanted=Filter(window, *names, Mode(mode) if mode else None), now=now, **others)
 
-def filter_of(
-    since: str | None,
-    until: str | None,
-    everything: bool,
-    project: str | None,
-    session: str | None,
-    mode: Mode | None,
-    now: datetime,
-) -> Filter:
-    dated = since is not None or until is not None
-    if everything and dated:
-        raise GaugedError("--all means every date, so it cannot go with --since or --until.")
-    if dated:
-        window = parse_window(since, until, now)
-    else:
-        window = Window() if everything or session else last_days(7, now)
-    return Filter(window, project and clean(project), session and clean(session), mode)
+    return functools.reduce(lambda done, option: option(done), reversed(_SELECTION), select)

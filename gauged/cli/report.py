@@ -1,27 +1,21 @@
-from datetime import UTC, datetime
+from datetime import datetime
+
+import click
 
 from gauged.cli import console, options
-from gauged.cli.options import TextOrJson
+from gauged.cli.source import ask
+from gauged.index.scope import Filter
+from gauged.report import model, table, text
 
 
-def report(
-    output: options.Format = TextOrJson.TEXT,
-    since: options.Since = None,
-    until: options.Until = None,
-    everything: options.All = False,
-    project: options.Project = None,
-    session: options.Session = None,
-    mode: options.OneMode = None,
-    demo: options.Demo = False,
-) -> None:
+@click.command()
+@options.output("json")
+@options.selection
+@options.demo
+def report(output: str, wanted: Filter, now: datetime, demo: bool) -> None:
     """Say what was loaded, what it cost and what came back.
 
     Covers the last seven days unless told otherwise. Syncs first, and needs no install or daemon.
     """
-    from gauged.cli.source import ask
-    from gauged.report import model, table, text
-
-    now = datetime.now(UTC)
-    wanted = options.filter_of(since, until, everything, project, session, mode, now)
-    built = ask(lambda synced: model.build(synced, wanted, now, demo=demo), now, demo=demo)
-    print(table.as_json(built) if output is TextOrJson.JSON else text.render(built, console.page()))
+    built = ask(lambda synced: model.build(synced, wanted, now, demo=demo), demo=demo)
+    print(table.as_json(built) if output == "json" else text.render(built, console.page()))

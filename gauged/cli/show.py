@@ -1,114 +1,80 @@
 import importlib
-import sys
-from datetime import UTC, datetime
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from datetime import datetime
 
-from typer import Argument, Option
+import click
 
 from gauged.cli import console, options
+from gauged.cli.source import ask
 from gauged.errors import GaugedError
+from gauged.gauges.holdings import Holdings
+from gauged.index.scope import Filter, Scope
+from gauged.ingest.sync import Synced
+from gauged.report import model
+from gauged.report.table import Table
+from gauged.report.tables import Asked
+from gauged.report.text import describe
 from gauged.text import clean
 
-if TYPE_CHECKING:
-    from gauged.ingest.sync import Synced
-    from gauged.report.model import Selection
-    from gauged.report.table import Table
+_TABLES = (
+    "sessions",
+    "boot",
+    "skills",
+    "tools",
+    "memory",
+    "reads",
+    "reuse",
+    "pushes",
+    "compaction",
+    "tiers",
+)
 
 
-class Name(StrEnum):
-    SESSIONS = "sessions"
-    BOOT = "boot"
-    SKILLS = "skills"
-    TOOLS = "tools"
-    MEMORY = "memory"
-    READS = "reads"
-    REUSE = "reuse"
-    PUSHES = "pushes"
-    COMPACTION = "compaction"
-    TIERS = "tiers"
-
-
-class Output(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    CSV = "csv"
-
-
+@click.command()
+@click.argument("name", metavar="TABLE", type=click.Choice(_TABLES, case_sensitive=False))
+@options.output("json", "csv")
+@options.selection
+@options.demo
+@click.option("--boot", type=int, metavar="N", help="With boot --session: only this boot.")
+@click.option("--against", metavar="ID[:N]", help="With boot --session: compare with this boot.")
+@click.option("--item", metavar="NAME", help="With boot: one item's versions.")
 def show(
-    name: Annotated[Name, Argument(metavar="TABLE", case_sensitive=False, help=", ".join(Name))],
-    output: Annotated[
-        Output, Option("--format", case_sensitive=False, help="JSON and CSV hold more fields.")
-    ] = Output.TEXT,
-    since: options.Since = None,
-    until: options.Until = None,
-    everything: options.All = False,
-    project: options.Project = None,
-    session: options.Session = None,
-    mode: options.OneMode = None,
-    demo: options.Demo = False,
-    boot: Annotated[
-        int | None, Option(metavar="N", help="With boot --session: only this boot.")
-    ] = None,
-    against: Annotated[
-        str | None, Option(metavar="ID[:N]", help="With boot --session: compare with this boot.")
-    ] = None,
-    item: Annotated[
-        str | None, Option(metavar="NAME", help="With boot: one item's versions.")
-    ] = None,
+    name: str,
+    output: str,
+    wanted: Filter,
+    now: datetime,
+    demo: bool,
+    boot: int | None,
+    against: str | None,
+    item: str | None,
 ) -> None:
     """Print one of the tables behind the report.
 
-    Covers the last seven days unless told otherwise. The memory table lists every file, and
-    counts reads and reuse within those days. Syncs first, and needs no install or daemon.
+    \b
+    sessions    each session, its mode, work and tokens
+    boot        what contexts were given, and what that cost
+    skills      each skill: offered, used and carried
+    tools       the same for plugins, MCP servers, agents and tools
+    memory      each memory file, and whether it came back
+    reads       each read, with its tier and cause
+    reuse       passages that came back in what the agent wrote
+    pushes      what was delivered in mid-session
+    compaction  what was dropped, read again or carried for nothing
+    tiers       the whole set-up on one page
+
+    Covers the last seven days unless told otherwise. JSON and CSV hold more fields than text.
     """
-    from gauged.cli.source import ask
-    from gauged.gauges.holdings import Holdings
-    from gauged.index.scope import Scope
-    from gauged.report import model
-    from gauged.report.table import as_csv, as_json
-    from gauged.report.tables import Asked
-
-    if name is not Name.BOOT and (against or item or boot is not None):
+    if name != "boot" and (against or item or boot is not None):
         raise GaugedError("--boot, --against and --item belong to: gauged show boot")
-    now = datetime.now(UTC)
-    wanted = options.filter_of(since, until, everything, project, session, mode, now)
 
-    def question(synced: "Synced") -> "tuple[Selection, Table]":
+    def question(synced: Synced) -> tuple[model.Selection, Table]:
         scope = Scope(synced.db, wanted)
+        holdings, now_ms = Holdings(scope, synced.stores), round(now.timestamp() * 1000)
+        asked = Asked(holdings, now_ms, boot, against, item and clean(item))
         module = importlib.import_module(f"gauged.report.tables.{name}")
-        holdings = Holdings(scope, synced.stores.settings)
-        asked = Asked(
-            holdings,
-            synced.stores.archive.catalog,
-            round(now.timestamp() * 1000),
-            boot,
-            against,
-            item and clean(item),
-        )
         return model.selection(scope, now), module.table(asked)
 
-    selection, table = ask(question, now, demo=demo)
-    if output is Output.JSON:
-        head = {"schema_version": model.SCHEMA_VERSION, "demo": demo, "selection": selection}
-        print(as_json({**head, "method": table.method, "rows": table.rows, **(table.extra or {})}))
-    elif output is Output.CSV:
-        sys.stdout.write(as_csv(table))
-    else:
-        _print(name, selection, table, demo)
-
-
-def _print(name: Name, selection: "Selection", table: "Table", demo: bool) -> None:
-    from gauged.report.table import as_text
-    from gauged.report.text import describe
-
-    page = console.page()
+    selection, table = ask(question, demo=demo)
     title = f"{table.title or name.capitalize()}: {describe(selection)}"
-    lines = [*page.wrap(title + " (DEMO, generated data)" * demo), "", *as_text(table, page)]
-    if not table.rows:
-        windowed = selection.since or selection.until
-        lines.append("Nothing here." + (" For all history, add --all." if windowed else ""))
-    lines.append("")
-    for remark in table.remarks:
-        lines += page.wrap(remark, 2) or [""]
-    print("\n".join([*lines, *map(page.dim, page.wrap(table.method))]))
+    hint = " For all history, add --all." if selection.since or selection.until else ""
+    table = table._replace(title=title + " (DEMO, generated data)" * demo, empty=table.empty + hint)
+    console.print_table(table, output, demo=demo, selection=selection)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from gauged.cli.console import Terminal
@@ -12,12 +12,12 @@ from gauged.ingest.listener import Listener
 from gauged.ingest.sync import Answer, Synced, sync
 
 
-def ask(question: Callable[[Synced], Answer], now: datetime, *, demo: bool = False) -> Answer:
+def ask(question: Callable[[Synced], Answer], *, demo: bool = False) -> Answer:
     if not demo:
         return sync(Home.locate(), [layout.current_root()], Terminal(), question)
     from gauged.demo.history import write_history
 
     with tempfile.TemporaryDirectory(prefix="gauged-demo-") as folder:
         root = Path(folder).resolve() / "claude"
-        write_history(root, now)
+        write_history(root, datetime.now(UTC))
         return sync(Home(root.with_name("gauged")), [root], Listener(), question)

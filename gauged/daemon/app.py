@@ -13,6 +13,7 @@ from fastapi import FastAPI, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 import gauged
+from gauged import settings
 from gauged.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.ledger import Event, Ledger
@@ -79,4 +80,4 @@ def _record(home: Home, body: bytes) -> list[Event]:
     at_ms = spool.time_of(home, envelope) or time.time_ns() // 10**6
     event = events.parse(envelope, at_ms)
     with contextlib.closing(Ledger(home)) as ledger:
-        return events.record(ledger, [event])
+        return events.record(ledger, settings.load(home.config), [event])

@@ -95,11 +95,11 @@ class Keeper(threading.Thread):
                 if self._has_retired() or self._identities[2:] != stores_before:
                     return
                 # A snapshot is urgent, but each append is not worth a segment of its own.
-                self.heard(events.drain(self._home, stores.ledger))
+                self.heard(events.drain(stores))
                 self._stopping.wait(_GATHER_S)
 
     def _pass(self, stores: Stores) -> None:
-        self.heard(events.drain(self._home, stores.ledger))
+        self.heard(events.drain(stores))
         trees = collect.trees(stores.ledger)
         now = time.monotonic()
         every_s = _SCAN_UNWATCHED_EVERY_S if self._watcher.failures else _SCAN_EVERY_S
@@ -149,13 +149,14 @@ class Keeper(threading.Thread):
             )
 
     def _identify(self) -> list[tuple[int, int] | None]:
-        """The program, the daemon's lock, and the two databases that this thread keeps open."""
-        paths = (gauged.__file__, self._home.lock("daemon"), self._home.ledger, self._home.catalog)
+        """The program, the daemon's lock, and what this thread has open or has loaded."""
+        home = self._home
+        rewritten = (gauged.__file__, home.config)
         found: list[tuple[int, int] | None] = []
-        for path in paths:
+        for path in (gauged.__file__, home.lock("daemon"), home.ledger, home.catalog, home.config):
             try:
                 status = os.stat(path)
-                found.append((status.st_ino, status.st_mtime_ns if path == paths[0] else 0))
+                found.append((status.st_ino, status.st_mtime_ns if path in rewritten else 0))
             except OSError:
                 found.append(None)
         return found

@@ -1,6 +1,7 @@
 """The archive: every source file, byte for byte, as generations of segments. It only grows."""
 
 import contextlib
+import glob
 import itertools
 import os
 import sqlite3
@@ -56,6 +57,7 @@ class Archive:
         self,
         sources: Sequence[Source],
         *,
+        admit: Callable[[list[Source]], list[Source]],
         quick: bool = False,
         advance: Callable[[int], None] = lambda _: None,
     ) -> dict[str, str]:
@@ -66,8 +68,11 @@ class Archive:
         """
         problems = {}
         with ThreadPoolExecutor(_THREADS) as pool:
-            for batch in _batches(sources):
+            for offered in _batches(sources):
                 with self.writing():
+                    # Under the lock, so that nothing slips in behind a forget.
+                    batch = admit(offered)
+                    advance(len(offered) - len(batch))
                     jobs = [pool.submit(self._job(source, quick)) for source in batch]
                     folders = set()
                     try:
@@ -88,6 +93,19 @@ class Archive:
     def read(self, file: File) -> Iterator[bytes]:
         for segment in self.catalog.segments(file):
             yield segments.read(self.folder, segment)
+
+    def remove(self, file: File) -> None:
+        """Call it while `writing`. Folders that this empties go too: their names say something."""
+        start = Segment(file.tree, file.path, file.generation, 0, 0, "", 0).location(self.folder)
+        for location in glob.glob(glob.escape(start.rsplit(".", 2)[0]) + f".*{segments.SUFFIX}"):
+            if location.rsplit(".", 2)[0] == start.rsplit(".", 2)[0]:
+                os.unlink(location)
+        self.catalog.remove(file)
+        folder = os.path.dirname(start)
+        with contextlib.suppress(OSError):
+            while folder != self.folder:
+                os.rmdir(folder)
+                folder = os.path.dirname(folder)
 
     def merge_cold(self, before_ns: int) -> None:
         """Join the many small segments that a watched file leaves, once it has gone quiet."""

@@ -19,6 +19,8 @@ CREATE TABLE segments (file INT, offset INT, length INT, xxh128 TEXT, mtime_ns I
                        PRIMARY KEY (file, offset)) WITHOUT ROWID;
 -- Sources that existed at the last look. A null signature asks for a full comparison.
 CREATE TABLE sources (path BLOB PRIMARY KEY, signature INT) WITHOUT ROWID;
+-- Hashes of the sources that were turned away, each in one state and under one set of rules.
+CREATE TABLE skipped (hash INTEGER PRIMARY KEY);
 COMMIT;
 """
 _FILE = "SELECT id, tree, path, generation, size, mtime_ns FROM files"
@@ -125,6 +127,19 @@ class Catalog:
         self.db.executemany(
             "DELETE FROM sources WHERE path = ?", ((os.fsencode(p),) for p in paths)
         )
+
+    def skipped(self) -> set[int]:
+        return {found for (found,) in self.db.execute("SELECT hash FROM skipped")}
+
+    def set_skipped(self, hashes: Iterable[int]) -> None:
+        self.db.execute("DELETE FROM skipped")
+        self.db.executemany("INSERT INTO skipped VALUES (?)", ((found,) for found in hashes))
+
+    def remove(self, file: File) -> None:
+        self.db.execute("DELETE FROM segments WHERE file = ?", (file.id,))
+        self.db.execute("DELETE FROM files WHERE id = ?", (file.id,))
+        if self.latest(file.path) is None:
+            self.lost([file.path])
 
     def totals(self) -> Totals:
         files, present, source_bytes, stored_bytes = self.db.execute(

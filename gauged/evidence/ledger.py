@@ -105,6 +105,14 @@ class Ledger:
         if not self.fetch("SELECT 1 FROM memory_folders WHERE path = ? AND owner = ?", path, owner):
             self.execute("INSERT OR IGNORE INTO memory_folders VALUES (?, ?)", path, owner)
 
+    def tombstones(self) -> set[int]:
+        return {stone for (stone,) in self.fetch("SELECT stone FROM tombstones")}
+
+    def add_tombstones(self, stones: Iterable[int]) -> None:
+        with self.db:
+            for stone in stones:
+                self.execute("INSERT OR IGNORE INTO tombstones VALUES (?)", stone)
+
     def execute(self, query: str, *values: object) -> sqlite3.Cursor:
         with self._refusing_damage():
             return self.db.execute(query, values)

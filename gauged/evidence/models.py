@@ -60,3 +60,11 @@ class MemoryFolder(SQLModel, table=True):
 
     path: str = Field(primary_key=True)
     owner: str = Field(primary_key=True)
+
+
+class Tombstone(SQLModel, table=True):
+    """The hash of a session's id, or of one state of a file, that is never to be recorded again."""
+
+    __tablename__ = "tombstones"
+
+    stone: int = Field(primary_key=True)

@@ -62,7 +62,7 @@ def digest(data: bytes) -> str:
 
 def compress(data: bytes) -> bytes:
     if not hasattr(_per_thread, "compressor"):
-        _per_thread.compressor = zstd.ZstdCompressor(level=3)
+        _per_thread.compressor = zstd.ZstdCompressor(level=1)
     compressor: zstd.ZstdCompressor = _per_thread.compressor
     return compressor.compress(data, compressor.FLUSH_FRAME)
 

@@ -15,6 +15,8 @@ from gauged.home import Home
 MAX_EVENT_BYTES = 64 << 20
 OVER_THE_LIMIT = f"the event is over the limit of {MAX_EVENT_BYTES >> 20} MiB"
 SUFFIX = ".event"
+FULL = "full"
+"""While this file is in the spool, the hook only posts, and counts what it could not."""
 _HEADER = b"gauged1 "
 _TRAILER = b"\nend\n"
 

@@ -3,14 +3,12 @@
 import sqlite3
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 
 from gauged import tokens
-from gauged.settings import Settings
+from gauged.ingest.fits import fit_of
+from gauged.ingest.stores import Stores
 from gauged.tokens import Fit
-
-_SAMPLES_PER_FIT = 300
 
 
 class Cost(Struct):
@@ -52,14 +50,14 @@ class Estimate(Struct):
 
 
 class Meter:
-    def __init__(self, db: sqlite3.Connection, settings: Settings) -> None:
+    def __init__(self, db: sqlite3.Connection, stores: Stores) -> None:
         self._db = db
-        self._settings = settings
+        self._stores = stores
         self._fits: dict[str | None, Fit] = {}
 
     def fit(self, model: str | None) -> Fit:
         if model not in self._fits:
-            self._fits[model] = self._stored_fit(model) if model else tokens.fit([])
+            self._fits[model] = fit_of(self._db, self._stores, model) if model else tokens.fit([])
         return self._fits[model]
 
     def estimates(self) -> list[Estimate]:
@@ -78,7 +76,7 @@ class Meter:
         """What one token cost, sent so many times: fresh, written, written for an hour, read."""
         fresh, written, written_1h, read = times
         cost = Cost(read, written + written_1h, fresh)
-        price = self._settings.price(model)
+        price = self._stores.settings.price(model)
         if price is None:
             cost.unpriced = cost.total
         else:
@@ -86,16 +84,3 @@ class Meter:
             rates = (price.input, price.cache_write, long, price.cache_read)
             cost.dollars = sum(n * rate for n, rate in zip(times, rates, strict=True)) / 1e6
         return cost
-
-    def _stored_fit(self, model: str) -> Fit:
-        if stored := self._db.execute("SELECT fit FROM fits WHERE model = ?", (model,)).fetchone():
-            return Fit(*msgspec.msgpack.decode(stored[0]))
-        rows = self._db.execute(
-            "SELECT session, chars, pieces, tokens FROM samples WHERE model = ?"
-            " ORDER BY at_ms DESC, session DESC, place DESC LIMIT ?",
-            (model, _SAMPLES_PER_FIT),
-        )
-        fit = tokens.fit([tokens.Sample(s, c, msgspec.msgpack.decode(p), t) for s, c, p, t in rows])
-        with self._db:
-            self._db.execute("INSERT INTO fits VALUES (?, ?)", (model, msgspec.msgpack.encode(fit)))
-        return fit

@@ -10,7 +10,7 @@ from gauged.facts import Kind
 from gauged.gauges.costs import Cost, Meter
 from gauged.index import store
 from gauged.index.scope import Scope, within
-from gauged.settings import Settings
+from gauged.ingest.stores import Stores
 
 ItemKey = tuple[str, str, str | None]
 _BY_PATH = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX, Kind.MEMORY, Kind.FILE)
@@ -77,10 +77,10 @@ BOOT_COLUMNS = (
 
 
 class Holdings:
-    def __init__(self, scope: Scope, settings: Settings) -> None:
+    def __init__(self, scope: Scope, stores: Stores) -> None:
         self.scope = scope
-        self.settings = settings
-        self.meter = Meter(scope.db, settings)
+        self.stores = stores
+        self.meter = Meter(scope.db, stores)
         self._entries: dict[int, list[Entry]] = {}
         self._carriage: tuple[int | None, dict[int, list[Any]]] = None, {}
         self._sizes: dict[int, tuple[int, list[int]]] = {}

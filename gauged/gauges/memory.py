@@ -127,7 +127,7 @@ class MemoryLedger:
         sessions = self._sessions[memory.folder]
         later = [s for s in sessions if s.started_ms > (written_ms or 0) and s.id not in writers]
         returns = [event.at_ms or 0 for event in events if event.what in _RETURNS]
-        limits = self._holdings.settings.memory
+        limits = self._holdings.stores.settings.memory
         old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
         for mode in Mode:
             if old_enough and sum(s.mode == mode for s in later) >= max(

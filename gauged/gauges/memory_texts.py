@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from gauged.evidence.catalog import Catalog
 from gauged.gauges.holdings import Holdings
 from gauged.harness import markdown
 from gauged.harness.memory import Pointer, pointers
@@ -54,7 +53,7 @@ class Memory(Struct):
 
 
 class MemoryTexts:
-    def __init__(self, holdings: Holdings, catalog: Catalog) -> None:
+    def __init__(self, holdings: Holdings) -> None:
         self._holdings = holdings
         self.by_path: dict[str, Memory] = {}
         self._pointers: dict[str, list[Pointer]] = {}
@@ -73,7 +72,7 @@ class MemoryTexts:
         seen_folders = {memory.folder for memory in self.by_path.values() if memory.on_disk}
         for memory in self.by_path.values():
             if memory.folder in seen_folders or os.path.isdir(os.path.dirname(memory.folder)):
-                memory.exists = catalog.is_present(memory.path)
+                memory.exists = holdings.stores.archive.catalog.is_present(memory.path)
 
     def selected(self) -> list[Memory]:
         """Those of the project or session that was asked for, or all."""

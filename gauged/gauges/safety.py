@@ -1,9 +1,18 @@
-"""How much does the archive hold, and how much of that exists nowhere else?"""
+"""What does the archive hold, and how much of that exists nowhere else?"""
+
+import os
+import sqlite3
+from collections import defaultdict
+from datetime import datetime
 
 from msgspec import Struct
 
 from gauged.evidence.archive import Archive
+from gauged.evidence.catalog import File
+from gauged.ingest.sources import files_with_sessions
+from gauged.ingest.stores import Stores
 from gauged.text import clean
+from gauged.window import moment_of
 
 
 class Safety(Struct):
@@ -14,5 +23,47 @@ class Safety(Struct):
     stored_bytes: int
 
 
+class HeldRow(Struct):
+    kind: str
+    """`session`, `memory` for a memory folder, or `other`."""
+    id: str
+    project: str | None
+    changed_at: datetime | None
+    files: int
+    only_here: int
+    """Files whose source is gone."""
+    earlier_versions: int
+    source_bytes: int
+
+
 def safety(archive: Archive) -> Safety:
     return Safety(clean(archive.folder), *archive.catalog.totals())
+
+
+def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
+    """Oldest first."""
+    projects = dict(db.execute("SELECT name, project FROM sessions"))
+    projects |= dict(
+        db.execute("SELECT scope, project FROM scopes JOIN sessions USING (session) WHERE is_own")
+    )
+    memories = dict(db.execute("SELECT file, folder FROM memory_files"))
+    present = stores.archive.catalog.signatures()
+    groups: dict[tuple[str, str], list[File]] = defaultdict(list)
+    for file, session in files_with_sessions(db, stores):
+        kind = "session" if session else "memory" if file.id in memories else "other"
+        groups[kind, session or memories.get(file.id) or clean(os.path.dirname(file.path))].append(
+            file
+        )
+    rows = []
+    for (kind, name), files in sorted(
+        groups.items(), key=lambda group: (_changed_ms(group[1]), group[0])
+    ):
+        paths = {file.path for file in files}
+        counts = (len(paths), sum(path not in present for path in paths), len(files) - len(paths))
+        changed_at, size = moment_of(_changed_ms(files)), sum(file.size for file in files)
+        rows.append(HeldRow(kind, name, projects.get(name), changed_at, *counts, size))
+    return rows
+
+
+def _changed_ms(files: list[File]) -> int:
+    return max(file.mtime_ns for file in files) // 10**6

@@ -37,7 +37,7 @@ class Store(Struct):
 
 def stores(holdings: Holdings) -> list[Store]:
     modes = [mode for (mode,) in holdings.scope.rows("SELECT DISTINCT mode FROM scope ORDER BY 1")]
-    servers = map(listings.server_id, holdings.settings.memory.stores)
+    servers = map(listings.server_id, holdings.stores.settings.memory.stores)
     return [_store(holdings, server, mode) for server in servers for mode in modes]
 
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from gauged.disk import TEMPORARY
 from gauged.facts import MAIN
 
 _AGENT = "agent-"
@@ -38,7 +39,13 @@ def settings_of(root: Path) -> Path:
 
 def is_kept(tree: str, path: str) -> bool:
     """All of a `projects` tree, but of a memory folder elsewhere only the Markdown."""
-    return tree.endswith("/projects") or path.endswith(".md")
+    is_draft = path.rpartition("/")[2].startswith(TEMPORARY)
+    return (tree.endswith("/projects") or path.endswith(".md")) and not is_draft
+
+
+def tree_in(root: Path, tree: str) -> str:
+    """Where a tree's files go in another config folder. A memory folder elsewhere has no place."""
+    return tree_of(root) if tree.endswith("/projects") else f"{root}/restored-memory{tree}"
 
 
 def session_file(tree: str, path: str) -> SessionFile | None:

@@ -1,5 +1,6 @@
 """Hook payloads: what the ledger keeps of one, and the steps that kept ones stand for."""
 
+import re
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -76,6 +77,14 @@ def digest(
     if target := tools.target_arguments(detail.get("tool_name", ""), fields.get("tool_input")):
         detail["target"] = target
     return fields["session_id"], fields["hook_event_name"], detail
+
+
+def sessions_named_in(data: bytes) -> list[str]:
+    """For a payload that may be too broken to parse."""
+    return [
+        name.decode("utf-8", "replace")
+        for name in re.findall(rb'"session_id"\s*:\s*"([^"]+)', data)
+    ]
 
 
 def agent_types(events: Sequence[Hooked]) -> dict[str, str]:

@@ -26,7 +26,7 @@ class Scope:
     def __init__(self, db: sqlite3.Connection, wanted: Filter) -> None:
         self.db = db
         self.filter = wanted._replace(
-            project=wanted.project and _find_project(db, wanted.project),
+            project=wanted.project and find_project(db, wanted.project),
             session=wanted.session and find_session(db, wanted.session),
         )
         since_ms, until_ms = wanted.window
@@ -75,7 +75,7 @@ def find_session(db: sqlite3.Connection, typed: str) -> str:
     )
 
 
-def _find_project(db: sqlite3.Connection, typed: str) -> str:
+def find_project(db: sqlite3.Connection, typed: str) -> str:
     """By path, by a folder inside it, by name, or by a part of its path."""
     rows = db.execute(
         "SELECT DISTINCT project, cwd FROM sessions WHERE project NOT NULL"

@@ -66,7 +66,7 @@ def insert(
             marks = ", ".join("?" * len(row.__struct_fields__))
             values = f"{session}, {marks}" if issubclass(row, SessionRow) else marks
             db.executemany(f"INSERT OR IGNORE INTO {row.table} VALUES ({values})", rows[row.table])
-    if "samples" in rows:
+    if "models" in rows:
         _drop_fits(db, session)
 
 
@@ -82,7 +82,7 @@ def text(db: sqlite3.Connection, key: int) -> str:
 
 def _drop_fits(db: sqlite3.Connection, session: int) -> None:
     db.execute(
-        "DELETE FROM fits WHERE model IN (SELECT model FROM samples WHERE session = ?)", (session,)
+        "DELETE FROM fits WHERE model IN (SELECT model FROM models WHERE session = ?)", (session,)
     )
 
 

@@ -222,15 +222,13 @@ class Waiting(SessionRow):
     bundle: int
 
 
-class Sample(SessionRow):
-    table = "samples"
+class ModelUse(SessionRow):
+    table = "models"
     indexed = ("(model, at_ms)",)
-    place: int
     model: str
     at_ms: int
-    chars: int
-    pieces: bytes
-    tokens: int
+    samples: bytes | None = None
+    """For the token fit, gathered when one first needs them."""
 
 
 class Version(SessionRow):

@@ -9,9 +9,10 @@ from gauged.evidence.capture import Source, signature
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.scan import scan
 from gauged.harness import layout, snapshot
+from gauged.ingest.admission import Admission
 from gauged.ingest.listener import Listener
 from gauged.ingest.stores import Stores
-from gauged.text import clean
+from gauged.text import clean, key_of
 
 _SHOWN_PROBLEMS = 5
 
@@ -21,6 +22,9 @@ class Survey(NamedTuple):
     """Oldest first, because Claude Code will delete that first."""
     gone: list[str]
     problems: dict[str, str]
+    states: dict[str, int]
+    """For each changed source, a hash of its state and of the rules for what stays out."""
+    skipped: set[int]
 
 
 def trees(ledger: Ledger) -> list[str]:
@@ -29,16 +33,21 @@ def trees(ledger: Ledger) -> list[str]:
 
 
 def survey(stores: Stores) -> Survey:
-    known = stores.archive.catalog.signatures()
-    problems: dict[str, str] = {}
-    changed = []
+    known, skipped = stores.archive.catalog.signatures(), stores.archive.catalog.skipped()
+    found = Survey([], [], {}, {}, set())
+    rules, changed = stores.settings.archive.exclude, []
     for tree in trees(stores.ledger):
-        for path, status in scan(tree, problems):
-            if layout.is_kept(tree, path) and known.pop(path, None) != signature(status):
-                changed.append((status.st_mtime_ns, Source(tree, path)))
-    unseen = tuple(problems)
-    gone = [path for path in known if not path.startswith(unseen)]
-    return Survey([source for _, source in sorted(changed)], gone, problems)
+        for path, status in scan(tree, found.problems):
+            if known.pop(path, None) != signature(status) and layout.is_kept(tree, path):
+                state = key_of(path, signature(status), rules)
+                if state in skipped:
+                    found.skipped.add(state)
+                else:
+                    found.states[path] = state
+                    changed.append((status.st_mtime_ns, Source(tree, path)))
+    found.changed.extend(source for _, source in sorted(changed))
+    found.gone.extend(path for path in known if not path.startswith(tuple(found.problems)))
+    return found
 
 
 def collect(stores: Stores, listener: Listener) -> int:
@@ -47,26 +56,34 @@ def collect(stores: Stores, listener: Listener) -> int:
         for root in stores.ledger.roots():
             if folder := snapshot.custom_memory_folder(str(root)):
                 stores.ledger.remember_memory_folder(folder, clean(layout.tree_of(root)))
-    changed, gone, problems = survey(stores)
-    if gone:
+    found, catalog = survey(stores), stores.archive.catalog
+    _warn(found.problems, listener)
+    turned_away = keep(stores, found.changed, listener)
+    if found.gone or turned_away:
         with stores.archive.writing():
-            stores.archive.catalog.lost(gone)
-    _warn(problems, listener)
-    keep(stores, changed, listener)
-    return len(changed)
+            catalog.lost(path for path in found.gone if not os.path.exists(path))
+            catalog.set_skipped(found.skipped | {found.states[path] for path in turned_away})
+    return len(found.changed) - len(turned_away)
 
 
 def keep(
     stores: Stores, sources: Sequence[Source], listener: Listener, *, quick: bool = False
-) -> None:
-    archive = stores.archive
+) -> set[str]:
+    """Archive the sources, and return the paths of those that must stay out."""
+    archive, turned_away = stores.archive, set[str]()
     sources = [source for source in sources if layout.is_kept(source.tree, source.path)]
-    if not sources:
-        return
-    if archive.catalog.is_bare():
-        listener.notice(what_is_kept(stores))
-    with listener.progress("Archiving", len(sources)) as advance:
-        _warn(archive.add(sources, quick=quick, advance=advance), listener)
+
+    def admit(batch: list[Source]) -> list[Source]:
+        admission = Admission(stores.settings, stores.ledger.tombstones())
+        turned_away.update(source.path for source in batch if not admission.admits(source))
+        return [source for source in batch if source.path not in turned_away]
+
+    if sources:
+        if archive.catalog.is_bare() and not stores.ledger.tombstones():
+            listener.notice(what_is_kept(stores))
+        with listener.progress("Archiving", len(sources)) as advance:
+            _warn(archive.add(sources, admit=admit, quick=quick, advance=advance), listener)
+    return turned_away
 
 
 def what_is_kept(stores: Stores) -> str:

@@ -15,6 +15,9 @@ from gauged.harness.payloads import Hooked, PayloadError
 from gauged.harness.projects import project_of
 from gauged.home import Home
 from gauged.ingest import snapshots
+from gauged.ingest.admission import Admission
+from gauged.ingest.stores import Stores
+from gauged.settings import Settings
 
 _BATCH_EVENTS = 500
 _ABANDONED_AFTER_S = 60
@@ -30,15 +33,18 @@ def parse(envelope: spool.Envelope, at_ms: int) -> Event:
     return Event(key, at_ms, session, name, detail)
 
 
-def record(ledger: Ledger, events: Sequence[Event]) -> list[Event]:
+def record(ledger: Ledger, settings: Settings, events: Sequence[Event]) -> list[Event]:
     """Commit events, with what is true of the disk now and may not be later. Return the new."""
     new = []
     with ledger.db:
+        # Tombstones are read inside the write, so that nothing slips in behind a forget.
+        ledger.execute("BEGIN IMMEDIATE")
+        admission = Admission(settings, ledger.tombstones())
         for event in events:
-            if not ledger.add_event(event):
+            hooked = Hooked(event.at_ms, event.name, event.detail)
+            if not (admission.admits_event(event.session, hooked.cwd) and ledger.add_event(event)):
                 continue
             new.append(event)
-            hooked = Hooked(event.at_ms, event.name, event.detail)
             if hooked.cwd and ledger.project(hooked.cwd) is None:
                 ledger.remember_project(hooked.cwd, project_of(hooked.cwd))
             if hooked.start:
@@ -46,16 +52,18 @@ def record(ledger: Ledger, events: Sequence[Event]) -> list[Event]:
     return new
 
 
-def drain(home: Home, ledger: Ledger) -> list[Event]:
+def drain(stores: Stores) -> list[Event]:
     """Commit, then unlink: a crash in between leaves a file whose event the ledger knows."""
+    home = stores.home
     waiting = spool.waiting(home)
     new = []
     for start in range(0, len(waiting), _BATCH_EVENTS):
         batch = waiting[start : start + _BATCH_EVENTS]
         events = {path: event for path, status in batch if (event := _spooled(home, path, status))}
-        new += record(ledger, list(events.values()))
+        new += record(stores.ledger, stores.settings, list(events.values())) if events else []
         for path in events:
             path.unlink(missing_ok=True)
+    (home.spool / spool.FULL).unlink(missing_ok=True)
     return new
 
 

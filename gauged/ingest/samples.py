@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from gauged.facts import Compaction, Load, Prompt, Reply, Result, Step, Unrecorded
-from gauged.index import tables
 from gauged.ingest.carriage import Paid
-from gauged.tokens import pieces_of
+from gauged.tokens import Sample, pieces_of
 
 MAX_PER_CONTEXT = 30
 # Below this, what the harness wraps around a message outweighs the message.
@@ -23,7 +20,7 @@ class Samples:
         self._between: list[str] = []
         self._chars = 0
         self._spoiled = False
-        self._found: list[tuple[int, Paid, Paid, list[str]]] = []
+        self._found: list[tuple[Paid, Paid, list[str]]] = []
 
     def feed(self, step: Step, own: bool) -> None:
         if len(self._found) >= self._limit and not isinstance(step, Reply):
@@ -41,13 +38,12 @@ class Samples:
         elif isinstance(step, Compaction | Unrecorded):
             self._spoiled = True
 
-    def rows(self) -> Iterator[tables.Sample]:
-        for place, before, after, texts in self._found:
+    def found(self, session: int) -> Iterator[tuple[str, Sample]]:
+        """Each sample, with its model."""
+        for before, after, texts in self._found:
             text, grown = "\n".join(texts), after.size - before.size - before.output
-            pieces = pieces_of(text, len(texts))
             if after.model and before.size and 0 < grown < 4 * len(text):
-                packed = msgspec.msgpack.encode(pieces)
-                yield tables.Sample(place, after.model, after.at_ms or 0, len(text), packed, grown)
+                yield after.model, Sample(session, len(text), pieces_of(text, len(texts)), grown)
 
     def _add(self, text: str) -> None:
         self._chars += len(text)
@@ -62,6 +58,6 @@ class Samples:
                 before and before.finished and before.model == reply.model and not self._spoiled
             )
             if before and usable and own and _MIN_CHARS <= self._chars <= _MAX_CHARS:
-                self._found.append((reply.place, before, self._last, self._between))
+                self._found.append((before, self._last, self._between))
             self._between, self._chars, self._spoiled = [], 0, not own
         self._last.update(reply)

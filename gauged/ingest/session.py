@@ -20,7 +20,6 @@ from gauged.ingest.followed import Followed
 from gauged.ingest.manifests import Shelf, boot_rows
 from gauged.ingest.reads import Reads
 from gauged.ingest.reconstruct import complete, of_fork
-from gauged.ingest.samples import Samples
 from gauged.ingest.snapshots import path_rules
 from gauged.ingest.stream import Evidence, Stream
 from gauged.text import clean
@@ -32,7 +31,6 @@ class _Context:
         self.activity = Activity(number, numbers)
         self.boots = Boots("subagent" if number else "session")
         self.reads = Reads(number, numbers, self.boots, subjects)
-        self.samples = Samples()
         self.first: Step | None = None
         """Its first own act: where a fork's own life begins."""
         self.last: Step | None = None
@@ -49,7 +47,6 @@ class _Context:
             self.activity.feed(step)
         self.boots.feed(step, own)
         self.reads.feed(step, own)
-        self.samples.feed(step, own)
 
 
 def read_session(run: str, evidence: Evidence) -> bytes:
@@ -61,6 +58,9 @@ def read_session(run: str, evidence: Evidence) -> bytes:
     for row in _rows(evidence, _shelf(run)):
         by_table[row.table].append(row)
     by_table[tables.LastUse.table] = _last_uses(by_table)
+    requests: list[Any] = by_table[tables.Request.table]
+    latest = {r.model: r.at_ms or 0 for r in requests if r.model}
+    by_table[tables.ModelUse.table] = [tables.ModelUse(*used) for used in latest.items()]
     return msgspec.msgpack.encode(by_table)
 
 
@@ -116,7 +116,6 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
     for agent, context in contexts.items():
         yield from context.activity.rows()
         yield from context.reads.rows()
-        yield from context.samples.rows()
         for boot in context.boots.finished():
             for held in boot.held:
                 followed.loaded(held)

@@ -79,3 +79,11 @@ def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name
         subjects=Subjects(clean(files[0][-1].tree) if files else None, tracking.memory_folders),
         tracking=tracking,
     )
+
+
+def files_with_sessions(db: sqlite3.Connection, stores: Stores) -> list[tuple[File, str | None]]:
+    owners = dict(db.execute("SELECT file, owner FROM sources WHERE owner NOT NULL"))
+    return [
+        (file, owners.get(file.id) or session_of(stores, file))
+        for file in stores.archive.catalog.files()
+    ]

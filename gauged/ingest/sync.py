@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
@@ -44,50 +45,71 @@ def sync(
     *,
     rebuild: bool = False,
 ) -> Answer:
-    """Archive and index all that is new, also under `roots`, and answer `then` from the result.
+    """Archive and index all that is new, also under `roots`, and answer `then` from the result."""
+    try:
+        return _sync(home, roots, listener, then, rebuild)
+    except sqlite3.DatabaseError as error:
+        if not database.is_corruption(error):
+            raise
+    listener.notice("The index was damaged. Rebuilding it from the archive.")
+    return _sync(home, roots, listener, then, rebuild=True)
 
-    Evidence comes first and has locks of its own, so a long indexing never delays it.
-    """
+
+def _sync(
+    home: Home,
+    roots: Sequence[Path],
+    listener: Listener,
+    then: Callable[[Synced], Answer],
+    rebuild: bool,
+) -> Answer:
+    # Evidence comes first and has locks of its own, so a long indexing never delays it.
     with open_stores(home) as stores:
         stores.ledger.remember_roots(root for root in roots if root.is_dir())
         looked_in = sorted({*roots, *stores.ledger.roots()})
-        new_events = len(events.drain(home, stores.ledger))
+        new_events = len(events.drain(stores))
         checked_files = collect.collect(stores, listener)
-
-        def answer() -> Answer:
-            tracking = tracking_of(stores)
-            with contextlib.closing(store.open_index(home.index, index_version(tracking))) as db:
-                indexer = Indexer(db, stores, tracking, listener)
-                indexer.update()
-                if tracking_of(stores) == tracking:
-                    done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
-                    return then(Synced(stores, db, looked_in, *done))
-            # A transcript named a memory folder that was not known.
-            collect.collect(stores, listener)
-            return answer()
-
         busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
         with disk.locked(home.lock("index"), busy):
+            if home.forgetting.exists():
+                from gauged.ingest import forget
+
+                forget.purge(stores)
             # Merging removes segments, so it waits until no one is reading them.
             stores.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
             if rebuild:
                 database.remove(home.index)
-            try:
-                return answer()
-            except sqlite3.DatabaseError as error:
-                if not database.is_corruption(error):
-                    raise
-            listener.notice("The index was damaged. Rebuilding it from the archive.")
-            database.remove(home.index)
-            return answer()
+            while True:
+                tracking = tracking_of(stores)
+                with contextlib.closing(
+                    store.open_index(home.index, index_version(tracking))
+                ) as db:
+                    indexer = Indexer(db, stores, tracking, listener)
+                    indexer.update()
+                    # A transcript may have named a memory folder that was not known.
+                    if tracking_of(stores) == tracking and not _expired(db, stores, listener):
+                        done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
+                        return then(Synced(stores, db, looked_in, *done))
+                collect.collect(stores, listener)
+
+
+def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:
+    days = stores.settings.archive.retention_days
+    if days is None:
+        return False
+    from gauged.ingest import forget
+
+    if gone := forget.expire(db, stores, time.time_ns() // 10**6):
+        listener.notice(f"Sessions forgotten because retention_days is {days}: {gone:,}.")
+    return bool(gone)
 
 
 @functools.cache
 def index_version(tracking: Tracking) -> int:
     """A hash of the code and settings that shape the index, so that no change goes unnoticed."""
-    package = Path(gauged.__file__).parent
+    package = os.path.dirname(gauged.__file__)
     digest = xxhash.xxh32(repr(tracking).encode())
-    for folder in ("", "harness", "index", "ingest"):
-        for source in sorted((package / folder).glob("*.py")):
-            digest.update(source.read_bytes())
+    for folder in (f"{package}/{name}" for name in ("", "harness", "index", "ingest")):
+        for name in sorted(name for name in os.listdir(folder) if name.endswith(".py")):
+            with open(f"{folder}/{name}", "rb") as source:
+                digest.update(source.read())
     return digest.intdigest() >> 1 or 1

@@ -20,6 +20,7 @@ from gauged.harness import layout, settings_file
 from gauged.harness.payloads import EVENTS
 from gauged.home import Home
 from gauged.ingest import collect
+from gauged.ingest.admission import Admission
 from gauged.ingest.stores import Stores, open_stores
 from gauged.ingest.sync import index_version
 from gauged.ingest.tracking import tracking_of
@@ -120,6 +121,8 @@ def _daemon(home: Home) -> Iterator[Check]:
 
 
 def _spool(home: Home) -> Iterator[Check]:
+    if not home.spool.is_dir():
+        return
     if not (os.access(home.spool, os.W_OK) and home.spool.stat().st_mode & 0o200):
         yield Check(
             "spool", "fail", "Hooks cannot write to it.", f"chmod 700 {_quoted(home.spool)}"
@@ -129,6 +132,10 @@ def _spool(home: Home) -> Iterator[Check]:
     late = bool(waiting) and time.time() - waiting[0][1].st_mtime > _LATE_S
     finding = f"Events waiting: {len(waiting):,}."
     yield Check("spool", "warn", finding, _SYNC) if late else Check("spool", "ok", finding)
+    if home.overflow.exists():
+        lost = home.overflow.stat().st_size
+        finding = f"Events dropped because the spool was over 1 GiB or unwritable: {lost:,}."
+        yield Check("spool", "warn", finding, f"{_SYNC} && rm {_quoted(home.overflow)}")
     if refusals := spool.refusals(home):
         finding = f"Events set aside: {len(refusals):,} ({'; '.join(sorted(set(refusals)))})."
         yield Check("spool", "warn", finding, f"look at them, then: rm -r {_quoted(home.refused)}")
@@ -136,9 +143,10 @@ def _spool(home: Home) -> Iterator[Check]:
 
 def _archive(stores: Stores) -> Iterator[Check]:
     catalog = stores.archive.catalog
-    changed, _, problems = collect.survey(stores)
+    changed, _, problems, *_ = collect.survey(stores)
+    admission = Admission(stores.settings, stores.ledger.tombstones())
     late = 0
-    for source in changed:
+    for source in filter(admission.admits, changed):
         held = catalog.latest(source.path)
         try:
             status = os.stat(source.path)

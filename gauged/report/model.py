@@ -21,10 +21,10 @@ from gauged.gauges.safety import Safety, safety
 from gauged.gauges.use import Use, UseRow
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
+from gauged.report.table import SCHEMA_VERSION
 from gauged.text import clean
 from gauged.window import moment_of
 
-SCHEMA_VERSION = 1
 _TOP = 3
 
 
@@ -80,7 +80,7 @@ def selection(scope: Scope, now: datetime) -> Selection:
 
 def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) -> Report:
     scope = Scope(synced.db, wanted)
-    holdings = Holdings(scope, synced.stores.settings)
+    holdings = Holdings(scope, synced.stores)
     use, now_ms = Use(holdings), round(now.timestamp() * 1000)
     sessions, last_ms = scope.row("SELECT count(evidence), max(ended_ms) FROM sessions")
     (damaged,) = scope.row("SELECT count(DISTINCT name) FROM notes WHERE kind = 'damaged'")
@@ -95,9 +95,7 @@ def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) 
         corpus=corpus(scope),
         archive=safety(synced.stores.archive),
         boot=_boot(holdings, use, now_ms),
-        memory=memory_summary(
-            holdings, MemoryTexts(holdings, synced.stores.archive.catalog), now_ms
-        ),
+        memory=memory_summary(holdings, MemoryTexts(holdings), now_ms),
         compaction=compaction_summary(holdings),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
     )

@@ -9,6 +9,7 @@ import msgspec
 
 from gauged.report.terminal import Page
 
+SCHEMA_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -31,21 +32,21 @@ class Table(NamedTuple):
     title: str | None = None
     shown: Sequence[msgspec.Struct] | None = None
     """The rows for text, where all of them would be too many."""
+    empty: str = "Nothing here."
 
 
 def as_json(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
 
 
-def as_text(table: Table, page: Page) -> list[str]:
-    lines = []
-    if table.rows:
-        cells = [
-            [column.cell(row) for column in table.columns] for row in table.shown or table.rows
-        ]
-        titles = [column.title for column in table.columns]
-        lines = page.grid([titles, *cells], [column.right for column in table.columns])
-    return lines
+def as_text(table: Table, page: Page) -> str:
+    cells = [[column.cell(row) for column in table.columns] for row in table.shown or table.rows]
+    titles = [column.title for column in table.columns]
+    grid = page.grid([titles, *cells], [column.right for column in table.columns])
+    lines = [*page.wrap(table.title or ""), "", *(grid if cells else [table.empty]), ""]
+    for remark in table.remarks:
+        lines += page.wrap(remark, 2) or [""]
+    return "\n".join([*lines, *map(page.dim, page.wrap(table.method))])
 
 
 def as_csv(table: Table) -> str:

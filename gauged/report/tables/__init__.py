@@ -2,13 +2,11 @@
 
 from typing import NamedTuple
 
-from gauged.evidence.catalog import Catalog
 from gauged.gauges.holdings import Holdings
 
 
 class Asked(NamedTuple):
     holdings: Holdings
-    catalog: Catalog
     now_ms: int
     boot: int | None = None
     against: str | None = None

@@ -16,7 +16,7 @@ _SHOWN = 5
 
 def table(asked: Asked) -> Table:
     holdings = asked.holdings
-    texts = MemoryTexts(holdings, asked.catalog)
+    texts = MemoryTexts(holdings)
     ledger = MemoryLedger(holdings, texts, asked.now_ms)
     columns = [
         Column("memory", _name),
@@ -35,7 +35,7 @@ def table(asked: Asked) -> Table:
         "stale": staleness(holdings, texts).found,
         "stores": stores(holdings),
     }
-    limits = holdings.settings.memory
+    limits = holdings.stores.settings.memory
     method = (
         "Later: sessions that could have used it. Reads leave out those that failed, prepared an "
         "edit or were its writers'. Reuse: later sessions that wrote its words, by channel; `user` "

@@ -9,12 +9,12 @@ from gauged.report.tables import Asked
 
 
 def table(asked: Asked) -> Table:
-    scope, settings = asked.holdings.scope, asked.holdings.settings
+    scope, stores = asked.holdings.scope, asked.holdings.stores
     present = {mode for (mode,) in scope.rows("SELECT mode FROM scope WHERE evidence NOT NULL")}
     pages = []
     for mode in (mode for mode in Mode if mode in present):
-        holdings = Holdings(Scope(scope.db, scope.filter._replace(mode=mode)), settings)
-        pages.append(tiers(holdings, MemoryTexts(holdings, asked.catalog), asked.now_ms))
+        holdings = Holdings(Scope(scope.db, scope.filter._replace(mode=mode)), stores)
+        pages.append(tiers(holdings, MemoryTexts(holdings), asked.now_ms))
     columns = [
         Column("tier", lambda row: row.tier),
         Column("mode", lambda row: row.mode),

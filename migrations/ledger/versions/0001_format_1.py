@@ -43,3 +43,4 @@ def upgrade() -> None:
         sa.Column("path", sa.String, primary_key=True),
         sa.Column("owner", sa.String, primary_key=True),
     )
+    op.create_table("tombstones", sa.Column("stone", sa.Integer, primary_key=True))

@@ -1,0 +1,171 @@
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from gauged import disk
+from gauged.cli import console, forget, options
+from gauged.cli.source import ask
+from gauged.errors import GaugedError
+from gauged.evidence import restore as restoring
+from gauged.evidence import verify as verifying
+from gauged.gauges.safety import HeldRow, held, safety
+from gauged.harness import layout
+from gauged.home import Home
+from gauged.index.scope import find_project, find_session
+from gauged.ingest.recover import files_to_restore
+from gauged.ingest.stores import open_stores
+from gauged.ingest.sync import Synced
+from gauged.report import words
+from gauged.report.table import Column, Table
+from gauged.report.words import count
+from gauged.text import clean, printable
+
+
+@click.group()
+def archive() -> None:
+    """List, verify, restore or forget what is archived."""
+
+
+archive.add_command(forget.forget)
+
+
+@archive.command("list")
+@options.output("json", "csv")
+@click.option("--only-here", is_flag=True, help="Only what Claude Code no longer has.")
+@click.option("--project", metavar="NAME", help="One project, by name or path.")
+def list_held(output: str, only_here: bool, project: str | None) -> None:
+    """Show what is held, and what now exists only here."""
+
+    def question(synced: Synced) -> Table:
+        wanted = project and find_project(synced.db, clean(project))
+        rows = [
+            row
+            for row in held(synced.db, synced.stores)
+            if (row.only_here or not only_here) and wanted in (None, row.project)
+        ]
+        totals = safety(synced.stores.archive)
+        columns = [
+            Column("changed", lambda row: words.minute(row.changed_at), right=True),
+            Column("what", lambda row: row.id[:8] if row.kind == "session" else row.kind),
+            Column(
+                "project",
+                lambda row: words.last_part(row.project or row.id * (row.kind != "session")),
+            ),
+            Column("files", lambda row: words.number(row.files), right=True),
+            Column("size", lambda row: words.size(row.source_bytes), right=True),
+            Column("only here", _only_here),
+        ]
+        remark = (
+            f"In all: {count(totals.files, 'file')}, {words.size(totals.source_bytes)} kept in "
+            f"{words.size(totals.stored_bytes)}; {totals.only_here:,} now exist only here."
+        )
+        method = "To bring a session back, run: gauged archive restore ID"
+        return Table(
+            rows,
+            columns,
+            method,
+            [remark],
+            {"archive": totals},
+            f"Archive: {words.path(totals.folder)}",
+        )
+
+    console.print_table(ask(question), output)
+
+
+def _only_here(row: HeldRow) -> str:
+    return "yes" if row.only_here == row.files else f"{row.only_here} of them" * bool(row.only_here)
+
+
+@archive.command()
+@options.output("json")
+@click.option("--no-repair", is_flag=True, help="Only name what is damaged.")
+def verify(output: str, no_repair: bool) -> None:
+    """Check every byte against its hash.
+
+    Repairs from source files that still hold the same bytes. Exits 1 if damage remains.
+    """
+    home = Home.locate()
+    with open_stores(home) as stores, disk.locked(home.lock("index")):
+        stores.ledger.check()
+        with console.Terminal().progress(
+            "Verifying", len(stores.archive.catalog.sizes())
+        ) as advance:
+            found = verifying.verify(stores.archive, advance, repair=not no_repair)
+    left = sum(not damage.repaired for damage in found.damage)
+    if output == "json":
+        console.print_json(ok=not left, **{n: getattr(found, n) for n in found.__struct_fields__})
+    else:
+        for damage in found.damage:
+            print(
+                printable(
+                    f"{'Repaired' if damage.repaired else 'DAMAGED'}: "
+                    f"{damage.path} ({damage.problem})"
+                )
+            )
+        verdict = f"Damage remains in {count(left, 'segment')}." if left else "All is whole."
+        print(f"Checked {count(found.files, 'file')}, {words.size(found.source_bytes)}. {verdict}")
+    sys.exit(1 if left else 0)
+
+
+@archive.command()
+@click.argument("sessions", metavar="[SESSION]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Every session, and the memories.")
+@click.option(
+    "--to",
+    metavar="CONFIG_DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Into this config folder, not the one that they came from.",
+)
+@click.option(
+    "--generation", type=click.IntRange(1), metavar="N", help="A rewritten file's Nth text."
+)
+@options.output("json")
+@options.unasked
+def restore(
+    sessions: Sequence[str], everything: bool, to: Path | None, generation: int | None, output: str
+) -> None:
+    """Bring sessions back, byte for byte, ready for `claude --resume`.
+
+    Nothing that is already there is overwritten. Exits 1 if a file could not be restored.
+    """
+    if everything == bool(sessions):
+        raise GaugedError(
+            "Name the sessions to restore, or give --all. To see them: gauged archive list"
+        )
+
+    def question(synced: Synced) -> tuple[list[str], list[tuple[str, str]], int]:
+        names = [find_session(synced.db, clean(typed)) for typed in sessions]
+        files = files_to_restore(synced.db, synced.stores, names, generation)
+        outcomes = []
+        with console.Terminal().progress("Restoring", len(files)) as advance:
+            for file in files:
+                tree = layout.tree_in(layout.as_root(to), file.tree) if to else file.tree
+                outcomes.append(restoring.restore(synced.stores.archive, file, tree))
+                advance(1)
+        return (
+            names,
+            outcomes,
+            sum(file.generation > 1 and file.path.endswith(".jsonl") for file in files),
+        )
+
+    names, outcomes, rewritten = ask(question)
+    results = [result for _, result in outcomes]
+    done, there = results.count(restoring.RESTORED), results.count(restoring.ALREADY_THERE)
+    complete = done + there == len(results)
+    if output == "json":
+        console.print_json(ok=complete, rows=[{"path": clean(p), "result": r} for p, r in outcomes])
+    else:
+        for path, result in outcomes:
+            if result not in (restoring.RESTORED, restoring.ALREADY_THERE):
+                console.tell(f"Not restored: {path}: {result}.")
+        print(f"Restored {count(done, 'file')}" + f"; {there:,} already there" * bool(there) + ".")
+    if rewritten:
+        console.tell(
+            f"{count(rewritten, 'transcript')} had been rewritten. For the "
+            "first text, add --generation 1."
+        )
+    if complete and len(names) == 1:
+        console.tell(f"To go on with it, run in its project's folder: claude --resume {names[0]}")
+    sys.exit(0 if complete else 1)

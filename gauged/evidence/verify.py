@@ -1,0 +1,97 @@
+"""Checking every archived byte, and repairing from sources that still hold it."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import Struct
+
+from gauged import disk
+from gauged.evidence import segments
+from gauged.evidence.archive import Archive
+from gauged.evidence.catalog import File
+from gauged.evidence.segments import DamagedError, Segment
+from gauged.text import clean
+
+
+class Damage(Struct):
+    path: str
+    """The source file, or the segment itself if nothing says whose it is."""
+    problem: str
+    repaired: bool = False
+
+
+class Verified(Struct):
+    files: int
+    segments: int
+    source_bytes: int
+    damage: list[Damage]
+
+
+def verify(archive: Archive, advance: Callable[[int], None], *, repair: bool) -> Verified:
+    """The caller must keep merges away, by holding the index lock."""
+    with archive.writing():
+        held = {file: archive.catalog.segments(file) for file in archive.catalog.files()}
+        expected = {
+            segment.location(archive.folder) for found in held.values() for segment in found
+        }
+        strays = [
+            path
+            for folder, _, names in os.walk(archive.folder)
+            for name in names
+            if name.endswith(segments.SUFFIX)
+            and (path := os.path.join(folder, name)) not in expected
+        ]
+    damage = []
+    with ThreadPoolExecutor(2) as pool:
+        checked = pool.map(lambda file: list(_problems(archive, file, held[file])), held)
+        for file, problems in zip(held, checked, strict=True):
+            for segment, problem in problems:
+                fixed = repair and _repair(archive, segment, held[file])
+                damage.append(Damage(clean(file.path), clean(problem), fixed))
+                strays = [path for path in strays if path != segment.location(archive.folder)]
+            advance(1)
+    damage += [
+        Damage(clean(path), "its label is unreadable, so its source is unknown") for path in strays
+    ]
+    return Verified(len(held), len(expected), sum(file.size for file in held), damage)
+
+
+def _problems(archive: Archive, file: File, held: list[Segment]) -> Iterator[tuple[Segment, str]]:
+    end = 0
+    for segment in held:
+        if segment.offset > end:
+            gap = segment._replace(offset=end, length=segment.offset - end, xxh128="")
+            yield (
+                gap,
+                f"bytes {end:,} to {segment.offset:,} of generation {file.generation} are missing",
+            )
+        end = segment.end
+        try:
+            segments.read(archive.folder, segment)
+            if segments.read_label(segment.location(archive.folder))[1:] != segment[1:]:
+                yield segment, f"{segment.location(archive.folder)}: its label has changed"
+        except DamagedError as error:
+            yield segment, str(error)
+
+
+def _repair(archive: Archive, damaged: Segment, held: list[Segment]) -> bool:
+    """Only with bytes that match the hash. A gap has none, so everything around it must match."""
+    data = None
+    with contextlib.suppress(DamagedError):
+        data = segments.read(archive.folder, damaged)
+    with contextlib.suppress(OSError), open(damaged.path, "rb") as source:
+        witnesses = [damaged] if damaged.xxh128 else held
+        if all(
+            segments.digest(os.pread(source.fileno(), s.length, s.offset)) == s.xxh128
+            for s in witnesses
+        ):
+            data = os.pread(source.fileno(), damaged.length, damaged.offset)
+    if data is None or damaged.xxh128 not in ("", segments.digest(data)):
+        return False
+    whole = damaged._replace(xxh128=segments.digest(data))
+    with archive.writing():
+        archive.catalog.add(whole, segments.write(archive.folder, whole, data))
+        disk.sync_folder(os.path.dirname(whole.location(archive.folder)))
+    return True

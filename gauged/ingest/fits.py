@@ -1,0 +1,52 @@
+"""Each model's token fit, made from its latest sessions when it is first needed."""
+
+import sqlite3
+from collections import defaultdict
+
+import msgspec
+
+from gauged import tokens
+from gauged.ingest.stores import Stores
+from gauged.tokens import Fit, Sample
+
+_SAMPLES_PER_FIT = 300
+_SESSIONS_PER_FIT = 100
+
+
+def fit_of(db: sqlite3.Connection, stores: Stores, model: str) -> Fit:
+    """Samples and fits are kept in the index until a session of that model changes."""
+    if stored := db.execute("SELECT fit FROM fits WHERE model = ?", (model,)).fetchone():
+        return Fit(*msgspec.msgpack.decode(stored[0]))
+    latest = db.execute(
+        "SELECT m.session, name, samples FROM models m CROSS JOIN sessions USING (session)"
+        " WHERE model = ? ORDER BY at_ms DESC, m.session DESC LIMIT ?",
+        (model, _SESSIONS_PER_FIT),
+    ).fetchall()
+    samples: list[Sample] = []
+    with db:
+        for session, name, packed in latest:
+            if len(samples) >= _SAMPLES_PER_FIT:
+                break
+            found = packed or msgspec.msgpack.encode(_samples(db, stores, session, name, model))
+            if not packed:
+                update = "UPDATE models SET samples = ? WHERE session = ? AND model = ?"
+                db.execute(update, (found, session, model))
+            samples += msgspec.msgpack.decode(found, type=list[Sample])
+        fit = tokens.fit(samples[:_SAMPLES_PER_FIT])
+        db.execute("INSERT INTO fits VALUES (?, ?)", (model, msgspec.msgpack.encode(fit)))
+    return fit
+
+
+def _samples(
+    db: sqlite3.Connection, stores: Stores, session: int, name: str, model: str
+) -> list[Sample]:
+    from gauged.ingest.samples import Samples
+    from gauged.ingest.sources import evidence_of
+    from gauged.ingest.stream import Stream
+    from gauged.ingest.tracking import tracking_of
+
+    contexts: dict[str, Samples] = defaultdict(Samples)
+    for step, own in Stream(evidence_of(db, stores, tracking_of(stores), name)):
+        contexts[step.agent].feed(step, own)
+    found = (sample for c in contexts.values() for of, sample in c.found(session) if of == model)
+    return [sample for _, sample in zip(range(_SAMPLES_PER_FIT // 4), found, strict=False)]

@@ -1,0 +1,204 @@
+"""The one way that evidence is ever removed."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from gauged import database
+from gauged.evidence import segments
+from gauged.evidence.catalog import File
+from gauged.harness.payloads import sessions_named_in
+from gauged.harness.snapshot import Snapshot
+from gauged.index import store
+from gauged.ingest.admission import session_stone, version_stone
+from gauged.ingest.sources import files_with_sessions, session_of
+from gauged.ingest.stores import Stores
+from gauged.text import clean
+from gauged.window import DAY_MS
+
+
+class Plan(NamedTuple):
+    sessions: list[str]
+    files: list[File]
+    """The sessions' files, and any others: memories and their versions."""
+    events: int
+    forks: list[str]
+    """Sessions that stay and hold copies of what goes."""
+    memories: list[str]
+    """Memory files that stay, and that a session which goes wrote to."""
+    straddling: int
+    """Sessions that stay because they went on after the date."""
+    project: str | None
+
+
+def plan(
+    db: sqlite3.Connection,
+    stores: Stores,
+    named: list[str],
+    project: str | None,
+    before_ms: int | None,
+) -> Plan:
+    """What meets every condition that is given."""
+    files = files_with_sessions(db, stores)
+    known = {
+        row[0]: row
+        for row in db.execute("SELECT name, project, started_ms, ended_ms FROM sessions")
+    }
+    folders = _folders(db, project, files, known)
+    touched: dict[str, int] = {}
+    for file, owner in files:
+        if owner:
+            touched[owner] = max(touched.get(owner, 0), file.mtime_ns // 10**6)
+    in_folders = {owner for file, owner in files if file.path.startswith(folders)}
+    sessions, straddling = set(), 0
+    for name in named or {*known, *touched}:
+        _, its_project, started_ms, ended_ms = known.get(name, (name, None, None, None))
+        if project and its_project != project and (its_project or name not in in_folders):
+            continue
+        if before_ms is None or (ended_ms or touched.get(name, 0)) < before_ms:
+            sessions.add(name)
+        else:
+            straddling += (started_ms or before_ms) < before_ms
+    loose = [
+        f
+        for f, owner in files
+        if not (owner or named) and f.path.startswith(folders if project else "")
+    ]
+    chosen = [file for file, owner in files if owner in sessions]
+    chosen += [file for file in loose if before_ms is None or file.mtime_ns // 10**6 < before_ms]
+    ids = json.dumps([store.session_id(name) for name in sessions])
+    forks = db.execute(
+        "SELECT DISTINCT name FROM json_each(?) CROSS JOIN claims a ON a.session = value"
+        " JOIN claims b ON b.key = a.key JOIN sessions s ON s.session = b.session ORDER BY 1",
+        (ids,),
+    )
+    written = db.execute(
+        "SELECT DISTINCT path FROM json_each(?) JOIN memory_writes ON session = value ORDER BY 1",
+        (ids,),
+    )
+    going = {file.id for file in chosen}
+    staying = {clean(file.path) for file, _ in files if file.id not in going}
+    counts = dict(stores.ledger.fetch("SELECT session, count(*) FROM events GROUP BY 1"))
+    return Plan(
+        sessions=sorted(sessions),
+        files=chosen,
+        events=sum(counts.get(name, 0) for name in sessions),
+        forks=[name for (name,) in forks if name not in sessions],
+        memories=[path for (path,) in written if path in staying],
+        straddling=straddling,
+        project=project if before_ms is None and not named else None,
+    )
+
+
+def _folders(
+    db: sqlite3.Connection,
+    project: str | None,
+    files: list[tuple[File, str | None]],
+    known: dict[str, tuple[str, str | None, int | None, int | None]],
+) -> tuple[str, ...]:
+    """The folders that hold this project's files and no other project's."""
+    if not project:
+        return ()
+    projects: dict[str, set[str | None]] = {}
+    for folder, its_project in db.execute(
+        "SELECT scope, project FROM scopes JOIN sessions USING (session) "
+        "WHERE is_own AND scope != project"
+    ):
+        projects.setdefault(f"{folder}/", set()).add(its_project)
+    for file, owner in files:
+        if owner in known and (its_project := known[owner][1]):
+            folder = file.path[len(file.tree) + 1 :].partition("/")[0]
+            projects.setdefault(f"{file.tree}/{folder}/", set()).add(its_project)
+    return tuple(folder for folder, found in projects.items() if found == {project})
+
+
+def forget(stores: Stores, planned: Plan) -> None:
+    """Call it under the index lock. A forgotten session stays forgotten even if it goes on."""
+    sessions = set(planned.sessions)
+    others = [file for file in planned.files if session_of(stores, file) not in sessions]
+    _bury(stores, [*map(session_stone, sessions), *(_stone_of(stores, file) for file in others)])
+    if planned.project:
+        with stores.ledger.db:
+            stores.ledger.execute("DELETE FROM projects WHERE project = ?", planned.project)
+    purge(stores)
+
+
+def expire(db: sqlite3.Connection, stores: Stores, now_ms: int) -> int:
+    """Apply the configured retention, and return how many sessions went.
+
+    It waits until the oldest is a day overdue, because each removal costs a rebuild.
+    """
+    days = stores.settings.archive.retention_days
+    (oldest_ms,) = db.execute("SELECT min(ended_ms) FROM sessions").fetchone() if days else (None,)
+    if not (days and oldest_ms and oldest_ms < now_ms - (days + 1) * DAY_MS):
+        return 0
+    planned = plan(db, stores, [], None, now_ms - days * DAY_MS)
+    catalog = stores.archive.catalog
+    # A memory that is still in use is not old. A session that is resumed is archived anew.
+    files = [
+        file
+        for file in planned.files
+        if session_of(stores, file)
+        or not (catalog.is_present(file.path) and catalog.latest(file.path) == file)
+    ]
+    _bury(stores, (_stone_of(stores, file) for file in files))
+    purge(stores, planned.sessions)
+    return len(planned.sessions)
+
+
+def purge(stores: Stores, also_events_of: Iterable[str] = ()) -> None:
+    """Remove all that a tombstone covers, leaving none of it in any file. Safe to repeat."""
+    ledger, archive = stores.ledger, stores.archive
+    stones = ledger.tombstones()
+    with archive.writing():
+        for file in archive.catalog.files():
+            session = session_of(stores, file)
+            if (session and session_stone(session) in stones) or _stone_of(stores, file) in stones:
+                archive.remove(file)
+    recorded = [name for (name,) in ledger.fetch("SELECT DISTINCT session FROM events")]
+    with ledger.db:
+        for name in {
+            *also_events_of,
+            *(name for name in recorded if session_stone(name) in stones),
+        }:
+            ledger.execute("DELETE FROM events WHERE session = ?", name)
+        ledger.execute("DELETE FROM snapshots WHERE event NOT IN (SELECT key FROM events)")
+        _drop_unused_blobs(stores)
+    for path in (*stores.home.spool.iterdir(), *stores.home.refused.glob("*.event")):
+        with contextlib.suppress(OSError), path.open("rb") as spooled:
+            if any(
+                session_stone(name) in stones for name in sessions_named_in(spooled.read(1 << 16))
+            ):
+                path.unlink()
+                path.with_suffix(".why").unlink(missing_ok=True)
+    database.remove(stores.home.index)
+    for db in (ledger.db, archive.catalog.db):
+        database.scrub(db)
+    stores.home.forgetting.unlink(missing_ok=True)
+
+
+def _bury(stores: Stores, stones: Iterable[int]) -> None:
+    """The tombstones come first, so that the next sync finishes what a crash interrupts."""
+    stores.home.forgetting.touch(0o600)
+    stores.ledger.add_tombstones(stones)
+
+
+def _stone_of(stores: Stores, file: File) -> int:
+    return version_stone(
+        file.path, file.size, lambda: stores.archive.catalog.segments(file)[0].xxh128
+    )
+
+
+def _drop_unused_blobs(stores: Stores) -> None:
+    used = set()
+    for manifest, data in stores.ledger.fetch(
+        "SELECT hash, data FROM blobs WHERE hash IN (SELECT manifest FROM snapshots)"
+    ):
+        snapshot = msgspec.json.decode(segments.decompress(data), type=Snapshot)
+        used |= {manifest, *(file.blob for file in snapshot.files if file.blob)}
+    query = "DELETE FROM blobs WHERE hash NOT IN (SELECT value FROM json_each(?))"
+    stores.ledger.execute(query, json.dumps(sorted(used)))
