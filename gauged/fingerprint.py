@@ -23,9 +23,8 @@ _FOLD = bytes(
     c if c > 127 else ord(chr(c).lower() if chr(c).isalnum() else " ") for c in range(256)
 )
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
-)
+# Thai, Lao, kana and Han. Compiled on first use, which most runs never reach.
+_UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
 _LINE_NUMBER = re.compile(
     r"\n[ \t>]*\d{1,7}(?:\t|→|:(?= )| ?[|│]|[.)](?= ))(?:[ \t]*\d{1,3}[.)](?= ))?"
 )
@@ -60,7 +59,8 @@ def _fold_run(run: str) -> str:
     kept = (
         c if unicodedata.category(c)[0] in "LNM" and c != "\ufe0f" else " " for c in run.casefold()
     )
-    return _UNSPACED.sub(r" \g<0> ", "".join(kept))
+    letters = "".join(kept)
+    return letters if letters.isascii() else re.sub(_UNSPACED, r" \g<0> ", letters)
 
 
 def shingle(words: Words) -> int:
@@ -163,14 +163,18 @@ def _anchors_of(words: Words) -> Iterator[tuple[bytes, ...]]:
     )
 
 
+def _unspaced_in(words: Words) -> int:
+    text = b"".join(words)
+    return 0 if text.isascii() else len(re.findall(_UNSPACED, text.decode()))
+
+
 def _is_a_command(words: Words) -> bool:
-    return not _EVERYDAY.issuperset(words) and not _UNSPACED.search(b"".join(words).decode())
+    return not _EVERYDAY.issuperset(words) and not _unspaced_in(words)
 
 
 def is_distinctive(words: Words, source: str) -> bool:
     """Is this run of shingles a passage of `source`, rather than a path or a row of digits?"""
-    text = b" ".join(words).decode()
-    unspaced = len(_UNSPACED.findall(text))
+    unspaced = _unspaced_in(words)
     length = (len(words) - unspaced) / SHINGLE_WORDS + unspaced / _UNSPACED_CHARS
     if length < 0.999 or len(set(words)) < _MIN_DISTINCT_WORDS:
         return False

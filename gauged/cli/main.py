@@ -2,10 +2,10 @@
 
 import contextlib
 import errno
+import gc
 import importlib
 import io
 import os
-import shutil
 import sqlite3
 import sys
 
@@ -53,6 +53,8 @@ def _gauged() -> None:
 
 def main() -> None:
     os.umask(0o077)
+    # A report makes many objects and next to no cycles.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -70,7 +72,8 @@ def _explain(error: Exception) -> str:
     is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
     # SQLite has several names for it.
     with contextlib.suppress(OSError):
-        is_full |= shutil.disk_usage(Home.locate().path).free < _NO_ROOM_BYTES
+        room = os.statvfs(Home.locate().path)
+        is_full |= room.f_bavail * room.f_frsize < _NO_ROOM_BYTES
     if is_full or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
         return "The disk is full. What was archived is safe. Free some space, then run: gauged sync"
     if isinstance(error, OSError):

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ CREATE TABLE sources (path BLOB PRIMARY KEY, signature INT) WITHOUT ROWID;
 CREATE TABLE skipped (hash INTEGER PRIMARY KEY);
 COMMIT;
 """
+_NAMES = sys.getfilesystemencoding()
 _FILE = "SELECT id, tree, path, generation, size, mtime_ns FROM files"
 
 
@@ -114,7 +116,7 @@ class Catalog:
 
     def signatures(self) -> dict[str, int | None]:
         rows = self.db.execute("SELECT path, signature FROM sources")
-        return {os.fsdecode(path): signature for path, signature in rows}
+        return {path.decode(_NAMES, "surrogateescape"): signature for path, signature in rows}
 
     def is_present(self, path: str) -> bool:
         query = "SELECT 1 FROM sources WHERE path = ?"

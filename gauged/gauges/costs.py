@@ -1,5 +1,6 @@
 """Tokens from text, and list-price dollars from tokens."""
 
+import functools
 import sqlite3
 from collections.abc import Sequence
 
@@ -53,6 +54,7 @@ class Meter:
     def __init__(self, db: sqlite3.Connection, stores: Stores) -> None:
         self._db = db
         self._stores = stores
+        self._price = functools.cache(stores.settings.price)
         self._fits: dict[str | None, Fit] = {}
 
     def fit(self, model: str | None) -> Fit:
@@ -76,7 +78,7 @@ class Meter:
         """What one token cost, sent so many times: fresh, written, written for an hour, read."""
         fresh, written, written_1h, read = times
         cost = Cost(read, written + written_1h, fresh)
-        price = self._stores.settings.price(model)
+        price = self._price(model)
         if price is None:
             cost.unpriced = cost.total
         else:

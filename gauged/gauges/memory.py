@@ -1,5 +1,6 @@
 """Each memory file's life: written when, listed how, and did it ever come back?"""
 
+import bisect
 from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
@@ -84,6 +85,7 @@ class MemoryLedger:
         self._holdings, self._texts, self._now_ms = holdings, texts, now_ms
         self._events: dict[str, list[_Event]] = defaultdict(list)
         self._sessions: dict[str, list[_Session]] = defaultdict(list)
+        self._projects: dict[str, str | None] = {}
         self._judged: dict[str, list[list[_Event]]] = defaultdict(list)
         rows = holdings.scope.rows
         for path, *event in rows(
@@ -102,6 +104,8 @@ class MemoryLedger:
                 folder=folder,
             )
             self._sessions[folder] = list(map(_Session._make, found))
+            projects = {session.project for session in self._sessions[folder]}
+            self._projects[folder] = projects.pop() if len(projects) == 1 else None
         self.rows = [self._row(memory) for memory in texts.selected() if not memory.is_index]
 
     def returns(self) -> list[Returns]:
@@ -125,21 +129,20 @@ class MemoryLedger:
         ]
         written_ms, written_by, evidence = _origin(memory, events)
         sessions = self._sessions[memory.folder]
-        later = [s for s in sessions if s.started_ms > (written_ms or 0) and s.id not in writers]
+        after = sessions[bisect.bisect_right(sessions, ((written_ms or 0) + 0.5,)) :]
+        later = [session.mode for session in after if session.id not in writers]
         returns = [event.at_ms or 0 for event in events if event.what in _RETURNS]
         limits = self._holdings.stores.settings.memory
         old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
-        for mode in Mode:
-            if old_enough and sum(s.mode == mode for s in later) >= max(
-                1, limits.judge_after_sessions
-            ):
+        for mode in set(later) if old_enough else ():
+            if later.count(mode) >= limits.judge_after_sessions:
                 self._judged[mode].append([e for e in events if e.mode == mode and e.selected])
         judged = old_enough and len(later) >= limits.judge_after_sessions
         # With its writing unobserved, a file may be far older than its first trace.
         timed = returns and written_ms and evidence != "first seen"
         row = MemoryRow(
             path=memory.path,
-            project=sessions[-1].project if len({s.project for s in sessions}) == 1 else None,
+            project=self._projects[memory.folder],
             exists=memory.exists,
             index=self._listing(memory),
             status=RETURNED if returns else NO_RETURN if judged else TOO_NEW,
@@ -195,10 +198,11 @@ def _count(row: MemoryRow, events: list[_Event]) -> None:
     )
 
     def sessions(*in_tool_input: bool) -> dict[str, int]:
-        chosen = [event for event in events if event.in_tool_input in in_tool_input]
-        return {
-            channel: len({e.session for e in chosen if e.what == channel}) for channel in CHANNELS
-        }
+        counts = dict.fromkeys(CHANNELS, 0)
+        for what, _ in {(e.what, e.session) for e in events if e.in_tool_input in in_tool_input}:
+            if what in counts:
+                counts[what] += 1
+        return counts
 
     row.reuse = sessions(False, True)
     row.reuse_in_replies, row.reuse_in_tool_inputs = sessions(False), sessions(True)

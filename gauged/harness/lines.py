@@ -27,11 +27,10 @@ def split_lines(chunks: Iterable[bytes]) -> Iterator[tuple[bytes | None, bool]]:
     for chunk in _as_utf8(iter(chunks)):
         start = 0
         while (end := chunk.find(b"\n", start)) >= 0:
-            line = chunk[start:end]
-            if held_bytes + len(line) > MAX_LINE_BYTES:
+            if held_bytes + end - start > MAX_LINE_BYTES:
                 yield None, True
             else:
-                yield b"".join([*held, line]) if held else line, True
+                yield b"".join([*held, chunk[start:end]]) if held else chunk[start:end], True
             held, held_bytes, start = [], 0, end + 1
         held_bytes += len(chunk) - start
         held = [*held, chunk[start:]] if held_bytes <= MAX_LINE_BYTES else []

@@ -68,10 +68,26 @@ class Transcripts:
         self._inline_agents: dict[str, str] = {}
 
     def steps(self, file_number: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
-        start = place_of(file_number, 0)
+        """A line that holds only thinking is folded into the rest of its reply."""
+        thinking = None
+        for step in self._every_step(place_of(file_number, 0), agent, chunks):
+            if type(step) is Reply:
+                if thinking and _continues(step, thinking):
+                    step.thought, thinking = True, None
+                if step.thought and not (step.texts or step.calls or thinking):
+                    thinking = step
+                    continue
+            if thinking:
+                yield thinking
+                thinking = None
+            yield step
+        if thinking:
+            yield thinking
+
+    def _every_step(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
         for place, record in read_records(chunks, start, self.notes):
             self.first_ms = self.first_ms or _time_ms(record.timestamp)
-            if agent == MAIN and self.hinted_mode is None:
+            if self.hinted_mode is None and agent == MAIN:
                 first = place == start + 1
                 self.hinted_mode = modes.hinted_mode(record.type, record.subtype, first=first)
             if record.type in READ_TYPES:
@@ -129,32 +145,25 @@ class Transcripts:
         return key
 
     def _reply(self, record: Record, message: Message, head: Head, context: _Context) -> Reply:
-        blocks = _blocks(message)
-        calls = [
-            tools.call_of(b.id or f"{record.uuid or head[1]}/{n}", b.name, b.input, head[3].cwd)
-            for n, b in enumerate(blocks)
-            if b.type == "tool_use" and b.name
-        ]
-        key = self._reply_key(record, message, head)
-        skills = [call.target for call in calls if call.action is Action.SKILL and call.target]
+        texts, calls, skills, thought = [], [], [], False
+        for number, block in enumerate(_blocks(message)):
+            if block.text:
+                texts.append(block.text)
+            elif block.type == "tool_use" and block.name:
+                call_id = block.id or f"{record.uuid or head[1]}/{number}"
+                calls.append(call := tools.call_of(call_id, block.name, block.input, head[3].cwd))
+                skills += [call.target] if call.action is Action.SKILL and call.target else []
+            else:
+                thought = thought or block.type.endswith("thinking")
         context.unsure = None
-        context.invoked = [*context.invoked, *skills] if calls else []
-        context.awaiting_body = list(context.invoked)
-        tokens = message.usage
-        usage = _usage(tokens) if tokens else None
-        self.looks_forked |= head[0] == MAIN and usage is not None and not any(usage)
-        split = tokens and tokens.cache_creation
+        context.invoked = context.invoked + skills if calls else []
+        context.awaiting_body = context.invoked.copy()
+        usage, size, long_cache = _usage_of(message.usage)
+        if usage and not any(usage) and head[0] == MAIN:
+            self.looks_forked = True
+        key, finished = self._reply_key(record, message, head), message.stop_reason is not None
         return Reply(
-            *head,
-            key=key,
-            model=message.model,
-            usage=usage,
-            context_tokens=_context_tokens(tokens) if tokens and usage else None,
-            long_cache_tokens=(split and split.ephemeral_1h_input_tokens) or 0,
-            finished=message.stop_reason is not None,
-            thought=any(b.type.endswith("thinking") for b in blocks),
-            texts=[b.text for b in blocks if b.text],
-            calls=calls,
+            *head, key, message.model, usage, size, long_cache, finished, thought, texts, calls
         )
 
     def _user(
@@ -206,6 +215,16 @@ class Transcripts:
                 context.unsure = typed
 
 
+def _continues(reply: Reply, earlier: Reply) -> bool:
+    """Does it say all that the earlier line did about their request?"""
+    same = (reply.key, reply.agent) == (earlier.key, earlier.agent)
+    return (
+        same
+        and reply.finished >= earlier.finished
+        and sum(reply.usage or ()) >= sum(earlier.usage or ())
+    )
+
+
 def _advance(context: _Context, record: Record) -> tuple[int | None, Setting]:
     """A record that lacks a time or a folder has those of the record before it."""
     context.at_ms = _time_ms(record.timestamp) or context.at_ms
@@ -229,8 +248,9 @@ def _time_ms(timestamp: object) -> int | None:
 
 def _blocks(message: Message) -> list[Block]:
     content = message.content
-    parts: list[Block | str] = [content] if isinstance(content, str) else content or []
-    return [Block("text", part) if isinstance(part, str) else part for part in parts]
+    if isinstance(content, str):
+        return [Block("text", content)]
+    return [Block("text", part) if isinstance(part, str) else part for part in content or ()]
 
 
 def _usage(tokens: Tokens) -> Usage | None:
@@ -244,8 +264,15 @@ def _usage(tokens: Tokens) -> Usage | None:
     )
 
 
-def _context_tokens(tokens: Tokens) -> int:
-    """Iterations are summed in the total, but each of them carried the context once."""
-    own = [part for part in tokens.iterations or () if part.type in (None, "message")]
-    usage = _usage(own[0] if own and len(tokens.iterations or ()) > 1 else tokens)
-    return sum(usage[:3]) if usage else 0
+def _usage_of(tokens: Tokens | None) -> tuple[Usage | None, int | None, int]:
+    """What was billed, the size of the context, and how much was cached for an hour."""
+    usage = _usage(tokens) if tokens else None
+    if not (tokens and usage):
+        return None, None, 0
+    once = usage
+    if tokens.iterations and len(tokens.iterations) > 1:
+        # They are summed in the total, but each of them carried the context once.
+        own = (_usage(part) for part in tokens.iterations if part.type in (None, "message"))
+        once = next(filter(None, own), usage)
+    split = tokens.cache_creation
+    return usage, sum(once) - once.output, (split and split.ephemeral_1h_input_tokens) or 0

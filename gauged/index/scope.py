@@ -92,7 +92,7 @@ def find_project(db: sqlite3.Connection, typed: str) -> str:
             [p for p in projects if p in (typed, path)],
             sorted({project for project, cwd in rows if cwd in (typed, path)}),
             above[-1:],
-            [p for p in projects if p.casefold().endswith(f"/{folded}")],
+            [p for p in projects if p.casefold().replace("\\", "/").endswith(f"/{folded}")],
             [p for p in projects if folded in p.casefold()],
         ],
     )

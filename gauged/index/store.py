@@ -13,6 +13,15 @@ from gauged.index.tables import SESSION_TABLES, TABLES, Row, SessionRow
 from gauged.text import key_of
 
 
+def _insert_into(row: type[Row]) -> tuple[str, bool]:
+    of_session = issubclass(row, SessionRow)
+    marks = ", ".join("?" * (len(row.__struct_fields__) + of_session))
+    return f"INSERT OR IGNORE INTO {row.table} VALUES ({marks})", of_session
+
+
+_INSERTS = {row.table: _insert_into(row) for row in TABLES}
+
+
 def session_id(name: str) -> int:
     # Six bytes are plenty for one person's sessions, and it stands in nearly every row.
     return key_of(name) >> 16
@@ -52,7 +61,6 @@ def _definition(row: type[Row]) -> str:
 
 
 def remove_session(db: sqlite3.Connection, session: int) -> None:
-    _drop_fits(db, session)
     for row in SESSION_TABLES:
         db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
 
@@ -61,13 +69,10 @@ def insert(
     db: sqlite3.Connection, session: int, rows: Mapping[str, Iterable[Sequence[Any]]]
 ) -> None:
     """Add rows, given as values by table. Rows that sessions share may be there already."""
-    for row in TABLES:
-        if row.table in rows:
-            marks = ", ".join("?" * len(row.__struct_fields__))
-            values = f"{session}, {marks}" if issubclass(row, SessionRow) else marks
-            db.executemany(f"INSERT OR IGNORE INTO {row.table} VALUES ({values})", rows[row.table])
-    if "models" in rows:
-        _drop_fits(db, session)
+    for table, values in rows.items():
+        statement, of_session = _INSERTS[table]
+        # The session is bound, not spelled out, so that each statement is compiled once.
+        db.executemany(statement, ((session, *row) for row in values) if of_session else values)
 
 
 def insert_rows(db: sqlite3.Connection, session: int, rows: Iterable[Row]) -> None:
@@ -78,12 +83,6 @@ def insert_rows(db: sqlite3.Connection, session: int, rows: Iterable[Row]) -> No
 def text(db: sqlite3.Connection, key: int) -> str:
     (body,) = db.execute("SELECT body FROM texts WHERE hash = ?", (key,)).fetchone()
     return segments.decompress(body).decode()
-
-
-def _drop_fits(db: sqlite3.Connection, session: int) -> None:
-    db.execute(
-        "DELETE FROM fits WHERE model IN (SELECT model FROM models WHERE session = ?)", (session,)
-    )
 
 
 def meta(db: sqlite3.Connection, name: str) -> int:

@@ -343,10 +343,9 @@ class Unscanned(Row):
 
 
 class Fit(Row):
-    """Made from the samples when first needed, and dropped when they change."""
-
     table = "fits"
     model: str
+    made_from: bytes
     fit: bytes
 
 

@@ -11,7 +11,7 @@ from gauged.ingest.boots import Boot
 # How many of the latest searches, prompts and files can still be a read's cause.
 _REMEMBERED = {"search": 10, "prompt": 5, "link": 3}
 _MAX_CHARS = 200_000
-_FOLDERS_BEFORE = re.compile(r"[\w.@+~/\\-]*\Z")
+_FOLDERS = re.compile(r"[\w.@+~/\\-]*")
 _NAME_GOES_ON = re.compile(r"\.?\w")
 _RELATIVE = re.compile(r"^(@|~/|(\.\.?/)+|[A-Za-z]:)+")
 
@@ -29,14 +29,12 @@ class Leads:
         self._recent[cause].appendleft((self._count, text[:_MAX_CHARS], path))
 
     def to(self, path: str) -> str | None:
-        latest = [
-            next(
-                ((n, cause) for n, text, source in leads if source != path and names(text, path)),
-                None,
-            )
-            for cause, leads in self._recent.items()
-        ]
-        return max(filter(None, latest), default=(0, None))[1]
+        name, latest, found = posixpath.basename(path), 0, None
+        for cause, leads in self._recent.items():
+            for number, text, source in leads:
+                if number > latest and name in text and source != path and names(text, path):
+                    latest, found = number, cause
+        return found
 
 
 def names(text: str, path: str) -> bool:
@@ -46,8 +44,9 @@ def names(text: str, path: str) -> bool:
     for _ in range(200):
         if start < 0:
             break
-        before = _FOLDERS_BEFORE.search(text, max(0, start - 300), start)
-        named = _RELATIVE.sub("", (before[0] if before else "").replace("\\", "/")) + name
+        # Backwards, since a pattern anchored at its end is tried from every start.
+        before = _FOLDERS.match(text[max(0, start - 300) : start][::-1])
+        named = _RELATIVE.sub("", (before[0][::-1] if before else "").replace("\\", "/")) + name
         if not _NAME_GOES_ON.match(text, start + len(name)) and f"/{path}".endswith(
             f"/{named.lstrip('/')}"
         ):

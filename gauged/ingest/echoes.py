@@ -1,12 +1,12 @@
 """Finding, in what a session wrote, the passages that belong to exactly one earlier text."""
 
-import contextlib
 import functools
 import sqlite3
+import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import msgspec
 
@@ -42,11 +42,10 @@ class _Library:
     """The known texts of one index at one moment, made ready to search as they are asked for."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.db = sqlite3.connect(path, timeout=60)
         self.scope = functools.lru_cache(maxsize=6)(self._scope)
         self.single = functools.lru_cache(maxsize=48)(self._single)
         self.body = functools.lru_cache(maxsize=64)(self._body)
-        self.db: sqlite3.Connection
 
     def _scope(self, scope: str) -> _Shelf:
         rows = self.db.execute(
@@ -67,19 +66,28 @@ class _Library:
         return frontmatter.split(store.text(self.db, text))[1]
 
 
-@functools.lru_cache(maxsize=1)
-def _library(run: str, path: Path) -> _Library:
-    return _Library(path)
+class Matcher:
+    """Finds a session's echoes. Copies sent to a worker process share one library there.
 
+    The index is only read, and what is known must not change while a matcher is in use.
+    """
 
-def find_echoes(run: str, index: Path, evidence: Evidence) -> list[tables.Echo]:
-    """Run in worker processes. The index is only read, and must not change during a `run`."""
-    library, session = _library(run, index), store.session_id(evidence.name)
-    with contextlib.closing(sqlite3.connect(index, timeout=60)) as db:
-        library.db = db
+    _libraries: ClassVar[dict[str, _Library]] = {}
+
+    def __init__(self, index: Path) -> None:
+        self._index, self._run = index, uuid.uuid4().hex
+
+    def close(self) -> None:
+        if library := self._libraries.pop(self._run, None):
+            library.db.close()
+
+    def __call__(self, evidence: Evidence) -> list[tables.Echo]:
+        if self._run not in self._libraries:
+            self._libraries[self._run] = _Library(self._index)
+        library, session = self._libraries[self._run], store.session_id(evidence.name)
         candidates = list(_candidates(library, session))
-        pushed = channels.reconstructed_loads(db, session) if candidates else {}
-    return channels.trace(evidence, candidates, pushed) if candidates else []
+        pushed = channels.reconstructed_loads(library.db, session) if candidates else {}
+        return channels.trace(evidence, candidates, pushed) if candidates else []
 
 
 def _candidates(library: _Library, session: int) -> Iterator[Candidate]:

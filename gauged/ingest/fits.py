@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 
 import msgspec
+import xxhash
 
 from gauged import tokens
 from gauged.ingest.stores import Stores
@@ -11,18 +12,21 @@ from gauged.tokens import Fit, Sample
 
 _SAMPLES_PER_FIT = 300
 _SESSIONS_PER_FIT = 100
+_SESSIONS_PER_STEP = 32
 
 
 def fit_of(db: sqlite3.Connection, stores: Stores, model: str) -> Fit:
-    """Samples and fits are kept in the index until a session of that model changes."""
-    if stored := db.execute("SELECT fit FROM fits WHERE model = ?", (model,)).fetchone():
-        return Fit(*msgspec.msgpack.decode(stored[0]))
+    """A session's samples are kept in the index, and so is the fit while they stay the same."""
+    (count,) = db.execute("SELECT count(*) FROM models WHERE model = ?", (model,)).fetchone()
+    # With sessions to spare the newest wait for a few more, so that not each one costs a new fit.
+    waiting = count % _SESSIONS_PER_STEP if count > _SESSIONS_PER_FIT else 0
     latest = db.execute(
         "SELECT m.session, name, samples FROM models m CROSS JOIN sessions USING (session)"
-        " WHERE model = ? ORDER BY at_ms DESC, m.session DESC LIMIT ?",
-        (model, _SESSIONS_PER_FIT),
+        " WHERE model = ? ORDER BY at_ms DESC, m.session DESC LIMIT ? OFFSET ?",
+        (model, _SESSIONS_PER_FIT, waiting),
     ).fetchall()
     samples: list[Sample] = []
+    digest = xxhash.xxh3_64()
     with db:
         for session, name, packed in latest:
             if len(samples) >= _SAMPLES_PER_FIT:
@@ -32,8 +36,14 @@ def fit_of(db: sqlite3.Connection, stores: Stores, model: str) -> Fit:
                 update = "UPDATE models SET samples = ? WHERE session = ? AND model = ?"
                 db.execute(update, (found, session, model))
             samples += msgspec.msgpack.decode(found, type=list[Sample])
+            digest.update(found)
+        key = (model, digest.digest())
+        if stored := db.execute(
+            "SELECT fit FROM fits WHERE model = ? AND made_from = ?", key
+        ).fetchone():
+            return Fit(*msgspec.msgpack.decode(stored[0]))
         fit = tokens.fit(samples[:_SAMPLES_PER_FIT])
-        db.execute("INSERT INTO fits VALUES (?, ?)", (model, msgspec.msgpack.encode(fit)))
+        db.execute("REPLACE INTO fits VALUES (?, ?, ?)", (*key, msgspec.msgpack.encode(fit)))
     return fit
 
 

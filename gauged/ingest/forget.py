@@ -77,7 +77,10 @@ def plan(
         (ids,),
     )
     written = db.execute(
-        "SELECT DISTINCT path FROM json_each(?) JOIN memory_writes ON session = value ORDER BY 1",
+        (
+            "SELECT DISTINCT w.path FROM json_each(?) JOIN memory_writes "
+            "w ON session = value ORDER BY 1"
+        ),
         (ids,),
     )
     going = {file.id for file in chosen}

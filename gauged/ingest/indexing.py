@@ -55,11 +55,11 @@ class Indexer:
             # By project, because a worker keeps a project's passages at hand.
             query = "SELECT name FROM sessions WHERE name IN unscanned ORDER BY project"
             if self._names("SELECT name FROM unscanned LIMIT 1"):
-                from gauged.ingest.echoes import find_echoes
+                from gauged.ingest.echoes import Matcher
 
                 self.scanned = set(names := self._names(query))
-                scan = functools.partial(find_echoes, uuid.uuid4().hex, self._stores.home.index)
-                self._each("Matching", "unscanned", names, scan, self._write_echoes)
+                with contextlib.closing(Matcher(self._stores.home.index)) as matcher:
+                    self._each("Matching", "unscanned", names, matcher, self._write_echoes)
 
     def _names(self, query: str) -> list[str]:
         return [name for (name,) in self._db.execute(query)]

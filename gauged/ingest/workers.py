@@ -1,6 +1,7 @@
 """Spreading pure work over the cores, in processes that do not outlive their parent."""
 
 import collections
+import gc
 import itertools
 import os
 import signal
@@ -17,6 +18,8 @@ Done = TypeVar("Done")
 # More workers would pass the memory budget, and one process does all the writing anyway.
 _MAX_WORKERS = 3
 _JOBS_PER_TRIP = 8
+# Reading makes millions of objects and next to no cycles.
+_GC_THRESHOLD = 200_000
 
 
 class Workers:
@@ -72,5 +75,6 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    gc.set_threshold(_GC_THRESHOLD)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -47,7 +47,7 @@ class Check(Struct):
 
 def examine(home: Home, current_root: Path) -> list[Check]:
     """It looks and does not sync, so that it sees what the daemon has left undone."""
-    if not home.format.exists():
+    if not (home.format.exists() or home.config.exists()):
         return [
             *_hooks(home, current_root),
             Check("data", "fail", f"Nothing in {home.path} yet.", _INSTALL),

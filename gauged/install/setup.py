@@ -1,5 +1,6 @@
 """Install and uninstall."""
 
+import contextlib
 import functools
 import os
 import time
@@ -11,7 +12,9 @@ from sqlmodel import col, select
 import gauged
 from gauged import disk
 from gauged.daemon import control
+from gauged.errors import GaugedError
 from gauged.evidence import orm
+from gauged.evidence.ledger import Ledger
 from gauged.evidence.models import Root
 from gauged.harness import layout, settings_file
 from gauged.home import Home
@@ -55,7 +58,7 @@ def uninstall(home: Home, roots: Sequence[Path], listener: Listener) -> None:
         if planned.is_needed:
             home.prepare()
             edit.apply(home, planned.before.path, settings_file.without_hooks)
-        if home.ledger.exists():
+        if root in installed_roots(home):
             _mark(home, root, installed=False)
         said = "Hooks removed from" if planned.is_needed else "No gauged hooks were in"
         listener.notice(f"{said} {planned.before.path}.")
@@ -70,9 +73,15 @@ def uninstall(home: Home, roots: Sequence[Path], listener: Listener) -> None:
 
 
 def installed_roots(home: Home) -> list[Path]:
+    """Empty if the ledger cannot say: taking the hooks out must work whatever else is broken."""
     if not home.ledger.exists():
         return []
-    with open_stores(home), orm.transaction(home.ledger) as session:
+    try:
+        with contextlib.closing(Ledger(home)) as ledger:
+            ledger.check()
+    except GaugedError:
+        return []
+    with orm.transaction(home.ledger) as session:
         paths = session.exec(select(Root.path).where(col(Root.installed_at_ms).is_not(None)))
         return [Path(os.fsdecode(path)) for path in paths]
 

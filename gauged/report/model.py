@@ -45,6 +45,8 @@ class History(Struct):
     last_active_at: datetime | None
     hooks_installed: bool
     damaged_files: int
+    unreadable_transcripts: int
+    """They gave no conversation, and hold lines or record types that could not be read."""
 
 
 class BootSection(Struct):
@@ -84,6 +86,11 @@ def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) 
     use, now_ms = Use(holdings), round(now.timestamp() * 1000)
     sessions, last_ms = scope.row("SELECT count(evidence), max(ended_ms) FROM sessions")
     (damaged,) = scope.row("SELECT count(DISTINCT name) FROM notes WHERE kind = 'damaged'")
+    (unreadable,) = scope.row(
+        "SELECT count(DISTINCT session) FROM notes CROSS JOIN sessions USING (session)"
+        " WHERE evidence IS NOT 'transcript' AND kind IN ('unknown', "
+        "'unparsed') AND place >> 32 = 0"
+    )
     roots = [clean(str(root)) for root in synced.roots]
     installed = synced.stores.ledger.has_install()
     return Report(
@@ -91,7 +98,7 @@ def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) 
         demo=demo,
         generated_at=now,
         selection=selection(scope, now),
-        history=History(roots, sessions, moment_of(last_ms), installed, damaged),
+        history=History(roots, sessions, moment_of(last_ms), installed, damaged, unreadable),
         corpus=corpus(scope),
         archive=safety(synced.stores.archive),
         boot=_boot(holdings, use, now_ms),

@@ -191,6 +191,11 @@ def _caveats(report: Report) -> Iterator[str]:
         yield f"{count(corpus.requests_without_usage, 'request')} recorded no token usage."
     if corpus.unparsed_lines:
         yield f"{count(corpus.unparsed_lines, 'line')} could not be read. Run: gauged doctor"
+    if unreadable := report.history.unreadable_transcripts:
+        yield (
+            f"No conversation was found in {count(unreadable, 'archived transcript')}. "
+            "Run: gauged doctor"
+        )
     if report.history.damaged_files:
         files = count(report.history.damaged_files, "archived file")
         yield f"Damage in {files} leaves these counts short. Run: gauged doctor"
