@@ -1,5 +1,6 @@
 """The `gauged` command: its subcommands, and how a failure reaches the user."""
 
+import atexit
 import contextlib
 import errno
 import gc
@@ -53,8 +54,9 @@ def _gauged() -> None:
 
 def main() -> None:
     os.umask(0o077)
-    # A report makes many objects and next to no cycles.
-    gc.set_threshold(50_000)
+    # A report makes many objects and next to no cycles, and need not look for any as it exits.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -1,6 +1,7 @@
 """Running the daemon: one per data folder, on a socket that only its owner can reach."""
 
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -14,6 +15,8 @@ from gauged.home import Home
 
 def serve(home: Home, roots: Sequence[Path], *, detached: bool) -> None:
     home.prepare()
+    # Unlike a command, it lives long enough for cycles to add up.
+    gc.set_threshold(2000)
     if detached:
         # Out of the session's process group, so that Ctrl-C and a closed terminal pass it by.
         with contextlib.suppress(PermissionError):

@@ -12,24 +12,28 @@ def scan(tree: str, problems: dict[str, str]) -> Iterator[tuple[str, os.stat_res
     while pending:
         folder = pending.pop()
         try:
-            with os.scandir(folder) as listing:
-                entries = list(listing)
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         except FileNotFoundError:
             continue
         except OSError as error:
             problems[folder] = error.strerror or "unreadable"
             continue
-        for entry in entries:
-            try:
-                if entry.is_dir():
-                    if not entry.is_symlink() or _leads_somewhere_new(entry.path, entered):
-                        pending.append(entry.path)
-                elif stat.S_ISREG((status := entry.stat()).st_mode):
-                    yield entry.path, status
-            except FileNotFoundError:
-                continue
-            except OSError as error:
-                problems[entry.path] = error.strerror or "unreadable"
+        try:
+            # By descriptor, so that the kernel does not walk the whole path for each file.
+            for entry in list(os.scandir(descriptor)):
+                path = f"{folder}/{entry.name}"
+                try:
+                    if entry.is_dir():
+                        if not entry.is_symlink() or _leads_somewhere_new(path, entered):
+                            pending.append(path)
+                    elif stat.S_ISREG((status := entry.stat()).st_mode):
+                        yield path, status
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    problems[path] = error.strerror or "unreadable"
+        finally:
+            os.close(descriptor)
 
 
 def _leads_somewhere_new(link: str, entered: set[str]) -> bool:
