@@ -88,6 +88,41 @@ def test_unknown_record_types_and_files_that_yield_no_message_are_shown(world, p
     assert "novel (2), attachment/odd (1)" in world.findings("warn")
 
 
+def test_a_session_that_trips_a_bug_is_named_and_hides_no_other(world):
+    world.session().prompt("hi").say("hello")
+    tripping = world.session().prompt("hi").call("Bash", command="ls")
+    with mock.patch("gauged.harness.shell.effects", side_effect=KeyError):
+        assert world.corpus()["sessions"] == 1
+
+    assert tripping.id in world.findings("fail")
+    assert "gauged doctor" in " ".join(world.run("report").out.split())
+
+
+def test_the_oldest_file_is_archived_first(world):
+    world.run("sync")
+    paths = [put(world.root / f"projects/p{n}/s.jsonl", line(n)) for n in (2, 0, 1)]
+    for days, source in zip((90, 60, 30), paths, strict=True):
+        os.utime(source, (time.time() - days * 86_400,) * 2)
+    one_at_a_time = mock.patch("gauged.evidence.archive._BATCH_FILES", 1)
+    with one_at_a_time, mock.patch("gauged.disk.sync_folder", side_effect=OSError(5, "failed")):
+        world.fail("sync")
+
+    assert [bool(world.archived(source)) for source in paths] == [True, False, False]
+
+
+def test_a_session_is_complete_without_any_event_for_its_end(world):
+    world.install_hooks_only()
+    session = world.session().prompt("hi").say("hello")
+    world.hook("SessionStart", session_id=session.id, env={"CLAUDE_CODE_SESSION_ATTENDED": "1"})
+
+    (row,) = world.rows("sessions")
+    assert (row["requests"], row["mode"], row["ended_at"][:19]) == (
+        1,
+        "interactive",
+        session.records[-1]["timestamp"][:19],
+    )
+
+
 def test_a_half_written_line_counts_once_it_is_whole(world, path):
     put(path, A + B[:50])
     assert seen(world) == (1, 0)

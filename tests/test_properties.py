@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gauged import fingerprint
+from gauged.cli.show import TABLES
 from gauged.errors import GaugedError
 from gauged.harness import (
     frontmatter,
@@ -32,18 +33,6 @@ from tests.test_reuse import OTHER, QUOTE
 from tests.world import World, put
 
 TIMES = int(os.environ.get("GAUGED_FUZZ", "1"))
-TABLES = (
-    "sessions",
-    "boot",
-    "skills",
-    "tools",
-    "memory",
-    "reads",
-    "reuse",
-    "pushes",
-    "compaction",
-    "tiers",
-)
 START = datetime(2026, 3, 1, tzinfo=UTC)
 
 
@@ -136,6 +125,7 @@ def test_no_value_in_any_field_of_a_transcript_breaks_a_command(world, changes):
             author.save()
 
         assert inner.run("report", "--all").code == 0
+        assert "A bug in gauged" not in inner.findings("fail")
         assert [inner.run("show", table, "--all").code for table in TABLES] == [0] * len(TABLES)
 
 

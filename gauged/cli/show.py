@@ -15,7 +15,7 @@ from gauged.report.tables import Asked
 from gauged.report.text import describe
 from gauged.text import clean
 
-_TABLES = (
+TABLES = (
     "sessions",
     "boot",
     "skills",
@@ -30,7 +30,7 @@ _TABLES = (
 
 
 @click.command()
-@click.argument("name", metavar="TABLE", type=click.Choice(_TABLES, case_sensitive=False))
+@click.argument("name", metavar="TABLE", type=click.Choice(TABLES, case_sensitive=False))
 @options.output("json", "csv")
 @options.selection
 @options.demo

@@ -93,7 +93,9 @@ def loads(
     if not (parsed.bundles or parsed.prompt or parsed.type in _SILENT):
         yield Unrecorded(*head)
     if parsed.prompt:
-        yield Prompt(*head, key_of(record.uuid), parsed.prompt, "user", has_media=False)
+        yield Prompt(
+            *head, key_of(record.uuid, record.timestamp), parsed.prompt, "user", has_media=False
+        )
     if parsed.type == "prompt_snapshot":
         # It is written before a request with the prompt, and after the reply with the tools too.
         for slot, bundle in zip(("system prompt", "tools"), parsed.bundles, strict=False):

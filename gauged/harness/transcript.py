@@ -130,7 +130,9 @@ class Transcripts:
             yield self._reply(record, record.message, head, context)
 
     def _key(self, record: Record, place: int) -> int:
-        return key_of(record.uuid) if record.uuid else key_of(self._session, place)
+        return (
+            key_of(record.uuid, record.timestamp) if record.uuid else key_of(self._session, place)
+        )
 
     def _reply_key(self, record: Record, message: Message, head: Head) -> int:
         if not message.id:
@@ -139,7 +141,7 @@ class Transcripts:
         if known and (record.request_id is None or known[1] in (None, record.request_id)):
             return known[0]
         # Behind a proxy, unrelated replies can share a message id. Only copies share a uuid.
-        proof = record.request_id or record.uuid or record.timestamp or self._session
+        proof = record.request_id or (record.uuid, record.timestamp or self._session)
         key = key_of(message.id, proof)
         self._reply_keys[head[0], message.id] = key, record.request_id
         return key

@@ -92,10 +92,11 @@ class Matcher:
 
 def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
     db, one = library.db, (session,)
-    began_ms, packed = db.execute(
-        "SELECT started_ms, writings FROM sessions JOIN written USING (session) WHERE session = ?",
-        one,
-    ).fetchone()
+    query = (
+        "SELECT started_ms, writings FROM sessions LEFT JOIN written "
+        "USING (session) WHERE session = ?"
+    )
+    began_ms, packed = db.execute(query, one).fetchone()
     own = db.execute(
         "SELECT DISTINCT kind, name, text FROM versions WHERE session = ?", one
     ).fetchall()

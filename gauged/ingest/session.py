@@ -3,6 +3,7 @@
 import functools
 import itertools
 import posixpath
+import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -55,7 +56,20 @@ def read_session(run: str, evidence: Evidence) -> bytes:
     Rows that sessions share are left out if this process has returned them in the same `run`.
     """
     by_table = defaultdict(list)
-    for row in _rows(evidence, _shelf(run)):
+    try:
+        rows = list(_rows(evidence, _shelf(run)))
+    except (sqlite3.Error, MemoryError):
+        raise
+    except Exception as error:
+        # One session that trips a bug must not hide all the others. The report and doctor say so.
+        _shelf.cache_clear()
+        rows = [
+            tables.Session(
+                evidence.name, None, None, Mode.UNKNOWN, None, None, None, None, "", None, None
+            ),
+            tables.Note("failed", f"{evidence.name} ({type(error).__name__})", 1, 0),
+        ]
+    for row in rows:
         by_table[row.table].append(row)
     by_table[tables.LastUse.table] = _last_uses(by_table)
     requests: list[Any] = by_table[tables.Request.table]

@@ -199,11 +199,15 @@ def _records(stores: Stores) -> Iterator[Check]:
                 f"Lines not read: {count:,} ({name}), such as {example}.",
                 _UPGRADE,
             )
+        elif kind == "failed":
+            yield Check(
+                "records", "fail", f"A bug in gauged stopped it reading session {name}.", _UPGRADE
+            )
         elif kind == "damaged":
             yield Check(
                 "archive", "fail", f"The copy of {name} is damaged.", "gauged archive verify"
             )
-    if not any(kind in ("unknown", "unparsed") for kind, *_ in notes):
+    if not any(kind in ("unknown", "unparsed", "failed") for kind, *_ in notes):
         yield Check("records", "ok", "Every indexed line was read, and every record type is known.")
 
 
@@ -215,7 +219,7 @@ def _notes(home: Home, version: int) -> list[tuple[str, str, int, int, int]] | N
         if db.execute("PRAGMA user_version").fetchone()[0] != version:
             return None
         return db.execute(
-            "SELECT kind, name, sum(count), file, min(place) FROM notes n JOIN parts p"
+            "SELECT kind, name, sum(count), file, min(place) FROM notes n LEFT JOIN parts p"
             " ON p.session = n.session AND p.number = place >> 32 GROUP BY 1, 2 ORDER BY 3 DESC"
         ).fetchall()
     except sqlite3.DatabaseError:

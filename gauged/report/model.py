@@ -88,8 +88,8 @@ def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) 
     (damaged,) = scope.row("SELECT count(DISTINCT name) FROM notes WHERE kind = 'damaged'")
     (unreadable,) = scope.row(
         "SELECT count(DISTINCT session) FROM notes CROSS JOIN sessions USING (session)"
-        " WHERE evidence IS NOT 'transcript' AND kind IN ('unknown', "
-        "'unparsed') AND place >> 32 = 0"
+        " WHERE evidence IS NOT 'transcript' AND place >> 32 = 0"
+        " AND kind IN ('unknown', 'unparsed', 'failed')"
     )
     roots = [clean(str(root)) for root in synced.roots]
     installed = synced.stores.ledger.has_install()

@@ -145,9 +145,10 @@ def _memory(report: Report) -> Iterator[Section]:
         routes = {"read": memory.read, "pushed": memory.pushed, "otherwise": memory.otherwise}
         how = ", ".join(f"{n:,} {route}" for route, n in routes.items() if n)
         figures = [
-            f"{count(memory.files, 'file')}, {memory.written:,} new",
+            count(memory.files, "file")
+            + f", {memory.written:,} new" * bool(report.selection.since),
             f"{memory.came_back:,} came back" + f" ({how})" * bool(how),
-            memory.never_returned and f"{memory.never_returned:,} never have",
+            memory.never_returned and f"{memory.never_returned:,} never returned",
             memory.too_new and f"{memory.too_new:,} too new to judge",
         ]
         cuts = [

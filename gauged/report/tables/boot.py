@@ -121,6 +121,7 @@ def _manifests(asked: Asked) -> Table:
             "changes": found.changes,
             "estimates": estimates,
         },
+        empty="No boot is on record, because this session left no transcript.",
         shown=[row for row in found.rows if row.boot == first],
     )
 
