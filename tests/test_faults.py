@@ -3,6 +3,8 @@
 import json
 import os
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 from unittest import mock
@@ -197,6 +199,21 @@ def test_a_merge_that_was_cut_short_doubles_nothing(world, path):
     world.run("sync", "--rebuild")
     assert (world.archived(path), seen(world)) == (A + B, (2, 0))
     assert world.json("archive", "verify")["ok"]
+
+
+def test_a_scan_on_two_cores_finds_what_one_does_and_two_links_make_no_loop(world):
+    expected = {str(put(world.root / f"projects/p{n}/s/a.jsonl", "")) for n in range(5)}
+    for name, other in (("a", "b"), ("b", "a")):
+        (world.base / name).mkdir()
+        (world.base / name / "link").symlink_to(world.base / other)
+    (world.root / "projects/p0/link").symlink_to(world.base / "a")
+    script = "import json, sys; from gauged.evidence.scan import scan\n"
+    script += "print(json.dumps([[f[0] for f in scan(sys.argv[1], {}, large=n)] for n in (0, 1)]))"
+    scans = json.loads(
+        subprocess.check_output([sys.executable, "-c", script, world.root / "projects"])
+    )
+
+    assert list(map(sorted, scans)) == [sorted(expected)] * 2
 
 
 def test_odd_files_are_archived_or_passed_by(world, path):

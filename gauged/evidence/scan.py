@@ -1,47 +1,91 @@
 """Finding the source files under a watched folder."""
 
+import contextlib
+import marshal
 import os
 import stat
-from collections.abc import Iterator
+import sys
+import threading
+
+from gauged.evidence.capture import signature
+
+Found = tuple[str, int, int]
+"""A file's path, its signature and its time."""
 
 
-def scan(tree: str, problems: dict[str, str]) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield every regular file, through symbolic links. Note what is unreadable in `problems`."""
-    pending = [tree]
-    entered = {os.path.realpath(tree)}
-    while pending:
-        folder = pending.pop()
+def scan(tree: str, problems: dict[str, str], *, large: bool = False) -> list[Found]:
+    """Every regular file, through symbolic links. Note what is unreadable in `problems`."""
+    found: list[Found] = []
+    folders = _list(tree, found, problems)
+    # Threads gain nothing here, and a fork is safe only without them.
+    if not (large and sys.platform == "linux" and threading.active_count() == 1):
+        return found + _walk(folders, problems)
+    reader, writer = os.pipe()
+    child = None
+    with contextlib.suppress(OSError):
+        child = os.fork()
+    if child == 0:
         try:
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            problems[folder] = error.strerror or "unreadable"
-            continue
-        try:
-            # By descriptor, so that the kernel does not walk the whole path for each file.
-            for entry in list(os.scandir(descriptor)):
-                path = f"{folder}/{entry.name}"
-                try:
-                    if entry.is_dir():
-                        if not entry.is_symlink() or _leads_somewhere_new(path, entered):
-                            pending.append(path)
-                    elif stat.S_ISREG((status := entry.stat()).st_mode):
-                        yield path, status
-                except FileNotFoundError:
-                    continue
-                except OSError as error:
-                    problems[path] = error.strerror or "unreadable"
+            os.close(reader)
+            with open(writer, "wb") as pipe:
+                pipe.write(marshal.dumps((_walk(folders[1::2], problems), problems)))
         finally:
-            os.close(descriptor)
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        found += _walk(folders[::2], problems)
+        answer = pipe.read()
+    if child:
+        os.waitpid(child, 0)
+    try:
+        theirs, their_problems = marshal.loads(answer)
+    except (EOFError, ValueError):
+        return found + _walk(folders[1::2], problems)
+    problems |= their_problems
+    return found + list(theirs)
 
 
-def _leads_somewhere_new(link: str, entered: set[str]) -> bool:
-    """A link to a folder above one already entered would loop, or take in the whole disk."""
-    target = os.path.realpath(link)
-    inside = target.rstrip("/") + "/"
-    here = os.path.realpath(os.path.dirname(link))
-    if any(f"{folder}/".startswith(inside) for folder in (*entered, here)):
-        return False
-    entered.add(target)
+def _walk(folders: list[str], problems: dict[str, str]) -> list[Found]:
+    found: list[Found] = []
+    while folders:
+        folders += _list(folders.pop(), found, problems)
+    return found
+
+
+def _list(folder: str, found: list[Found], problems: dict[str, str]) -> list[str]:
+    """Add the folder's files to `found`, and return its folders."""
+    folders: list[str] = []
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        _note(error, folder, problems)
+        return folders
+    try:
+        # By descriptor, so that the kernel does not walk the whole path for each file.
+        for entry in list(os.scandir(descriptor)):
+            path = f"{folder}/{entry.name}"
+            try:
+                if entry.is_dir():
+                    if not entry.is_symlink() or _is_safe_to_follow(path):
+                        folders.append(path)
+                elif stat.S_ISREG((status := entry.stat()).st_mode):
+                    found.append((path, signature(status), status.st_mtime_ns))
+            except OSError as error:
+                _note(error, path, problems)
+    finally:
+        os.close(descriptor)
+    return folders
+
+
+def _note(error: OSError, path: str, problems: dict[str, str]) -> None:
+    if not isinstance(error, FileNotFoundError):
+        problems[path] = error.strerror or "unreadable"
+
+
+def _is_safe_to_follow(link: str) -> bool:
+    """A link to a folder on the way to it, or above one, would loop or take in the whole disk."""
+    inside, folder = os.path.realpath(link).rstrip("/") + "/", link
+    while (parent := os.path.dirname(folder)) != folder:
+        if f"{os.path.realpath(folder := parent)}/".startswith(inside):
+            return False
     return True

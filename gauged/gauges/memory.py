@@ -71,21 +71,13 @@ class _Event(NamedTuple):
     selected: bool
 
 
-class _Session(NamedTuple):
-    started_ms: int
-    id: int
-    mode: str
-    project: str | None
-
-
 class MemoryLedger:
     """Counts are of the selection. A status and a first return are of the file's whole life."""
 
     def __init__(self, holdings: Holdings, texts: MemoryTexts, now_ms: int) -> None:
         self._holdings, self._texts, self._now_ms = holdings, texts, now_ms
         self._events: dict[str, list[_Event]] = defaultdict(list)
-        self._sessions: dict[str, list[_Session]] = defaultdict(list)
-        self._projects: dict[str, str | None] = {}
+        self._sessions: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
         self._judged: dict[str, list[list[_Event]]] = defaultdict(list)
         rows = holdings.scope.rows
         for path, *event in rows(
@@ -97,15 +89,11 @@ class MemoryLedger:
         ):
             self._events[path].append(_Event(*event))
         for folder in {memory.folder for memory in texts.by_path.values()}:
-            found = rows(
-                "SELECT started_ms, session, mode, project FROM scopes CROSS JOIN sessions"
-                " USING (session) WHERE scope = :folder AND is_own AND evidence NOT NULL"
-                " AND started_ms NOT NULL ORDER BY 1, 2",
+            self._sessions[folder] = rows(
+                "SELECT started_ms, session, mode FROM scopes WHERE scope = :folder"
+                " AND started_ms NOT NULL ORDER BY 1",
                 folder=folder,
             )
-            self._sessions[folder] = list(map(_Session._make, found))
-            projects = {session.project for session in self._sessions[folder]}
-            self._projects[folder] = projects.pop() if len(projects) == 1 else None
         self.rows = [self._row(memory) for memory in texts.selected() if not memory.is_index]
 
     def returns(self) -> list[Returns]:
@@ -130,7 +118,7 @@ class MemoryLedger:
         written_ms, written_by, evidence = _origin(memory, events)
         sessions = self._sessions[memory.folder]
         after = sessions[bisect.bisect_right(sessions, ((written_ms or 0) + 0.5,)) :]
-        later = [session.mode for session in after if session.id not in writers]
+        later = [mode for _, session, mode in after if session not in writers]
         returns = [event.at_ms or 0 for event in events if event.what in _RETURNS]
         limits = self._holdings.stores.settings.memory
         old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
@@ -142,7 +130,7 @@ class MemoryLedger:
         timed = returns and written_ms and evidence != "first seen"
         row = MemoryRow(
             path=memory.path,
-            project=self._projects[memory.folder],
+            project=self._texts.project_of(memory.folder),
             exists=memory.exists,
             index=self._listing(memory),
             status=RETURNED if returns else NO_RETURN if judged else TOO_NEW,

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from gauged.gauges.holdings import Holdings
 from gauged.harness import markdown
-from gauged.harness.memory import Pointer, pointers
+from gauged.harness.memory import Pointer, is_custom, pointers
 
 _EVIDENCE = {
     "written": "observed",
@@ -57,6 +57,7 @@ class MemoryTexts:
         self._holdings = holdings
         self.by_path: dict[str, Memory] = {}
         self._pointers: dict[str, list[Pointer]] = {}
+        self._projects: dict[str, str | None] = {}
         self._read_versions()
         rows = holdings.scope.rows
         for path, folder, *write in rows(
@@ -86,6 +87,19 @@ class MemoryTexts:
         )
         folders = {folder for (folder,) in scope.rows(query)}
         return [memory for memory in memories if memory.folder in folders]
+
+    def project_of(self, folder: str) -> str | None:
+        """That of the folder's latest session. None for a folder that several projects share."""
+        if folder not in self._projects:
+            found = self._holdings.scope.rows(
+                "SELECT DISTINCT project FROM (SELECT project FROM scopes o CROSS JOIN sessions"
+                " USING (session) WHERE scope = :folder AND o.started_ms NOT NULL"
+                " ORDER BY o.started_ms DESC LIMIT :latest)",
+                folder=folder,
+                latest=-1 if is_custom(folder) else 1,
+            )
+            self._projects[folder] = found[0][0] if len(found) == 1 else None
+        return self._projects[folder]
 
     def index_of(self, folder: str) -> Memory | None:
         return self.by_path.get(f"{folder}/{markdown.INDEX_NAME}")

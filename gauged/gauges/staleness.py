@@ -49,7 +49,7 @@ class _Text(NamedTuple):
 def staleness(holdings: Holdings, texts: MemoryTexts) -> Staleness:
     """Those that were still being used come first."""
     memories = [m for m in texts.selected() if m.latest and m.exists is not False]
-    current = [*(_memory_text(holdings, m) for m in memories), *_instructions(holdings)]
+    current = [*(_memory_text(texts, m) for m in memories), *_instructions(holdings)]
     problems = [found for m in memories if m.is_index for found in _lines(holdings, texts, m)]
     last_read: dict[str, int] = {}
     if named := [(text, path) for text in current for path in _paths_in(holdings, text)]:
@@ -100,15 +100,11 @@ def _first_ms(memory: Memory) -> int:
     )
 
 
-def _memory_text(holdings: Holdings, memory: Memory) -> _Text:
+def _memory_text(texts: MemoryTexts, memory: Memory) -> _Text:
     assert memory.latest
-    projects = holdings.scope.rows(
-        "SELECT DISTINCT project FROM scopes CROSS JOIN sessions USING (session)"
-        " WHERE scope = :folder AND is_own LIMIT 2",
-        folder=memory.folder,
+    return _Text(
+        memory.path, texts.project_of(memory.folder), memory.latest.text, _first_ms(memory)
     )
-    project = projects[0][0] if len(projects) == 1 else None
-    return _Text(memory.path, project, memory.latest.text, _first_ms(memory))
 
 
 def _instructions(holdings: Holdings) -> Iterator[_Text]:

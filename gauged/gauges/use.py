@@ -19,6 +19,19 @@ Key = tuple[str, str]
 _CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
 
 
+# Steps from name to name along the index, where a GROUP BY would read all of history.
+_LAST_USES = """
+WITH RECURSIVE used(kind, name) AS (
+    SELECT column1, '' FROM (VALUES ('skill'), ('agent'), ('tool'))
+    UNION ALL
+    SELECT kind, (SELECT min(name) FROM last_uses l WHERE l.kind = used.kind AND l.name > used.name)
+    FROM used WHERE name NOT NULL
+)
+SELECT kind, name,
+       (SELECT max(at_ms) FROM last_uses l WHERE l.kind = used.kind AND l.name = used.name)
+FROM used WHERE name != ''"""
+
+
 class UseRow(Struct):
     kind: str
     name: str
@@ -69,9 +82,7 @@ class Use:
         self._count_offers()
         self._count_uses()
         self.last_used: dict[Key, int] = {}
-        for kind, name, at_ms in scope.rows(
-            "SELECT kind, name, max(at_ms) FROM last_uses GROUP BY 1, 2"
-        ):
+        for kind, name, at_ms in scope.rows(_LAST_USES):
             for key in self._keys_of_use(kind, name):
                 self.last_used[key] = max(at_ms or 0, self.last_used.get(key, 0))
 

@@ -15,7 +15,8 @@ _READERS = {
     "tail": ("-n", "-c"),
 }
 _SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "find", "fd", "ls", "tree", "ls-files"})
-_MAYBE = re.compile(r">|\b(?:cat|nl|less|bat|head|tail|sed|tee|e?grep|rg|ag|find|fd|ls|tree)\b")
+_PROGRAMS = frozenset(name.encode() for name in (*_READERS, *_SEARCHERS, "sed", "tee"))
+_LETTERS = bytes(c if chr(c).isalnum() else 32 for c in range(256))
 _HERE_DOCUMENT = re.compile(
     r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE
 )
@@ -36,7 +37,10 @@ class Effects(NamedTuple):
 
 def effects(command: str) -> Effects:
     """Paths are as typed, after any `cd` in the command."""
-    if len(command) > _MAX_CHARS or not _MAYBE.search(command):
+    is_plain = ">" not in command and _PROGRAMS.isdisjoint(
+        command.encode().translate(_LETTERS).split()
+    )
+    if is_plain or len(command) > _MAX_CHARS:
         return Effects()
     reads: list[str] = []
     writes: list[str] = []

@@ -159,6 +159,7 @@ class LastUse(SessionRow):
 
     table = "last_uses"
     key_columns = 2
+    indexed = ("(kind, name, at_ms)",)
     kind: str
     name: str
     at_ms: int | None
@@ -281,9 +282,16 @@ class SessionScope(SessionRow):
     """A project or memory folder whose texts the session could have reused."""
 
     table = "scopes"
-    indexed = ("(scope)",)
+    indexed = ("(scope, started_ms, mode)",)
     scope: str
     is_own: bool
+    started_ms: int | None = None
+    mode: str | None = None
+    """With `started_ms`: the session's, if it could have used this scope. Saves a join a row."""
+
+
+def own_scope(scope: str, session: Session) -> SessionScope:
+    return SessionScope(scope, True, session.started_ms if session.evidence else None, session.mode)
 
 
 class Echo(SessionRow):

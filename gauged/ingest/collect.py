@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gauged.evidence.archive import Archive
-from gauged.evidence.capture import Source, signature
+from gauged.evidence.capture import Source
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.scan import scan
 from gauged.harness import layout, snapshot
@@ -15,6 +15,7 @@ from gauged.ingest.stores import Stores
 from gauged.text import clean, key_of
 
 _SHOWN_PROBLEMS = 5
+_LARGE_FILES = 2000
 
 
 class Survey(NamedTuple):
@@ -37,14 +38,16 @@ def survey(stores: Stores) -> Survey:
     found = Survey([], [], {}, {}, set())
     rules, changed = stores.settings.archive.exclude, []
     for tree in trees(stores.ledger):
-        for path, status in scan(tree, found.problems):
-            if known.pop(path, None) != signature(status) and layout.is_kept(tree, path):
-                state = key_of(path, signature(status), rules)
+        for path, its_signature, mtime_ns in scan(
+            tree, found.problems, large=len(known) > _LARGE_FILES
+        ):
+            if known.pop(path, None) != its_signature and layout.is_kept(tree, path):
+                state = key_of(path, its_signature, rules)
                 if state in skipped:
                     found.skipped.add(state)
                 else:
                     found.states[path] = state
-                    changed.append((status.st_mtime_ns, Source(tree, path)))
+                    changed.append((mtime_ns, Source(tree, path)))
     found.changed.extend(source for _, source in sorted(changed))
     found.gone.extend(path for path in known if not path.startswith(tuple(found.problems)))
     return found

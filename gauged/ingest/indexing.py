@@ -111,7 +111,7 @@ class Indexer:
         elif header.project and folders and memory.is_custom(folders[0]):
             self._new_memory_folders[folders[0]] = header.project
         scopes = [header.project] if header.project else []
-        return [tables.SessionScope(scope, True) for scope in (*scopes, *folders)]
+        return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
 
     def _write_echoes(self, session: int, echoes: list[tables.Echo]) -> None:
         self._db.execute("DELETE FROM echoes WHERE session = ?", (session,))

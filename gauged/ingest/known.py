@@ -76,7 +76,7 @@ def settle(db: sqlite3.Connection) -> None:
         earliest[scope] = min(since_ms, earliest.get(scope, since_ms))
     db.executemany(
         "INSERT OR IGNORE INTO unscanned SELECT name FROM scopes JOIN sessions USING (session)"
-        " WHERE scope = ? AND started_ms > ?",
+        " WHERE scope = ? AND sessions.started_ms > ?",
         earliest.items(),
     )
     db.execute("DELETE FROM unsettled")

@@ -88,6 +88,8 @@ def _sync(
                     # A transcript may have named a memory folder that was not known.
                     if tracking_of(stores) == tracking and not _expired(db, stores, listener):
                         done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
+                        # Only now: while indexing, mapped pages would count against memory.
+                        db.execute("PRAGMA mmap_size = 134217728")
                         return then(Synced(stores, db, looked_in, *done))
                 collect.collect(stores, listener)
 
