@@ -24,7 +24,8 @@ def test_a_file_that_was_never_archived_has_its_versions_from_the_transcripts(wo
     )
     world.session("/elsewhere").prompt("hi")
 
-    row = ledger(world)["gone.md"]
+    row = ledger(world, "--project", "app")["gone.md"]
+    assert ledger(world, "--since", "7d")["gone.md"]["reads"] == 0
     assert (row["exists"], row["written_by"], row["written_evidence"]) == (
         False,
         writer.id,

@@ -14,6 +14,7 @@ from gauged.report.table import Table
 from gauged.report.tables import Asked
 from gauged.report.text import describe
 from gauged.text import clean
+from gauged.window import Window
 
 TABLES = (
     "sessions",
@@ -61,10 +62,15 @@ def show(
     compaction  what was dropped, read again or carried for nothing
     tiers       the whole set-up on one page
 
-    Covers the last seven days unless told otherwise. JSON and CSV hold more fields than text.
+    Covers the last seven days unless told otherwise, and memory all history. JSON and CSV hold
+    more fields than text.
     """
     if name != "boot" and (against or item or boot is not None):
         raise GaugedError("--boot, --against and --item belong to: gauged show boot")
+    given = click.get_current_context().params
+    if name == "memory" and given["since"] is None and given["until"] is None:
+        # A ledger of lives: one week's reads would make most memories look dead.
+        wanted = wanted._replace(window=Window())
 
     def question(synced: Synced) -> tuple[model.Selection, Table]:
         scope = Scope(synced.db, wanted)

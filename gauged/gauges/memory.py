@@ -72,7 +72,7 @@ class _Event(NamedTuple):
 
 
 class MemoryLedger:
-    """Counts are of the selection. A status and a first return are of the file's whole life."""
+    """Counts are of the selection. Statuses and return rates are of each file's whole life."""
 
     def __init__(self, holdings: Holdings, texts: MemoryTexts, now_ms: int) -> None:
         self._holdings, self._texts, self._now_ms = holdings, texts, now_ms
@@ -124,7 +124,7 @@ class MemoryLedger:
         old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
         for mode in set(later) if old_enough else ():
             if later.count(mode) >= limits.judge_after_sessions:
-                self._judged[mode].append([e for e in events if e.mode == mode and e.selected])
+                self._judged[mode].append([e for e in events if e.mode == mode])
         judged = old_enough and len(later) >= limits.judge_after_sessions
         # With its writing unobserved, a file may be far older than its first trace.
         timed = returns and written_ms and evidence != "first seen"

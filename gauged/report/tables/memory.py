@@ -37,8 +37,8 @@ def table(asked: Asked) -> Table:
     }
     limits = holdings.stores.settings.memory
     method = (
-        "Later: sessions that could have used it. Reads and reuse are those of the window; the "
-        "status is of all time. Reads leave out those that failed, prepared an "
+        "Later: sessions that could have used it. With --since, only reads and reuse are "
+        "narrowed. Reads leave out those that failed, prepared an "
         "edit or were its writers'. Reuse: later sessions that wrote its words, by channel; `user` "
         "is no return. A paraphrase is missed, and reuse is not benefit. A file is too new for "
         f"{limits.judge_after_days} days and {limits.judge_after_sessions} later sessions. "

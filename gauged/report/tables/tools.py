@@ -18,9 +18,14 @@ def table(asked: Asked) -> Table:
     found = Use(asked.holdings).rows()
     rows = [row for kind in _KINDS for row in found if row.kind == kind]
     names = [
-        Column("kind", lambda row: _KINDS[row.kind]),
+        Column(
+            "kind", lambda row: _KINDS[row.kind] + "?" * (row.kind == PLUGIN and not row.origin)
+        ),
         Column("name", lambda row: row.name + " (deferred)" * (row.form == "name_only")),
     ]
     calls = Column("uses", lambda row: words.number(row.invoked + row.typed + row.read), right=True)
-    method = "A server or plugin is the sum of its parts. A deferred tool costs its name only."
+    method = (
+        "A server or plugin is the sum of its parts; `plugin?` is known only by its "
+        "prefix. A deferred tool costs its name only."
+    )
     return use_table(asked, rows, names, [calls], method)
