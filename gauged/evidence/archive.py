@@ -16,7 +16,7 @@ from gauged.evidence.segments import DamagedError, Segment
 from gauged.home import Home
 
 _BATCH_FILES = 200
-_THREADS = 6
+_THREADS = 8
 _SMALL_SEGMENT_BYTES = 1 << 20
 
 
