@@ -89,7 +89,7 @@ class TestSettings:
     @pytest.mark.parametrize(
         ("content", "cause"),
         [
-            (b'{"a": 1,\n}', "line 2"),
+            (b'{"a": 1,\n}', "comma"),
             (b'{\n// mine\n"a": 1}', "no comments"),
             (b"[]", "JSON object"),
             (b'{"hooks": []}', '"hooks"'),
