@@ -7,6 +7,8 @@ from gauged.disk import write_atomically
 from gauged.errors import GaugedError
 
 FORMAT = 1
+TRIAL_PREFIX = "gauged-trial-"
+"""Sessions that gauged starts itself run in a folder whose name begins with this."""
 
 
 class Home:

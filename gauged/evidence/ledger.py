@@ -13,7 +13,7 @@ from gauged.errors import GaugedError
 from gauged.evidence import segments
 from gauged.home import Home
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 
 
 class Event(NamedTuple):

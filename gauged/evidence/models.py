@@ -68,3 +68,15 @@ class Tombstone(SQLModel, table=True):
     __tablename__ = "tombstones"
 
     stone: int = Field(primary_key=True)
+
+
+class JournalEntry(SQLModel, table=True):
+    """A decision or a result: an applied change, a registration, a run. `body` is JSON."""
+
+    __tablename__ = "journal"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: int | None = Field(default=None, primary_key=True)
+    kind: str = Field(index=True)
+    at_ms: int
+    body: str

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from gauged.stats import wilson
+from gauged.stats.intervals import wilson
 
 
 class Rate(Struct):

@@ -1,4 +1,4 @@
-"""Statistics, in plain Python so that a report need not import a numerical library."""
+"""Confidence intervals."""
 
 import math
 

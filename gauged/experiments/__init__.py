@@ -1,0 +1,1 @@
+"""Opt-in experiments, which can show a benefit where counting cannot."""

@@ -1,0 +1,1 @@
+"""Statistics, in plain Python so that a report need not import a numerical library."""

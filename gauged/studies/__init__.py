@@ -1,0 +1,1 @@
+"""Pre-registered studies: their specs, their accrual and their verdicts."""
