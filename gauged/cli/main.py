@@ -21,6 +21,8 @@ _MODULES = {
     "install": "install",
     "report": "report",
     "show": "show",
+    "study": "study",
+    "experiment": "experiment",
     "archive": "archive",
     "doctor": "doctor",
     "sync": "sync",
