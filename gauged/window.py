@@ -1,5 +1,6 @@
 """Spans of time, as people type them, in the user's own time zone."""
 
+import math
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
@@ -18,6 +19,25 @@ class Window(NamedTuple):
 
     since_ms: int | None = None
     until_ms: int | None = None
+
+    def holds(self, at_ms: float) -> bool:
+        return (self.since_ms or 0) <= at_ms and (self.until_ms is None or at_ms < self.until_ms)
+
+    def widened(self, days: int) -> "Window":
+        """Beginning so many days sooner."""
+        return self._replace(since_ms=self.since_ms and self.since_ms - days * DAY_MS)
+
+    def previous(self, now_ms: int) -> "Window | None":
+        """As many days before, up to the same time of day: a part of a week against a part."""
+        if self.since_ms is None or self.since_ms >= now_ms:
+            return None
+        until_ms = min(self.until_ms or now_ms, now_ms)
+        since, until = (datetime.fromtimestamp(ms / 1000) for ms in (self.since_ms, until_ms))  # noqa: DTZ006
+        days = timedelta(math.ceil((until - since) / timedelta(1)))
+        try:
+            return Window(ms_of(since - days), ms_of(until - days))
+        except (ValueError, OverflowError):
+            return None
 
 
 def last_days(count: int, now: datetime) -> Window:
@@ -42,7 +62,7 @@ def parse_moment(typed: str, now: datetime, option: str, *, end: bool = False) -
     try:
         moment = _parse(typed.strip().lower(), now.astimezone())
         if isinstance(moment, datetime):
-            return round(moment.timestamp() * 1000)
+            return ms_of(moment)
         return _start_of(moment + timedelta(days=end))
     except (ValueError, OverflowError):
         unclear = re.fullmatch(r"\d{1,2}[/.-]\d{1,2}([/.-]\d{2,4})?", typed.strip())
@@ -83,7 +103,11 @@ def _parse(typed: str, now: datetime) -> date:
 
 
 def _start_of(day: date) -> int:
-    return round(datetime.combine(day, time.min).timestamp() * 1000)
+    return ms_of(datetime.combine(day, time.min))
+
+
+def ms_of(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)
 
 
 def moment_of(at_ms: int | None) -> datetime | None:

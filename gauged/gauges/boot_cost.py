@@ -7,9 +7,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.facts import Kind, Mode
+from gauged.gauges.contents import Entry
 from gauged.gauges.costs import Cost
-from gauged.gauges.holdings import Boot, Entry, Holdings
+from gauged.gauges.holdings import Boot, Holdings
 from gauged.gauges.reading import Rate, rate
+from gauged.gauges.starts import boot_tokens
 from gauged.gauges.use import Key, Use
 from gauged.window import DAY_MS
 
@@ -96,21 +98,17 @@ def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key
     for boot in starts:
         unknown = boot.unknown.split()
         seen: set[_Group | None] = {g for g in _GROUPS if g.recorded_with not in unknown}
-        said = holdings.conversation_tokens(boot)
-        for load in holdings.loads(boot):
-            if not load.at_boot:
-                continue
-            key = load.bundle, boot.model
+        bundles = [load.bundle for load in holdings.loads(boot) if load.at_boot]
+        for bundle in bundles:
+            key = bundle, boot.model
             if key not in sums:
-                sums[key] = _by_group(holdings, holdings.entries(load.bundle), boot.model, used)
+                sums[key] = _by_group(holdings, holdings.entries(bundle), boot.model, used)
             for group, (tokens, unused) in sums[key].items():
                 seen.add(group)
                 totals[group][0] += tokens
                 totals[group][1] += unused
-                # A mentioned file or a typed skill's body is part of what was said.
-                said += tokens if group is None else 0
         known.update(seen)
-        sizes.append(max(0.0, (boot.first_tokens or 0) - said))
+        sizes.append(boot_tokens(holdings, boot, bundles))
     offered: dict[_Group | None, set[Key]] = defaultdict(set)
     for entry in {entry for bundle, _ in sums for entry in holdings.entries(bundle)}:
         if entry.is_held and entry.kind != Kind.MCP_INSTRUCTIONS:

@@ -6,35 +6,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from gauged.facts import Kind
-from gauged.gauges.costs import Cost, Meter
-from gauged.index import store
+from gauged.gauges.contents import Contents, Entry
+from gauged.gauges.costs import Cost
 from gauged.index.scope import Scope, within
 from gauged.ingest.stores import Stores
-
-ItemKey = tuple[str, str, str | None]
-_BY_PATH = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX, Kind.MEMORY, Kind.FILE)
-
-
-class Entry(NamedTuple):
-    """An item in a bundle. Its text is a hash, and None if unknown."""
-
-    kind: str
-    name: str
-    path: str | None
-    form: str | None
-    origin: str | None
-    owner: str | None
-    text: int | None
-
-    @property
-    def key(self) -> ItemKey:
-        """The same for every version of the item."""
-        return self.kind, self.name, self.path if self.kind in _BY_PATH else None
-
-    @property
-    def is_held(self) -> bool:
-        return self.text is not None and self.form != "removed"
 
 
 class Boot(NamedTuple):
@@ -76,15 +51,11 @@ BOOT_COLUMNS = (
 )
 
 
-class Holdings:
+class Holdings(Contents):
     def __init__(self, scope: Scope, stores: Stores) -> None:
+        super().__init__(scope.db, stores)
         self.scope = scope
-        self.stores = stores
-        self.meter = Meter(scope.db, stores)
-        self._entries: dict[int, list[Entry]] = {}
         self._carriage: tuple[int | None, dict[int, list[Any]]] = None, {}
-        self._sizes: dict[int, tuple[int, list[int]]] = {}
-        self._tokens: dict[tuple[int | None, str | None], float] = {}
 
     @functools.cached_property
     def boots(self) -> list[Boot]:
@@ -95,30 +66,8 @@ class Holdings:
     def loads(self, boot: Boot) -> list[Load]:
         return self._loads.get((boot.session, boot.number)) or self._read_loads(boot)
 
-    def entries(self, bundle: int) -> list[Entry]:
-        if bundle not in self._entries:
-            rows = self.scope.db.execute(
-                "SELECT kind, name, path, form, origin, owner, text FROM items WHERE bundle = ?"
-                " ORDER BY position",
-                (bundle,),
-            )
-            self._entries[bundle] = list(map(Entry._make, rows))
-        return self._entries[bundle]
-
-    def chars(self, text: int) -> int:
-        return self._size(text)[0]
-
-    def tokens(self, text: int | None, model: str | None) -> float:
-        if (text, model) not in self._tokens:
-            size = 0.0 if text is None else self.meter.fit(model).tokens(self._size(text)[1])
-            self._tokens[text, model] = size
-        return self._tokens[text, model]
-
     def conversation_tokens(self, boot: Boot) -> float:
         return self.meter.fit(boot.model).tokens(msgspec.msgpack.decode(boot.conversation))
-
-    def text(self, text: int) -> str:
-        return store.text(self.scope.db, text)
 
     def carriage(
         self, session: int, load: int
@@ -175,10 +124,3 @@ class Holdings:
             (boot.session, boot.number),
         )
         return list(map(Load._make, rows))
-
-    def _size(self, text: int) -> tuple[int, list[int]]:
-        if text not in self._sizes:
-            query = "SELECT chars, pieces FROM texts WHERE hash = ?"
-            chars, pieces = self.scope.db.execute(query, (text,)).fetchone()
-            self._sizes[text] = chars, msgspec.msgpack.decode(pieces)
-        return self._sizes[text]

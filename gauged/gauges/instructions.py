@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from gauged.facts import INSTRUCTION_KINDS, Kind
-from gauged.gauges.holdings import Entry, Holdings
+from gauged.gauges.contents import Entry
+from gauged.gauges.holdings import Holdings
 
 _MIN_WORDS = 8
 _WORDS = re.compile(r"[^\W_]+")

@@ -7,8 +7,9 @@ from itertools import pairwise
 
 from msgspec import Struct, field
 
+from gauged.gauges.contents import Entry, ItemKey
 from gauged.gauges.costs import Cost
-from gauged.gauges.holdings import Boot, Entry, Holdings, ItemKey
+from gauged.gauges.holdings import Boot, Holdings
 from gauged.gauges.manifest import change_of
 from gauged.index.scope import choose
 from gauged.window import moment_of

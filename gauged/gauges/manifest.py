@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from gauged.errors import GaugedError
 from gauged.facts import UNKNOWN, Kind
+from gauged.gauges.contents import Entry, ItemKey
 from gauged.gauges.costs import Cost
-from gauged.gauges.holdings import BOOT_COLUMNS, Boot, Entry, Holdings, ItemKey, Load
+from gauged.gauges.holdings import BOOT_COLUMNS, Boot, Holdings, Load
 from gauged.index.scope import find_session
 from gauged.window import moment_of
 
@@ -187,8 +188,7 @@ def _changes(holdings: Holdings, before: Boot, boot: Boot) -> Iterator[Change]:
     for key in {**old, **new}:
         kind, was, now = Kind(key[0]), old.get(key), new.get(key)
         # Missing from a boot whose record is incomplete is not gone.
-        unsure = (boot if was else before).unknown.split()
-        if not (was and now) and _COVERED_BY.get(kind, kind) in unsure:
+        if not (was and now) and is_unknown(kind, boot if was else before):
             continue
         texts = [[entry.text for entry in entries or ()] for entries in (was, now)]
         if texts[0] == texts[1] or None in (*texts[0], *texts[1]):
@@ -196,6 +196,11 @@ def _changes(holdings: Holdings, before: Boot, boot: Boot) -> Iterator[Change]:
         sizes = [holdings.chars(found[-1]) if found and found[-1] else None for found in texts]
         path = (now or was or [])[-1].path
         yield Change(boot.number, kind, key[1], path, change_of(*sizes), sizes[0], sizes[1])
+
+
+def is_unknown(kind: str, boot: Boot) -> bool:
+    """May the boot have been given items of this kind without a record?"""
+    return _COVERED_BY.get(Kind(kind), kind) in boot.unknown.split()
 
 
 def change_of(before: int | None, after: int | None) -> str:

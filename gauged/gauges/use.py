@@ -7,8 +7,9 @@ from datetime import datetime
 from msgspec import Struct, field
 
 from gauged.facts import Kind
+from gauged.gauges.contents import Entry
 from gauged.gauges.costs import Cost
-from gauged.gauges.holdings import Entry, Holdings
+from gauged.gauges.holdings import Holdings
 from gauged.gauges.reading import Rate, rate
 from gauged.harness import listings
 from gauged.index.scope import within

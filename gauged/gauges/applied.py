@@ -1,0 +1,47 @@
+"""The changes that were made through gauged, as the journal keeps them."""
+
+from msgspec import Struct
+
+from gauged.evidence.journal import Entry, Journal
+from gauged.evidence.ledger import Ledger
+from gauged.harness.switches import Switch
+
+
+class Saving(Struct, frozen=True):
+    """In each boot."""
+
+    chars: int
+    tokens: int
+
+
+class FileChange(Struct):
+    path: str
+    switches: list[Switch]
+    created: bool
+
+
+class Applied(Struct):
+    what: str
+    """In words, with no name in it."""
+    names: list[str]
+    kinds: list[str]
+    """The kinds of item whose size it should change."""
+    files: list[FileChange]
+    predicted: Saving
+    predicted_by_place: dict[str, Saving]
+    """Under `Start.place_key`, so that the measurement meets the same project's prediction."""
+
+
+class Undone(Struct):
+    change: int
+    """The id of the entry that it reverts."""
+
+
+APPLIED = Journal("applied", Applied)
+UNDONE = Journal("undone", Undone)
+
+
+def standing(ledger: Ledger) -> list[Entry[Applied]]:
+    """Those that have not been undone, oldest first."""
+    undone = {entry.body.change for entry in UNDONE.entries(ledger)}
+    return [entry for entry in APPLIED.entries(ledger) if entry.id not in undone]

@@ -1,0 +1,246 @@
+"""What changed in the set-up, and did the boot change by as much as was predicted?"""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from statistics import fmean
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gauged.facts import Kind
+from gauged.gauges import noticed
+from gauged.gauges.applied import APPLIED, UNDONE, Applied
+from gauged.gauges.contents import Contents
+from gauged.gauges.noticed import Difference, Pair
+from gauged.gauges.starts import Start, boot_tokens, starts
+from gauged.ingest.stores import Stores
+from gauged.window import DAY_MS, Window
+
+LOOK_BACK_DAYS = 30
+"""How long before a change a start is still compared with one after it."""
+# What was said is already out of a boot's size, and framing goes with what it frames.
+_NEVER_SET_ASIDE = (Kind.FILE, Kind.SKILL_BODY, Kind.FRAMING)
+
+
+class Marker(Struct):
+    at: datetime
+    source: str
+    """`applied`, `undone`, or `noticed` in the manifests."""
+    what: str
+    """In words, with no name in it."""
+    names: list[str]
+    project: str | None
+    """Where it was noticed, if in one project only."""
+    predicted_tokens: int
+    """The change in each boot. A saving is negative."""
+    predicted_chars: int
+    measured_tokens: int | None
+    measured_chars: int | None
+    pairs: int
+    """Starts before and after it with the same project, mode, model and version."""
+    sessions: list[str]
+    """The two sessions of each pair."""
+
+
+class _Size(NamedTuple):
+    chars: float
+    tokens: float
+
+
+class _Step(NamedTuple):
+    at_ms: int
+    sign: int
+    """-1 for a change that was applied, 1 for its undoing."""
+    change: Applied
+
+
+@dataclass
+class _Sighting:
+    found: list[Difference]
+    pairs: list[Pair] = field(default_factory=list)
+
+
+def markers(db: sqlite3.Connection, stores: Stores, window: Window) -> list[Marker]:
+    """Oldest first."""
+    begun = starts(db, Window(window.since_ms).widened(LOOK_BACK_DAYS))
+    return markers_among(Contents(db, stores), begun, window)
+
+
+def markers_among(contents: Contents, begun: Sequence[Start], window: Window) -> list[Marker]:
+    steps = _steps(contents.stores)
+    since = Window(window.since_ms).widened(LOOK_BACK_DAYS)
+    begun = [start for start in begun if since.holds(start.at_ms)]
+    found = [
+        _applied(contents, group, begun, steps)
+        for group in _made_together(steps, begun)
+        if window.holds(group[0].at_ms)
+    ]
+    found += [
+        _noticed(contents, sighting)
+        for sighting in _sightings(contents, begun, steps)
+        if window.holds(sighting.pairs[0].after.at_ms)
+    ]
+    return sorted(found, key=lambda marker: marker.at)
+
+
+def _steps(stores: Stores) -> list[_Step]:
+    applied = {entry.id: entry for entry in APPLIED.entries(stores.ledger)}
+    steps = [_Step(entry.at_ms, -1, entry.body) for entry in applied.values()]
+    steps += [
+        _Step(entry.at_ms, 1, applied[entry.body.change].body)
+        for entry in UNDONE.entries(stores.ledger)
+    ]
+    return sorted(steps, key=lambda step: step.at_ms)
+
+
+def _made_together(steps: list[_Step], begun: Sequence[Start]) -> Iterator[list[_Step]]:
+    """Changes with no start between them cannot be measured apart. One undone at once is none."""
+    groups: list[list[_Step]] = []
+    for step in steps:
+        last_ms = groups[-1][-1].at_ms if groups else 0
+        is_apart = step.at_ms - last_ms > DAY_MS
+        if is_apart or any(last_ms < start.at_ms < step.at_ms for start in begun):
+            groups.append([])
+        groups[-1].append(step)
+    for group in groups:
+        if left := [one for one in group if sum(o.change is one.change for o in group) == 1]:
+            yield left
+
+
+def _applied(
+    contents: Contents, group: list[_Step], begun: Sequence[Start], steps: list[_Step]
+) -> Marker:
+    def predicted(start: Start | None) -> _Size:
+        savings = [
+            (
+                step.sign,
+                step.change.predicted_by_place.get(start.place_key)
+                if start
+                else step.change.predicted,
+            )
+            for step in group
+        ]
+        return _Size(
+            sum(sign * saving.chars for sign, saving in savings if saving),
+            sum(sign * saving.tokens for sign, saving in savings if saving),
+        )
+
+    # No pair reaches over another change.
+    first_ms, last_ms = group[0].at_ms, group[-1].at_ms
+    since_ms = max((step.at_ms for step in steps if step.at_ms < first_ms), default=0)
+    until_ms = min((step.at_ms for step in steps if step.at_ms > last_ms), default=None)
+    before = {_stratum(s): s for s in begun if since_ms < s.at_ms < first_ms}
+    after = {_stratum(s): s for s in reversed(begun) if Window(last_ms, until_ms).holds(s.at_ms)}
+    pairs = [Pair(before[key], after[key]) for key in before if key in after]
+    pairs = [pair for pair in pairs if predicted(pair.before).chars]
+    kinds = {kind for step in group for kind in step.change.kinds}
+    return _marker(
+        first_ms,
+        "applied" if any(step.sign < 0 for step in group) else "undone",
+        ", ".join(f"undid: {s.change.what}" if s.sign > 0 else s.change.what for s in group),
+        [name for step in group for name in step.change.names],
+        None,
+        [predicted(pair.before) for pair in pairs] or [predicted(None)],
+        {pair: _measured(contents, pair, kinds) for pair in pairs},
+    )
+
+
+def _stratum(start: Start) -> tuple[str | None, ...]:
+    return start.tree, start.boot.project, start.boot.mode, start.boot.model, start.boot.version
+
+
+def _sightings(contents: Contents, begun: Sequence[Start], steps: list[_Step]) -> list[_Sighting]:
+    """A change to the user's own folder shows in each project in turn, and is one marker."""
+    sightings: list[_Sighting] = []
+    first_seen: dict[Difference, _Sighting] = {}
+    places: dict[Difference, set[tuple[str | None, str]]] = {}
+    for pair, found in noticed.differences(contents, begun):
+        between = Window(pair.before.at_ms, pair.after.at_ms)
+        explained = {kind for s in steps if between.holds(s.at_ms) for kind in s.change.kinds}
+        found = [one for one in found if one.key[0] not in explained]  # noqa: PLW2901
+        place = pair.after.cwd, pair.after.boot.mode
+        if new := [one for one in found if one not in places or place in places[one]]:
+            sightings.append(_Sighting(new, [pair]))
+            first_seen |= dict.fromkeys(new, sightings[-1])
+            places |= {one: set() for one in new}
+        elif found and first_seen[found[0]].found == found:
+            first_seen[found[0]].pairs.append(pair)
+        for one in found:
+            places[one].add(place)
+    return sightings
+
+
+def _noticed(contents: Contents, sighting: _Sighting) -> Marker:
+    first, found = sighting.pairs[0].after, sighting.found
+    model = first.boot.model
+    predicted = _Size(
+        sum(contents.listed_chars(one.after) - contents.listed_chars(one.before) for one in found),
+        sum(
+            contents.tokens(one.after, model) - contents.tokens(one.before, model) for one in found
+        ),
+    )
+    changed = {one.key for one in found}
+    projects = {pair.after.boot.project for pair in sighting.pairs}
+    return _marker(
+        first.at_ms,
+        "noticed",
+        noticed.described(contents, found),
+        [one.key[2] or one.key[1] for one in found],
+        projects.pop() if len(projects) == 1 else None,
+        [predicted],
+        {pair: _measured(contents, pair, changed) for pair in sighting.pairs if pair.is_like},
+    )
+
+
+def _measured(contents: Contents, pair: Pair, changed: Collection[object]) -> _Size:
+    """The change in the real request, less that of every item that is not among `changed`.
+
+    `changed` holds kinds or keys. The memory index, for one, grows between almost any two starts.
+    """
+    chars = tokens = 0.0
+    for sign, start, other in ((-1, pair.before, pair.after), (1, pair.after, pair.before)):
+        tokens += sign * boot_tokens(contents, start.boot, start.bundles)
+        for bundle in start.bundles - other.bundles:
+            entries = [entry for entry in contents.entries(bundle) if entry.is_held]
+            touched = any(e.kind in changed or e.key in changed for e in entries)
+            for entry in entries:
+                if entry.kind in changed or entry.key in changed:
+                    chars += sign * contents.listed_chars(entry.text)
+                elif entry.kind not in _NEVER_SET_ASIDE:
+                    tokens -= sign * contents.tokens(entry.text, start.boot.model)
+                elif touched and not _is_replaced(contents, bundle, other):
+                    chars += sign * contents.chars(entry.text)
+    return _Size(chars, tokens)
+
+
+def _is_replaced(contents: Contents, bundle: int, other: Start) -> bool:
+    """A listing's heading goes only with its last entry."""
+    heading = contents.entries(bundle)[-1].key
+    return any(contents.entries(one)[-1].key == heading for one in other.bundles)
+
+
+def _marker(
+    at_ms: int,
+    source: str,
+    what: str,
+    names: list[str],
+    project: str | None,
+    predicted: list[_Size],
+    measured: dict[Pair, _Size],
+) -> Marker:
+    sizes = measured.values()
+    return Marker(
+        at=datetime.fromtimestamp(at_ms / 1000, UTC),
+        source=source,
+        what=what,
+        names=names,
+        project=project,
+        predicted_tokens=round(fmean(size.tokens for size in predicted)),
+        predicted_chars=round(fmean(size.chars for size in predicted)),
+        measured_tokens=round(fmean(size.tokens for size in sizes)) if sizes else None,
+        measured_chars=round(fmean(size.chars for size in sizes)) if sizes else None,
+        pairs=len(measured),
+        sessions=[start.boot.session_name for pair in measured for start in pair],
+    )
