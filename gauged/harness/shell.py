@@ -1,5 +1,6 @@
 """What a plain shell command does to files. Anything cleverer is left unread."""
 
+import itertools
 import posixpath
 import re
 from collections.abc import Iterator
@@ -27,6 +28,12 @@ _QUOTING = re.compile(r""""([^"]*)"|'([^']*)'|\\(.)""")
 _HOME = re.compile(r"^\$(HOME|\{HOME\})/")
 _SEPARATORS = frozenset(["&&", "||", ";", "|", "&", "\n", "(", ")"])
 _MAX_CHARS = 100_000
+_PREPARATIONS = frozenset({"cd", "pushd", "export", "source", ".", "set", "echo", "sleep"})
+_BEFORE_PROGRAM = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|sudo|env|time|timeout|nohup|[{!]", re.DOTALL)
+_WITH_SUBCOMMANDS = re.compile(
+    r"git|gh|npm|npx|pnpm|yarn|bun|cargo|go|make|just|docker|kubectl|uv|poetry|pip3?|dotnet"
+)
+_SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
 
 
 class Effects(NamedTuple):
@@ -67,6 +74,19 @@ def effects(command: str) -> Effects:
         reads += [] if outputs else [_under(folder, path) for path in read]
         writes += [_under(folder, path) for path in outputs]
     return Effects(_literal(reads), _literal(writes), searches)
+
+
+def program_of(command: str) -> str:
+    """The first program that does more than prepare, with its subcommand: `git push`."""
+    for words, _ in _simple_commands(command[:_MAX_CHARS]):
+        called = list(itertools.dropwhile(_BEFORE_PROGRAM.fullmatch, words))
+        if called and called[0] not in _PREPARATIONS:
+            program = posixpath.basename(called[0])
+            operands = called[1:] if _WITH_SUBCOMMANDS.fullmatch(program) else []
+            subcommands = list(filter(_SUBCOMMAND.fullmatch, operands))
+            depth = 2 if subcommands[:1] == ["run"] else 1
+            return " ".join([program, *subcommands[:depth]])
+    return ""
 
 
 def _simple_commands(command: str) -> Iterator[tuple[list[str], list[str]]]:

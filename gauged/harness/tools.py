@@ -28,6 +28,7 @@ _TOOLS: dict[str, tuple[Action, tuple[str, ...]]] = {
 _OLD_NAMES = {"Task": "Agent"}
 _NOT_COMPOSED = frozenset({"file_path", "notebook_path", "path", "old_string"})
 _DEFAULT_AGENT = "general-purpose"
+_MAX_CLASS_CHARS = 60
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[/\\]|\\\\")
 
 
@@ -108,6 +109,17 @@ def shell_effects(call: Call, cwd: str | None) -> shell.Effects:
         tuple(absolute(p, cwd) for p in paths) for paths in (found.reads, found.writes)
     )
     return shell.Effects(reads, writes, found.searches)
+
+
+def signature(call: Call) -> str:
+    """The tool and the class of its target: a program, a file type, a skill or an agent."""
+    target = call.target or ""
+    if call.action is Action.SHELL:
+        command = call.arguments.get("command")
+        target = shell.program_of(command) if isinstance(command, str) else ""
+    elif call.action in (Action.READ, Action.WRITE, Action.EDIT):
+        target = posixpath.splitext(target)[1].lower()
+    return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()
 
 
 def part_read(call: Call) -> str:

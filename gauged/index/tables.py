@@ -101,6 +101,15 @@ class ToolCall(SessionRow):
     failed: bool | None = None
 
 
+class Failure(SessionRow):
+    """The tool call with this number failed. Calls with one signature are of one kind."""
+
+    table = "failures"
+    number: int
+    at_ms: int | None
+    signature: str
+
+
 class Read(SessionRow):
     table = "reads"
     indexed = ("(memory_folder) WHERE memory_folder NOT NULL",)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gauged.facts import Action, Call, Compaction, Kind, Reply, Result, Step, TypedSkill
+from gauged.harness import tools
 from gauged.index import tables
 from gauged.index.tables import Row
 
@@ -16,7 +17,7 @@ class Activity:
         self._rows: list[Row] = []
         self._requests: dict[int, tables.Request] = {}
         self._calls: set[tuple[int, str]] = set()
-        self._unanswered: dict[str, tables.ToolCall] = {}
+        self._unanswered: dict[str, tuple[tables.ToolCall, Call]] = {}
 
     def feed(self, step: Step) -> None:
         if isinstance(step, Reply):
@@ -25,8 +26,8 @@ class Activity:
             for call in step.calls:
                 self._call(step, call)
         elif isinstance(step, Result):
-            if row := self._unanswered.pop(step.call_id, None):
-                row.failed = step.failed
+            if step.call_id in self._unanswered:
+                self._result(step, *self._unanswered.pop(step.call_id))
         elif isinstance(step, TypedSkill):
             self._use(step, Kind.SKILL, step.name, "preloaded" if self._context else "typed")
         elif isinstance(step, Compaction):
@@ -60,7 +61,12 @@ class Activity:
             self._use(reply, Kind.SKILL, call.target, "invoked")
         elif call.action is Action.DELEGATE and call.target:
             self._use(reply, Kind.AGENT, call.target, "invoked")
-        self._unanswered[call.id] = row
+        self._unanswered[call.id] = row, call
+
+    def _result(self, result: Result, row: tables.ToolCall, call: Call) -> None:
+        row.failed = result.failed
+        if result.failed:
+            self._rows.append(tables.Failure(row.number, row.at_ms, tools.signature(call)))
 
     def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
         self._rows.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))
