@@ -22,6 +22,7 @@ TABLES = (
     "skills",
     "tools",
     "memory",
+    "pointers",
     "reads",
     "reuse",
     "pushes",
@@ -56,6 +57,7 @@ def show(
     skills      each skill: offered, used and carried
     tools       the same for plugins, MCP servers, agents and tools
     memory      each memory file, and whether it came back
+    pointers    how often index lines were followed, by form and model
     reads       each read, with its tier and cause
     reuse       passages that came back in what the agent wrote
     pushes      what was delivered in mid-session

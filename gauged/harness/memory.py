@@ -14,6 +14,10 @@ _DEFAULT = re.compile(r"/projects/([^/]+)/memory/(.+\.md)$")
 _PROJECT_FOLDER = re.compile(r"-|[A-Za-z]--")
 _LINK = re.compile(r"\]\(\s*<([^>\n]+)>|\]\(\s*([^)\n\"]+?)\s*(?:\"[^\"\n]*\")?\)|\[\[([^\]|#\n]+)")
 _BARE_NAME = re.compile(r"(?<![\w./\\-])[\w./\\-]+\.md\b")
+_LABELLED_LINK = re.compile(r"\[([^][\n]*)\]\([^)\n]*\)")
+_WIKI_LINK = re.compile(r"\[\[[^][\n]*\]\]")
+_FENCED_CODE = re.compile(r"^ {0,3}(```|~~~).*?(^ {0,3}\1|\Z)", re.DOTALL | re.MULTILINE)
+_NO_ENTRY = re.compile(r"#+\s(?!.*\.md\b)|(> )?WARNING: MEMORY\.md")
 
 
 def default_folder(tree: str, project: str) -> str:
@@ -96,3 +100,15 @@ def pointers(index: str, folder: str) -> list[Pointer]:
                 target = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/")))
                 found.append(Pointer(line.strip(), target, bool(links), number < loaded))
     return found
+
+
+def entries(index: str) -> list[str]:
+    """The lines of an index, as it was loaded, that are no heading, rule, code or warning."""
+    lines = (line.strip()[:4000] for line in _FENCED_CODE.sub("", index).split("\n"))
+    return [line for line in lines if re.search(r"\w", line) and not _NO_ENTRY.match(line)]
+
+
+def prose_of(line: str) -> tuple[list[str], str]:
+    """The labels of a line's links, and what it says beside its links and file names."""
+    labels = _LABELLED_LINK.findall(line)
+    return labels, _BARE_NAME.sub(" ", _WIKI_LINK.sub(" ", _LABELLED_LINK.sub(" ", line)))
