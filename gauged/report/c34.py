@@ -130,7 +130,7 @@ def _predictions(result: Result, page: Page) -> list[str]:
     unlocated = result.pooled_non_hydrated_wrong
     too_few = unlocated.out_of < rules.UNLOCATED_FLOOR
     claims = {
-        "P1": f"Search trails the index in accuracy by {rules.ACCURACY_MARGIN * 100} points at most",
+        "P1": f"Search is at most {rules.ACCURACY_MARGIN * 100} points less accurate",
         "P2": f"Search takes at most {rules.COST_LIMIT}x the index's tokens: "
         f"{words.short(search.tokens_total)} against {words.short(index.tokens_total)}",
         "P3prime": "The index stops wrongly at least as often as search",

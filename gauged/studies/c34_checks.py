@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from gauged.studies.c34_records import FREEZE, JUDGED_ARMS, Freeze, Records, Run, sha256
+from gauged.harness.headless_reply import Failure
+from gauged.studies.c34_records import FREEZE, JUDGED_ARMS, Attempt, Freeze, Records, Run, sha256
 from gauged.studies.c34_rules import SCORED_FLOOR
 from gauged.studies.c34_scoring import Scores, is_valid
 
 VALID_FLOOR = 115
 VOIDING = ("blind", "frozen_first")
-TOO_MUCH = "rejected"
-"""The one class of error that is the question's own, so that its run is never tried again."""
 _NEED_A_FREEZE = (*VOIDING, "frozen_files", "prompt", "finished")
 
 
@@ -22,8 +21,15 @@ class Check(Struct):
     finding: str
 
 
-def is_settled(run: Run | None) -> bool:
-    return run is not None and (not run.is_error or run.error_class == TOO_MUCH)
+def is_settled(attempt: Attempt | None) -> bool:
+    """Whether it stands. Of errors, only a rejection is the request's own doing."""
+    return attempt is not None and (not attempt.is_error or attempt.error_class == Failure.REJECTED)
+
+
+def edited_since_freeze(records: Records) -> list[str]:
+    hashes = {each.file: each.sha256 for each in records.manifest}
+    frozen = records.freeze.sha256 if records.freeze else {}
+    return [name for name in frozen if hashes.get(name) != frozen[name]]
 
 
 def check(records: Records, texts: Mapping[str, str], scores: Scores) -> list[Check]:
@@ -76,8 +82,7 @@ def _against_freeze(records: Records, freeze: Freeze, answers: list[Run]) -> Ite
     yield Check("blind", freeze.blind, f"The questions were written {sight} sight of the digests.")
     early = sum(run.started_at < freeze.frozen_at for run in records.runs)
     yield Check("frozen_first", not early, f"Runs that began before the freeze: {early}.")
-    hashes = {each.file: each.sha256 for each in records.manifest}
-    edited = [name for name, frozen in freeze.sha256.items() if hashes.get(name) != frozen]
+    edited = edited_since_freeze(records)
     yield Check(
         "frozen_files", not edited, f"Changed since the freeze: {', '.join(edited) or 'nothing'}."
     )

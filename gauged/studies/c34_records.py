@@ -56,13 +56,16 @@ class Document(Struct, omit_defaults=True):
     bytes: Count
     sha256: str
     digest: str | None = None
-    other_digest: str | None = None
 
 
 class Index(Struct):
     files: list[Document]
     author_model: str | None = None
     authoring_tokens: Count | None = None
+    text: str | None = None
+    """The user's own index, which was shown in place of the digests."""
+    other_text: str | None = None
+    """The second wording, if two were compared."""
 
 
 class Question(Struct):
@@ -103,6 +106,7 @@ class Attempt(Struct, kw_only=True):
     tokens: Tokens | None = None
     is_error: bool = False
     error_class: str | None = None
+    error: str | None = None
     models: list[str] = []
     turns: Count | None = None
     started_at: float
