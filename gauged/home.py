@@ -29,6 +29,7 @@ class Home:
         self.launcher = path / "start-daemon"
         self.run = path / "run"
         self.forgetting = self.run / "forget.unfinished"
+        self.shown_advice = self.run / "advice.json"
         self.socket = self.run / "daemon.sock"
 
     @classmethod

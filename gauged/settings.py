@@ -40,9 +40,16 @@ class MemorySettings(Struct, forbid_unknown_fields=True):
     retrieval_tools: list[str] = field(default_factory=list)
 
 
+class AdviceSettings(Struct, forbid_unknown_fields=True):
+    min_sessions: Annotated[int, Meta(ge=1, le=1000)] = 50
+    min_days: Annotated[int, Meta(ge=0, le=90)] = 7
+    keep: list[str] = field(default_factory=list)
+
+
 class Settings(Struct, forbid_unknown_fields=True):
     archive: ArchiveSettings = field(default_factory=ArchiveSettings)
     memory: MemorySettings = field(default_factory=MemorySettings)
+    advice: AdviceSettings = field(default_factory=AdviceSettings)
     prices: dict[str, Price] = field(default_factory=dict)
 
     def price(self, model: str | None) -> Price | None:

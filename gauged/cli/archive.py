@@ -45,7 +45,7 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
             for row in held(synced.db, synced.stores)
             if (row.only_here or not only_here) and wanted in (None, row.project)
         ]
-        totals = safety(synced.stores.archive)
+        totals = safety(synced.stores.archive, synced.unreadable)
         columns = [
             Column("changed", lambda row: words.minute(row.changed_at), right=True),
             Column("what", lambda row: row.id[:8] if row.kind == "session" else row.kind),

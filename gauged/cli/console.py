@@ -12,6 +12,7 @@ from gauged.report.table import SCHEMA_VERSION, Table, as_csv, as_json, as_text
 from gauged.report.terminal import Page
 from gauged.text import printable
 
+DEMO = "DEMO, generated data\n\n"
 _WORTH_A_BAR = 20
 
 
@@ -33,6 +34,12 @@ def print_table(table: Table, output: str, **fields: object) -> None:
         sys.stdout.write(as_csv(table))
     else:
         print(as_text(table, page()))
+
+
+def print_diff(lines: list[str]) -> None:
+    styles = {"+": page().added, "-": page().alert}
+    for line in lines:
+        print(styles.get(line[:1], str)("\t".join(map(printable, line.split("\t")))), flush=True)
 
 
 def tell(message: str) -> None:

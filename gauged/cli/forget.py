@@ -26,7 +26,7 @@ _SHOWN = 10
 @click.option("--project", metavar="NAME", help="This project's sessions and memories.")
 @click.option("--before", metavar="DATE", help=f"What ended before this day: {options.DATES}.")
 @options.dry_run
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@options.yes
 def forget(
     sessions: Sequence[str],
     more: Sequence[str],

@@ -11,7 +11,6 @@ from gauged.index.scope import Filter
 from gauged.ingest.sync import sync
 from gauged.install import edit, setup
 from gauged.report import model, text
-from gauged.text import printable
 
 
 @click.command()
@@ -61,6 +60,5 @@ def _roots(folders: Sequence[Path]) -> list[Path]:
 
 def _show_diffs(roots: list[Path], change: edit.Change) -> None:
     for path in map(layout.settings_of, roots):
-        lines = edit.preview(path, change).diff() or [f"{path} needs no change."]
-        print("\n".join("\t".join(map(printable, line.split("\t"))) for line in lines))
+        console.print_diff(edit.preview(path, change).diff() or [f"{path} needs no change."])
     console.tell("Dry run: nothing was changed.")

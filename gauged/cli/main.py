@@ -20,7 +20,12 @@ from gauged.home import Home
 _MODULES = {
     "install": "install",
     "report": "report",
+    "dashboard": "dashboard",
     "show": "show",
+    "why": "why",
+    "advise": "advise",
+    "apply": "apply",
+    "undo": "apply",
     "study": "study",
     "experiment": "experiment",
     "archive": "archive",

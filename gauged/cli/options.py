@@ -19,6 +19,8 @@ DATES = "2026-03-14, '14 Mar', yesterday, monday or 30d"
 
 demo = click.option("--demo", is_flag=True, help="Use a generated history, not your own.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+redact = click.option("--redact", is_flag=True, help="Replace names and paths, for sharing.")
 # For commands that never ask, so that a script can pass --yes to any that changes things.
 unasked = click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
 config_dirs = click.option(
@@ -31,7 +33,7 @@ config_dirs = click.option(
 _SELECTION = (
     click.option("--since", metavar="DATE", help=f"From this day on: {DATES}."),
     click.option("--until", metavar="DATE", help="Up to and including this day."),
-    click.option("--all", "everything", is_flag=True, help="All history, not the last seven days."),
+    click.option("--all", "everything", is_flag=True, help="All history."),
     click.option("--project", metavar="NAME", help="One project, by name or path."),
     click.option("--session", metavar="ID", help="One session, by the start of its id."),
     click.option(
@@ -47,7 +49,7 @@ def output(*formats: str) -> Callable[[Command], Command]:
     return click.option("--format", "output", type=choice, default="text", help="How to print it.")
 
 
-def selection(command: Command) -> Command:
+def selection(command: Command, *, is_weekly: bool = True) -> Command:
     """Add the options that pick sessions. The command gets them as `wanted`, with `now`."""
 
     @functools.wraps(command)
@@ -66,8 +68,11 @@ def selection(command: Command) -> Command:
         if dated:
             window = parse_window(since, until, now)
         else:
-            window = Window() if everything or session else last_days(7, now)
+            window = last_days(7, now) if is_weekly and not (everything or session) else Window()
         names = (project and clean(project), session and clean(session))
         command(wanted=Filter(window, *names, Mode(mode) if mode else None), now=now, **others)
 
     return functools.reduce(lambda done, option: option(done), reversed(_SELECTION), select)
+
+
+selection_of_all = functools.partial(selection, is_weekly=False)

@@ -1,7 +1,8 @@
 """Which history a question is put to: the user's, or a generated one."""
 
+import contextlib
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,12 +13,20 @@ from gauged.ingest.listener import Listener
 from gauged.ingest.sync import Answer, Synced, sync
 
 
-def ask(question: Callable[[Synced], Answer], *, demo: bool = False) -> Answer:
+@contextlib.contextmanager
+def history(*, demo: bool) -> Iterator[tuple[Home, list[Path], Listener]]:
+    """The data folder, the config folders to look in, and who hears of the work."""
     if not demo:
-        return sync(Home.locate(), [layout.current_root()], Terminal(), question)
+        yield Home.locate(), [layout.current_root()], Terminal()
+        return
     from gauged.demo.history import write_history
 
     with tempfile.TemporaryDirectory(prefix="gauged-demo-") as folder:
         root = Path(folder).resolve() / "claude"
         write_history(root, datetime.now(UTC))
-        return sync(Home(root.with_name("gauged")), [root], Listener(), question)
+        yield Home(root.with_name("gauged")), [root], Listener()
+
+
+def ask(question: Callable[[Synced], Answer], *, demo: bool = False) -> Answer:
+    with history(demo=demo) as (home, roots, listener):
+        return sync(home, roots, listener, question)

@@ -1,5 +1,6 @@
-"""Five weeks of one made-up developer's sessions, written as Claude Code would write them."""
+"""Seven weeks of one made-up developer's sessions, written as Claude Code would write them."""
 
+import json
 import os
 import random
 from datetime import datetime, timedelta
@@ -8,9 +9,10 @@ from pathlib import Path
 from gauged.demo import prose
 from gauged.harness.author import Author, project_folder
 
-_DAYS = 35
+_DAYS = 49
 _TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "Write")
-_MCP_TOOLS = ("mcp__tracker__search", "mcp__tracker__comment", "mcp__design__export")
+_MCP_TOOLS = ("mcp__tracker__search", "mcp__tracker__comment")
+_LATER_TOOLS = ("mcp__design__export", "mcp__design__inspect")
 
 
 class _Setup:
@@ -20,10 +22,17 @@ class _Setup:
         self.prompt = prose.paragraph(rng, 100)
         self.tools = {name: prose.paragraph(rng, 30) for name in (*_TOOLS, *_MCP_TOOLS)}
         own = prose.names(rng, 24)
-        self.favourites = own[:6]
+        self.favourites, self.deleted = own[:6], own[-7:]
         plugin = [f"seo-kit:{name}" for name in prose.names(rng, 18)]
         self.skills = {name: prose.paragraph(rng, rng.randint(3, 8)) for name in own + plugin}
         self.bodies = {name: prose.paragraph(rng, 20, "\n") for name in own}
+
+    def change(self, hours_ago: int, rng: random.Random) -> None:
+        """An MCP server is added three weeks ago, and some old skills are deleted this week."""
+        if hours_ago == 21 * 24:
+            self.tools |= {name: prose.paragraph(rng, 30) for name in _LATER_TOOLS}
+        if hours_ago == 14 * 7:
+            self.skills = {n: text for n, text in self.skills.items() if n not in self.deleted}
 
 
 class _Project:
@@ -44,7 +53,10 @@ def write_history(root: Path, now: datetime) -> None:
     rng = random.Random(7)
     setup = _Setup(rng)
     projects = [_Project(root, name, rng) for name in ("api", "web", "billing")]
+    root.mkdir(parents=True)
+    (root / "settings.json").write_text(json.dumps({"enabledPlugins": {"seo-kit@tools": True}}))
     for hours in range(_DAYS * 24, 0, -7):
+        setup.change(hours, rng)
         project = rng.choice([projects[0], *projects])
         entrypoint = "sdk-cli" if rng.random() < 0.2 else "cli"
         if hours % 100 == 0:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.facts import Kind, Mode
-from gauged.gauges.contents import Entry
+from gauged.gauges.contents import Entry, ItemKey
 from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Boot, Holdings
 from gauged.gauges.reading import Rate, rate
@@ -62,6 +62,17 @@ class BootCost(Struct):
     unattributed_tokens: int
 
 
+class Tile(Struct):
+    group: str
+    state: str
+    """`used` lately, `idle` since, `never` used, or `untraced`: its use would leave no trace."""
+    kind: str
+    name: str
+    path: str | None
+    origin: str | None
+    tokens: float = 0
+
+
 class Carriage(Struct):
     loaded: Cost
     never_used: Cost
@@ -69,13 +80,11 @@ class Carriage(Struct):
 
 
 def boot_costs(holdings: Holdings, use: Use, now_ms: int) -> list[BootCost]:
-    since_ms, until_ms = holdings.scope.filter.window
-    cutoff_ms = min(since_ms or 0, (until_ms or now_ms) - UNUSED_AFTER_DAYS * DAY_MS)
-    used = {key for key, at_ms in use.last_used.items() if at_ms >= cutoff_ms}
+    used = _lately_used(holdings, use, now_ms)
     costs = []
     for mode in Mode:
         boots = [boot for boot in holdings.boots if boot.mode == mode]
-        if starts := [boot for boot in boots if boot.cause == "session" and boot.first_tokens]:
+        if starts := [boot for boot in boots if boot.is_start]:
             costs.append(_boot_cost(holdings, starts, len(boots), used))
     return costs
 
@@ -88,6 +97,35 @@ def carriage(holdings: Holdings, use: Use) -> Carriage:
         if group and group.can_be_used and Use.own_key(entry) not in use.last_used:
             never_used.add(cost)
     return Carriage(loaded.rounded(), never_used.rounded())
+
+
+def tiles(holdings: Holdings, use: Use, mode: str, now_ms: int) -> list[Tile]:
+    """Each item's mean tokens in a start of this mode, largest first."""
+    starts = [boot for boot in holdings.boots if boot.mode == mode and boot.is_start]
+    loads = Counter(
+        (load.bundle, boot.model)
+        for boot in starts
+        for load in holdings.loads(boot)
+        if load.at_boot
+    )
+    used = _lately_used(holdings, use, now_ms)
+    found: dict[ItemKey, Tile] = {}
+    for (bundle, model), times in loads.items():
+        for entry in holdings.entries(bundle):
+            if entry.is_held and (group := _GROUP_OF.get(entry.kind)):
+                key = Use.own_key(entry)
+                state = "used" if key in used else "idle" if key in use.last_used else "never"
+                state = state if group.can_be_used else "untraced"
+                new = Tile(group.name, state, entry.kind, entry.name, entry.path, entry.origin)
+                tile = found.setdefault(entry.key, new)
+                tile.tokens += holdings.tokens(entry.text, model) * times / len(starts)
+    return sorted(found.values(), key=lambda tile: (-tile.tokens, tile.name))
+
+
+def _lately_used(holdings: Holdings, use: Use, now_ms: int) -> set[Key]:
+    since_ms, until_ms = holdings.scope.filter.window
+    cutoff_ms = min(since_ms or 0, (until_ms or now_ms) - UNUSED_AFTER_DAYS * DAY_MS)
+    return {key for key, at_ms in use.last_used.items() if at_ms >= cutoff_ms}
 
 
 def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key]) -> BootCost:

@@ -12,6 +12,11 @@ class Tokens(Struct):
     cache_read: int | None
     output: int | None
 
+    @property
+    def total(self) -> int | None:
+        parts = (self.input, self.cache_creation, self.cache_read, self.output)
+        return None if self.input is None else sum(filter(None, parts))
+
 
 class Corpus(Struct):
     sessions: int

@@ -33,6 +33,11 @@ class Boot(NamedTuple):
     repeated_chars: int
     superseded_chars: int
 
+    @property
+    def is_start(self) -> bool:
+        """Fresh, and with a first request. A fork begins with a history."""
+        return self.cause == "session" and bool(self.first_tokens)
+
 
 class Load(NamedTuple):
     number: int

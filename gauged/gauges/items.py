@@ -95,7 +95,16 @@ def versions(holdings: Holdings, typed: str) -> list[VersionRow]:
         [label for label, key in keys.items() if key[1] == typed or label.endswith(f"/{typed}")],
         [label for label in keys if typed.casefold() in label.casefold()],
     ]
-    seen = sightings[keys[choose("item", typed, tiers, "gauged show boot --all")]]
+    return _versions(
+        holdings, sightings[keys[choose("item", typed, tiers, "gauged show boot --all")]]
+    )
+
+
+def versions_of(holdings: Holdings, key: ItemKey) -> list[VersionRow]:
+    return _versions(holdings, _sightings(holdings).get(key, []))
+
+
+def _versions(holdings: Holdings, seen: list[tuple[Entry, _Sighting]]) -> list[VersionRow]:
     rows: list[VersionRow] = []
     before: list[str] = []
     for text, (entry, first) in _firsts(seen).items():

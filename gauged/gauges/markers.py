@@ -43,6 +43,9 @@ class Marker(Struct):
     sessions: list[str]
     """The two sessions of each pair."""
 
+    def concerns(self, project: str | None) -> bool:
+        return project is None or self.project in (None, project)
+
 
 class _Size(NamedTuple):
     chars: float

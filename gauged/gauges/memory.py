@@ -51,6 +51,11 @@ class MemoryRow(Struct):
     reuse_in_replies: dict[str, int] = field(default_factory=dict)
     reuse_in_tool_inputs: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def came_back(self) -> bool:
+        """In the selection."""
+        return self.reads > 0 or sum(self.reuse.values()) > self.reuse["user"]
+
 
 class Returns(Struct):
     """Of the memories old enough to judge, those that came back in sessions of one mode."""
@@ -59,6 +64,12 @@ class Returns(Struct):
     by_any_route: Rate
     by_read: Rate
     by_read_with_edits: Rate
+
+
+class Return(NamedTuple):
+    at_ms: int
+    route: str
+    """`read`, or the channel of a reuse."""
 
 
 class _Event(NamedTuple):
@@ -79,6 +90,7 @@ class MemoryLedger:
         self._events: dict[str, list[_Event]] = defaultdict(list)
         self._sessions: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
         self._judged: dict[str, list[list[_Event]]] = defaultdict(list)
+        self._returns: dict[str, list[Return]] = {}
         rows = holdings.scope.rows
         for path, *event in rows(
             "SELECT path, at_ms, session, mode, CASE WHEN ifnull(failed, 1) THEN 'failed'"
@@ -107,6 +119,10 @@ class MemoryLedger:
             if self._judged[mode] and self._holdings.scope.filter.mode in (None, mode)
         ]
 
+    def returns_of(self, path: str) -> list[Return]:
+        """In all its life, oldest first, in sessions of the selected mode."""
+        return self._returns[path]
+
     def _row(self, memory: Memory) -> MemoryRow:
         writers = {write.session for write in memory.writes}
         events = [
@@ -120,6 +136,11 @@ class MemoryLedger:
         after = sessions[bisect.bisect_right(sessions, ((written_ms or 0) + 0.5,)) :]
         later = [mode for _, session, mode in after if session not in writers]
         returns = [event.at_ms or 0 for event in events if event.what in _RETURNS]
+        self._returns[memory.path] = sorted(
+            Return(event.at_ms or 0, event.what)
+            for event in events
+            if event.what in _RETURNS and self._holdings.scope.filter.mode in (None, event.mode)
+        )
         limits = self._holdings.stores.settings.memory
         old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
         for mode in set(later) if old_enough else ():

@@ -7,6 +7,7 @@ from gauged.gauges.holdings import Holdings
 from gauged.gauges.memory import NO_RETURN, TOO_NEW, MemoryLedger, Returns
 from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.memory_upkeep import CutIndex, cut_indexes
+from gauged.window import Window, ms_of
 
 
 class MemorySummary(Struct):
@@ -28,19 +29,20 @@ class CompactionSummary(Struct):
     read_again_tokens: int | None
 
 
-def memory_summary(holdings: Holdings, texts: MemoryTexts, now_ms: int) -> MemorySummary:
-    ledger = MemoryLedger(holdings, texts, now_ms)
-    since_ms, until_ms = holdings.scope.filter.window
-    times = [row.written_at.timestamp() * 1000 for row in ledger.rows if row.written_at]
+def written_in(ledger: MemoryLedger, window: Window) -> int:
+    return sum(window.holds(ms_of(row.written_at)) for row in ledger.rows if row.written_at)
+
+
+def memory_summary(ledger: MemoryLedger, texts: MemoryTexts, window: Window) -> MemorySummary:
     routes = [
         "read" if row.reads else "pushed" if row.reuse["push"] else "otherwise"
         for row in ledger.rows
-        if row.reads or sum(row.reuse.values()) > row.reuse["user"]
+        if row.came_back
     ]
     statuses = [row.status for row in ledger.rows if row.exists is not False]
     return MemorySummary(
         files=len(ledger.rows),
-        written=sum((since_ms or 0) <= at_ms < (until_ms or at_ms + 1) for at_ms in times),
+        written=written_in(ledger, window),
         came_back=len(routes),
         read=routes.count("read"),
         pushed=routes.count("pushed"),

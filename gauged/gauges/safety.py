@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
 
 from msgspec import Struct
@@ -21,6 +22,9 @@ class Safety(Struct):
     only_here: int
     source_bytes: int
     stored_bytes: int
+    safe: int
+    out_of: int
+    """With `safe`: files whose every byte is held, and those plus any that could not be read."""
 
 
 class HeldRow(Struct):
@@ -36,8 +40,10 @@ class HeldRow(Struct):
     source_bytes: int
 
 
-def safety(archive: Archive) -> Safety:
-    return Safety(clean(archive.folder), *archive.catalog.totals())
+def safety(archive: Archive, unreadable: Collection[str]) -> Safety:
+    totals = archive.catalog.totals()
+    safe = totals.files - sum(archive.catalog.latest(path) is not None for path in unreadable)
+    return Safety(clean(archive.folder), *totals, safe, safe + len(unreadable))
 
 
 def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:

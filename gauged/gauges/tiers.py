@@ -99,7 +99,7 @@ class _Survey:
         holdings = self._holdings
         memories = [row for row in self._ledger.rows if row.later_sessions]
         skills = [row for row in Use(holdings).rows() if row.kind == Kind.SKILL and row.offered]
-        back = [row.reads or sum(row.reuse.values()) > row.reuse["user"] for row in memories]
+        back = [row.came_back for row in memories]
         edited = sum(bool(b or row.edit_reads) for b, row in zip(back, memories, strict=True))
         used, objects = sum(row.used > 0 for row in skills), len(memories) + len(skills)
         bodies = self._rows(
@@ -112,7 +112,7 @@ class _Survey:
             *(holdings.tokens(text, self._model) for _, text in bodies),
         ]
         tokens = round(sum(holdings.tokens(text, self._model) for text in known)) if known else None
-        rates = rate(sum(map(bool, back)) + used, objects), rate(edited + used, objects)
+        rates = rate(sum(back) + used, objects), rate(edited + used, objects)
         return TierRow(
             "T1", "memories, skills", self.mode, *rates, _median(fetched), objects, tokens
         )

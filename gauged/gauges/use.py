@@ -17,11 +17,11 @@ from gauged.window import moment_of
 
 SERVER, PLUGIN = "mcp_server", "plugin"
 Key = tuple[str, str]
-_CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
+CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
 
 
 # Steps from name to name along the index, where a GROUP BY would read all of history.
-_LAST_USES = """
+LAST_USES = """
 WITH RECURSIVE used(kind, name) AS (
     SELECT column1, '' FROM (VALUES ('skill'), ('agent'), ('tool'))
     UNION ALL
@@ -83,15 +83,15 @@ class Use:
         self._count_offers()
         self._count_uses()
         self.last_used: dict[Key, int] = {}
-        for kind, name, at_ms in scope.rows(_LAST_USES):
-            for key in self._keys_of_use(kind, name):
+        for kind, name, at_ms in scope.rows(LAST_USES):
+            for key in self.keys_of_use(kind, name):
                 self.last_used[key] = max(at_ms or 0, self.last_used.get(key, 0))
 
     def rows(self) -> list[UseRow]:
         """The most used first, and among the unused the costliest."""
         costs: dict[Key, Cost] = defaultdict(Cost)
         for entry, cost in self._holdings.carried.items():
-            for key in self._keys_of(entry):
+            for key in self.keys_of(entry):
                 costs[key].add(cost)
         rows = [self._row(key, tally, costs[key]) for key, tally in self._tallies.items()]
         return sorted(rows, key=lambda r: (-r.used, -(r.carried.total if r.carried else 0), r.name))
@@ -148,13 +148,13 @@ class Use:
             latest.items(), key=lambda pair: (pair[1][0], pair[0])
         ):
             for entry in self._holdings.entries(bundle):
-                if entry.kind in _CATALOGS and entry.is_held:
+                if entry.kind in CATALOGS and entry.is_held:
                     offers[entry] = (offers.get(entry, (0,))[0] | sessions[bundle], at_ms, model)
         for entry in offers:
             if entry.origin and entry.kind in (Kind.SKILL, Kind.AGENT):
                 self._plugin_of[entry.kind, entry.name] = entry.owner
         for entry, (offered, at_ms, model) in sorted(offers.items(), key=lambda pair: pair[1][1]):
-            for key in self._keys_of(entry):
+            for key in self.keys_of(entry):
                 self._tallies[key].offered |= offered
                 if entry.form != "on_demand":
                     self._tallies[key].members[entry.kind, entry.name] = at_ms, entry, model
@@ -171,16 +171,16 @@ class Use:
             f" SELECT session, 'tool', tool, 'invoked', context > 0, count(*)"
             f" FROM {within('calls')} GROUP BY 1, 3, 5"
         ):
-            for key in self._keys_of_use(kind, name):
+            for key in self.keys_of_use(kind, name):
                 tally = self._tallies[key]
                 tally.used |= self._bits[session]
                 tally.routes[route] += count
                 tally.routes["subagent"] += count * in_subagent
 
-    def _keys_of(self, entry: Entry) -> list[Key]:
-        return list(self._with_wholes(self.own_key(entry))) if entry.kind in _CATALOGS else []
+    def keys_of(self, entry: Entry) -> list[Key]:
+        return list(self._with_wholes(self.own_key(entry))) if entry.kind in CATALOGS else []
 
-    def _keys_of_use(self, kind: str, name: str) -> Iterator[Key]:
+    def keys_of_use(self, kind: str, name: str) -> Iterator[Key]:
         if kind == Kind.TOOL:
             kind = listings.tool_item(name, "").kind
         elif not ((kind, name) in self._tallies and self._tallies[kind, name].offered):

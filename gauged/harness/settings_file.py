@@ -1,6 +1,7 @@
 """Claude Code's settings.json: reading it strictly, and changing only gauged's own entries."""
 
 import codecs
+import contextlib
 import copy
 import json
 import os
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 from gauged.errors import GaugedError
 from gauged.harness.payloads import EVENTS, SESSION_START
-from gauged.text import encoding_of
+from gauged.text import decode, encoding_of
 
 Settings = dict[str, Any]
 
@@ -93,6 +94,15 @@ def load(path: Path) -> SettingsFile:
     if odd := [event for event in EVENTS if not isinstance(hooks.get(event, []), list)]:
         raise refuse(f'has a "hooks.{odd[0]}" that is not a list')
     return file._replace(settings=settings)
+
+
+def peek(path: str | Path) -> Settings:
+    """For looking only: whatever cannot be read is empty."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        if os.path.isfile(path):
+            value = json.loads(decode(Path(path).read_bytes()))
+            return value if isinstance(value, dict) else {}
+    return {}
 
 
 def _hint(error: json.JSONDecodeError) -> str:

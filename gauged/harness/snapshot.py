@@ -4,7 +4,6 @@ It is taken before the version is known, so it holds candidates. `loading` picks
 """
 
 import contextlib
-import json
 import os
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from msgspec import Struct, field
 
 from gauged.harness import markdown, memory
 from gauged.harness.projects import project_of
+from gauged.harness.settings_file import peek
 from gauged.text import clean, decode
 
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
@@ -57,7 +57,7 @@ def take(root: str, cwd: str, began_ms: int) -> tuple[Snapshot, dict[str, bytes]
 
 
 def custom_memory_folder(root: str) -> str | None:
-    return _folder_setting(_json(f"{root}/settings.json"))
+    return _folder_setting(peek(f"{root}/settings.json"))
 
 
 def _folder_setting(settings: dict[str, Any]) -> str | None:
@@ -68,18 +68,6 @@ def _folder_setting(settings: dict[str, Any]) -> str | None:
         else ""
     )
     return clean(folder) if memory.is_custom(folder) else None
-
-
-def _json(path: str) -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                return (
-                    dict(value)
-                    if isinstance(value := json.loads(decode(file.read())), dict)
-                    else {}
-                )
-    return {}
 
 
 def _merged(layers: list[dict[str, Any]], key: str) -> dict[str, Any]:
@@ -103,7 +91,7 @@ class _Camera:
             f"{cwd}/.claude/settings.local.json",
             *(f"{folder}/managed-settings.json" for folder in _MANAGED),
         ]
-        layers = list(map(_json, paths))
+        layers = list(map(peek, paths))
         self._plugins = [name for name, on in _merged(layers, "enabledPlugins").items() if on]
         # A repository's own settings may not move the memory.
         custom = [
@@ -146,7 +134,7 @@ class _Camera:
             self._catalogs("project", f"{folder}/.claude")
             if os.path.exists(f"{folder}/.git"):
                 break
-        installed = _merged([_json(f"{self._root}/plugins/installed_plugins.json")], "plugins")
+        installed = _merged([peek(f"{self._root}/plugins/installed_plugins.json")], "plugins")
         for name in self._plugins:
             entries = installed.get(name)
             for entry in entries if isinstance(entries, list) else [entries]:

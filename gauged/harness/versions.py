@@ -59,3 +59,7 @@ def possible_rules(version: str | None) -> tuple[Rules, ...]:
     before = [rules for rules in _MEASURED if rules.version <= parsed][-1:]
     after = [rules for rules in _MEASURED if rules.version >= parsed][:1]
     return tuple(dict.fromkeys([*before, *after]))
+
+
+def has_skill_overrides(version: str | None) -> bool:
+    return all(rules.has_skill_overrides for rules in possible_rules(version))

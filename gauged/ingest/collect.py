@@ -53,15 +53,20 @@ def survey(stores: Stores) -> Survey:
     return found
 
 
-def collect(stores: Stores, listener: Listener) -> int:
-    """Scan every tree and archive what changed. Return how many files may have."""
+def collect(stores: Stores, listener: Listener, unreadable: set[str] | None = None) -> int:
+    """Scan every tree and archive what changed. Return how many files may have.
+
+    The paths that could not be read are added to `unreadable`.
+    """
     with stores.ledger.db:
         for root in stores.ledger.roots():
             if folder := snapshot.custom_memory_folder(str(root)):
                 stores.ledger.remember_memory_folder(folder, clean(layout.tree_of(root)))
     found, catalog = survey(stores), stores.archive.catalog
     _warn(found.problems, listener)
-    turned_away = keep(stores, found.changed, listener)
+    turned_away, problems = keep(stores, found.changed, listener)
+    if unreadable is not None:
+        unreadable.update(found.problems, problems)
     if found.gone or turned_away:
         with stores.archive.writing():
             catalog.lost(path for path in found.gone if not os.path.exists(path))
@@ -71,9 +76,9 @@ def collect(stores: Stores, listener: Listener) -> int:
 
 def keep(
     stores: Stores, sources: Sequence[Source], listener: Listener, *, quick: bool = False
-) -> set[str]:
-    """Archive the sources, and return the paths of those that must stay out."""
-    archive, turned_away = stores.archive, set[str]()
+) -> tuple[set[str], dict[str, str]]:
+    """Archive the sources. Return those that must stay out, and those that could not be read."""
+    archive, turned_away, problems = stores.archive, set[str](), {}
     sources = [source for source in sources if layout.is_kept(source.tree, source.path)]
 
     def admit(batch: list[Source]) -> list[Source]:
@@ -85,8 +90,9 @@ def keep(
         if archive.catalog.is_bare() and not stores.ledger.tombstones():
             listener.notice(what_is_kept(stores))
         with listener.progress("Archiving", len(sources)) as advance:
-            _warn(archive.add(sources, admit=admit, quick=quick, advance=advance), listener)
-    return turned_away
+            problems = archive.add(sources, admit=admit, quick=quick, advance=advance)
+        _warn(problems, listener)
+    return turned_away, problems
 
 
 def what_is_kept(stores: Stores) -> str:

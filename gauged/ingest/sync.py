@@ -35,6 +35,7 @@ class Synced(NamedTuple):
     checked_files: int
     read_sessions: int
     matched_sessions: int
+    unreadable: set[str]
 
 
 def sync(
@@ -67,7 +68,8 @@ def _sync(
         stores.ledger.remember_roots(root for root in roots if root.is_dir())
         looked_in = sorted({*roots, *stores.ledger.roots()})
         new_events = len(events.drain(stores))
-        checked_files = collect.collect(stores, listener)
+        unreadable: set[str] = set()
+        checked_files = collect.collect(stores, listener, unreadable)
         busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
         with disk.locked(home.lock("index"), busy):
             if home.forgetting.exists():
@@ -90,7 +92,7 @@ def _sync(
                         done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
                         # Only now: while indexing, mapped pages would count against memory.
                         db.execute("PRAGMA mmap_size = 134217728")
-                        return then(Synced(stores, db, looked_in, *done))
+                        return then(Synced(stores, db, looked_in, *done, unreadable))
                 collect.collect(stores, listener)
 
 

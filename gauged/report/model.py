@@ -6,10 +6,13 @@ from msgspec import Struct
 
 from gauged.facts import Kind
 from gauged.gauges import instructions
+from gauged.gauges.advice import Adviser, Counsel, recent_starts
 from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
 from gauged.gauges.corpus import Corpus, corpus
 from gauged.gauges.costs import Estimate
 from gauged.gauges.holdings import Holdings
+from gauged.gauges.markers import LOOK_BACK_DAYS, Marker, markers_among
+from gauged.gauges.memory import MemoryLedger
 from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.memory_week import (
     CompactionSummary,
@@ -17,24 +20,21 @@ from gauged.gauges.memory_week import (
     compaction_summary,
     memory_summary,
 )
+from gauged.gauges.previous import Previous, previous
 from gauged.gauges.safety import Safety, safety
+from gauged.gauges.starts import Start, starts
 from gauged.gauges.use import Use, UseRow
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
+from gauged.report import shown
+from gauged.report.selection import Selection as Selection
+from gauged.report.selection import selection as selection
 from gauged.report.table import SCHEMA_VERSION
 from gauged.text import clean
-from gauged.window import moment_of
+from gauged.window import Window, moment_of, ms_of
 
 _TOP = 3
-
-
-class Selection(Struct):
-    since: datetime | None
-    until: datetime | None
-    time_zone: str
-    project: str | None
-    session: str | None
-    mode: str | None
+_MEASURED_WITHIN_DAYS = 14
 
 
 class History(Struct):
@@ -71,19 +71,17 @@ class Report(Struct):
     memory: MemorySummary
     compaction: CompactionSummary
     top_skills: list[UseRow]
-
-
-def selection(scope: Scope, now: datetime) -> Selection:
-    window, project, session, mode = scope.filter
-    zone = now.astimezone().tzname() or "UTC"
-    since, until = map(moment_of, window)
-    return Selection(since, until, zone, project, session, mode)
+    changes: list[Marker]
+    """Those of the window, and those applied shortly before it, which take time to measure."""
+    advice: Counsel | None
+    """It is about today, so a report on the past or on one session has none."""
+    previous: Previous | None = None
 
 
 def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) -> Report:
     scope = Scope(synced.db, wanted)
     holdings = Holdings(scope, synced.stores)
-    use, now_ms = Use(holdings), round(now.timestamp() * 1000)
+    use, now_ms = Use(holdings), ms_of(now)
     sessions, last_ms = scope.row("SELECT count(evidence), max(ended_ms) FROM sessions")
     (damaged,) = scope.row("SELECT count(DISTINCT name) FROM notes WHERE kind = 'damaged'")
     (unreadable,) = scope.row(
@@ -93,19 +91,56 @@ def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) 
     )
     roots = [clean(str(root)) for root in synced.roots]
     installed = synced.stores.ledger.has_install()
-    return Report(
+    texts = MemoryTexts(holdings)
+    memories = MemoryLedger(holdings, texts, now_ms)
+    recent = recent_starts(holdings)
+    report = Report(
         schema_version=SCHEMA_VERSION,
         demo=demo,
         generated_at=now,
         selection=selection(scope, now),
         history=History(roots, sessions, moment_of(last_ms), installed, damaged, unreadable),
         corpus=corpus(scope),
-        archive=safety(synced.stores.archive),
+        archive=safety(synced.stores.archive, synced.unreadable),
         boot=_boot(holdings, use, now_ms),
-        memory=memory_summary(holdings, MemoryTexts(holdings), now_ms),
+        memory=memory_summary(memories, texts, wanted.window),
         compaction=compaction_summary(holdings),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
+        changes=_changes(holdings, recent),
+        advice=_advice(holdings, recent, now_ms),
     )
+    if not wanted.session and (before := wanted.window.previous(now_ms)):
+        report.previous = previous(holdings, memories, wanted._replace(window=before))
+    return report
+
+
+def _changes(holdings: Holdings, recent: list[Start]) -> list[Marker]:
+    wanted = holdings.scope.filter
+    if wanted.session:
+        return []
+    window = wanted.window.widened(_MEASURED_WITHIN_DAYS)
+    # The recent starts are at hand, and a report on the last days needs no others.
+    is_recent = recent and window.since_ms and recent[0].at_ms < window.since_ms
+    begun = (
+        recent
+        if is_recent
+        else starts(holdings.db, Window(window.since_ms).widened(LOOK_BACK_DAYS))
+    )
+    return [
+        marker
+        for marker in markers_among(holdings, begun, window)
+        if marker.source != "noticed" or wanted.window.holds(ms_of(marker.at))
+        if marker.concerns(wanted.project)
+    ]
+
+
+def _advice(holdings: Holdings, recent: list[Start], now_ms: int) -> Counsel | None:
+    wanted = holdings.scope.filter
+    if wanted.session or not wanted.window.holds(now_ms):
+        return None
+    adviser = Adviser(holdings, recent)
+    shown.remember(holdings.stores.home, adviser)
+    return adviser.counsel.about(wanted.project)
 
 
 def _boot(holdings: Holdings, use: Use, now_ms: int) -> BootSection:

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,6 +18,10 @@ class Column(NamedTuple):
     title: str
     cell: Callable[[Any], str]
     right: bool = False
+    about: Callable[[Any], str | None] | None = None
+    """The item that a cell names, as `gauged why` takes it."""
+    moment: Callable[[Any], datetime | None] | None = None
+    """For sorting a column of days."""
 
 
 class Table(NamedTuple):

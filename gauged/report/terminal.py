@@ -14,16 +14,33 @@ class Page(NamedTuple):
     width: int | None = None
     """None when the output is piped: nothing is then shortened."""
     colour: bool = False
+    margin: int = 0
+    """Columns at the left that the caller fills."""
+
+    def indented(self, columns: int) -> "Page":
+        return self._replace(margin=self.margin + columns)
 
     def bold(self, text: str) -> str:
-        return f"\x1b[1m{text}\x1b[0m" if self.colour else text
+        return self._styled("1", text)
 
     def dim(self, text: str) -> str:
-        return f"\x1b[2m{text}\x1b[0m" if self.colour else text
+        return self._styled("2", text)
+
+    def label(self, text: str) -> str:
+        return self._styled("1;36", text)
+
+    def alert(self, text: str) -> str:
+        return self._styled("33", text)
+
+    def added(self, text: str) -> str:
+        return self._styled("32", text)
+
+    def _styled(self, code: str, text: str) -> str:
+        return f"\x1b[{code}m{text}\x1b[0m" if self.colour else text
 
     def wrap(self, text: str, indent: int = 0) -> list[str]:
         """Lines of a paragraph, all but the first indented."""
-        room = max(20, min(self.width or 80, 100) - indent)
+        room = max(20, min(self.width or 80, 100) - self.margin - indent)
         lines = textwrap.wrap(printable(text), room, break_long_words=False, break_on_hyphens=False)
         return [*lines[:1], *(" " * indent + line for line in lines[1:])]
 
@@ -31,7 +48,8 @@ class Page(NamedTuple):
         """Align rows under the first. Too wide a grid has its widest text columns shortened."""
         cells = [[printable(cell) for cell in row] for row in rows]
         widths = [max(map(_cells, column)) for column in zip(*cells, strict=True)]
-        excess = sum(widths) + len(_GAP) * (len(widths) - 1) - self.width if self.width else 0
+        needed = self.margin + sum(widths) + len(_GAP) * (len(widths) - 1)
+        excess = needed - self.width if self.width else 0
         for _ in range(excess):
             widest = max(range(len(widths)), key=lambda n: 0 if right[n] else widths[n])
             if widths[widest] <= _MIN_COLUMN:

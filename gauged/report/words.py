@@ -83,8 +83,8 @@ def cost(value: Cost) -> str:
     return f"{short(value.total)} tokens ({priced})"
 
 
-def listing(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+def listing(names: Sequence[str], most: int, between: str = ", ") -> str:
+    return between.join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def estimates(used: Sequence[Estimate]) -> str:
@@ -117,3 +117,14 @@ def memory_name(file: str, project: str | None = None) -> str:
     return (
         f"{last_part(project) if project else folder.rpartition('-')[2].rpartition('/')[2]}/{name}"
     )
+
+
+def signed(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{'+' * (value >= 0.5)}{short(value or 0)}"
+
+
+def against(now: float | None, before: float | None) -> str:
+    """The change, in brackets after a figure. Nothing where either side is unknown."""
+    if now is None or before is None:
+        return ""
+    return f" ({signed(now - before)})" if round(now - before) else " (same)"

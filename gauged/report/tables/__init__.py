@@ -1,8 +1,13 @@
 """The tables of `gauged show`: for each, its rows, its columns and its method."""
 
+import importlib
 from typing import NamedTuple
 
 from gauged.gauges.holdings import Holdings
+from gauged.report.table import Table
+
+LIFELONG = ("memory",)
+"""Tables of whole lives: one week's reads would make most memories look dead."""
 
 
 class Asked(NamedTuple):
@@ -11,3 +16,8 @@ class Asked(NamedTuple):
     boot: int | None = None
     against: str | None = None
     item: str | None = None
+
+
+def table_named(name: str, asked: Asked) -> Table:
+    found: Table = importlib.import_module(f"{__name__}.{name}").table(asked)
+    return found

@@ -4,6 +4,7 @@ from gauged.errors import GaugedError
 from gauged.gauges import instructions, items
 from gauged.gauges.items import ItemRow
 from gauged.gauges.manifest import BootRow, Change, ManifestRow, Manifests, manifests
+from gauged.gauges.subjects import label_of
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
@@ -40,13 +41,16 @@ def _items(asked: Asked) -> Table:
     rules, repeats = instructions.unmatched_rules(holdings), instructions.repeats(holdings)
     columns = [
         _KIND,
-        Column("item", _label),
+        Column("item", _label, about=lambda row: label_of(row.kind, row.name, row.path)),
         Column("loads", lambda row: words.number(row.boots + row.pushes), right=True),
         _TOKENS,
         _CARRIED,
         Column("cost", lambda row: words.dollars(row.carried.dollars), right=True),
         Column(
-            "grew", lambda row: words.short_day(row.last_grew_at) if row.last_grew_at else "", True
+            "grew",
+            lambda row: words.short_day(row.last_grew_at) if row.last_grew_at else "",
+            right=True,
+            moment=lambda row: row.last_grew_at,
         ),
     ]
     remarks = [

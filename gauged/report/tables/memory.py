@@ -19,8 +19,8 @@ def table(asked: Asked) -> Table:
     texts = MemoryTexts(holdings)
     ledger = MemoryLedger(holdings, texts, asked.now_ms)
     columns = [
-        Column("memory", _name),
-        Column("written", _written, right=True),
+        Column("memory", _name, about=lambda row: row.path),
+        Column("written", _written, right=True, moment=lambda row: row.written_at),
         Column("index", lambda row: row.index or "?"),
         Column("later", lambda row: words.number(row.later_sessions), right=True),
         Column("reads", lambda row: words.number(row.reads), right=True),

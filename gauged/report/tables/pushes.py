@@ -1,4 +1,5 @@
 from gauged.gauges.reuse import PushRow, pushes
+from gauged.gauges.subjects import label_of
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
@@ -8,7 +9,11 @@ def table(asked: Asked) -> Table:
     rows = pushes(asked.holdings)
     columns = [
         Column("kind", lambda row: row.kind.replace("_", " ")),
-        Column("item", lambda row: words.memory_name(row.path or row.name)),
+        Column(
+            "item",
+            lambda row: words.memory_name(row.path or row.name),
+            about=lambda row: label_of(row.kind, row.name, row.path),
+        ),
         Column("pushes", lambda row: words.number(row.pushes), right=True),
         Column("carried", lambda row: words.short(row.carried.total), right=True),
         Column("sessions that reused it", _reused),

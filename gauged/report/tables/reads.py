@@ -12,7 +12,7 @@ def table(asked: Asked) -> Table:
         Column("tier", lambda row: row.tier or "?"),
         Column("cause", lambda row: row.cause),
         Column("note", _note),
-        Column("path", lambda row: words.path(row.path)),
+        Column("path", lambda row: words.path(row.path), about=lambda row: row.path),
     ]
     by_mode = causes(scope)
     remarks = [

@@ -1,4 +1,5 @@
 from gauged.gauges.reuse import reuse
+from gauged.gauges.subjects import label_of
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
@@ -6,9 +7,13 @@ from gauged.report.tables import Asked
 
 def table(asked: Asked) -> Table:
     columns = [
-        Column("when", lambda row: words.short_day(row.at), right=True),
+        Column("when", lambda row: words.short_day(row.at), right=True, moment=lambda row: row.at),
         Column("session", lambda row: row.session[:8]),
-        Column("item", lambda row: words.last_part(row.name)),
+        Column(
+            "item",
+            lambda row: words.last_part(row.name),
+            about=lambda row: label_of(row.kind, row.name, row.name),
+        ),
         Column("in", lambda row: row.where),
         Column("channel", lambda row: row.channel),
         Column("words", lambda row: row.words),

@@ -1,4 +1,4 @@
-from gauged.gauges.sessions import SessionRow, sessions
+from gauged.gauges.sessions import sessions
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
@@ -12,12 +12,7 @@ def table(asked: Asked) -> Table:
         Column("mode", lambda row: row.mode),
         Column("requests", lambda row: words.number(row.requests), right=True),
         Column("tools", lambda row: words.number(row.tool_calls), right=True),
-        Column("tokens", _tokens, right=True),
+        Column("tokens", lambda row: words.short(row.tokens.total), right=True),
     ]
     method = "Counts take in subagents, and leave out what a fork copied from its parent."
     return Table(sessions(asked.holdings.scope), columns, method)
-
-
-def _tokens(row: SessionRow) -> str:
-    parts = (row.tokens.input, row.tokens.cache_creation, row.tokens.cache_read, row.tokens.output)
-    return words.short(None if row.tokens.input is None else sum(filter(None, parts)))

@@ -1,5 +1,6 @@
 from gauged.facts import Kind
 from gauged.gauges.costs import Cost
+from gauged.gauges.subjects import label_of
 from gauged.gauges.use import Use, UseRow
 from gauged.report import words
 from gauged.report.table import Column, Table
@@ -17,7 +18,7 @@ def table(asked: Asked) -> Table:
         "Model, typed and read count uses by each route: a Skill call (in subagents too), a typed "
         "command, and a direct read of the skill's file."
     )
-    return use_table(asked, rows, [Column("skill", _name)], routes, method)
+    return use_table(asked, rows, [Column("skill", _name, about=subject)], routes, method)
 
 
 def use_table(
@@ -28,7 +29,7 @@ def use_table(
         Column("offered", lambda row: words.number(row.offered), right=True),
         Column("used", lambda row: words.number(row.used), right=True),
         *routes,
-        Column("last use", _last_use, right=True),
+        Column("last use", _last_use, right=True, moment=lambda row: row.last_used_at),
         Column("tokens", lambda row: words.short(row.tokens), right=True),
         Column("carried", lambda row: words.short(row.carried and row.carried.total), right=True),
     ]
@@ -47,6 +48,10 @@ def use_table(
         [remark] if never else [],
         {"never_used": {"count": len(never), "carried": cost.rounded()}, "estimates": estimates},
     )
+
+
+def subject(row: UseRow) -> str:
+    return label_of(row.kind, row.name, None)
 
 
 def _name(row: UseRow) -> str:

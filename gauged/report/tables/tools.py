@@ -3,7 +3,7 @@ from gauged.gauges.use import PLUGIN, SERVER, Use
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
-from gauged.report.tables.skills import use_table
+from gauged.report.tables.skills import subject, use_table
 
 _KINDS = {
     PLUGIN: "plugin",
@@ -21,7 +21,9 @@ def table(asked: Asked) -> Table:
         Column(
             "kind", lambda row: _KINDS[row.kind] + "?" * (row.kind == PLUGIN and not row.origin)
         ),
-        Column("name", lambda row: row.name + " (deferred)" * (row.form == "name_only")),
+        Column(
+            "name", lambda row: row.name + " (deferred)" * (row.form == "name_only"), about=subject
+        ),
     ]
     calls = Column("uses", lambda row: words.number(row.invoked + row.typed + row.read), right=True)
     method = (

@@ -1,0 +1,39 @@
+import click
+from msgspec.structs import asdict
+
+from gauged.cli import console, options
+from gauged.cli.source import ask
+from gauged.gauges.advice import Adviser, Counsel, recent_starts
+from gauged.gauges.contents import Contents
+from gauged.index.scope import find_project
+from gauged.ingest.sync import Synced
+from gauged.report import advice, shown
+from gauged.report.table import Table
+from gauged.text import clean
+
+
+@click.command()
+@options.output("json", "csv")
+@click.option("--all", "everything", is_flag=True, help="Every line, not only the first eight.")
+@click.option("--project", metavar="NAME", help="Leave out what concerns only other projects.")
+@options.demo
+def advise(output: str, everything: bool, project: str | None, demo: bool) -> None:
+    """Rank what costs most and returns least.
+
+    Each line has its evidence, its predicted saving and the exact change. Nothing is changed until
+    you run `gauged apply N`.
+    """
+
+    def question(synced: Synced) -> Counsel:
+        contents = Contents(synced.db, synced.stores)
+        adviser = Adviser(contents, recent_starts(contents))
+        shown.remember(synced.stores.home, adviser)
+        return adviser.counsel.about(project and find_project(synced.db, clean(project)))
+
+    counsel = ask(question, demo=demo)
+    if output == "json":
+        console.print_json(demo=demo, method=advice.METHOD, **asdict(counsel))
+    elif output == "csv":
+        console.print_table(Table(counsel.rows, [], advice.METHOD), output)
+    else:
+        print(console.DEMO * demo + advice.as_text(counsel, console.page(), everything=everything))

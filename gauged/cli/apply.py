@@ -1,0 +1,111 @@
+from collections.abc import Sequence
+
+import click
+
+from gauged.cli import console, options
+from gauged.cli.source import ask
+from gauged.errors import GaugedError
+from gauged.gauges import applied
+from gauged.gauges.advice import Adviser, recent_starts
+from gauged.gauges.contents import Contents
+from gauged.home import Home
+from gauged.ingest.stores import open_stores
+from gauged.ingest.sync import Synced
+from gauged.install import changes
+from gauged.install.edit import Edit
+from gauged.report import advice, shown, words
+from gauged.text import clean, key_of, printable
+from gauged.window import moment_of
+
+
+@click.command()
+@click.argument("numbers", metavar="N...", nargs=-1, required=True, type=int)
+@click.option("--keep", multiple=True, metavar="NAME", help="Leave this one be. Can be repeated.")
+@options.dry_run
+@options.yes
+def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool) -> None:
+    """Make the change that `gauged advise` numbered N.
+
+    Shows the diff and asks first. It sets only documented keys in Claude Code's settings, and
+    `gauged undo` takes them out again.
+    """
+
+    def question(synced: Synced) -> tuple[list[str], changes.Proposal]:
+        contents = Contents(synced.db, synced.stores)
+        recent = recent_starts(contents)
+        adviser = Adviser(contents, recent)
+        lines = {n: shown.recall(synced.stores.home, adviser, n) for n in numbers}
+        seen = {name for line in lines.values() for name in line.names}
+        for name in keep:
+            if key_of(clean(name)) not in seen:
+                raise GaugedError(
+                    f"--keep {name}: the advice has no such name. Nothing was changed."
+                )
+        # Only what the user saw, and of that only what is still unused.
+        seen -= {key_of(clean(name)) for name in keep}
+        others = {o.key[1] for p in adviser.plans for o in p.chosen if key_of(o.key[1]) not in seen}
+        adviser = Adviser(contents, recent, others)
+        chosen = [shown.find(adviser, line, number) for number, line in lines.items()]
+        rows = [row for row, _ in chosen]
+        said = [f"{row.number}. {advice.headline(row)}" for row in rows]
+        return said, changes.propose(chosen, advice.done(rows))
+
+    said, proposal = ask(question)
+    predicted = proposal.record.predicted
+    said.append(
+        f"Predicted saving: {words.short(predicted.tokens)} tokens a boot "
+        f"({words.count(predicted.chars, 'character')})."
+    )
+    if not _agreed(said, proposal.edits(), "Make this change?", dry_run=dry_run, yes=yes):
+        return
+    with open_stores(Home.locate()) as stores:
+        entry = changes.apply(stores, proposal)
+    if entry is None:
+        print("The settings already say so. Nothing was changed.")
+    else:
+        print(
+            f"Applied as change {entry.id}. It takes effect in new sessions, and the report will "
+            "measure it.\nTo take it back, run: gauged undo"
+        )
+
+
+@click.command()
+@click.argument("number", metavar="[CHANGE]", required=False, type=int)
+@click.option("--list", "listing", is_flag=True, help="List the changes that can be undone.")
+@options.dry_run
+@options.yes
+def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
+    """Take back the last change that `gauged apply` made.
+
+    Reverts only that change: whatever else has been edited since stays. Give a CHANGE from --list
+    to take back an earlier one.
+    """
+    with open_stores(Home.locate()) as stores:
+        standing = {entry.id: entry for entry in applied.standing(stores.ledger)}
+        lines = {
+            entry.id: f"Change {entry.id}, {words.minute(moment_of(entry.at_ms))}: "
+            f"{entry.body.what} ({words.listing(entry.body.names, 3)})"
+            for entry in standing.values()
+        }
+        if listing:
+            print("\n".join(map(printable, lines.values())) or "There is no change to undo.")
+            return
+        if not standing:
+            raise GaugedError("There is no change to undo. Only `gauged apply` makes one.")
+        entry = standing.get(max(standing) if number is None else number)
+        if entry is None:
+            raise GaugedError(f"There is no change {number} to undo. Run: gauged undo --list")
+        edits = changes.undoing(entry.body)
+        if _agreed([lines[entry.id]], edits, "Take it back?", dry_run=dry_run, yes=yes):
+            changes.undo(stores, entry)
+            print("Undone. It takes effect in new sessions.")
+
+
+def _agreed(said: list[str], edits: list[Edit], question: str, *, dry_run: bool, yes: bool) -> bool:
+    print("\n".join(map(printable, said)))
+    for edit in edits:
+        console.print_diff(edit.diff() or [f"{edit.before.path} needs no change."])
+    if dry_run or not (yes or console.confirm(question)):
+        console.tell("Nothing was changed.")
+        return False
+    return True

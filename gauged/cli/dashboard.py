@@ -1,0 +1,57 @@
+import contextlib
+import functools
+import os
+import signal
+import sys
+import threading
+
+import click
+
+from gauged.cli import console, options
+from gauged.cli.source import history
+from gauged.daemon import loopback
+from gauged.ingest.sync import sync
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="The port. Without it, any that is free.",
+)
+@click.option("--no-open", "--no-browser", is_flag=True, help="Only print the address.")
+@options.demo
+def dashboard(port: int, no_open: bool, demo: bool) -> None:
+    """Open the report as local pages, with charts and tables.
+
+    The pages are read-only, on 127.0.0.1, and need the token in the printed address. Ctrl-C stops
+    it.
+    """
+    from gauged.daemon.dashboard import Dashboard
+
+    # uvicorn raises the signal again once it has stopped, which must not skip the clean-up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        loopback.listen(port) as listener,
+        history(demo=demo) as (home, roots, hearer),
+    ):
+        ask = functools.partial(sync, home, roots, hearer)
+        ask(lambda _: None)
+        served = Dashboard(listener, ask, demo=demo)
+        print(served.url, flush=True)
+        console.tell("The dashboard is at that address. Ctrl-C stops it.")
+        if not no_open and _has_a_screen():
+            import webbrowser
+
+            opening = functools.partial(webbrowser.open, served.url_for_one_use())
+            threading.Thread(target=opening, daemon=True).start()
+        served.serve()
+
+
+def _has_a_screen() -> bool:
+    """Without one, Python would start a text browser in this terminal."""
+    named = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
+    return sys.platform == "darwin" or any(map(os.environ.get, named))

@@ -1,0 +1,47 @@
+from datetime import datetime
+
+import click
+from msgspec.structs import asdict
+
+from gauged.cli import console, options
+from gauged.cli.source import ask
+from gauged.errors import GaugedError
+from gauged.gauges.holdings import Holdings
+from gauged.gauges.why import Why
+from gauged.index.scope import Filter, Scope
+from gauged.ingest.sync import Synced
+from gauged.report import why as answers
+from gauged.text import clean
+from gauged.window import ms_of
+
+
+@click.command()
+@click.argument("item")
+@options.output("json")
+@click.option(
+    "--lines",
+    type=click.IntRange(0, 1_000_000),
+    default=3,
+    metavar="N",
+    help="Transcript lines to show for each figure: 3 unless given.",
+)
+@options.selection_of_all
+@options.demo
+def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo: bool) -> None:
+    """Show an item's history and the lines behind each figure.
+
+    ITEM is a skill, agent, tool, MCP server, plugin, memory or file, by its name or a part of it,
+    or the number of a piece of advice. Covers all history unless told otherwise.
+    """
+    if not item.strip():
+        raise GaugedError("Name an item. To list them, run: gauged show boot")
+
+    def question(synced: Synced) -> Why:
+        holdings = Holdings(Scope(synced.db, wanted), synced.stores)
+        return answers.ask(holdings, clean(item.strip()), ms_of(now), lines)
+
+    found = ask(question, demo=demo)
+    if output == "json":
+        console.print_json(demo=demo, **asdict(found))
+    else:
+        print(console.DEMO * demo + answers.as_text(found, console.page()))

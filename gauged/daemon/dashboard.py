@@ -1,0 +1,112 @@
+"""The dashboard: a listener of its own, on loopback, that only shows."""
+
+import secrets
+import socket
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from typing import Literal
+from urllib.parse import urlencode
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from gauged.errors import GaugedError
+from gauged.facts import Mode
+from gauged.index.scope import Filter
+from gauged.ingest.sync import Synced
+from gauged.report import html
+from gauged.report.tables import LIFELONG
+from gauged.window import Window, last_days
+
+Ask = Callable[[Callable[[Synced], str]], str]
+
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Dashboard:
+    """The token travels in every link. A cookie would go to every other port of this host too."""
+
+    def __init__(self, listener: socket.socket, ask: Ask, *, demo: bool) -> None:
+        self._listener, self._ask, self._demo = listener, ask, demo
+        port = listener.getsockname()[1]
+        self._hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
+        self._token = secrets.token_urlsafe(24)
+        self._tickets: set[str] = set()
+        self.url = f"http://{self._hosts[0]}/?token={self._token}"
+
+    def url_for_one_use(self) -> str:
+        """For a browser's command line, which other users of the machine can read."""
+        self._tickets.add(ticket := secrets.token_urlsafe(24))
+        return f"http://{self._hosts[0]}/?token={ticket}"
+
+    def serve(self) -> None:
+        app = FastAPI(openapi_url=None)
+        app.middleware("http")(self._guard)
+        app.exception_handler(RequestValidationError)(self._invalid)
+        for route in ("/", "/{page}"):
+            app.get(route)(self._show)
+        config = uvicorn.Config(app, log_level="error", access_log=False, server_header=False)
+        uvicorn.Server(config).run([self._listener])
+
+    async def _guard(
+        self, request: Request, answer: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        given = request.query_params.get("token", "")
+        response: Response
+        if request.headers.get("host") not in self._hosts:
+            response = _problem(403, "The Host header is not this dashboard's.")
+        elif given in self._tickets:
+            self._tickets.remove(given)
+            response = RedirectResponse(f"/?token={self._token}", 303)
+        elif not secrets.compare_digest(given.encode(), self._token.encode()):
+            response = _problem(
+                403, "Open the address that `gauged dashboard` printed, token and all."
+            )
+        else:
+            response = await answer(request)
+        policy = f"{html.content_policy()}; frame-ancestors 'none'"
+        response.headers.update({**_HEADERS, "Content-Security-Policy": policy})
+        return response
+
+    def _show(
+        self,
+        page: str = "overview",
+        days: Literal["7", "30", "90", "all"] = "7",
+        project: str = "",
+        mode: Literal["", "interactive", "headless", "unknown"] = "",
+        item: str = "",
+    ) -> Response:
+        if page not in html.PAGES and not (page == "why" and item):
+            return _problem(404, "There is no such page.", self._overview())
+        now = datetime.now(UTC)
+        window = Window() if days == "all" or page in LIFELONG else last_days(int(days), now)
+        wanted = Filter(window, project or None, None, Mode(mode) if mode else None)
+        chosen = {"token": self._token, "days": days, "project": project, "mode": mode}
+        query = {name: value for name, value in chosen.items() if value}
+
+        def question(synced: Synced) -> str:
+            site = html.Site(synced, wanted, now, demo=self._demo, query=query)
+            return site.why(item) if page == "why" else site.page(page)
+
+        try:
+            return HTMLResponse(self._ask(question))
+        except GaugedError as error:
+            return _problem(400, str(error), self._overview())
+
+    def _invalid(self, _: Request, error: RequestValidationError) -> Response:
+        causes = (f"{found['loc'][-1]}: {found['msg']}." for found in error.errors())
+        return _problem(400, "\n".join(causes), self._overview())
+
+    def _overview(self) -> str:
+        return f"/?{urlencode({'token': self._token})}"
+
+
+def _problem(status: int, message: str, back: str = "") -> Response:
+    return HTMLResponse(html.render("problem", message=message, back=back), status)

@@ -1,0 +1,16 @@
+"""A TCP port that only this machine can reach."""
+
+import socket
+
+from gauged.errors import GaugedError
+
+
+def listen(port: int, host: str = "127.0.0.1") -> socket.socket:
+    """Port 0 is any that is free."""
+    try:
+        return socket.create_server((host, port))
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0]
+        raise GaugedError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another port."
+        ) from error

@@ -1,0 +1,267 @@
+"""What costs most and returns least, and which setting would take it out of the boot?"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gauged.facts import Kind
+from gauged.gauges.applied import Saving
+from gauged.gauges.contents import Contents, Entry
+from gauged.gauges.ever_used import EverUsed
+from gauged.gauges.offers import Offer, Offers
+from gauged.gauges.reading import Rate, rate
+from gauged.gauges.starts import Start, starts
+from gauged.gauges.use import PLUGIN, SERVER
+from gauged.harness import switches, versions
+from gauged.harness.switches import Switch
+from gauged.harness.today import BUILT_IN_AGENTS
+from gauged.text import key_of
+from gauged.window import Window
+
+RECENT_DAYS = 90
+_RECENT_SESSIONS = 1000
+_WORTH_TOKENS = 25
+
+HIDE_SKILLS, HIDE_TYPED, HIDE_AGENTS = "hide_skills", "hide_typed_skills", "hide_agents"
+STOP_SERVER, HIDE_TOOLS, STOP_PLUGIN = "stop_server", "hide_server_tools", "stop_plugin"
+WORKS_UNSEEN, NO_SAVING, TOO_OLD = "works_unseen", "listing_over_budget", "version_too_old"
+
+
+class Advised(Struct):
+    kind: str
+    name: str
+    uses: Rate
+    """By the model, in the sessions that were offered it."""
+    typed: int
+
+
+class Advice(Struct):
+    number: int
+    action: str
+    items: list[Advised]
+    mode: str
+    uses: Rate
+    """Of its item with the fewest chances. `high` bounds the rate of each."""
+    saving: Saving
+    is_rough: bool
+    """The skill listing is over its budget, so cut descriptions will take up some of the room."""
+    carried_tokens: int
+    """The saving, times the requests of the recent sessions that were offered it."""
+    project: str | None
+    """Set if the change is for this project only."""
+    file: str | None
+    """None if no settings file names the plugin, so that it must be turned off by hand."""
+    change: dict[str, object]
+    """What is merged into that file."""
+
+
+class Waiting(Struct):
+    """Things of one kind that are unused so far, and what the best known of them still needs."""
+
+    kind: str
+    count: int
+    mode: str
+    sessions: int
+    more_sessions: int
+    more_days: int
+
+
+class Withheld(Struct):
+    """Unused, with evidence enough, and yet not advised against."""
+
+    kind: str
+    names: list[str]
+    reason: str
+
+
+class Counsel(Struct):
+    rows: list[Advice]
+    waiting: list[Waiting]
+    withheld: list[Withheld]
+    sessions: int
+    """Recent ones whose start is on record."""
+
+    def about(self, project: str | None) -> "Counsel":
+        """Without what concerns only other projects."""
+        rows = [row for row in self.rows if project is None or row.project in (None, project)]
+        return replace(self, rows=rows)
+
+
+class Line(NamedTuple):
+    """What the items of one piece of advice have in common."""
+
+    action: str
+    file: Path | None
+    project: str | None
+    subject: str = ""
+
+
+@dataclass
+class Plan:
+    """A piece of advice, with what it takes to carry it out."""
+
+    line: Line
+    offers: Offers
+    chosen: list[Offer] = field(default_factory=list)
+    switches: list[Switch] = field(default_factory=list)
+    entries: set[Entry] = field(default_factory=set)
+
+    @property
+    def key(self) -> int:
+        """The same from one run to the next, whatever its rank."""
+        return key_of(*self.line)
+
+
+def recent_starts(contents: Contents) -> list[Start]:
+    (last_ms,) = contents.db.execute("SELECT max(started_ms) FROM sessions").fetchone()
+    return starts(contents.db, Window(last_ms).widened(RECENT_DAYS), _RECENT_SESSIONS)
+
+
+class Adviser:
+    """`keep` names what is to be left alone, beside what the user's config names."""
+
+    def __init__(
+        self, contents: Contents, begun: Sequence[Start], keep: Iterable[str] = ()
+    ) -> None:
+        self._limits = contents.stores.settings.advice
+        self._keep = {*self._limits.keep, *keep}
+        self._used = EverUsed(contents.db)
+        self._plans: dict[Line, Plan] = {}
+        self._early: dict[str, list[Offer]] = defaultdict(list)
+        self._withheld: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for tree in sorted({start.tree for start in begun if start.tree}):
+            self._consider(Offers(contents, tree, [s for s in begun if s.tree == tree]))
+        ranked = sorted(self._worthwhile(), key=lambda pair: (-pair[0].carried_tokens, pair[1].key))
+        for number, (advice, _) in enumerate(ranked, 1):
+            advice.number = number
+        self.plans = [plan for _, plan in ranked]
+        self.counsel = Counsel(
+            [advice for advice, _ in ranked],
+            [self._waiting(kind, early) for kind, early in sorted(self._early.items())],
+            [Withheld(kind, sorted(names), why) for (kind, why), names in self._withheld.items()],
+            len(begun),
+        )
+
+    def _consider(self, offers: Offers) -> None:
+        """Plugins first: the parts of one that can go whole need no advice of their own."""
+        whole: set[str | None] = set()
+        for offer in sorted(offers.current(), key=lambda one: (one.key[0] != PLUGIN, one.key)):
+            kind, name = offer.key
+            if offer.plugin in whole or name in self._keep or not self._is_idle(offers, offer):
+                continue
+            if offer.plugin and (kind == Kind.SKILL or offer.plugin in self._keep):
+                continue
+            if offer.sessions < self._limits.min_sessions or offer.days < self._limits.min_days:
+                self._early[kind].append(offer)
+            elif not self._plan(offers, offer):
+                continue
+            whole.update([name] if kind == PLUGIN else [])
+
+    def _is_idle(self, offers: Offers, offer: Offer) -> bool:
+        kind, name = offer.key
+        if kind == Kind.AGENT and ("built-in" in offer.origins or name in BUILT_IN_AGENTS):
+            return False
+        if kind == PLUGIN and any(
+            self._used.routes(part.key) or part.key[1] in self._keep
+            for part in offers.by_key.values()
+            if part.plugin == name
+        ):
+            return False
+        return set(self._used.routes(offer.key)) <= ({"typed"} if kind == Kind.SKILL else set())
+
+    def _plan(self, offers: Offers, offer: Offer) -> bool:
+        """Return whether the whole of it is dealt with."""
+        (kind, name), latest = offer.key, offers.latest(offer)
+        today, is_local, entries = offers.today(latest), offers.is_local(offer), offer.entries
+        switch: Switch | None
+        if kind == PLUGIN:
+            plugin = today.plugin(name)
+            if plugin and plugin.is_on and today.works_unseen(plugin.key):
+                self._withheld[kind, WORKS_UNSEEN].append(name)
+                return False
+            if plugin and not plugin.is_on:
+                return True
+            action, is_local = STOP_PLUGIN, bool(plugin and plugin.is_local)
+            switch = switches.disabling_plugin(plugin.key) if plugin else None
+        else:
+            action, switch = self._switch(offer)
+            if (
+                not switch
+                or today.is_set(switch)
+                or (kind == Kind.SKILL and today.has_override(name))
+            ):
+                return False
+            if kind == Kind.SKILL and not versions.has_skill_overrides(latest.boot.version):
+                self._withheld[kind, TOO_OLD].append(name)
+                return False
+            if action == HIDE_TOOLS:
+                entries = {entry for entry in entries if entry.kind == Kind.MCP_TOOL}
+        local = today.local_file if is_local else None
+        line = Line(
+            action,
+            (local or today.user_file) if switch else None,
+            latest.boot.project if local else None,
+            name if kind in (PLUGIN, SERVER) else "",
+        )
+        plan = self._plans.setdefault(line, Plan(line, offers))
+        plan.chosen.append(offer)
+        plan.switches += [switch] if switch else []
+        plan.entries |= entries
+        return True
+
+    def _switch(self, offer: Offer) -> tuple[str, Switch | None]:
+        kind, name = offer.key
+        if kind == Kind.SKILL:
+            action = HIDE_TYPED if self._used.routes(offer.key) else HIDE_SKILLS
+            return action, switches.hiding_skill(name)
+        if kind == Kind.AGENT:
+            return HIDE_AGENTS, switches.denying_agent(name)
+        # Hiding only its tools leaves a server's resources working, and its instructions loaded.
+        named = [entry.name for entry in offer.entries if entry.kind == Kind.MCP_INSTRUCTIONS]
+        stop = switches.denying_server(named[0]) if named and not self._used.resources else None
+        return (STOP_SERVER, stop) if stop else (HIDE_TOOLS, switches.denying_tools(name))
+
+    def _worthwhile(self) -> Iterator[tuple[Advice, Plan]]:
+        for plan in self._plans.values():
+            offers, chosen = plan.offers, plan.chosen
+            latest = max(map(offers.latest, chosen), key=lambda start: start.at_ms)
+            saving, is_rough = offers.saving(latest, plan.entries)
+            if saving.tokens < _WORTH_TOKENS:
+                if is_rough:
+                    self._withheld[chosen[0].key[0], NO_SAVING] += [o.key[1] for o in chosen]
+                continue
+            least = min(chosen, key=lambda offer: offer.sessions)
+            items = [
+                Advised(*one.key, rate(0, one.sessions), self._used.routes(one.key)["typed"])
+                for one in chosen
+            ]
+            advice = Advice(
+                number=0,
+                action=plan.line.action,
+                items=items,
+                mode=least.mode,
+                uses=rate(0, least.sessions),
+                saving=saving,
+                is_rough=is_rough,
+                carried_tokens=saving.tokens * offers.requests(least.starts),
+                project=plan.line.project,
+                file=str(plan.line.file) if plan.line.file else None,
+                change=switches.with_switches({}, plan.switches)[0],
+            )
+            yield advice, plan
+
+    def _waiting(self, kind: str, early: list[Offer]) -> Waiting:
+        best = max(early, key=lambda offer: (offer.sessions, offer.days))
+        return Waiting(
+            kind,
+            len(early),
+            best.mode,
+            best.sessions,
+            max(0, self._limits.min_sessions - best.sessions),
+            max(0, self._limits.min_days - best.days),
+        )

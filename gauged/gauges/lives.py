@@ -1,0 +1,33 @@
+"""Each memory's life as moments on a line: written, changed, and come back."""
+
+from msgspec import Struct
+
+from gauged.gauges.memory import MemoryLedger
+from gauged.window import ms_of
+
+
+class Moment(Struct):
+    at_ms: int
+    route: str
+    """`written`, `changed`, `read`, or the channel of a reuse."""
+
+
+class Life(Struct):
+    path: str
+    project: str | None
+    status: str
+    exists: bool | None
+    moments: list[Moment]
+    returns: int
+
+
+def lives(ledger: MemoryLedger) -> list[Life]:
+    """Those that came back most often first, then the newest."""
+    found = []
+    for row in ledger.rows:
+        written = [Moment(ms_of(row.written_at), "written")] if row.written_at else []
+        changed = [Moment(ms_of(v.at), "changed") for v in row.versions[1:] if v.at]
+        back = [Moment(*one) for one in ledger.returns_of(row.path) if one.at_ms]
+        if moments := written + changed + back:
+            found.append(Life(row.path, row.project, row.status, row.exists, moments, len(back)))
+    return sorted(found, key=lambda life: (-life.returns, -life.moments[0].at_ms))

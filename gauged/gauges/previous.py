@@ -1,0 +1,49 @@
+"""The period before the report's, in the few figures that the report compares."""
+
+import statistics
+from collections import defaultdict
+from datetime import datetime
+
+from msgspec import Struct
+
+from gauged.gauges.contents import Contents
+from gauged.gauges.corpus import Corpus, corpus
+from gauged.gauges.memory import MemoryLedger
+from gauged.gauges.memory_week import written_in
+from gauged.gauges.starts import boot_tokens, starts
+from gauged.index.scope import Filter, Scope
+from gauged.window import moment_of
+
+
+class Previous(Struct):
+    since: datetime | None
+    until: datetime | None
+    corpus: Corpus
+    typical_tokens: dict[str, int]
+    """By mode."""
+    memories_written: int
+    memories_came_back: int
+
+
+def previous(contents: Contents, memories: MemoryLedger, wanted: Filter) -> Previous | None:
+    """None if nothing happened then. It replaces the scope, so ask it last."""
+    scope = Scope(contents.db, wanted)
+    counted = corpus(scope)
+    if not counted.sessions:
+        return None
+    sizes = defaultdict(list)
+    for start in starts(contents.db, wanted.window):
+        if start.is_in(scope.filter):
+            sizes[start.boot.mode].append(boot_tokens(contents, start.boot, start.bundles))
+    came_back = (
+        any(wanted.window.holds(one.at_ms) for one in memories.returns_of(row.path))
+        for row in memories.rows
+    )
+    return Previous(
+        moment_of(wanted.window.since_ms),
+        moment_of(wanted.window.until_ms),
+        counted,
+        {mode: round(statistics.median(found)) for mode, found in sizes.items()},
+        written_in(memories, wanted.window),
+        sum(came_back),
+    )

@@ -1,0 +1,45 @@
+"""How has the size of a start moved from day to day, and what changed meanwhile?"""
+
+import statistics
+from collections import defaultdict
+from datetime import date, datetime
+
+from msgspec import Struct
+
+from gauged.gauges.contents import Contents
+from gauged.gauges.markers import LOOK_BACK_DAYS, Marker, markers_among
+from gauged.gauges.starts import boot_tokens, starts
+from gauged.index.scope import Filter
+from gauged.window import DAY_MS, Window
+
+_AT_LEAST_DAYS = 56
+
+
+class Day(Struct):
+    day: date
+    mode: str
+    typical_tokens: int
+    starts: int
+
+
+class Trend(Struct):
+    days: list[Day]
+    markers: list[Marker]
+
+
+def trend(contents: Contents, wanted: Filter, now_ms: int) -> Trend:
+    """Over the window, or the eight weeks up to its end if that is longer."""
+    since_ms, until_ms = wanted.window
+    window = Window(
+        since_ms and min(since_ms, (until_ms or now_ms) - _AT_LEAST_DAYS * DAY_MS), until_ms
+    )
+    begun = starts(contents.db, Window(window.since_ms).widened(LOOK_BACK_DAYS))
+    sizes = defaultdict(list)
+    for start in begun:
+        if start.is_in(wanted._replace(window=window, session=None)):
+            day = datetime.fromtimestamp(start.at_ms / 1000).date()  # noqa: DTZ006
+            sizes[day, start.boot.mode].append(boot_tokens(contents, start.boot, start.bundles))
+    return Trend(
+        [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()],
+        [m for m in markers_among(contents, begun, window) if m.concerns(wanted.project)],
+    )

@@ -1,0 +1,110 @@
+"""Applying advice to the user's settings, and taking just that change back."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from gauged.errors import GaugedError
+from gauged.evidence.journal import Entry
+from gauged.gauges.advice import Advice, Plan
+from gauged.gauges.applied import APPLIED, UNDONE, Applied, FileChange, Saving, Undone
+from gauged.gauges.starts import Start
+from gauged.harness import settings_file, switches
+from gauged.harness.settings_file import Settings
+from gauged.harness.switches import Switch
+from gauged.ingest.stores import Stores
+from gauged.install import edit
+
+
+class Proposal(NamedTuple):
+    by_file: dict[Path, list[Switch]]
+    record: Applied
+    """As the journal will have it, but for its files."""
+
+    def edits(self) -> list[edit.Edit]:
+        return [edit.preview(path, _setting(these)) for path, these in self.by_file.items()]
+
+
+def propose(chosen: Sequence[tuple[Advice, Plan]], what: str) -> Proposal:
+    """Predicted together: in a listing over its budget, savings do not add up."""
+    by_file: dict[Path, list[Switch]] = defaultdict(list)
+    for advice, plan in chosen:
+        if plan.line.file is None:
+            name = advice.items[0].name
+            raise GaugedError(
+                f"No settings file names the plugin {name}, so gauged cannot turn it off. "
+                "Nothing was changed. In Claude Code, run: /plugin"
+            )
+        by_file[plan.line.file] += plan.switches
+    plans = [plan for _, plan in chosen]
+    savings: dict[str, Saving] = {}
+    for offers in {plan.offers: None for plan in plans}:
+        for start in {start.place_key: start for start in offers.starts}.values():
+            here = [plan for plan in plans if plan.offers is offers and _reaches(plan, start)]
+            saving, _ = offers.saving(start, {entry for plan in here for entry in plan.entries})
+            savings |= {start.place_key: saving} if saving.chars else {}
+    latest = max((p.offers.latest(one) for p in plans for one in p.chosen), key=lambda s: s.at_ms)
+    record = Applied(
+        what=what,
+        names=[item.name for advice, _ in chosen for item in advice.items],
+        kinds=sorted({entry.kind for plan in plans for entry in plan.entries}),
+        files=[],
+        predicted=savings.get(latest.place_key) or chosen[0][0].saving,
+        predicted_by_place=savings,
+    )
+    return Proposal(by_file, record)
+
+
+def apply(stores: Stores, proposal: Proposal) -> Entry[Applied] | None:
+    """None if every value was set already. What was written is journalled even if more fails."""
+    for path, these in proposal.by_file.items():
+        edit.plan(path, _setting(these))
+    files = proposal.record.files
+    try:
+        for path, these in proposal.by_file.items():
+            changed, backup = edit.apply(stores.home, path, _setting(these))
+            if changed:
+                before = settings_file.load(backup).settings if backup else {}
+                done = switches.with_switches(before, these)[1]
+                files.append(FileChange(str(path), done, created=backup is None))
+    finally:
+        entry = APPLIED.add(stores.ledger, _now_ms(), proposal.record) if files else None
+    return entry
+
+
+def undoing(change: Applied) -> list[edit.Edit]:
+    return [edit.preview(Path(file.path), _clearing(file)) for file in change.files]
+
+
+def undo(stores: Stores, entry: Entry[Applied]) -> None:
+    for file in entry.body.files:
+        edit.plan(Path(file.path), _clearing(file))
+    for file in entry.body.files:
+        path = Path(file.path)
+        changed, _ = edit.apply(stores.home, path, _clearing(file))
+        is_left_empty = changed and not settings_file.load(path).settings
+        if file.created and is_left_empty and not path.is_symlink():
+            path.unlink()
+    UNDONE.add(stores.ledger, _now_ms(), Undone(entry.id))
+
+
+def _reaches(plan: Plan, start: Start) -> bool:
+    return plan.line.project in (None, start.boot.project)
+
+
+def _setting(these: list[Switch]) -> edit.Change:
+    def change(settings: Settings) -> Settings:
+        return switches.with_switches(settings, these)[0]
+
+    return change
+
+
+def _clearing(file: FileChange) -> edit.Change:
+    return partial(switches.without_switches, switches=file.switches)
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 10**6

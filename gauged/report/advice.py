@@ -1,0 +1,177 @@
+"""Advice and changes, in words."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+
+from gauged.gauges import advice as gauge
+from gauged.gauges.advice import Advice, Counsel, Waiting, Withheld
+from gauged.gauges.markers import Marker
+from gauged.report import words
+from gauged.report.terminal import Page
+from gauged.report.words import count, short
+
+METHOD = (
+    "Advice is given only on what has no use by any route in all history, apart from skills that "
+    "are only ever typed. Chances are the fresh sessions of one mode that were offered it in the "
+    f"last {gauge.RECENT_DAYS} days. The bound is the top of a 95% Wilson interval. Characters "
+    "are exact, and tokens are estimates."
+)
+_SHOWN = 8
+_NOUNS = {"skill": "skill", "agent": "agent", "mcp_server": "MCP server", "plugin": "plugin"}
+# For each action: what is advised, what was then done, and what it means for the user.
+_ACTIONS = {
+    gauge.HIDE_SKILLS: (
+        "Hide {} never used",
+        "hid {}",
+        "They leave the model's listing, and still work if you type them.",
+    ),
+    gauge.HIDE_TYPED: (
+        "Unlist {} that you only type",
+        "unlisted {}",
+        "They leave the model's listing, and go on working when you type them.",
+    ),
+    gauge.HIDE_AGENTS: ("Hide {} never used", "hid {}", "Their files stay as they are."),
+    gauge.STOP_SERVER: ("Turn off {}", "turned off {}", "It stays configured, and does not start."),
+    gauge.HIDE_TOOLS: ("Hide the tools of {}", "hid the tools of {}", "The server still runs."),
+    gauge.STOP_PLUGIN: (
+        "Turn off {}",
+        "turned off {}",
+        "It stays installed. A plugin's skills cannot be hidden one by one.",
+    ),
+}
+_WITHHELD = {
+    gauge.WORKS_UNSEEN: "it also brings hooks or the like, whose use leaves no trace",
+    gauge.NO_SAVING: "the listing is over its budget, so other descriptions would fill the room",
+    gauge.TOO_OLD: "your version of Claude Code may not know the setting that hides a skill",
+}
+
+
+def headline(advice: Advice) -> str:
+    first = advice.items[0]
+    noun = _NOUNS[first.kind]
+    is_group = first.kind in ("skill", "agent")
+    subject = count(len(advice.items), noun) if is_group else f"{noun} {first.name}"
+    where = f" in {words.last_part(advice.project)}" if advice.project else ""
+    return _ACTIONS[advice.action][0].format(subject) + where
+
+
+def done(chosen: Sequence[Advice]) -> str:
+    """With no name in it."""
+    return ", ".join(
+        _ACTIONS[advice.action][1].format(count(len(advice.items), _NOUNS[advice.items[0].kind]))
+        for advice in chosen
+    )
+
+
+def saving(advice: Advice) -> str:
+    return f"{'about ' * advice.is_rough}{short(advice.saving.tokens)} tokens a boot"
+
+
+def details(advice: Advice) -> list[tuple[str, str]]:
+    """The evidence, the saving and the exact change, each under a label."""
+    several = len(advice.items) > 1
+    typed = sum(item.typed for item in advice.items)
+    mode = f"{advice.mode} " * (advice.mode != "unknown")
+    by_hand = f"Typed {count(typed, 'time')}; the model made " if typed else ""
+    evidence = (
+        f"{by_hand}0 uses in "
+        f"{'at least ' * several}{count(advice.uses.out_of, f'{mode}session')}{' each' * several}: "
+        f"a rate of at most {math.ceil((advice.uses.high or 1) * 1000) / 10}%."
+    )
+    saves = (
+        f"{saving(advice)} ({count(advice.saving.chars, 'character')}), which recent requests "
+        f"carried as {short(advice.carried_tokens)} tokens."
+    )
+    rough = " The listing is over its budget, so cut descriptions will take up some room."
+    lines = [("Evidence", evidence), ("Saves", saves + rough * advice.is_rough)]
+    if advice.items[0].kind in ("skill", "agent"):
+        lines.insert(0, ("Which", ", ".join(item.name for item in advice.items)))
+    return [*lines, ("Change", _change(advice)), ("Then", _ACTIONS[advice.action][2])]
+
+
+def _change(advice: Advice) -> str:
+    if advice.file is None:
+        return "No settings file names this plugin. Turn it off in Claude Code, with /plugin."
+    change = advice.change
+    if not change:
+        return "One setting, not shown here."
+    overrides = change.get("skillOverrides")
+    if isinstance(overrides, dict) and len(overrides) > 1:
+        value = json.dumps(next(iter(overrides.values())))
+        return f'In {words.path(advice.file)}, set each to {value} under "skillOverrides".'
+    return f"Add to {words.path(advice.file)}: {json.dumps(change, ensure_ascii=False)}"
+
+
+def needs(waiting: Waiting) -> str:
+    more = [
+        count(waiting.more_sessions, "more session") if waiting.more_sessions else "",
+        count(waiting.more_days, "more day") if waiting.more_days else "",
+    ]
+    return " and ".join(filter(None, more))
+
+
+def remarks(counsel: Counsel) -> Iterator[str]:
+    """What is not advised on, and why."""
+    if not counsel.sessions:
+        yield "No session's start is on record yet, so there is nothing to advise on."
+    elif not (counsel.rows or counsel.waiting or counsel.withheld):
+        yield (
+            f"Nothing to advise. In {count(counsel.sessions, 'recent session')}, what could be "
+            "hidden was used, costs next to nothing, or is not on record."
+        )
+    for waiting in counsel.waiting:
+        mode = f"{waiting.mode} " * (waiting.mode != "unknown")
+        yield (
+            f"Too early to say: {count(waiting.count, _NOUNS[waiting.kind])} with no use by the "
+            f"model so far, in up to {count(waiting.sessions, f'{mode}session')}. "
+            f"Advice needs {needs(waiting)}."
+        )
+    yield from map(_withheld, counsel.withheld)
+
+
+def _withheld(withheld: Withheld) -> str:
+    names = words.listing(withheld.names, 3)
+    return f"Unused, but left alone: {_NOUNS[withheld.kind]} {names}; {_WITHHELD[withheld.reason]}."
+
+
+def entry(advice: Advice, page: Page) -> Iterator[str]:
+    yield from map(page.bold, page.wrap(f"{advice.number}. {headline(advice)}", 3))
+    for label, said in details(advice):
+        yield f"   {page.dim(label.ljust(10))}" + "\n".join(page.wrap(said, 13))
+
+
+def as_text(counsel: Counsel, page: Page, *, everything: bool) -> str:
+    lines: list[str] = []
+    rows = counsel.rows if everything else counsel.rows[:_SHOWN]
+    for advice in rows:
+        lines += [*entry(advice, page), ""]
+    if left := len(counsel.rows) - len(rows):
+        lines += [f"And {left:,} smaller. To see them, add --all.", ""]
+    for remark in remarks(counsel):
+        lines += [*page.wrap(remark), ""]
+    if rows:
+        first = rows[0].number
+        lines += [
+            f"See the evidence: gauged why {first}    Make the change: gauged apply {first}",
+            "",
+        ]
+    return "\n".join([*lines, *map(page.dim, page.wrap(METHOD))])
+
+
+def change(marker: Marker) -> str:
+    """What changed. One thing is called by its name."""
+    if len(marker.names) != 1:
+        return marker.what
+    name = words.last_part(marker.names[0])
+    if marker.source != "noticed":
+        return f"{marker.what} ({name})"
+    where = f"{words.last_part(marker.project)}: " if marker.project else ""
+    return f"{where}{name} {marker.what.rpartition(' ')[2]}"
+
+
+def outcome(marker: Marker) -> str:
+    predicted = f"predicted {words.signed(marker.predicted_tokens)}"
+    if marker.measured_tokens is None:
+        return f"{predicted}, not yet measured"
+    return f"{predicted}, measured {words.signed(marker.measured_tokens)}"

@@ -1,0 +1,44 @@
+"""Scales for the charts. Positions are in percent, so a chart fits any width."""
+
+import math
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
+
+from gauged.report import words
+from gauged.window import ms_of
+
+_TICKS = 4
+
+
+class Axis(NamedTuple):
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]
+
+    def at(self, value: float) -> float:
+        share = (value - self.low) / (self.high - self.low)
+        return round(100 * min(1.0, max(0.0, share)), 2)
+
+
+def amounts(least: float, most: float) -> Axis:
+    """It starts near the least value, not at zero: a change of a twentieth should show."""
+    rough = max(most - least, most / 10, 4) / _TICKS
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    first, last = math.floor(least / step), math.floor(most / step) + 1
+    ticks = [(float(n * step), words.short(n * step)) for n in range(first, last + 1)]
+    return Axis(first * step, last * step, ticks)
+
+
+def days(first_ms: int, last_ms: int) -> Axis:
+    first, last = (datetime.fromtimestamp(ms / 1000).date() for ms in (first_ms, last_ms))  # noqa: DTZ006
+    count = (last - first).days + 1
+    step = math.ceil(count / _TICKS)
+    marked = (noon_of(first + timedelta(n)) for n in range(step // 2, count, step))
+    ticks = [(float(ms_of(noon)), words.short_day(noon)) for noon in marked]
+    half_day_ms = 43_200_000
+    return Axis(ms_of(noon_of(first)) - half_day_ms, ms_of(noon_of(last)) + half_day_ms, ticks)
+
+
+def noon_of(day: date) -> datetime:
+    return datetime.combine(day, time(12)).astimezone()

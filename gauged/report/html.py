@@ -1,0 +1,191 @@
+"""The report as pages: one self-contained file, or the dashboard's, a page at a time."""
+
+import base64
+import functools
+import hashlib
+from collections.abc import Mapping
+from datetime import datetime
+from importlib import resources
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+
+from gauged.facts import Mode
+from gauged.gauges import boot_cost
+from gauged.gauges.holdings import Holdings
+from gauged.gauges.lives import lives
+from gauged.gauges.memory import MemoryLedger
+from gauged.gauges.memory_texts import MemoryTexts
+from gauged.gauges.trend import trend
+from gauged.gauges.use import Use
+from gauged.index.scope import Filter, Scope
+from gauged.ingest.sync import Synced
+from gauged.report import advice, axes, model, outline, treemap, why, words
+from gauged.report.redact import Document, Redactor
+from gauged.report.selection import selection
+from gauged.report.table import Table
+from gauged.report.tables import LIFELONG, Asked, table_named
+from gauged.text import printable
+from gauged.window import Window, moment_of, ms_of
+
+PAGES = (
+    "overview",
+    "boot",
+    "skills",
+    "tools",
+    "memory",
+    "tiers",
+    "pointers",
+    "reuse",
+    "reads",
+    "pushes",
+    "compaction",
+    "sessions",
+)
+_MOST_ROWS = 2000
+_MOST_MARKERS = 12
+_WHY_LINES = 10
+
+
+class Site:
+    """What the templates can ask. Each question makes its own scope, which replaces the last."""
+
+    def __init__(
+        self,
+        synced: Synced,
+        wanted: Filter,
+        now: datetime,
+        *,
+        demo: bool = False,
+        redact: bool = False,
+        query: Mapping[str, str] | None = None,
+    ) -> None:
+        """`query` goes on every link. Without one there is no server, and so no links."""
+        self.demo, self.query, self.now_ms = demo, query, ms_of(now)
+        self._synced, self._now = synced, now
+        self._redactor = Redactor() if redact else None
+        scope = Scope(synced.db, wanted)
+        self._wanted = scope.filter
+        self.selection = self._shared(selection(scope, now))
+
+    def whole(self) -> str:
+        return render("whole", site=self)
+
+    def page(self, name: str) -> str:
+        return render("page", site=self, name=name)
+
+    def why(self, typed: str) -> str:
+        holdings = self._holdings(self._wanted._replace(window=Window()))
+        answer = why.ask(holdings, typed, self.now_ms, _WHY_LINES)
+        return render("why", site=self, name="why", answer=answer)
+
+    def link(self, page: str, **more: str) -> str:
+        return f"/{page}?{urlencode({**(self.query or {}), **more})}"
+
+    def projects(self) -> list[str]:
+        query = "SELECT DISTINCT project FROM sessions WHERE project NOT NULL ORDER BY 1"
+        return [project for (project,) in self._synced.db.execute(query)]
+
+    @functools.cached_property
+    def report(self) -> model.Report:
+        return self._shared(model.build(self._synced, self._wanted, self._now, demo=self.demo))
+
+    def table(self, name: str) -> tuple[Table, int]:
+        """With how many rows are left out."""
+        wanted = self._wanted._replace(window=Window()) if name in LIFELONG else self._wanted
+        table = table_named(name, Asked(self._holdings(wanted), self.now_ms))
+        is_by_time = name in ("reads", "reuse", "compaction", "sessions")
+        rows = list(table.shown or table.rows)[:: -1 if is_by_time else 1]
+        table = table._replace(rows=rows[:_MOST_ROWS], shown=None, extra=None)
+        return self._redactor.table(table) if self._redactor else table, len(rows[_MOST_ROWS:])
+
+    def trend(self) -> dict[str, Any]:
+        found = self._shared(trend(self._holdings(self._wanted), self._wanted, self.now_ms))
+        if not found.days:
+            return {}
+        by_size = sorted(
+            found.markers, key=lambda m: (m.source == "noticed", -abs(m.predicted_tokens))
+        )
+        markers = sorted(by_size[:_MOST_MARKERS], key=lambda marker: marker.at)
+        times = [ms_of(axes.noon_of(day.day)) for day in found.days]
+        times += [ms_of(marker.at) for marker in markers]
+        sizes = [day.typical_tokens for day in found.days]
+        series = {mode: [day for day in found.days if day.mode == mode] for mode in Mode}
+        return {
+            "x": axes.days(min(times), max(times)),
+            "y": axes.amounts(min(sizes), max(sizes)),
+            "series": {mode: days for mode, days in series.items() if days},
+            "markers": markers,
+            "left_out": len(found.markers) - len(markers),
+        }
+
+    def treemap(self) -> dict[str, Any]:
+        holdings = self._holdings(self._wanted)
+        modes = {boot.mode for boot in holdings.boots if boot.is_start}
+        mode = next((mode for mode in Mode if mode in modes), Mode.UNKNOWN)
+        tiles = self._shared(boot_cost.tiles(holdings, Use(holdings), mode, self.now_ms))
+        wide, narrow = (treemap.regions(tiles, shape) for shape in (treemap.WIDE, treemap.NARROW))
+        return {"mode": mode, "regions": wide, "narrow": narrow}
+
+    def lives(self) -> dict[str, Any]:
+        holdings = self._holdings(self._wanted._replace(window=Window()))
+        ledger = MemoryLedger(holdings, MemoryTexts(holdings), self.now_ms)
+        found = self._shared(lives(ledger)[:_MOST_ROWS])
+        first_ms = min((m.at_ms for life in found for m in life.moments), default=self.now_ms)
+        return {"lives": found, "x": axes.days(min(first_ms, self.now_ms), self.now_ms)}
+
+    def _holdings(self, wanted: Filter) -> Holdings:
+        return Holdings(Scope(self._synced.db, wanted), self._synced.stores)
+
+    def _shared(self, document: Document) -> Document:
+        return self._redactor(document) if self._redactor else document
+
+
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(f"{template}.html").render(values)
+
+
+@functools.cache
+def content_policy() -> str:
+    """Nothing can be fetched from anywhere, and only the page's own script can run."""
+    digest = base64.b64encode(hashlib.sha256(_asset("page.js").encode()).digest()).decode()
+    return (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
+        "img-src data:; form-action 'self'; base-uri 'none'"
+    )
+
+
+def _spelled_out(value: object) -> object:
+    is_text = isinstance(value, str) and not hasattr(value, "__html__")
+    return printable(str(value)) if is_text else value
+
+
+def _asset(name: str) -> str:
+    return (resources.files("gauged.report") / "templates" / name).read_text("utf-8")
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_spelled_out,
+    )
+    environment.globals.update(
+        advice=advice,
+        axes=axes,
+        outline=outline,
+        why=why,
+        words=words,
+        asset=_asset,
+        content_policy=content_policy,
+        moment_of=moment_of,
+        ms_of=ms_of,
+        pages=PAGES,
+    )
+    environment.tests["alert"] = lambda block: isinstance(block, outline.Alert)
+    return environment

@@ -1,0 +1,42 @@
+"""Which sessions a report or a table is about."""
+
+from datetime import datetime, time, timedelta
+
+from msgspec import Struct
+
+from gauged.index.scope import Scope
+from gauged.report import words
+from gauged.window import moment_of
+
+
+class Selection(Struct):
+    since: datetime | None
+    until: datetime | None
+    time_zone: str
+    project: str | None
+    session: str | None
+    mode: str | None
+    is_week: bool
+    """Seven days of the user's calendar."""
+
+    def described(self) -> str:
+        until = self.until and words.day(self.until - timedelta(milliseconds=1))
+        if self.since and self.is_week:
+            span = f"week to {words.day(self.since + timedelta(days=6.5))} ({self.time_zone})"
+        elif self.since:
+            span = f"{words.day(self.since)} to {until or 'now'} ({self.time_zone})"
+        else:
+            span = f"up to {until} ({self.time_zone})" if until else "all history"
+        project = self.project and f"project {words.path(self.project)}"
+        session = self.session and f"session {self.session}"
+        mode = self.mode and f"{self.mode} only"
+        return ", ".join(filter(None, (span, project, session, mode)))
+
+
+def selection(scope: Scope, now: datetime) -> Selection:
+    window, project, session, mode = scope.filter
+    since, until = map(moment_of, window)
+    last = (until - timedelta(milliseconds=1) if until else now).astimezone()
+    first = since and since.astimezone()
+    is_week = bool(first and first.time() == time.min and (last.date() - first.date()).days == 6)
+    return Selection(since, until, last.tzname() or "UTC", project, session, mode, is_week)

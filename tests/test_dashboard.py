@@ -1,0 +1,177 @@
+"""The dashboard and the HTML report, in a real Chromium and over real HTTP."""
+
+import contextlib
+import shutil
+import subprocess
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests import hostile
+from tests.world import GAUGED, put, wait_for
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+NARROW = {"width": 360, "height": 740}
+
+
+@contextlib.contextmanager
+def dashboard(world, *options):
+    world.save()
+    command = [*GAUGED, "dashboard", *(options or ["--no-open"])]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+@pytest.fixture
+def page():
+    """It fails the test on a console error, a dialog, or a request to anywhere else."""
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("Chromium is needed to look at the pages")
+    faults, hosts = [], set()
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=program, args=OFFLINE).new_page()
+        tab.on("console", lambda message: faults.append(message.text))
+        tab.on("pageerror", faults.append)
+        tab.on("dialog", faults.append)
+        tab.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
+        yield tab
+    assert faults == []
+    assert len(hosts) == 1
+
+
+def assert_is_plain(page):
+    assert page.locator("img").count() == 0
+    assert page.locator("script").count() == 1
+    assert page.title().endswith("gauged")
+    assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"], page.url
+
+
+def links(page, selector):
+    return page.locator(selector).evaluate_all("links => links.map(link => link.href)")
+
+
+def column(page, number):
+    return page.locator(f"tbody tr:visible td:nth-child({number})").all_inner_texts()
+
+
+def test_every_page_and_every_link_keeps_hostile_names_as_text_on_a_narrow_screen(world, page):
+    hostile.write(world)
+    page.set_viewport_size(NARROW)
+    shown, items = "", set()
+
+    with dashboard(world) as url:
+        page.goto(url)
+        for address in links(page, "nav a"):
+            assert page.goto(address).status == 200
+            assert_is_plain(page)
+            items.update(links(page, "main a[href]"))
+        for address in items:
+            assert page.goto(address).status == 200, address
+            assert_is_plain(page)
+            shown += page.inner_text("main")
+
+    assert len(items) > 8
+    assert hostile.PASSAGE in shown
+    assert "{{7*7}}\\x1b[31m\\u202e" in shown
+
+
+def test_tables_sort_search_and_lead_to_why_by_keyboard_alone(world, page):
+    sizes = {"small": 30, "large": 9000, "middle": 900}
+    skills = {name: "word " * (size // 5) for name, size in sizes.items()}
+    world.session().prompt("hi").skills(skills).invoke_skill("middle")
+
+    with dashboard(world) as url:
+        page.goto(url)
+        page.get_by_role("link", name="Skills").press("Enter")
+        by_tokens = page.get_by_role("button", name="tokens")
+        by_tokens.press("Enter")
+        assert column(page, 1) == ["large", "middle", "small"]
+        by_tokens.press("Enter")
+        assert column(page, 1) == ["small", "middle", "large"]
+        page.keyboard.type("/MID")
+        assert column(page, 1) == ["middle"]
+        for _ in range(page.locator("th").count() + 2):
+            page.keyboard.press("Tab")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+
+        assert page.inner_text("h1") == "Skill middle"
+        assert "Calls by the model: 1" in page.inner_text("main")
+
+
+def test_the_treemap_has_areas_by_tokens_and_colours_by_use_in_light_and_dark(world, page):
+    skills = {"idle": "word " * 900, "busy": "word " * 300}
+    world.session(days_ago=20).prompt("hi").skills(skills).invoke_skill("busy")
+
+    with dashboard(world) as url:
+        page.goto(url)
+        assert page.locator(".cell").count() == 0
+        page.get_by_label("Period").select_option("30")
+        page.get_by_role("button", name="Show").click()
+        idle, busy = (page.locator(f".cell.{state}") for state in ("never", "used"))
+        areas = [box["width"] * box["height"] for box in (idle.bounding_box(), busy.bounding_box())]
+        colours = set()
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            colours |= {
+                c.evaluate("e => getComputedStyle(e).backgroundColor") for c in (idle, busy)
+            }
+
+    assert areas[0] / areas[1] == pytest.approx(3, rel=0.03)
+    assert len(colours) == 4
+
+
+def test_the_html_report_is_one_file_that_asks_for_nothing(world, page):
+    hostile.write(world)
+    file = put(world.base / "report.html", world.run("report", "--format", "html").out)
+    page.set_viewport_size(NARROW)
+
+    page.goto(file.as_uri())
+
+    assert_is_plain(page)
+    assert links(page, "main a[href]") == []
+    for drawn in (".series circle", ".marker", ".cell", ".track", ".life .moment", "th button"):
+        assert page.locator(drawn).count(), drawn
+
+
+def test_it_needs_the_token_and_its_own_host_and_changes_nothing(world):
+    with dashboard(world) as url, httpx.Client(trust_env=False) as client:
+        base, _, query = url.partition("?")
+        refused = [
+            client.get(base),
+            client.get(f"{base}skills?token=%C3%A9"),
+            client.get(url, headers={"Host": "example.test"}),
+            client.post(url),
+            client.get(f"{base}docs?{query}"),
+            client.get(f"{url}&days=x"),
+            client.get(f"{base}why?{query}&item=nothing"),
+        ]
+
+        assert [answer.status_code for answer in refused] == [403, 403, 403, 405, 404, 400, 400]
+        assert not any(query in answer.text for answer in refused[:4])
+        assert base.startswith("http://127.0.0.1:")
+        assert "No Claude Code history" in client.get(url).text
+        assert "Choose another port" in world.fail("dashboard", "--port", urlsplit(url).port)
+
+
+def test_the_browser_is_given_an_address_that_works_once(world, monkeypatch):
+    given = world.base / "given"
+    browser = put(
+        world.base / "browser", f'#!/bin/sh\necho "$1" > {given}.new; mv {given}.new {given}'
+    )
+    browser.chmod(0o700)
+    monkeypatch.setenv("BROWSER", str(browser))
+
+    with dashboard(world, "--port", "0") as url, httpx.Client(trust_env=False) as client:
+        wait_for(given.exists)
+        first = client.get(given.read_text().strip(), follow_redirects=True)
+
+        assert (first.status_code, first.url) == (200, url)
+        assert client.get(given.read_text().strip()).status_code == 403
