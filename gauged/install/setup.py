@@ -22,6 +22,7 @@ from gauged.ingest import collect
 from gauged.ingest.listener import Listener
 from gauged.ingest.stores import open_stores
 from gauged.install import edit, scripts
+from gauged.studies import registry, spec_file
 
 
 def adding_hooks(home: Home) -> edit.Change:
@@ -46,6 +47,7 @@ def install(home: Home, roots: Sequence[Path], listener: Listener) -> None:
         disk.make_private_folders(layout.tree_of(root))
         for warning in settings_warnings(path, planned.after):
             listener.warning(warning)
+    _register_studies(home, listener)
     running = control.health(home)
     if moved or running is None or running.get("version") != gauged.__version__:
         control.stop(home)
@@ -95,6 +97,14 @@ def settings_warnings(path: Path, settings: settings_file.Settings) -> list[str]
     if settings_file.keeps_no_transcripts(settings):
         warnings.append(f"{path} sets cleanupPeriodDays to 0, so Claude Code keeps no transcripts.")
     return warnings
+
+
+def _register_studies(home: Home, listener: Listener) -> None:
+    """Once the hooks are in, so that the sessions which count are covered by them."""
+    with contextlib.closing(Ledger(home)) as ledger, disk.locked(home.lock("studies")):
+        now_ms = time.time_ns() // 10**6
+        if added := registry.register_missing(ledger, spec_file.shipped().values(), now_ms):
+            listener.notice(f"Studies registered: {', '.join(added)}. See: gauged study status")
 
 
 def _mark(home: Home, root: Path, *, installed: bool) -> None:

@@ -1,0 +1,128 @@
+"""The memory files that a study is about: when each came to be, who wrote it, who could read it."""
+
+import sqlite3
+from collections import defaultdict
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from gauged.evidence.catalog import Catalog
+from gauged.facts import Kind
+from gauged.harness import markdown
+from gauged.harness.memory import pointers
+from gauged.index import store
+from gauged.studies.population import Timeline
+from gauged.studies.spec import Population
+from gauged.text import key_of
+from gauged.window import DAY_MS
+
+
+class Memory(Struct, array_like=True):
+    """Paths are hashes. So are texts, which the index has under them."""
+
+    path: int
+    folder: int
+    created_ms: int | None
+    """Its first write or its earliest file time. A read never dates it: that would pick winners."""
+    is_index_known: bool
+    writers: list[int] = field(default_factory=list)
+    is_indexed: bool = False
+    text: int | None = None
+    index_text: int | None = None
+    versions: list[tuple[int, int]] = field(default_factory=list)
+    """Since when each text of it has existed, and that text."""
+
+    def eligible(self, timeline: Timeline) -> int:
+        """How many sessions of its project began after it and never wrote to it."""
+        if self.created_ms is None:
+            return 0
+        return timeline.later(self.folder, self.created_ms, self.writers)
+
+    def admits(self, session: int, timeline: Timeline) -> bool:
+        return (
+            self.created_ms is not None
+            and session not in self.writers
+            and timeline.is_later(session, self.folder, self.created_ms)
+        )
+
+
+class Ripeness(NamedTuple):
+    """What a file needs before it is judged. Days before the window do not count."""
+
+    wanted: Population
+    since_ms: int | None
+
+    def old_enough_ms(self, memory: Memory) -> int:
+        return max(memory.created_ms or 0, self.since_ms or 0) + self.wanted.memory_days * DAY_MS
+
+    def ripe(self, memories: list[Memory], timeline: Timeline) -> list[Memory]:
+        return [
+            memory
+            for memory in memories
+            if memory.is_index_known
+            and self.old_enough_ms(memory) <= timeline.last_ms
+            and memory.eligible(timeline) >= self.wanted.memory_sessions
+        ]
+
+
+def dated(db: sqlite3.Connection) -> dict[str, Memory]:
+    """Every memory file that was written or archived, deleted ones too, without its texts."""
+    known = {folder for (folder,) in db.execute("SELECT DISTINCT folder FROM memory_files")}
+    query = "SELECT 1 FROM versions WHERE folder = ? AND kind = ? LIMIT 1"
+    found: dict[str, Memory] = {}
+    for path, folder, at_ms, writer in db.execute(
+        "SELECT name, folder, min(at_ms), NULL FROM memory_files WHERE kind = ? GROUP BY name"
+        " UNION ALL SELECT path, folder, min(at_ms), session FROM memory_writes"
+        " WHERE path != folder || '/' || ? GROUP BY path, session ORDER BY 1, 4",
+        (Kind.MEMORY, markdown.INDEX_NAME),
+    ):
+        if path not in found:
+            is_known = folder in known or db.execute(query, (folder, Kind.MEMORY_INDEX)).fetchone()
+            found[path] = Memory(key_of(path), key_of(folder), at_ms, bool(is_known))
+        memory = found[path]
+        memory.created_ms = min(filter(None, (memory.created_ms, at_ms)), default=None)
+        memory.writers += [] if writer is None else [writer]
+    return found
+
+
+def described(db: sqlite3.Connection, catalog: Catalog) -> list[Memory]:
+    """Every memory file on record, with its texts and its place in the index as they are now."""
+    found = dated(db)
+    latest: dict[str, int] = {}
+    members: dict[str, set[str]] = defaultdict(set)
+    indexes: dict[str, str] = {}
+    for folder, path, kind, text, since_ms in db.execute(
+        "SELECT scope, name, kind, text, since_ms FROM known WHERE kind IN (?, ?)"
+        " ORDER BY since_ms, text",
+        (Kind.MEMORY, Kind.MEMORY_INDEX),
+    ):
+        latest[path] = text
+        if kind == Kind.MEMORY_INDEX:
+            indexes[folder] = path
+        else:
+            memory = found.setdefault(path, Memory(key_of(path), key_of(folder), None, False))
+            memory.versions.append((since_ms, text))
+    latest.update(db.execute("SELECT name, text FROM memory_files ORDER BY generation"))
+    folders = {key_of(folder): folder for folder in indexes}
+    for path, memory in found.items():
+        memory.text = latest.get(path)
+        if memory.folder in folders:
+            members[folders[memory.folder]].add(path)
+    for folder, paths in members.items():
+        # Where the whole folder has gone, its last index still says what was indexed.
+        if catalog.is_present(indexes[folder]) or not any(map(catalog.is_present, paths)):
+            text = latest[indexes[folder]]
+            named = {pointer.target for pointer in pointers(store.text(db, text), folder)}
+            for path in paths:
+                found[path].is_indexed, found[path].index_text = path in named, text
+    return [found[path] for path in sorted(found)]
+
+
+def measure(memories: list[Memory], timeline: Timeline, ripeness: Ripeness) -> dict[str, int]:
+    ripe = ripeness.ripe(memories, timeline)
+    unknown = [m for m in memories if m.created_ms is None or not m.is_index_known]
+    return {
+        "files": len(ripe),
+        "orphans": sum(not memory.is_indexed for memory in ripe),
+        "files_unknown": sum(timeline.later(memory.folder, 0) > 0 for memory in unknown),
+    }

@@ -1,0 +1,59 @@
+"""The studies in one line, for the weekly report. It runs every time, so it reads little."""
+
+import sqlite3
+from datetime import datetime
+
+from msgspec import Struct
+
+from gauged.ingest.stores import Stores
+from gauged.studies import registry
+from gauged.studies.floors import COSTLY, PACE_DAYS, Accrual, History, binding
+from gauged.window import DAY_MS
+
+
+class Nearest(Struct):
+    study: str
+    floor: str
+    """The measure that should reach its floor last."""
+    have: int | None
+    need: int
+    projected: datetime | None
+
+
+class Summary(Struct):
+    accruing: int
+    ready: list[str]
+    """Those that have met every floor and have no verdict yet."""
+    judged: int
+    nearest: Nearest | None
+
+
+def summary(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Summary | None:
+    """None if nothing that can reach a verdict is registered."""
+    standing = [
+        one
+        for one in registry.current(stores.ledger).values()
+        if not (one.spec.is_descriptive or one.is_void)
+    ]
+    if not standing:
+        return None
+    unjudged = [one for one in standing if not registry.looks_at(stores.ledger, one).verdicts]
+    since_ms = min([now_ms - PACE_DAYS * DAY_MS, *(one.at_ms for one in unjudged)])
+    history = History(db, stores, now_ms, since_ms)
+    ready, accruing = [], []
+    for registration in unjudged:
+        accrual, names = Accrual(history, registration), registration.spec.floors
+        floor = binding([accrual.progress(name) for name in names if name not in COSTLY])
+        costly = (accrual.progress(name, at_a_glance=True) for name in names if name in COSTLY)
+        floor = floor or next((one for one in costly if not one.met), None)
+        name = registration.spec.name
+        if floor:
+            accruing.append(Nearest(name, floor.measure, floor.have, floor.need, floor.projected))
+        else:
+            ready.append(name)
+    nearest = min(accruing, key=_distance, default=None)
+    return Summary(len(accruing), ready, len(standing) - len(unjudged), nearest)
+
+
+def _distance(one: Nearest) -> tuple[float, float]:
+    return one.projected.timestamp() if one.projected else float("inf"), -(one.have or 0) / one.need

@@ -1,0 +1,102 @@
+"""Running a study, keeping the run, and running a kept one again."""
+
+import sqlite3
+
+import msgspec
+from msgspec import Struct
+
+from gauged.errors import GaugedError
+from gauged.evidence.journal import Entry, Journal
+from gauged.evidence.ledger import Ledger
+from gauged.index.scope import choose
+from gauged.ingest.listener import Listener
+from gauged.ingest.stores import Stores
+from gauged.studies import drift, manifest, registry, share
+from gauged.studies.analysis import analyse
+from gauged.studies.corpus import Corpus
+from gauged.studies.lookup import Study
+from gauged.studies.manifest import Manifest, Question
+from gauged.studies.registry import LOOKS, Look, Looks
+from gauged.studies.result import Result
+from gauged.studies.share import Shared
+
+LAST = "last"
+
+
+class Kept(Struct):
+    """A stored format."""
+
+    manifest: Manifest
+    shared: Shared
+
+
+def run(
+    db: sqlite3.Connection, stores: Stores, question: Question, now_ms: int, listener: Listener
+) -> Result:
+    """The look is on record before the result is returned. The same evidence gives the same run."""
+    ledger, registration = stores.ledger, question.registration
+    frozen = manifest.freeze(db, stores, question)
+    journal = _journal(frozen.run)
+    if earlier := journal.entries(ledger):
+        result = _result(db, stores, frozen, earlier[0].body.shared.looks, listener)
+    else:
+        looks = registry.looks_at(ledger, registration) if registration else None
+        result = _result(db, stores, frozen, looks, listener)
+        journal.add(ledger, now_ms, Kept(frozen, share.shared_of(result)))
+    below_floor = not all(floor.met for floor in result.floors)
+    counted = registration.id if registration else None
+    LOOKS.add(ledger, now_ms, Look(result.study, result.run, counted, below_floor, result.verdict))
+    return result
+
+
+def again(db: sqlite3.Connection, stores: Stores, look: Look, listener: Listener) -> Result:
+    """Work it out anew from the archive, and fail unless it comes out as it did."""
+    was = kept(stores.ledger, look)
+    result = _result(db, stores, was.manifest, was.shared.looks, listener)
+    # A later release may ship another spec under this name.
+    now = share.shared_of(result)
+    now = msgspec.structs.replace(now, study=was.shared.study)
+    drift.assert_equal(now, was.shared, f"run {look.run}")
+    return result
+
+
+def looks(ledger: Ledger, study: str) -> list[Entry[Look]]:
+    return [entry for entry in LOOKS.entries(ledger) if entry.body.study == study]
+
+
+def last(ledger: Ledger, study: Study, *, exploratory: bool) -> Entry[Look] | None:
+    """The registration's last run, or failing that the last exploratory one."""
+    taken, registration = looks(ledger, study.written.spec.name), study.registration
+    explored = [entry for entry in taken if entry.body.registration is None]
+    counted = [e for e in taken if registration and e.body.registration == registration.id]
+    return next(reversed(explored if exploratory else counted or explored), None)
+
+
+def find(ledger: Ledger, study: Study, typed: str, *, exploratory: bool) -> Entry[Look]:
+    """A run by the start of its id, or the `LAST`."""
+    name = study.written.spec.name
+    if typed.lower() != LAST:
+        by_run = {entry.body.run: entry for entry in reversed(looks(ledger, name))}
+        fitting = [run for run in by_run if run.startswith(typed.lower())]
+        return by_run[choose("run", typed, [fitting], f"gauged study runs {name}")]
+    if found := last(ledger, study, exploratory=exploratory):
+        return found
+    flag = " --exploratory" * (exploratory or study.registration is None)
+    raise GaugedError(f"{name} has no such run yet. First run: gauged study run {name}{flag}")
+
+
+def kept(ledger: Ledger, look: Look) -> Kept:
+    return _journal(look.run).entries(ledger)[0].body
+
+
+def _journal(run: str) -> Journal[Kept]:
+    """A kind for each run, so that one is read without the others."""
+    return Journal(f"study-run/{run}", Kept)
+
+
+def _result(
+    db: sqlite3.Connection, stores: Stores, frozen: Manifest, seen: Looks | None, listener: Listener
+) -> Result:
+    corpus = Corpus(db, stores, frozen)
+    corpus.read(listener)
+    return analyse(corpus, seen)
