@@ -67,7 +67,7 @@ def _dollars(_context: click.Context, _option: click.Parameter, typed: str | Non
     "--records",
     type=_FOLDER,
     metavar="DIR",
-    help="The records to judge. With --corpus, where to keep them: ./gauged-c34-NAME by default.",
+    help="The records to judge. With --corpus, where to keep them. Default: ./gauged-c34-NAME.",
 )
 @click.option("--corpus", type=_FOLDER, metavar="DIR", help="Run it on these documents.")
 @click.option("--questions", type=_FILE, help="Your own questions, as JSON or CSV.")
@@ -78,18 +78,22 @@ def _dollars(_context: click.Context, _option: click.Parameter, typed: str | Non
     "--sample",
     type=click.IntRange(1),
     metavar="N",
-    help=f"Ask at most N questions, not {PUBLISHED_QUESTIONS}.",
+    help=f"The most questions to ask. Default: {PUBLISHED_QUESTIONS}.",
 )
-@click.option("--model", metavar="NAME", help=f"The model that answers, not {ANSWERER}.")
-@click.option("--writer-model", metavar="NAME", help=f"The model that writes, not {WRITER}.")
+@click.option("--model", metavar="NAME", help=f"Who answers. Default: {ANSWERER}.")
+@click.option("--writer-model", metavar="NAME", help=f"Who writes. Default: {WRITER}.")
 @click.option(
     "--budget",
     callback=_dollars,
     metavar="USD",
-    help="Stop once this is spent in all. Twice the estimate by default.",
+    help="Stop once this is spent in all. Default: twice the estimate.",
 )
 @click.option(
-    "--jobs", type=click.IntRange(1, 32), default=4, metavar="N", help="Sessions at once, not 4."
+    "--jobs",
+    type=click.IntRange(1, 32),
+    default=4,
+    metavar="N",
+    help="Sessions at once. Default: 4.",
 )
 @click.option("--claude", default="claude", metavar="PROGRAM", help="The Claude Code to run.")
 @click.option("--claude-settings", type=_FILE, help="A settings file that its login needs.")

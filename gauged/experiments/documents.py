@@ -10,7 +10,7 @@ from gauged import disk
 from gauged.errors import GaugedError
 from gauged.experiments import documents_design as design
 from gauged.experiments import documents_prompts as prompts
-from gauged.experiments.documents_log import WRITINGS, Logs, Task, Writing
+from gauged.experiments.documents_log import Logs, Task, Writing
 from gauged.experiments.documents_plan import LOCK, Trial, copy_documents, save
 from gauged.experiments.documents_sessions import Job, Sessions
 from gauged.harness.headless import Claude
@@ -68,11 +68,7 @@ async def _write(trial: Trial, logs: Logs, sessions: Sessions) -> None:
     while paths := design.needing_questions(trial, logs):
         jobs = [_writing_job(trial, logs, "question", path) for path in paths]
         await sessions.run("Questions", jobs, logs.writings.lines)
-    if not design.questions_so_far(trial, logs):
-        raise GaugedError(
-            "No question was written whose answer stands in its document. The replies are in "
-            f"{trial.folder / WRITINGS}. Start afresh with another --writer-model, or --questions."
-        )
+    design.require_questions(trial, logs)
     jobs = [
         _writing_job(trial, logs, "digest", path) for path in design.needing_digests(trial, logs)
     ]

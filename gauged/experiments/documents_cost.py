@@ -53,6 +53,7 @@ class Outlook(NamedTuple):
     steps: list[Step]
     """Those with sessions left."""
     spent: float
+    index_tokens: float
 
     @property
     def dollars(self) -> float | None:
@@ -66,6 +67,7 @@ class Outlook(NamedTuple):
 
 def outlook(trial: Trial, settings: Settings) -> Outlook:
     plan, texts, logs = trial.plan, trial.texts, Logs(trial.folder)
+    design.require_questions(trial, logs)
     unasked, undigested = design.needing_questions(trial, logs), design.needing_digests(trial, logs)
     # What has yet to be written is stood in for by text of its likely length.
     line = "x" * prompts.DIGEST_CHARS
@@ -90,7 +92,8 @@ def outlook(trial: Trial, settings: Settings) -> Outlook:
     for arm in plan.all_arms:
         left = [told.request(arm, each) for each in questions if (each.id, arm) not in settled]
         steps += step(f"{arm} {arm.label}", left, _EFFORTS.get(arm, _REPLYING))
-    return Outlook(len(questions), steps, logs.spent())
+    index_chars = len(prompts.index_text(index)) if plan.index or plan.writes_digests else 0
+    return Outlook(len(questions), steps, logs.spent(), index_chars / _CHARS_PER_TOKEN)
 
 
 def _step(

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from gauged.errors import GaugedError
 from gauged.experiments import documents_prompts as prompts
 from gauged.experiments.documents_corpus import lines_about
-from gauged.experiments.documents_log import Logs
+from gauged.experiments.documents_log import WRITINGS, Logs
 from gauged.experiments.documents_plan import Plan, Trial, write_json
 from gauged.studies.c34_records import FREEZE, INDEX, QUESTIONS, Freeze, Index, Question, sha256
 from gauged.studies.c34_scoring import ANSWER_MARK, holds, marked, normalized
@@ -53,6 +54,16 @@ def needing_questions(trial: Trial, logs: Logs) -> list[str]:
     return [path for path in candidates(trial) if path not in written][:lacking]
 
 
+def require_questions(trial: Trial, logs: Logs) -> None:
+    if not candidates(trial):
+        raise GaugedError("The documents hold nothing but frontmatter, so there is nothing to ask.")
+    if not (questions_so_far(trial, logs) or needing_questions(trial, logs)):
+        raise GaugedError(
+            "No question was written whose answer stands in its document. The replies are in "
+            f"{trial.folder / WRITINGS}. Start afresh with another --writer-model, or --questions."
+        )
+
+
 def needing_digests(trial: Trial, logs: Logs) -> list[str]:
     written = logs.written("digest")
     return [path for path in trial.texts if trial.plan.writes_digests and path not in written]
@@ -85,7 +96,7 @@ def freeze(trial: Trial, logs: Logs) -> None:
         sha256={name: sha256((folder / name).read_bytes()) for name in (INDEX, QUESTIONS)},
         prompts={arm: told.sha256(arm) for arm in plan.all_arms},
         questions_by="user" if plan.questions else "model",
-        digests_by="user" if plan.index else "model",
+        digests_by="user" if plan.index else "model" if plan.writes_digests else None,
         # Whoever brought both may have had one in view when writing the other.
         blind=None if plan.questions and (plan.index or plan.compare_index) else True,
     )

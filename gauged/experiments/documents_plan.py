@@ -137,6 +137,8 @@ def _snapshot(folder: Path, plan: Plan, current: dict[str, str]) -> dict[str, st
     """Each document as the plan hashed it, from the snapshot or else from the corpus."""
     stored, texts = stored_in(folder / DOCS), {}
     for file in plan.documents:
+        if os.path.isabs(file.path) or ".." in Path(file.path).parts:
+            raise GaugedError(f"{folder / PLAN} is damaged: {file.path} is outside the corpus.")
         copies = (stored.get(file.stored_as, b""), current.get(file.path, "").encode())
         whole = next((data for data in copies if sha256(data) == file.sha256), None)
         if whole is None:

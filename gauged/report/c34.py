@@ -10,7 +10,7 @@ from gauged.studies.c34 import POWER, PUBLISHED_CORRECT, PUBLISHED_QUESTIONS, Ar
 from gauged.studies.c34_records import FREEZE, JUDGED_ARMS, Arm
 
 _OUTCOMES = {True: "pass", False: "FAIL", None: "n/a"}
-_AUTHORS = {"model": "model-written", "user": "your own", None: "of unrecorded authorship"}
+_AUTHORS = {"model": "model-written", "user": "your own"}
 _MEANINGS = {
     "supported": "Every prediction that can be evaluated passes.",
     "refuted": "The index is more accurate, at no more than half of search's tokens.",
@@ -47,10 +47,9 @@ def _heading(result: Result, page: Page) -> list[str]:
         f"{words.listing(result.models, 3) or 'no model yet'}."
     )
     if result.questions_by:
-        about += (
-            f" The questions are {_AUTHORS[result.questions_by]}, "
-            f"and the digests are {_AUTHORS[result.digests_by]}."
-        )
+        about += f" The questions are {_AUTHORS[result.questions_by]}."
+    if result.digests_by:
+        about += f" The index is {_AUTHORS[result.digests_by]}."
     return [page.bold("C34: search against an authored index"), *page.wrap(about)]
 
 
@@ -157,6 +156,8 @@ def _remarks(result: Result) -> Iterator[str]:
         yield "What the index cost to write is unknown, so the rule adds nothing for it."
     else:
         yield f"Writing the index took {words.short(result.authoring_tokens)} tokens more."
+    if result.blank_digests:
+        yield f"The index lists {words.count(result.blank_digests, 'document')} with no digest."
     if result.detectable_gap:
         yield (
             f"This many questions find a gap of about {result.detectable_gap * 100:.0f} points "

@@ -16,6 +16,7 @@ from gauged.studies.c34_scoring import flat_texts, is_valid
 # The accuracy of search and of the index in C29, which C34 was sized to tell apart.
 _SEARCH, _INDEX = 74 / 102, 48 / 102
 _SURE_QUESTIONS = 400
+_LONG_INDEX_TOKENS = 150_000
 
 
 def as_text(trial: Trial, outlook: Outlook, budget: float | None, page: Page) -> str:
@@ -53,6 +54,11 @@ def _design(trial: Trial, outlook: Outlook) -> Iterator[str]:
     invalid = [each.id for each in plan.questions or () if not is_valid(each, texts)]
     if invalid:
         yield f"Not valid, as the answer is not in the document: {words.listing(invalid, 5)}."
+    if outlook.index_tokens > _LONG_INDEX_TOKENS:
+        yield (
+            f"At about {words.short(outlook.index_tokens)} tokens, the index may not fit the "
+            "model's context. If it does not, the arms that use it give no answers."
+        )
     if Arm.FLAT in plan.arms:
         yield f"The flat arm has room for {len(flat_texts(texts)):,} of the documents."
     valid = len(plan.questions) - len(invalid) if plan.questions else outlook.questions

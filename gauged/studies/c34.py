@@ -63,6 +63,7 @@ class Result(Struct):
     failed: list[str]
     checks: list[Check]
     documents: int
+    blank_digests: int
     questions: int
     questions_by: Author | None
     digests_by: Author | None
@@ -99,6 +100,7 @@ def judge(records: Records, *, exploratory: bool = False) -> Result:
         failed=ruling.failed,
         checks=checks,
         documents=len(records.index.files),
+        blank_digests=sum(file.digest == "" for file in records.index.files),
         questions=len(records.confirmatory()),
         questions_by=records.freeze.questions_by if records.freeze else None,
         digests_by=records.freeze.digests_by if records.freeze else None,

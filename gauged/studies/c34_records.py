@@ -134,7 +134,7 @@ class Freeze(Struct):
     prompts: dict[Arm, str]
     """The arms to run, each with the hash of all that it is told but the question."""
     questions_by: Author
-    digests_by: Author
+    digests_by: Author | None
     blind: bool | None
     """Whether the questions were written without sight of the digests."""
     schema_version: Literal[1] = 1
