@@ -23,8 +23,9 @@ _INTERRUPTED = "interrupted"
 _NOTICES = 10
 _ADVICE = {
     Failure.OUTAGE: "Claude Code kept failing: {said}\nOnce that has passed,",
-    Failure.ACCESS: "Claude Code was refused: {said}\nCheck the login and the model's name. If a "
-    "settings file holds the login, name it with --claude-settings FILE. Then",
+    Failure.ACCESS: "Claude Code was refused: {said}\nIf the model's name is wrong, start afresh "
+    "with --records DIR.\nIf a settings file holds the login, add --claude-settings FILE.\n"
+    "Check the login and its credit, then",
     Failure.ISOLATION: "A session was not set up as asked: {said}.\nA managed policy or a wrapper "
     "around Claude Code can do that. Once it is put right,",
     Failure.REJECTED: "Request after request was rejected: {said}\nOnce it is put right,",
