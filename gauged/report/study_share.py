@@ -29,7 +29,8 @@ def as_markdown(exports: Mapping[str, Export]) -> str:
 
 def as_text(exports: Mapping[str, Export], page: Page) -> str:
     title, *paragraphs = _paragraphs(exports)
-    grid = page.grid(_grid(exports, intervals=False), [False, *[True] * len(exports)])
+    rows = _grid(exports, intervals=False)
+    grid = page.grid(rows, [column > 0 for column in range(len(rows[0]))])
     remarks = [line for paragraph in paragraphs for line in page.wrap(paragraph, 2)]
     return "\n".join([*map(page.bold, page.wrap(title)), "", *grid, "", *remarks]).rstrip()
 
