@@ -84,6 +84,22 @@ class TestRegistration:
         assert explored(world, "c27")["verdict"] is None
         assert "c26, c26b, c27" in world.fail("study", "run", "c99")
 
+    def test_only_an_exploratory_run_can_be_narrowed(self, world):
+        register(world, "c27")
+        session(world, on=-5), session(world, on=1, entrypoint="sdk-cli")
+        session(world, on=2, cwd=world.base / "work/other"), session(world, on=3)
+
+        for narrowing in (
+            ("--project", "app"),
+            ("--since", "2025-01-02"),
+            ("--until", "2024-12-30"),
+        ):
+            assert "--exploratory" in world.fail("study", "run", "c27", *narrowing)
+        assert counts(explored(world, "c27"), "sessions") == 3
+        assert counts(explored(world, "c27", "--project", "other"), "sessions") == 1
+        assert counts(explored(world, "c27", "--since", "2025-01-01"), "sessions") == 2
+        assert counts(explored(world, "c27", "--mode", "headless"), "sessions") == 1
+
     def test_a_users_own_spec_mixes_measures_and_is_judged_in_exact_fractions(self, world):
         register(world, own(world))
         session(world).invoke_skill("a")
@@ -285,6 +301,14 @@ class TestRunningAgain:
         assert judged(world, "c27", "--again", json.loads(first[2])["run"][:6]) == json.loads(
             first[2]
         )
+
+    def test_a_new_run_is_the_same_run_once_the_sources_are_swept(self, world):
+        register(world)
+        plant_names(world)
+        first = self.printed(world)
+        world.sweep()
+
+        assert self.printed(world) == first
 
     def test_the_evidence_is_listed_with_its_length_and_hash(self, world):
         author = session(world)

@@ -3,8 +3,11 @@
 import os
 import subprocess
 
+import pytest
+
 from gauged.home import TRIAL_PREFIX
 from tests.planted import (
+    SPECS,
     catalog,
     counts,
     dated,
@@ -18,6 +21,7 @@ from tests.planted import (
     register_with_floors,
     session,
 )
+from tests.rig import Claude, call, say
 from tests.world import put
 
 
@@ -55,6 +59,40 @@ def test_only_covered_sessions_begun_after_the_registration_count(world):
     assert counts(judged(world, "c28"), "sessions") == 3
     everything = explored(world, "c26")
     assert (counts(everything, "sessions"), everything["uncovered"]) == (3, 1)
+
+
+def test_a_damaged_transcript_is_left_out_and_said_to_be(world):
+    whole, broken = session(world), session(world)
+    world.run("sync")
+    world.sweep()
+    world.segments(broken.path)[0].write_bytes(b"not zstd")
+    world.run("sync", "--rebuild")
+
+    result = explored(world, "c27")
+    assert (counts(result, "sessions"), result["excluded"]) == (1, {"unreadable": 1})
+    world.segments(whole.path)[0].write_bytes(b"not zstd")
+    assert whole.id in world.fail("study", "run", "c27", "--again")
+
+
+@pytest.mark.parametrize("version", ["2.1.168", "2.1.358"])
+def test_real_sessions_after_install_are_covered_and_measured(world, version):
+    claude = Claude(world.user, world.project, version)
+    pointed, unnamed = notes(world, "sparse", 2)
+    (memory,) = memories(world, 1)
+    put(world.project / "CLAUDE.md", f"See {pointed.name}.")
+    put(world.root / "skills/deploy/SKILL.md", "---\ndescription: ships it\n---\nShip.")
+    spec = (SPECS / "c26.toml").read_text().replace('["interactive"]', '["headless"]')
+    register(world, put(world.base / "c26.toml", spec))
+    world.install_hooks_only()
+    reads = [call("Read", file_path=str(path)) for path in (pointed, unnamed, memory)]
+    claude.run("look", *reads, call("Skill", skill="deploy"), say(passage("m0")))
+    claude.run("from nowhere", say(passage("m0")))
+
+    result = judged(world, "c26")
+    assert (counts(result, "sessions"), result["excluded"]) == (2, {})
+    assert counts(result, "t2", "mediated", "t1_memories") == [(2, 2), (1, 2), (1, 1)]
+    assert counts(result, "t1_skills")[0] == 1
+    assert counts(judged(world, "c28b"), "push_share", mode="headless") == (1, 2)
 
 
 def test_a_note_read_only_to_be_edited_counts_and_is_gone_from_the_figure_beside(world):

@@ -87,7 +87,7 @@ def list_studies(output: str) -> None:
 @click.option("--new", "anew", is_flag=True, help="Register it again, and count from now.")
 @options.unasked
 def register(typed: Sequence[str], anew: bool) -> None:
-    """Freeze a spec, so that sessions count toward its verdict from now.
+    """Freeze a spec, so that sessions count from now.
 
     With no name, registers each shipped study that is not yet registered, as install does.
     """

@@ -133,7 +133,13 @@ def _question(synced: Synced, study: lookup.Study, asked: _Asked, *, exploratory
             raise GaugedError(
                 "A registered study's population is frozen. To narrow it, add --exploratory."
             )
-        return Question(written, lookup.registration_of(synced.stores.ledger, study), window)
+        registration = lookup.registration_of(synced.stores.ledger, study)
+        if not window.holds(registration.at_ms):
+            raise GaugedError(
+                f"--until {asked.until} is before the study was registered. "
+                "To look at that time, add --exploratory."
+            )
+        return Question(written, registration, window)
     if asked.mode:
         population = msgspec.structs.replace(written.spec.population, modes=(Mode(asked.mode),))
         spec = msgspec.structs.replace(written.spec, population=population)

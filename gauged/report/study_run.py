@@ -1,6 +1,7 @@
 """A study's result, for a terminal."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from gauged.report import study_words as say
 from gauged.report import words
@@ -32,11 +33,12 @@ def _heading(result: Result, page: Page) -> list[str]:
     sessions = count(
         int(result.measures["sessions"].value or 0), f"{say.modes(result.modes)}session"
     )
+    last_day = words.day(result.until - timedelta(milliseconds=1)) if result.until else None
     if result.registration:
         about = f"{sessions} begun since its registration on {words.day(result.since)}"
-        about += f", up to {words.day(result.until)}." if result.until else "."
-    elif result.until and result.since:
-        about = f"{sessions}, {words.day(result.since)} to {words.day(result.until)}."
+        about += f", up to {last_day}." if last_day else "."
+    elif last_day and result.since:
+        about = f"{sessions}, {words.day(result.since)} to {last_day}."
     else:
         about = f"{sessions}."
     about += f" Left out: {say.excluded(result.excluded)}." * bool(result.excluded)
@@ -152,6 +154,7 @@ def _meaning(result: Result) -> str:
         )
     elif result.verdict == "instrument-insufficient":
         meaning = f"Because {because}. The figures are estimates, and decide nothing."
+        meaning += " For progress, run: gauged study status"
     else:
         meaning = f"Because {because}."
     if result.looks and result.looks.verdicts:

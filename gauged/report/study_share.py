@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from gauged.report import study_markdown as markdown
+from gauged.report import markdown
 from gauged.report import study_words as say
 from gauged.report.terminal import Page
 from gauged.studies import c34_share, spec_file
@@ -29,7 +29,10 @@ def as_markdown(exports: Mapping[str, Export]) -> str:
 
 def as_text(exports: Mapping[str, Export], page: Page) -> str:
     title, *paragraphs = _paragraphs(exports)
-    rows = _grid(exports, intervals=False)
+    rows = [
+        [cell.removeprefix("instrument-") for cell in row]
+        for row in _grid(exports, intervals=False)
+    ]
     grid = page.grid(rows, [column > 0 for column in range(len(rows[0]))])
     remarks = [line for paragraph in paragraphs for line in page.wrap(paragraph, 2)]
     return "\n".join([*map(page.bold, page.wrap(title)), "", *grid, "", *remarks]).rstrip()
@@ -96,7 +99,8 @@ def _cells(export: Shared, intervals: bool) -> Cells:
     for mode, figures in export.strata.items():
         if figures != export.measures and intervals:
             cells[mode, f"{mode} sessions by themselves:"] = ""
-            cells |= {_row(name, mode): shown(name, figure) for name, figure in figures.items()}
+            known = {name: figure for name, figure in figures.items() if figure.value is not None}
+            cells |= {_row(name, mode): shown(name, figure) for name, figure in known.items()}
     facts: dict[str, object] = {
         "days": export.days,
         "sessions left out": sum(export.excluded.values()),
@@ -106,7 +110,7 @@ def _cells(export: Shared, intervals: bool) -> Cells:
         facts["registration"] = export.registration
         facts["looks before the floors"] = export.looks.before_floor
         facts["exploratory looks"] = export.looks.exploratory
-        facts["first verdict"] = next(iter(export.looks.verdicts), "this one")
+        facts["earlier verdicts"] = ", ".join(export.looks.verdicts) or "none"
     facts |= {
         "Claude Code": "-".join(export.claude_versions) or None,
         "gauged, analyser": f"{export.gauged_version}, {export.analyser}",

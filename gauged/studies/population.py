@@ -33,10 +33,12 @@ EXCLUSIONS = {
 _SESSIONS = """
 SELECT s.session, started_ms, ended_ms, mode, project, cwd, s.version, s.evidence,
        EXISTS (SELECT 1 FROM requests WHERE session = s.session),
-       EXISTS (SELECT 1 FROM notes WHERE session = s.session AND kind IN ('damaged', 'failed')),
+       EXISTS (SELECT 1 FROM notes WHERE session = s.session AND kind IN ('damaged', 'failed'))
+           AS is_damaged,
        b.evidence, b.unknown
 FROM sessions s LEFT JOIN boots b ON b.session = s.session AND b.number = 0
-WHERE s.evidence NOT NULL AND ifnull(started_ms, 0) >= ? ORDER BY started_ms, name"""
+WHERE (s.evidence NOT NULL OR is_damaged) AND ifnull(started_ms, 0) >= ?
+ORDER BY started_ms, name"""
 
 
 class Member(Struct, array_like=True):
@@ -171,7 +173,7 @@ def _exclusion(candidate: Candidate, sieve: Sieve) -> str | None:
     if candidate.is_trial:
         return "started_by_gauged"
     if not started_ms:
-        return "undated"
+        return candidate.flaw or "undated"
     if started_ms <= registered_ms:
         return "before_registration"
     if not window.holds(started_ms):

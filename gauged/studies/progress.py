@@ -8,6 +8,7 @@ from msgspec import Struct
 from gauged.ingest.stores import Stores
 from gauged.studies import registry
 from gauged.studies.floors import COSTLY, PACE_DAYS, Accrual, History, binding
+from gauged.studies.measures import MEASURES
 from gauged.window import DAY_MS
 
 
@@ -15,6 +16,8 @@ class Nearest(Struct):
     study: str
     floor: str
     """The measure that should reach its floor last."""
+    label: str
+    """That measure, in words."""
     have: int | None
     need: int
     projected: datetime | None
@@ -48,7 +51,10 @@ def summary(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Summary | No
         floor = floor or next((one for one in costly if not one.met), None)
         name = registration.spec.name
         if floor:
-            accruing.append(Nearest(name, floor.measure, floor.have, floor.need, floor.projected))
+            label = MEASURES[floor.measure].label
+            accruing.append(
+                Nearest(name, floor.measure, label, floor.have, floor.need, floor.projected)
+            )
         else:
             ready.append(name)
     nearest = min(accruing, key=_distance, default=None)

@@ -17,7 +17,7 @@ Instrument = Literal["boot_text", "skill_listing"]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 
 
-class _Table(Struct, forbid_unknown_fields=True, omit_defaults=True):
+class _Table(Struct, forbid_unknown_fields=True):
     pass
 
 
@@ -61,7 +61,7 @@ class Caution(_Table):
     when: str | None = None
 
 
-class Published(_Table, omit_defaults=False):
+class Published(_Table):
     verdict: Verdict | None = None
     note: str | None = None
     figures: dict[str, str] = field(default_factory=dict)
