@@ -5,7 +5,7 @@ from tests.world import put
 
 SECRET = "zebra"
 MARKUP = f'<img src=x onerror="document.title=1">{SECRET}'
-SKILL = f"{SECRET}<script>alert(1)</script>[a](http://localhost)|{{{{7*7}}}}\x1b[31m\u202e"
+SKILL = f"{SECRET}<script>alert(1)</script>[a](//localhost)|{{{{7*7}}}}\x1b[31m\u202e"
 PASSAGE = f"Always drain the </blockquote>{MARKUP} queue before you rotate the staging key"
 
 

@@ -94,6 +94,15 @@ def test_what_costs_nothing_or_is_gone_or_is_kept_gets_no_advice(world):
     assert advised(world) == {}
 
 
+def test_a_skill_that_an_instruction_calls_for_is_left_alone(world):
+    history(world, {"deploy": LONG})
+    told = {"/p/CLAUDE.md": "For a release, use the `deploy` skill."}
+    start(world, 0.5, {"deploy": LONG}).instructions(told).say("ok")
+
+    assert advised(world) == {}
+    assert "left alone: skill deploy" in world.run("advise").out
+
+
 @pytest.mark.parametrize(
     "reason", [None, "a bare call", "an unlisted skill", "its server", "hooks"]
 )

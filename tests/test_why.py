@@ -40,7 +40,7 @@ def test_a_passage_stands_beside_its_echo_after_the_transcripts_are_gone(world):
     note = world.memory / "keys.md"
     world.session(days_ago=5).prompt("hi").write(note, f"# Keys\n{PASSAGE}.\n")
     echo = "ALWAYS drain the billing queue, before you rotate the staging signing key"
-    world.session().prompt("hi").read(note, PASSAGE).say(f"Noted: {echo}!")
+    world.session().prompt("hi").read(note, f"# Keys\n{PASSAGE}.\n").say(f"Noted: {echo}!")
     world.run("sync")
     world.sweep()
 

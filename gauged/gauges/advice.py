@@ -29,7 +29,8 @@ _WORTH_TOKENS = 25
 
 HIDE_SKILLS, HIDE_TYPED, HIDE_AGENTS = "hide_skills", "hide_typed_skills", "hide_agents"
 STOP_SERVER, HIDE_TOOLS, STOP_PLUGIN = "stop_server", "hide_server_tools", "stop_plugin"
-WORKS_UNSEEN, NO_SAVING, TOO_OLD = "works_unseen", "listing_over_budget", "version_too_old"
+WORKS_UNSEEN, RELIED_ON = "works_unseen", "relied_on"
+NO_SAVING, TOO_OLD = "listing_over_budget", "version_too_old"
 
 
 class Advised(Struct):
@@ -198,6 +199,9 @@ class Adviser:
                 return False
             if kind == Kind.SKILL and not versions.has_skill_overrides(latest.boot.version):
                 self._withheld[kind, TOO_OLD].append(name)
+                return False
+            if kind != SERVER and offers.is_relied_on(offer):
+                self._withheld[kind, RELIED_ON].append(name)
                 return False
             if action == HIDE_TOOLS:
                 entries = {entry for entry in entries if entry.kind == Kind.MCP_TOOL}

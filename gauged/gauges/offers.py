@@ -1,5 +1,6 @@
 """What does one config folder still offer, and how many chances has each thing had?"""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +11,11 @@ from gauged.gauges.contents import Contents, Entry
 from gauged.gauges.starts import Start
 from gauged.gauges.use import CATALOGS, PLUGIN, SERVER, Key
 from gauged.harness import listings
-from gauged.harness.today import SMALLEST_FULL_LISTING_CHARS, Today
+from gauged.harness.today import RELIED_ON_SKILLS, SMALLEST_FULL_LISTING_CHARS, Today
 from gauged.window import DAY_MS
+
+_TELLING = (Kind.TOOL, Kind.SYSTEM_PROMPT, Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE)
+_NAMED = re.compile(r"`/?([\w:-]+)` (?:skill|agent|subagent)")
 
 
 @dataclass(slots=True)
@@ -38,6 +42,7 @@ class Offers:
         self.starts = begun
         self._contents, self._tree = contents, tree
         self._today: dict[str | None, Today] = {}
+        self._named: dict[frozenset[int], set[str]] = {}
         self._modes: dict[str, int] = defaultdict(int)
         self._projects: dict[str | None, int] = defaultdict(int)
         bundles: dict[int, int] = defaultdict(int)
@@ -96,6 +101,15 @@ class Offers:
         first = offer.starts & -offer.starts
         span = (1 << offer.starts.bit_length()) - first
         return "project" in offer.origins or len(self.projects(span & self._listings)) > 1
+
+    def is_relied_on(self, offer: Offer) -> bool:
+        """Does a tool's schema, the system prompt or an instruction tell the model to use it?"""
+        start = self.latest(offer)
+        if start.bundles not in self._named:
+            entries = (e for bundle in start.bundles for e in self._contents.entries(bundle))
+            texts = (self._contents.text(e.text) for e in entries if e.text and e.kind in _TELLING)
+            self._named[start.bundles] = {n for text in texts for n in _NAMED.findall(text)}
+        return offer.key[1] in self._named[start.bundles] or offer.key[1] in RELIED_ON_SKILLS
 
     def saving(self, start: Start, gone: Collection[Entry]) -> tuple[Saving, bool]:
         """What this start would have been spared, and whether that is only a rough guess."""

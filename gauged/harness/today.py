@@ -12,6 +12,8 @@ from gauged.harness.switches import Switch
 BUILT_IN_AGENTS = frozenset(
     ("general-purpose", "Explore", "Plan", "statusline-setup", "claude-code-guide")
 )
+RELIED_ON_SKILLS = frozenset({"workflow-authoring"})
+"""Hidden, its whole text moves into a tool's schema, and the request grows."""
 RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool")
 SMALLEST_FULL_LISTING_CHARS = 7000
 """A skill listing's budget is at least 8,000 characters. One well below that has not been cut."""

@@ -9,7 +9,7 @@ from gauged.report.outline import Alert, Grid
 from gauged.text import printable
 
 # Markup, and what GitHub turns into a link, a mention or a formula.
-_ACTIVE = re.compile(r"[\\`*_\[\]<>&|~#$@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
+_ACTIVE = re.compile(r"[\\`*_\[\]<>&|~#$@]|^[-+=]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def escaped(text: str) -> str:
