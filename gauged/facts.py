@@ -43,6 +43,9 @@ class Kind(StrEnum):
     FRAMING = "framing"
 
 
+SERVER, PLUGIN = "mcp_server", "plugin"
+"""The kinds of whole that items come in."""
+
 INSTRUCTION_KINDS = frozenset({Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX})
 
 

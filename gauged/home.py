@@ -24,12 +24,14 @@ class Home:
         self.refused = path / "refused"
         self.overflow = path / "spool-overflow"
         self.backups = path / "backups"
+        self.team = path / "team.json"
         self.logs = path / "logs"
         self.hook = path / "gauged-hook"
         self.launcher = path / "start-daemon"
         self.run = path / "run"
         self.forgetting = self.run / "forget.unfinished"
         self.shown_advice = self.run / "advice.json"
+        self.metrics = self.run / "metrics.json"
         self.socket = self.run / "daemon.sock"
 
     @classmethod

@@ -46,10 +46,20 @@ class AdviceSettings(Struct, forbid_unknown_fields=True):
     keep: list[str] = field(default_factory=list)
 
 
+class TeamSettings(Struct, forbid_unknown_fields=True):
+    url: str | None = None
+
+
+class MetricsSettings(Struct, forbid_unknown_fields=True):
+    port: Annotated[int, Meta(ge=1, le=65_535)] | None = None
+
+
 class Settings(Struct, forbid_unknown_fields=True):
     archive: ArchiveSettings = field(default_factory=ArchiveSettings)
     memory: MemorySettings = field(default_factory=MemorySettings)
     advice: AdviceSettings = field(default_factory=AdviceSettings)
+    team: TeamSettings = field(default_factory=TeamSettings)
+    metrics: MetricsSettings = field(default_factory=MetricsSettings)
     prices: dict[str, Price] = field(default_factory=dict)
 
     def price(self, model: str | None) -> Price | None:

@@ -16,7 +16,12 @@ def world(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(scratch.user))
     monkeypatch.setenv("GAUGED_HOME", str(scratch.home.path))
     monkeypatch.setenv("TZ", "UTC")
-    for name in ("CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", "PYTHONDONTWRITEBYTECODE"):
+    for name in (
+        "CLAUDE_CONFIG_DIR",
+        "GAUGED_TEAM_URL",
+        "XDG_DATA_HOME",
+        "PYTHONDONTWRITEBYTECODE",
+    ):
         monkeypatch.delenv(name, raising=False)
     time.tzset()
     yield scratch

@@ -28,6 +28,7 @@ _MODULES = {
     "undo": "apply",
     "study": "study",
     "experiment": "experiment",
+    "team": "team",
     "archive": "archive",
     "doctor": "doctor",
     "sync": "sync",

@@ -30,23 +30,30 @@ config_dirs = click.option(
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A Claude Code config folder. Can be repeated.",
 )
+mode = click.option(
+    "--mode",
+    type=click.Choice([one.value for one in Mode], case_sensitive=False),
+    help="Only sessions of this mode.",
+)
+
 _SELECTION = (
     click.option("--since", metavar="DATE", help=f"From this day on: {DATES}."),
     click.option("--until", metavar="DATE", help="Up to and including this day."),
     click.option("--all", "everything", is_flag=True, help="All history."),
     click.option("--project", metavar="NAME", help="One project, by name or path."),
     click.option("--session", metavar="ID", help="One session, by the start of its id."),
-    click.option(
-        "--mode",
-        type=click.Choice([mode.value for mode in Mode], case_sensitive=False),
-        help="Only sessions of this mode.",
-    ),
+    mode,
 )
 
 
 def output(*formats: str) -> Callable[[Command], Command]:
     choice = click.Choice(["text", *formats], case_sensitive=False)
     return click.option("--format", "output", type=choice, default="text", help="How to print it.")
+
+
+def refuse_both(everything: bool, since: str | None, until: str | None) -> None:
+    if everything and (since is not None or until is not None):
+        raise GaugedError("--all means every date, so it cannot go with --since or --until.")
 
 
 def selection(command: Command, *, is_weekly: bool = True) -> Command:
@@ -63,8 +70,7 @@ def selection(command: Command, *, is_weekly: bool = True) -> Command:
         **others: Any,
     ) -> None:
         now, dated = datetime.now(UTC), since is not None or until is not None
-        if everything and dated:
-            raise GaugedError("--all means every date, so it cannot go with --since or --until.")
+        refuse_both(everything, since, until)
         if dated:
             window = parse_window(since, until, now)
         else:

@@ -9,14 +9,13 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gauged.facts import Kind
+from gauged.facts import PLUGIN, SERVER, Kind
 from gauged.gauges.applied import Saving
 from gauged.gauges.contents import Contents, Entry
 from gauged.gauges.ever_used import EverUsed
 from gauged.gauges.offers import Offer, Offers
 from gauged.gauges.reading import Rate, rate
 from gauged.gauges.starts import Start, starts
-from gauged.gauges.use import PLUGIN, SERVER
 from gauged.harness import switches, versions
 from gauged.harness.switches import Switch
 from gauged.harness.today import BUILT_IN_AGENTS

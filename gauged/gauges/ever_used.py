@@ -3,8 +3,8 @@
 import sqlite3
 from collections import Counter, defaultdict
 
-from gauged.facts import Kind
-from gauged.gauges.use import LAST_USES, PLUGIN, SERVER, Key
+from gauged.facts import PLUGIN, SERVER, Kind
+from gauged.gauges.use import LAST_USES, Key
 from gauged.harness import listings
 from gauged.harness.today import RESOURCE_TOOLS
 

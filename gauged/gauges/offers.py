@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gauged.facts import Kind, Mode
+from gauged.facts import PLUGIN, SERVER, Kind, Mode
 from gauged.gauges.applied import Saving
 from gauged.gauges.contents import Contents, Entry
 from gauged.gauges.starts import Start
-from gauged.gauges.use import CATALOGS, PLUGIN, SERVER, Key
+from gauged.gauges.use import CATALOGS, Key
 from gauged.harness import listings
 from gauged.harness.today import RELIED_ON_SKILLS, SMALLEST_FULL_LISTING_CHARS, Today
 from gauged.window import DAY_MS

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
-from gauged.facts import Kind
+from gauged.facts import PLUGIN, SERVER, Kind
 from gauged.gauges.contents import Entry
 from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Holdings
@@ -15,7 +15,6 @@ from gauged.harness import listings
 from gauged.index.scope import within
 from gauged.window import moment_of
 
-SERVER, PLUGIN = "mcp_server", "plugin"
 Key = tuple[str, str]
 CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
 
@@ -164,13 +163,17 @@ class Use:
             for kind in {Kind.SKILL, Kind.AGENT, Kind.TOOL} - set(unknown.split()):
                 self._recorded[kind] |= self._bits[session]
 
-    def _count_uses(self) -> None:
-        for session, kind, name, route, in_subagent, count in self._holdings.scope.rows(
+    def counted(self) -> list[tuple[int, str, str, str, bool, int]]:
+        """Uses in the scope, by session, kind, name, route, and whether in a subagent."""
+        return self._holdings.scope.rows(
             f"SELECT session, kind, t.name, route, context > 0, count(*) FROM {within('uses')}"
             " GROUP BY 1, 2, 3, 4, 5 UNION ALL"
             f" SELECT session, 'tool', tool, 'invoked', context > 0, count(*)"
             f" FROM {within('calls')} GROUP BY 1, 3, 5"
-        ):
+        )
+
+    def _count_uses(self) -> None:
+        for session, kind, name, route, in_subagent, count in self.counted():
             for key in self.keys_of_use(kind, name):
                 tally = self._tallies[key]
                 tally.used |= self._bits[session]

@@ -1,7 +1,8 @@
 """A project's Markdown, from today's disk. A list made from reads would hold only what was read."""
 
 import os
-import subprocess
+
+from gauged import git
 
 _SKIPPED = ("node_modules", "venv", "site-packages", "target", "vendor", "build", "dist")
 _MAX_FOLDERS = 2000
@@ -19,11 +20,8 @@ def notes_in(project: str) -> dict[str, int]:
 
 
 def _tracked(project: str) -> list[str]:
-    # A repository's config can name a program for git to run as its file monitor.
-    command = ["git", "-c", "core.fsmonitor=false", "-C", project, "ls-files", "-z", "*.md"]
-    try:
-        listed = subprocess.run(command, capture_output=True, timeout=10, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
+    listed = git.ask(project, "ls-files", "-z", "*.md")
+    if listed is None:
         return _walked(project)
     return [f"{project}/{os.fsdecode(name)}" for name in listed.split(b"\0") if name]
 

@@ -44,3 +44,13 @@ def _main_worktree(marker: str) -> str | None:
         return None
     is_hidden = os.path.basename(common) in (".git", ".bare")
     return clean(os.path.dirname(common) if is_hidden else common)
+
+
+def inside(project: str, cwd: str | None, path: str) -> str | None:
+    """A file's path within its repository, whichever worktree the session had it from."""
+    _, *in_worktree = _MANAGED_WORKTREE.split(path, maxsplit=1)
+    if in_worktree and path.startswith(f"{project}/"):
+        return in_worktree[0].partition("/")[2]
+    is_elsewhere = cwd and not f"{cwd}/".startswith(f"{project}/")
+    top = cwd if is_elsewhere and path.startswith(f"{cwd}/") else project
+    return path.removeprefix(f"{top}/") if path.startswith(f"{top}/") else None

@@ -1,5 +1,5 @@
-from gauged.facts import Kind
-from gauged.gauges.use import PLUGIN, SERVER, Use
+from gauged.facts import PLUGIN, SERVER, Kind
+from gauged.gauges.use import Use
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked

@@ -1,0 +1,144 @@
+"""For each shared item: how many machines were offered it and used it, and what does it cost?"""
+
+from datetime import date, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from msgspec import Struct
+
+from gauged.team.connection import Database, schema_version
+from gauged.team.sending import SUMS
+
+_REPOSITORIES = "unnest(%(clones)s::uuid[], %(labels)s::text[]) AS r(clone, repository)"
+# Whole months come from their sums, and only the days at either end from the days.
+_ITEMS = f"""
+WITH sums(item, offered, used, uses, carried_tokens, unpriced_tokens, dollars) AS (
+    SELECT item, {SUMS} FROM (
+        SELECT * FROM gauged.item_months WHERE day >= %(whole_from)s AND day < %(whole_to)s
+        UNION ALL
+        SELECT * FROM gauged.item_days WHERE day >= %(since)s AND day < %(whole_from)s
+        UNION ALL
+        SELECT * FROM gauged.item_days WHERE day >= %(whole_to)s AND day < %(until)s
+    ) parts GROUP BY 1
+)
+SELECT repository, kind, i.name, count(DISTINCT machine) FILTER (WHERE offered > 0),
+       count(DISTINCT machine) FILTER (WHERE used > 0), {SUMS}
+FROM sums JOIN gauged.items i ON i.id = item JOIN gauged.clones c ON c.id = i.clone
+     JOIN {_REPOSITORIES} USING (clone)
+WHERE mode = coalesce(%(mode)s, mode) GROUP BY 1, 2, 3 ORDER BY 1, 9 DESC, 2, 3"""
+_WORK = f"""
+SELECT repository, count(DISTINCT machine), sum(sessions), sum(requests), sum(tokens), max(last)
+FROM (SELECT clone, sum(sessions) AS sessions, sum(requests) AS requests, sum(tokens) AS tokens,
+             max(day) AS last
+      FROM gauged.days WHERE day >= %(since)s AND day < %(until)s
+                         AND mode = coalesce(%(mode)s, mode) GROUP BY 1) d
+     JOIN gauged.clones c ON c.id = clone JOIN {_REPOSITORIES} USING (clone)
+GROUP BY 1 ORDER BY 1"""
+
+
+class ItemRow(Struct):
+    repository: str
+    kind: str
+    name: str
+    machines_offered: int
+    machines_used: int | None
+    offered: int
+    used: int | None
+    """With `offered`: sessions."""
+    uses: int | None
+    carried_tokens: int
+    unpriced_tokens: int
+    dollars: float | None
+
+
+class RepositoryRow(Struct):
+    repository: str
+    machines: int
+    sessions: int
+    requests: int | None
+    tokens: int | None
+    last_day: date
+
+
+class Totals(NamedTuple):
+    rows: list[ItemRow]
+    repositories: list[RepositoryRow]
+
+
+class _Repository(NamedTuple):
+    marks: set[str]
+    clones: list[UUID]
+    names: list[str]
+
+
+def totals(db: Database, since: date | None, until: date | None, mode: str | None) -> Totals:
+    """From `since` up to, but without, `until`."""
+    if not schema_version(db):
+        return Totals([], [])
+    since, until = since or date.min, until or date.max
+    next_month = (since.replace(day=28) + timedelta(4)).replace(day=1)
+    whole_from = min(until, since if since.day == 1 else next_month)
+    labels = _labels(db)
+    values = {
+        "since": since,
+        "whole_from": whole_from,
+        "whole_to": max(whole_from, until.replace(day=1)),
+        "until": until,
+        "mode": mode,
+        "clones": list(labels),
+        "labels": list(labels.values()),
+    }
+    # Compiling costs more than it saves here, and the sums must fit in memory.
+    db.execute("SET LOCAL jit = off; SET LOCAL work_mem = '64MB'")
+    items = []
+    for repository, kind, name, *counts, dollars in db.execute(_ITEMS, values):
+        machines_offered, machines_used, offered, used, uses, carried, unpriced = map(
+            _whole, counts
+        )
+        items.append(
+            ItemRow(
+                repository,
+                kind,
+                name,
+                machines_offered or 0,
+                None if used is None else machines_used,
+                offered or 0,
+                used,
+                uses,
+                carried or 0,
+                unpriced or 0,
+                None if dollars is None else round(dollars, 6),
+            )
+        )
+    work = [
+        RepositoryRow(repository, machines, int(sessions), _whole(requests), _whole(tokens), last)
+        for repository, machines, sessions, requests, tokens, last in db.execute(_WORK, values)
+    ]
+    return Totals(items, work)
+
+
+def _labels(db: Database) -> dict[UUID, str]:
+    """Clones that share a mark, directly or through another clone, get one label."""
+    found: list[_Repository] = []
+    for marks, clones, names in db.execute(
+        "SELECT marks, array_agg(id), array_remove(array_agg(name), NULL)"
+        " FROM gauged.clones GROUP BY 1"
+    ):
+        joined = _Repository(set(marks), clones, names)
+        for other in [one for one in found if one.marks & joined.marks]:
+            found.remove(other)
+            joined = _Repository(
+                joined.marks | other.marks, joined.clones + other.clones, joined.names + other.names
+            )
+        found.append(joined)
+    common = [max(sorted(set(one.names)), key=one.names.count, default="") for one in found]
+    labels: dict[UUID, str] = {}
+    for one, name in zip(found, common, strict=True):
+        is_clear = name and common.count(name) == 1
+        label = name if is_clear else f"{name or 'repository'}-{min(one.marks)[:6]}"
+        labels |= dict.fromkeys(one.clones, label)
+    return labels
+
+
+def _whole(value: float | None) -> int | None:
+    return None if value is None else round(value)

@@ -1,0 +1,1 @@
+"""The team's PostgreSQL schema: numbered SQL files, applied in order by the first push."""
