@@ -1,15 +1,31 @@
 import click
 
 from gauged.cli import console
-from gauged.daemon import control, server
+from gauged.daemon import control, loopback, server
+from gauged.errors import GaugedError
 from gauged.harness import layout
 from gauged.home import Home
 
 
 @click.command()
 @click.option("--stop", is_flag=True, help="Stop the running daemon instead.")
+@click.option("--check", is_flag=True, help="Only exit 0 if a daemon answers and can work.")
+@click.option(
+    "--metrics-port",
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="Also serve Prometheus metrics, at /metrics on this port.",
+)
+@click.option(
+    "--metrics-host",
+    default=loopback.HOST,
+    metavar="ADDRESS",
+    help="For the metrics, in place of 127.0.0.1. Meant for a container.",
+)
 @click.option("--detached", is_flag=True, hidden=True)
-def daemon(stop: bool, detached: bool) -> None:
+def daemon(
+    stop: bool, check: bool, metrics_port: int | None, metrics_host: str, detached: bool
+) -> None:
     """Run the daemon in the foreground.
 
     Once gauged is installed, each new session starts one if none is running.
@@ -17,6 +33,13 @@ def daemon(stop: bool, detached: bool) -> None:
     home = Home.locate()
     if stop:
         console.tell("The daemon is stopped." if control.stop(home) else "No daemon was running.")
+    elif check:
+        health = control.health(home)
+        if health is None or health["error"]:
+            raise GaugedError(
+                f"The daemon cannot work: {health['error']}" if health else "No daemon answers."
+            )
     else:
         # A hook's daemon watches the folders that the ledger names, and no other.
-        server.serve(home, [] if detached else [layout.current_root()], detached=detached)
+        roots = [] if detached else [layout.current_root()]
+        server.serve(home, roots, server.Options(detached, metrics_port, metrics_host))

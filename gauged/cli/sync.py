@@ -20,10 +20,14 @@ def sync(rebuild: bool, background: bool) -> None:
     if background:
         os.nice(10)
     roots = [] if background else [layout.current_root()]
-    console.tell(ingest.sync(Home.locate(), roots, console.Terminal(), _summary, rebuild=rebuild))
+    console.tell(ingest.sync(Home.locate(), roots, console.Terminal(), _finish, rebuild=rebuild))
 
 
-def _summary(synced: ingest.Synced) -> str:
+def _finish(synced: ingest.Synced) -> str:
+    if synced.stores.home.metrics.exists():
+        from gauged.report import readings
+
+        readings.write(synced)
     return (
         f"Looked in {', '.join(map(str, synced.roots))}: "
         f"{count(synced.checked_files, 'file')} checked, {count(synced.new_events, 'hook event')}, "

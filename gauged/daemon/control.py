@@ -103,19 +103,27 @@ def stop(home: Home) -> bool:
     """Stop this data folder's daemon, and return whether there was one."""
     if not is_running(home):
         return False
-    # The lock proves that a daemon lives, and the daemon signs the lock file as it takes it.
-    _wait(lambda: bool(home.lock("daemon").read_bytes()), 2)
-    pid, _, place = home.lock("daemon").read_text().partition(" ")
-    if place != _process_space():
+    pid = local_pid(home)
+    if pid is None:
         raise GaugedError(
             f"The daemon for {home.path} runs in a container or on another host. Stop it there."
         )
     for request, patience_s in ((signal.SIGTERM, 10), (signal.SIGKILL, 5)):
         with contextlib.suppress(ProcessLookupError):
-            os.kill(int(pid), request)
+            os.kill(pid, request)
         if _wait(lambda: not is_running(home), patience_s):
             return True
     raise GaugedError(f"The daemon, process {pid}, does not stop.")
+
+
+def local_pid(home: Home) -> int | None:
+    """That of the running daemon, unless there is none or it runs in a container."""
+    if not is_running(home):
+        return None
+    # The lock proves that a daemon lives, and the daemon signs the lock file as it takes it.
+    _wait(lambda: bool(home.lock("daemon").read_bytes()), 2)
+    pid, _, place = home.lock("daemon").read_text().partition(" ")
+    return int(pid) if place == _process_space() else None
 
 
 def sign(home: Home) -> None:

@@ -43,6 +43,7 @@ class Keeper(threading.Thread):
         self._scanned_at: float | None = None
         self._unindexed: tuple[float, float] | None = None
         """When the first and the last change since the last indexing came."""
+        self._indexed_at: float | None = None
         self._indexer: subprocess.Popen[bytes] | None = None
         self._hints: dict[str, float] = {}
 
@@ -136,17 +137,23 @@ class Keeper(threading.Thread):
         if self._indexer and (code := self._indexer.poll()) is not None:
             structlog.get_logger().info("indexed", exit_code=code)
             self._indexer = None
-        if self._indexer or not self._unindexed:
-            return
-        first_s, last_s = (time.monotonic() - at for at in self._unindexed)
-        if last_s > _INDEX_AFTER_QUIET_S or first_s > _INDEX_AT_LATEST_S:
-            self._unindexed = None
+        if not self._indexer and self._is_index_due():
+            self._unindexed, self._indexed_at = None, time.monotonic()
             self._indexer = subprocess.Popen(
                 control.command("sync", "--background"),
                 env={**os.environ, "GAUGED_HOME": str(self._home.path)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
             )
+
+    def _is_index_due(self) -> bool:
+        now = time.monotonic()
+        # The week that the metrics cover moves on even when nothing happens.
+        is_old = self._indexed_at is None or now - self._indexed_at > _INDEX_AT_LATEST_S
+        if is_old and self._home.metrics.exists():
+            return True
+        first_at, last_at = self._unindexed or (now, now)
+        return now - last_at > _INDEX_AFTER_QUIET_S or now - first_at > _INDEX_AT_LATEST_S
 
     def _identify(self) -> list[tuple[int, int] | None]:
         """The program, the daemon's lock, and what this thread has open or has loaded."""

@@ -4,8 +4,10 @@ import socket
 
 from gauged.errors import GaugedError
 
+HOST = "127.0.0.1"
 
-def listen(port: int, host: str = "127.0.0.1") -> socket.socket:
+
+def listen(port: int, host: str = HOST) -> socket.socket:
     """Port 0 is any that is free."""
     try:
         return socket.create_server((host, port))

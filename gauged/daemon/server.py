@@ -5,19 +5,29 @@ import gc
 import os
 import signal
 import socket
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from gauged.daemon import control
+from gauged.daemon import control, loopback
+from gauged.errors import GaugedError
 from gauged.home import Home
 
 
-def serve(home: Home, roots: Sequence[Path], *, detached: bool) -> None:
+class Options(NamedTuple):
+    detached: bool
+    metrics_port: int | None
+    """It outranks the one in the config."""
+    metrics_host: str
+
+
+def serve(home: Home, roots: Sequence[Path], options: Options) -> None:
     home.prepare()
     # Unlike a command, it lives long enough for cycles to add up.
     gc.set_threshold(2000)
-    if detached:
+    if options.detached:
         # Out of the session's process group, so that Ctrl-C and a closed terminal pass it by.
         with contextlib.suppress(PermissionError):
             os.setsid()
@@ -29,13 +39,13 @@ def serve(home: Home, roots: Sequence[Path], *, detached: bool) -> None:
             time.sleep(0.1)
             held.enter_context(control.sole_daemon(home))
         control.sign(home)
-        upgraded = _serve(home, roots, detached)
+        upgraded = _serve(home, roots, options)
     if upgraded:
-        command = control.command("daemon", *["--detached"] * detached)
+        command = control.command(*sys.argv[1:])
         os.execv(command[0], command)
 
 
-def _serve(home: Home, roots: Sequence[Path], detached: bool) -> bool:
+def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
     """Return whether it stopped because the program was upgraded."""
     # Imported only once the lock is won, so that a needless start is cheap.
     import structlog
@@ -47,15 +57,18 @@ def _serve(home: Home, roots: Sequence[Path], detached: bool) -> bool:
     from gauged.daemon.keeper import Keeper
     from gauged.ingest.stores import open_stores
 
-    logs.configure(home, also_stderr=not detached)
+    logs.configure(home, also_stderr=not options.detached)
     with open_stores(home) as stores:
         stores.ledger.remember_roots(root for root in roots if root.is_dir())
+    metrics_error = _serve_metrics(
+        home, options.metrics_port or stores.settings.metrics.port, options
+    )
 
     def retire(*_: object) -> None:
         server.should_exit = True
 
     keeper = Keeper(home, retire)
-    app = create_app(home, keeper.status, keeper.heard)
+    app = create_app(home, lambda: keeper.status() | {"metrics_error": metrics_error}, keeper.heard)
     config = uvicorn.Config(
         app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=3
     )
@@ -82,3 +95,21 @@ def _serve(home: Home, roots: Sequence[Path], detached: bool) -> bool:
             keeper.stop()
             structlog.get_logger().info("stopped")
     return keeper.was_upgraded
+
+
+def _serve_metrics(home: Home, port: int | None, options: Options) -> str | None:
+    """Return what went wrong. A taken port must not keep a hook's daemon from recording."""
+    home.metrics.unlink(missing_ok=True)
+    if port is None:
+        return None
+    from gauged.daemon.metrics import Metrics
+
+    try:
+        Metrics(home).serve(loopback.listen(port, options.metrics_host))
+    except GaugedError as error:
+        if options.detached:
+            return str(error)
+        raise
+    # While this file exists, each sync fills it.
+    home.metrics.touch(0o600)
+    return None

@@ -1,6 +1,7 @@
 """Deciding which source files the archive has yet to see, and archiving them."""
 
 import os
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,6 +52,23 @@ def survey(stores: Stores) -> Survey:
     found.changed.extend(source for _, source in sorted(changed))
     found.gone.extend(path for path in known if not path.startswith(tuple(found.problems)))
     return found
+
+
+def backlog(stores: Stores) -> tuple[list[float], dict[str, str]]:
+    """Look without archiving: each waiting file's age in seconds, and those that cannot be read."""
+    found, ages = survey(stores), []
+    admission = Admission(stores.settings, stores.ledger.tombstones())
+    for source in filter(admission.admits, found.changed):
+        held = stores.archive.catalog.latest(source.path)
+        try:
+            status = os.stat(source.path)
+        except OSError:
+            continue
+        if not os.access(source.path, os.R_OK):
+            found.problems[source.path] = "Permission denied"
+        if not held or held.size != status.st_size:
+            ages.append(max(0.0, time.time() - status.st_mtime))
+    return ages, found.problems
 
 
 def collect(stores: Stores, listener: Listener, unreadable: set[str] | None = None) -> int:

@@ -20,7 +20,6 @@ from gauged.harness import layout, settings_file
 from gauged.harness.payloads import EVENTS
 from gauged.home import Home
 from gauged.ingest import collect
-from gauged.ingest.admission import Admission
 from gauged.ingest.stores import Stores, open_stores
 from gauged.ingest.sync import index_version
 from gauged.ingest.tracking import tracking_of
@@ -73,6 +72,7 @@ def examine(home: Home, current_root: Path) -> list[Check]:
 def _hooks(home: Home, root: Path) -> Iterator[Check]:
     path = layout.settings_of(root)
     fix = _INSTALL if root == layout.current_root() else f"{_INSTALL} --config-dir {_quoted(root)}"
+    fix += " --no-daemon" * scripts.starts_no_daemon(home)
     try:
         settings = settings_file.load(path).settings
     except GaugedError as error:
@@ -86,7 +86,7 @@ def _hooks(home: Home, root: Path) -> Iterator[Check]:
     ]
     if missing:
         yield Check("hooks", "fail", f"{path} lacks gauged's {', '.join(missing)}.", fix)
-    elif outdated := scripts.outdated(home):
+    elif outdated := scripts.outdated(home, starting=not scripts.starts_no_daemon(home)):
         finding = f"{outdated[0]} is missing, cannot be run, or is from another gauged."
         yield Check("hooks", "fail", finding, fix)
     else:
@@ -99,7 +99,10 @@ def _hooks(home: Home, root: Path) -> Iterator[Check]:
 
 def _daemon(home: Home) -> Iterator[Check]:
     health = control.health(home)
-    if health is None and control.is_running(home):
+    if health is None and scripts.starts_no_daemon(home):
+        finding = "None answers, and hooks start none here. Events wait in the spool."
+        yield Check("daemon", "warn", finding, "start your container, or run: gauged daemon")
+    elif health is None and control.is_running(home):
         yield Check("daemon", "fail", "It runs but does not answer.", _INSTALL)
     elif health is None:
         yield Check(
@@ -115,6 +118,11 @@ def _daemon(home: Home) -> Iterator[Check]:
         finding = f"Cannot watch {folder} ({reason}), so it is scanned instead."
         fix = "sudo sysctl fs.inotify.max_user_watches=524288 fs.inotify.max_user_instances=512"
         yield Check("watcher", "warn", finding, fix)
+    if health and health.get("metrics_error"):
+        fix = (
+            f"change the port under [metrics] in {_quoted(home.config)}, then: gauged daemon --stop"
+        )
+        yield Check("metrics", "warn", health["metrics_error"], fix)
     if health and (refused := health["posts"]["refused"]):
         finding = f"Posts refused since it started: {refused}."
         yield Check("daemon", "warn", finding, f"grep post_refused {_quoted(home.logs)}/daemon.log")
@@ -143,20 +151,8 @@ def _spool(home: Home) -> Iterator[Check]:
 
 def _archive(stores: Stores) -> Iterator[Check]:
     catalog = stores.archive.catalog
-    changed, _, problems, *_ = collect.survey(stores)
-    admission = Admission(stores.settings, stores.ledger.tombstones())
-    late = 0
-    for source in filter(admission.admits, changed):
-        held = catalog.latest(source.path)
-        try:
-            status = os.stat(source.path)
-            if not os.access(source.path, os.R_OK):
-                problems[source.path] = "Permission denied"
-        except OSError:
-            continue
-        late += (
-            not held or held.size != status.st_size
-        ) and time.time() - status.st_mtime > _LATE_S
+    ages, problems = collect.backlog(stores)
+    late = sum(age > _LATE_S for age in ages)
     for path, reason in list(problems.items())[:_EXAMPLES]:
         yield Check(
             "archive", "fail", f"Cannot read {path} ({reason}).", f"chmod u+rX {_quoted(path)}"

@@ -78,7 +78,10 @@ class Report(Struct):
     previous: Previous | None = None
 
 
-def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) -> Report:
+def build(
+    synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False, advise: bool = True
+) -> Report:
+    """Advice that is built counts as shown, which fixes its numbers for `gauged apply`."""
     scope = Scope(synced.db, wanted)
     holdings = Holdings(scope, synced.stores)
     use, now_ms = Use(holdings), ms_of(now)
@@ -107,7 +110,7 @@ def build(synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False) 
         compaction=compaction_summary(holdings),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
         changes=_changes(holdings, recent),
-        advice=_advice(holdings, recent, now_ms),
+        advice=_advice(holdings, recent, now_ms) if advise else None,
     )
     if not wanted.session and (before := wanted.window.previous(now_ms)):
         report.previous = previous(holdings, memories, wanted._replace(window=before))

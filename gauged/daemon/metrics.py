@@ -1,0 +1,95 @@
+"""Prometheus metrics. The gauges are as of the last `gauged sync`; the rest is of this moment."""
+
+import contextlib
+import ipaddress
+import json
+import socket
+import sqlite3
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+import uvicorn
+from fastapi import FastAPI, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import Metric
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from gauged.errors import GaugedError
+from gauged.evidence import spool
+from gauged.home import Home
+from gauged.ingest import collect
+from gauged.ingest.stores import open_stores
+
+_MEANINGS = {
+    "readings_timestamp_seconds": "When the week's and the boots' figures were last worked out.",
+    "week_sessions": "Sessions active in the last seven days.",
+    "week_tokens": "Tokens that the API counted in the last seven days.",
+    "week_requests": "Requests in the last seven days.",
+    "week_compactions": "Compactions in the last seven days.",
+    "week_read_again_tokens": "Estimated tokens of unchanged files read again after a compaction.",
+    "week_memories_written": "Memory files first written in the last seven days.",
+    "week_memories_came_back": "Memory files that came back in the last seven days.",
+    "boot_tokens": "The median first request of the last seven days, less what was said in it.",
+    "boot_part_tokens": "Estimated mean tokens of one part of a start.",
+    "boot_unused_tokens": "Of those, the tokens of what was not used in 30 days.",
+    "memories": "Memory files on record.",
+    "memories_never_returned": "Memory files old enough to judge that never came back.",
+    "unparsed_lines": "Transcript lines, in all history, that could not be read.",
+    "spool_events": "Hook events waiting in the spool.",
+    "spool_lag_seconds": "The age of the oldest of them.",
+    "archive_readable": "1 if the ledger, the archive and the config can be read.",
+    "archive_files": "Files in the archive.",
+    "archive_only_here_files": "Archived files whose source is gone.",
+    "archive_stored_bytes": "The archive's size on disk.",
+    "archive_waiting_files": "Source files with bytes that are not yet archived.",
+    "archive_lag_seconds": "The longest that one of them has waited since it last changed.",
+}
+
+
+class Metrics:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def serve(self, listener: socket.socket) -> None:
+        """On a thread that ends with the daemon."""
+        app = FastAPI(openapi_url=None)
+        app.get("/metrics")(self._answer)
+        if ipaddress.ip_address(address := listener.getsockname()[0]).is_loopback:
+            app.add_middleware(TrustedHostMiddleware, allowed_hosts=[address, "localhost"])
+        config = uvicorn.Config(app, log_config=None, log_level="warning", access_log=False)
+        threading.Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True).start()
+
+    def collect(self) -> Iterator[Metric]:
+        samples = defaultdict(list)
+        with contextlib.suppress(OSError, ValueError):
+            for name, labels, value in json.loads(self._home.metrics.read_bytes()):
+                samples[name].append((labels, value))
+        for name, value in self._present():
+            samples[name].append(({}, value))
+        for name, meaning in _MEANINGS.items():
+            family = Metric(f"gauged_{name}", meaning, "gauge")
+            for labels, value in samples[name]:
+                family.add_sample(family.name, labels, value)
+            yield family
+
+    def _answer(self) -> Response:
+        return Response(generate_latest(self), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def _present(self) -> Iterator[tuple[str, float]]:
+        waiting = spool.waiting(self._home)
+        yield "spool_events", len(waiting)
+        yield "spool_lag_seconds", max(0, time.time() - waiting[0][1].st_mtime) if waiting else 0
+        try:
+            with open_stores(self._home) as stores:
+                totals, (ages, _) = stores.archive.catalog.totals(), collect.backlog(stores)
+        except (GaugedError, OSError, sqlite3.Error):
+            yield "archive_readable", 0
+            return
+        yield "archive_readable", 1
+        yield "archive_files", totals.files
+        yield "archive_only_here_files", totals.only_here
+        yield "archive_stored_bytes", totals.stored_bytes
+        yield "archive_waiting_files", len(ages)
+        yield "archive_lag_seconds", max(ages, default=0)
