@@ -160,9 +160,12 @@ def _launch_times() -> None:
             "gauged --version": [*gauged, "--version"],
             "gauged experiment arm": [*gauged, "experiment", "arm"],
         }
-        for label, command in commands.items():
-            median = statistics.median(milliseconds(*command) for _ in range(_LAUNCHES))
-            print(f"{label:<62}{median:>6.0f} ms", flush=True)
+        # In turns, so that a busy spell on the machine slows all of them alike.
+        turns = [
+            [milliseconds(*command) for command in commands.values()] for _ in range(_LAUNCHES)
+        ]
+        for label, times in zip(commands, zip(*turns, strict=True), strict=True):
+            print(f"{label:<62}{statistics.median(times):>6.0f} ms", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ DEFAULT_EFFECT = 0.3
 MIN_BUSY_DAYS, MIN_EVENTS = 7, 10
 # With fewer days there are too few possible schedules for the test to be of use.
 SHORTEST_DAYS = 14
-_HISTORY_DAYS = 90
+HISTORY_DAYS = 90
 # No failure can be a repeat until one is a day older than an epoch.
 _WARM_UP_DAYS = 2
 _OTHER_EFFECTS = (0.1, 0.2, 0.3, 0.5, 0.7)
@@ -115,7 +115,7 @@ def _past_epochs(db: sqlite3.Connection, asked: Question, now_ms: int) -> list[l
     today = epoch_start_before(now_ms, asked.hour)
     today_ms = ms_of(today)
     first_ms = outcomes.first_session_ms(db, asked.mode, asked.project) or today_ms
-    days = min(_HISTORY_DAYS, (today_ms - first_ms) // DAY_MS + 1 - _WARM_UP_DAYS)
+    days = min(HISTORY_DAYS, (today_ms - first_ms) // DAY_MS + 1 - _WARM_UP_DAYS)
     if days < 1:
         return []
     start = today - timedelta(days=days)

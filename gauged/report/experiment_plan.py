@@ -1,6 +1,6 @@
 """A crossover's plan in words, the answer first."""
 
-from gauged.experiments.plan import MIN_BUSY_DAYS, MIN_EVENTS, SHORTEST_DAYS, Plan
+from gauged.experiments.plan import HISTORY_DAYS, MIN_BUSY_DAYS, MIN_EVENTS, SHORTEST_DAYS, Plan
 from gauged.experiments.record import Setup
 from gauged.report import words
 from gauged.report.terminal import Page
@@ -25,9 +25,9 @@ def answer(plan: Plan) -> str:
         history = plan.history
         return (
             f"There is too little history to say how long it needs. That takes {MIN_BUSY_DAYS} "
-            f"days with {plan.mode} sessions and {MIN_EVENTS} repeated failures; there are "
-            f"{history.busy_days:,} and {history.repeated_failures:,}. For one person it is often "
-            "months."
+            f"days with {plan.mode} sessions and {MIN_EVENTS} repeated failures; the last "
+            f"{HISTORY_DAYS} days have {history.busy_days:,} and {history.repeated_failures:,}. "
+            "For one person it is often months."
         )
     needed = (
         f"Detecting a {words.percent(plan.effect)} drop in repeated failures needs "
