@@ -112,7 +112,7 @@ def plan(
     "--drand-round", type=click.IntRange(min=1), metavar="N", help="Seed it from this round."
 )
 @click.option("--drand-value", metavar="HEX", help="That round's randomness, once it is out.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@options.yes
 def start(
     treatment: Sequence[str],
     control: Sequence[str],

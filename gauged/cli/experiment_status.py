@@ -47,7 +47,7 @@ def status(number: int | None, output: str) -> None:
 
 
 @click.command()
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@options.yes
 def stop(yes: bool) -> None:
     """End the experiment early, for good.
 
