@@ -70,9 +70,9 @@ def _sessions(report: Report) -> Iterator[Section]:
         tokens + against(corpus.tokens.total, before.tokens.total if before else None),
         count(corpus.requests, "request"),
         count(corpus.tool_calls, "tool call"),
-        count(corpus.subagents, "subagent") if corpus.subagents else "",
     ]
     where = f"{modes or 0} in {count(corpus.projects, 'project')}"
+    where += f"; {count(corpus.subagents, 'subagent')}" * bool(corpus.subagents)
     yield Section("Sessions", [where, ", ".join(filter(None, work))])
 
 
