@@ -58,7 +58,7 @@ _ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
 }
 
 
-def analyse(corpus: Corpus, looks: Looks | None) -> Result:
+def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
     frozen = corpus.manifest
     spec, registered = frozen.spec, frozen.registered
     everyone = [session.member for session in frozen.sessions]
@@ -80,7 +80,7 @@ def analyse(corpus: Corpus, looks: Looks | None) -> Result:
         study=spec.name,
         title=spec.title,
         citation=spec.citation,
-        run=frozen.run,
+        run=run,
         exploratory=registered is None,
         verdict=judgement.verdict if judgement else None,
         reasons=judgement.reasons if judgement else [],

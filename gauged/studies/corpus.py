@@ -44,7 +44,9 @@ class Reading(NamedTuple):
 
 
 class Corpus:
-    def __init__(self, db: sqlite3.Connection, stores: Stores, frozen: Manifest) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, stores: Stores, frozen: Manifest, listener: Listener
+    ) -> None:
         self.manifest = frozen
         self.families = families_of(spec_file.measures_of(frozen.spec))
         self.ripeness = Ripeness(frozen.spec.population, frozen.since_ms)
@@ -53,8 +55,9 @@ class Corpus:
         self.traces: dict[int, Trace] = {}
         self._db, self._stores = db, stores
         self._tracking = tracking_of(stores)
+        self._read(listener)
 
-    def read(self, listener: Listener) -> None:
+    def _read(self, listener: Listener) -> None:
         archive, sessions = self._stores.archive, self.manifest.sessions
         for held in self.manifest.memory_files:
             list(manifest.read(archive.folder, manifest.segments_of(archive, held), held))

@@ -85,8 +85,7 @@ class Manifest(Struct):
     memory_files: list[Held]
     notes: list[Note]
 
-    @property
-    def run(self) -> str:
+    def identity(self) -> str:
         """The same evidence under the same spec is the same run."""
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:_RUN_CHARS]
 

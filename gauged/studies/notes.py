@@ -91,10 +91,16 @@ def _added_ms(project: str) -> dict[str, int]:
         return {}
     # A repository's config can name programs for git to run, to monitor files and check signatures.
     git = ["git", "-c", "core.fsmonitor=false", "-C", project, "log", "--no-show-signature"]
+    # Nor may a partial clone go to the network for what it lacks.
+    offline = os.environ | {"GIT_NO_LAZY_FETCH": "1"}
     adds = ["--root", "--diff-filter=A", "--no-renames", "--name-only", "--format=%x01%at %P", "-z"]
     try:
         log = subprocess.run(
-            [*git, *adds, "--", "*.md"], capture_output=True, timeout=_GIT_SECONDS, check=True
+            [*git, *adds, "--no-follow", "--", "*.md"],
+            env=offline,
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+            check=True,
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return {}

@@ -16,7 +16,7 @@ from gauged.studies.analysis import analyse
 from gauged.studies.corpus import Corpus
 from gauged.studies.lookup import Study
 from gauged.studies.manifest import Manifest, Question
-from gauged.studies.registry import LOOKS, Look, Looks
+from gauged.studies.registry import LOOKS, Look
 from gauged.studies.result import Result
 from gauged.studies.share import Shared
 
@@ -36,12 +36,13 @@ def run(
     """The look is on record before the result is returned. The same evidence gives the same run."""
     ledger, registration = stores.ledger, question.registration
     frozen = manifest.freeze(db, stores, question)
-    journal = _journal(frozen.run)
+    corpus, identity = Corpus(db, stores, frozen, listener), frozen.identity()
+    journal = _journal(identity)
     if earlier := journal.entries(ledger):
-        result = _result(db, stores, frozen, earlier[0].body.shared.looks, listener)
+        result = analyse(corpus, identity, earlier[0].body.shared.looks)
     else:
-        looks = registry.looks_at(ledger, registration) if registration else None
-        result = _result(db, stores, frozen, looks, listener)
+        seen = registry.looks_at(ledger, registration) if registration else None
+        result = analyse(corpus, identity, seen)
         journal.add(ledger, now_ms, Kept(frozen, share.shared_of(result)))
     below_floor = not all(floor.met for floor in result.floors)
     counted = registration.id if registration else None
@@ -52,10 +53,9 @@ def run(
 def again(db: sqlite3.Connection, stores: Stores, look: Look, listener: Listener) -> Result:
     """Work it out anew from the archive, and fail unless it comes out as it did."""
     was = kept(stores.ledger, look)
-    result = _result(db, stores, was.manifest, was.shared.looks, listener)
+    result = analyse(Corpus(db, stores, was.manifest, listener), look.run, was.shared.looks)
     # A later release may ship another spec under this name.
-    now = share.shared_of(result)
-    now = msgspec.structs.replace(now, study=was.shared.study)
+    now = msgspec.structs.replace(share.shared_of(result), study=was.shared.study)
     drift.assert_equal(now, was.shared, f"run {look.run}")
     return result
 
@@ -92,11 +92,3 @@ def kept(ledger: Ledger, look: Look) -> Kept:
 def _journal(run: str) -> Journal[Kept]:
     """A kind for each run, so that one is read without the others."""
     return Journal(f"study-run/{run}", Kept)
-
-
-def _result(
-    db: sqlite3.Connection, stores: Stores, frozen: Manifest, seen: Looks | None, listener: Listener
-) -> Result:
-    corpus = Corpus(db, stores, frozen)
-    corpus.read(listener)
-    return analyse(corpus, seen)
