@@ -15,9 +15,12 @@ from gauged.report import model, text
 
 @click.command()
 @options.config_dirs
+@click.option(
+    "--no-daemon", is_flag=True, help="Start none, now or later: yours is in a container."
+)
 @options.dry_run
 @options.unasked
-def install(folders: Sequence[Path], dry_run: bool) -> None:
+def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
     """Archive your history, add the hooks and print a first report.
 
     Installs into CLAUDE_CONFIG_DIR, or ~/.claude, and starts the daemon. It is safe to run again.
@@ -26,11 +29,10 @@ def install(folders: Sequence[Path], dry_run: bool) -> None:
     roots = _roots(folders) or [layout.current_root()]
     if dry_run:
         _show_diffs(roots, setup.adding_hooks(home))
-        console.tell(
-            f"Install would also archive your history in {home.path} and start the daemon."
-        )
+        daemon = "" if no_daemon else " and start the daemon"
+        console.tell(f"Install would also archive your history in {home.path}{daemon}.")
         return
-    setup.install(home, roots, terminal)
+    setup.install(home, roots, terminal, starting=not no_daemon)
     now = datetime.now(UTC)
     first = sync(home, roots, terminal, lambda synced: model.build(synced, Filter(), now))
     console.tell("")

@@ -34,7 +34,7 @@ def outdated(home: Home, *, starting: bool = True) -> list[Path]:
     ]
 
 
-def write(home: Home, *, starting: bool = True) -> None:
+def write(home: Home, *, starting: bool) -> None:
     scripts = wanted(home, starting=starting)
     for path in outdated(home, starting=starting):
         disk.write_atomically(path, scripts[path], mode=0o700)

@@ -29,7 +29,8 @@ def adding_hooks(home: Home) -> edit.Change:
     return functools.partial(settings_file.with_hooks, script=home.hook)
 
 
-def install(home: Home, roots: Sequence[Path], listener: Listener) -> None:
+def install(home: Home, roots: Sequence[Path], listener: Listener, *, starting: bool) -> None:
+    """Without `starting`, the daemon is left to a container or a service manager."""
     # First of all, because Claude Code falls back to its default sweep when settings are broken.
     with open_stores(home) as stores:
         stores.ledger.remember_roots(roots)
@@ -37,7 +38,8 @@ def install(home: Home, roots: Sequence[Path], listener: Listener) -> None:
             listener.notice(collect.what_is_kept(stores))
     edits = [edit.plan(layout.settings_of(root), adding_hooks(home)) for root in roots]
     moved = home.launcher in scripts.outdated(home)
-    scripts.write(home)
+    was_starting = not scripts.starts_no_daemon(home)
+    scripts.write(home, starting=starting)
     for root, planned in zip(roots, edits, strict=True):
         path = planned.before.path
         changed, backup = edit.apply(home, path, adding_hooks(home))
@@ -48,6 +50,11 @@ def install(home: Home, roots: Sequence[Path], listener: Listener) -> None:
         for warning in settings_warnings(path, planned.after):
             listener.warning(warning)
     _register_studies(home, listener)
+    if not starting:
+        if was_starting and control.local_pid(home):
+            control.stop(home)
+        listener.notice("Hooks will start no daemon. Their events wait in the spool for yours.")
+        return
     running = control.health(home)
     if moved or running is None or running.get("version") != gauged.__version__:
         control.stop(home)
@@ -68,7 +75,9 @@ def uninstall(home: Home, roots: Sequence[Path], listener: Listener) -> None:
         listener.notice(f"The daemon stays, for {', '.join(map(str, others))}.")
         return
     scripts.remove(home)
-    if control.stop(home):
+    if control.is_running(home) and not control.local_pid(home):
+        listener.notice("A daemon still runs in a container. Stop it there.")
+    elif control.stop(home):
         listener.notice("The daemon is stopped.")
     if home.path.exists():
         listener.notice(f"Your data stays in {home.path}.")
