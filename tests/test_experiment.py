@@ -14,11 +14,9 @@ from types import SimpleNamespace
 import pytest
 
 from gauged.evidence.ledger import Ledger
-from gauged.experiments import lifecycle
 from gauged.experiments.progress import summary
 from gauged.harness.tools import call_of, signature
 from gauged.home import TRIAL_PREFIX
-from gauged.ingest.stores import open_stores
 from tests.world import put
 
 MONDAY = datetime(2026, 1, 5, 4, tzinfo=UTC)
@@ -299,7 +297,7 @@ def test_shadow_mode_assigns_and_gives_both_arms_the_same(lab):
     assert lab.run("status").out.startswith("Shadow experiment 1 finished")
 
 
-def test_an_early_stop_is_labelled_and_gives_no_earlier_look(lab, world):
+def test_an_early_stop_is_labelled_and_nothing_after_it_counts(lab, world):
     def line():
         with contextlib.closing(Ledger(world.home)) as ledger:
             return summary(ledger, lab.now_ms)
@@ -314,10 +312,10 @@ def test_an_early_stop_is_labelled_and_gives_no_earlier_look(lab, world):
     assert "stopped early, on day 4 of 30" in lab.run("stop", "--yes").out
     lab.work(5)
     assert lab.on(5).overlay() == {}
-    assert lab.json("status")["result"] is None
+    assert lab.json("status")["result"]["stopped_early"]
     assert lab.json("verify")["verified"]
     assert "No experiment is running" in lab.fail("stop", "--yes")
-    assert [lab.on(day) and bool(line()) for day in (9, 11, 31, 38)] == [True, False, True, False]
+    assert [lab.on(day) and bool(line()) for day in (9, 11)] == [True, False]
 
     lab.run("start", "--shadow", "--yes")
     status = lab.json("status", "--number", 1)
@@ -439,11 +437,10 @@ def test_a_wording_stays_in_its_project_and_goes_when_that_is_forgotten(lab, wor
     monkeypatch.chdir(world.base)
     assert lab.on(day).overlay() == {}
 
-    with open_stores(world.home) as stores:
-        lifecycle.forget(stores, f"{world.project}-other", lab.now_ms)
-        assert summary(stores.ledger, lab.now_ms)
-        lifecycle.forget(stores, str(world.project), lab.now_ms)
-    world.run("archive", "forget", "--project", "app", "--yes")
+    world.session(f"{world.project}-other").prompt("hi")
+    assert "Experiment" not in world.run("archive", "forget", "--project", "app-other", "--yes").out
+    assert lab.json("status")["progress"]
+    assert "Experiment 1" in world.run("archive", "forget", "--project", "app", "--yes").out
     stored = b"".join(path.read_bytes() for path in world.home.path.rglob("*") if path.is_file())
     assert b"zzship" not in stored
     assert str(world.project).encode() not in stored

@@ -109,3 +109,15 @@ def test_a_redacted_table_keeps_its_figures_and_no_name(world):
     plain, redacted = world.rows("skills"), world.rows("skills", "--all", "--redact")
     assert [row["carried"] for row in redacted] == [row["carried"] for row in plain]
     assert [row["name"] for row in redacted] == ["skill-1", "skill-2", "skill-3"]
+
+
+def test_the_report_has_a_line_on_the_studies_and_one_on_an_experiment(world):
+    world.run("study", "register", "c27")
+    world.session(days_ago=-0.001).prompt("hi").skills({"ship": "Ships."}).say("hello")
+    world.run("experiment", "start", "--shadow", "--yes")
+
+    out = world.run("report").out
+
+    assert re.search(r"STUDIES +1 accruing; c27 has 1 of 500 sessions, due about", out)
+    assert re.search(r"EXPERIMENT +Day 1 of 14, running", out)
+    assert world.json("report", "--until", "yesterday")["studies"] is None

@@ -17,7 +17,7 @@ from gauged.experiments.status import Status
 from gauged.home import Home
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
-from gauged.report import experiment_status, words
+from gauged.report import experiment_status
 from gauged.report.experiment_headline import headline
 
 _NONE_YET = "No experiment has been started. Begin with: gauged experiment plan"
@@ -30,7 +30,7 @@ _number = click.option(
 @_number
 @options.output("json")
 def status(number: int | None, output: str) -> None:
-    """Show progress and compliance, and after the fixed end the result."""
+    """Show progress and compliance, and once it is over the result."""
 
     def question(synced: Synced) -> Status | None:
         now_ms = clock_ms()
@@ -51,14 +51,13 @@ def status(number: int | None, output: str) -> None:
 def stop(yes: bool) -> None:
     """End the experiment early, for good.
 
-    New sessions get an empty overlay. The result is labelled as stopped early, and is still shown
-    only after the fixed end.
+    New sessions get an empty overlay. `status` then gives the result, labelled as stopped early.
     """
     with open_stores(Home.locate()) as stores:
         progress = summary_of(lifecycle.running(stores, clock_ms()), clock_ms())
         question = (
             f"Stop experiment {progress.number} on day {progress.day} of {progress.days}? It "
-            f"cannot be resumed, and shows no result before {words.day(progress.ends_at)}."
+            "cannot be resumed, and its result will be labelled as stopped early."
         )
         if not (yes or console.confirm(question)):
             console.tell("Nothing was changed.")

@@ -3,10 +3,11 @@ from datetime import UTC, datetime
 
 import click
 
-from gauged import disk
+from gauged import clock, disk
 from gauged.cli import console, options
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
+from gauged.experiments import lifecycle
 from gauged.home import Home
 from gauged.index.scope import find_project, find_session
 from gauged.ingest import forget as forgetting
@@ -45,21 +46,23 @@ def forget(
         raise GaugedError("Say what to forget: sessions by id, --project NAME or --before DATE.")
     before_ms = None if before is None else parse_moment(before, datetime.now(UTC), "--before")
 
-    def question(synced: Synced) -> tuple[forgetting.Plan, str | None]:
+    def question(synced: Synced) -> tuple[forgetting.Plan, str | None, list[int]]:
         names = [find_session(synced.db, clean(one)) for one in typed]
         found = project and find_project(synced.db, clean(project))
-        return forgetting.plan(synced.db, synced.stores, names, found, before_ms), found
+        plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
+        return plan, found, lifecycle.naming(synced.stores.ledger, plan.project)
 
-    plan, found_project = ask(question)
+    plan, found_project, experiments = ask(question)
     if not (plan.sessions or plan.files):
         print("Nothing fits, so there is nothing to forget.")
         return
-    print("\n".join(map(printable, _preview(plan, found_project))), flush=True)
+    print("\n".join(map(printable, _preview(plan, found_project, experiments))), flush=True)
     if dry_run or not (yes or console.confirm("Forget this for good?")):
         console.tell("Nothing was changed.")
         return
     home = Home.locate()
     with open_stores(home) as stores, disk.locked(home.lock("index")):
+        lifecycle.forget(stores, plan.project, clock.now_ms())
         forgetting.forget(stores, plan)
     ask(lambda _: None)
     print("Forgotten.")
@@ -69,7 +72,7 @@ def forget(
         )
 
 
-def _preview(plan: forgetting.Plan, project: str | None) -> Iterator[str]:
+def _preview(plan: forgetting.Plan, project: str | None, experiments: list[int]) -> Iterator[str]:
     size = words.size(sum(file.size for file in plan.files))
     yield (
         f"To forget{f' from {words.path(project)}' if project else ''}: "
@@ -79,6 +82,7 @@ def _preview(plan: forgetting.Plan, project: str | None) -> Iterator[str]:
     yield from (f"  {name}" for name in plan.sessions[:_SHOWN])
     if plan.sessions[_SHOWN:]:
         yield f"  and {len(plan.sessions) - _SHOWN:,} more"
+    yield from (f"Experiment {number} names this project, and goes too." for number in experiments)
     if plan.straddling:
         yield (
             f"Kept whole, because they went on after that day: {count(plan.straddling, 'session')}."

@@ -56,8 +56,13 @@ def refuse_both(everything: bool, since: str | None, until: str | None) -> None:
         raise GaugedError("--all means every date, so it cannot go with --since or --until.")
 
 
-def selection(command: Command, *, is_weekly: bool = True) -> Command:
-    """Add the options that pick sessions. The command gets them as `wanted`, with `now`."""
+def selection(
+    command: Command, *, is_weekly: Callable[[dict[str, Any]], bool] = lambda _: True
+) -> Command:
+    """Add the options that pick sessions. The command gets them as `wanted`, with `now`.
+
+    `is_weekly` says, from its other arguments, whether it covers a week or all history by default.
+    """
 
     @functools.wraps(command)
     def select(
@@ -74,11 +79,13 @@ def selection(command: Command, *, is_weekly: bool = True) -> Command:
         if dated:
             window = parse_window(since, until, now)
         else:
-            window = last_days(7, now) if is_weekly and not (everything or session) else Window()
+            window = (
+                last_days(7, now) if is_weekly(others) and not (everything or session) else Window()
+            )
         names = (project and clean(project), session and clean(session))
         command(wanted=Filter(window, *names, Mode(mode) if mode else None), now=now, **others)
 
     return functools.reduce(lambda done, option: option(done), reversed(_SELECTION), select)
 
 
-selection_of_all = functools.partial(selection, is_weekly=False)
+selection_of_all = functools.partial(selection, is_weekly=lambda _: False)

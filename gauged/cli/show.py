@@ -1,4 +1,4 @@
-import importlib
+import functools
 from datetime import datetime
 
 import click
@@ -9,12 +9,12 @@ from gauged.errors import GaugedError
 from gauged.gauges.holdings import Holdings
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
-from gauged.report import model
+from gauged.report.redact import Redactor
+from gauged.report.selection import Selection, selection_of
 from gauged.report.table import Table
-from gauged.report.tables import Asked
-from gauged.report.text import describe
+from gauged.report.tables import LIFELONG, Asked, table_named
 from gauged.text import clean
-from gauged.window import Window
+from gauged.window import ms_of
 
 TABLES = (
     "sessions",
@@ -34,7 +34,8 @@ TABLES = (
 @click.command()
 @click.argument("name", metavar="TABLE", type=click.Choice(TABLES, case_sensitive=False))
 @options.output("json", "csv")
-@options.selection
+@functools.partial(options.selection, is_weekly=lambda given: given["name"] not in LIFELONG)
+@options.redact
 @options.demo
 @click.option("--boot", type=int, metavar="N", help="With boot --session: only this boot.")
 @click.option("--against", metavar="ID[:N]", help="With boot --session: compare with this boot.")
@@ -44,6 +45,7 @@ def show(
     output: str,
     wanted: Filter,
     now: datetime,
+    redact: bool,
     demo: bool,
     boot: int | None,
     against: str | None,
@@ -69,20 +71,19 @@ def show(
     """
     if name != "boot" and (against or item or boot is not None):
         raise GaugedError("--boot, --against and --item belong to: gauged show boot")
-    given = click.get_current_context().params
-    if name == "memory" and given["since"] is None and given["until"] is None:
-        # A ledger of lives: one week's reads would make most memories look dead.
-        wanted = wanted._replace(window=Window())
 
-    def question(synced: Synced) -> tuple[model.Selection, Table]:
+    def question(synced: Synced) -> tuple[Selection, Table]:
         scope = Scope(synced.db, wanted)
-        holdings, now_ms = Holdings(scope, synced.stores), round(now.timestamp() * 1000)
-        asked = Asked(holdings, now_ms, boot, against, item and clean(item))
-        module = importlib.import_module(f"gauged.report.tables.{name}")
-        return model.selection(scope, now), module.table(asked)
+        asked = Asked(
+            Holdings(scope, synced.stores), ms_of(now), boot, against, item and clean(item)
+        )
+        return selection_of(scope, now), table_named(name, asked)
 
     selection, table = ask(question, demo=demo)
-    title = f"{table.title or name.capitalize()}: {describe(selection)}"
+    if redact:
+        redactor = Redactor()
+        selection, table = redactor(selection), redactor.table(table)
+    title = f"{table.title or name.capitalize()}: {selection.described()}"
     hint = " For all history, add --all." if selection.since or selection.until else ""
     table = table._replace(title=title + " (DEMO, generated data)" * demo, empty=table.empty + hint)
     console.print_table(table, output, demo=demo, selection=selection)

@@ -15,6 +15,7 @@ from gauged.facts import Kind, Mode
 from gauged.harness import markdown, settings_file, switches
 from gauged.harness import overlay as overlays
 from gauged.harness.overlay import Overlay
+from gauged.harness.today import RELIED_ON_SKILLS
 from gauged.index.scope import Filter
 from gauged.ingest.sync import Synced
 from gauged.text import clean, decode
@@ -133,6 +134,7 @@ def _hidden_skills(manifests: Manifests, typed: str) -> Overlay:
                 f"Use plugin-off={pattern.partition(':')[0]}@MARKETPLACE."
             )
         matches = [name for name in fnmatch.filter(offered, pattern) if ":" not in name]
+        matches = [name for name in matches if name == pattern or name not in RELIED_ON_SKILLS]
         # With no listing on record, a plain name has to be taken on trust.
         if not matches and (offered or not pattern or "*" in pattern):
             raise GaugedError(

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gauged import disk
 from gauged.errors import GaugedError
+from gauged.evidence.ledger import Ledger
 from gauged.experiments import drand, outcomes, record, serving
 from gauged.experiments.design import Design, hash_of, sha256
 from gauged.experiments.record import Experiment, Seeded, Setup, Started, State, Stopped
@@ -112,13 +113,17 @@ def forget(stores: Stores, project: str | None, now_ms: int) -> None:
     with _changing(stores, now_ms), ledger.db:
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(serving.folder_of(stores.home))
-        for experiment in record.experiments(ledger):
-            if project and _names(experiment.setup, project):
-                ledger.execute(
-                    "DELETE FROM journal WHERE kind LIKE ? AND json_extract(body, '$.number') = ?",
-                    f"{record.KIND_PREFIX}%",
-                    experiment.number,
-                )
+        for number in naming(ledger, project):
+            ledger.execute(
+                "DELETE FROM journal WHERE kind LIKE ? AND json_extract(body, '$.number') = ?",
+                f"{record.KIND_PREFIX}%",
+                number,
+            )
+
+
+def naming(ledger: Ledger, project: str | None) -> list[int]:
+    """The experiments whose arms or limits name this project."""
+    return [e.number for e in record.experiments(ledger) if project and _names(e.setup, project)]
 
 
 def _names(setup: Setup, project: str) -> bool:

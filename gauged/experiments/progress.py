@@ -30,9 +30,8 @@ def summary(ledger: Ledger, now_ms: int) -> Summary | None:
     experiment = latest(ledger)
     if experiment is None:
         return None
-    endings = (experiment.until_ms, experiment.design.end_ms)
-    just_ended = any(0 <= now_ms - ended_ms < _NEWS_FOR_MS for ended_ms in endings)
-    return summary_of(experiment, now_ms) if just_ended or not experiment.is_over(now_ms) else None
+    is_news = now_ms - experiment.until_ms < _NEWS_FOR_MS
+    return summary_of(experiment, now_ms) if is_news else None
 
 
 def summary_of(experiment: Experiment, now_ms: int) -> Summary:
@@ -46,5 +45,5 @@ def summary_of(experiment: Experiment, now_ms: int) -> Summary:
         ends_at=datetime.fromtimestamp(design.end_ms / 1000, UTC),
         stopped_at=moment_of(experiment.stopped_ms),
         seeded=experiment.seed is not None,
-        has_result=now_ms >= design.end_ms and experiment.seed is not None,
+        has_result=experiment.is_over(now_ms) and experiment.seed is not None,
     )

@@ -1,4 +1,4 @@
-"""Where a crossover stands. Until its fixed end, nothing here depends on an outcome."""
+"""Where a crossover stands. While it runs, nothing here depends on an outcome."""
 
 from collections.abc import Sequence
 

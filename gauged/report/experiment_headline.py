@@ -16,5 +16,5 @@ def headline(progress: Summary) -> str:
     if not progress.seeded:
         return f"{name} ended without its drand value, so it has no result."
     if progress.state is State.STOPPED:
-        return f"{name} was stopped early, on {day}." + f" {sealed}" * (not progress.has_result)
+        return f"{name} was stopped early, on {day}. It has less power than was planned."
     return f"{name} finished on {end}, after its {progress.days:,} days."

@@ -23,7 +23,7 @@ from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
 from gauged.report import advice, axes, model, outline, treemap, why, words
 from gauged.report.redact import Document, Redactor
-from gauged.report.selection import selection
+from gauged.report.selection import selection_of
 from gauged.report.table import Table
 from gauged.report.tables import LIFELONG, Asked, table_named
 from gauged.text import printable
@@ -67,7 +67,7 @@ class Site:
         self._redactor = Redactor() if redact else None
         scope = Scope(synced.db, wanted)
         self._wanted = scope.filter
-        self.selection = self._shared(selection(scope, now))
+        self.selection = self._shared(selection_of(scope, now))
 
     def whole(self) -> str:
         return render("whole", site=self)

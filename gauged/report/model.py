@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.experiments import progress as experiments
 from gauged.facts import Kind
 from gauged.gauges import instructions
 from gauged.gauges.advice import Adviser, Counsel, recent_starts
@@ -27,9 +28,10 @@ from gauged.gauges.use import Use, UseRow
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
 from gauged.report import shown
-from gauged.report.selection import Selection as Selection
-from gauged.report.selection import selection as selection
+from gauged.report.selection import Selection, selection_of
 from gauged.report.table import SCHEMA_VERSION
+from gauged.studies import progress as studies
+from gauged.studies.progress import Summary as StudiesSummary
 from gauged.text import clean
 from gauged.window import Window, moment_of, ms_of
 
@@ -74,7 +76,9 @@ class Report(Struct):
     changes: list[Marker]
     """Those of the window, and those applied shortly before it, which take time to measure."""
     advice: Counsel | None
-    """It is about today, so a report on the past or on one session has none."""
+    studies: StudiesSummary | None
+    experiment: experiments.Summary | None
+    """With `advice` and `studies`: about today, so not in a report on the past or on a session."""
     previous: Previous | None = None
 
 
@@ -97,11 +101,12 @@ def build(
     texts = MemoryTexts(holdings)
     memories = MemoryLedger(holdings, texts, now_ms)
     recent = recent_starts(holdings)
+    is_current = not wanted.session and wanted.window.holds(now_ms)
     report = Report(
         schema_version=SCHEMA_VERSION,
         demo=demo,
         generated_at=now,
-        selection=selection(scope, now),
+        selection=selection_of(scope, now),
         history=History(roots, sessions, moment_of(last_ms), installed, damaged, unreadable),
         corpus=corpus(scope),
         archive=safety(synced.stores.archive, synced.unreadable),
@@ -110,7 +115,9 @@ def build(
         compaction=compaction_summary(holdings),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
         changes=_changes(holdings, recent),
-        advice=_advice(holdings, recent, now_ms) if advise else None,
+        advice=_advice(holdings, recent) if is_current and advise else None,
+        studies=studies.summary(synced.db, synced.stores, now_ms) if is_current else None,
+        experiment=experiments.summary(synced.stores.ledger, now_ms) if is_current else None,
     )
     if not wanted.session and (before := wanted.window.previous(now_ms)):
         report.previous = previous(holdings, memories, wanted._replace(window=before))
@@ -137,13 +144,10 @@ def _changes(holdings: Holdings, recent: list[Start]) -> list[Marker]:
     ]
 
 
-def _advice(holdings: Holdings, recent: list[Start], now_ms: int) -> Counsel | None:
-    wanted = holdings.scope.filter
-    if wanted.session or not wanted.window.holds(now_ms):
-        return None
+def _advice(holdings: Holdings, recent: list[Start]) -> Counsel:
     adviser = Adviser(holdings, recent)
     shown.remember(holdings.stores.home, adviser)
-    return adviser.counsel.about(wanted.project)
+    return adviser.counsel.about(holdings.scope.filter.project)
 
 
 def _boot(holdings: Holdings, use: Use, now_ms: int) -> BootSection:

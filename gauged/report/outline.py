@@ -33,7 +33,9 @@ def title(report: Report) -> str:
 def sections(report: Report) -> list[Section]:
     is_active = report.corpus.sessions or report.corpus.requests
     parts = (_sessions, _boot, _memory) if is_active else (_nothing,)
-    found = [part(report) for part in (*parts, _advice, _changes, _archive, _evidence, _notes)]
+    found = [
+        part(report) for part in (*parts, _advice, _changes, _research, _archive, _evidence, _notes)
+    ]
     return [section for some in found for section in some if section.blocks]
 
 
@@ -182,6 +184,26 @@ def _changes(report: Report) -> Iterator[Section]:
     if noticed := [marker for marker in report.changes if marker.source == "noticed"]:
         largest = max(noticed, key=lambda marker: abs(marker.predicted_tokens))
         yield Section("Changed", [line(largest) + f" (1 of {len(noticed):,})" * (len(noticed) > 1)])
+
+
+def _research(report: Report) -> Iterator[Section]:
+    studies, experiment = report.studies, report.experiment
+    if studies and studies.ready:
+        run = f"gauged study run {studies.ready[0]}"
+        yield Section("Studies", [f"{len(studies.ready):,} ready to judge. Run: {run}"])
+    elif studies and (nearest := studies.nearest):
+        due = f", due about {words.short_day(nearest.projected)}" * bool(nearest.projected)
+        floor = (
+            f"{words.number(nearest.have)} of {nearest.need:,} {nearest.floor.replace('_', ' ')}"
+        )
+        yield Section(
+            "Studies", [f"{studies.accruing:,} accruing; {nearest.study} has {floor}{due}"]
+        )
+    elif studies:
+        yield Section("Studies", [f"{studies.judged:,} judged. Run: gauged study list"])
+    if experiment:
+        state = f"Day {experiment.day:,} of {experiment.days:,}, {experiment.state}"
+        yield Section("Experiment", [f"{state}. Run: gauged experiment status"])
 
 
 def _archive(report: Report) -> Iterator[Section]:

@@ -17,12 +17,18 @@ from gauged.report.table import Table
 Document = TypeVar("Document")
 
 _OWN_WORDS = frozenset(
-    """action cause change channel evidence form holds index kind lead measure method mode
-    mode_evidence origin policy problem reason route source state status tier time_zone trigger
-    what where written_evidence group""".split()  # noqa: SIM905
+    """action against cause change channel evidence floor form group holds index kind label lead
+    margin measure method mode mode_evidence origin policy problem reason route source state status
+    tier time_zone trigger what where written_evidence""".split()  # noqa: SIM905
 )
 _PUBLIC = {"model": re.compile(r"claude-[a-z]+(-\d+)+"), "version": re.compile(r"[\d.]+")}
-_NOUNS = {"id": "session", "sessions": "session", "written_by": "session", "roots": "folder"}
+_NOUNS = {
+    "id": "session",
+    "sessions": "session",
+    "written_by": "session",
+    "roots": "folder",
+    "ready": "study",
+}
 _BUILT_IN_KINDS = ("tool", "system_prompt")
 
 
@@ -49,7 +55,10 @@ class Redactor:
             return {key: self._value(inner, key) for key, inner in value.items()}
         if isinstance(value, list | tuple):
             return [self._value(inner, field) for inner in value]
-        if not isinstance(value, str) or not value or field in _OWN_WORDS:
+        if not isinstance(value, str) or not value:
+            return value
+        # One word can serve two fields: an `index` is a state in one row and a path in another.
+        if field in _OWN_WORDS and "/" not in value:
             return value
         if field in _PUBLIC and _PUBLIC[field].fullmatch(value):
             return value

@@ -33,7 +33,7 @@ class Selection(Struct):
         return ", ".join(filter(None, (span, project, session, mode)))
 
 
-def selection(scope: Scope, now: datetime) -> Selection:
+def selection_of(scope: Scope, now: datetime) -> Selection:
     window, project, session, mode = scope.filter
     since, until = map(moment_of, window)
     last = (until - timedelta(milliseconds=1) if until else now).astimezone()

@@ -3,11 +3,9 @@
 from gauged.report import outline
 from gauged.report.model import Report
 from gauged.report.outline import Alert
-from gauged.report.selection import Selection
 from gauged.report.terminal import Page
 
 _LABEL = 14
-describe = Selection.described
 
 
 def render(report: Report, page: Page) -> str:

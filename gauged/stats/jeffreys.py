@@ -12,12 +12,12 @@ _NEARLY_ZERO = 1e-300
 def jeffreys(hits: int, out_of: int) -> tuple[float, float]:
     """The 95% Jeffreys interval of a proportion. It reaches 0 with no hits and 1 with no misses."""
     a, b = hits + 0.5, out_of - hits + 0.5
-    low = _beta_quantile(_TAIL, a, b) if hits else 0.0
-    high = _beta_quantile(1 - _TAIL, a, b) if hits < out_of else 1.0
+    low = beta_quantile(_TAIL, a, b) if hits else 0.0
+    high = beta_quantile(1 - _TAIL, a, b) if hits < out_of else 1.0
     return low, high
 
 
-def _beta_quantile(probability: float, a: float, b: float) -> float:
+def beta_quantile(probability: float, a: float, b: float) -> float:
     low, high = 0.0, 1.0
     for _ in range(_HALVINGS):
         middle = (low + high) / 2

@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean, pvariance
 from msgspec import Struct
 
 from gauged.stats.crossover import ALPHA, Tally, density
-from gauged.stats.jeffreys import _beta_quantile
+from gauged.stats.jeffreys import beta_quantile
 
 POWER = 0.8
 # Past this reduction the formula asks for more epochs again, as the treated arm runs out of events.
@@ -106,7 +106,7 @@ def intraclass_correlation(clusters: Sequence[Sequence[float]]) -> tuple[float, 
 
 
 def _f_quantile(probability: float, above_df: int, below_df: int) -> float:
-    share = _beta_quantile(probability, above_df / 2, below_df / 2)
+    share = beta_quantile(probability, above_df / 2, below_df / 2)
     return share / (1 - share) * below_df / above_df
 
 

@@ -1,0 +1,7 @@
+"""The present moment."""
+
+import time
+
+
+def now_ms() -> int:
+    return time.time_ns() // 10**6
