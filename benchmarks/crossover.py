@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gauged.experiments.design import DEFAULT_HOUR, TREATMENT, draft
+from gauged.experiments.crossover.design import DEFAULT_HOUR, TREATMENT, draft
 from gauged.stats import crossover
 from gauged.stats.crossover import ALPHA, Tally
 from gauged.stats.intervals import wilson

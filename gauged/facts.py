@@ -157,7 +157,6 @@ class TypedSkill(Act):
 class Compaction(Act):
     trigger: str | None
     tokens_before: int | None
-    tokens_after: int | None
 
 
 class Outcome(Struct, frozen=True):

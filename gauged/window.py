@@ -112,3 +112,8 @@ def ms_of(moment: datetime) -> int:
 
 def moment_of(at_ms: int | None) -> datetime | None:
     return None if at_ms is None else datetime.fromtimestamp(at_ms / 1000, UTC)
+
+
+def day_of(at_ms: int) -> date:
+    """In the user's time zone."""
+    return datetime.fromtimestamp(at_ms / 1000, UTC).astimezone().date()

@@ -12,9 +12,9 @@ from scipy import stats
 
 from gauged.evidence.ledger import Ledger
 from gauged.gauges.reading import rate
-from gauged.studies import c34_share
-from gauged.studies.c34_rules import Tallies, Tally, rule_c29, rule_c34
-from gauged.studies.c34_scoring import answer_in, holds
+from gauged.studies.c34 import share as c34_share
+from gauged.studies.c34.rules import Tallies, Tally, rule_c29, rule_c34
+from gauged.studies.c34.scoring import answer_in, holds
 from tests.world import put
 
 C34 = ("study", "run", "c34")

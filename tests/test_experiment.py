@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from gauged.evidence.ledger import Ledger
-from gauged.experiments.progress import summary
+from gauged.experiments.crossover.progress import summary
 from gauged.harness.tools import call_of, signature
 from gauged.home import TRIAL_PREFIX
 from tests.world import put
@@ -33,7 +33,7 @@ class Lab:
     def __init__(self, world, monkeypatch, origin=MONDAY):
         self.world, self.origin, self.now = world, origin, origin
         clock = SimpleNamespace(time_ns=lambda: self.now_ms * 10**6)
-        monkeypatch.setattr("gauged.cli.experiment.time", clock)
+        monkeypatch.setattr("gauged.clock.time", clock)
         monkeypatch.chdir(world.project)
 
     @property

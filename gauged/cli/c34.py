@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +9,26 @@ import click
 import msgspec
 from click.core import ParameterSource
 
-from gauged import settings
+from gauged import clock, settings
 from gauged.cli import console, options
 from gauged.errors import GaugedError
-from gauged.experiments import documents, documents_plan
-from gauged.experiments.documents_cost import outlook
-from gauged.experiments.documents_plan import ANSWERER, ARMS, WRITER, Choices, Trial
-from gauged.experiments.documents_sessions import StoppedError
+from gauged.experiments.documents import plan as documents_plan
+from gauged.experiments.documents import stages as documents
+from gauged.experiments.documents.cost import outlook
+from gauged.experiments.documents.plan import ANSWERER, ARMS, WRITER, Choices, Trial
+from gauged.experiments.documents.sessions import StoppedError
 from gauged.harness import headless
 from gauged.home import Home
 from gauged.ingest.stores import open_stores
-from gauged.report import c34 as result_page
-from gauged.report import c34_plan, words
+from gauged.report import words
+from gauged.report.research import c34 as result_page
+from gauged.report.research import c34_plan
 from gauged.report.table import SCHEMA_VERSION
-from gauged.studies import c34_records, c34_share, drift
-from gauged.studies.c34 import PUBLISHED_QUESTIONS, judge
-from gauged.studies.c34_records import Arm
+from gauged.studies import drift
+from gauged.studies.c34 import records as c34_records
+from gauged.studies.c34 import share as c34_share
+from gauged.studies.c34.records import Arm
+from gauged.studies.c34.result import PUBLISHED_QUESTIONS, judge
 
 _INTERRUPTED = 130
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -98,7 +101,7 @@ def _dollars(_context: click.Context, _option: click.Parameter, typed: str | Non
 @click.option("--claude", default="claude", metavar="PROGRAM", help="The Claude Code to run.")
 @click.option("--claude-settings", type=_FILE, help="A settings file that its login needs.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and its cost, and run nothing.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@options.yes
 @click.option("--exploratory", is_flag=True, help="Give the figures and no verdict.")
 @click.option("--assert-json", "saved", type=_FILE, help="Fail if the result differs from this.")
 @options.output("json")
@@ -180,7 +183,7 @@ def _judge(folder: Path, exploratory: bool, saved: Path | None, output: str) -> 
     result = judge(c34_records.load(folder), exploratory=exploratory)
     fields = msgspec.structs.asdict(result)
     with open_stores(Home.locate()) as stores:
-        c34_share.record(stores.ledger, round(time.time() * 1000), result)
+        c34_share.record(stores.ledger, clock.now_ms(), result)
     if output == "json":
         console.print_json(**fields)
     else:

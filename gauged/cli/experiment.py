@@ -1,19 +1,18 @@
 """The `experiment` group, and `arm`, which runs before every launch and so imports little."""
 
-import importlib
 import io
 import os
 import sys
-import time
 
 import click
 
-from gauged.experiments.serving import current_overlay
+from gauged import clock
+from gauged.cli.lazy import LazyGroup
+from gauged.experiments.crossover.serving import current_overlay
 from gauged.harness.overlay import EMPTY_FILE, EMPTY_INLINE
 from gauged.home import Home
 from gauged.text import printable
 
-# Each command's module, which is imported only if the command is run.
 _MODULES = {
     "plan": "experiment_start",
     "start": "experiment_start",
@@ -24,28 +23,12 @@ _MODULES = {
 }
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        module = importlib.import_module(f"gauged.cli.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
-
-
-@click.group(cls=_Commands)
+@click.group(cls=LazyGroup, modules=_MODULES)
 def experiment() -> None:
     """Find out whether a setting helps, by a randomised crossover.
 
     Each day is assigned at random to one of two settings overlays. Begin with `plan`.
     """
-
-
-def clock_ms() -> int:
-    return time.time_ns() // 10**6
 
 
 @click.command()
@@ -59,7 +42,7 @@ def arm() -> None:
     """
     path = None
     try:
-        path = current_overlay(Home.locate(), clock_ms())
+        path = current_overlay(Home.locate(), clock.now_ms())
     except Exception as error:
         # Whatever it is, the launch must go on.
         print(

@@ -1,6 +1,5 @@
 """Before a crossover: `plan` and `start`."""
 
-import functools
 import math
 import os
 from collections.abc import Sequence
@@ -8,22 +7,22 @@ from collections.abc import Sequence
 import click
 from msgspec.structs import asdict, replace
 
+from gauged import clock
 from gauged.cli import console, options
-from gauged.cli.experiment import clock_ms
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
-from gauged.experiments import arms, drand, lifecycle
-from gauged.experiments import plan as planning
-from gauged.experiments.design import DEFAULT_HOUR, MAX_EPOCHS, MIN_EPOCHS, draft
-from gauged.experiments.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, Question
-from gauged.experiments.record import Experiment, Setup
+from gauged.experiments.crossover import arms, drand, lifecycle
+from gauged.experiments.crossover import plan as planning
+from gauged.experiments.crossover.design import DEFAULT_HOUR, MAX_EPOCHS, MIN_EPOCHS, draft
+from gauged.experiments.crossover.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, Question
+from gauged.experiments.crossover.record import Experiment, Setup
 from gauged.facts import Mode
 from gauged.harness.projects import project_of
 from gauged.home import Home
 from gauged.index.scope import find_project
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
-from gauged.report import experiment_plan, experiment_status
+from gauged.report.research import experiment_plan, experiment_status
 from gauged.stats.sample_size import LARGEST_EFFECT
 from gauged.text import clean
 
@@ -43,7 +42,7 @@ def _share(_: click.Context, __: click.Parameter, typed: str) -> float:
     return share
 
 
-_QUESTION = (
+_question = options.together(
     click.option(
         "--effect",
         metavar="PERCENT",
@@ -76,10 +75,6 @@ _QUESTION = (
 )
 
 
-def _question(command: options.Command) -> options.Command:
-    return functools.reduce(lambda done, option: option(done), reversed(_QUESTION), command)
-
-
 @click.command()
 @_question
 @options.output("json")
@@ -93,7 +88,7 @@ def plan(
 
     def question(synced: Synced) -> Plan:
         asked = Question(mode, _project(synced, project), hour, effect, days)
-        return planning.plan(synced.db, asked, clock_ms())
+        return planning.plan(synced.db, asked, clock.now_ms())
 
     found = ask(question)
     if output == "json":
@@ -152,15 +147,15 @@ def start(
     if value and not drand_round:
         raise GaugedError("--drand-value needs the --drand-round that it is the value of.")
     if value and drand_round:
-        lifecycle.refuse_an_early_value(drand_round, clock_ms())
+        lifecycle.refuse_an_early_value(drand_round, clock.now_ms())
 
     def question(synced: Synced) -> tuple[Setup, Plan]:
-        lifecycle.refuse_a_second(synced.stores, clock_ms())
+        lifecycle.refuse_a_second(synced.stores, clock.now_ms())
         setup = _setup(synced, control, treatment, _project(synced, project), Mode(mode))
         if setup.control.overlay == setup.treatment.overlay and not shadow:
             raise GaugedError("The two arms are the same. If that is meant, add --shadow.")
         asked = Question(mode, setup.project, hour, effect, days)
-        return setup, planning.plan(synced.db, asked, clock_ms())
+        return setup, planning.plan(synced.db, asked, clock.now_ms())
 
     setup, planned = ask(question)
     epochs = days or (SHORTEST_DAYS if shadow else _days_needed(planned))
@@ -169,7 +164,7 @@ def start(
     if not (yes or console.confirm("Freeze this design and start?")):
         console.tell("Nothing was changed.")
         return
-    now_ms = clock_ms()
+    now_ms = clock.now_ms()
     if by_drand and not drand_round:
         drand_round = lifecycle.next_drand_round(now_ms)
     calendar = draft(now_ms, lifecycle.beginning_ms(now_ms, drand_round), hour, epochs, mode)
@@ -191,7 +186,7 @@ def _setup(
     project: str | None,
     mode: Mode,
 ) -> Setup:
-    recent = arms.recent_manifests(synced, project, mode, clock_ms())
+    recent = arms.recent_manifests(synced, project, mode, clock.now_ms())
     both = arms.arm_of(control, recent), arms.arm_of(treatment, recent)
     folder = None
     if arms.rewords_index(*both):
@@ -211,7 +206,7 @@ def _days_needed(planned: Plan) -> int:
 
 def _seed(value: str, drand_round: int | None) -> Experiment:
     with open_stores(Home.locate()) as stores:
-        return lifecycle.seed(stores, value, drand_round, clock_ms())
+        return lifecycle.seed(stores, value, drand_round, clock.now_ms())
 
 
 def _announce(experiment: Experiment) -> None:

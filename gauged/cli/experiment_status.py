@@ -6,19 +6,19 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
+from gauged import clock
 from gauged.cli import console, options
-from gauged.cli.experiment import clock_ms
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
-from gauged.experiments import lifecycle, proof
-from gauged.experiments import status as standing
-from gauged.experiments.progress import summary_of
-from gauged.experiments.status import Status
+from gauged.experiments.crossover import lifecycle, proof
+from gauged.experiments.crossover import status as standing
+from gauged.experiments.crossover.progress import summary_of
+from gauged.experiments.crossover.status import Status
 from gauged.home import Home
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
-from gauged.report import experiment_status
-from gauged.report.experiment_headline import headline
+from gauged.report.research import experiment_status
+from gauged.report.research.experiment_headline import headline
 
 _NONE_YET = "No experiment has been started. Begin with: gauged experiment plan"
 _number = click.option(
@@ -33,7 +33,7 @@ def status(number: int | None, output: str) -> None:
     """Show progress and compliance, and once it is over the result."""
 
     def question(synced: Synced) -> Status | None:
-        now_ms = clock_ms()
+        now_ms = clock.now_ms()
         lifecycle.repair(synced.stores, now_ms)
         experiment = standing.find(synced.stores.ledger, number)
         return standing.status(synced, experiment, now_ms) if experiment else None
@@ -54,7 +54,7 @@ def stop(yes: bool) -> None:
     New sessions get an empty overlay. `status` then gives the result, labelled as stopped early.
     """
     with open_stores(Home.locate()) as stores:
-        progress = summary_of(lifecycle.running(stores, clock_ms()), clock_ms())
+        progress = summary_of(lifecycle.running(stores, clock.now_ms()), clock.now_ms())
         question = (
             f"Stop experiment {progress.number} on day {progress.day} of {progress.days}? It "
             "cannot be resumed, and its result will be labelled as stopped early."
@@ -62,8 +62,8 @@ def stop(yes: bool) -> None:
         if not (yes or console.confirm(question)):
             console.tell("Nothing was changed.")
             return
-        stopped = lifecycle.stop(stores, clock_ms())
-    print("\n".join(console.page().wrap(headline(summary_of(stopped, clock_ms())))))
+        stopped = lifecycle.stop(stores, clock.now_ms())
+    print("\n".join(console.page().wrap(headline(summary_of(stopped, clock.now_ms())))))
 
 
 @click.command()
@@ -97,4 +97,4 @@ def _own_proof(number: int | None) -> proof.Proof:
         experiment = standing.find(stores.ledger, number)
     if experiment is None:
         raise GaugedError(_NONE_YET)
-    return proof.proof_of(experiment, clock_ms())
+    return proof.proof_of(experiment, clock.now_ms())

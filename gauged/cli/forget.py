@@ -7,7 +7,7 @@ from gauged import clock, disk
 from gauged.cli import console, options
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
-from gauged.experiments import lifecycle
+from gauged.experiments.crossover import lifecycle
 from gauged.home import Home
 from gauged.index.scope import find_project, find_session
 from gauged.ingest import forget as forgetting

@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import errno
 import gc
-import importlib
 import io
 import os
 import sqlite3
@@ -13,10 +12,10 @@ import sys
 import click
 
 import gauged
+from gauged.cli.lazy import LazyGroup
 from gauged.errors import GaugedError
 from gauged.home import Home
 
-# Each command's module, which is imported only if the command is run.
 _MODULES = {
     "install": "install",
     "report": "report",
@@ -38,20 +37,9 @@ _MODULES = {
 _NO_ROOM_BYTES = 1 << 20
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        command: click.Command = getattr(
-            importlib.import_module(f"gauged.cli.{_MODULES[cmd_name]}"), cmd_name
-        )
-        return command
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=LazyGroup, modules=_MODULES, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(gauged.__version__, message="gauged %(version)s")
 def _gauged() -> None:
     """What Claude Code loads, what it costs and what comes back.

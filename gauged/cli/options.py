@@ -36,14 +36,21 @@ mode = click.option(
     help="Only sessions of this mode.",
 )
 
+since = click.option("--since", metavar="DATE", help=f"From this day on: {DATES}.")
+until = click.option("--until", metavar="DATE", help="Up to and including this day.")
+
 _SELECTION = (
-    click.option("--since", metavar="DATE", help=f"From this day on: {DATES}."),
-    click.option("--until", metavar="DATE", help="Up to and including this day."),
+    since,
+    until,
     click.option("--all", "everything", is_flag=True, help="All history."),
     click.option("--project", metavar="NAME", help="One project, by name or path."),
     click.option("--session", metavar="ID", help="One session, by the start of its id."),
     mode,
 )
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda done, add: add(done), reversed(options), command)
 
 
 def output(*formats: str) -> Callable[[Command], Command]:
@@ -85,7 +92,7 @@ def selection(
         names = (project and clean(project), session and clean(session))
         command(wanted=Filter(window, *names, Mode(mode) if mode else None), now=now, **others)
 
-    return functools.reduce(lambda done, option: option(done), reversed(_SELECTION), select)
+    return together(*_SELECTION)(select)
 
 
 selection_of_all = functools.partial(selection, is_weekly=lambda _: False)

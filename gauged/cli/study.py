@@ -1,21 +1,22 @@
 """`gauged study`: what there is, registering it, and how far it has come."""
 
-import time
 from collections.abc import Sequence
 
 import click
 from msgspec import Struct
 
-from gauged import disk
+from gauged import clock, disk
 from gauged.cli import console, options, study_run, study_share
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
 from gauged.home import Home
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
-from gauged.report import study_status, words
+from gauged.report import words
+from gauged.report.research import study_status
 from gauged.report.table import Column, Table
-from gauged.studies import c34_share, lookup, registry, spec_file
+from gauged.studies import lookup, registry, spec_file
+from gauged.studies.c34 import share as c34_share
 from gauged.studies.measures import FAMILIES, FLOORS
 from gauged.studies.status import Status, statuses
 from gauged.text import printable
@@ -64,7 +65,7 @@ def list_studies(output: str) -> None:
             verdict = verdicts[0] if verdicts else None
             rows.append(_Listed(name, spec.title, state, verdict, spec.citation, is_shipped))
         last = c34_share.latest(ledger)
-    from gauged.studies.c34 import CITATION
+    from gauged.studies.c34.result import CITATION
 
     title = "Does search beat an authored index?"
     rows.append(
@@ -93,7 +94,7 @@ def register(typed: Sequence[str], anew: bool) -> None:
     """
     if anew and not typed:
         raise GaugedError("--new starts a study's count again. Name the study.")
-    now_ms = time.time_ns() // 10**6
+    now_ms = clock.now_ms()
     with open_stores(Home.locate()) as stores, disk.locked(stores.home.lock("studies")):
         if not typed:
             added = registry.register_missing(stores.ledger, spec_file.shipped().values(), now_ms)
@@ -118,7 +119,7 @@ def status(typed: Sequence[str], output: str) -> None:
         ledger = synced.stores.ledger
         named = [lookup.registration_of(ledger, lookup.find(ledger, one)) for one in typed]
         chosen = named or list(registry.current(ledger).values())
-        return statuses(synced.db, synced.stores, chosen, time.time_ns() // 10**6)
+        return statuses(synced.db, synced.stores, chosen, clock.now_ms())
 
     found = ask(question)
     if output == "json":

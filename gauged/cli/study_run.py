@@ -1,6 +1,5 @@
 """`gauged study run`, and the runs that were kept."""
 
-import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import click
 import msgspec
 from msgspec import Struct
 
+from gauged import clock
 from gauged.cli import console, options
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
@@ -17,7 +17,8 @@ from gauged.home import Home
 from gauged.index.scope import find_project
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
-from gauged.report import study_run, words
+from gauged.report import words
+from gauged.report.research import study_run
 from gauged.report.table import SCHEMA_VERSION, Column, Table
 from gauged.studies import drift, lookup, spec_file
 from gauged.studies import runs as running
@@ -112,14 +113,14 @@ def run(
             look = running.find(stores.ledger, study, again, exploratory=exploratory)
             return running.again(db, stores, look.body, terminal)
         put = _question(synced, study, asked, exploratory=exploratory or demo)
-        return running.run(db, stores, put, time.time_ns() // 10**6, terminal)
+        return running.run(db, stores, put, clock.now_ms(), terminal)
 
     result = ask(question, demo=demo)
     fields = msgspec.structs.asdict(result)
     if output == "json":
         console.print_json(**fields)
     else:
-        print("DEMO, generated data\n" * demo + study_run.as_text(result, console.page()))
+        print(console.DEMO * demo + study_run.as_text(result, console.page()))
     if saved:
         if expected.get("run", result.run) != result.run:
             console.tell("The saved run had other evidence. To check that run itself, add --again.")

@@ -1,6 +1,5 @@
 """`gauged study export` and `compare`."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,16 +7,18 @@ from pathlib import Path
 import click
 import msgspec
 
-from gauged import disk
+from gauged import clock, disk
 from gauged.cli import console, options
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
 from gauged.home import Home
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
-from gauged.report import study_share, words
+from gauged.report import words
+from gauged.report.research import study_share
 from gauged.report.table import SCHEMA_VERSION, as_json
-from gauged.studies import c34_share, lookup, runs, share, spec_file
+from gauged.studies import lookup, runs, share, spec_file
+from gauged.studies.c34 import share as c34_share
 from gauged.studies.manifest import Question
 from gauged.studies.share import Export
 from gauged.text import clean
@@ -82,7 +83,7 @@ def _kept(typed: str, chosen: str, exploratory: bool) -> Export:
             put = Question(
                 study.written, None if explores else lookup.registration_of(ledger, study)
             )
-            runs.run(synced.db, synced.stores, put, time.time_ns() // 10**6, console.Terminal())
+            runs.run(synced.db, synced.stores, put, clock.now_ms(), console.Terminal())
         _, at_ms, look = runs.find(ledger, study, chosen, exploratory=exploratory)
         kind = "registered" if look.registration else "exploratory"
         console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")

@@ -21,7 +21,7 @@ from gauged.report import words
 from gauged.report.words import count
 from gauged.team import counts, membership, repository
 from gauged.text import clean, printable
-from gauged.window import parse_window
+from gauged.window import day_of, parse_window
 
 _KINDS = (Kind.SKILL, Kind.AGENT, SERVER, PLUGIN, Kind.TOOL)
 _DEFAULT_DAYS = 90
@@ -121,8 +121,8 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
 @team.command()
 @_url
 @options.output("json", "csv")
-@click.option("--since", metavar="DATE", help=f"From this day on: {options.DATES}.")
-@click.option("--until", metavar="DATE", help="Up to and including this day.")
+@options.since
+@options.until
 @click.option("--all", "everything", is_flag=True, help="Every day, not the last 90.")
 @click.option("--repository", "wanted", metavar="NAME", help="One repository.")
 @options.mode
@@ -139,7 +139,7 @@ def report(
     options.refuse_both(everything, since, until)
     since = since if everything or since or until else f"{_DEFAULT_DAYS - 1}d"
     window = parse_window(since, until, datetime.now(UTC))
-    first, end = (None if ms is None else datetime.fromtimestamp(ms / 1000).date() for ms in window)  # noqa: DTZ006
+    first, end = (None if at_ms is None else day_of(at_ms) for at_ms in window)
     address = _address(url)
     from gauged.team import connection, totals
 

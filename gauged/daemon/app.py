@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import sqlite3
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +12,7 @@ from fastapi import FastAPI, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 import gauged
-from gauged import settings
+from gauged import clock, settings
 from gauged.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.ledger import Event, Ledger
@@ -77,7 +76,7 @@ async def _body(request: Request) -> bytes | None:
 
 def _record(home: Home, body: bytes) -> list[Event]:
     envelope = spool.unwrap(body)
-    at_ms = spool.time_of(home, envelope) or time.time_ns() // 10**6
+    at_ms = spool.time_of(home, envelope) or clock.now_ms()
     event = events.parse(envelope, at_ms)
     with contextlib.closing(Ledger(home)) as ledger:
         return events.record(ledger, settings.load(home.config), [event])

@@ -55,7 +55,7 @@ class Keeper(threading.Thread):
         """A hook names its transcript, which is looked at for a while even if no watch fires."""
         for event in recorded:
             self._changed()
-            if path := Hooked(event.at_ms, event.name, event.detail).transcript:
+            if path := Hooked.of(event).transcript:
                 self._hints[path] = time.monotonic()
                 self._changes.wake.set()
 

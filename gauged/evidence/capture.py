@@ -18,6 +18,12 @@ class Source(NamedTuple):
     descriptor: int | None = None
     """Already open, so that a file which has since been deleted can still be read."""
 
+    def open(self) -> int:
+        """A descriptor for the caller to close. A named pipe does not make it wait."""
+        if self.descriptor is None:
+            return os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+        return os.dup(self.descriptor)
+
 
 class Captured(NamedTuple):
     segments: list[tuple[Segment, int]]
@@ -39,10 +45,7 @@ def capture(archive: str, source: Source, held: Sequence[Segment], *, whole: boo
     `held` are the latest generation's segments: all of them if `whole`, else only the last.
     """
     try:
-        if source.descriptor is None:
-            descriptor = os.open(source.path, os.O_RDONLY | os.O_NONBLOCK)
-        else:
-            descriptor = os.dup(source.descriptor)
+        descriptor = source.open()
     except OSError as error:
         raise UnreadableError(error.strerror) from error
     try:

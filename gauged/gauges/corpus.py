@@ -40,8 +40,8 @@ def corpus(scope: Scope) -> Corpus:
     by_mode = dict(
         scope.rows("SELECT mode, count(*) FROM scope WHERE evidence NOT NULL GROUP BY 1")
     )
-    sessions, hooks_only, projects = scope.row(
-        "SELECT count(*), total(evidence = 'hooks'), count(DISTINCT project) FROM scope"
+    hooks_only, projects = scope.row(
+        "SELECT total(evidence = 'hooks'), count(DISTINCT project) FROM scope"
         " WHERE evidence NOT NULL"
     )
     requests, with_usage, finished, *tokens = scope.row(
@@ -57,7 +57,7 @@ def corpus(scope: Scope) -> Corpus:
         "SELECT total(count) FROM scope CROSS JOIN notes USING (session) WHERE kind = 'unparsed'"
     )
     return Corpus(
-        sessions=sessions,
+        sessions=sum(by_mode.values()),
         sessions_by_mode={mode.value: by_mode.get(mode, 0) for mode in Mode},
         sessions_from_hooks_only=int(hooks_only),
         projects=projects,

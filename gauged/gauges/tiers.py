@@ -16,6 +16,7 @@ from gauged.gauges.reading import Rate, rate
 from gauged.gauges.staleness import staleness
 from gauged.gauges.use import Use
 from gauged.harness.memory import Subjects
+from gauged.harness.projects import own_copy
 from gauged.index.scope import within
 
 
@@ -125,10 +126,7 @@ class _Survey:
         notes = {p: n for p, n in notes.items() if p not in self._resident and not is_followed(p)}
         read: dict[str, bool] = {}
         for _, path, edit, _, project, cwd in self._reads:
-            # A worktree's copy of a file is the project's file.
-            same = (
-                f"{project}{path.removeprefix(cwd or '')}" if path and path not in notes else path
-            )
+            same = own_copy(project, cwd, path or "")
             if same in notes:
                 read[same] = read.get(same, False) or not edit
         sizes = (len(notes), round(sum(notes.values()) * self._per_char)) if notes else (None, None)

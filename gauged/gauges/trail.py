@@ -1,6 +1,7 @@
 """From a row of the index back to the transcript line that it came from, out of the archive."""
 
 import contextlib
+import itertools
 import re
 import sqlite3
 from collections import defaultdict
@@ -70,7 +71,7 @@ class Trail:
         for file, wanted in self._wanted.items():
             with contextlib.suppress(DamagedError):
                 lines = split_lines(self._archive.read(file))
-                for number, (data, _) in zip(range(1, max(wanted) + 1), lines, strict=False):
+                for number, (data, _) in enumerate(itertools.islice(lines, max(wanted)), 1):
                     for line, pick in wanted.get(number, ()) if data else ():
                         line.says = pick(list(excerpts(data or b"")))
 

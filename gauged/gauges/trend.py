@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from datetime import date, datetime
+from datetime import date
 
 from msgspec import Struct
 
@@ -10,7 +10,7 @@ from gauged.gauges.contents import Contents
 from gauged.gauges.markers import LOOK_BACK_DAYS, Marker, markers_among
 from gauged.gauges.starts import boot_tokens, starts
 from gauged.index.scope import Filter
-from gauged.window import DAY_MS, Window
+from gauged.window import DAY_MS, Window, day_of
 
 _AT_LEAST_DAYS = 56
 
@@ -37,7 +37,7 @@ def trend(contents: Contents, wanted: Filter, now_ms: int) -> Trend:
     sizes = defaultdict(list)
     for start in begun:
         if start.is_in(wanted._replace(window=window, session=None)):
-            day = datetime.fromtimestamp(start.at_ms / 1000).date()  # noqa: DTZ006
+            day = day_of(start.at_ms)
             sizes[day, start.boot.mode].append(boot_tokens(contents, start.boot, start.bundles))
     return Trend(
         [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()],

@@ -1,5 +1,6 @@
 """A project's Markdown, from today's disk. A list made from reads would hold only what was read."""
 
+import itertools
 import os
 
 from gauged import git
@@ -30,7 +31,7 @@ def _walked(project: str) -> list[str]:
     if project in ("/", os.path.expanduser("~")) or "\0" in project:
         return []
     found = []
-    for _, (folder, folders, names) in zip(range(_MAX_FOLDERS), os.walk(project), strict=False):
+    for folder, folders, names in itertools.islice(os.walk(project), _MAX_FOLDERS):
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED)
         found += [f"{folder}/{name}" for name in names if name.endswith(".md")]
     return found

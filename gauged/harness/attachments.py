@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from gauged.facts import Bundle, Item, Kind, Load, Prompt, Setting, Step, Unrecorded
-from gauged.harness import lines, listings
+from gauged.harness import lines, listings, markdown
 from gauged.harness.records import Notes, Record
 from gauged.harness.tools import absolute
 from gauged.text import key_of
@@ -171,13 +171,13 @@ def _removed(attachment: _Attachment) -> list[Item]:
 def instruction_item(path: str, scope: str | None, text: str) -> Item:
     path = absolute(path, None)
     name = posixpath.basename(path)
-    if scope in ("AutoMem", "TeamMem") and name == "MEMORY.md":
+    if scope in ("AutoMem", "TeamMem") and name == markdown.INDEX_NAME:
         return Item(
             Kind.MEMORY_INDEX, name, text, path, "cut" if _CUT_WARNING.search(text) else None
         )
     if scope in ("AutoMem", "TeamMem"):
         return Item(Kind.MEMORY, name, text, path)
-    if name in ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"):
+    if name in markdown.INSTRUCTION_NAMES:
         kind = Kind.INSTRUCTION
     else:
         kind = Kind.RULE if re.search(r"/\.?claude[^/]*/rules/", path) else Kind.IMPORT

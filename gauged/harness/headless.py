@@ -20,7 +20,6 @@ from gauged.harness.headless_reply import Failure, Reply, read_reply
 
 READ = ("Read",)
 SEARCH = ("Glob", "Grep", *READ)
-INSTRUCTION_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 TIMEOUT_S = 600
 
 _ISOLATION = (

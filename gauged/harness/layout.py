@@ -9,7 +9,6 @@ from gauged.facts import MAIN
 
 _AGENT = "agent-"
 _TRANSCRIPT = ".jsonl"
-_AGENT_NOTE = ".meta.json"
 
 
 class SessionFile(NamedTuple):
@@ -54,7 +53,7 @@ def session_file(tree: str, path: str) -> SessionFile | None:
     name = parts[-1]
     if not tree.endswith("/projects") or "memory" in parts[1:2]:
         return None
-    agent = name[len(_AGENT) :].removesuffix(_TRANSCRIPT).removesuffix(_AGENT_NOTE)
+    agent = name[len(_AGENT) :].removesuffix(_TRANSCRIPT)
     if len(parts) > 2:
         is_agent = parts[2] == "subagents" and name.startswith(_AGENT)
         is_transcript = is_agent and name.endswith(_TRANSCRIPT)

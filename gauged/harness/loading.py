@@ -90,7 +90,7 @@ class Loading:
             return
         seen.add(file.path)
         name = posixpath.basename(file.path)
-        named = name in ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
+        named = name in markdown.INSTRUCTION_NAMES
         kind = Kind.INSTRUCTION if named else _KINDS.get(file.role, Kind.INSTRUCTION)
         if file.blob is None:
             yield self._item(kind, file, None)

@@ -7,6 +7,7 @@ from gauged.harness import frontmatter
 
 MAX_IMPORT_HOPS = 4
 INDEX_NAME = "MEMORY.md"
+INSTRUCTION_NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 _INDEX_LINES = 200
 _INDEX_CHARS = 25_000
 _FENCED = r"^ {0,3}(?P<fence>```|~~~)(?s:.*?)(?:^ {0,3}(?P=fence)|\Z)"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import xxhash
 
+from gauged.evidence.ledger import Event
 from gauged.facts import MAIN, Compaction, Mode, Outcome, Reply, Result, Setting, Step
 from gauged.harness import lines, modes, tools
 from gauged.text import key_of
@@ -33,6 +34,10 @@ class Hooked(NamedTuple):
     at_ms: int
     name: str
     detail: dict[str, Any]
+
+    @classmethod
+    def of(cls, event: Event) -> "Hooked":
+        return cls(event.at_ms, event.name, event.detail)
 
     @property
     def cwd(self) -> str | None:
@@ -109,7 +114,7 @@ def steps(
         )
         key = key_of(session, "hook", number)
         if event.name == "PreCompact" and not has_transcript:
-            yield Compaction(*head, key, detail.get("trigger"), None, None)
+            yield Compaction(*head, key, detail.get("trigger"), None)
         if "tool_name" not in detail:
             continue
         call_id = detail.get("tool_use_id")

@@ -6,6 +6,7 @@ import re
 from gauged.text import clean, decode
 
 _MANAGED_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]")
+_IN_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
 
 
 def project_of(cwd: str) -> str:
@@ -46,11 +47,9 @@ def _main_worktree(marker: str) -> str | None:
     return clean(os.path.dirname(common) if is_hidden else common)
 
 
-def inside(project: str, cwd: str | None, path: str) -> str | None:
-    """A file's path within its repository, whichever worktree the session had it from."""
-    _, *in_worktree = _MANAGED_WORKTREE.split(path, maxsplit=1)
-    if in_worktree and path.startswith(f"{project}/"):
-        return in_worktree[0].partition("/")[2]
-    is_elsewhere = cwd and not f"{cwd}/".startswith(f"{project}/")
-    top = cwd if is_elsewhere and path.startswith(f"{cwd}/") else project
-    return path.removeprefix(f"{top}/") if path.startswith(f"{top}/") else None
+def own_copy(project: str | None, cwd: str | None, path: str) -> str:
+    """The project's own copy of a file, whichever worktree a session had it from."""
+    is_elsewhere = project and cwd and not f"{cwd}/".startswith(f"{project}/")
+    if is_elsewhere and path.startswith(f"{cwd}/"):
+        return f"{project}{path.removeprefix(cwd or '')}"
+    return _IN_WORKTREE.sub("", path)

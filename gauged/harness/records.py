@@ -50,7 +50,6 @@ class Message(Struct):
 class CompactMetadata(Struct, rename="camel"):
     trigger: str | None = None
     pre_tokens: Count = None
-    post_tokens: Count = None
 
 
 class Envelope(Struct):

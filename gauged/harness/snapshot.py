@@ -5,13 +5,13 @@ It is taken before the version is known, so it holds candidates. `loading` picks
 
 import contextlib
 import os
-import time
 from collections.abc import Iterator
 from typing import Any
 
-import xxhash
 from msgspec import Struct, field
 
+from gauged import clock
+from gauged.evidence import segments
 from gauged.harness import markdown, memory
 from gauged.harness.projects import project_of
 from gauged.harness.settings_file import peek
@@ -79,7 +79,7 @@ class _Camera:
     def __init__(self, root: str, cwd: str, began_ms: int) -> None:
         self.blobs: dict[str, bytes] = {}
         self._root, self._began_ms = root, began_ms
-        self._late = time.time_ns() // 10**6 - began_ms > _PROMPT_MS
+        self._late = clock.now_ms() - began_ms > _PROMPT_MS
         self._project = project_of(cwd)
         self._ancestors = [cwd]
         while os.path.dirname(self._ancestors[0]) not in ("/", self._ancestors[0]):
@@ -172,7 +172,7 @@ class _Camera:
             # Asked after the read, so that a write during it is seen too.
             if len(data) <= _MAX_FILE_BYTES and not self._has_changed(path):
                 text = decode(data)
-                blob = xxhash.xxh3_128_hexdigest(text.encode())
+                blob = segments.digest(text.encode())
                 self.blobs[blob] = text.encode()
         self.snapshot.files.append(
             Candidate(role, scope, clean(path), blob, name and clean(name), plugin)

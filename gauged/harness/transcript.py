@@ -122,7 +122,7 @@ class Transcripts:
             yield from attachments.loads(record, head, self.notes)
         elif record.subtype == "compact_boundary":
             meta = record.compact_metadata
-            sizes = (meta.trigger, meta.pre_tokens, meta.post_tokens) if meta else (None,) * 3
+            sizes = (meta.trigger, meta.pre_tokens) if meta else (None, None)
             yield Compaction(*head, self._key(record, place), *sizes)
         elif record.message and record.type == "user":
             yield from self._user(record, record.message, head, context)

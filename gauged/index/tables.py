@@ -160,7 +160,6 @@ class Compaction(SessionRow):
     at_ms: int | None
     trigger: str | None
     tokens_before: int | None
-    tokens_after: int | None
 
 
 class LastUse(SessionRow):

@@ -31,8 +31,9 @@ class Activity:
         elif isinstance(step, TypedSkill):
             self._use(step, Kind.SKILL, step.name, "preloaded" if self._context else "typed")
         elif isinstance(step, Compaction):
-            sizes = (step.tokens_before, step.tokens_after)
-            self._rows.append(tables.Compaction(*self._where(step), step.trigger, *sizes))
+            self._rows.append(
+                tables.Compaction(*self._where(step), step.trigger, step.tokens_before)
+            )
 
     def rows(self) -> list[Row]:
         return [*self._rows, *self._requests.values()]

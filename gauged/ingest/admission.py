@@ -102,10 +102,7 @@ def _pattern(typed: str) -> str:
 
 def _chunks(source: Source) -> Iterator[bytes]:
     with contextlib.suppress(OSError):
-        held = source.descriptor
-        descriptor = (
-            os.open(source.path, os.O_RDONLY | os.O_NONBLOCK) if held is None else os.dup(held)
-        )
+        descriptor = source.open()
         try:
             offset = 0
             while chunk := os.pread(descriptor, _PEEK_BYTES, offset):

@@ -21,6 +21,7 @@ from gauged.facts import (
 )
 from gauged.fingerprint import SHINGLE_WORDS, Passages, Words
 from gauged.harness import tools
+from gauged.harness.markdown import INDEX_NAME
 from gauged.harness.memory import Subjects
 from gauged.index import store, tables
 from gauged.ingest.followed import Writing, subject_of
@@ -57,7 +58,9 @@ class _Delivery(NamedTuple):
             return self.channel
         folder, file = posixpath.split(candidate.name)
         # A memory's words in the index are the memory's.
-        near = f"{folder}/MEMORY.md" in self.names or "/".join(folder.split("/")[-2:]) in self.hint
+        near = (
+            f"{folder}/{INDEX_NAME}" in self.names or "/".join(folder.split("/")[-2:]) in self.hint
+        )
         if near and candidate.kind in (Kind.MEMORY, Kind.MEMORY_INDEX):
             return self.channel
         named = f"{file}/SKILL.md" if candidate.kind == Kind.SKILL_BODY else file

@@ -6,9 +6,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-import xxhash
-
-from gauged.evidence import spool
+from gauged.evidence import segments, spool
 from gauged.evidence.ledger import Event, Ledger
 from gauged.harness import payloads
 from gauged.harness.payloads import Hooked, PayloadError
@@ -29,7 +27,7 @@ def parse(envelope: spool.Envelope, at_ms: int) -> Event:
         envelope.payload, envelope.entrypoint, envelope.attended
     )
     named = f"{envelope.name or uuid.uuid4()} ".encode()
-    key = xxhash.xxh3_128_hexdigest(named + envelope.payload.strip())
+    key = segments.digest(named + envelope.payload.strip())
     return Event(key, at_ms, session, name, detail)
 
 
@@ -41,7 +39,7 @@ def record(ledger: Ledger, settings: Settings, events: Sequence[Event]) -> list[
         ledger.execute("BEGIN IMMEDIATE")
         admission = Admission(settings, ledger.tombstones())
         for event in events:
-            hooked = Hooked(event.at_ms, event.name, event.detail)
+            hooked = Hooked.of(event)
             if not (admission.admits_event(event.session, hooked.cwd) and ledger.add_event(event)):
                 continue
             new.append(event)

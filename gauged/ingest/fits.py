@@ -1,5 +1,6 @@
 """Each model's token fit, made from its latest sessions when it is first needed."""
 
+import itertools
 import sqlite3
 from collections import defaultdict
 
@@ -59,4 +60,4 @@ def _samples(
     for step, own in Stream(evidence_of(db, stores, tracking_of(stores), name)):
         contexts[step.agent].feed(step, own)
     found = (sample for c in contexts.values() for of, sample in c.found(session) if of == model)
-    return [sample for _, sample in zip(range(_SAMPLES_PER_FIT // 4), found, strict=False)]
+    return list(itertools.islice(found, _SAMPLES_PER_FIT // 4))

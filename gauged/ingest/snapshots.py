@@ -31,7 +31,7 @@ class Stored(NamedTuple):
 
 def take(ledger: Ledger, event: Event) -> None:
     """The caller commits."""
-    hooked = Hooked(event.at_ms, event.name, event.detail)
+    hooked = Hooked.of(event)
     root = _root_of(hooked.transcript, ledger.roots())
     if not (root and hooked.cwd and hooked.cwd.startswith("/") and "\0" not in hooked.cwd):
         return

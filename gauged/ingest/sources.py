@@ -69,7 +69,7 @@ def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name
         archive=stores.archive.folder,
         ledger=ledger.path,
         parts=[Part(agent, catalog.segments(file)) for agent, *_, file in files],
-        events=[Hooked(event.at_ms, event.name, event.detail) for event in events],
+        events=[Hooked.of(event) for event in events],
         snapshots=[
             Taken(event.at_ms, -number, Stored(ledger.path, manifests[event.key]))
             for number, event in enumerate(events, 1)

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import xxhash
 
 import gauged
-from gauged import database, disk
+from gauged import clock, database, disk
 from gauged.home import Home
 from gauged.index import store
 from gauged.ingest import collect, events
@@ -102,7 +102,7 @@ def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool
         return False
     from gauged.ingest import forget
 
-    if gone := forget.expire(db, stores, time.time_ns() // 10**6):
+    if gone := forget.expire(db, stores, clock.now_ms()):
         listener.notice(f"Sessions forgotten because retention_days is {days}: {gone:,}.")
     return bool(gone)
 

@@ -1,12 +1,12 @@
 """Applying advice to the user's settings, and taking just that change back."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from gauged import clock
 from gauged.errors import GaugedError
 from gauged.evidence.journal import Entry
 from gauged.gauges.advice import Advice, Plan
@@ -71,7 +71,7 @@ def apply(stores: Stores, proposal: Proposal) -> Entry[Applied] | None:
                 done = switches.with_switches(before, these)[1]
                 files.append(FileChange(str(path), done, created=backup is None))
     finally:
-        entry = APPLIED.add(stores.ledger, _now_ms(), proposal.record) if files else None
+        entry = APPLIED.add(stores.ledger, clock.now_ms(), proposal.record) if files else None
     return entry
 
 
@@ -88,7 +88,7 @@ def undo(stores: Stores, entry: Entry[Applied]) -> None:
         is_left_empty = changed and not settings_file.load(path).settings
         if file.created and is_left_empty and not path.is_symlink():
             path.unlink()
-    UNDONE.add(stores.ledger, _now_ms(), Undone(entry.id))
+    UNDONE.add(stores.ledger, clock.now_ms(), Undone(entry.id))
 
 
 def _reaches(plan: Plan, start: Start) -> bool:
@@ -104,7 +104,3 @@ def _setting(these: list[Switch]) -> edit.Change:
 
 def _clearing(file: FileChange) -> edit.Change:
     return partial(switches.without_switches, switches=file.switches)
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 10**6

@@ -3,14 +3,13 @@
 import contextlib
 import functools
 import os
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from sqlmodel import col, select
 
 import gauged
-from gauged import disk
+from gauged import clock, disk
 from gauged.daemon import control
 from gauged.errors import GaugedError
 from gauged.evidence import orm
@@ -111,7 +110,7 @@ def settings_warnings(path: Path, settings: settings_file.Settings) -> list[str]
 def _register_studies(home: Home, listener: Listener) -> None:
     """Once the hooks are in, so that the sessions which count are covered by them."""
     with contextlib.closing(Ledger(home)) as ledger, disk.locked(home.lock("studies")):
-        now_ms = time.time_ns() // 10**6
+        now_ms = clock.now_ms()
         if added := registry.register_missing(ledger, spec_file.shipped().values(), now_ms):
             listener.notice(f"Studies registered: {', '.join(added)}. See: gauged study status")
 
@@ -119,6 +118,4 @@ def _register_studies(home: Home, listener: Listener) -> None:
 def _mark(home: Home, root: Path, *, installed: bool) -> None:
     with orm.transaction(home.ledger) as session:
         if row := session.get(Root, os.fsencode(root)):
-            row.installed_at_ms = (
-                (row.installed_at_ms or time.time_ns() // 10**6) if installed else None
-            )
+            row.installed_at_ms = (row.installed_at_ms or clock.now_ms()) if installed else None

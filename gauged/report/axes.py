@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 from gauged.report import words
-from gauged.window import ms_of
+from gauged.window import day_of, ms_of
 
 _TICKS = 4
 
@@ -31,7 +31,7 @@ def amounts(least: float, most: float) -> Axis:
 
 
 def days(first_ms: int, last_ms: int) -> Axis:
-    first, last = (datetime.fromtimestamp(ms / 1000).date() for ms in (first_ms, last_ms))  # noqa: DTZ006
+    first, last = day_of(first_ms), day_of(last_ms)
     count = (last - first).days + 1
     step = math.ceil(count / _TICKS)
     marked = (noon_of(first + timedelta(n)) for n in range(step // 2, count, step))

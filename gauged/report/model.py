@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.experiments import progress as experiments
+from gauged.experiments.crossover import progress as experiments
 from gauged.facts import Kind
 from gauged.gauges import instructions
 from gauged.gauges.advice import Adviser, Counsel, recent_starts

@@ -15,7 +15,7 @@ from gauged.studies.memories import Memory, Ripeness
 from gauged.studies.population import Selection, Sieve, Timeline
 from gauged.studies.registry import Registration
 from gauged.studies.spec import Population
-from gauged.window import DAY_MS, moment_of
+from gauged.window import DAY_MS, moment_of, ms_of
 
 PACE_DAYS = 28
 """A projection carries on the pace of so many days."""
@@ -142,7 +142,7 @@ class Accrual:
         has_this_one = bool(self._members) and self._members[-1].month == f"{now:%Y-%m}"
         years, month = divmod(now.month - 1 + missing - (not has_this_one), 12)
         first = datetime(min(now.year + years, 9999), month + 1, 1, tzinfo=UTC)
-        return max(self._history.now_ms, round(first.timestamp() * 1000))
+        return max(self._history.now_ms, ms_of(first))
 
     def _ripe_ms(self, need: int, span_ms: int) -> int | None:
         """Each file ripens at its project's pace, and new files come as they have lately."""

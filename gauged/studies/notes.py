@@ -7,12 +7,12 @@ import contextlib
 import os
 import re
 import sqlite3
-import subprocess
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from gauged import git
 from gauged.facts import INSTRUCTION_KINDS, Kind
 from gauged.gauges import workspace
 from gauged.harness import frontmatter
@@ -22,7 +22,6 @@ from gauged.text import clean, decode, key_of
 
 _ANCHOR = re.compile(r"^(type|lineage|scope|tags|summary)[ \t]*:", re.MULTILINE | re.IGNORECASE)
 _MAX_BYTES = 4 << 20
-_GIT_SECONDS = 30
 
 
 class Note(Struct, array_like=True):
@@ -89,21 +88,9 @@ def _added_ms(project: str) -> dict[str, int]:
     """When git first had each note. A first commit dates nothing: its files are older than it."""
     if not os.path.exists(f"{project}/.git"):
         return {}
-    # A repository's config can name programs for git to run, to monitor files and check signatures.
-    git = ["git", "-c", "core.fsmonitor=false", "-C", project, "log", "--no-show-signature"]
-    # Nor may a partial clone go to the network for what it lacks.
-    offline = os.environ | {"GIT_NO_LAZY_FETCH": "1"}
     adds = ["--root", "--diff-filter=A", "--no-renames", "--name-only", "--format=%x01%at %P", "-z"]
-    try:
-        log = subprocess.run(
-            [*git, *adds, "--no-follow", "--", "*.md"],
-            env=offline,
-            capture_output=True,
-            timeout=_GIT_SECONDS,
-            check=True,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return {}
+    # A repository's config can name a program for git to check signatures with.
+    log = git.ask(project, "log", "--no-show-signature", *adds, "--no-follow", "--", "*.md") or b""
     added, at_ms = {}, 0
     for field in filter(None, log.split(b"\0")):
         if field.startswith(b"\x01"):

@@ -9,7 +9,8 @@ from msgspec import Meta, Struct
 
 from gauged.errors import GaugedError
 from gauged.facts import Mode
-from gauged.studies import c34_share, drift, spec_file
+from gauged.studies import drift, spec_file
+from gauged.studies.c34 import share as c34_share
 from gauged.studies.registry import Looks
 from gauged.studies.result import Figure, Floor, Result
 from gauged.studies.spec import Verdict

@@ -12,7 +12,7 @@ from gauged.studies import registry
 from gauged.studies.floors import Accrual, History, Progress, binding
 from gauged.studies.registry import Looks, Registration
 from gauged.studies.spec import Verdict
-from gauged.window import Window, moment_of
+from gauged.window import Window, moment_of, ms_of
 
 State = Literal["accruing", "ready", "judged", "descriptive", "void"]
 
@@ -56,7 +56,7 @@ def _status(history: History, registration: Registration, marked: list[Marker]) 
         state = "judged"
     elif registration.is_void:
         state = "void"
-    changes = [one for one in marked if one.at.timestamp() * 1000 >= registration.at_ms]
+    changes = [one for one in marked if ms_of(one.at) >= registration.at_ms]
     return Status(
         study=spec.name,
         title=spec.title,

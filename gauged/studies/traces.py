@@ -24,7 +24,8 @@ from gauged.facts import (
     Step,
     TypedSkill,
 )
-from gauged.harness import tools, versions, worktrees
+from gauged.harness import tools, versions
+from gauged.harness.projects import own_copy
 from gauged.ingest import causes, snapshots
 from gauged.ingest.snapshots import Stored
 from gauged.ingest.stream import Evidence, Stream
@@ -157,11 +158,7 @@ class _Tracer:
         subject = self._job.evidence.subjects.of(path)
         if subject and subject.folder:
             return subject.name
-        project, cwd = self._job.project, self._first and self._first.setting.cwd
-        is_outside = project and cwd and not f"{cwd}/".startswith(f"{project}/")
-        if is_outside and path.startswith(f"{cwd}/"):
-            return f"{project}{path.removeprefix(cwd or '')}"
-        return worktrees.in_repository(path)
+        return own_copy(self._job.project, self._first.setting.cwd if self._first else None, path)
 
     def _mention(self, step: Step, order: int, text: str) -> None:
         if ".md" in text:

@@ -14,7 +14,7 @@ from gauged.gauges.contents import Entry
 from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.use import Key, Use
-from gauged.harness.projects import inside
+from gauged.harness.projects import own_copy
 from gauged.team.repository import CheckedIn
 
 _FILES = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE)
@@ -138,7 +138,9 @@ class _Counter:
     def _keys(self, entry: Entry, cwd: str | None) -> set[Key]:
         if entry.kind not in _FILES:
             return self._shared.intersection(self._use.keys_of(entry))
-        path = inside(self._holdings.scope.filter.project or "", cwd, entry.path or "")
+        project = self._holdings.scope.filter.project
+        # A path outside the project keeps its leading slash, and so is never among those tracked.
+        path = own_copy(project, cwd, entry.path or "").removeprefix(f"{project}/")
         return {(entry.kind, path)} if path in self._paths else set()
 
     def _items(self, day: DayKey) -> list[ItemDay]:

@@ -1,0 +1,1 @@
+"""The randomised crossover of two settings overlays."""

@@ -1,0 +1,1 @@
+"""Search against an index, run on the user's own documents."""

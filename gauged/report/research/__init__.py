@@ -1,0 +1,1 @@
+"""Studies and experiments, in words."""

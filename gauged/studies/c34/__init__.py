@@ -1,0 +1,1 @@
+"""Search against an index: its records, their scoring and the verdict."""
