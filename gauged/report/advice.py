@@ -125,7 +125,7 @@ def remarks(counsel: Counsel) -> Iterator[str]:
         mode = f"{waiting.mode} " * (waiting.mode != "unknown")
         yield (
             f"Too early to say: {count(waiting.count, _NOUNS[waiting.kind])} with no use by the "
-            f"model so far, in up to {count(waiting.sessions, f'{mode}session')}. "
+            f"model so far, in {count(waiting.sessions, f'{mode}session')} at most. "
             f"Advice needs {needs(waiting)}."
         )
     yield from map(_withheld, counsel.withheld)

@@ -217,10 +217,12 @@ def _archive(report: Report) -> Iterator[Section]:
 
 
 def _evidence(report: Report) -> Iterator[Section]:
-    known = ", ".join(f"{n:,} {how}" for how, n in report.boot.evidence.items() if n)
+    known = [(how, n) for how, n in report.boot.evidence.items() if n]
+    figures = [f"{how} in {count(n, 'session')}" for how, n in known[:1]]
+    figures += [f"{how} in {n:,}" for how, n in known[1:]]
     errors = [estimate.median_error for estimate in report.boot.estimates]
-    error = f"; item tokens err by about {words.percent(max(errors))}" if errors else ""
-    yield Section("Evidence", [f"Sessions: {known}{error}"] * bool(known))
+    error = f"; item tokens ±{words.percent(max(errors))}" if errors else ""
+    yield Section("Evidence", [f"Instructions {', '.join(figures)}{error}"] * bool(known))
 
 
 def _notes(report: Report) -> Iterator[Section]:

@@ -1,5 +1,6 @@
 """Laying text out for a terminal or a pipe. Whatever passes through here cannot control it."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from gauged.text import printable
 
 _MIN_COLUMN = 12
 _GAP = "  "
+# No line ends between a count and its noun.
+_AFTER_A_FIGURE = re.compile(r"(?:(?<= \d)|(?<= \d\d)|(?<=[ ,]\d\d\d)) (?=[a-z])")
 
 
 class Page(NamedTuple):
@@ -41,7 +44,9 @@ class Page(NamedTuple):
     def wrap(self, text: str, indent: int = 0) -> list[str]:
         """Lines of a paragraph, all but the first indented."""
         room = max(20, min(self.width or 80, 100) - self.margin - indent)
-        lines = textwrap.wrap(printable(text), room, break_long_words=False, break_on_hyphens=False)
+        joined = _AFTER_A_FIGURE.sub("\0", printable(text))
+        wrapped = textwrap.wrap(joined, room, break_long_words=False, break_on_hyphens=False)
+        lines = [line.replace("\0", " ") for line in wrapped]
         return [*lines[:1], *(" " * indent + line for line in lines[1:])]
 
     def grid(self, rows: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:
