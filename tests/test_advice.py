@@ -56,8 +56,8 @@ def test_only_what_no_route_used_is_advised_against(world):
 
 
 def test_a_use_long_ago_in_another_project_and_mode_still_counts(world):
-    history(world, {"idle": LONG, "rare": LONG})
-    world.session("/other", days_ago=400, entrypoint="sdk-cli").prompt("hi").invoke_skill("rare")
+    history(world, {"idle": LONG, "Étape": LONG})
+    world.session("/other", days_ago=400, entrypoint="sdk-cli").prompt("hi").invoke_skill("Étape")
 
     assert advised(world) == {"hide_skills": ["idle"]}
 
@@ -121,6 +121,15 @@ def test_a_plugin_goes_only_if_no_part_of_it_is_in_use(world, reason):
     }[reason]()
 
     assert advised(world) == ({} if reason else {"stop_plugin": ["kit"]})
+
+
+def test_a_command_in_a_subfolder_is_not_taken_for_a_plugin(world):
+    history(world, {"git:tidy": LONG})
+    assert [row["file"] for row in world.json("advise")["rows"]] == [None]
+    assert "/plugin" in world.fail("apply", "1", "--yes")
+
+    put(world.root / "commands/git/tidy.md", "Tidy up.")
+    assert advised(world) == {"hide_skills": ["git:tidy"]}
 
 
 def test_a_listing_over_its_budget_saves_nothing_by_hiding_a_few(world):

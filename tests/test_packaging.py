@@ -27,6 +27,9 @@ def test_a_built_wheel_installs_hooks_and_starts_its_own_daemon(world):
     shutil.unpack_archive(next(source.glob("dist/*.whl")), packages, "zip")
     # The dependencies are borrowed. A folder named here does not bring its editable installs.
     put(packages / "borrowed.pth", "\n".join(site.getsitepackages()))
+    shipped = {path.name for path in (packages / "gauged").rglob("*")}
+    for name in ("gauged", "hooks", "migrations", "config"):
+        assert {p.name for p in (source / name).rglob("*.*") if p.suffix != ".pyc"} <= shipped
     shutil.rmtree(source)
     world.session().prompt("hi").say("hello").save()
 
@@ -38,6 +41,9 @@ def test_a_built_wheel_installs_hooks_and_starts_its_own_daemon(world):
 
     assert "1 interactive" in gauged("install").stdout
     assert "DEMO" in gauged("report", "--demo").stdout
+    assert "<style>:root" in gauged("report", "--format", "html").stdout
+    assert "c28b" in gauged("study", "status").stdout
+    assert Path(gauged("experiment", "arm").stdout.strip()).is_relative_to(packages)
     gauged("daemon", "--stop")
     world.hook("SessionStart", source="startup")
     before = wait_for(lambda: control.health(world.home))["version"]

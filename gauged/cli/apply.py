@@ -2,9 +2,11 @@ from collections.abc import Sequence
 
 import click
 
+from gauged import clock
 from gauged.cli import console, options
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
+from gauged.experiments.crossover import record
 from gauged.gauges import applied
 from gauged.gauges.advice import Adviser, recent_starts
 from gauged.gauges.contents import Contents
@@ -31,6 +33,9 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     """
 
     def question(synced: Synced) -> tuple[list[str], changes.Proposal]:
+        experiment = record.latest(synced.stores.ledger)
+        if experiment and not experiment.is_over(clock.now_ms()):
+            console.Terminal().warning("An experiment is running, and this would change both arms.")
         contents = Contents(synced.db, synced.stores)
         recent = recent_starts(contents)
         adviser = Adviser(contents, recent)

@@ -99,9 +99,10 @@ def carriage(holdings: Holdings, use: Use) -> Carriage:
     return Carriage(loaded.rounded(), never_used.rounded())
 
 
-def tiles(holdings: Holdings, use: Use, mode: str, now_ms: int) -> list[Tile]:
-    """Each item's mean tokens in a start of this mode, largest first."""
-    starts = [boot for boot in holdings.boots if boot.mode == mode and boot.is_start]
+def tiles(holdings: Holdings, use: Use, cost: BootCost, now_ms: int) -> list[Tile]:
+    """The parts of that cost, item by item, largest first. Each mean is over its part's starts."""
+    starts = [boot for boot in holdings.boots if boot.mode == cost.mode and boot.is_start]
+    known = {part.name: part.sessions for part in cost.parts}
     loads = Counter(
         (load.bundle, boot.model)
         for boot in starts
@@ -118,7 +119,7 @@ def tiles(holdings: Holdings, use: Use, mode: str, now_ms: int) -> list[Tile]:
                 state = state if group.can_be_used else "untraced"
                 new = Tile(group.name, state, entry.kind, entry.name, entry.path, entry.origin)
                 tile = found.setdefault(entry.key, new)
-                tile.tokens += holdings.tokens(entry.text, model) * times / len(starts)
+                tile.tokens += holdings.tokens(entry.text, model) * times / known[group.name]
     return sorted(found.values(), key=lambda tile: (-tile.tokens, tile.name))
 
 

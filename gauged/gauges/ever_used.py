@@ -15,10 +15,11 @@ class EverUsed:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._routes: dict[Key, Counter[str]] = defaultdict(Counter)
         self._by_last_part: dict[Key, Counter[str]] = defaultdict(Counter)
-        for kind, name, route, count in db.execute(
-            "SELECT kind, lower(name), route, count(*) FROM uses GROUP BY 1, 2, 3 UNION ALL"
-            " SELECT DISTINCT 'agent', lower(type), 'invoked', 1 FROM subagents WHERE type NOT NULL"
+        for kind, recorded, route, count in db.execute(
+            "SELECT kind, name, route, count(*) FROM uses GROUP BY 1, 2, 3 UNION ALL"
+            " SELECT DISTINCT 'agent', type, 'invoked', 1 FROM subagents WHERE type NOT NULL"
         ):
+            name = recorded.lower()
             prefix, _, last_part = name.rpartition(":")
             self._routes[kind, name][route] += count
             self._by_last_part[kind, last_part][route] += count

@@ -155,7 +155,7 @@ class Offers:
                 entry.owner if entry.origin else entry.name.rpartition(":")[0].partition(":")[0]
             )
             start = self.starts[mask.bit_length() - 1]
-            if plugin and not entry.origin and self.today(start).is_command(entry.name):
+            if plugin and not entry.origin and self.today(start).defines(entry.name):
                 plugin = None
         else:
             key = SERVER, entry.owner or ""

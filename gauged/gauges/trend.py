@@ -36,9 +36,10 @@ def trend(contents: Contents, wanted: Filter, now_ms: int) -> Trend:
     begun = starts(contents.db, Window(window.since_ms).widened(LOOK_BACK_DAYS))
     sizes = defaultdict(list)
     for start in begun:
-        if start.is_in(wanted._replace(window=window, session=None)):
-            day = day_of(start.at_ms)
-            sizes[day, start.boot.mode].append(boot_tokens(contents, start.boot, start.bundles))
+        is_wanted = start.is_in(wanted._replace(window=window, session=None))
+        # A proxy can report less usage than was said, and the size is then unknown.
+        if is_wanted and (tokens := boot_tokens(contents, start.boot, start.bundles)):
+            sizes[day_of(start.at_ms), start.boot.mode].append(tokens)
     return Trend(
         [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()],
         [m for m in markers_among(contents, begun, window) if m.concerns(wanted.project)],

@@ -54,10 +54,11 @@ class Today:
         keys = switches.hiding_skill(skill).keys
         return any(switches.value_at(settings, keys) for _, settings in self._layers)
 
-    def is_command(self, name: str) -> bool:
-        """A command in a subfolder is named like a plugin's skill."""
+    def defines(self, name: str) -> bool:
+        """A command in a subfolder, or a skill with a colon, is named like a plugin's skill."""
+        files = (f"commands/{name.replace(':', '/')}.md", f"skills/{name}/SKILL.md")
         folders = filter(None, (self._root, self._own))
-        return any(os.path.isfile(f"{f}/commands/{name.replace(':', '/')}.md") for f in folders)
+        return any(os.path.isfile(f"{folder}/{file}") for folder in folders for file in files)
 
     def plugin(self, name: str) -> Plugin | None:
         """None if no settings file names it."""

@@ -8,6 +8,7 @@ from gauged.report import words
 from gauged.window import day_of, ms_of
 
 _TICKS = 4
+_MONTHS_FROM_DAYS = 250
 
 
 class Axis(NamedTuple):
@@ -35,7 +36,8 @@ def days(first_ms: int, last_ms: int) -> Axis:
     count = (last - first).days + 1
     step = math.ceil(count / _TICKS)
     marked = (noon_of(first + timedelta(n)) for n in range(step // 2, count, step))
-    ticks = [(float(ms_of(noon)), words.short_day(noon)) for noon in marked]
+    label = "{0:%b %Y}" if count > _MONTHS_FROM_DAYS else "{0.day} {0:%b}"
+    ticks = [(float(ms_of(noon)), label.format(noon)) for noon in marked]
     half_day_ms = 43_200_000
     return Axis(ms_of(noon_of(first)) - half_day_ms, ms_of(noon_of(last)) + half_day_ms, ticks)
 

@@ -122,11 +122,13 @@ class Site:
 
     def treemap(self) -> dict[str, Any]:
         holdings = self._holdings(self._wanted)
-        modes = {boot.mode for boot in holdings.boots if boot.is_start}
-        mode = next((mode for mode in Mode if mode in modes), Mode.UNKNOWN)
-        tiles = self._shared(boot_cost.tiles(holdings, Use(holdings), mode, self.now_ms))
+        use = Use(holdings)
+        costs = boot_cost.boot_costs(holdings, use, self.now_ms)
+        if not costs:
+            return {"cost": None, "regions": []}
+        tiles = self._shared(boot_cost.tiles(holdings, use, costs[0], self.now_ms))
         wide, narrow = (treemap.regions(tiles, shape) for shape in (treemap.WIDE, treemap.NARROW))
-        return {"mode": mode, "regions": wide, "narrow": narrow}
+        return {"cost": costs[0], "regions": wide, "narrow": narrow}
 
     def lives(self) -> dict[str, Any]:
         holdings = self._holdings(self._wanted._replace(window=Window()))

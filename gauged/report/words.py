@@ -90,9 +90,8 @@ def listing(names: Sequence[str], most: int, between: str = ", ") -> str:
 def estimates(used: Sequence[Estimate]) -> str:
     if not used:
         return ""
-    errors = sorted(
-        percent(e) for e in {min(u.median_error for u in used), max(u.median_error for u in used)}
-    )
+    errors = [estimate.median_error for estimate in used]
+    span = " to ".join(dict.fromkeys(map(percent, (min(errors), max(errors)))))
     fitted = sum(estimate.method == "fitted" for estimate in used)
     if 0 < fitted < len(used):
         how = f"fitted to your own usage for {fitted} of {len(used)} models"
@@ -102,7 +101,7 @@ def estimates(used: Sequence[Estimate]) -> str:
             if fitted
             else "from default weights, for lack of usage to fit"
         )
-    return f"Item tokens are estimates, {how}: median error {' to '.join(sorted(errors, key=len))}."
+    return f"Item tokens are estimates, {how}: median error {span}."
 
 
 def share(rate: Rate) -> str:
