@@ -191,8 +191,8 @@ def test_undo_reverts_just_its_change_after_other_edits(idle):
     edited["skillOverrides"] |= {"spare": "off", "mine": "name-only"}
     put(idle.settings, json.dumps(edited))
 
-    first = idle.run("undo", "--list").out.split(",")[0].split()[1]
-    idle.run("undo", first, "--yes")
+    assert idle.run("undo", "--list").out.startswith("Change 1, ")
+    idle.run("undo", "1", "--yes")
 
     overrides = {"spare": "off", "typed": "user-invocable-only", "mine": "name-only"}
     assert settings(idle) == {"skillOverrides": overrides, "model": "opus"}

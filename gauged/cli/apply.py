@@ -64,14 +64,12 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     if not _agreed(said, proposal.edits(), "Make this change?", dry_run=dry_run, yes=yes):
         return
     with open_stores(Home.locate()) as stores:
-        entry = changes.apply(stores, proposal)
-    if entry is None:
-        print("The settings already say so. Nothing was changed.")
+        is_changed = changes.apply(stores, proposal)
+    if is_changed:
+        print("Applied. It takes effect in new sessions, and the report will measure it.")
+        print("To take it back, run: gauged undo")
     else:
-        print(
-            f"Applied as change {entry.id}. It takes effect in new sessions, and the report will "
-            "measure it.\nTo take it back, run: gauged undo"
-        )
+        print("The settings already say so. Nothing was changed.")
 
 
 @click.command()
@@ -86,22 +84,23 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
     to take back an earlier one.
     """
     with open_stores(Home.locate()) as stores:
-        standing = {entry.id: entry for entry in applied.standing(stores.ledger)}
+        standing = applied.standing(stores.ledger)
         lines = {
-            entry.id: f"Change {entry.id}, {words.minute(moment_of(entry.at_ms))}: "
+            n: f"Change {n}, {words.minute(moment_of(entry.at_ms))}: "
             f"{entry.body.what} ({words.listing(entry.body.names, 3)})"
-            for entry in standing.values()
+            for n, entry in standing.items()
         }
         if listing:
             print("\n".join(map(printable, lines.values())) or "There is no change to undo.")
             return
         if not standing:
             raise GaugedError("There is no change to undo. Only `gauged apply` makes one.")
-        entry = standing.get(max(standing) if number is None else number)
-        if entry is None:
+        number = max(standing) if number is None else number
+        if number not in standing:
             raise GaugedError(f"There is no change {number} to undo. Run: gauged undo --list")
+        entry = standing[number]
         edits = changes.undoing(entry.body)
-        if _agreed([lines[entry.id]], edits, "Take it back?", dry_run=dry_run, yes=yes):
+        if _agreed([lines[number]], edits, "Take it back?", dry_run=dry_run, yes=yes):
             changes.undo(stores, entry)
             print("Undone. It takes effect in new sessions.")
 

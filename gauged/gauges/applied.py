@@ -41,7 +41,8 @@ APPLIED = Journal("applied", Applied)
 UNDONE = Journal("undone", Undone)
 
 
-def standing(ledger: Ledger) -> list[Entry[Applied]]:
-    """Those that have not been undone, oldest first."""
+def standing(ledger: Ledger) -> dict[int, Entry[Applied]]:
+    """Those that have not been undone, each by its number among all that were ever applied."""
     undone = {entry.body.change for entry in UNDONE.entries(ledger)}
-    return [entry for entry in APPLIED.entries(ledger) if entry.id not in undone]
+    numbered = enumerate(APPLIED.entries(ledger), 1)
+    return {number: entry for number, entry in numbered if entry.id not in undone}

@@ -58,8 +58,8 @@ def propose(chosen: Sequence[tuple[Advice, Plan]], what: str) -> Proposal:
     return Proposal(by_file, record)
 
 
-def apply(stores: Stores, proposal: Proposal) -> Entry[Applied] | None:
-    """None if every value was set already. What was written is journalled even if more fails."""
+def apply(stores: Stores, proposal: Proposal) -> bool:
+    """False if every value was set already. What was written is journalled even if more fails."""
     for path, these in proposal.by_file.items():
         edit.plan(path, _setting(these))
     files = proposal.record.files
@@ -71,8 +71,9 @@ def apply(stores: Stores, proposal: Proposal) -> Entry[Applied] | None:
                 done = switches.with_switches(before, these)[1]
                 files.append(FileChange(str(path), done, created=backup is None))
     finally:
-        entry = APPLIED.add(stores.ledger, clock.now_ms(), proposal.record) if files else None
-    return entry
+        if files:
+            APPLIED.add(stores.ledger, clock.now_ms(), proposal.record)
+    return bool(files)
 
 
 def undoing(change: Applied) -> list[edit.Edit]:

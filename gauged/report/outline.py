@@ -116,11 +116,12 @@ def _parts(cost: BootCost, used: str) -> Grid:
 
     parts = sorted((part for part in cost.parts if part.tokens), key=lambda p: -(p.tokens or 0))
     small = sum((part.tokens or 0) * part.sessions for part in parts[_PARTS:]) / cost.sessions
-    rest = "other and not attributed" if small else "not attributed"
+    rest = cost.unattributed_tokens + small
+    label = "other and not attributed" if small else "not attributed"
     return [
         [f"mean of {count(cost.sessions, 'start')}", "tokens", "unused", used],
         *map(row, parts[:_PARTS]),
-        [rest, short(cost.unattributed_tokens + small), "", ""],
+        [label if rest >= 0 else "estimates too high by", short(abs(rest)), "", ""],
     ]
 
 
