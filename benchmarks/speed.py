@@ -58,6 +58,8 @@ class Bench:
         return processes.measure([*GAUGED, "sync"], self.env, watch_memory=True)
 
     def report_after_one_session(self) -> float:
+        # As `install` leaves it.
+        self.run(*GAUGED, "study", "register")
         times = []
         for number in range(RUNS + 1):
             at = datetime.now(UTC) - timedelta(hours=1)
