@@ -1,6 +1,5 @@
 """What changed in the set-up, and did the boot change by as much as was predicted?"""
 
-import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -18,8 +17,8 @@ from gauged.gauges.starts import Start, boot_tokens, starts
 from gauged.ingest.stores import Stores
 from gauged.window import DAY_MS, Window
 
-LOOK_BACK_DAYS = 30
-"""How long before a change a start is still compared with one after it."""
+# How long before a window, in days and in sessions of a mode, a start is still compared with.
+_LOOK_BACK_DAYS, _LOOK_BACK_SESSIONS = 30, 500
 # What was said is already out of a boot's size, and framing goes with what it frames.
 _NEVER_SET_ASIDE = (Kind.FILE, Kind.SKILL_BODY, Kind.FRAMING)
 
@@ -65,16 +64,13 @@ class _Sighting:
     pairs: list[Pair] = field(default_factory=list)
 
 
-def markers(db: sqlite3.Connection, stores: Stores, window: Window) -> list[Marker]:
+def markers(contents: Contents, window: Window) -> list[Marker]:
     """Oldest first."""
-    begun = starts(db, Window(window.since_ms).widened(LOOK_BACK_DAYS))
-    return markers_among(Contents(db, stores), begun, window)
-
-
-def markers_among(contents: Contents, begun: Sequence[Start], window: Window) -> list[Marker]:
     steps = _steps(contents.stores)
-    since = Window(window.since_ms).widened(LOOK_BACK_DAYS)
-    begun = [start for start in begun if since.holds(start.at_ms)]
+    begun = starts(contents.db, Window(window.since_ms))
+    if window.since_ms:
+        before = Window(window.since_ms - _LOOK_BACK_DAYS * DAY_MS, window.since_ms)
+        begun[:0] = starts(contents.db, before, _LOOK_BACK_SESSIONS)
     found = [
         _applied(contents, group, begun, steps)
         for group in _made_together(steps, begun)

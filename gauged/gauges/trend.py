@@ -7,7 +7,7 @@ from datetime import date
 from msgspec import Struct
 
 from gauged.gauges.contents import Contents
-from gauged.gauges.markers import LOOK_BACK_DAYS, Marker, markers_among
+from gauged.gauges.markers import Marker, markers
 from gauged.gauges.starts import boot_tokens, starts
 from gauged.index.scope import Filter
 from gauged.window import DAY_MS, Window, day_of
@@ -33,14 +33,13 @@ def trend(contents: Contents, wanted: Filter, now_ms: int) -> Trend:
     window = Window(
         since_ms and min(since_ms, (until_ms or now_ms) - _AT_LEAST_DAYS * DAY_MS), until_ms
     )
-    begun = starts(contents.db, Window(window.since_ms).widened(LOOK_BACK_DAYS))
     sizes = defaultdict(list)
-    for start in begun:
+    for start in starts(contents.db, window):
         is_wanted = start.is_in(wanted._replace(window=window, session=None))
         # A proxy can report less usage than was said, and the size is then unknown.
         if is_wanted and (tokens := boot_tokens(contents, start.boot, start.bundles)):
             sizes[day_of(start.at_ms), start.boot.mode].append(tokens)
     return Trend(
         [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()],
-        [m for m in markers_among(contents, begun, window) if m.concerns(wanted.project)],
+        [m for m in markers(contents, window) if m.concerns(wanted.project)],
     )

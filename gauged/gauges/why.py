@@ -90,7 +90,7 @@ class Inquiry:
         names = {subject.name, subject.path} - {None}
         why.history += [
             Event(marker.at, f"{marker.source}: {marker.what}")
-            for marker in markers(self._holdings.db, self._holdings.stores, Window())
+            for marker in markers(self._holdings, Window())
             if marker.source != "noticed" and not names.isdisjoint(marker.names)
         ]
         why.history.sort(key=lambda event: event.at.timestamp() if event.at else 0)

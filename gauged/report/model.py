@@ -8,11 +8,12 @@ from gauged.experiments.crossover import progress as experiments
 from gauged.facts import Kind
 from gauged.gauges import instructions
 from gauged.gauges.advice import Adviser, Counsel, recent_starts
+from gauged.gauges.applied import APPLIED
 from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
 from gauged.gauges.corpus import Corpus, corpus
 from gauged.gauges.costs import Estimate
 from gauged.gauges.holdings import Holdings
-from gauged.gauges.markers import LOOK_BACK_DAYS, Marker, markers_among
+from gauged.gauges.markers import Marker, markers
 from gauged.gauges.memory import MemoryLedger
 from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.memory_week import (
@@ -23,7 +24,6 @@ from gauged.gauges.memory_week import (
 )
 from gauged.gauges.previous import Previous, previous
 from gauged.gauges.safety import Safety, safety
-from gauged.gauges.starts import Start, starts
 from gauged.gauges.use import Use, UseRow
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
@@ -33,7 +33,7 @@ from gauged.report.table import SCHEMA_VERSION
 from gauged.studies import progress as studies
 from gauged.studies.progress import Summary as StudiesSummary
 from gauged.text import clean
-from gauged.window import Window, moment_of, ms_of
+from gauged.window import moment_of, ms_of
 
 _TOP = 3
 _MEASURED_WITHIN_DAYS = 14
@@ -100,7 +100,6 @@ def build(
     installed = synced.stores.ledger.has_install()
     texts = MemoryTexts(holdings)
     memories = MemoryLedger(holdings, texts, now_ms)
-    recent = recent_starts(holdings)
     is_current = not wanted.session and wanted.window.holds(now_ms)
     report = Report(
         schema_version=SCHEMA_VERSION,
@@ -114,8 +113,8 @@ def build(
         memory=memory_summary(memories, texts, wanted.window),
         compaction=compaction_summary(holdings),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
-        changes=_changes(holdings, recent),
-        advice=_advice(holdings, recent) if is_current and advise else None,
+        changes=_changes(holdings),
+        advice=_advice(holdings) if is_current and advise else None,
         studies=studies.summary(synced.db, synced.stores, now_ms) if is_current else None,
         experiment=experiments.summary(synced.stores.ledger, now_ms) if is_current else None,
     )
@@ -124,28 +123,22 @@ def build(
     return report
 
 
-def _changes(holdings: Holdings, recent: list[Start]) -> list[Marker]:
+def _changes(holdings: Holdings) -> list[Marker]:
     wanted = holdings.scope.filter
     if wanted.session:
         return []
-    window = wanted.window.widened(_MEASURED_WITHIN_DAYS)
-    # The recent starts are at hand, and a report on the last days needs no others.
-    is_recent = recent and window.since_ms and recent[0].at_ms < window.since_ms
-    begun = (
-        recent
-        if is_recent
-        else starts(holdings.db, Window(window.since_ms).widened(LOOK_BACK_DAYS))
-    )
+    longer = wanted.window.widened(_MEASURED_WITHIN_DAYS)
+    has_applied = any(longer.holds(e.at_ms) for e in APPLIED.entries(holdings.stores.ledger))
     return [
         marker
-        for marker in markers_among(holdings, begun, window)
+        for marker in markers(holdings, longer if has_applied else wanted.window)
         if marker.source != "noticed" or wanted.window.holds(ms_of(marker.at))
         if marker.concerns(wanted.project)
     ]
 
 
-def _advice(holdings: Holdings, recent: list[Start]) -> Counsel:
-    adviser = Adviser(holdings, recent)
+def _advice(holdings: Holdings) -> Counsel:
+    adviser = Adviser(holdings, recent_starts(holdings))
     shown.remember(holdings.stores.home, adviser)
     return adviser.counsel.about(holdings.scope.filter.project)
 

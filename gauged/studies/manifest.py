@@ -18,6 +18,7 @@ from gauged.errors import GaugedError
 from gauged.evidence import segments
 from gauged.evidence.archive import Archive
 from gauged.evidence.segments import Segment
+from gauged.gauges.contents import Contents
 from gauged.gauges.markers import markers
 from gauged.harness import versions
 from gauged.ingest import claims
@@ -114,7 +115,9 @@ def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manife
         )
     chosen = population.select(population.candidates(db), sieve)
     until_ms = window.until_ms or max((one.ended_ms + 1 for one in chosen.included), default=None)
-    marked = markers(db, stores, Window(window.since_ms, until_ms)) if chosen.included else []
+    marked = (
+        markers(Contents(db, stores), Window(window.since_ms, until_ms)) if chosen.included else []
+    )
     families = families_of(spec_file.measures_of(spec))
     projects = [one.project for one in chosen.included if one.project]
     needs_notes = families & {Family.TIERS, Family.CENSUS}

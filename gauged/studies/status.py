@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gauged.gauges.contents import Contents
 from gauged.gauges.markers import Marker, markers
 from gauged.ingest.stores import Stores
 from gauged.studies import registry
@@ -41,7 +42,9 @@ def statuses(
     db: sqlite3.Connection, stores: Stores, chosen: list[Registration], now_ms: int
 ) -> list[Status]:
     history = History(db, stores, now_ms)
-    marked = markers(db, stores, Window(min(one.at_ms for one in chosen))) if chosen else []
+    marked = (
+        markers(Contents(db, stores), Window(min(one.at_ms for one in chosen))) if chosen else []
+    )
     return [_status(history, one, marked) for one in chosen]
 
 
