@@ -125,6 +125,7 @@ def test_no_value_in_any_field_of_a_transcript_breaks_a_command(world, changes):
             author.save()
 
         assert inner.run("report", "--all").code == 0
+        assert inner.run("report", "--all", "--format", "html").code == 0
         assert "A bug in gauged" not in inner.findings("fail")
         assert [inner.run("show", table, "--all").code for table in TABLES] == [0] * len(TABLES)
 

@@ -121,3 +121,25 @@ def test_the_report_has_a_line_on_the_studies_and_one_on_an_experiment(world):
     assert re.search(r"STUDIES +1 accruing; c27 has 1 of 500 sessions, due about", out)
     assert re.search(r"EXPERIMENT +Day 1 of 14, running", out)
     assert world.json("report", "--until", "yesterday")["studies"] is None
+
+
+@pytest.mark.parametrize("history", ["none", "hooks only", "far future", "far past", "undated"])
+def test_an_odd_history_breaks_no_format_and_no_command(world, history):
+    world.install_hooks_only()
+    if history == "hooks only":
+        world.hook("PreToolUse", tool_name="Skill", tool_input={"skill": "ship"}, tool_use_id="t")
+    for year in {"far future": (2026, 9980), "far past": (1970, 2026), "undated": (2026,)}.get(
+        history, ()
+    ):
+        session = world.session(at=datetime(year, 1, 1, tzinfo=UTC)).prompt("hi")
+        session.skills({"ship": f"In {year}."}).write(world.memory / "a.md", "A note.").say("ok")
+        for record in session.records if history == "undated" else ():
+            del record["timestamp"]
+
+    for output in ("text", "markdown", "html"):
+        for window in ([], ["--all"], ["--since", "0002-01-01"], ["--until", "9998-12-31"]):
+            assert "gauged" in world.run("report", "--format", output, *window).out
+    assert "Advice is given only" in world.run("advise").out
+    assert ("No item fits" in world.run("why", "ship", check=False).err) == (history == "none")
+    assert "Exploratory" in world.run("study", "run", "c28", "--exploratory").out
+    assert "too little history" in world.run("experiment", "plan").out
