@@ -10,6 +10,7 @@ from gauged.team.connection import Database, schema_version
 from gauged.team.sending import SUMS
 
 _REPOSITORIES = "unnest(%(clones)s::uuid[], %(labels)s::text[]) AS r(clone, repository)"
+_OF_MODE = "(%(mode)s::text IS NULL OR mode = %(mode)s)"
 # Whole months come from their sums, and only the days at either end from the days.
 _ITEMS = f"""
 WITH sums(item, offered, used, uses, carried_tokens, unpriced_tokens, dollars) AS (
@@ -25,13 +26,13 @@ SELECT repository, kind, i.name, count(DISTINCT machine) FILTER (WHERE offered >
        count(DISTINCT machine) FILTER (WHERE used > 0), {SUMS}
 FROM sums JOIN gauged.items i ON i.id = item JOIN gauged.clones c ON c.id = i.clone
      JOIN {_REPOSITORIES} USING (clone)
-WHERE mode = coalesce(%(mode)s, mode) GROUP BY 1, 2, 3 ORDER BY 1, 9 DESC, 2, 3"""
+WHERE {_OF_MODE} GROUP BY 1, 2, 3 ORDER BY 1, 9 DESC, 2, 3"""
 _WORK = f"""
 SELECT repository, count(DISTINCT machine), sum(sessions), sum(requests), sum(tokens), max(last)
 FROM (SELECT clone, sum(sessions) AS sessions, sum(requests) AS requests, sum(tokens) AS tokens,
              max(day) AS last
       FROM gauged.days WHERE day >= %(since)s AND day < %(until)s
-                         AND mode = coalesce(%(mode)s, mode) GROUP BY 1) d
+                         AND {_OF_MODE} GROUP BY 1) d
      JOIN gauged.clones c ON c.id = clone JOIN {_REPOSITORIES} USING (clone)
 GROUP BY 1 ORDER BY 1"""
 
@@ -88,8 +89,8 @@ def totals(db: Database, since: date | None, until: date | None, mode: str | Non
         "clones": list(labels),
         "labels": list(labels.values()),
     }
-    # Compiling costs more than it saves here, and the sums must fit in memory.
-    db.execute("SET LOCAL jit = off; SET LOCAL work_mem = '64MB'")
+    # Compiling costs more than it saves, and the planner takes the sums for a few hundred rows.
+    db.execute("SET LOCAL jit = off; SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '64MB'")
     items = []
     for repository, kind, name, *counts, dollars in db.execute(_ITEMS, values):
         machines_offered, machines_used, offered, used, uses, carried, unpriced = map(
