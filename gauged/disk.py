@@ -27,6 +27,11 @@ def write_atomically(path: str | Path, *chunks: bytes, mode: int = 0o600) -> Non
         raise
 
 
+def write_if_different(path: Path, data: bytes) -> None:
+    if not (path.is_file() and path.read_bytes() == data):
+        write_atomically(path, data)
+
+
 def sync_folder(folder: str | Path) -> None:
     """Make the renames in a folder durable."""
     descriptor = os.open(folder, os.O_RDONLY)

@@ -74,16 +74,21 @@ def load(path: Path) -> Settings:
         return msgspec.convert(tomllib.loads(data.decode(encoding_of(data))), Settings)
     except FileNotFoundError:
         return Settings()
-    except UnicodeDecodeError as error:
-        cause = f"byte {error.start} is not {error.encoding.upper()}; save the file as UTF-8"
-    except tomllib.TOMLDecodeError as error:
-        backslash = "\\" in str(error) or "hex value" in str(error)
-        cause = f"{error}" + "; put a path with backslashes in 'single quotes'" * backslash
     except (ValueError, RecursionError) as error:
-        cause = (
-            str(error).replace("`$.", "`").replace("Object contains unknown field", "Unknown key")
-        )
+        cause = toml_fault(error)
     raise GaugedError(f"{path} cannot be used: {cause}. Fix it and run the command again.")
+
+
+def toml_fault(error: Exception) -> str:
+    """Why a TOML file could not be decoded, parsed or converted, in its author's terms."""
+    if isinstance(error, UnicodeDecodeError):
+        return f"byte {error.start} is not {error.encoding.upper()}; save the file as UTF-8"
+    cause = str(error)
+    if isinstance(error, tomllib.TOMLDecodeError):
+        backslash = "\\" in cause or "hex value" in cause
+        return cause + "; put a path with backslashes in 'single quotes'" * backslash
+    cause = cause.replace("`$.", "`").replace("Object contains unknown field", "Unknown key")
+    return cause.replace("Object missing required field", "Missing key")
 
 
 @functools.cache

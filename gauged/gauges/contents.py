@@ -68,6 +68,10 @@ class Contents:
             self._tokens[text, model] = size
         return self._tokens[text, model]
 
+    def said_tokens(self, conversation: bytes, model: str | None) -> float:
+        """Of what was said before a boot's first request, from its `conversation`."""
+        return self.meter.fit(model).tokens(msgspec.msgpack.decode(conversation))
+
     def text(self, text: int) -> str:
         return store.text(self.db, text)
 

@@ -20,11 +20,10 @@ class EverUsed:
             " SELECT DISTINCT 'agent', type, 'invoked', 1 FROM subagents WHERE type NOT NULL"
         ):
             name = recorded.lower()
-            prefix, _, last_part = name.rpartition(":")
             self._routes[kind, name][route] += count
-            self._by_last_part[kind, last_part][route] += count
+            self._by_last_part[kind, name.rpartition(":")[2]][route] += count
             # A server's prompt is typed like a skill, under either spelling.
-            owner = prefix.partition(":")[0]
+            owner = listings.prefix_of(name) or ""
             self._routes[PLUGIN, owner][route] += count
             self._used_server(listings.server_of(name) or listings.server_id(owner), route)
         tools = [name for kind, name, _ in db.execute(LAST_USES) if kind == Kind.TOOL]

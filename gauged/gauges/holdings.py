@@ -4,8 +4,6 @@ import functools
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-import msgspec
-
 from gauged.gauges.contents import Contents, Entry
 from gauged.gauges.costs import Cost
 from gauged.index.scope import Scope, within
@@ -70,9 +68,6 @@ class Holdings(Contents):
 
     def loads(self, boot: Boot) -> list[Load]:
         return self._loads.get((boot.session, boot.number)) or self._read_loads(boot)
-
-    def conversation_tokens(self, boot: Boot) -> float:
-        return self.meter.fit(boot.model).tokens(msgspec.msgpack.decode(boot.conversation))
 
     def carriage(
         self, session: int, load: int

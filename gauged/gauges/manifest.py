@@ -123,7 +123,7 @@ def _unknowns(boot: Boot, items: list[ManifestRow]) -> list[ManifestRow]:
 
 def _rest(holdings: Holdings, boot: Boot, items: list[ManifestRow]) -> list[ManifestRow]:
     """These two rows bring the tokens to the real size of the first request."""
-    said = round(holdings.conversation_tokens(boot))
+    said = round(holdings.said_tokens(boot.conversation, boot.model))
     rest = boot.first_tokens and boot.first_tokens - said - sum(row.tokens or 0 for row in items)
     return [
         ManifestRow(

@@ -151,9 +151,7 @@ class Offers:
     def _add(self, entry: Entry, mask: int) -> None:
         if entry.kind in (Kind.SKILL, Kind.AGENT):
             key = entry.kind, entry.name
-            plugin = (
-                entry.owner if entry.origin else entry.name.rpartition(":")[0].partition(":")[0]
-            )
+            plugin = entry.owner if entry.origin else listings.prefix_of(entry.name)
             start = self.starts[mask.bit_length() - 1]
             if plugin and not entry.origin and self.today(start).defines(entry.name):
                 plugin = None

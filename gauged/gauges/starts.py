@@ -4,8 +4,6 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import msgspec
-
 from gauged.facts import Kind, Mode
 from gauged.gauges.contents import Contents
 from gauged.gauges.holdings import BOOT_COLUMNS, Boot
@@ -64,7 +62,7 @@ def boot_tokens(contents: Contents, boot: Boot, bundles: Iterable[int]) -> float
 
     A mentioned file and a typed skill's body are part of what was said.
     """
-    said = contents.meter.fit(boot.model).tokens(msgspec.msgpack.decode(boot.conversation))
+    said = contents.said_tokens(boot.conversation, boot.model)
     for entries in map(contents.entries, bundles):
         if entries and entries[0].kind in _SAID:
             said += sum(contents.tokens(e.text, boot.model) for e in entries if e.kind in _SAID)

@@ -150,8 +150,9 @@ class _Survey:
         starts = [
             boot for boot in self._holdings.boots if boot.first_tokens and boot.cause != "fork"
         ]
+        said = self._holdings.said_tokens
         booted = (
-            max(0, (b.first_tokens or 0) - self._holdings.conversation_tokens(b)) * b.requests
+            max(0, (b.first_tokens or 0) - said(b.conversation, b.model)) * b.requests
             for b in starts
         )
         carried = sum(boot.carried_tokens for boot in starts)

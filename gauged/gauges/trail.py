@@ -50,7 +50,8 @@ class Trail:
         self._db, self._archive = db, stores.archive
         self._wanted: dict[File, dict[int, list[tuple[Line, Pick]]]] = defaultdict(dict)
 
-    def line(self, spot: Spot, pick: Pick) -> Line:
+    def line(self, spot: Spot, pick: Pick | None = None) -> Line:
+        """Without `pick` it says only where the line is."""
         number, line = file_and_line(spot.place)
         name, file_id = self._db.execute(
             "SELECT name, (SELECT file FROM parts p WHERE p.session = s.session AND number = ?)"
@@ -64,7 +65,8 @@ class Trail:
         is_there = catalog.is_present(file.path) and catalog.latest(file.path) == file
         evidence = "transcript" if is_there else "archive"
         found = Line(moment_of(spot.at_ms), name, evidence, clean(file.path), line)
-        self._wanted[file].setdefault(line, []).append((found, pick))
+        if pick:
+            self._wanted[file].setdefault(line, []).append((found, pick))
         return found
 
     def fill(self) -> None:
@@ -83,7 +85,7 @@ def about(*names: str | None) -> Pick:
     def pick(found: list[Excerpt]) -> str | None:
         named = [one for one in found if not sought.isdisjoint(one.about)]
         named += [one for one in found if any(name in one.text for name in sought)]
-        return next((shortened(one.text) for one in (*named, *found)), None)
+        return next((_shortened(one.text) for one in (*named, *found)), None)
 
     return pick
 
@@ -121,6 +123,6 @@ def stretch(text: str, words: Sequence[str]) -> str | None:
     return " ".join(f"{before}{text[begin:finish]}{after}".split())
 
 
-def shortened(text: str) -> str:
+def _shortened(text: str) -> str:
     said = " ".join(text[: 4 * _SHOWN_CHARS].split())
     return said if len(said) <= _SHOWN_CHARS else f"{said[:_SHOWN_CHARS]}…"

@@ -34,10 +34,10 @@ def trend(contents: Contents, wanted: Filter, now_ms: int) -> Trend:
         since_ms and min(since_ms, (until_ms or now_ms) - _AT_LEAST_DAYS * DAY_MS), until_ms
     )
     sizes = defaultdict(list)
+    widened = wanted._replace(window=window, session=None)
     for start in starts(contents.db, window):
-        is_wanted = start.is_in(wanted._replace(window=window, session=None))
         # A proxy can report less usage than was said, and the size is then unknown.
-        if is_wanted and (tokens := boot_tokens(contents, start.boot, start.bundles)):
+        if start.is_in(widened) and (tokens := boot_tokens(contents, start.boot, start.bundles)):
             sizes[day_of(start.at_ms), start.boot.mode].append(tokens)
     return Trend(
         [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()],

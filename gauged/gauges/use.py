@@ -204,9 +204,5 @@ class Use:
         """With no snapshot to say otherwise, the prefix of a name is taken for a plugin."""
         if key[0] == SERVER:
             return listings.plugin_of_server(key[1])
-        prefix = (
-            key[1].rpartition(":")[0].partition(":")[0]
-            if key[0] in (Kind.SKILL, Kind.AGENT)
-            else ""
-        )
-        return self._plugin_of.get(key, prefix or None)
+        prefix = listings.prefix_of(key[1]) if key[0] in (Kind.SKILL, Kind.AGENT) else None
+        return self._plugin_of.get(key, prefix)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from gauged.facts import Kind
 from gauged.gauges import items, trail
 from gauged.gauges.advice import Advice
+from gauged.gauges.applied import APPLIED
 from gauged.gauges.contents import Entry
 from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Holdings
@@ -87,12 +88,7 @@ class Inquiry:
         subject = find_subject(self._holdings, self._uses, texts, typed)
         row = next((r for r in self._uses if (r.kind, r.name) == subject[:2]), None)
         why = self._listed(subject, row) if row else self._loaded(subject, texts)
-        names = {subject.name, subject.path} - {None}
-        why.history += [
-            Event(marker.at, f"{marker.source}: {marker.what}")
-            for marker in markers(self._holdings, Window())
-            if marker.source != "noticed" and not names.isdisjoint(marker.names)
-        ]
+        why.history += self._changes({subject.name, subject.path})
         why.history.sort(key=lambda event: event.at.timestamp() if event.at else 0)
         why.reuse = list(self._echoes(subject.path or subject.name))
         self._trail.fill()
@@ -104,6 +100,17 @@ class Inquiry:
         why = self.about(label_of(least.kind, least.name, None))
         why.advice = advice
         return why
+
+    def _changes(self, names: set[str | None]) -> list[Event]:
+        """Those made through gauged. The journal is asked first: markers read every start."""
+        applied = APPLIED.entries(self._holdings.stores.ledger)
+        if all(names.isdisjoint(entry.body.names) for entry in applied):
+            return []
+        return [
+            Event(marker.at, f"{marker.source}: {marker.what}")
+            for marker in markers(self._holdings, Window())
+            if marker.source != "noticed" and not names.isdisjoint(marker.names)
+        ]
 
     def _listed(self, subject: Subject, row: UseRow) -> Why:
         key = subject.kind, subject.name
@@ -234,7 +241,7 @@ class Inquiry:
         ]
 
     def _events(self, what: str, spots: list[Spot]) -> list[Event]:
-        lines = [self._trail.line(spot, trail.about()) for spot in spots]
+        lines = [self._trail.line(spot) for spot in spots]
         return [Event(line.at, what, line.session) for line in lines]
 
 

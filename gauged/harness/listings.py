@@ -65,6 +65,11 @@ def server_of(tool: str) -> str | None:
     return tool.split("__")[1] if tool.startswith("mcp__") else None
 
 
+def prefix_of(name: str) -> str | None:
+    """What leads a skill's or an agent's name: a plugin, a server, or a folder of commands."""
+    return name.rpartition(":")[0].partition(":")[0] or None
+
+
 def plugin_of_server(server: str) -> str | None:
     parts = server.split("_")
     return parts[1] if len(parts) > 2 and parts[0] == "plugin" else None

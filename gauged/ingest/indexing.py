@@ -22,7 +22,6 @@ from gauged.ingest.workers import Workers
 
 Done = TypeVar("Done")
 
-_WORTH_WORKERS_BYTES = 48 << 20
 _COMMIT_EVERY_S = 1.0
 
 
@@ -73,11 +72,12 @@ class Indexer:
         write: Callable[[int, Done], None],
     ) -> None:
         size = f"SELECT total(size) FROM sources WHERE owner IN {queue}"
-        large = len(names) > 1 and self._db.execute(size).fetchone()[0] > _WORTH_WORKERS_BYTES
+        total_bytes = self._db.execute(size).fetchone()[0] if len(names) > 1 else 0
         jobs = (sources.evidence_of(self._db, self._stores, self._tracking, name) for name in names)
+        results = self._workers.map(work, jobs, total_bytes=total_bytes)
         committed = time.monotonic()
         with self._listener.progress(label, len(names)) as advance:
-            for name, done in zip(names, self._workers.map(work, jobs, large=large), strict=True):
+            for name, done in zip(names, results, strict=True):
                 self._db.execute(f"DELETE FROM {queue} WHERE name = ?", (name,))
                 write(store.session_id(name), done)
                 advance(1)

@@ -18,6 +18,7 @@ Done = TypeVar("Done")
 # More workers would pass the memory budget, and one process does all the writing anyway.
 _MAX_WORKERS = 3
 _JOBS_PER_TRIP = 8
+_WORTH_BYTES = 48 << 20
 # Reading makes millions of objects and next to no cycles.
 _GC_THRESHOLD = 200_000
 
@@ -32,10 +33,10 @@ class Workers:
             self._pool.shutdown(cancel_futures=True)
 
     def map(
-        self, work: Callable[[Job], Done], jobs: Iterable[Job], *, large: bool
+        self, work: Callable[[Job], Done], jobs: Iterable[Job], *, total_bytes: float
     ) -> Iterator[Done]:
         """In order, holding only a few results at a time. Small work stays in this process."""
-        if self._count < 2 or not large:
+        if self._count < 2 or total_bytes <= _WORTH_BYTES:
             yield from map(work, jobs)
             return
         pool, waiting = self._started(), iter(jobs)

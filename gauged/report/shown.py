@@ -22,10 +22,8 @@ class Shown(Struct):
 
 def remember(home: Home, adviser: Adviser) -> None:
     """A report must not fail for want of this."""
-    data = msgspec.json.encode(_lines(adviser))
     with contextlib.suppress(OSError):
-        if not home.shown_advice.exists() or home.shown_advice.read_bytes() != data:
-            disk.write_atomically(home.shown_advice, data)
+        disk.write_if_different(home.shown_advice, msgspec.json.encode(_lines(adviser)))
 
 
 def recall(home: Home, adviser: Adviser, number: int) -> Shown:

@@ -49,6 +49,10 @@ class Page(NamedTuple):
         lines = [line.replace("\0", " ") for line in wrapped]
         return [*lines[:1], *(" " * indent + line for line in lines[1:])]
 
+    def figures(self, rows: Sequence[Sequence[str]], names: int = 1) -> list[str]:
+        """A grid of so many columns of text, then figures."""
+        return self.grid(rows, [column >= names for column in range(len(rows[0]))])
+
     def grid(self, rows: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:
         """Align rows under the first. Too wide a grid has its widest text columns shortened."""
         cells = [[printable(cell) for cell in row] for row in rows]

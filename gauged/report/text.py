@@ -15,8 +15,7 @@ def render(report: Report, page: Page) -> str:
         first = len(lines)
         for block in blocks:
             if isinstance(block, list):
-                right = [False, *[True] * (len(block[0]) - 1)]
-                body = page.indented(_LABEL).grid(block, right)
+                body = page.indented(_LABEL).figures(block)
             elif isinstance(block, Alert):
                 body = [*map(page.alert, page.indented(_LABEL).wrap(f"! {block}", 2))]
             else:

@@ -25,7 +25,6 @@ from gauged.studies.memories import Memory, Ripeness
 from gauged.studies.traces import Job, Listing, Trace, trace_of
 from gauged.text import clean
 
-_WORTH_WORKERS_BYTES = 48 << 20
 _NEED_TRACES = {Family.TIERS, Family.CATALOG, Family.REREADS, Family.REUSE}
 
 
@@ -63,13 +62,13 @@ class Corpus:
             list(manifest.read(archive.folder, manifest.segments_of(archive, held), held))
         if not self.families & _NEED_TRACES:
             return
-        large = sum(held.length for held in self.manifest.files) > _WORTH_WORKERS_BYTES
+        total_bytes = sum(held.length for held in self.manifest.files)
         listings: dict[Listing | None, Listing | None] = {}
         with (
             contextlib.closing(Workers()) as workers,
             listener.progress("Reading", len(sessions)) as advance,
         ):
-            traces = workers.map(trace_of, map(self._job, sessions), large=large)
+            traces = workers.map(trace_of, map(self._job, sessions), total_bytes=total_bytes)
             for session, trace in zip(sessions, traces, strict=True):
                 # Thousands of sessions share a listing.
                 trace.listing = listings.setdefault(trace.listing, trace.listing)

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from gauged.errors import GaugedError
+from gauged.settings import toml_fault
 from gauged.studies import conditions
 from gauged.studies.conditions import ConditionError
 from gauged.studies.measures import FLOORS, MEASURES
@@ -67,13 +68,8 @@ def _parse(data: bytes, source: str) -> Written:
         spec = msgspec.convert(table, Spec)
         spec.name = spec.name.lower()
         _check(spec)
-    except UnicodeDecodeError as error:
-        cause = f"byte {error.start} is not {error.encoding.upper()}; save the file as UTF-8"
     except (ValueError, RecursionError) as error:
-        cause = (
-            str(error).replace("`$.", "`").replace("Object contains unknown field", "Unknown key")
-        )
-        cause = cause.replace("Object missing required field", "Missing key")
+        cause = toml_fault(error)
     else:
         said = msgspec.json.encode(table, order="sorted")
         return Written(spec, text, hashlib.sha256(said).hexdigest())

@@ -164,4 +164,4 @@ def _publish(stores: Stores, now_ms: int) -> None:
         index_file=last.setup.index_file,
         known_lines=last.setup.known_lines,
     )
-    serving.write_if_different(serving.timetable_of(home), timetable._asdict())
+    serving.write_json(serving.timetable_of(home), timetable._asdict())

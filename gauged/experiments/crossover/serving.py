@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from gauged.disk import write_atomically
+from gauged.disk import write_if_different
 from gauged.harness import overlay as overlays
 from gauged.harness.overlay import Overlay
 from gauged.harness.projects import project_of
@@ -62,14 +62,12 @@ def current_overlay(home: Home, now_ms: int) -> Path | None:
 def keep(home: Home, overlay: Overlay) -> Path:
     """A file that holds this overlay. It is named by its content, so no session's ever changes."""
     path = folder_of(home) / _name_of(overlay)
-    write_if_different(path, overlay)
+    write_json(path, overlay)
     return path
 
 
-def write_if_different(path: Path, document: object) -> None:
-    data = json.dumps(document, indent=2).encode() + b"\n"
-    if not (path.is_file() and path.read_bytes() == data):
-        write_atomically(path, data)
+def write_json(path: Path, document: object) -> None:
+    write_if_different(path, json.dumps(document, indent=2).encode() + b"\n")
 
 
 def index_text(index_file: str) -> str:

@@ -1,9 +1,10 @@
 """A C34 result, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from gauged.gauges.reading import Rate
 from gauged.report import words
+from gauged.report.research.study_words import OUTCOMES
 from gauged.report.terminal import Page
 from gauged.studies.c34 import rules
 from gauged.studies.c34.records import FREEZE, JUDGED_ARMS, Arm
@@ -15,7 +16,6 @@ from gauged.studies.c34.result import (
     Result,
 )
 
-_OUTCOMES = {True: "pass", False: "FAIL", None: "n/a"}
 _AUTHORS = {"model": "model-written", "user": "your own"}
 _MEANINGS = {
     "supported": "Every prediction that can be evaluated passes.",
@@ -59,10 +59,6 @@ def _heading(result: Result, page: Page) -> list[str]:
     return [page.bold("C34: search against an authored index"), *page.wrap(about)]
 
 
-def _grid(page: Page, rows: Sequence[Sequence[str]], names: int = 1) -> list[str]:
-    return page.grid(rows, [column >= names for column in range(len(rows[0]))])
-
-
 def _share(rate: Rate) -> str:
     return f"{rate.hits}/{rate.out_of} {words.percent(rate.value):>4}"
 
@@ -86,7 +82,7 @@ def _answers(result: Result, page: Page) -> list[str]:
                 _share(own.finding.wrong_stop) if own.finding else "",
             ]
         )
-    return _grid(page, rows)
+    return page.figures(rows)
 
 
 def _costs(result: Result, page: Page) -> list[str]:
@@ -105,7 +101,7 @@ def _costs(result: Result, page: Page) -> list[str]:
                 *([""] * 3 if arm is Arm.ORACLE else against_oracle),
             ]
         )
-    return _grid(page, rows)
+    return page.figures(rows)
 
 
 def _comparisons(result: Result, page: Page) -> list[str]:
@@ -123,7 +119,7 @@ def _comparisons(result: Result, page: Page) -> list[str]:
         ]
         for each in result.comparisons
     ]
-    return _grid(page, rows, names=2) if result.comparisons else []
+    return page.figures(rows, names=2) if result.comparisons else []
 
 
 def _name(prediction: str) -> str:
@@ -147,7 +143,7 @@ def _predictions(result: Result, page: Page) -> list[str]:
     }
     lines = []
     for name, passed in result.predictions.items():
-        lead = f"{_name(name):<4}{_OUTCOMES[passed]:<6}"
+        lead = f"{_name(name):<4}{OUTCOMES[passed]:<6}"
         first, *rest = page.wrap(f"{claims[name]}.", len(lead))
         lines += [lead + first, *rest]
     return lines
@@ -171,7 +167,7 @@ def _remarks(result: Result) -> Iterator[str]:
         )
     for row in result.sensitivity:
         changed = [
-            f"{_name(name)} becomes {_OUTCOMES[passed]}"
+            f"{_name(name)} becomes {OUTCOMES[passed]}"
             for name, passed in row.predictions.items()
             if passed != result.predictions[name]
         ]

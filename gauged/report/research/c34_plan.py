@@ -31,7 +31,7 @@ def as_text(trial: Trial, outlook: Outlook, budget: float | None, page: Page) ->
     )
     before = [line for remark in _design(trial, outlook) for line in page.wrap(remark)]
     after = [line for remark in _terms(outlook, budget) for line in page.wrap(remark)]
-    return "\n".join([*before, "", *page.grid(rows, [False, False, True, True, True]), "", *after])
+    return "\n".join([*before, "", *page.figures(rows, names=2), "", *after])
 
 
 def _design(trial: Trial, outlook: Outlook) -> Iterator[str]:

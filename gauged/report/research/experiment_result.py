@@ -28,7 +28,7 @@ def result_lines(result: Result, page: Page, *, shadow: bool) -> Iterator[str]:
         _row("  after control", result.after_control),
         *(_row(_NAMES[effect.outcome], effect) for effect in result.secondary),
     ]
-    yield from ["", *page.grid(rows, [False, True, True, True, True, True]), ""]
+    yield from ["", *page.figures(rows), ""]
     totals = [
         f"{name} had {words.count(arm.events, 'repeated failure')} in {arm.hours:,.1f} hours on "
         f"{words.count(arm.epochs, 'day')}"

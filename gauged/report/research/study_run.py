@@ -1,6 +1,6 @@
 """A study's result, for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
 
 from gauged.report import words
@@ -45,10 +45,6 @@ def _heading(result: Result, page: Page) -> list[str]:
     return [*map(page.bold, page.wrap(f"{result.study}: {result.title}")), *page.wrap(about)]
 
 
-def _grid(page: Page, rows: Sequence[Sequence[str]]) -> list[str]:
-    return page.grid(rows, [column > 0 for column in range(len(rows[0]))])
-
-
 def _measures(result: Result, page: Page) -> list[str]:
     published = result.published.figures if result.published else {}
     rows = [["Measure", "Count", "Yours", "95% interval", "Published" * bool(published)]]
@@ -61,7 +57,7 @@ def _measures(result: Result, page: Page) -> list[str]:
         for floor in result.floors
         if not floor.met
     ]
-    return _grid(page, rows) + page.wrap(f"Below the floor: {'; '.join(short)}." * bool(short), 2)
+    return page.figures(rows) + page.wrap(f"Below the floor: {'; '.join(short)}." * bool(short), 2)
 
 
 def _strata(result: Result, page: Page) -> list[str]:
@@ -73,7 +69,7 @@ def _strata(result: Result, page: Page) -> list[str]:
         figures = [stratum[name] for stratum in result.strata.values()]
         if any(figure.value or figure.out_of for figure in figures):
             rows.append([say.label(name), *(say.brief(name, figure) for figure in figures)])
-    return _grid(page, rows)
+    return page.figures(rows)
 
 
 def _detail(heading: str, rows: dict[str, Figure], page: Page) -> list[str]:
@@ -81,7 +77,7 @@ def _detail(heading: str, rows: dict[str, Figure], page: Page) -> list[str]:
         [f"  {words.memory_name(name)}", say.brief("", figure)]
         for name, figure in list(rows.items())[:_SHOWN_NAMES]
     ]
-    return [*map(page.bold, page.wrap(heading)), *_grid(page, [["", ""], *named])[1:]]
+    return [*map(page.bold, page.wrap(heading)), *page.figures([["", ""], *named])[1:]]
 
 
 def _prediction(outcome: Outcome, page: Page) -> Iterator[str]:

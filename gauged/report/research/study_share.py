@@ -34,7 +34,7 @@ def as_text(exports: Mapping[str, Export], page: Page) -> str:
         [cell.removeprefix("instrument-") for cell in row]
         for row in _grid(exports, intervals=False)
     ]
-    grid = page.grid(rows, [column > 0 for column in range(len(rows[0]))])
+    grid = page.figures(rows)
     remarks = [line for paragraph in paragraphs for line in page.wrap(paragraph, 2)]
     return "\n".join([*map(page.bold, page.wrap(title)), "", *grid, "", *remarks]).rstrip()
 

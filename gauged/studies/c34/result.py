@@ -12,8 +12,9 @@ from gauged.studies.c34 import scoring
 from gauged.studies.c34.checks import VOIDING, Check, check
 from gauged.studies.c34.pairs import Comparison, Regret, comparisons, regret, rounded
 from gauged.studies.c34.records import JUDGED_ARMS, Arm, Author, Evidence, Records
-from gauged.studies.c34.rules import Predictions, Tallies, Tally, Verdict, rule_c29, rule_c34
+from gauged.studies.c34.rules import Predictions, Tallies, Tally, rule_c29, rule_c34
 from gauged.studies.c34.scoring import Finding, Score, Scores
+from gauged.studies.spec import Verdict
 
 ANALYSER = 1
 """Raise it with any change that could alter a result."""

@@ -3,12 +3,12 @@
 import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Literal
 
 from msgspec import Struct
 
 from gauged.gauges.reading import Rate, rate
 from gauged.stats.ratios import proportion, ratio
+from gauged.studies.spec import Verdict
 
 SCORED_FLOOR = 100
 ACCURACY_MARGIN = Fraction(3, 100)
@@ -17,7 +17,6 @@ HEADROOM = 3
 UNLOCATED_WRONG = Fraction(80, 100)
 UNLOCATED_FLOOR = 20
 
-Verdict = Literal["supported", "refuted", "revised", "instrument-insufficient", "void"]
 Predictions = Mapping[str, bool | None]
 """None is not evaluable: it neither passes nor fails."""
 

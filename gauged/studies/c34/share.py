@@ -11,7 +11,7 @@ from gauged.evidence.ledger import Ledger
 from gauged.gauges.reading import Rate
 from gauged.studies.c34.records import Arm, sha256
 from gauged.studies.c34.result import ArmResult, Result
-from gauged.studies.c34.rules import Verdict
+from gauged.studies.spec import Verdict
 
 # A provider's id can hold an account number, and other people's records can hold anything.
 _MODEL = re.compile(r"claude(-\d+)*-(haiku|sonnet|opus|fable|mythos)(-\d+)*")
