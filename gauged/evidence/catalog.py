@@ -83,7 +83,10 @@ class Catalog:
 
     def fragmented(self, before_ns: int, small_bytes: int) -> list[File]:
         """Files unchanged since `before_ns` that have several small segments."""
-        several = """SELECT file FROM segments WHERE length < ? GROUP BY file HAVING count(*) > 1"""
+        several = (
+            "SELECT file FROM segments WHERE file IN (SELECT file FROM segments WHERE offset > 0)"
+            " AND length < ? GROUP BY file HAVING count(*) > 1"
+        )
         return self._files(
             f"{_FILE} WHERE id IN ({several}) AND mtime_ns < ?", small_bytes, before_ns
         )

@@ -1,5 +1,6 @@
 """What does a session start with, and how much of that goes unused? Never pooled across modes."""
 
+import functools
 import statistics
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.facts import Kind, Mode
-from gauged.gauges.contents import Entry, ItemKey
+from gauged.gauges.contents import ItemKey
 from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Boot, Holdings
 from gauged.gauges.reading import Rate, rate
@@ -103,12 +104,7 @@ def tiles(holdings: Holdings, use: Use, cost: BootCost, now_ms: int) -> list[Til
     """The parts of that cost, item by item, largest first. Each mean is over its part's starts."""
     starts = [boot for boot in holdings.boots if boot.mode == cost.mode and boot.is_start]
     known = {part.name: part.sessions for part in cost.parts}
-    loads = Counter(
-        (load.bundle, boot.model)
-        for boot in starts
-        for load in holdings.loads(boot)
-        if load.at_boot
-    )
+    loads = Counter((bundle, boot.model) for boot in starts for bundle in boot.bundles)
     used = _lately_used(holdings, use, now_ms)
     found: dict[ItemKey, Tile] = {}
     for (bundle, model), times in loads.items():
@@ -130,26 +126,24 @@ def _lately_used(holdings: Holdings, use: Use, now_ms: int) -> set[Key]:
 
 
 def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key]) -> BootCost:
-    sums: dict[tuple[int, str | None], dict[_Group | None, list[float]]] = {}
+    sums = functools.cache(functools.partial(_by_group, holdings, used))
     totals: dict[_Group | None, list[float]] = defaultdict(lambda: [0.0, 0.0])
     known: Counter[_Group | None] = Counter()
-    sizes = []
-    for boot in starts:
-        unknown = boot.unknown.split()
-        seen: set[_Group | None] = {g for g in _GROUPS if g.recorded_with not in unknown}
-        bundles = [load.bundle for load in holdings.loads(boot) if load.at_boot]
+    recorded: Counter[_Group | None] = Counter()
+    alike = Counter((boot.bundles, boot.model, boot.unknown) for boot in starts)
+    for (bundles, model, unknown), times in alike.items():
+        seen: set[_Group | None] = {g for g in _GROUPS if g.recorded_with not in unknown.split()}
+        recorded.update(dict.fromkeys(seen, times))
         for bundle in bundles:
-            key = bundle, boot.model
-            if key not in sums:
-                sums[key] = _by_group(holdings, holdings.entries(bundle), boot.model, used)
-            for group, (tokens, unused) in sums[key].items():
+            for group, (tokens, unused) in sums(bundle, model).items():
                 seen.add(group)
-                totals[group][0] += tokens
-                totals[group][1] += unused
-        known.update(seen)
-        sizes.append(boot_tokens(holdings, boot, bundles))
+                totals[group][0] += tokens * times
+                totals[group][1] += unused * times
+        known.update(dict.fromkeys(seen, times))
+    sizes = [boot_tokens(holdings, boot, boot.bundles) for boot in starts]
+    held = {bundle for bundles, _, _ in alike for bundle in bundles}
     offered: dict[_Group | None, set[Key]] = defaultdict(set)
-    for entry in {entry for bundle, _ in sums for entry in holdings.entries(bundle)}:
+    for entry in {entry for bundle in held for entry in holdings.entries(bundle)}:
         if entry.is_held and entry.kind != Kind.MCP_INSTRUCTIONS:
             offered[_GROUP_OF.get(entry.kind)].add(Use.own_key(entry))
     parts = []
@@ -161,9 +155,7 @@ def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key
                 group.name,
                 known[group],
                 tokens if known[group] else None,
-                0
-                < known[group]
-                == sum(group.recorded_with not in b.unknown.split() for b in starts),
+                0 < known[group] == recorded[group],
                 unused if judged else None,
                 rate(len(offered[group] & used), len(offered[group])) if judged else None,
             )
@@ -175,10 +167,10 @@ def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key
 
 
 def _by_group(
-    holdings: Holdings, entries: list[Entry], model: str | None, used: set[Key]
+    holdings: Holdings, used: set[Key], bundle: int, model: str | None
 ) -> dict[_Group | None, list[float]]:
     sums: dict[_Group | None, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for entry in entries:
+    for entry in holdings.entries(bundle):
         if entry.is_held:
             tokens, pair = holdings.tokens(entry.text, model), sums[_GROUP_OF.get(entry.kind)]
             pair[0] += tokens

@@ -4,10 +4,14 @@ import functools
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+import msgspec
+
 from gauged.gauges.contents import Contents, Entry
 from gauged.gauges.costs import Cost
 from gauged.index.scope import Scope, within
 from gauged.ingest.stores import Stores
+
+_BUNDLES = msgspec.msgpack.Decoder(tuple[int, ...])
 
 
 class Boot(NamedTuple):
@@ -25,11 +29,17 @@ class Boot(NamedTuple):
     first_tokens: int | None
     requests: int
     conversation: bytes
+    packed_bundles: bytes
     evidence: str
     unknown: str
     carried_tokens: int
     repeated_chars: int
     superseded_chars: int
+
+    @property
+    def bundles(self) -> tuple[int, ...]:
+        """What its first request held."""
+        return _BUNDLES.decode(self.packed_bundles)
 
     @property
     def is_start(self) -> bool:
@@ -49,7 +59,7 @@ class Load(NamedTuple):
 
 BOOT_COLUMNS = (
     "s.session, t.number, s.name, project, mode, context, place, at_ms, cause, t.version, model,"
-    " first_tokens, requests, conversation, t.evidence, unknown, carried_tokens,"
+    " first_tokens, requests, conversation, bundles, t.evidence, unknown, carried_tokens,"
     " repeated_chars, superseded_chars"
 )
 

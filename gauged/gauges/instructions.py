@@ -1,5 +1,6 @@
 """Instructions are never called unused, since obeying one leaves no trace. Two things do show."""
 
+import functools
 import re
 from collections import Counter, defaultdict
 
@@ -52,17 +53,14 @@ def unmatched_rules(holdings: Holdings) -> list[UnmatchedRule]:
 def repeats(holdings: Holdings) -> list[Repeat]:
     """Lines of eight words or more, whatever their case and punctuation."""
     sets: Counter[tuple[Entry, ...]] = Counter()
-    by_bundle: dict[int, list[Entry]] = {}
-    for boot in holdings.boots:
-        entries: dict[str | None, Entry] = {}
-        for load in holdings.loads(boot):
-            if load.bundle not in by_bundle:
-                held = holdings.entries(load.bundle)
-                by_bundle[load.bundle] = [
-                    e for e in held if e.kind in INSTRUCTION_KINDS and e.is_held
-                ]
-            entries.update((entry.path, entry) for entry in by_bundle[load.bundle] if load.at_boot)
-        sets[tuple(entries.values())] += 1
+
+    @functools.cache
+    def files(bundle: int) -> list[Entry]:
+        return [e for e in holdings.entries(bundle) if e.kind in INSTRUCTION_KINDS and e.is_held]
+
+    for bundles, boots in Counter(boot.bundles for boot in holdings.boots).items():
+        by_path = {entry.path: entry for bundle in bundles for entry in files(bundle)}
+        sets[tuple(by_path.values())] += boots
     lines_of: dict[int, list[tuple[str, str]]] = {}
     found: dict[tuple[str, str], Repeat] = {}
     for members, boots in sets.items():

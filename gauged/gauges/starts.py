@@ -13,10 +13,7 @@ from gauged.window import Window
 
 _SAID = (Kind.FILE, Kind.SKILL_BODY)
 _QUERY = f"""
-SELECT cwd, tree,
-       (SELECT group_concat(bundle) FROM loads l
-        WHERE l.session = s.session AND boot = 0 AND at_boot),
-       {BOOT_COLUMNS}
+SELECT cwd, tree, {BOOT_COLUMNS}
 FROM (SELECT * FROM sessions WHERE mode = ? AND started_ms >= ? AND started_ms < ?
       ORDER BY started_ms DESC LIMIT ?) s CROSS JOIN boots t USING (session)
 WHERE number = 0 AND cause = 'session' AND first_tokens AND at_ms"""
@@ -27,7 +24,6 @@ class Start(NamedTuple):
     cwd: str | None
     tree: str | None
     bundles: frozenset[int]
-    """What its first request held."""
     boot: Boot
 
     @property
@@ -50,10 +46,9 @@ def starts(db: sqlite3.Connection, window: Window, latest: int = -1) -> list[Sta
     found = []
     for mode in Mode:
         values = (mode, window.since_ms or 0, window.until_ms or 1 << 62, latest)
-        for cwd, tree, bundles, *columns in db.execute(_QUERY, values):
-            boot = Boot(*columns)
-            held = frozenset(map(int, bundles.split(","))) if bundles else frozenset()
-            found.append(Start(boot.at_ms or 0, cwd, tree, held, boot))
+        for row in db.execute(_QUERY, values):
+            boot = Boot._make(row[2:])
+            found.append(Start(boot.at_ms or 0, row[0], row[1], frozenset(boot.bundles), boot))
     return sorted(found, key=lambda start: (start.at_ms, start.boot.session_name))
 
 

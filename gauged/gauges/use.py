@@ -1,5 +1,6 @@
 """For each skill, agent, tool, MCP server and plugin: offered how often, and used how often?"""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
@@ -12,7 +13,7 @@ from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.reading import Rate, rate
 from gauged.harness import listings
-from gauged.index.scope import within
+from gauged.index.scope import IN_WINDOW, within
 from gauged.window import moment_of
 
 Key = tuple[str, str]
@@ -163,22 +164,27 @@ class Use:
             for kind in {Kind.SKILL, Kind.AGENT, Kind.TOOL} - set(unknown.split()):
                 self._recorded[kind] |= self._bits[session]
 
-    def counted(self) -> list[tuple[int, str, str, str, bool, int]]:
-        """Uses in the scope, by session, kind, name, route, and whether in a subagent."""
+    def counted(self) -> list[tuple[int, str, str, str, int, int]]:
+        """By session, kind, name and route: the uses in the scope, and those in subagents."""
         return self._holdings.scope.rows(
-            f"SELECT session, kind, t.name, route, context > 0, count(*) FROM {within('uses')}"
-            " GROUP BY 1, 2, 3, 4, 5 UNION ALL"
-            f" SELECT session, 'tool', tool, 'invoked', context > 0, count(*)"
-            f" FROM {within('calls')} GROUP BY 1, 3, 5"
+            f"SELECT session, kind, t.name, route, count(*), sum(context > 0) FROM {within('uses')}"
+            " GROUP BY 1, 2, 3, 4 UNION ALL"
+            " SELECT session, 'tool', tool, 'invoked', count(*), sum(context > 0) FROM calls"
+            f" WHERE session IN (SELECT session FROM scope) AND {IN_WINDOW} GROUP BY 1, 3"
         )
 
     def _count_uses(self) -> None:
-        for session, kind, name, route, in_subagent, count in self.counted():
-            for key in self.keys_of_use(kind, name):
-                tally = self._tallies[key]
+        @functools.cache
+        def tallies(kind: str, name: str) -> list[_Tally]:
+            return [self._tallies[key] for key in self.keys_of_use(kind, name)]
+
+        # Whole names first, since a bare one may stand for one of them.
+        counted = sorted(self.counted(), key=lambda row: ":" not in row[2])
+        for session, kind, name, route, count, in_subagents in counted:
+            for tally in tallies(kind, name):
                 tally.used |= self._bits[session]
                 tally.routes[route] += count
-                tally.routes["subagent"] += count * in_subagent
+                tally.routes["subagent"] += in_subagents
 
     def keys_of(self, entry: Entry) -> list[Key]:
         return list(self._with_wholes(self.own_key(entry))) if entry.kind in CATALOGS else []

@@ -21,6 +21,7 @@ class SessionRow(Row):
 class Session(SessionRow):
     table = "sessions"
     key_columns = 0
+    indexed = ("(mode, started_ms)",)
     name: str
     evidence: str | None
     """`transcript` or `hooks`. None where only subagents or bookkeeping are left: no session."""
@@ -92,12 +93,15 @@ class Request(SessionRow):
 
 
 class ToolCall(SessionRow):
+    """Keyed by its tool first, so that counting by tool needs no sort."""
+
     table = "calls"
+    key_columns = 2
+    tool: str
     number: int
     place: int
     context: int
     at_ms: int | None
-    tool: str
     failed: bool | None = None
 
 
@@ -186,6 +190,8 @@ class Boot(SessionRow):
     requests: int
     conversation: bytes
     """The pieces of what was said before its first request."""
+    bundles: bytes
+    """Those of its loads that its first request held. Most boots have the same as many others."""
     evidence: str
     unknown: str
     """The kinds of item that it may have been given unrecorded."""

@@ -56,7 +56,7 @@ class Activity:
         if (reply.key, call.id) in self._calls:
             return
         self._calls.add((reply.key, call.id))
-        row = tables.ToolCall(next(self._numbers), *self._where(reply), call.tool)
+        row = tables.ToolCall(call.tool, next(self._numbers), *self._where(reply))
         self._rows.append(row)
         if call.action is Action.SKILL and call.target:
             self._use(reply, Kind.SKILL, call.target, "invoked")

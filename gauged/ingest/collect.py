@@ -16,7 +16,7 @@ from gauged.ingest.stores import Stores
 from gauged.text import clean, key_of
 
 _SHOWN_PROBLEMS = 5
-_LARGE_FILES = 10_000
+_LARGE_FILES = 2000
 
 
 class Survey(NamedTuple):

@@ -46,6 +46,8 @@ class Indexer:
             while names := self._names("SELECT name FROM stale"):
                 from gauged.ingest.session import read_session
 
+                # In the order of the tables' keys, so that each page is written once.
+                names.sort(key=store.session_id)
                 read = functools.partial(read_session, uuid.uuid4().hex)
                 self._each("Forks" if self.read else "Indexing", "stale", names, read, self._write)
                 self.read.update(names)

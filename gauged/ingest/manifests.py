@@ -50,6 +50,7 @@ def boot_rows(
     said = "\n".join(boot.conversation)
     scale = max(1.0, boot.conversation_chars / (len(said) or 1))
     conversation = [round(count * scale) for count in pieces_of(said)]
+    positions = list(_positions(boot))
     yield tables.Boot(
         number=number,
         place=boot.start.place,
@@ -61,6 +62,7 @@ def boot_rows(
         first_tokens=(first and first.size) or None,
         requests=len(boot.requests),
         conversation=msgspec.msgpack.encode(conversation),
+        bundles=msgspec.msgpack.encode([h.bundle.key for h, *_ in positions if h.since == 0]),
         evidence=_evidence(boot),
         unknown=" ".join(boot.unknown),
         last_tokens=(boot.requests[-1].size + boot.requests[-1].output or None) if first else None,
@@ -68,7 +70,7 @@ def boot_rows(
         repeated_chars=sum((len(boot.requests) - since) * n for since, n in boot.repeated),
         superseded_chars=sum((len(boot.requests) - since) * n for since, n in boot.superseded),
     )
-    for held, start, end in _positions(boot):
+    for held, start, end in positions:
         load = next(numbers)
         at_boot = held.since == 0
         yield tables.Load(

@@ -32,7 +32,8 @@ EXCLUSIONS = {
 }
 _SESSIONS = """
 SELECT s.session, started_ms, ended_ms, mode, project, cwd, s.version, s.evidence,
-       EXISTS (SELECT 1 FROM requests WHERE session = s.session),
+       CASE WHEN b.requests THEN 1
+            ELSE EXISTS (SELECT 1 FROM requests WHERE session = s.session) END,
        EXISTS (SELECT 1 FROM notes WHERE session = s.session AND kind IN ('damaged', 'failed'))
            AS is_damaged,
        b.evidence, b.unknown

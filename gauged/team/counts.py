@@ -112,7 +112,7 @@ class _Counter:
                 tally.used.update([session] if key[0] in _FILES and not is_waiting else [])
 
     def _count_uses(self) -> None:
-        for session, kind, name, _, _, count in self._use.counted():
+        for session, kind, name, _, count, _ in self._use.counted():
             for key in self._shared.intersection(self._use.keys_of_use(kind, name)):
                 tally = self._tallies[self._days[session]][key]
                 tally.used.add(session)
