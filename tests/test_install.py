@@ -140,10 +140,12 @@ class TestSettings:
         assert os.readlink(world.settings) == str(store / "link.json")
         assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == ("{}", 0o640)
 
-    def test_a_read_only_target_is_refused(self, world):
-        put(world.settings, "{}").chmod(0o444)
+    @pytest.mark.parametrize("place", ["settings", "root"])
+    def test_a_read_only_target_is_refused(self, world, place):
+        put(world.settings, "{}")
+        getattr(world, place).chmod(0o555)
 
-        assert "read-only" in world.fail("install")
+        assert f"{getattr(world, place)} is read-only" in world.fail("install")
         assert world.settings.read_text() == "{}"
 
     def test_several_config_folders_go_in_together_and_out_one_by_one(self, world):

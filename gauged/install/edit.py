@@ -41,14 +41,14 @@ def plan(path: Path, change: Change) -> Edit:
     """Work out the edit, and refuse now what could not be written later."""
     edit = preview(path, change)
     target = Path(os.path.realpath(path))
-    for place in (target, target.parent):
-        # The mode counts even for root: someone made the file read-only on purpose.
-        if edit.is_needed and place.exists():  # noqa: SIM102
-            if not (os.access(place, os.W_OK) and place.stat().st_mode & 0o222):
-                raise GaugedError(
-                    f"{place} is read-only, so {path} was not changed. Make it writable, or make "
-                    "the change yourself: add --dry-run to the command to see it."
-                )
+    for place in filter(Path.exists, (target, target.parent) if edit.is_needed else ()):
+        # Where there is a file to guard, the mode counts even for root.
+        is_guarded = target.exists() and not place.stat().st_mode & 0o222
+        if is_guarded or not os.access(place, os.W_OK):
+            raise GaugedError(
+                f"{place} is read-only, so {path} was not changed. Make it writable, or make "
+                "the change yourself: add --dry-run to the command to see it."
+            )
     return edit
 
 
