@@ -140,12 +140,21 @@ class TestSettings:
         assert os.readlink(world.settings) == str(store / "link.json")
         assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == ("{}", 0o640)
 
-    @pytest.mark.parametrize("place", ["settings", "root"])
-    def test_a_read_only_target_is_refused(self, world, place):
-        put(world.settings, "{}")
-        getattr(world, place).chmod(0o555)
+    def test_a_read_only_target_is_refused(self, world):
+        put(world.settings, "{}").chmod(0o444)
 
-        assert f"{getattr(world, place)} is read-only" in world.fail("install")
+        assert "read-only" in world.fail("install")
+        assert world.settings.read_text() == "{}"
+
+    def test_a_read_only_folder_is_refused_unless_this_user_can_write_to_it(self, world):
+        put(world.settings, "{}").parent.chmod(0o555)
+
+        if os.geteuid() == 0:
+            world.run("install")
+            assert set(json.loads(world.settings.read_text())["hooks"]) == EVENTS
+            world.run("uninstall")
+        else:
+            assert f"{world.root} is read-only" in world.fail("install")
         assert world.settings.read_text() == "{}"
 
     def test_several_config_folders_go_in_together_and_out_one_by_one(self, world):

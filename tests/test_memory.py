@@ -291,3 +291,12 @@ def test_tiers_count_objects_from_disk_and_never_pool_modes(world):
         "validation",
     ]
     assert "Eviction: unmeasured" in world.run("show", "tiers").out
+
+
+def test_tiers_that_no_session_recorded_are_unknown_and_not_zero(world):
+    session = world.session(version="2.1.87").prompt("go")
+    session.delegate("look around", "Explore").say("found it")
+    session.say("done")
+
+    rows = {row["tier"]: row for row in world.rows("tiers")}
+    assert (rows["T0"]["objects"], rows["T0"]["tokens"], rows["T1"]["objects"]) == (None,) * 3

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.facts import INSTRUCTION_KINDS, Kind
+from gauged.facts import INSTRUCTION_KINDS, UNKNOWN, Kind
 from gauged.gauges import reads, stores, workspace
 from gauged.gauges.compaction import compactions
 from gauged.gauges.holdings import Holdings
@@ -85,15 +85,16 @@ class _Survey:
         echoed = self._rows(f"SELECT t.name, via FROM {within('echoes')} AND channel != 'user'")
         names = {name for row in echoed for name in row}
         returned = rate(sum(path in names for path in self._resident), len(self._resident))
-        requests = sum(boot.requests for boot in holdings.boots if boot.evidence != "unknown")
+        known = [boot for boot in holdings.boots if boot.evidence != UNKNOWN and boot.requests]
         carried = sum(
             cost.total for e, cost in holdings.carried.items() if e.path in self._resident
         )
         tokens = sum(holdings.tokens(entry.text, self._model) for entry in self._resident.values())
         row = TierRow("T0", "instructions, memory index", self.mode, returned, returned)
-        if requests:
+        # Some subagents are known to get no instructions, which says nothing of the set-up.
+        if any(not boot.context for boot in known):
             row.objects, row.tokens = len(self._resident), round(tokens)
-            row.access_tokens = round(carried / requests)
+            row.access_tokens = round(carried / sum(boot.requests for boot in known))
         return row
 
     def pointed_to(self) -> TierRow:
@@ -114,9 +115,9 @@ class _Survey:
         ]
         tokens = round(sum(holdings.tokens(text, self._model) for text in known)) if known else None
         rates = rate(sum(back) + used, objects), rate(edited + used, objects)
-        return TierRow(
-            "T1", "memories, skills", self.mode, *rates, _median(fetched), objects, tokens
-        )
+        is_listed = any(Kind.SKILL not in boot.unknown.split() for boot in holdings.boots)
+        sizes = objects if objects or is_listed else None, tokens
+        return TierRow("T1", "memories, skills", self.mode, *rates, _median(fetched), *sizes)
 
     def workspace(self) -> TierRow:
         notes: dict[str, int] = {}

@@ -42,9 +42,8 @@ def plan(path: Path, change: Change) -> Edit:
     edit = preview(path, change)
     target = Path(os.path.realpath(path))
     for place in filter(Path.exists, (target, target.parent) if edit.is_needed else ()):
-        # Where there is a file to guard, the mode counts even for root.
-        is_guarded = target.exists() and not place.stat().st_mode & 0o222
-        if is_guarded or not os.access(place, os.W_OK):
+        # The file's mode counts even for root: someone made it read-only on purpose.
+        if (place == target and not place.stat().st_mode & 0o222) or not os.access(place, os.W_OK):
             raise GaugedError(
                 f"{place} is read-only, so {path} was not changed. Make it writable, or make "
                 "the change yourself: add --dry-run to the command to see it."

@@ -88,7 +88,7 @@ def _boot(report: Report) -> Iterator[Section]:
         main.typical_tokens, before.get(main.mode)
     )
     mode = f"{main.mode} " * (main.mode != "unknown")
-    also = "".join(f"; {other.mode} {short(other.typical_tokens)}" for other in others)
+    also = "".join(f"; {words.mode(other.mode)} {short(other.typical_tokens)}" for other in others)
     blocks: list[str | Grid] = [f"{typical} in a typical {mode}start{also}"]
     if any(part.tokens for part in main.parts):
         blocks.append(_parts(main, "used in 30 days" if report.selection.since else "ever used"))
@@ -152,6 +152,8 @@ def _memory(report: Report) -> Iterator[Section]:
             for cut in memory.cut_indexes[:_LINES]
         ]
         yield Section("Memory", blocks)
+    else:
+        yield Section("Memory", ["No memory file is on record."])
     if times := report.corpus.compactions:
         often = count(times, "time") + against(times, before.corpus.compactions if before else None)
         again = f"{count(compaction.files_read_again, 'unchanged file')} read again"

@@ -51,7 +51,8 @@ def as_text(table: Table, page: Page) -> str:
     lines = [*page.wrap(table.title or ""), "", *(grid if cells else [table.empty]), ""]
     for remark in table.remarks:
         lines += page.wrap(remark, 2) or [""]
-    return "\n".join([*lines, *map(page.dim, page.wrap(table.method))])
+    method = page.wrap(table.method) if cells or table.remarks else []
+    return "\n".join([*lines, *map(page.dim, method)]).rstrip("\n")
 
 
 def as_csv(table: Table) -> str:

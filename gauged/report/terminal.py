@@ -11,6 +11,8 @@ _MIN_COLUMN = 12
 _GAP = "  "
 # No line ends between a count and its noun.
 _AFTER_A_FIGURE = re.compile(r"(?:(?<= \d)|(?<= \d\d)|(?<=[ ,]\d\d\d)) (?=[a-z])")
+# A path, an MCP tool or a plugin's skill shares its start with its neighbours.
+_TOLD_BY_ITS_END = re.compile(r"/|^mcp__|^[\w-]+:\w")
 
 
 class Page(NamedTuple):
@@ -78,11 +80,10 @@ def _cells(text: str) -> int:
 
 def _fit(text: str, width: int, right: bool) -> str:
     if _cells(text) > width:
-        # A path is told by its end, a name by its start.
-        is_path = "/" in text
-        text = text[-width:] if is_path else text[:width]
+        keeps_end = _TOLD_BY_ITS_END.search(text)
+        text = text[-width:] if keeps_end else text[:width]
         while _cells(text) >= width:
-            text = text[1:] if is_path else text[:-1]
-        text = f"…{text}" if is_path else f"{text}…"
+            text = text[1:] if keeps_end else text[:-1]
+        text = f"…{text}" if keeps_end else f"{text}…"
     padding = " " * (width - _cells(text))
     return padding + text if right else text + padding

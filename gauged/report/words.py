@@ -104,6 +104,11 @@ def estimates(used: Sequence[Estimate]) -> str:
     return f"Item tokens are estimates, {how}: median error {span}."
 
 
+def mode(name: str) -> str:
+    """Before a noun. "Unknown sessions" would say something else."""
+    return "unknown-mode" if name == "unknown" else name
+
+
 def share(rate: Rate) -> str:
     return f"{fraction(rate)} ({percent(rate.value)})" if rate.out_of else "0 of 0"
 

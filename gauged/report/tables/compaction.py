@@ -1,4 +1,4 @@
-from gauged.gauges.compaction import FileTokens, compactions, waste
+from gauged.gauges.compaction import FileTokens, Waste, compactions, waste
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
@@ -20,19 +20,27 @@ def table(asked: Asked) -> Table:
     largest = [f"{words.last_part(file.path)} ({words.short(file.tokens)})" for file in again]
     largest = list(dict.fromkeys(largest))
     remarks = [f"Read again unchanged: {words.listing(largest, 5)}."] if again else []
-    remarks += [
-        f"Of the {words.short(share.repeated_results.out_of)} tokens that {share.mode} sessions "
-        f"carried: {words.percent(share.unused_tool_schemas.value)} schemas of tools that were not "
-        f"called, {words.percent(share.repeated_results.value)} repeated results, "
-        f"{words.percent(share.superseded_results.value)} results that "
-        "a later read or edit replaced."
-        for share in shares
-    ]
+    remarks += map(_waste, shares)
     method = (
         "Before and dropped are real request sizes. A file is read again if the result is the very "
         "one that was dropped. The tokens of results are estimated from their length."
     )
     return Table(rows, columns, method, remarks, {"waste": shares})
+
+
+def _waste(share: Waste) -> str:
+    carried = words.short(share.repeated_results.out_of)
+    schemas = share.unused_tool_schemas.value
+    return (
+        f"Of the {carried} tokens that {words.mode(share.mode)} sessions carried, "
+        f"{words.percent(share.repeated_results.value)} were repeated results and "
+        f"{words.percent(share.superseded_results.value)} results that a later read or edit "
+        "replaced. "
+    ) + (
+        "Their tool schemas are not on record."
+        if schemas is None
+        else f"Schemas of tools that were not called took {words.percent(schemas)}."
+    )
 
 
 def _count(files: list[FileTokens] | None) -> str:

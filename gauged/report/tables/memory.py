@@ -44,7 +44,8 @@ def table(asked: Asked) -> Table:
         f"{limits.judge_after_days} days and {limits.judge_after_sessions} later sessions. "
         "~ marks a date that is inferred."
     )
-    return Table(ledger.rows, columns, method, list(_remarks(extra)), extra)
+    empty = "No memory file is in the archive, or named in a transcript."
+    return Table(ledger.rows, columns, method, list(_remarks(extra)), extra, empty=empty)
 
 
 def _name(row: MemoryRow) -> str:
@@ -67,15 +68,15 @@ def _status(row: MemoryRow) -> str:
 def _remarks(found: dict[str, Any]) -> Iterator[str]:
     for returns in found["returns"]:
         yield (
-            f"In {returns.mode} sessions, {words.share(returns.by_any_route)} memories old enough "
-            f"to judge came back. By a read: {words.fraction(returns.by_read)}, or "
+            f"In {words.mode(returns.mode)} sessions, {words.share(returns.by_any_route)} memories "
+            f"old enough to judge came back. By a read: {words.fraction(returns.by_read)}, or "
             f"{words.fraction(returns.by_read_with_edits)} with reads that prepared an edit."
         )
     for store in found["stores"]:
         yield (
-            f"Server {store.server}, {store.mode} sessions: {count(store.writes, 'write')}, "
-            f"{count(store.retrievals, 'retrieval')}; {words.fraction(store.came_back)} stored "
-            "texts came back."
+            f"Server {store.server}, {words.mode(store.mode)} sessions: "
+            f"{count(store.writes, 'write')}, {count(store.retrievals, 'retrieval')}; "
+            f"{words.fraction(store.came_back)} stored texts came back."
         )
     lines: dict[str, Callable[[Any], str]] = {
         "cut_indexes": lambda cut: (

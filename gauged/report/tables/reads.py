@@ -16,8 +16,8 @@ def table(asked: Asked) -> Table:
     ]
     by_mode = causes(scope)
     remarks = [
-        f"In {found.mode} sessions, {words.share(found.led)} reads followed a pointer; with those "
-        f"that prepared an edit, {words.share(found.led_with_edits)}."
+        f"In {words.mode(found.mode)} sessions, {words.share(found.led)} reads followed a "
+        f"pointer; with those that prepared an edit, {words.share(found.led_with_edits)}."
         for found in by_mode
     ]
     method = (

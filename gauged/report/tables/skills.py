@@ -16,7 +16,7 @@ def table(asked: Asked) -> Table:
     ]
     method = (
         "Model, typed and read count uses by each route: a Skill call (in subagents too), a typed "
-        "command, and a direct read of the skill's file."
+        "command, and a direct read of the skill's file. A skill marked * is listed by name only."
     )
     return use_table(asked, rows, [Column("skill", _name, about=subject)], routes, method)
 
@@ -55,7 +55,7 @@ def subject(row: UseRow) -> str:
 
 
 def _name(row: UseRow) -> str:
-    return row.name + " (name only)" * (row.form == "name_only")
+    return row.name + "*" * (row.form == "name_only")
 
 
 def _last_use(row: UseRow) -> str:

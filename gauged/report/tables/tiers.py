@@ -28,7 +28,7 @@ def table(asked: Asked) -> Table:
     remarks = [
         line
         for page in pages
-        for line in (f"In {page.mode} sessions:", *map(_line, page.policies), "")
+        for line in (f"In {words.mode(page.mode)} sessions:", *map(_line, page.policies), "")
     ]
     method = (
         "T0: instructions and the memory index, loaded at boot; access is tokens a request, and a "
