@@ -109,6 +109,7 @@ def test_tables_sort_search_and_lead_to_why_by_keyboard_alone(world, page):
 def test_the_treemap_has_areas_by_tokens_and_colours_by_use_in_light_and_dark(world, page):
     skills = {"idle": "word " * 900, "busy": "word " * 300}
     world.session(days_ago=20).prompt("hi").skills(skills).invoke_skill("busy")
+    world.session(days_ago=1).prompt("never answered")
 
     with dashboard(world) as url:
         page.goto(url)
@@ -175,3 +176,13 @@ def test_the_browser_is_given_an_address_that_works_once(world, monkeypatch):
 
         assert (first.status_code, first.url) == (200, url)
         assert client.get(given.read_text().strip()).status_code == 403
+
+
+@pytest.mark.parametrize(("days_ago", "period"), [(1, "week to"), (40, "all history")])
+def test_it_opens_on_all_history_only_if_the_week_is_empty(world, page, days_ago, period):
+    world.session(days_ago=days_ago).prompt("hi").say("hello")
+    with dashboard(world) as url:
+        page.goto(url)
+
+        assert period in page.locator(".heading").inner_text()
+        assert "1 interactive" in page.locator("main").inner_text()

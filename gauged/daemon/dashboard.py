@@ -14,7 +14,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from gauged.errors import GaugedError
 from gauged.facts import Mode
-from gauged.index.scope import Filter
+from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
 from gauged.report import html
 from gauged.report.tables import LIFELONG
@@ -78,7 +78,7 @@ class Dashboard:
     def _show(
         self,
         page: str = "overview",
-        days: Literal["7", "30", "90", "all"] = "7",
+        days: Literal["", "7", "30", "90", "all"] = "",
         project: str = "",
         mode: Literal["", "interactive", "headless", "unknown"] = "",
         item: str = "",
@@ -86,12 +86,14 @@ class Dashboard:
         if page not in html.PAGES and not (page == "why" and item):
             return _problem(404, "There is no such page.", self._overview())
         now = datetime.now(UTC)
-        window = Window() if days == "all" or page in LIFELONG else last_days(int(days), now)
-        wanted = Filter(window, project or None, None, Mode(mode) if mode else None)
-        chosen = {"token": self._token, "days": days, "project": project, "mode": mode}
-        query = {name: value for name, value in chosen.items() if value}
 
         def question(synced: Synced) -> str:
+            period = days or _first_period(synced, now)
+            is_lifelong = period == "all" or page in LIFELONG
+            window = Window() if is_lifelong else last_days(int(period), now)
+            wanted = Filter(window, project or None, None, Mode(mode) if mode else None)
+            chosen = {"token": self._token, "days": period, "project": project, "mode": mode}
+            query = {name: value for name, value in chosen.items() if value}
             site = html.Site(synced, wanted, now, demo=self._demo, query=query)
             return site.why(item) if page == "why" else site.page(page)
 
@@ -106,6 +108,12 @@ class Dashboard:
 
     def _overview(self) -> str:
         return f"/?{urlencode({'token': self._token})}"
+
+
+def _first_period(synced: Synced, now: datetime) -> str:
+    """The week, unless it would show nothing."""
+    week = Scope(synced.db, Filter(last_days(7, now)))
+    return "7" if week.rows("SELECT 1 FROM scope LIMIT 1") else "all"
 
 
 def _problem(status: int, message: str, back: str = "") -> Response:
