@@ -278,9 +278,29 @@ def test_withdrawing_deletes_one_machines_counts_and_stops_its_pushes(world, url
     nowhere = f"postgresql://team@127.0.0.1:{postgres.free_port()}/x"
     assert "Nothing is lost" in leaves.fail("team", "withdraw", "--yes", "--url", nowhere)
     assert "No project is shared" in leaves.fail("team", "push")
+    another = f"{url.rpartition('/')[0]}/postgres"
+    assert "holds no counts" in leaves.fail("team", "withdraw", "--yes", "--url", another)
     leaves.run("team", "withdraw", "--yes")
 
     assert everything_in(url) == before
+
+
+def test_a_project_that_was_never_pushed_is_withdrawn_without_a_database(origin):
+    machine = Machine(origin, "a")
+    machine.run("team", "join", machine.project)
+
+    assert "Withdrawn" in machine.run("team", "withdraw", "--yes").out
+
+
+def test_a_listing_that_no_machine_recorded_is_unknown(world, url, origin):
+    machine = Machine(origin, "a")
+    machine.session(version="2.0.65").prompt("go").invoke_skill("ship")
+    machine.share()
+
+    row = team(world)[0]["ship"]
+    assert [row[key] for key in ("machines_offered", "offered", "carried_tokens")] == [None] * 3
+    assert row["used"] == 1
+    assert team(world, "--since", "9999-12-30") == ({}, [])
 
 
 @pytest.mark.parametrize(
@@ -293,6 +313,7 @@ def test_withdrawing_deletes_one_machines_counts_and_stops_its_pushes(world, url
         "postgres//team:hunter2@{host}",
         "postgresql://{host}/postgres?user=team&password=hun&ter2",
         "host=127.0.0.1 password=hun ter2",
+        "host=127.0.0.1;password=hunter2 hostaddr=127.0.0.1",
     ],
 )
 def test_a_password_is_in_no_message(world, server, address):

@@ -2,6 +2,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from uuid import UUID
 
 import click
 
@@ -99,6 +100,8 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
         raise GaugedError("No project is shared. In a project's folder, run: gauged team join")
     address = "" if dry_run else _address(url)
     found = ask(lambda synced: _counts(synced, member))
+    if not found:
+        raise GaugedError("git can read none of the joined projects, so nothing was sent.")
     if dry_run:
         console.print_json(projects=list(found.values()))
         console.tell("Nothing was sent. A push sends those of these days that the database lacks.")
@@ -106,6 +109,10 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
     from gauged.team import connection, sending
 
     with connection.connected(address) as db:
+        # First, so that no counts can be there without this machine knowing.
+        with membership.editing(Home.locate()) as stored:
+            for project in found.keys() & stored.projects.keys():
+                stored.projects[project].was_pushed = True
         sent = {project: sending.push(db, counted) for project, counted in found.items()}
     rows = [
         {"project": p, "days": len({d.day for d in found[p].days}), "sent": sent[p]} for p in sent
@@ -185,12 +192,25 @@ def withdraw(project: str | None, url: str | None, yes: bool) -> None:
     with membership.editing(home) as member:
         for folder in folders:
             member.projects[folder].is_shared = False
-    address = _address(url)
+            if not member.projects[folder].was_pushed:
+                del member.projects[folder]
+    if pushed := {member.projects[f].id: f for f in folders if f in member.projects}:
+        _delete_counts(home, _address(url), pushed)
+    print("Withdrawn.")
+
+
+def _delete_counts(home: Home, address: str, pushed: dict[UUID, str]) -> None:
+    """An id is dropped only once its counts are gone: nothing else could find them again."""
     from gauged.team import connection, sending
 
     with membership.editing(home) as member, connection.connected(address) as db:
-        sending.withdraw(db, [member.projects.pop(folder).id for folder in folders])
-    print("Withdrawn.")
+        for clone in sending.withdraw(db, list(pushed)):
+            del member.projects[pushed.pop(clone)]
+    if pushed:
+        raise GaugedError(
+            f"This database holds no counts of {', '.join(map(words.path, pushed.values()))}. "
+            "Sharing has stopped. If they went to another, run this again with that one's --url."
+        )
 
 
 def _item(typed: str) -> tuple[str, str]:
@@ -216,10 +236,11 @@ def _counts(synced: Synced, member: membership.Membership) -> dict[str, counts.C
     known = {project for (project,) in synced.db.execute("SELECT DISTINCT project FROM sessions")}
     found = {}
     for project, clone in member.projects.items():
-        checked_in = repository.checked_in(project) if clone.is_shared else None
+        if not clone.is_shared:
+            continue
+        checked_in = repository.checked_in(project)
         if checked_in is None:
-            if clone.is_shared:
-                console.tell(f"Warning: git cannot read {project}, so it is left out.")
+            console.tell(f"Warning: git cannot read {project}, so it is left out.")
             continue
         days = []
         if project in known:

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -101,12 +101,18 @@ class Use:
         is_instructions = entry.kind == Kind.MCP_INSTRUCTIONS
         return (SERVER, entry.owner or "") if is_instructions else (entry.kind, entry.name)
 
+    def has_listing(self, kind: str, sessions: Iterable[int]) -> bool:
+        """Is it on record, for any of these, what it was offered of this kind?"""
+        return any(self._bits[session] & self._with_listing(kind) for session in sessions)
+
+    def _with_listing(self, kind: str) -> int:
+        return self._recorded[Kind.TOOL if kind in (SERVER, Kind.MCP_TOOL) else kind]
+
     def _row(self, key: Key, tally: _Tally, cost: Cost) -> UseRow:
         members = list(tally.members.values())
         entry = max(members, key=lambda member: member[0])[1] if members else None
         whole = key[0] in (SERVER, PLUGIN)
-        catalog = Kind.TOOL if key[0] in (SERVER, Kind.MCP_TOOL) else key[0]
-        on_record = tally.offered or tally.used & self._recorded[catalog]
+        on_record = tally.offered or tally.used & self._with_listing(key[0])
         tokens = sum(self._holdings.tokens(e.text, model) for _, e, model in members)
         confirmed = any(e.origin == "plugin" or e.kind == Kind.MCP_TOOL for _, e, _ in members)
         return UseRow(

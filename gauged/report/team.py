@@ -39,8 +39,8 @@ def table(rows: Sequence["ItemRow"], repositories: Sequence["RepositoryRow"], sp
     return Table(rows, columns, _METHOD, remarks, extra, f"Team: {span}", empty=empty)
 
 
-def _of(used: int | None, offered: int) -> str:
-    return f"{words.number(used)} of {offered:,}"
+def _of(used: int | None, offered: int | None) -> str:
+    return f"{words.number(used)} of {words.number(offered)}"
 
 
 def _cost(row: "ItemRow") -> str:

@@ -32,10 +32,13 @@ def connected(url: str) -> Iterator[Database]:
         if _UNESCAPED.match(url):
             raise ValueError
         options: dict[str, Any] = _USUAL | conninfo_to_dict(url)
+        if any("password=" in str(v).lower() for key, v in options.items() if key != "password"):
+            raise ValueError
     except (psycopg.Error, ValueError):
         raise GaugedError(
             "The team's database address cannot be read. Write it like "
-            "postgresql://USER@HOST:5432/DATABASE, and percent-encode a password's @, / or %."
+            "postgresql://USER@HOST:5432/DATABASE, and percent-encode an @, / or % in a name or "
+            "password."
         ) from None
     try:
         with psycopg.connect(**options) as db:

@@ -24,11 +24,11 @@ DayKey = tuple[date, str]
 class ItemDay(Struct):
     kind: str
     name: str
-    offered: int
+    offered: int | None
     used: int | None
     """With `offered`: sessions. For a rule with `paths`, those in which a path matched."""
     uses: int | None
-    carried_tokens: float
+    carried_tokens: float | None
     unpriced_tokens: float
     dollars: float | None
 
@@ -147,14 +147,15 @@ class _Counter:
         found = []
         for (kind, name), tally in sorted(self._tallies[day].items()):
             cost, is_file = tally.carried, kind in _FILES
+            on_record = tally.offered or self._use.has_listing(kind, tally.used)
             found.append(
                 ItemDay(
                     kind,
                     name,
-                    offered=len(tally.offered),
+                    offered=len(tally.offered) if on_record else None,
                     used=None if is_file and not tally.waited else len(tally.used),
                     uses=None if is_file else tally.uses,
-                    carried_tokens=round(cost.total, 3),
+                    carried_tokens=round(cost.total, 3) if on_record else None,
                     unpriced_tokens=round(cost.unpriced, 3),
                     dollars=None if cost.dollars is None else round(cost.dollars, 8),
                 )

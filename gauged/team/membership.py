@@ -20,6 +20,7 @@ class Clone(Struct):
     id: uuid.UUID = field(default_factory=uuid.uuid4)
     is_shared: bool = True
     """False from the moment of a withdrawal until the database has confirmed it."""
+    was_pushed: bool = False
 
 
 class Membership(Struct):

@@ -34,9 +34,12 @@ def push(db: Database, counts: Counts) -> int:
     return len(changed)
 
 
-def withdraw(db: Database, clones: Sequence[UUID]) -> None:
-    if schema_version(db):
-        db.execute("DELETE FROM gauged.clones WHERE id = ANY(%s)", [list(clones)])
+def withdraw(db: Database, clones: Sequence[UUID]) -> set[UUID]:
+    """Return those that the database held."""
+    query = "DELETE FROM gauged.clones WHERE id = ANY(%s) RETURNING id"
+    return (
+        {clone for (clone,) in db.execute(query, [list(clones)])} if schema_version(db) else set()
+    )
 
 
 def _replace(db: Database, clone: UUID, days: list[Day]) -> None:

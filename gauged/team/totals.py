@@ -26,7 +26,7 @@ SELECT repository, kind, i.name, count(DISTINCT machine) FILTER (WHERE offered >
        count(DISTINCT machine) FILTER (WHERE used > 0), {SUMS}
 FROM sums JOIN gauged.items i ON i.id = item JOIN gauged.clones c ON c.id = i.clone
      JOIN {_REPOSITORIES} USING (clone)
-WHERE {_OF_MODE} GROUP BY 1, 2, 3 ORDER BY 1, 9 DESC, 2, 3"""
+WHERE {_OF_MODE} GROUP BY 1, 2, 3 ORDER BY 1, 9 DESC NULLS LAST, 2, 3"""
 _WORK = f"""
 SELECT repository, count(DISTINCT machine), sum(sessions), sum(requests), sum(tokens), max(last)
 FROM (SELECT clone, sum(sessions) AS sessions, sum(requests) AS requests, sum(tokens) AS tokens,
@@ -41,13 +41,13 @@ class ItemRow(Struct):
     repository: str
     kind: str
     name: str
-    machines_offered: int
+    machines_offered: int | None
     machines_used: int | None
-    offered: int
+    offered: int | None
     used: int | None
     """With `offered`: sessions."""
     uses: int | None
-    carried_tokens: int
+    carried_tokens: int | None
     unpriced_tokens: int
     dollars: float | None
 
@@ -77,8 +77,8 @@ def totals(db: Database, since: date | None, until: date | None, mode: str | Non
     if not schema_version(db):
         return Totals([], [])
     since, until = since or date.min, until or date.max
-    next_month = (since.replace(day=28) + timedelta(4)).replace(day=1)
-    whole_from = min(until, since if since.day == 1 else next_month)
+    next_month = (min(since, date(9999, 1, 1)).replace(day=28) + timedelta(4)).replace(day=1)
+    whole_from = min(until, since if since.day == 1 else max(since, next_month))
     labels = _labels(db)
     values = {
         "since": since,
@@ -101,12 +101,12 @@ def totals(db: Database, since: date | None, until: date | None, mode: str | Non
                 repository,
                 kind,
                 name,
-                machines_offered or 0,
+                None if offered is None else machines_offered,
                 None if used is None else machines_used,
-                offered or 0,
+                offered,
                 used,
                 uses,
-                carried or 0,
+                carried,
                 unpriced or 0,
                 None if dollars is None else round(dollars, 6),
             )

@@ -33,14 +33,15 @@ CREATE TABLE gauged.items (
     UNIQUE (clone, mode, kind, name)
 );
 
--- Null is unknown: the use of an instruction leaves no trace, and a model may have no price.
+-- Null is unknown: old versions record no listing, the use of an instruction leaves no trace,
+-- and a model may have no price.
 CREATE TABLE gauged.item_days (
     item bigint NOT NULL REFERENCES gauged.items ON DELETE CASCADE,
     day date NOT NULL,
-    offered integer NOT NULL,
+    offered integer,
     used integer,
     uses integer,
-    carried_tokens double precision NOT NULL,
+    carried_tokens double precision,
     unpriced_tokens double precision NOT NULL,
     dollars double precision,
     PRIMARY KEY (item, day)
