@@ -339,6 +339,11 @@ def test_a_drand_round_is_named_before_its_value_exists(lab):
     assert "named before it was out" in lab.on(14).run("verify").out
 
 
+def test_a_drand_value_that_comes_a_day_late_is_refused(lab):
+    lab.start("--treatment", "memory-off", "--drand")
+    assert "over a day ago" in lab.on(2).fail("start", "--drand-value", VALUE)
+
+
 def test_anyone_can_repeat_the_schedule_from_the_documented_recipe(lab, world):
     def sha(text):
         return hashlib.sha256(text.encode()).hexdigest()

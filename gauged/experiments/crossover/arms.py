@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -109,7 +110,12 @@ def _overlay_of(typed: str, manifests: Manifests) -> Overlay:
         return makers[name](value)
     if not os.path.isfile(os.path.expanduser(typed)):
         raise GaugedError(f"{typed!r} is no file and no ready-made arm. An arm is: {_CHOICES}.")
-    return settings_file.load(Path(typed).expanduser()).settings
+    overlay = settings_file.load(Path(typed).expanduser()).settings
+    if (text := json.dumps(overlay, ensure_ascii=False)) != clean(text):
+        raise GaugedError(
+            f"{typed} holds half a character: a lone \\ud800 to \\udfff. Take it out."
+        )
+    return overlay
 
 
 def _wording(typed: str) -> Overlay:

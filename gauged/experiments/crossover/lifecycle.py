@@ -85,6 +85,11 @@ def seed(stores: Stores, drand_value: str, drand_round: int | None, now_ms: int)
                 f"Experiment {last.number} waits for round {last.design.drand_round}."
             )
         refuse_an_early_value(last.design.drand_round, now_ms)
+        if now_ms >= last.design.start_ms(0) + DAY_MS:
+            raise GaugedError(
+                f"Experiment {last.number} began over a day ago, and no session has had its arm "
+                "since. Run `gauged experiment stop`, and start another."
+            )
         record.SEEDS.add(stores.ledger, now_ms, Seeded(last.number, drand_value))
         return record.experiments(stores.ledger)[-1]
 
