@@ -8,6 +8,8 @@ from typing import NamedTuple
 from gauged.errors import GaugedError
 
 DAY_MS = 86_400_000
+NEVER_MS = 1 << 62
+"""Stands for an open end in a query."""
 _AGO = re.compile(r"(\d{1,5})\s*(h|hours?|d|days?|w|weeks?|mo|months?)(?:\s+ago)?")
 _DAYS = {"d": 1, "w": 7, "m": 30}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

@@ -212,6 +212,13 @@ def test_an_error_leaves_the_denominator_until_it_is_run_again(world, position):
     assert folder.outcome() == ("supported", [])
 
 
+@pytest.mark.parametrize("cause", ["model_drift", "outage", "budget"])
+def test_a_run_lost_to_drift_an_outage_or_the_budget_bars_a_verdict(world, cause):
+    folder = Folder(world)
+    folder.runs[0] |= {"is_error": True, "error_class": cause, "answer": None, "tokens": None}
+    assert folder.outcome() == (INSUFFICIENT, ["scored", "undisturbed"])
+
+
 def test_one_valid_question_too_few_is_insufficient(world):
     folder = Folder(world)
     folder.questions[-1]["expected_answer"] = "not in the document"

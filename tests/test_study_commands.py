@@ -370,6 +370,16 @@ class TestRunningAgain:
 
 
 class TestSharing:
+    def test_the_first_verdict_is_the_one_that_is_exported(self, world):
+        register(world, own(world))
+        session(world).invoke_skill("a"), session(world)
+        judged(world, "quiet")
+        session(world)
+        judged(world, "quiet")
+
+        assert world.json("study", "export", "quiet")["verdict"] == "refuted"
+        assert world.json("study", "export", "quiet", "--run", "last")["verdict"] == "supported"
+
     def test_an_export_holds_no_name_path_text_or_date(self, world):
         register(world)
         register(world, own(world, OWN.replace("Quiet", SECRET).replace("most", SECRET)))

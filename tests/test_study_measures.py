@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from gauged.harness.author import project_folder
 from gauged.home import TRIAL_PREFIX
 from tests.planted import (
     SPECS,
@@ -295,3 +296,66 @@ def test_public_sessions_can_be_explored_and_agree_with_the_everyday_gauges(publ
     assert counts(result, "top_five_all_calls")[1] == sum(row["invoked"] for row in skills)
     assert result["published"]["figures"]["quiet"] == "82.1%"
     assert counts(explored(public, "c26"), "t2") == (0, 0)
+
+
+@pytest.mark.parametrize("name", ["c27", "c28"])
+def test_nothing_after_the_close_changes_a_closed_run(world, name):
+    register_with_floors(world, name)
+    files = memories(world, 2, 1)
+    resumed = session(world, skills=catalog(3)).invoke_skill("skill-000").read(files[0])
+    unanswered = world.session(at=day(2)).prompt("hello").skills(catalog(3))
+    for number in range(10):
+        session(world, on=40 + number)
+    closed = judged(world, name, "--until", "2025-03-01")
+
+    for author in (resumed, unanswered):
+        author.at = day(100)
+        author.prompt("again").invoke_skill("skill-001").read(files[1]).delegate("look").say("ok")
+    dated(world.memory / "MEMORY.md", "- [Only this](m2.md)", on=100)
+    dated(world.memory / "new.md", "written since", on=100)
+    files[2].unlink()
+    session(world, on=101)
+
+    assert judged(world, name, "--until", "2025-03-01") == closed
+    measure, then, now = {"c27": ("ever_invoked", 1, 2), "c28": ("ever_reread", 1, 2)}[name]
+    assert [counts(closed, measure), counts(judged(world, name), measure)] == [(then, 3), (now, 3)]
+    assert "has not come yet" in world.fail("study", "run", name, "--until", "2999-01-01")
+
+
+def test_words_that_a_search_found_outside_the_memory_are_no_push(world):
+    memories(world, 3)
+    for _ in range(4):
+        session(world)
+    author = session(world).call("Grep", f"notes.txt:1:{passage('m0')}", pattern="m0")
+    author.call("Bash", passage("m1"), command="git show HEAD:notes.txt")
+    author.call("Bash", passage("m2"), command=f"grep -rh m2 {world.memory}")
+    author.say(". ".join(passage(f"m{number}") for number in range(3)))
+
+    assert counts(explored(world, "c28b"), "detections", "push_by_shell") == [1, (1, 1)]
+
+
+def test_deleted_orphans_are_counted_and_left_out_of_the_figure_beside(world):
+    read, *others = memories(world, 0, 4)
+    for number in range(10):
+        session(world, on=40 + number).read(read)
+    world.run("sync")
+    for path in others[:2]:
+        path.unlink()
+
+    result = explored(world, "c28")
+    assert counts(result, "orphan_reread", "orphan_reread_kept") == [(1, 4), (1, 2)]
+    assert any("Deleted files" in caution for caution in result["cautions"])
+
+
+@pytest.mark.parametrize(("unknown", "verdict"), [(2, "refuted"), (3, "instrument-insufficient")])
+def test_c28_is_insufficient_if_more_files_are_unknown_than_judged(world, unknown, verdict):
+    register_with_floors(world, "c28")
+    memories(world, 2)
+    other = world.base / "work/other"
+    writer = session(world, cwd=other)
+    for number in range(unknown):
+        writer.write(project_folder(world.root, str(other)) / f"memory/{number}.md", "text")
+    for number in range(10):
+        session(world, on=40 + number)
+
+    assert judged(world, "c28")["verdict"] == verdict

@@ -25,7 +25,7 @@ from gauged.studies import runs as running
 from gauged.studies.manifest import Question
 from gauged.studies.result import Result
 from gauged.text import clean
-from gauged.window import moment_of, parse_window
+from gauged.window import DAY_MS, moment_of, parse_window
 
 _FLAGS = ("--exploratory", "--demo")
 
@@ -129,6 +129,8 @@ def run(
 
 def _question(synced: Synced, study: lookup.Study, asked: _Asked, *, exploratory: bool) -> Question:
     written, window = study.written, parse_window(asked.since, asked.until, datetime.now(UTC))
+    if (window.until_ms or 0) > clock.now_ms() + DAY_MS:
+        raise GaugedError(f"--until {asked.until} has not come yet. Leave it out, or say today.")
     if not (exploratory or written.spec.is_descriptive):
         if asked.since or asked.project or asked.mode:
             raise GaugedError(

@@ -27,7 +27,7 @@ from gauged.window import moment_of
 
 @click.command()
 @click.argument("typed", metavar="NAME")
-@click.option("--run", "chosen", metavar="RUN", default=runs.LAST, help="Not the last, but this.")
+@click.option("--run", "chosen", metavar="RUN", help="This run, by its id, or `last`.")
 @click.option("--exploratory", is_flag=True, help="The last exploratory run.")
 @click.option(
     "--format",
@@ -42,15 +42,18 @@ from gauged.window import moment_of
     type=click.Path(file_okay=False, path_type=Path),
     help="Write both formats into this folder.",
 )
-def export(typed: str, chosen: str, exploratory: bool, output: str, folder: Path | None) -> None:
+def export(
+    typed: str, chosen: str | None, exploratory: bool, output: str, folder: Path | None
+) -> None:
     """Give a result to share: counts, versions and hashes only.
 
-    It is the last registered run, or failing that the last exploratory one. A study that has had
-    no run is run first.
+    It is the run that gave the first verdict. Before there is one, it is the last registered run,
+    or failing that the last exploratory one. A study that has had no run is run first.
     """
-    shared = (
-        _c34() if typed.lower() in spec_file.RECORDED_STUDIES else _kept(typed, chosen, exploratory)
-    )
+    is_recorded = typed.lower() in spec_file.RECORDED_STUDIES
+    if is_recorded and (chosen or exploratory):
+        raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
+    shared = _c34() if is_recorded else _kept(typed, chosen, exploratory)
     texts = {
         "markdown": study_share.as_markdown({"Result": shared}),
         "json": as_json({"schema_version": SCHEMA_VERSION, **msgspec.structs.asdict(shared)}),
@@ -74,17 +77,19 @@ def _c34() -> Export:
     raise GaugedError("c34 has no result yet. First run: gauged study run c34 --records DIR")
 
 
-def _kept(typed: str, chosen: str, exploratory: bool) -> Export:
+def _kept(typed: str, chosen: str | None, exploratory: bool) -> Export:
     def question(synced: Synced) -> Export:
         ledger = synced.stores.ledger
         study = lookup.find(ledger, typed)
-        if chosen == runs.LAST and not runs.last(ledger, study, exploratory=exploratory):
+        if chosen in (None, runs.LAST) and not runs.last(ledger, study, exploratory=exploratory):
             explores = exploratory or study.written.spec.is_descriptive
             put = Question(
                 study.written, None if explores else lookup.registration_of(ledger, study)
             )
             runs.run(synced.db, synced.stores, put, clock.now_ms(), console.Terminal())
-        _, at_ms, look = runs.find(ledger, study, chosen, exploratory=exploratory)
+        first = None if chosen or exploratory else runs.result_of(ledger, study)
+        found = first or runs.find(ledger, study, chosen or runs.LAST, exploratory=exploratory)
+        _, at_ms, look = found
         kind = "registered" if look.registration else "exploratory"
         console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
         return runs.kept(ledger, look).shared

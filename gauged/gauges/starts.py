@@ -9,7 +9,7 @@ from gauged.gauges.contents import Contents
 from gauged.gauges.holdings import BOOT_COLUMNS, Boot
 from gauged.index.scope import Filter
 from gauged.text import key_of
-from gauged.window import Window
+from gauged.window import NEVER_MS, Window
 
 _SAID = (Kind.FILE, Kind.SKILL_BODY)
 _QUERY = f"""
@@ -45,7 +45,7 @@ def starts(db: sqlite3.Connection, window: Window, latest: int = -1) -> list[Sta
     """Oldest first. With `latest`, only so many sessions of each mode."""
     found = []
     for mode in Mode:
-        values = (mode, window.since_ms or 0, window.until_ms or 1 << 62, latest)
+        values = (mode, window.since_ms or 0, window.until_ms or NEVER_MS, latest)
         for row in db.execute(_QUERY, values):
             boot = Boot._make(row[2:])
             found.append(Start(boot.at_ms or 0, row[0], row[1], frozenset(boot.bundles), boot))

@@ -17,6 +17,7 @@ _BARE_NAME = re.compile(r"(?<![\w./\\-])[\w./\\-]+\.md\b")
 _LABELLED_LINK = re.compile(r"\[([^][\n]*)\]\([^)\n]*\)")
 _WIKI_LINK = re.compile(r"\[\[[^][\n]*\]\]")
 _FENCED_CODE = re.compile(r"^ {0,3}(```|~~~).*?(^ {0,3}\1|\Z)", re.DOTALL | re.MULTILINE)
+_PARTS = re.compile(r"""[\s/\\'";&|=:]+""")
 _NO_ENTRY = re.compile(r"#+\s(?!.*\.md\b)|(> )?WARNING: MEMORY\.md")
 
 
@@ -60,6 +61,11 @@ class Subjects(NamedTuple):
 
     def name_of(self, path: str) -> str:
         return subject.name if (subject := self.of(path)) else path
+
+    def names_a_folder(self, text: str) -> bool:
+        """Could this command, or this list of paths, reach into a memory folder?"""
+        names = {"memory", *map(posixpath.basename, self.custom_folders)}
+        return any(name in text for name in names) and not names.isdisjoint(_PARTS.split(text))
 
     def _memory(self, path: str) -> tuple[str, str] | None:
         for folder in self.custom_folders:

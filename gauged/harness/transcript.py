@@ -217,6 +217,20 @@ class Transcripts:
                 context.unsure = typed
 
 
+def length_before(data: bytes, until_ms: int) -> int:
+    """Of a transcript up to its last record from before then. All of it, if none has a time."""
+    end, has_later = len(data), False
+    while end:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        for _, record in read_records([data[start:end]], 0, Notes()):
+            if at_ms := _time_ms(record.timestamp):
+                if at_ms < until_ms:
+                    return end
+                has_later = True
+        end = start
+    return 0 if has_later else len(data)
+
+
 def _continues(reply: Reply, earlier: Reply) -> bool:
     """Does it say all that the earlier line did about their request?"""
     same = (reply.key, reply.agent) == (earlier.key, earlier.agent)

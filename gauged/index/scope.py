@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gauged.errors import GaugedError
 from gauged.facts import Mode
-from gauged.window import Window
+from gauged.window import NEVER_MS, Window
 
 IN_WINDOW = "ifnull(at_ms, -1) BETWEEN :since AND :until"
 """A condition on a row's time. What has no time falls only in a window with no start."""
@@ -32,7 +32,7 @@ class Scope:
         since_ms, until_ms = wanted.window
         self._values = {
             "since": -1 if since_ms is None else since_ms,
-            "until": 1 << 62 if until_ms is None else until_ms - 1,
+            "until": NEVER_MS if until_ms is None else until_ms - 1,
             "project": self.filter.project,
             "name": self.filter.session,
             "mode": wanted.mode,

@@ -18,6 +18,7 @@ Numbers = Mapping[str, Fraction | None]
 Truths = Mapping[str, bool | None]
 
 _MAX_CHARS = 500
+_MAX_DIGITS = 30
 _NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
 _PERCENT = re.compile(rf"{_NUMBER}\s*%")
 _COMPARISONS: dict[type, Callable[[Fraction, Fraction], bool]] = {
@@ -54,6 +55,8 @@ def constant(text: str) -> Fraction:
     found = re.fullmatch(rf"\s*{_NUMBER}\s*(%?)\s*", text[:_MAX_CHARS])
     if not found:
         raise ConditionError(f'{text!r} is not a number such as "0.5" or "2.5%"')
+    if len(found[1]) > _MAX_DIGITS:
+        raise ConditionError(f"a number can have at most {_MAX_DIGITS} digits")
     return Fraction(found[1]) / (100 if found[2] else 1)
 
 

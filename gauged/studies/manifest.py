@@ -21,6 +21,7 @@ from gauged.evidence.segments import Segment
 from gauged.gauges.contents import Contents
 from gauged.gauges.markers import markers
 from gauged.harness import versions
+from gauged.harness.transcript import length_before
 from gauged.ingest import claims
 from gauged.ingest.stores import Stores
 from gauged.studies import memories, notes, population, spec_file
@@ -31,7 +32,7 @@ from gauged.studies.population import Candidate, Member, Sieve
 from gauged.studies.registry import Registration
 from gauged.studies.spec import ANALYSER, Spec, Written
 from gauged.text import key_of
-from gauged.window import Window
+from gauged.window import NEVER_MS, Window
 
 _RUN_CHARS = 12
 
@@ -104,17 +105,20 @@ class Question(NamedTuple):
 
 
 def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manifest:
-    """No clock is read: an open window closes with the last of its sessions."""
+    """No clock is read: an open window closes with the last of its sessions.
+
+    Where the question closes it, nothing from after that enters, not even a resumed session's rest.
+    """
     spec, registration, window = question.written.spec, question.registration, question.window
     if registration:
         window = Window(registration.at_ms, window.until_ms)
-        sieve = Sieve(spec.population, registration.at_ms, window)
+        sieve = Sieve(spec.population, registration.at_ms)
     else:
-        sieve = Sieve(
-            msgspec.structs.replace(spec.population, needs=()), 0, window, question.project
-        )
-    chosen = population.select(population.candidates(db), sieve)
-    until_ms = window.until_ms or max((one.ended_ms + 1 for one in chosen.included), default=None)
+        uncovered_too = msgspec.structs.replace(spec.population, needs=())
+        sieve = Sieve(uncovered_too, 0, window.since_ms, question.project)
+    close_ms = window.until_ms
+    chosen = population.select(population.candidates(db, 0, close_ms), sieve)
+    until_ms = close_ms or max((one.ended_ms + 1 for one in chosen.included), default=None)
     marked = (
         markers(Contents(db, stores), Window(window.since_ms, until_ms)) if chosen.included else []
     )
@@ -122,6 +126,7 @@ def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manife
     projects = [one.project for one in chosen.included if one.project]
     needs_notes = families & {Family.TIERS, Family.CENSUS}
     needs_memories = families - {Family.POPULATION, Family.CATALOG}
+    listed = notes.listed(db, stores, projects) if needs_notes else []
     return Manifest(
         spec=spec,
         spec_sha256=question.written.sha256,
@@ -134,10 +139,10 @@ def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manife
         uncovered=sum(bool({*one.missing} & {*spec.population.needs}) for one in chosen.judged),
         claude_versions=_version_range(chosen.judged),
         changes=[Change(marker.at, marker.source, marker.what) for marker in marked],
-        sessions=[_transcribed(db, stores, one.member) for one in chosen.included],
-        memories=memories.described(db, stores.archive.catalog) if needs_memories else [],
-        memory_files=_memory_files(db, stores.archive) if needs_memories else [],
-        notes=notes.listed(db, stores, projects) if needs_notes else [],
+        sessions=[_transcribed(db, stores, one.member, close_ms) for one in chosen.included],
+        memories=memories.described(db, stores.archive.catalog, close_ms) if needs_memories else [],
+        memory_files=_memory_files(db, stores.archive, close_ms) if needs_memories else [],
+        notes=[note for note in listed if note.created_ms < (close_ms or NEVER_MS)],
     )
 
 
@@ -187,29 +192,42 @@ def _held(archive: Archive, file: int, length: int) -> Held:
     return held
 
 
-def _transcribed(db: sqlite3.Connection, stores: Stores, member: Member) -> Transcribed:
+def _length_at(archive: Archive, file: int, length: int, close_ms: int) -> int:
+    stored = segments_of(archive, Held(file, length, ""))
+    return length_before(b"".join(_prefix(archive.folder, stored, length)), close_ms)
+
+
+def _transcribed(
+    db: sqlite3.Connection, stores: Stores, member: Member, close_ms: int | None
+) -> Transcribed:
     """The lengths are those that the index read: the daemon may have archived more since."""
     query = (
         "SELECT file, size FROM parts JOIN sources USING (file) WHERE session = ? ORDER BY number"
     )
-    parts = [_held(stores.archive, *part) for part in db.execute(query, (member.session,))]
+    lengths = db.execute(query, (member.session,)).fetchall()
+    if close_ms:
+        lengths = [(file, _length_at(stores.archive, file, n, close_ms)) for file, n in lengths]
+    parts = [_held(stores.archive, file, length) for file, length in lengths if length]
     (name,) = db.execute(
         "SELECT name FROM sessions WHERE session = ?", (member.session,)
     ).fetchone()
     first = stores.ledger.fetch(
         "SELECT manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
-        " ORDER BY at_ms, id LIMIT 1",
+        " AND at_ms < ? ORDER BY at_ms, id LIMIT 1",
         name,
+        close_ms or NEVER_MS,
     )
     inherited = sorted(claims.inherited_keys(db, member.session))
     return Transcribed(member, parts, inherited, first[0][0] if first else None)
 
 
-def _memory_files(db: sqlite3.Connection, archive: Archive) -> list[Held]:
-    query = (
-        "SELECT file, size FROM memory_files JOIN sources USING (file) ORDER BY name, generation"
+def _memory_files(db: sqlite3.Connection, archive: Archive, close_ms: int | None) -> list[Held]:
+    rows = db.execute(
+        "SELECT file, size FROM memory_files JOIN sources USING (file) WHERE at_ms < ?"
+        " ORDER BY name, generation",
+        (close_ms or NEVER_MS,),
     )
-    return [_held(archive, file, size) for file, size in db.execute(query)]
+    return [_held(archive, file, size) for file, size in rows]
 
 
 def _registered(registration: Registration) -> Registered:

@@ -93,6 +93,7 @@ FAMILIES = {
         "median_rate": Measure("median rate of re-reading", "percent"),
         "indexed_reread": Measure("indexed files read again"),
         "orphan_reread": Measure("orphans read again"),
+        "orphan_reread_kept": Measure("without deleted files", deconfounds="orphan_reread"),
         "days_to_reread": Measure("median days to a re-read", "number"),
         "ever_reread_any_age": Measure("files of any age read again"),
     },

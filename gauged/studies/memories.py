@@ -14,7 +14,7 @@ from gauged.index import store
 from gauged.studies.population import Timeline
 from gauged.studies.spec import Population
 from gauged.text import key_of
-from gauged.window import DAY_MS
+from gauged.window import DAY_MS, NEVER_MS
 
 
 class Memory(Struct, array_like=True):
@@ -31,6 +31,8 @@ class Memory(Struct, array_like=True):
     index_text: int | None = None
     versions: list[tuple[int, int]] = field(default_factory=list)
     """Since when each text of it has existed, and that text."""
+    is_deleted: bool | None = None
+    """From a folder that is still there. None in a closed window: a deletion has no date."""
 
     def eligible(self, timeline: Timeline) -> int:
         """How many sessions of its project began after it and never wrote to it."""
@@ -65,19 +67,27 @@ class Ripeness(NamedTuple):
         ]
 
 
-def dated(db: sqlite3.Connection) -> dict[str, Memory]:
+def dated(db: sqlite3.Connection, until_ms: int = NEVER_MS) -> dict[str, Memory]:
     """Every memory file that was written or archived, deleted ones too, without its texts."""
-    known = {folder for (folder,) in db.execute("SELECT DISTINCT folder FROM memory_files")}
-    query = "SELECT 1 FROM versions WHERE folder = ? AND kind = ? LIMIT 1"
+    values = {"until": until_ms, "index": Kind.MEMORY_INDEX, "memory": Kind.MEMORY}
+    # A folder that was archived had the index of that time, or none. A later one tells neither.
+    archived = (
+        "SELECT folder FROM memory_files GROUP BY folder"
+        " HAVING ifnull(min(CASE kind WHEN :index THEN at_ms END), min(at_ms)) < :until"
+    )
+    known = {folder for (folder,) in db.execute(archived, values)}
+    seen = "SELECT 1 FROM versions WHERE folder = :folder AND kind = :index AND at_ms < :until"
     found: dict[str, Memory] = {}
     for path, folder, at_ms, writer in db.execute(
-        "SELECT name, folder, min(at_ms), NULL FROM memory_files WHERE kind = ? GROUP BY name"
+        "SELECT name, folder, min(at_ms), NULL FROM memory_files"
+        " WHERE kind = :memory AND at_ms < :until GROUP BY name"
         " UNION ALL SELECT path, folder, min(at_ms), session FROM memory_writes"
-        " WHERE path != folder || '/' || ? GROUP BY path, session ORDER BY 1, 4",
-        (Kind.MEMORY, markdown.INDEX_NAME),
+        " WHERE path != folder || '/' || :name AND ifnull(at_ms, 0) < :until"
+        " GROUP BY path, session ORDER BY 1, 4",
+        values | {"name": markdown.INDEX_NAME},
     ):
         if path not in found:
-            is_known = folder in known or db.execute(query, (folder, Kind.MEMORY_INDEX)).fetchone()
+            is_known = folder in known or db.execute(seen, values | {"folder": folder}).fetchone()
             found[path] = Memory(key_of(path), key_of(folder), at_ms, bool(is_known))
         memory = found[path]
         memory.created_ms = min(filter(None, (memory.created_ms, at_ms)), default=None)
@@ -85,16 +95,19 @@ def dated(db: sqlite3.Connection) -> dict[str, Memory]:
     return found
 
 
-def described(db: sqlite3.Connection, catalog: Catalog) -> list[Memory]:
-    """Every memory file on record, with its texts and its place in the index as they are now."""
-    found = dated(db)
+def described(db: sqlite3.Connection, catalog: Catalog, close_ms: int | None) -> list[Memory]:
+    """Every memory file on record, with its texts and its place in the index, then or now."""
+    until_ms = close_ms or NEVER_MS
+    found = dated(db, until_ms)
     latest: dict[str, int] = {}
     members: dict[str, set[str]] = defaultdict(set)
     indexes: dict[str, str] = {}
     for folder, path, kind, text, since_ms in db.execute(
-        "SELECT scope, name, kind, text, since_ms FROM known WHERE kind IN (?, ?)"
+        "SELECT scope, name, kind, text, since_ms FROM known k WHERE kind IN (?1, ?2) AND EXISTS"
+        " (SELECT 1 FROM memory_files WHERE text = k.text AND name = k.name AND at_ms < ?3"
+        "  UNION ALL SELECT 1 FROM versions WHERE text = k.text AND name = k.name AND at_ms < ?3)"
         " ORDER BY since_ms, text",
-        (Kind.MEMORY, Kind.MEMORY_INDEX),
+        (Kind.MEMORY, Kind.MEMORY_INDEX, until_ms),
     ):
         latest[path] = text
         if kind == Kind.MEMORY_INDEX:
@@ -102,15 +115,19 @@ def described(db: sqlite3.Connection, catalog: Catalog) -> list[Memory]:
         else:
             memory = found.setdefault(path, Memory(key_of(path), key_of(folder), None, False))
             memory.versions.append((since_ms, text))
-    latest.update(db.execute("SELECT name, text FROM memory_files ORDER BY generation"))
+    archived = "SELECT name, text FROM memory_files WHERE at_ms < ? ORDER BY generation"
+    latest.update(db.execute(archived, (until_ms,)))
+    in_use = {memory.folder for path, memory in found.items() if catalog.is_present(path)}
     folders = {key_of(folder): folder for folder in indexes}
     for path, memory in found.items():
         memory.text = latest.get(path)
+        is_deleted = memory.folder in in_use and not catalog.is_present(path)
+        memory.is_deleted = None if close_ms else is_deleted
         if memory.folder in folders:
             members[folders[memory.folder]].add(path)
     for folder, paths in members.items():
         # Where the whole folder has gone, its last index still says what was indexed.
-        if catalog.is_present(indexes[folder]) or not any(map(catalog.is_present, paths)):
+        if close_ms or key_of(folder) not in in_use or catalog.is_present(indexes[folder]):
             text = latest[indexes[folder]]
             named = {pointer.target for pointer in pointers(store.text(db, text), folder)}
             for path in paths:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from gauged import fingerprint
 from gauged.facts import Action, Bundle, Call, Kind, Load, Prompt, Reply, Result, Step
 from gauged.harness import tools
+from gauged.harness.memory import Subjects
 
 _WORDS = 8
 # The harness's own ways of delivering memory. Everything else that it loads is another file.
@@ -17,7 +18,7 @@ class Shown(Struct):
     """Where a fingerprint stood in the session, other than in what the model wrote."""
 
     elsewhere: bool = False
-    """In what the user gave it, or in a file that was loaded."""
+    """In what the user gave it, in a file that was loaded, or in output from outside the memory."""
     in_index: bool = False
     files: set[str] = field(default_factory=set)
     """Those whose Read held it."""
@@ -40,6 +41,7 @@ def shown(
     steps: Iterable[Step],
     boot_text: Bundle,
     name_of: Callable[[str], str],
+    subjects: Subjects,
 ) -> dict[int, Shown]:
     found = {key: Shown() for key in quoted}
     calls: dict[tuple[str, str], tuple[Call, str | None]] = {}
@@ -65,12 +67,20 @@ def shown(
                     one.files.add(name_of(call.target))
             elif call.action in (Action.SHELL, Action.SEARCH):
                 for one in holders(step.text):
-                    one.shell_files.append(set(map(name_of, tools.shell_effects(call, cwd).reads)))
+                    read = set(map(name_of, tools.shell_effects(call, cwd).reads))
+                    one.shell_files.append(read)
+                    one.elsewhere |= not (read or subjects.names_a_folder(_places(call, cwd, step)))
     for item in (item for bundle in bundles for item in bundle.items):
         for one in holders(item.text) if item.kind not in _DELIVERIES else ():
             one.in_index |= item.kind is Kind.MEMORY_INDEX
             one.elsewhere |= item.kind is not Kind.MEMORY_INDEX
     return found
+
+
+def _places(call: Call, cwd: str | None, result: Result) -> str:
+    """Whatever says where a search or a command looked. A hit starts with its file."""
+    hits = (line.partition(":")[0] for line in result.text.split("\n"))
+    return "\n".join([cwd or "", *tools.strings_in(call.arguments), *hits])
 
 
 def _runs(text: str) -> Iterator[tuple[bytes, ...]]:

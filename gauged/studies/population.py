@@ -14,14 +14,13 @@ from gauged.facts import UNKNOWN, Kind
 from gauged.home import TRIAL_PREFIX
 from gauged.studies.spec import Population
 from gauged.text import key_of
-from gauged.window import Window
+from gauged.window import NEVER_MS
 
 EXCLUSIONS = {
     "started_by_gauged": "started by gauged",
     "undated": "with no time on record",
     "before_registration": "begun before the registration",
     "before_window": "begun before the window",
-    "after_window": "begun after the window",
     "other_project": "of other projects",
     "no_transcript": "with no transcript",
     "unreadable": "with a damaged transcript",
@@ -32,13 +31,13 @@ EXCLUSIONS = {
 }
 _SESSIONS = """
 SELECT s.session, started_ms, ended_ms, mode, project, cwd, s.version, s.evidence,
-       CASE WHEN b.requests THEN 1
-            ELSE EXISTS (SELECT 1 FROM requests WHERE session = s.session) END,
+       CASE WHEN b.requests AND ended_ms < :until THEN 1 ELSE EXISTS
+           (SELECT 1 FROM requests WHERE session = s.session AND ifnull(at_ms, 0) < :until) END,
        EXISTS (SELECT 1 FROM notes WHERE session = s.session AND kind IN ('damaged', 'failed'))
            AS is_damaged,
        b.evidence, b.unknown
 FROM sessions s LEFT JOIN boots b ON b.session = s.session AND b.number = 0
-WHERE (s.evidence NOT NULL OR is_damaged) AND ifnull(started_ms, 0) >= ?
+WHERE (s.evidence NOT NULL OR is_damaged) AND ifnull(started_ms, 0) BETWEEN :since AND :until - 1
 ORDER BY started_ms, name"""
 
 
@@ -72,7 +71,7 @@ class Candidate(Struct):
 class Sieve(NamedTuple):
     wanted: Population
     registered_ms: int = 0
-    window: Window = Window()
+    since_ms: int | None = None
     project: str | None = None
 
 
@@ -83,7 +82,10 @@ class Selection(NamedTuple):
     excluded: dict[str, int]
 
 
-def candidates(db: sqlite3.Connection, since_ms: int = 0) -> list[Candidate]:
+def candidates(
+    db: sqlite3.Connection, since_ms: int = 0, until_ms: int | None = None
+) -> list[Candidate]:
+    """As things stood at `until_ms`."""
     hashed = functools.cache(key_of)
     scopes = defaultdict(list)
     query = (
@@ -92,7 +94,7 @@ def candidates(db: sqlite3.Connection, since_ms: int = 0) -> list[Candidate]:
     for session, scope in db.execute(query, (since_ms,)):
         scopes[session].append(hashed(scope))
     found = []
-    rows = db.execute(_SESSIONS, (since_ms,))
+    rows = db.execute(_SESSIONS, {"since": since_ms, "until": until_ms or NEVER_MS})
     for session, started_ms, ended_ms, mode, project, cwd, version, *facts in rows:
         evidence, has_reply, is_damaged, boot_evidence, unknown_kinds = facts
         missing = ("boot_text",) if boot_evidence in (None, UNKNOWN) else ()
@@ -169,7 +171,7 @@ def _flaw(evidence: str, has_reply: bool, is_damaged: bool) -> str | None:
 
 
 def _exclusion(candidate: Candidate, sieve: Sieve) -> str | None:
-    wanted, registered_ms, window, project = sieve
+    wanted, registered_ms, since_ms, project = sieve
     started_ms = candidate.member.started_ms
     if candidate.is_trial:
         return "started_by_gauged"
@@ -177,8 +179,8 @@ def _exclusion(candidate: Candidate, sieve: Sieve) -> str | None:
         return candidate.flaw or "undated"
     if started_ms <= registered_ms:
         return "before_registration"
-    if not window.holds(started_ms):
-        return "before_window" if started_ms < (window.since_ms or 0) else "after_window"
+    if started_ms < (since_ms or 0):
+        return "before_window"
     if project and candidate.project != project:
         return "other_project"
     if candidate.flaw:

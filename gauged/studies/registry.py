@@ -40,7 +40,7 @@ class Looks(Struct):
     """The others', oldest first. The first is the study's result."""
 
 
-_DECISIVE = ("refuted", "supported", "revised")
+DECISIVE = ("refuted", "supported", "revised")
 REGISTRATIONS = Journal("study-registration", Frozen)
 LOOKS = Journal("study-look", Look)
 
@@ -109,7 +109,7 @@ def looks_at(ledger: Ledger, registration: Registration) -> Looks:
     }
     own = [look for look in later.values() if look.registration == registration.id]
     return Looks(
-        before_floor=sum(look.verdict not in _DECISIVE for look in own),
+        before_floor=sum(look.verdict not in DECISIVE for look in own),
         exploratory=sum(look.registration is None for look in later.values()),
-        verdicts=[look.verdict for look in own if look.verdict and look.verdict in _DECISIVE],
+        verdicts=[look.verdict for look in own if look.verdict and look.verdict in DECISIVE],
     )

@@ -35,6 +35,9 @@ def measure(corpus: Corpus, members: list[Member]) -> Reading:
             ),
             "indexed_reread": share_of(m.path in names for m in ripe if m.is_indexed),
             "orphan_reread": share_of(m.path in names for m in ripe if not m.is_indexed),
+            "orphan_reread_kept": share_of(
+                m.path in names for m in ripe if not m.is_indexed and m.is_deleted is False
+            ),
             "days_to_reread": median_of(
                 Fraction(first_ms[m.path] - (m.created_ms or 0), DAY_MS)
                 for m in ripe

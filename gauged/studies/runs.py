@@ -16,7 +16,7 @@ from gauged.studies.analysis import analyse
 from gauged.studies.corpus import Corpus
 from gauged.studies.lookup import Study
 from gauged.studies.manifest import Manifest, Question
-from gauged.studies.registry import LOOKS, Look
+from gauged.studies.registry import DECISIVE, LOOKS, Look
 from gauged.studies.result import Result
 from gauged.studies.share import Shared
 
@@ -70,6 +70,13 @@ def last(ledger: Ledger, study: Study, *, exploratory: bool) -> Entry[Look] | No
     explored = [entry for entry in taken if entry.body.registration is None]
     counted = [e for e in taken if registration and e.body.registration == registration.id]
     return next(reversed(explored if exploratory else counted or explored), None)
+
+
+def result_of(ledger: Ledger, study: Study) -> Entry[Look] | None:
+    """The registration's first verdict. Running on until another comes does not replace it."""
+    counted = study.registration and study.registration.id
+    taken = (e for e in looks(ledger, study.written.spec.name) if e.body.registration == counted)
+    return next((entry for entry in taken if entry.body.verdict in DECISIVE), None)
 
 
 def find(ledger: Ledger, study: Study, typed: str, *, exploratory: bool) -> Entry[Look]:

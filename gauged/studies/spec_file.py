@@ -16,7 +16,7 @@ from gauged.settings import toml_fault
 from gauged.studies import conditions
 from gauged.studies.conditions import ConditionError
 from gauged.studies.measures import FLOORS, MEASURES
-from gauged.studies.spec import Spec, Written
+from gauged.studies.spec import Borrowed, Spec, Written
 from gauged.text import encoding_of
 
 RECORDED_STUDIES = ("c29", "c34")
@@ -65,6 +65,7 @@ def _parse(data: bytes, source: str) -> Written:
         text = data.decode(encoding_of(data)).replace("\r\n", "\n")
         table = tomllib.loads(text)
         _check_floors(table.get("floors"))
+        _check_borrowed(table.get("borrowed"))
         spec = msgspec.convert(table, Spec)
         spec.name = spec.name.lower()
         _check(spec)
@@ -83,6 +84,14 @@ def _check_floors(floors: object) -> None:
             raise _BadKeyError(f"floors.{name}", f"a floor is one of {', '.join(FLOORS)}")
         if type(least) is not int or least < 0:
             raise _BadKeyError(f"floors.{name}", "it must be a whole number, 0 or more")
+
+
+def _check_borrowed(borrowed: object) -> None:
+    for name, constant in borrowed.items() if isinstance(borrowed, dict) else ():
+        try:
+            msgspec.convert(constant, Borrowed)
+        except msgspec.ValidationError as error:
+            raise _BadKeyError(f"borrowed.{name}", error) from None
 
 
 def _check(spec: Spec) -> None:

@@ -98,7 +98,9 @@ def trace_of(job: Job) -> Trace:
     trace = tracer.finished()
     if found := tracer.quoted:
         steps = (step for step, _ in _Frozen(job))
-        trace.quoted = passages.shown(found, steps, tracer.boot_text(), tracer.name_of)
+        trace.quoted = passages.shown(
+            found, steps, tracer.boot_text(), tracer.name_of, job.evidence.subjects
+        )
     return trace
 
 

@@ -134,6 +134,7 @@ def _c34_cells(export: c34_share.Shared, intervals: bool) -> Cells:
             elif figure is not None:
                 cells[row] = shown(name, msgspec.convert(figure, Figure, from_attributes=True))
     facts = {
+        "questions written by": export.questions_by,
         "authoring tokens": export.authoring_tokens,
         "checks failed": sum(passed is False for passed in export.checks.values()),
         "models": ", ".join(export.models) or None,

@@ -1,5 +1,6 @@
 """Whether the records can bear a verdict at all."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from gauged.studies.c34.scoring import Scores, is_valid
 
 VALID_FLOOR = 115
 VOIDING = ("blind", "frozen_first")
+_DISTURBED = re.compile("drift|outage|budget", re.IGNORECASE)
 _NEED_A_FREEZE = (*VOIDING, "frozen_files", "prompt", "finished")
 
 
@@ -38,6 +40,8 @@ def check(records: Records, texts: Mapping[str, str], scores: Scores) -> list[Ch
     scored = ", ".join(f"{arm.label} {len(scores[arm])}" for arm in JUDGED_ARMS)
     valid = sum(is_valid(question, texts) for question in records.questions)
     unread = sum(run.arm.reads and run.files_read is None for run in answers)
+    errors = [run.error_class or "" for run in records.last_runs().values() if run.is_error]
+    cut = sum(bool(_DISTURBED.search(error)) for error in errors)
     checks = [
         Check(
             "scored",
@@ -52,6 +56,7 @@ def check(records: Records, texts: Mapping[str, str], scores: Scores) -> list[Ch
         _corpus(records),
         Check("read_records", not unread, f"Answers without a record of their reads: {unread}."),
         _model(answers),
+        Check("undisturbed", not cut, f"Runs lost to drift, an outage or the budget: {cut}."),
     ]
     if records.freeze is None:
         return [*checks, *(Check(name, None, f"No {FREEZE}.") for name in _NEED_A_FREEZE)]

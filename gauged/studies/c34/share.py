@@ -9,7 +9,7 @@ import gauged
 from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
 from gauged.gauges.reading import Rate
-from gauged.studies.c34.records import Arm, sha256
+from gauged.studies.c34.records import Arm, Author, sha256
 from gauged.studies.c34.result import ArmResult, Result
 from gauged.studies.spec import Verdict
 
@@ -44,6 +44,7 @@ class Shared(Struct):
     authoring_tokens: int | None
     evidence_sha256: str
     """Of the result's manifest."""
+    questions_by: Author | None = None
 
 
 _RESULTS = Journal("c34-result", Shared)
@@ -64,6 +65,7 @@ def record(ledger: Ledger, at_ms: int, result: Result) -> None:
         arms={arm: _counts(figures) for arm, figures in result.arms.items()},
         authoring_tokens=result.authoring_tokens,
         evidence_sha256=sha256(msgspec.json.encode(result.manifest)),
+        questions_by=result.questions_by,
     )
     _RESULTS.add(ledger, at_ms, shared)
 
