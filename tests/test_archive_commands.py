@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -152,6 +153,52 @@ def test_restore_leaves_a_deliberately_deleted_memory_deleted(world):
     assert not deleted.exists()
 
 
+def test_a_rewritten_transcript_is_only_here_and_its_stub_is_not_what_comes_back(world):
+    session = world.session().prompt("hi").say("hello").save()
+    whole = session.path.read_bytes()
+    world.run("sync")
+    put(session.path, '{"type": "last-prompt"}\n')
+
+    listed = world.json("archive", "list")
+    assert (listed["rows"][0]["only_here"], listed["archive"]["only_here"]) == (1, 1)
+    session.path.unlink()
+    world.run("archive", "restore", session.id)
+    assert session.path.read_bytes() == whole
+
+
+def test_of_a_session_that_moved_and_went_on_only_the_longer_copy_comes_back(world):
+    session = world.session().prompt("hi").say("hello").save()
+    world.run("sync")
+    moved = put(world.root / "projects/-moved" / session.path.name, session.path.read_bytes())
+    session.path.unlink()
+    session.path = moved
+    session.prompt("more").say("yes")
+
+    world.run("archive", "restore", session.id, "--to", world.base / "out")
+    assert tree_of(world.base / "out/projects") == {f"-moved/{moved.name}": moved.read_bytes()}
+
+
+def test_damage_that_verify_found_is_no_longer_called_safe(world):
+    lost, _ = (world.session().prompt("hi").say("hello") for _ in range(2))
+    world.run("sync")
+    lost.path.unlink()
+    DAMAGE["truncated"](world.segments(lost.path)[0])
+    world.run("archive", "verify", check=False)
+
+    assert "1 of 2 files safe" in world.run("report").out
+    assert str(lost.path) in world.findings("fail")
+
+
+def test_a_deleted_archive_is_noticed_and_filled_again_from_the_sources(world):
+    session = world.session().prompt("hi").say("hello")
+    world.run("sync")
+    shutil.rmtree(world.home.archive)
+
+    assert "damaged or missing" in world.findings("fail")
+    assert "is empty" in world.run("sync").err
+    assert world.archived(session.path) == session.path.read_bytes()
+
+
 def test_the_real_sweep_takes_an_aged_session_and_the_real_program_resumes_its_restore(
     world, claude
 ):
@@ -238,6 +285,37 @@ class TestForget:
         os.utime(path)
 
         assert [row["id"] for row in world.rows("sessions")] == [neighbour.id]
+        assert holders_of(world, SECRET) == []
+
+    def test_a_name_or_a_folder_never_stands_for_another_project(self, world):
+        world.session(world.base / "work").prompt("hi")
+        world.session(f"{world.project}-admin").prompt("hi")
+
+        assert "No project" in world.fail("archive", "forget", "--project", world.project, "--yes")
+        assert "app-admin?" in world.fail("archive", "forget", "--project", "app", "--yes")
+        assert world.corpus()["sessions"] == 2
+
+    def test_a_project_with_only_memories_left_goes_by_its_path(self, world):
+        memory(world, text=SECRET)
+
+        assert world.memory.parent.name in world.run("archive", "list").out
+        world.run("archive", "forget", "--project", world.project, "--yes")
+        assert holders_of(world, SECRET) == []
+
+    def test_what_is_shared_or_cannot_be_told_is_named_as_staying(self, world):
+        for name in ("a_b", "a-b"):
+            folder = world.session(f"/w/{name}").prompt("hi").path.parent
+        shared = put(folder / "memory/note.md", "ours")
+        stray = put(world.home.archive / "stray.0001.000000000000.zst", "no label")
+
+        said = world.run("archive", "forget", "--project", "a_b", "--dry-run").out
+        assert (str(shared) in said, str(stray) in said) == (True, True)
+
+    def test_an_excluded_folders_memories_stay_out_once_its_transcripts_are_gone(self, world):
+        put(world.home.config, f"[archive]\nexclude = ['{world.project.parent}']")
+        memory(world, text=SECRET)
+
+        assert "excluded" in world.run("report").out
         assert holders_of(world, SECRET) == []
 
     def test_before_a_date_keeps_what_went_on_after_it(self, world):

@@ -140,6 +140,21 @@ class TestSettings:
         assert os.readlink(world.settings) == str(store / "link.json")
         assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == ("{}", 0o640)
 
+    @pytest.mark.parametrize("text", ['{"hooks":{"PreToolUse":[]},"a":1.10}', '{"hooks":{}}'])
+    def test_uninstall_gives_back_empty_keys_too_even_under_a_newer_format(self, world, text):
+        put(world.settings, text)
+        world.install_hooks_only()
+        put(world.home.format, "99")
+        world.run("uninstall")
+
+        assert world.settings.read_text() == text
+
+    def test_the_report_notices_that_the_hooks_have_gone(self, world):
+        world.install_hooks_only()
+        assert "gauged install" not in world.run("report").out
+        put(world.settings, "{}")
+        assert "gauged install" in world.run("report").out
+
     def test_a_read_only_target_is_refused(self, world):
         put(world.settings, "{}").chmod(0o444)
 

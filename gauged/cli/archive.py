@@ -45,14 +45,11 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
             for row in held(synced.db, synced.stores)
             if (row.only_here or not only_here) and wanted in (None, row.project)
         ]
-        totals = safety(synced.stores.archive, synced.unreadable)
+        totals = safety(synced)
         columns = [
             Column("changed", lambda row: words.minute(row.changed_at), right=True),
             Column("what", lambda row: row.id[:8] if row.kind == "session" else row.kind),
-            Column(
-                "project",
-                lambda row: words.last_part(row.project or row.id * (row.kind != "session")),
-            ),
+            Column("project", _project),
             Column("files", lambda row: words.number(row.files), right=True),
             Column("size", lambda row: words.size(row.source_bytes), right=True),
             Column("only here", _only_here),
@@ -72,6 +69,12 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
         )
 
     console.print_table(ask(question), output)
+
+
+def _project(row: HeldRow) -> str:
+    """A memory folder that no session claims goes by the folder that holds it."""
+    folder = "" if row.kind == "session" else row.id.removesuffix("/memory")
+    return words.last_part(row.project or folder)
 
 
 def _only_here(row: HeldRow) -> str:
@@ -137,18 +140,15 @@ def restore(
 
     def question(synced: Synced) -> tuple[list[str], list[tuple[str, str]], int]:
         names = [find_session(synced.db, clean(typed)) for typed in sessions]
-        files = files_to_restore(synced.db, synced.stores, names, generation)
+        files = files_to_restore(synced.db, synced.stores, names, generation, into_one=bool(to))
         outcomes = []
         with console.Terminal().progress("Restoring", len(files)) as advance:
             for file in files:
                 tree = layout.tree_in(layout.as_root(to), file.tree) if to else file.tree
                 outcomes.append(restoring.restore(synced.stores.archive, file, tree))
                 advance(1)
-        return (
-            names,
-            outcomes,
-            sum(file.generation > 1 and file.path.endswith(".jsonl") for file in files),
-        )
+        rewritten = (file.generation > 1 and file.path.endswith(".jsonl") for file in files)
+        return names, outcomes, sum(rewritten)
 
     names, outcomes, rewritten = ask(question)
     results = [result for _, result in outcomes]
@@ -163,8 +163,8 @@ def restore(
         print(f"Restored {count(done, 'file')}" + f"; {there:,} already there" * bool(there) + ".")
     if rewritten:
         console.tell(
-            f"{count(rewritten, 'transcript')} had been rewritten. For the "
-            "first text, add --generation 1."
+            f"{count(rewritten, 'transcript')} had been rewritten, and may lack earlier turns. "
+            "For the first text, add: --generation 1 --to FOLDER"
         )
     if complete and len(names) == 1:
         console.tell(f"To go on with it, run in its project's folder: claude --resume {names[0]}")

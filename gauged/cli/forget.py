@@ -9,7 +9,7 @@ from gauged.cli.source import ask
 from gauged.errors import GaugedError
 from gauged.experiments.crossover import lifecycle
 from gauged.home import Home
-from gauged.index.scope import find_project, find_session
+from gauged.index.scope import find_session
 from gauged.ingest import forget as forgetting
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
@@ -24,7 +24,9 @@ _SHOWN = 10
 @click.command()
 @click.argument("sessions", metavar="[SESSION]...", nargs=-1)
 @click.option("--session", "more", multiple=True, hidden=True)
-@click.option("--project", metavar="NAME", help="This project's sessions and memories.")
+@click.option(
+    "--project", metavar="NAME", help="By its path or whole name: its sessions and memories."
+)
 @click.option("--before", metavar="DATE", help=f"What ended before this day: {options.DATES}.")
 @options.dry_run
 @options.yes
@@ -48,7 +50,7 @@ def forget(
 
     def question(synced: Synced) -> tuple[forgetting.Plan, str | None, list[int]]:
         names = [find_session(synced.db, clean(one)) for one in typed]
-        found = project and find_project(synced.db, clean(project))
+        found = project and forgetting.find_project(synced.db, synced.stores, clean(project))
         plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
         return plan, found, lifecycle.naming(synced.stores.ledger, plan.project)
 
@@ -89,6 +91,7 @@ def _preview(plan: forgetting.Plan, project: str | None, experiments: list[int])
         )
     for heading, names in (
         ("These forks stay and hold copies. To remove the text, forget them too:", plan.forks),
-        ("These memories stay, and were written to by what goes:", plan.memories),
+        ("These memories stay, though what goes wrote or shared them:", plan.memories),
+        ("These damaged copies name no session and stay. Delete them by hand:", plan.strays),
     ):
         yield from [heading, *(f"  {name}" for name in names)] if names else ()

@@ -41,7 +41,7 @@ _MEANINGS = {
     "spool_lag_seconds": "The age of the oldest of them.",
     "archive_readable": "1 if the ledger, the archive and the config can be read.",
     "archive_files": "Files in the archive.",
-    "archive_only_here_files": "Archived files whose source is gone.",
+    "archive_only_here_files": "Archived files whose source is gone or was rewritten.",
     "archive_stored_bytes": "The archive's size on disk.",
     "archive_waiting_files": "Source files with bytes that are not yet archived.",
     "archive_lag_seconds": "The longest that one of them has waited since it last changed.",

@@ -27,6 +27,7 @@ class Archive:
         self.folder = str(home.archive)
         self._home = home
         self._unfinished = home.run / "archive.unfinished"
+        self._damage = home.run / "archive.damaged"
         try:
             self.catalog = Catalog(home.catalog)
         except sqlite3.DatabaseError as error:
@@ -93,6 +94,19 @@ class Archive:
     def read(self, file: File) -> Iterator[bytes]:
         for segment in self.catalog.segments(file):
             yield segments.read(self.folder, segment)
+
+    def note_damage(self, file_ids: set[int]) -> None:
+        disk.write_if_different(self._damage, " ".join(map(str, sorted(file_ids))).encode())
+
+    def damaged(self) -> set[str]:
+        """The sources whose copies the last verification left damaged."""
+        noted = self._damage.read_bytes().split() if self._damage.exists() else []
+        files = (self.catalog.file(int(one)) for one in noted if one.isdigit())
+        return {file.path for file in files if file}
+
+    def is_gone(self) -> bool:
+        """The catalog has files, and the folder has nothing."""
+        return not (self.catalog.is_bare() or os.listdir(self.folder))
 
     def remove(self, file: File) -> None:
         """Call it while `writing`. Folders that this empties go too: their names say something."""

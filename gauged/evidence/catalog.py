@@ -147,11 +147,14 @@ class Catalog:
             self.lost([file.path])
 
     def totals(self) -> Totals:
-        files, present, source_bytes, stored_bytes = self.db.execute(
+        """A transcript that was rewritten is not whole anywhere else."""
+        files, present, rewritten, source_bytes, stored_bytes = self.db.execute(
             "SELECT (SELECT count(DISTINCT path) FROM files), (SELECT count(*) FROM sources),"
+            " (SELECT count(DISTINCT path) FROM files CROSS JOIN sources USING (path)"
+            "  WHERE generation > 1 AND CAST(path AS TEXT) GLOB '*.jsonl'),"
             " total(length), total(stored) FROM segments"
         ).fetchone()
-        return Totals(files, files - present, int(source_bytes), int(stored_bytes))
+        return Totals(files, files - present + rewritten, int(source_bytes), int(stored_bytes))
 
     def _is_empty(self) -> bool:
         return not self.db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]

@@ -75,9 +75,6 @@ class Ledger:
     def roots(self) -> list[Path]:
         return [Path(os.fsdecode(path)) for (path,) in self.fetch("SELECT path FROM roots")]
 
-    def has_install(self) -> bool:
-        return bool(self.fetch("SELECT 1 FROM roots WHERE installed_at_ms NOT NULL"))
-
     def remember_roots(self, roots: Iterable[Path]) -> None:
         with self.db:
             for root in set(roots) - set(self.roots()):

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -29,33 +30,49 @@ class Verified(Struct):
     damage: list[Damage]
 
 
-def verify(archive: Archive, advance: Callable[[int], None], *, repair: bool) -> Verified:
-    """The caller must keep merges away, by holding the index lock."""
+class Survey(NamedTuple):
+    held: dict[File, list[Segment]]
+    missing: set[str]
+    """The sources of segments that are not on disk."""
+    strays: list[str]
+    """Segments on disk that the catalog does not have."""
+
+
+def survey(archive: Archive) -> Survey:
+    """Compare the catalog with the folder, and open no segment."""
     with archive.writing():
         held = {file: archive.catalog.segments(file) for file in archive.catalog.files()}
-        expected = {
-            segment.location(archive.folder) for found in held.values() for segment in found
-        }
-        strays = [
-            path
+        found = {
+            os.path.join(folder, name)
             for folder, _, names in os.walk(archive.folder)
             for name in names
             if name.endswith(segments.SUFFIX)
-            and (path := os.path.join(folder, name)) not in expected
-        ]
-    damage = []
+        }
+    sources = {s.location(archive.folder): s.path for some in held.values() for s in some}
+    return Survey(
+        held, {sources[gone] for gone in sources.keys() - found}, sorted(found - {*sources})
+    )
+
+
+def verify(archive: Archive, advance: Callable[[int], None], *, repair: bool) -> Verified:
+    """The caller must keep merges away, by holding the index lock."""
+    held, _, strays = survey(archive)
+    damage, left = [], set()
     with ThreadPoolExecutor(2) as pool:
         checked = pool.map(lambda file: list(_problems(archive, file, held[file])), held)
         for file, problems in zip(held, checked, strict=True):
             for segment, problem in problems:
                 fixed = repair and _repair(archive, segment, held[file])
                 damage.append(Damage(clean(file.path), clean(problem), fixed))
+                left.update([] if fixed else [file.id])
                 strays = [path for path in strays if path != segment.location(archive.folder)]
             advance(1)
     damage += [
         Damage(clean(path), "its label is unreadable, so its source is unknown") for path in strays
     ]
-    return Verified(len(held), len(expected), sum(file.size for file in held), damage)
+    archive.note_damage(left)
+    count = sum(map(len, held.values()))
+    return Verified(len(held), count, sum(file.size for file in held), damage)
 
 
 def _problems(archive: Archive, file: File, held: list[Segment]) -> Iterator[tuple[Segment, str]]:

@@ -3,15 +3,14 @@
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection
 from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.ingest.sources import files_with_sessions
 from gauged.ingest.stores import Stores
+from gauged.ingest.sync import Synced
 from gauged.text import clean
 from gauged.window import moment_of
 
@@ -35,15 +34,19 @@ class HeldRow(Struct):
     changed_at: datetime | None
     files: int
     only_here: int
-    """Files whose source is gone."""
+    """Files whose source is gone, and transcripts that were rewritten."""
     earlier_versions: int
     source_bytes: int
 
 
-def safety(archive: Archive, unreadable: Collection[str]) -> Safety:
+def safety(synced: Synced) -> Safety:
+    archive, unreadable = synced.stores.archive, synced.unreadable
+    met = synced.db.execute("SELECT DISTINCT name FROM notes WHERE kind = 'damaged'")
+    short = {*unreadable, *archive.damaged(), *(path for (path,) in met)}
+    unheld = sum(archive.catalog.latest(path) is None for path in unreadable)
     totals = archive.catalog.totals()
-    safe = totals.files - sum(archive.catalog.latest(path) is not None for path in unreadable)
-    return Safety(clean(archive.folder), *totals, safe, safe + len(unreadable))
+    out_of = totals.files + unheld
+    return Safety(clean(archive.folder), *totals, out_of - len(short), out_of)
 
 
 def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
@@ -65,7 +68,12 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
         groups.items(), key=lambda group: (_changed_ms(group[1]), group[0])
     ):
         paths = {file.path for file in files}
-        counts = (len(paths), sum(path not in present for path in paths), len(files) - len(paths))
+        rewritten = {f.path for f in files if f.generation > 1 and f.path.endswith(".jsonl")}
+        counts = (
+            len(paths),
+            len({p for p in paths if p not in present} | rewritten),
+            len(files) - len(paths),
+        )
         changed_at, size = moment_of(_changed_ms(files)), sum(file.size for file in files)
         rows.append(HeldRow(kind, name, projects.get(name), changed_at, *counts, size))
     return rows

@@ -1,6 +1,7 @@
 """Where Claude Code keeps things, and what a path in its config folder stands for."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,11 @@ def as_root(folder: str | Path) -> Path:
 
 def tree_of(root: Path) -> str:
     return str(root / "projects")
+
+
+def folder_name(project: str) -> str:
+    """Of a project in the `projects` tree. Several paths can give one name."""
+    return re.sub("[^A-Za-z0-9]", "-", project)
 
 
 def settings_of(root: Path) -> Path:

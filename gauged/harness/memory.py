@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from gauged.facts import Kind
-from gauged.harness import listings, markdown
+from gauged.harness import layout, listings, markdown
 from gauged.harness.attachments import instruction_item
 
 _DEFAULT = re.compile(r"/projects/([^/]+)/memory/(.+\.md)$")
@@ -22,7 +22,7 @@ _NO_ENTRY = re.compile(r"#+\s(?!.*\.md\b)|(> )?WARNING: MEMORY\.md")
 
 
 def default_folder(tree: str, project: str) -> str:
-    return f"{tree}/{re.sub('[^A-Za-z0-9]', '-', project)}/memory"
+    return f"{tree}/{layout.folder_name(project)}/memory"
 
 
 def is_custom(folder: str) -> bool:

@@ -1,5 +1,6 @@
 """Hook payloads: what the ledger keeps of one, and the steps that kept ones stand for."""
 
+import json
 import re
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -57,13 +58,27 @@ class Hooked(NamedTuple):
         return self.detail.get("source", "startup") if self.name == SESSION_START else None
 
 
+def _fault_of(payload: bytes) -> str:
+    try:
+        json.loads(payload)
+    except RecursionError:
+        return "nested too deeply"
+    except ValueError as error:
+        return (
+            f"not a JSON object ({getattr(error, 'msg', 'bad bytes').lower()})"
+            if payload.strip()
+            else "empty"
+        )
+    return "not a JSON object, or is nested too deeply"
+
+
 def digest(
     payload: bytes, entrypoint: str | None, attended: str | None
 ) -> tuple[str, str, dict[str, Any]]:
     """Return the session, the event's name and the detail to keep, which holds no tool's body."""
     fields = lines.decode(_OBJECT, payload)
     if fields is None:
-        raise PayloadError("the event is not a JSON object, or is nested too deeply")
+        raise PayloadError(f"the event is {_fault_of(payload)}")
     for required in ("session_id", "hook_event_name"):
         value = fields.get(required)
         if not (isinstance(value, str) and 0 < len(value) <= _MAX_FIELD_CHARS):

@@ -141,3 +141,7 @@ def session_named_in(chunks: Iterable[bytes]) -> str | None:
 
 def cwd_named_in(chunks: Iterable[bytes]) -> str | None:
     return next((r.cwd for _, r in read_records(chunks, 0, Notes()) if r.cwd), None)
+
+
+def has_message(chunks: Iterable[bytes]) -> bool:
+    return any(record.message for _, record in read_records(chunks, 0, Notes()))

@@ -123,6 +123,14 @@ def our_commands(settings: Settings, event: str) -> list[str]:
     return [hook["command"] for group in groups for hook in _hooks_in(group) if _is_ours(hook)]
 
 
+def has_hooks(path: Path) -> bool:
+    try:
+        settings = load(path).settings
+    except GaugedError:
+        return False
+    return all(our_commands(settings, event) for event in EVENTS)
+
+
 def with_hooks(settings: Settings, script: Path) -> Settings:
     changed = copy.deepcopy(settings)
     for event in EVENTS:

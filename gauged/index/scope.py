@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from gauged.errors import GaugedError
 from gauged.facts import Mode
+from gauged.harness.projects import project_of
 from gauged.window import NEVER_MS, Window
 
 IN_WINDOW = "ifnull(at_ms, -1) BETWEEN :since AND :until"
@@ -76,26 +77,30 @@ def find_session(db: sqlite3.Connection, typed: str) -> str:
 
 
 def find_project(db: sqlite3.Connection, typed: str) -> str:
-    """By path, by a folder inside it, by name, or by a part of its path."""
+    return choose("project", typed, [*exact_projects(db, typed), partly_named(db, typed)])
+
+
+def partly_named(db: sqlite3.Connection, typed: str) -> list[str]:
+    rows = db.execute("SELECT DISTINCT project FROM sessions WHERE project NOT NULL ORDER BY 1")
+    return [project for (project,) in rows if typed.casefold().rstrip("/") in project.casefold()]
+
+
+def exact_projects(db: sqlite3.Connection, typed: str) -> list[list[str]]:
+    """Tiers for `choose`: by path, by a folder of its repository, or by its whole name."""
     rows = db.execute(
         "SELECT DISTINCT project, cwd FROM sessions WHERE project NOT NULL"
     ).fetchall()
     projects = sorted({project for project, _ in rows})
     path = os.path.abspath(os.path.expanduser(typed))
-    is_path = typed.startswith((".", "/", "~"))
-    above = [p for p in projects if is_path and path.startswith(f"{p}/") and os.path.isdir(path)]
+    is_folder = typed.startswith((".", "/", "~")) and os.path.isdir(path)
+    repository = project_of(path) if is_folder else None
     folded = typed.casefold().rstrip("/")
-    return choose(
-        "project",
-        typed,
-        [
-            [p for p in projects if p in (typed, path)],
-            sorted({project for project, cwd in rows if cwd in (typed, path)}),
-            above[-1:],
-            [p for p in projects if p.casefold().replace("\\", "/").endswith(f"/{folded}")],
-            [p for p in projects if folded in p.casefold()],
-        ],
-    )
+    return [
+        [p for p in projects if p in (typed, path)],
+        sorted({project for project, cwd in rows if cwd in (typed, path)}),
+        [p for p in projects if p == repository],
+        [p for p in projects if p.casefold().replace("\\", "/").endswith(f"/{folded}")],
+    ]
 
 
 def choose(

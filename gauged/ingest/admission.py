@@ -84,9 +84,9 @@ class Admission:
             cwd = next(filter(None, map(self._cwd_in, neighbours)), None)
         if cwd:
             return self.excludes(cwd)
-        return any(
-            fnmatch.fnmatchcase(folder, re.sub(r"[^A-Za-z0-9*?]", "-", p)) for p in self._patterns
-        )
+        # The name cannot tell a folder inside the project from a neighbour, so both stay out.
+        names = (re.sub(r"[^A-Za-z0-9*?]", "-", pattern) for pattern in self._patterns)
+        return any(fnmatch.fnmatchcase(f"{folder}-", f"{name}-*") for name in names)
 
     def _cwd_in(self, path: str) -> str | None:
         if path not in self._cwds:

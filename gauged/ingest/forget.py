@@ -2,18 +2,23 @@
 
 import contextlib
 import json
+import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 
 from gauged import database
-from gauged.evidence import segments
+from gauged.errors import GaugedError
+from gauged.evidence import segments, verify
 from gauged.evidence.catalog import File
+from gauged.harness import layout
 from gauged.harness.payloads import sessions_named_in
 from gauged.harness.snapshot import Snapshot
 from gauged.index import store
+from gauged.index.scope import choose, exact_projects, partly_named
 from gauged.ingest.admission import session_stone, version_stone
 from gauged.ingest.sources import files_with_sessions, session_of
 from gauged.ingest.stores import Stores
@@ -29,10 +34,27 @@ class Plan(NamedTuple):
     forks: list[str]
     """Sessions that stay and hold copies of what goes."""
     memories: list[str]
-    """Memory files that stay, and that a session which goes wrote to."""
+    """Memory files that stay, and that what goes wrote to or shares with another project."""
     straddling: int
     """Sessions that stay because they went on after the date."""
     project: str | None
+    strays: list[str]
+    """Segments so damaged that nothing says whose they are. They stay."""
+
+
+def find_project(db: sqlite3.Connection, stores: Stores, typed: str) -> str:
+    """Never by a part of its name. One that has only memories left goes by its folder's name."""
+    owners = _projects_by_folder(db, files_with_sessions(db, stores))
+    names = sorted({n for folder, found in owners.items() for n in found if n == _name_of(folder)})
+    path = layout.folder_name(os.path.abspath(os.path.expanduser(typed)))
+    tiers = [*exact_projects(db, typed), [name for name in names if name in (typed, path)]]
+    if not any(tiers):
+        near = [*partly_named(db, typed), *(n for n in names if layout.folder_name(typed) in n)]
+        hint = (
+            f"Is it {near[0]}? Then say so." if near else "To list them, run: gauged archive list"
+        )
+        raise GaugedError(f"No project has the path or whole name {typed!r}. {hint}")
+    return choose("project", typed, tiers)
 
 
 def plan(
@@ -48,7 +70,9 @@ def plan(
         row[0]: row
         for row in db.execute("SELECT name, project, started_ms, ended_ms FROM sessions")
     }
-    folders = _folders(db, project, files, known)
+    owners = _projects_by_folder(db, files)
+    folders = tuple(folder for folder, found in owners.items() if found == {project})
+    shared = tuple(folder for folder, found in owners.items() if found > {project})
     touched: dict[str, int] = {}
     for file, owner in files:
         if owner:
@@ -77,46 +101,46 @@ def plan(
         (ids,),
     )
     written = db.execute(
-        (
-            "SELECT DISTINCT w.path FROM json_each(?) JOIN memory_writes "
-            "w ON session = value ORDER BY 1"
-        ),
-        (ids,),
+        "SELECT DISTINCT w.path FROM json_each(?) JOIN memory_writes w ON session = value", (ids,)
     )
     going = {file.id for file in chosen}
     staying = {clean(file.path) for file, _ in files if file.id not in going}
+    in_common = [clean(f.path) for f, owner in files if not owner and f.path.startswith(shared)]
     counts = dict(stores.ledger.fetch("SELECT session, count(*) FROM events GROUP BY 1"))
     return Plan(
         sessions=sorted(sessions),
         files=chosen,
         events=sum(counts.get(name, 0) for name in sessions),
         forks=[name for (name,) in forks if name not in sessions],
-        memories=[path for (path,) in written if path in staying],
+        memories=sorted(staying & {*(path for (path,) in written), *in_common}),
         straddling=straddling,
         project=project if before_ms is None and not named else None,
+        strays=list(map(clean, verify.survey(stores.archive).strays)),
     )
 
 
-def _folders(
-    db: sqlite3.Connection,
-    project: str | None,
-    files: list[tuple[File, str | None]],
-    known: dict[str, tuple[str, str | None, int | None, int | None]],
-) -> tuple[str, ...]:
-    """The folders that hold this project's files and no other project's."""
-    if not project:
-        return ()
-    projects: dict[str, set[str | None]] = {}
-    for folder, its_project in db.execute(
+def _projects_by_folder(
+    db: sqlite3.Connection, files: list[tuple[File, str | None]]
+) -> dict[str, set[str]]:
+    """Whose files each folder holds. One that no session claims stands for itself, by its name."""
+    owners: dict[str, set[str]] = defaultdict(set)
+    for folder, project in db.execute(
         "SELECT scope, project FROM scopes JOIN sessions USING (session) "
         "WHERE is_own AND scope != project"
     ):
-        projects.setdefault(f"{folder}/", set()).add(its_project)
-    for file, owner in files:
-        if owner in known and (its_project := known[owner][1]):
-            folder = file.path[len(file.tree) + 1 :].partition("/")[0]
-            projects.setdefault(f"{file.tree}/{folder}/", set()).add(its_project)
-    return tuple(folder for folder, found in projects.items() if found == {project})
+        owners[f"{folder}/"].add(project)
+    projects = dict(db.execute("SELECT name, project FROM sessions WHERE project NOT NULL"))
+    tops = set()
+    for file, session in files:
+        tops.add(top := f"{file.tree}/{file.path[len(file.tree) + 1 :].partition('/')[0]}/")
+        if session in projects:
+            owners[top].add(projects[session])
+    unclaimed = [top for top in tops if top not in owners and f"{top}memory/" not in owners]
+    return {**owners, **{top: {_name_of(top)} for top in unclaimed}}
+
+
+def _name_of(folder: str) -> str:
+    return clean(folder.split("/")[-2])
 
 
 def forget(stores: Stores, planned: Plan) -> None:

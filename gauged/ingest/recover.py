@@ -1,33 +1,86 @@
 """Which archived files make up a session, or the whole history, to be restored."""
 
+import contextlib
 import os
 import sqlite3
+from collections import defaultdict
+
+import xxhash
 
 from gauged.errors import GaugedError
+from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
+from gauged.evidence.segments import DamagedError
+from gauged.harness import records
 from gauged.ingest.sources import files_with_sessions
 from gauged.ingest.stores import Stores
 
 
 def files_to_restore(
-    db: sqlite3.Connection, stores: Stores, sessions: list[str], generation: int | None
+    db: sqlite3.Connection,
+    stores: Stores,
+    sessions: list[str],
+    generation: int | None,
+    *,
+    into_one: bool,
 ) -> list[File]:
-    """One generation of each: the latest that is not empty, or at most the one asked for.
+    """One generation of each, at most the one asked for. `into_one` is for one config folder.
 
     With no sessions named, everything. A memory that was deleted from a folder still in use was
     deleted on purpose, and bringing it back would change what the agent is told.
     """
-    present = stores.archive.catalog.signatures()
+    archive, present = stores.archive, stores.archive.catalog.signatures()
     in_use = {os.path.dirname(path) for path in present}
-    chosen: dict[str, File] = {}
+    generations: dict[tuple[str, str | None], list[File]] = defaultdict(list)
     for file, session in files_with_sessions(db, stores):
         discarded = (
             not session and file.path not in present and os.path.dirname(file.path) in in_use
         )
         wanted = session in sessions if sessions else not discarded
         if wanted and file.generation <= (generation or file.generation):
-            chosen[file.path] = file if file.size or file.path not in chosen else chosen[file.path]
-    if not chosen:
+            generations[file.path, session].append(file)
+    if not generations:
         what = "no file of that session: it is known only from hooks" if sessions else "nothing yet"
         raise GaugedError(f"The archive holds {what}.")
-    return list(chosen.values())
+    copies = defaultdict(list)
+    for (path, session), files in generations.items():
+        inner = path.removeprefix(files[0].tree)
+        # A session's files keep their names when they move to another project's folder.
+        name = inner.split("/", 2)[-1] if session else inner
+        file = files[-1] if generation else _fullest(archive, files)
+        copies[None if into_one else file.tree, name].append(file)
+    return [file for same in copies.values() for file in _distinct(archive, same)]
+
+
+def _fullest(archive: Archive, generations: list[File]) -> File:
+    """The latest that is neither empty nor a stub of a transcript."""
+    for file in reversed(generations[1:]):
+        try:
+            is_stub = file.path.endswith(".jsonl") and not records.has_message(archive.read(file))
+        except DamagedError:
+            is_stub = False
+        if file.size and not is_stub:
+            return file
+    return generations[0] if generations[0].size else generations[-1]
+
+
+def _distinct(archive: Archive, copies: list[File]) -> list[File]:
+    """The newest first, and none that is only the beginning of another."""
+    kept: list[File] = []
+    for file in sorted(copies, key=lambda one: (-one.size, -one.mtime_ns)):
+        if not any(_begins_with(archive, longer, file) for longer in kept):
+            kept.append(file)
+    return sorted(kept, key=lambda one: -one.mtime_ns)
+
+
+def _begins_with(archive: Archive, longer: File, shorter: File) -> bool:
+    def digest(file: File) -> bytes:
+        found, left = xxhash.xxh3_128(), shorter.size
+        for chunk in archive.read(file):
+            found.update(chunk[: max(0, left)])
+            left -= len(chunk)
+        return found.digest()
+
+    with contextlib.suppress(DamagedError):
+        return digest(longer) == digest(shorter)
+    return False

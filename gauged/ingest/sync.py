@@ -68,6 +68,8 @@ def _sync(
         stores.ledger.remember_roots(root for root in roots if root.is_dir())
         looked_in = sorted({*roots, *stores.ledger.roots()})
         new_events = len(events.drain(stores))
+        if stores.archive.is_gone():
+            _refill(stores, listener)
         unreadable: set[str] = set()
         checked_files = collect.collect(stores, listener, unreadable)
         busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
@@ -94,6 +96,14 @@ def _sync(
                         db.execute("PRAGMA mmap_size = 134217728")
                         return then(Synced(stores, db, looked_in, *done, unreadable))
                 collect.collect(stores, listener)
+
+
+def _refill(stores: Stores, listener: Listener) -> None:
+    from gauged.evidence.verify import verify
+
+    listener.warning(f"{stores.archive.folder} is empty. Copying again what still has a source.")
+    with disk.locked(stores.home.lock("index")):
+        verify(stores.archive, lambda _: None, repair=True)
 
 
 def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:

@@ -14,7 +14,7 @@ from msgspec import Struct
 import gauged
 from gauged.daemon import control
 from gauged.errors import GaugedError
-from gauged.evidence import spool
+from gauged.evidence import spool, verify
 from gauged.facts import file_and_line
 from gauged.harness import layout, settings_file
 from gauged.harness.payloads import EVENTS
@@ -157,10 +157,15 @@ def _archive(stores: Stores) -> Iterator[Check]:
         yield Check(
             "archive", "fail", f"Cannot read {path} ({reason}).", f"chmod u+rX {_quoted(path)}"
         )
-    if late:
-        yield Check("archive", "warn", f"Files not yet archived: {late:,}.", _SYNC)
-    elif not problems:
-        yield Check("archive", "ok", f"Up to date. Files held: {catalog.totals().files:,}.")
+    found = verify.survey(stores.archive)
+    if damaged := sorted({*found.missing, *found.strays, *stores.archive.damaged()}):
+        finding = f"Copies that are damaged or missing: {len(damaged):,}, such as {damaged[0]}."
+        yield Check("archive", "fail", finding, "gauged archive verify")
+    if late or (ages and catalog.is_bare()):
+        yield Check("archive", "warn", f"Files not yet archived: {len(ages):,}.", _SYNC)
+    elif not (problems or damaged):
+        state = f"Files just changed: {len(ages):,}" if ages else "Up to date"
+        yield Check("archive", "ok", f"{state}. Files held: {catalog.totals().files:,}.")
 
 
 def _disk(home: Home) -> Iterator[Check]:

@@ -51,7 +51,9 @@ def plan(path: Path, change: Change) -> Edit:
     return edit
 
 
-def apply(home: Home, path: Path, change: Change) -> tuple[bool, Path | None]:
+def apply(
+    home: Home, path: Path, change: Change, undoes: Change | None = None
+) -> tuple[bool, Path | None]:
     """Return whether the file changed, and its backup if it existed before."""
     with disk.locked(home.lock("settings")):
         edit = plan(path, change)
@@ -61,7 +63,7 @@ def apply(home: Home, path: Path, change: Change) -> tuple[bool, Path | None]:
         target = Path(os.path.realpath(path))
         disk.make_private_folders(target.parent)
         status = target.stat() if target.exists() else None
-        data = _as_it_once_was(home, path, edit.after)
+        data = _as_it_once_was(home, edit, change, undoes)
         data = edit.before.encode(edit.after) if data is None else data
         disk.write_atomically(target, data, mode=stat.S_IMODE(status.st_mode) if status else 0o600)
         if status and os.geteuid() == 0:
@@ -83,13 +85,19 @@ def _back_up(home: Home, path: Path, data: bytes) -> Path:
     return backup
 
 
-def _as_it_once_was(home: Home, path: Path, settings: Settings) -> bytes | None:
+def _as_it_once_was(home: Home, edit: Edit, change: Change, undoes: Change | None) -> bytes | None:
     """Undoing a change gives back the user's own bytes, not only their meaning."""
-    for backup in reversed(_backups(home, path)):
+    for backup in reversed(_backups(home, edit.before.path)):
         try:
             file = settings_file.load(backup)
         except GaugedError:
             continue
-        if repr(file.settings) == repr(settings):
+        # What the undone change was made to, which may have had empty keys that `change` drops.
+        is_origin = (
+            undoes
+            and change(file.settings) == file.settings
+            and repr(undoes(file.settings)) == repr(edit.before.settings)
+        )
+        if is_origin or repr(file.settings) == repr(edit.after):
             return file.data
     return None

@@ -64,13 +64,17 @@ def uninstall(home: Home, roots: Sequence[Path], listener: Listener) -> None:
     edits = [edit.plan(layout.settings_of(root), settings_file.without_hooks) for root in roots]
     for root, planned in zip(roots, edits, strict=True):
         if planned.is_needed:
-            home.prepare()
-            edit.apply(home, planned.before.path, settings_file.without_hooks)
+            with contextlib.suppress(GaugedError):
+                home.prepare()
+            edit.apply(home, planned.before.path, settings_file.without_hooks, adding_hooks(home))
         if root in installed_roots(home):
             _mark(home, root, installed=False)
         said = "Hooks removed from" if planned.is_needed else "No gauged hooks were in"
         listener.notice(f"{said} {planned.before.path}.")
-    if others := installed_roots(home):
+    # Folders can share one settings file, through a link.
+    if others := [
+        r for r in installed_roots(home) if settings_file.has_hooks(layout.settings_of(r))
+    ]:
         listener.notice(f"The daemon stays, for {', '.join(map(str, others))}.")
         return
     scripts.remove(home)
@@ -87,6 +91,7 @@ def installed_roots(home: Home) -> list[Path]:
     if not home.ledger.exists():
         return []
     try:
+        home.check_format()
         with contextlib.closing(Ledger(home)) as ledger:
             ledger.check()
     except GaugedError:

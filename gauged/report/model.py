@@ -25,6 +25,7 @@ from gauged.gauges.memory_week import (
 from gauged.gauges.previous import Previous, previous
 from gauged.gauges.safety import Safety, safety
 from gauged.gauges.use import Use, UseRow
+from gauged.harness import layout, settings_file
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
 from gauged.report import shown
@@ -49,6 +50,8 @@ class History(Struct):
     damaged_files: int
     unreadable_transcripts: int
     """They gave no conversation, and hold lines or record types that could not be read."""
+    has_left_out: bool
+    """Something was excluded or forgotten."""
 
 
 class BootSection(Struct):
@@ -97,7 +100,8 @@ def build(
         " AND kind IN ('unknown', 'unparsed', 'failed')"
     )
     roots = [clean(str(root)) for root in synced.roots]
-    installed = synced.stores.ledger.has_install()
+    installed = any(settings_file.has_hooks(layout.settings_of(root)) for root in synced.roots)
+    left_out = bool(synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones())
     texts = MemoryTexts(holdings)
     memories = MemoryLedger(holdings, texts, now_ms)
     is_current = not wanted.session and wanted.window.holds(now_ms)
@@ -106,9 +110,11 @@ def build(
         demo=demo,
         generated_at=now,
         selection=selection_of(scope, now),
-        history=History(roots, sessions, moment_of(last_ms), installed, damaged, unreadable),
+        history=History(
+            roots, sessions, moment_of(last_ms), installed, damaged, unreadable, left_out
+        ),
         corpus=corpus(scope),
-        archive=safety(synced.stores.archive, synced.unreadable),
+        archive=safety(synced),
         boot=_boot(holdings, use, now_ms),
         memory=memory_summary(memories, texts, wanted.window),
         compaction=compaction_summary(holdings),

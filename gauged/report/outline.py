@@ -48,7 +48,8 @@ def _nothing(report: Report) -> Iterator[Section]:
         yield Section("Sessions", [f"None in this selection. There {verb} {found}, {last}."])
         next_steps: list[str | Grid] = ["To see everything, run: gauged report --all"]
     else:
-        yield Section("Sessions", ["No Claude Code history was found."])
+        but = ", beside what you excluded or forgot" * history.has_left_out
+        yield Section("Sessions", [f"No Claude Code history was found{but}."])
         next_steps = [
             "If it is somewhere else, run: CLAUDE_CONFIG_DIR=FOLDER gauged report",
             "To see a report on generated data, run: gauged report --demo",
@@ -245,7 +246,7 @@ def _notes(report: Report) -> Iterator[Section]:
         faults.append(f"Damage in {count(damaged, 'archived file')} leaves these counts short")
     notes += [Alert(f"{fault}. Run: gauged doctor") for fault in faults]
     if not (history.hooks_installed or report.demo):
-        notes.append("Not recording by itself yet. To start, run: gauged install")
+        notes.append("The hooks are not installed. To add them, run: gauged install")
     yield Section("Note", notes)
 
 
