@@ -199,3 +199,25 @@ def test_import_depth_and_a_subagent_that_gets_no_instructions(world, version):
     for boot in (0, 1):
         Manifest(world, run.session, boot).assert_is(run.requests[boot])
     assert markers(text_of(run.requests[0])) == {"hop1", "hop2", "hop3", "hop4"}
+
+
+@pytest.mark.parametrize("version", UNKNOWN)
+def test_linked_files_odd_imports_denied_agents_and_skills_of_one_name(world, version):
+    claude = Claude(world.user, world.project, version)
+    put(world.base / "dotfiles/near.md", "MARK-beside-the-target")
+    put(world.root / "near.md", "MARK-beside-the-link")
+    (world.root / "CLAUDE.md").symlink_to(put(world.base / "dotfiles/CLAUDE.md", "@near.md"))
+    text = "**@bold.md** @part.md#one\n\n    @code.md\n\n- item\n\n    @nested.md\n\n@a_b_c.md"
+    put(world.project / "CLAUDE.md", text)
+    for name in ("bold", "part", "code", "nested", "a_b_c"):
+        put(world.project / f"{name}.md", f"MARK-{name}")
+    put(world.root / "agents/barred.md", skill("barred", "barred"))
+    put(world.root / "skills/twin/SKILL.md", skill("twin", "users"))
+    put(world.project / ".claude/skills/twin/SKILL.md", skill("twin", "projects"))
+    put(world.settings, '{"permissions": {"deny": ["Agent(barred)"]}}')
+    world.run("install")
+    run = claude.run("begin")
+
+    manifest = Manifest(world, run.session, 0)
+    manifest.assert_is(run.requests[0])
+    assert manifest.markers >= {"beside-the-target", "bold", "nested", "a"}

@@ -159,6 +159,10 @@ def test_a_worktree_shares_its_repositorys_memory(world):
         ("sed -n '1,5p' a.md 2>/dev/null; tail -5 b.md", ["a.md", "b.md"]),
         ("cat > a.md <<'EOF'\ncat b.md\nEOF", []),
         ("cat a.md > b.md; sed -i s/x/y/ c.md; echo 'cat d.md'; cat $FILE *.md", []),
+        (
+            "cat a.md | wc -l; cat b.md | sort > c.md; cat d.md | grep -q x; cat e.md | sort",
+            ["e.md"],
+        ),
     ],
 )
 def test_plain_shell_reads_are_reads_of_a_marked_kind(world, command, read):
@@ -300,3 +304,28 @@ def test_tiers_that_no_session_recorded_are_unknown_and_not_zero(world):
 
     rows = {row["tier"]: row for row in world.rows("tiers")}
     assert (rows["T0"]["objects"], rows["T0"]["tokens"], rows["T1"]["objects"]) == (None,) * 3
+
+
+def test_a_commands_exit_code_does_not_speak_for_each_of_its_reads(world):
+    path, gone = memory(world), world.memory / "gone.md"
+    complaint = f"cat: {gone}: No such file or directory"
+    both = f"Exit code 1\n{path.read_text()}{complaint}"
+    world.session(days_ago=3).call("Bash", both, failed=True, command=f"cat {path} {gone}")
+    world.session(days_ago=2).call("Bash", f"{complaint}\nok", command=f"cat {gone}; echo ok")
+    assert [row["failed"] for row in world.rows("reads")] == [False, True, True]
+
+    world.session().call("Bash", "none", command=f"cat {gone} 2>/dev/null || echo none")
+    assert {name: row["reads"] for name, row in ledger(world).items()} == {"deploy.md": 1}
+
+
+@pytest.mark.parametrize(
+    "command", ["rm -f {}", "mv {} /tmp/a", "perl -pi -e s/a/b/ {}", "cp a {}"]
+)
+def test_a_session_that_goes_on_to_change_or_remove_a_memory_is_no_return(world, command):
+    path = memory(world)
+    world.session().read(path, path.read_text()).say(QUOTE).call(
+        "Bash", command=command.format(path)
+    )
+
+    row = ledger(world)["deploy.md"]
+    assert (row["reads"], row["edit_reads"], sum(row["reuse"].values())) == (0, 1, 0)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.marked import furnish, markers, skill, text_of
-from tests.rig import call, say
+from tests.rig import CURRENT, Claude, call, say
 from tests.world import put
 
 WORDS = "Reach for this whenever a release has to be cut, signed and announced to the team. " * 3
@@ -59,3 +59,35 @@ def test_in_a_listing_over_its_budget_the_prediction_still_holds(world, claude):
     after = text_of(claude.run("hello", say("Hi.")).requests[0])
 
     assert row["saving"]["chars"] == pytest.approx(len(before) - len(after), rel=0.05)
+
+
+@pytest.mark.parametrize("version", ["2.1.168", CURRENT])
+def test_what_was_used_without_a_call_is_not_advised_against(world, version):
+    claude, skills = Claude(world.user, world.project, version), world.root / "skills"
+    for name in ("mentioned", "referred", "scripted", "idle"):
+        put(skills / f"{name}/SKILL.md", skill(name, WORDS))
+    for name in ("typed", "called"):
+        put(skills / f"{name}/SKILL.md", skill(name, WORDS, f"context: fork\nagent: for-{name}\n"))
+    for name in ("for-typed", "for-called", "main", "spare"):
+        put(world.root / f"agents/{name}.md", skill(name, WORDS))
+    put(world.home.config, "[advice]\nmin_sessions = 1\nmin_days = 0\n")
+    world.run("install")
+    claude.run("/typed", say("Done."))
+    claude.run("as an agent", say("Done."), flags=["--agent", "main"])
+    claude.run(
+        f"follow @{skills}/mentioned/SKILL.md",
+        call("Skill", skill="called"),
+        call("Skill", skill="no-such-skill"),
+        call("Read", file_path=str(put(skills / "referred/reference.md", "text"))),
+        call("Bash", command=f"sh {put(skills / 'scripted/run.sh', 'true')}"),
+    )
+
+    used = {
+        r["name"]: (r["invoked"], r["typed"], r["read"]) for r in world.rows("skills") if r["used"]
+    }
+    assert used == {"typed": (0, 1, 0), "called": (1, 0, 0)} | dict.fromkeys(
+        ("mentioned", "referred", "scripted"), (0, 0, 1)
+    )
+    advised = {r["action"]: {i["name"] for i in r["items"]} for r in world.json("advise")["rows"]}
+    assert advised["hide_agents"] == {"spare"}
+    assert advised["hide_skills"] & {*used, "idle"} == {"idle"}

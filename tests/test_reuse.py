@@ -43,6 +43,23 @@ def test_a_search_hit_is_a_pull_only_if_the_hit_is_in_the_memory(world):
     assert channels(world) == {"pull": 2}
 
 
+@pytest.mark.parametrize("hit", ["docs/deploy.md", "deploy.md", "/ops/predeploy.md"])
+def test_a_hit_in_another_file_of_the_same_name_is_no_pull(world, hit):
+    memory(world)
+    world.session().call("Grep", f"{hit}:2:{QUOTE}", pattern="amber").say(QUOTE)
+
+    assert channels(world) == {}
+
+
+def test_words_that_the_memory_no_longer_held_are_not_its_return(world):
+    path = memory(world)
+    world.session(days_ago=30).say(QUOTE)
+    world.session(days_ago=20).write(path, OTHER, before=path.read_text())
+    world.session(days_ago=10).say(QUOTE)
+
+    assert channels(world) == {"unexplained": 1}
+
+
 def test_replies_and_tool_inputs_are_shown_apart(world):
     path = memory(
         world,

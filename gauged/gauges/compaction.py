@@ -79,7 +79,7 @@ def compactions(holdings: Holdings) -> list[CompactionRow]:
         found.append(
             CompactionRow(
                 *(moment_of(at_ms), name, mode, context > 0, trigger, before, after),
-                tokens_dropped=before - after if before and after else None,
+                tokens_dropped=max(0, before - after) if before and after else None,
                 files_dropped=dropped if observed else None,
                 read_again=again if observed else None,
                 read_again_tokens=sum(file.tokens for file in again) if observed else None,

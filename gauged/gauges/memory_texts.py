@@ -65,9 +65,10 @@ class MemoryTexts:
             " JOIN sessions USING (session) ORDER BY at_ms, name, number"
         ):
             self._memory(path, folder).writes.append(Write(*write))
+        # A command can hide that the file was not there.
         for path, folder in rows(
-            "SELECT DISTINCT path, memory_folder FROM reads WHERE "
-            "memory_folder NOT NULL AND NOT failed"
+            "SELECT DISTINCT path, memory_folder FROM reads"
+            " WHERE memory_folder NOT NULL AND NOT failed AND NOT by_shell"
         ):
             self._memory(path, folder)
         seen_folders = {memory.folder for memory in self.by_path.values() if memory.on_disk}

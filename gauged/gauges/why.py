@@ -24,7 +24,8 @@ from gauged.window import Window, moment_of
 _ROUTES = {
     "invoked": ("Calls by the model", "Tool calls that name it, in subagents too."),
     "typed": ("Times typed", "Commands that you typed."),
-    "read": ("Reads of its file", "Reads that succeeded, by a tool or the shell."),
+    "read": ("Reads of its files", "Reads that succeeded, @-mentions, and commands that name one."),
+    "assigned": ("Runs with no call", "For a forked skill, or as the session's own agent."),
     "preloaded": ("Loads into a subagent", "By a subagent that is defined to load it."),
 }
 _READS = {

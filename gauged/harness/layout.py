@@ -10,6 +10,7 @@ from gauged.facts import MAIN
 
 _AGENT = "agent-"
 _TRANSCRIPT = ".jsonl"
+_ABOUT = ".meta.json"
 
 
 class SessionFile(NamedTuple):
@@ -17,6 +18,8 @@ class SessionFile(NamedTuple):
     """None for a subagent that lies beside its session: only its records name that."""
     agent: str
     is_transcript: bool
+    names_the_agent: bool = False
+    """It lies beside a subagent's transcript, and gives its type."""
 
 
 def current_root() -> Path:
@@ -62,6 +65,8 @@ def session_file(tree: str, path: str) -> SessionFile | None:
     agent = name[len(_AGENT) :].removesuffix(_TRANSCRIPT)
     if len(parts) > 2:
         is_agent = parts[2] == "subagents" and name.startswith(_AGENT)
+        if is_agent and name.endswith(_ABOUT):
+            return SessionFile(parts[1], agent.removesuffix(_ABOUT), False, names_the_agent=True)
         is_transcript = is_agent and name.endswith(_TRANSCRIPT)
         return SessionFile(parts[1], agent if is_agent else MAIN, is_transcript)
     if not name.endswith(_TRANSCRIPT):

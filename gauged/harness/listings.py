@@ -9,7 +9,9 @@ _ENTRY = re.compile(r"- ([^\s:]+(?::[^\s:]+)*)(?:: |:?$)")
 _SKILL_FILE = re.compile(
     r"/skills/(?P<skill>[^/]+)/SKILL\.md$|claude/commands/(?P<command>.+)\.md$"
 )
+_IN_SKILL = re.compile(r"""(?:/plugins/[^\s"']+|claude[^/\s]*)/skills/[^/\s"'*]+/(?=[^\s"';])""")
 _PLUGIN_FOLDER = re.compile(r"/plugins/(?:cache/[^/]+|marketplaces/[^/]+/plugins)/([^/]+)/")
+_MAX_CHARS = 10_000
 _NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -58,6 +60,12 @@ def skill_at(path: str) -> str | None:
     plugin = _PLUGIN_FOLDER.search(path)
     name = found["skill"] or found["command"].replace("/", ":")
     return f"{plugin[1]}:{name}" if plugin else name
+
+
+def skills_touched(text: str) -> set[str]:
+    """Those with a file that this path or command names, be it a reference or a script."""
+    folders = _IN_SKILL.findall(text[:_MAX_CHARS]) if "/skills/" in text else ()
+    return {skill for folder in folders if (skill := skill_at(f"{folder}SKILL.md"))}
 
 
 def server_of(tool: str) -> str | None:

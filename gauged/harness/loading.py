@@ -103,7 +103,8 @@ class Loading:
             yield Item(kind, name, kept, file.path, "cut" if kept != body else None)
         elif body:
             yield self._item(kind, file, body)
-            for path in markdown.imports_in(text, file.path, self.snapshot.home):
+            real, home = file.target or file.path, self.snapshot.home
+            for path in markdown.imports_in(text, real, home, knows_sections=rules.is_modern):
                 if path in self._by_path and hops < markdown.MAX_IMPORT_HOPS:
                     yield from self._with_imports(self._by_path[path], rules, seen, hops + 1)
 
@@ -116,11 +117,13 @@ class Loading:
                 self.snapshot.skill_overrides.get(name) if rules.has_skill_overrides else None
             )
             hidden = text_of(fields, "disable-model-invocation") == "true"
-            if hidden or override in ("off", "user-invocable-only") or name in items:
+            # Older versions list two skills of one name twice.
+            key = name if rules.is_modern else file.path
+            if hidden or override in ("off", "user-invocable-only") or key in items:
                 continue
             entry = self._entry(file, name, fields, rules) if file.blob else None
             if entry != "":
-                items[name] = replace(self._item(Kind.SKILL, file, entry), name=name)
+                items[key] = replace(self._item(Kind.SKILL, file, entry), name=name)
         fits = sum(len(i.text) for i in items.values()) <= _SURELY_WHOLE_CHARS[rules.is_modern]
         return (item if fits else replace(item, text="", form=UNKNOWN) for item in items.values())
 
@@ -146,7 +149,8 @@ class Loading:
         for file in self._files("agent"):
             fields = self._fields(file, rules.is_modern)
             name, description = self._name(file, fields), text_of(fields, "description")
-            if file.plugin and not rules.has_rules_and_skills:
+            is_denied = rules.is_modern and name in self.snapshot.denied_agents
+            if is_denied or (file.plugin and not rules.has_rules_and_skills):
                 continue
             if file.blob is None or (description and (file.plugin or text_of(fields, "name"))):
                 tools = ", ".join(re.split(r"\s*,\s*", text_of(fields, "tools"))) or "All tools"

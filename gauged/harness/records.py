@@ -70,6 +70,8 @@ class Record(Envelope, rename="camel"):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     request_id: str | None = None
+    attribution_skill: Any = None
+    agent_setting: Any = None
     message: Message | None = None
     compact_metadata: CompactMetadata | None = None
     forked_from: Raw = ABSENT
@@ -145,3 +147,12 @@ def cwd_named_in(chunks: Iterable[bytes]) -> str | None:
 
 def has_message(chunks: Iterable[bytes]) -> bool:
     return any(record.message for _, record in read_records(chunks, 0, Notes()))
+
+
+class _About(Struct, rename="camel"):
+    agent_type: str | None = None
+
+
+def agent_type_in(data: bytes) -> str | None:
+    about = lines.decode(msgspec.json.Decoder(_About), data)
+    return about.agent_type if about else None

@@ -16,7 +16,12 @@ _READERS = {
     "tail": ("-n", "-c"),
 }
 _SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "find", "fd", "ls", "tree", "ls-files"})
-_PROGRAMS = frozenset(name.encode() for name in (*_READERS, *_SEARCHERS, "sed", "tee"))
+_CHANGERS = ("cp", "mv", "perl", "rm")
+_COUNTERS = re.compile(r"wc|cksum|md5(sum)?|sha\d*sum")
+_COMPLAINT = re.compile(
+    r"^\w+: .*(?:No such file|Permission denied|Is a directory).*\n?", re.MULTILINE
+)
+_PROGRAMS = frozenset(name.encode() for name in (*_READERS, *_SEARCHERS, "sed", "tee", *_CHANGERS))
 _LETTERS = bytes(c if chr(c).isalnum() else 32 for c in range(256))
 _HERE_DOCUMENT = re.compile(
     r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^\s*\2$|\Z)", re.DOTALL | re.MULTILINE
@@ -40,6 +45,7 @@ class Effects(NamedTuple):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     searches: bool = False
+    removes: tuple[str, ...] = ()
 
 
 def effects(command: str) -> Effects:
@@ -51,8 +57,10 @@ def effects(command: str) -> Effects:
         return Effects()
     reads: list[str] = []
     writes: list[str] = []
+    removes: list[str] = []
+    piped: list[str] = []
     searches, folder = False, ""
-    for words, outputs in _simple_commands(command):
+    for words, outputs, is_piped in _simple_commands(command):
         program, arguments = (posixpath.basename(words[0]), words[1:]) if words else ("", [])
         operands = [word for word in arguments if not word.startswith("-")]
         read: list[str] = []
@@ -65,20 +73,39 @@ def effects(command: str) -> Effects:
             outputs.extend([word for word in operands if word][1:])
         elif program == "sed" and any(re.fullmatch(r"-\w*n\w*|--quiet", w) for w in arguments):
             read = operands[1:]
+        elif program == "perl" and any(re.fullmatch(r"-[0pnl]*i.*", word) for word in arguments):
+            writes += [_under(folder, path) for path in operands[1:]]
+        elif program in ("cp", "mv", "rm"):
+            gone = {"rm": operands, "mv": operands[:-1]}.get(program, [])
+            removes += [_under(folder, path) for path in gone]
+            writes += [_under(folder, operands[-1])] if program != "rm" and operands[1:] else []
         elif program == "tee":
             outputs.extend(operands)
         searches |= program in _SEARCHERS or (
             program == "git" and not _SEARCHERS.isdisjoint(words[:2])
         )
-        # What is sent to a file never reaches the model.
-        reads += [] if outputs else [_under(folder, path) for path in read]
+        # What is sent to a file, or is only counted, never reaches the model.
+        is_quiet = program == "grep" and any(re.fullmatch(r"-\w*[cql]\w*", w) for w in arguments)
+        is_hidden = (outputs and program != "tee") or is_quiet or _COUNTERS.fullmatch(program)
+        piped = [] if is_hidden else [*piped, *(_under(folder, path) for path in read)]
+        if not is_piped:
+            reads, piped = reads + piped, []
         writes += [_under(folder, path) for path in outputs]
-    return Effects(_literal(reads), _literal(writes), searches)
+    return Effects(_literal(reads), _literal(writes), searches, _literal(removes))
+
+
+def has_failed(path: str, output: str, *, failed: bool) -> bool:
+    """Of one read in a command, whose exit code speaks only for its last part."""
+    if any(posixpath.basename(path) in line for line in _COMPLAINT.findall(output)):
+        return True
+    rest, complaints = _COMPLAINT.subn("", output)
+    # The first line of a failure is its exit code.
+    return failed and not (complaints and rest.partition("\n")[2].strip())
 
 
 def program_of(command: str) -> str:
     """The first program that does more than prepare, with its subcommand: `git push`."""
-    for words, _ in _simple_commands(command[:_MAX_CHARS]):
+    for words, _, _ in _simple_commands(command[:_MAX_CHARS]):
         called = list(itertools.dropwhile(_BEFORE_PROGRAM.fullmatch, words))
         if called and called[0] not in _PREPARATIONS:
             program = posixpath.basename(called[0])
@@ -89,22 +116,22 @@ def program_of(command: str) -> str:
     return ""
 
 
-def _simple_commands(command: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Each command's words, and the files that its output goes to."""
+def _simple_commands(command: str) -> Iterator[tuple[list[str], list[str], bool]]:
+    """Each command's words, the files that its output goes to, and whether a pipe follows."""
     words: list[str] = []
     outputs: list[str] = []
     text = _HERE_DOCUMENT.sub(r"\3", command) if "<<" in command else command
     tokens = iter(_TOKEN.findall(text.replace("\\\n", " ")))
     for token in tokens:
         if token in _SEPARATORS:
-            yield words, outputs
+            yield words, outputs, token == "|"
             words, outputs = [], []
         elif token.lstrip("0123456789&").startswith(">"):
             target = _unquoted(next(tokens, ""))
             outputs += [target] * (token in (">", ">>", "1>", "&>"))
         elif token != "<" and token[0] != "#":
             words.append(_unquoted(token))
-    yield words, outputs
+    yield words, outputs, False
 
 
 def _unquoted(token: str) -> str:

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from gauged import clock
 from gauged.evidence import segments
-from gauged.harness import markdown, memory
+from gauged.harness import markdown, memory, switches
 from gauged.harness.projects import project_of
 from gauged.harness.settings_file import peek
 from gauged.text import clean, decode
@@ -32,6 +32,8 @@ class Candidate(Struct, frozen=True, omit_defaults=True):
     """The hash of its text. None if it changed after the session began, or could not be read."""
     name: str | None = None
     plugin: str | None = None
+    target: str | None = None
+    """Where its path leads, if a link is on the way."""
 
 
 class Snapshot(Struct):
@@ -46,6 +48,7 @@ class Snapshot(Struct):
     files: list[Candidate] = field(default_factory=list)
     doubtful: bool = False
     """It was taken late, and a file may have been deleted or a setting changed meanwhile."""
+    denied_agents: list[str] = field(default_factory=list)
 
 
 def take(root: str, cwd: str, began_ms: int) -> tuple[Snapshot, dict[str, bytes]]:
@@ -109,6 +112,7 @@ class _Camera:
             skill_overrides={
                 n: clean(str(v)) for n, v in _merged(layers, "skillOverrides").items()
             },
+            denied_agents=[clean(n) for layer in layers for n in switches.denied_agents(layer)],
         )
         for path in (*paths, cwd, f"{cwd}/.claude"):
             self._doubt(path)
@@ -153,7 +157,7 @@ class _Camera:
     def _instruction(self, role: str, scope: str, path: str, hops: int = 0) -> None:
         text = self._add(role, scope, path)
         if text and hops < markdown.MAX_IMPORT_HOPS:
-            for imported in markdown.imports_in(text, path, self.snapshot.home):
+            for imported in markdown.imports_in(text, os.path.realpath(path), self.snapshot.home):
                 if scope in ("user", "managed") or imported.startswith(f"{self.snapshot.cwd}/"):
                     self._instruction("import", scope, imported, hops + 1)
                 elif imported not in self._seen and os.path.isfile(imported):
@@ -174,8 +178,9 @@ class _Camera:
                 text = decode(data)
                 blob = segments.digest(text.encode())
                 self.blobs[blob] = text.encode()
+        target = None if (real := os.path.realpath(path)) == path else clean(real)
         self.snapshot.files.append(
-            Candidate(role, scope, clean(path), blob, name and clean(name), plugin)
+            Candidate(role, scope, clean(path), blob, name and clean(name), plugin, target)
         )
         return text
 

@@ -20,6 +20,8 @@ _TYPED_ONLY = "user-invocable-only"
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _FITS_A_RULE = re.compile(r"[^()*\\\n]+")
 
+_AGENT_RULE = re.compile(r"(?:Agent|Task)\((.+)\)")
+
 
 class Switch(Struct, frozen=True, omit_defaults=True):
     """One value in a settings file. It is stored in the journal, so that it can be undone."""
@@ -121,3 +123,9 @@ def without_switches(settings: Settings, switches: Iterable[Switch]) -> Settings
             if not value_at(changed, path[:depth]):
                 del value_at(changed, path[: depth - 1])[path[depth - 1]]
     return changed
+
+
+def denied_agents(settings: Settings) -> list[str]:
+    rules = value_at(settings, ("permissions", "deny"))
+    found = map(_AGENT_RULE.fullmatch, map(str, rules if isinstance(rules, list) else []))
+    return [rule[1] for rule in found if rule]

@@ -105,10 +105,11 @@ def outcome_of(raw: Raw) -> Outcome:
 def shell_effects(call: Call, cwd: str | None) -> shell.Effects:
     command = call.arguments.get("command")
     found = shell.effects(command) if isinstance(command, str) else shell.Effects()
-    reads, writes = (
-        tuple(absolute(p, cwd) for p in paths) for paths in (found.reads, found.writes)
+    reads, writes, removes = (
+        tuple(absolute(p, cwd) for p in paths)
+        for paths in (found.reads, found.writes, found.removes)
     )
-    return shell.Effects(reads, writes, found.searches)
+    return shell.Effects(reads, writes, found.searches, removes)
 
 
 def signature(call: Call) -> str:
@@ -120,6 +121,10 @@ def signature(call: Call) -> str:
     elif call.action in (Action.READ, Action.WRITE, Action.EDIT):
         target = posixpath.splitext(target)[1].lower()
     return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()
+
+
+def is_unknown_skill(result: str) -> bool:
+    return "Unknown skill: " in result[:100]
 
 
 def part_read(call: Call) -> str:

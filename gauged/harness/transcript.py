@@ -50,6 +50,7 @@ class _Context:
         """A typed command, which is a skill if a body follows."""
         self.awaiting_body: list[str] = []
         self.invoked: list[str] = []
+        self.has_replied = False
 
 
 class Transcripts:
@@ -61,7 +62,11 @@ class Transcripts:
         self.looks_forked = False
         self.hinted_mode: Mode | None = None
         self.first_ms: int | None = None
+        self.own_agent: str | None = None
+        """The agent that the session itself ran as."""
         self._session = session
+        self._skills: set[str] = set()
+        """The last part of the name of each that was invoked or typed."""
         self._contexts: dict[str, _Context] = {}
         self._seen: set[tuple[str, str]] = set()
         self._reply_keys: dict[tuple[str, str], tuple[int, str | None]] = {}
@@ -92,6 +97,8 @@ class Transcripts:
                 self.hinted_mode = modes.hinted_mode(record.type, record.subtype, first=first)
             if record.type in READ_TYPES:
                 yield from self._steps(record, self._agent_of(record, agent), place)
+            elif isinstance(record.agent_setting, str):
+                self.own_agent = record.agent_setting
             elif record.type not in BOOKKEEPING_TYPES:
                 self.notes.add("unknown", record.type[:100], place)
 
@@ -127,7 +134,16 @@ class Transcripts:
         elif record.message and record.type == "user":
             yield from self._user(record, record.message, head, context)
         elif record.message and record.type == "assistant" and record.message.model != _SYNTHETIC:
+            if not context.has_replied:
+                context.has_replied = True
+                yield from self._forked_skill(record, head)
             yield self._reply(record, record.message, head, context)
+
+    def _forked_skill(self, record: Record, head: Head) -> Iterator[Step]:
+        """A typed skill that runs in a subagent of its own is on record only there."""
+        name = record.attribution_skill
+        if head[0] != MAIN and isinstance(name, str) and _last_part(name) not in self._skills:
+            yield TypedSkill(MAIN, *head[1:], key_of("typed", self._key(record, head[1])), name)
 
     def _key(self, record: Record, place: int) -> int:
         return (
@@ -157,6 +173,7 @@ class Transcripts:
                 skills += [call.target] if call.action is Action.SKILL and call.target else []
             else:
                 thought = thought or block.type.endswith("thinking")
+        self._skills.update(map(_last_part, skills))
         context.unsure = None
         context.invoked = context.invoked + skills if calls else []
         context.awaiting_body = context.invoked.copy()
@@ -191,6 +208,7 @@ class Transcripts:
         command, notice = commands.command_in(text), commands.is_notice(text)
         if record.is_meta and not (notice or command):
             if unsure:
+                self._skills.add(_last_part(unsure.name))
                 yield unsure
             if unsure or context.awaiting_body:
                 name = unsure.name if unsure else context.awaiting_body.pop(0)
@@ -211,10 +229,15 @@ class Transcripts:
         if command and (source == "user" or (head[0] != MAIN and not echo)):
             typed = TypedSkill(*head, key, command)
             if commands.is_surely_skill(text, command):
+                self._skills.add(_last_part(command))
                 context.awaiting_body = [command]
                 yield typed
             else:
                 context.unsure = typed
+
+
+def _last_part(skill: str) -> str:
+    return skill.rpartition(":")[2]
 
 
 def length_before(data: bytes, until_ms: int) -> int:

@@ -12,6 +12,8 @@ class Activity:
     """Give it a context's own steps, never those that it inherited."""
 
     def __init__(self, context: int, numbers: Iterator[int]) -> None:
+        self.agents: set[str] = set()
+        """Those that it called."""
         self._context = context
         self._numbers = numbers
         self._rows: list[Row] = []
@@ -61,6 +63,7 @@ class Activity:
         if call.action is Action.SKILL and call.target:
             self._use(reply, Kind.SKILL, call.target, "invoked")
         elif call.action is Action.DELEGATE and call.target:
+            self.agents.add(call.target)
             self._use(reply, Kind.AGENT, call.target, "invoked")
         self._unanswered[call.id] = row, call
 
@@ -68,6 +71,12 @@ class Activity:
         row.failed = result.failed
         if result.failed:
             self._rows.append(tables.Failure(row.number, row.at_ms, tools.signature(call)))
+            if call.action is Action.SKILL and tools.is_unknown_skill(result.text):
+                self._rows = [r for r in self._rows if not _is_use_by(r, row.place, call)]
 
     def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
         self._rows.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))
+
+
+def _is_use_by(row: Row, place: int, call: Call) -> bool:
+    return isinstance(row, tables.Use) and (row.place, row.name) == (place, call.target)

@@ -1,6 +1,7 @@
 """By which channel had an echoed passage reached its context? Read the session again to see."""
 
 import posixpath
+import re
 import sqlite3
 from collections import defaultdict
 from typing import NamedTuple
@@ -30,6 +31,7 @@ from gauged.ingest.stream import Evidence, Stream
 # Not channels: the words came from somewhere else, or second-hand from another context.
 _UNRELATED, _RELAYED = "unrelated", "relayed"
 _KEPT_WORDS = 60
+_WORD = re.compile(r"""[^\s"';|&]+""")
 
 
 class Candidate(NamedTuple):
@@ -38,6 +40,8 @@ class Candidate(NamedTuple):
     name: str
     text: int
     words: Words
+    is_outdated: bool
+    """The memory had been rewritten without these words before the session began."""
 
     def pieces(self) -> list[Words]:
         starts = range(max(1, min(len(self.words), _KEPT_WORDS) - SHINGLE_WORDS + 1))
@@ -51,20 +55,19 @@ class _Delivery(NamedTuple):
     """The items whose own text this is. None if it can speak for any, as a prompt or hook can."""
     via: str | None = None
     hint: str = ""
-    """A search or command, and its output. It fetched an item if it names it or its folder."""
+    """A search or command, and its output. It fetched a memory if it names its folder."""
 
     def channel_for(self, candidate: Candidate) -> str:
         if self.names is None or candidate.name in self.names:
             return self.channel
-        folder, file = posixpath.split(candidate.name)
+        folder = posixpath.dirname(candidate.name)
         # A memory's words in the index are the memory's.
         near = (
             f"{folder}/{INDEX_NAME}" in self.names or "/".join(folder.split("/")[-2:]) in self.hint
         )
         if near and candidate.kind in (Kind.MEMORY, Kind.MEMORY_INDEX):
             return self.channel
-        named = f"{file}/SKILL.md" if candidate.kind == Kind.SKILL_BODY else file
-        return self.channel if named in self.hint else _UNRELATED
+        return _UNRELATED
 
 
 def reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list[Item]]:
@@ -169,8 +172,8 @@ class _Context:
         best = min(
             firsts, key=lambda first: ("pull", "push", "user", "unexplained").index(first[0])
         )
-        always_recorded = candidate.kind in (Kind.SKILL_BODY, Kind.HOOK)
-        return None if always_recorded and best[0] == "unexplained" else best
+        needs_delivery = candidate.is_outdated or candidate.kind in (Kind.SKILL_BODY, Kind.HOOK)
+        return None if needs_delivery and best[0] == "unexplained" else best
 
     def _first(
         self, piece: Words, candidate: Candidate
@@ -194,6 +197,9 @@ class _Context:
                 line.partition(":")[0] for line in result.text.split("\n") if self._found(line)
             }
             hint = "\n".join([*tools.strings_in(call.arguments), *sources])
+            paths = [
+                tools.absolute(word, cwd) for word in {*hint.split("\n"), *_WORD.findall(hint)}
+            ]
         names = frozenset(map(self._subjects.name_of, paths))
         return _Delivery(result.place, "pull", names, call.tool, hint)
 

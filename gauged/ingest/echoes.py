@@ -13,12 +13,12 @@ import msgspec
 from gauged import fingerprint
 from gauged.evidence import segments
 from gauged.facts import Kind
-from gauged.fingerprint import Hit, Passages, Words
+from gauged.fingerprint import Hit, Passages
 from gauged.harness import frontmatter
 from gauged.index import store, tables
 from gauged.ingest import channels
 from gauged.ingest.channels import Candidate
-from gauged.ingest.followed import Writing, Writings
+from gauged.ingest.followed import Writings
 from gauged.ingest.stream import Evidence
 
 _MAX_CANDIDATES_PER_ITEM = 20
@@ -127,9 +127,15 @@ def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
             key = (writing.agent, holder.name, writing.is_tool_input)
             if holder.name in changed or counts[key] >= _MAX_CANDIDATES_PER_ITEM:
                 continue
-            if candidate := _candidate(library, writing, words, holder, run):
+            passage = words[run.start : run.end]
+            if run.is_span or fingerprint.is_distinctive(passage, library.body(holder.text)):
                 counts[key] += 1
-                yield candidate
+                is_outdated = holder.kind == Kind.MEMORY and any(
+                    other.name == holder.name and holder.since_ms < other.since_ms < began_ms
+                    for shelf in shelves
+                    for other in shelf.holders
+                )
+                yield Candidate(writing._replace(normal=b""), *holder[:3], passage, is_outdated)
 
 
 def _runs(
@@ -164,14 +170,3 @@ def _sole_owner(holders: set[_Holder], seen: set[str]) -> _Holder | None:
         if len({h.name for h in owners}) == 1
         else None
     )
-
-
-def _candidate(
-    library: _Library, writing: Writing, words: Words, holder: _Holder, run: Hit
-) -> Candidate | None:
-    passage = words[run.start : run.end]
-    if run.is_span or fingerprint.is_distinctive(passage, library.body(holder.text)):
-        return Candidate(
-            writing._replace(normal=b""), holder.kind, holder.name, holder.text, passage
-        )
-    return None

@@ -96,7 +96,8 @@ class Followed:
         changes = call.action in (Action.WRITE, Action.EDIT)
         written = [call.target] if changes and call.target else []
         if call.action is Action.SHELL and ".md" in str(call.arguments.get("command")):
-            written = list(tools.shell_effects(call, reply.setting.cwd).writes)
+            effects = tools.shell_effects(call, reply.setting.cwd)
+            written = [*effects.writes, *effects.removes]
         self._changed.update(map(self._subjects.name_of, written))
         if not own:
             return

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gauged.facts import Action, Call, Compaction, Kind, Load, Prompt, Reply, Result, Step
-from gauged.harness import listings, tools
+from gauged.harness import listings, shell, tools
 from gauged.harness.memory import Subjects
 from gauged.index import tables
 from gauged.index.tables import Row
@@ -45,7 +45,7 @@ class Reads:
         self._file_results: set[int] = set()
         self._dropped: dict[int, int] = {}
         """Results of reads that a compaction dropped, with that compaction's place."""
-        self._drops: list[Row] = []
+        self._others: list[Row] = []
 
     def feed(self, step: Step, own: bool) -> None:
         if isinstance(step, Reply):
@@ -59,6 +59,14 @@ class Reads:
             self._leads.add("prompt", step.text)
         elif isinstance(step, Load) and step.pushed:
             self._leads.add("link", step.bundle.items[0].text, step.bundle.items[0].path)
+            item, boot = step.bundle.items[0], self._boots.current
+            is_inherited = boot.cause == "fork" and not boot.start
+            if (
+                item.kind is Kind.FILE
+                and not is_inherited
+                and (skill := _skill_of(item.path or ""))
+            ):
+                self._use(step, skill)
         elif isinstance(step, Compaction):
             self._compact(step, own)
 
@@ -70,13 +78,13 @@ class Reads:
                 read.lead = read.lead or ("boot" if pointed else "none")
                 subject = self._subjects.of(read.path)
                 read.tier = 0 if loaded else _TIERS.get(subject.kind, 2) if subject else 2
-                if skill := not read.failed and listings.skill_at(read.path):
+                if skill := not read.failed and _skill_of(read.path):
                     where = (read.place, read.context, read.at_ms)
                     yield tables.Use(read.number, *where, Kind.SKILL, skill, "read")
                 if subject and subject.folder:
                     read.path, read.memory_folder = subject.name, subject.folder
             yield read
-        yield from self._drops
+        yield from self._others
 
     def _call(self, reply: Reply, call: Call, own: bool) -> None:
         paths: tuple[str | None, ...] = (call.target,) if call.action is Action.READ else ()
@@ -84,7 +92,13 @@ class Reads:
         writes: tuple[str, ...] = (call.target,) if changes and call.target else ()
         searches, part = call.action is Action.SEARCH, tools.part_read(call) if paths else call.id
         if call.action is Action.SHELL:
-            paths, writes, searches = tools.shell_effects(call, reply.setting.cwd)
+            paths, writes, searches, removes = tools.shell_effects(call, reply.setting.cwd)
+            writes += removes
+            named = listings.skills_touched(str(call.arguments.get("command"))) if own else set()
+            for skill in (
+                sorted(named - {_skill_of(p or "") for p in (*paths, *writes)}) if named else ()
+            ):
+                self._use(reply, skill)
         reads = []
         for path in paths:
             where = (reply.place, self._context, reply.at_ms)
@@ -102,6 +116,10 @@ class Reads:
         if reads or writes or searches:
             self._pending[call.id] = _Pending(reads, writes, searches, part)
 
+    def _use(self, step: Step, skill: str) -> None:
+        where = (step.place, self._context, step.at_ms)
+        self._others.append(tables.Use(next(self._numbers), *where, Kind.SKILL, skill, "read"))
+
     def _result(self, result: Result, pending: _Pending | None) -> None:
         boot = self._boots.current
         reads = pending.reads if pending else []
@@ -112,7 +130,11 @@ class Reads:
         if repeated:
             boot.repeated.append((len(boot.requests), len(text)))
         for read in reads:
-            read.failed = result.failed
+            read.failed = (
+                shell.has_failed(read.path or "", text, failed=result.failed)
+                if read.by_shell
+                else result.failed
+            )
             read.chars = (
                 len(text) // len(reads) if result.place > 0 and not result.has_media else None
             )
@@ -143,9 +165,13 @@ class Reads:
     def _compact(self, compaction: Compaction, own: bool) -> None:
         if own:
             self._dropped |= dict.fromkeys(self._file_results, compaction.place)
-            self._drops += [
+            self._others += [
                 tables.Dropped(compaction.place, path, sum(parts.values()))
                 for path, parts in self._held.items()
             ]
         self._leads = causes.Leads()
         self._latest, self._held, self._results, self._file_results = {}, {}, set(), set()
+
+
+def _skill_of(path: str) -> str | None:
+    return listings.skill_at(path) or min(listings.skills_touched(path), default=None)

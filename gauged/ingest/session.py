@@ -138,6 +138,7 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
             yield tables.Subagent(
                 context.number, agent, *known, context.first.at_ms, context.ended_ms
             )
+    yield from _uncalled_agents(stream, contexts, numbers)
     for row in followed.rows(shelf):
         yield row
         if isinstance(row, tables.Version) and row.folder:
@@ -149,6 +150,18 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
     notes = stream.transcripts.notes
     for note, count in notes.counts.items():
         yield tables.Note(*note, count, notes.places[note])
+
+
+def _uncalled_agents(
+    stream: Stream, contexts: dict[str, _Context], numbers: Iterator[int]
+) -> Iterator[Row]:
+    """A forked skill names its agent, and so can `--agent`. No call then starts it."""
+    called = {name for context in contexts.values() for name in context.activity.agents}
+    types = {**stream.agent_types, MAIN: stream.transcripts.own_agent}
+    for agent, context in contexts.items():
+        if context.first and (name := types.get(agent)) and name not in called:
+            where = (context.first.place, context.number, context.first.at_ms)
+            yield tables.Use(next(numbers), *where, Kind.AGENT, name, "assigned")
 
 
 def _session(evidence: Evidence, stream: Stream, contexts: dict[str, _Context]) -> tables.Session:

@@ -17,6 +17,9 @@ from gauged.ingest.stream import Evidence, Part
 from gauged.ingest.tracking import Tracking
 from gauged.text import clean
 
+_Owned = tuple[str, int, str, int, File]
+"""In the order of reading: by agent, time, path and generation."""
+
 
 def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> None:
     """Note the sessions whose evidence changed, and take in changed memory files."""
@@ -30,7 +33,7 @@ def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> No
         stale.update(owner for (owner,) in before.fetchall() if owner)
         db.execute("DELETE FROM sources WHERE file = ?", (file_id,))
         file = catalog.file(file_id)
-        owner = session_of(stores, file, transcripts_only=True) if file else None
+        owner = session_of(stores, file, indexed_only=True) if file else None
         stale.update([owner] if owner else [])
         taken_in = owner or known.index_memory_file(
             db, stores.archive, file_id, file, tracking.memory_folders
@@ -43,9 +46,9 @@ def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> No
     db.executemany("INSERT OR IGNORE INTO stale VALUES (?)", ((name,) for name in stale))
 
 
-def session_of(stores: Stores, file: File, *, transcripts_only: bool = False) -> str | None:
+def session_of(stores: Stores, file: File, *, indexed_only: bool = False) -> str | None:
     role = layout.session_file(file.tree, file.path)
-    if role is None or (transcripts_only and not role.is_transcript):
+    if role is None or (indexed_only and not (role.is_transcript or role.names_the_agent)):
         return None
     session = role.session
     if session is None:
@@ -56,11 +59,13 @@ def session_of(stores: Stores, file: File, *, transcripts_only: bool = False) ->
 
 def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name: str) -> Evidence:
     catalog, ledger = stores.archive.catalog, stores.ledger
-    files = []
+    files: list[_Owned] = []
+    about: list[_Owned] = []
     for (file_id,) in db.execute("SELECT file FROM sources WHERE owner = ?", (name,)):
         file = catalog.file(file_id)
         if file and (role := layout.session_file(file.tree, file.path)):
-            files.append((clean(role.agent), file.mtime_ns, file.path, file.generation, file))
+            found = (clean(role.agent), file.mtime_ns, file.path, file.generation, file)
+            (files if role.is_transcript else about).append(found)
     files.sort()
     events = ledger.events(name)
     manifests = ledger.snapshots(name) if events else {}
@@ -78,6 +83,7 @@ def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name
         inherited=claims.inherited_keys(db, store.session_id(name)),
         subjects=Subjects(clean(files[0][-1].tree) if files else None, tracking.memory_folders),
         tracking=tracking,
+        about=[Part(agent, catalog.segments(file)) for agent, *_, file in sorted(about)],
     )
 
 

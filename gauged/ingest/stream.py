@@ -1,5 +1,6 @@
 """All the evidence of one session as one stream of steps, with what it inherited marked."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from gauged.evidence import segments
 from gauged.evidence.segments import DamagedError, Segment
 from gauged.facts import Act, Action, Reply, Result, Step, place_of
-from gauged.harness import payloads
+from gauged.harness import payloads, records
 from gauged.harness.memory import Subjects
 from gauged.harness.payloads import Hooked
 from gauged.harness.transcript import Transcripts
@@ -35,6 +36,8 @@ class Evidence(NamedTuple):
     """The keys of acts that another session has the better claim to."""
     subjects: Subjects
     tracking: Tracking
+    about: Sequence[Part] = ()
+    """The files that give its subagents' types."""
 
 
 class Stream:
@@ -43,6 +46,11 @@ class Stream:
         self.weights: dict[int, int] = {}
         """For each recorded act, how complete this session's copy of it is."""
         self.agent_types = payloads.agent_types(evidence.events)
+        for agent, held in evidence.about:
+            with contextlib.suppress(DamagedError):
+                data = b"".join(segments.read(evidence.archive, segment) for segment in held)
+                if agent_type := records.agent_type_in(data):
+                    self.agent_types.setdefault(agent, agent_type)
         self._evidence = evidence
         self._delegated: dict[str, str] = {}
 
