@@ -117,8 +117,7 @@ class Loading:
                 self.snapshot.skill_overrides.get(name) if rules.has_skill_overrides else None
             )
             hidden = text_of(fields, "disable-model-invocation") == "true"
-            # Older versions list two skills of one name twice.
-            key = name if rules.is_modern else file.path
+            key = name if rules.lists_a_name_once else file.path
             if hidden or override in ("off", "user-invocable-only") or key in items:
                 continue
             entry = self._entry(file, name, fields, rules) if file.blob else None

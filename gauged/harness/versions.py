@@ -28,12 +28,13 @@ class Rules(NamedTuple):
     """It reads real YAML, strips comments, has a memory index and lists a skill on one line."""
     has_skill_overrides: bool
     has_agents_md: bool
+    lists_a_name_once: bool = True
 
 
 _MEASURED = (
     Rules((1, 0, 110), False, False, False, False),
-    Rules((2, 0, 65), True, False, False, False),
-    Rules((2, 1, 87), True, True, False, False),
+    Rules((2, 0, 65), True, False, False, False, lists_a_name_once=False),
+    Rules((2, 1, 87), True, True, False, False, lists_a_name_once=False),
     Rules((2, 1, 168), True, True, True, False),
     Rules((2, 1, 242), True, True, True, False),
     Rules((2, 1, 295), True, True, True, True),
