@@ -12,7 +12,9 @@ from unittest import mock
 import pytest
 
 from gauged.evidence import segments
-from gauged.ingest import forget
+from gauged.ingest import collect, forget
+from gauged.ingest.listener import Listener
+from gauged.ingest.stores import open_stores
 from tests.rig import call, delegate, say
 from tests.test_reuse import memory
 from tests.world import put, wait_for
@@ -166,16 +168,24 @@ def test_a_rewritten_transcript_is_only_here_and_its_stub_is_not_what_comes_back
     assert session.path.read_bytes() == whole
 
 
-def test_of_a_session_that_moved_and_went_on_only_the_longer_copy_comes_back(world):
-    session = world.session().prompt("hi").say("hello").save()
+def test_of_a_session_that_moved_and_went_on_only_the_later_copy_comes_back(world):
+    session = full_session(world)
     world.run("sync")
-    moved = put(world.root / "projects/-moved" / session.path.name, session.path.read_bytes())
-    session.path.unlink()
-    session.path = moved
+    moved = session.path.parent.rename(session.path.parent.with_name("z-moved"))
+    session.path = moved / session.path.name
     session.prompt("more").say("yes")
 
     world.run("archive", "restore", session.id, "--to", world.base / "out")
-    assert tree_of(world.base / "out/projects") == {f"-moved/{moved.name}": moved.read_bytes()}
+    assert tree_of(world.base / "out/projects") == tree_of(world.root / "projects")
+
+
+def test_equal_memories_of_two_folders_elsewhere_both_come_back(world):
+    for name in ("a", "b"):
+        folder = put(world.base / f"mem-{name}/style.md", "the same").parent
+        put(world.settings, json.dumps({"autoMemoryDirectory": str(folder)}))
+        world.run("sync")
+
+    assert "Restored 2" in world.run("archive", "restore", "--all", "--to", world.base / "out").out
 
 
 def test_damage_that_verify_found_is_no_longer_called_safe(world):
@@ -195,8 +205,13 @@ def test_a_deleted_archive_is_noticed_and_filled_again_from_the_sources(world):
     shutil.rmtree(world.home.archive)
 
     assert "damaged or missing" in world.findings("fail")
-    assert "is empty" in world.run("sync").err
+    # As the daemon would, before any sync.
+    world.session().prompt("new").save()
+    with open_stores(world.home) as stores:
+        collect.collect(stores, Listener())
+    assert "was emptied" in world.run("sync").err
     assert world.archived(session.path) == session.path.read_bytes()
+    assert "was emptied" not in world.run("sync").err
 
 
 def test_the_real_sweep_takes_an_aged_session_and_the_real_program_resumes_its_restore(

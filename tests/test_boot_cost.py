@@ -199,3 +199,14 @@ def test_the_estimate_is_within_10_percent_on_held_out_public_transcripts(shared
     assert medians["gauged"] <= 0.10
     assert medians["characters / 4"] > 0.30
     assert medians["default weights"] == pytest.approx(tokens.FALLBACK_ERROR, abs=0.01)
+
+
+def test_tending_a_skills_folder_or_a_namesake_is_no_use_of_it(world):
+    skills = world.root / "skills"
+    session = world.session().prompt("go").skills({"ship": "Ships."})
+    session.call("Bash", command=f"mkdir {skills}/ship/x; git rm {skills}/ship/SKILL.md")
+    session.call("Bash", command=f"for s in a b; do cat {skills}/$s/SKILL.md; done")
+    session.call("Bash", "Permission was denied.", failed=True, command=f"sh {skills}/ship/run.sh")
+    session.read("/src/claude-bot/skills/ship/a.py").read("/src/plugins/rpg/skills/fire/a.ts")
+
+    assert [(row["name"], row["used"]) for row in world.rows("skills")] == [("ship", 0)]

@@ -72,7 +72,8 @@ def test_what_was_used_without_a_call_is_not_advised_against(world, version):
         put(world.root / f"agents/{name}.md", skill(name, WORDS))
     put(world.home.config, "[advice]\nmin_sessions = 1\nmin_days = 0\n")
     world.run("install")
-    claude.run("/typed", say("Done."))
+    first = claude.run("by a call", call("Skill", skill="typed"))
+    claude.run("/typed", say("Done."), resume=first)
     claude.run("as an agent", say("Done."), flags=["--agent", "main"])
     claude.run(
         f"follow @{skills}/mentioned/SKILL.md",
@@ -85,7 +86,7 @@ def test_what_was_used_without_a_call_is_not_advised_against(world, version):
     used = {
         r["name"]: (r["invoked"], r["typed"], r["read"]) for r in world.rows("skills") if r["used"]
     }
-    assert used == {"typed": (0, 1, 0), "called": (1, 0, 0)} | dict.fromkeys(
+    assert used == {"typed": (1, 1, 0), "called": (1, 0, 0)} | dict.fromkeys(
         ("mentioned", "referred", "scripted"), (0, 0, 1)
     )
     advised = {r["action"]: {i["name"] for i in r["items"]} for r in world.json("advise")["rows"]}

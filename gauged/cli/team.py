@@ -109,11 +109,11 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
     from gauged.team import connection, sending
 
     with connection.connected(address) as db:
-        # First, so that no counts can be there without this machine knowing.
+        sent = {project: sending.push(db, counted) for project, counted in found.items()}
+        # Before the commit, so that no counts can be there without this machine knowing.
         with membership.editing(Home.locate()) as stored:
             for project in found.keys() & stored.projects.keys():
                 stored.projects[project].was_pushed = True
-        sent = {project: sending.push(db, counted) for project, counted in found.items()}
     rows = [
         {"project": p, "days": len({d.day for d in found[p].days}), "sent": sent[p]} for p in sent
     ]

@@ -25,6 +25,7 @@ class Archive:
 
     def __init__(self, home: Home) -> None:
         self.folder = str(home.archive)
+        self.emptied = home.run / "archive.emptied"
         self._home = home
         self._unfinished = home.run / "archive.unfinished"
         self._damage = home.run / "archive.damaged"
@@ -43,9 +44,9 @@ class Archive:
         self.catalog.close()
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, when_busy: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Hold the archive's lock, first finishing whatever a crashed writer left."""
-        with disk.locked(self._home.lock("archive")):
+        with disk.locked(self._home.lock("archive"), when_busy):
             interrupted = self._unfinished.exists()
             self._unfinished.touch(0o600)
             if self.catalog.create_if_new() or interrupted:
@@ -71,6 +72,7 @@ class Archive:
         with ThreadPoolExecutor(_THREADS) as pool:
             for offered in _batches(sources):
                 with self.writing():
+                    self.notice_loss()
                     # Under the lock, so that nothing slips in behind a forget.
                     batch = admit(offered)
                     advance(len(offered) - len(batch))
@@ -96,17 +98,19 @@ class Archive:
             yield segments.read(self.folder, segment)
 
     def note_damage(self, file_ids: set[int]) -> None:
+        """What a verification left damaged."""
         disk.write_if_different(self._damage, " ".join(map(str, sorted(file_ids))).encode())
 
     def damaged(self) -> set[str]:
-        """The sources whose copies the last verification left damaged."""
-        noted = self._damage.read_bytes().split() if self._damage.exists() else []
-        files = (self.catalog.file(int(one)) for one in noted if one.isdigit())
-        return {file.path for file in files if file}
+        """The sources of those copies."""
+        return {file.path for file in map(self.catalog.file, self._damaged_ids()) if file}
 
-    def is_gone(self) -> bool:
-        """The catalog has files, and the folder has nothing."""
-        return not (self.catalog.is_bare() or os.listdir(self.folder))
+    def notice_loss(self) -> bool:
+        """Was the folder emptied? That is remembered, since the next segment would hide it."""
+        is_empty = not (os.path.isdir(self.folder) and os.listdir(self.folder))
+        if is_empty and self.catalog.sizes().keys() - self._damaged_ids():
+            self.emptied.touch(0o600)
+        return self.emptied.exists()
 
     def remove(self, file: File) -> None:
         """Call it while `writing`. Folders that this empties go too: their names say something."""
@@ -115,6 +119,8 @@ class Archive:
             if location.rsplit(".", 2)[0] == start.rsplit(".", 2)[0]:
                 os.unlink(location)
         self.catalog.remove(file)
+        if file.id in (damaged := self._damaged_ids()):
+            self.note_damage(damaged - {file.id})
         folder = os.path.dirname(start)
         with contextlib.suppress(OSError):
             while folder != self.folder:
@@ -127,6 +133,10 @@ class Archive:
             with self.writing(), contextlib.suppress(DamagedError):
                 for run in _runs(self.catalog.segments(file)):
                     self._merge(run)
+
+    def _damaged_ids(self) -> set[int]:
+        noted = self._damage.read_bytes().split() if self._damage.exists() else []
+        return {int(one) for one in noted if one.isdigit()}
 
     def _job(self, source: Source, quick: bool) -> Callable[[], Captured]:
         file = self.catalog.latest(source.path)

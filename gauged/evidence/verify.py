@@ -38,9 +38,9 @@ class Survey(NamedTuple):
     """Segments on disk that the catalog does not have."""
 
 
-def survey(archive: Archive) -> Survey:
+def survey(archive: Archive, when_busy: Callable[[], None] = lambda: None) -> Survey:
     """Compare the catalog with the folder, and open no segment."""
-    with archive.writing():
+    with archive.writing(when_busy):
         held = {file: archive.catalog.segments(file) for file in archive.catalog.files()}
         found = {
             os.path.join(folder, name)

@@ -1,6 +1,7 @@
 """Over many boots: what does each item cost, and when did it change?"""
 
 import difflib
+import os
 from collections import defaultdict
 from datetime import datetime
 from itertools import pairwise
@@ -91,7 +92,7 @@ def versions(holdings: Holdings, typed: str) -> list[VersionRow]:
     sightings = _sightings(holdings)
     keys = {key[2] or f"{key[0]}:{key[1]}": key for key in sightings}
     tiers = [
-        [label for label in keys if label == typed],
+        [label for label in keys if label in (typed, os.path.abspath(os.path.expanduser(typed)))],
         [label for label, key in keys.items() if key[1] == typed or label.endswith(f"/{typed}")],
         [label for label in keys if typed.casefold() in label.casefold()],
     ]

@@ -3,6 +3,7 @@
 import re
 
 _NAME = re.compile(r"<command-name>\s*/?([^<\s]+)\s*</command-name>")
+_BARE = re.compile(r"/([\w:.-]+)(?!\S)")
 _BUILT_IN = frozenset(
     """add-dir agents branch bug clear compact config context cost doctor effort exit export fast
     feedback fork goal help hooks ide login logout mcp memory model permissions plan plugin quit
@@ -15,6 +16,12 @@ _BASE = re.compile(r"Base directory for this skill: (.+)\n*")
 def command_in(text: str) -> str | None:
     """The name of the command that this message consists of. Text that quotes the tag has none."""
     found = text.lstrip().startswith("<command-") and _NAME.search(text)
+    return found[1] if found else None
+
+
+def bare_command_in(text: str) -> str | None:
+    """A skill that forks is recorded as it was typed, with no tags."""
+    found = _BARE.match(text)
     return found[1] if found else None
 
 

@@ -9,9 +9,10 @@ _ENTRY = re.compile(r"- ([^\s:]+(?::[^\s:]+)*)(?:: |:?$)")
 _SKILL_FILE = re.compile(
     r"/skills/(?P<skill>[^/]+)/SKILL\.md$|claude/commands/(?P<command>.+)\.md$"
 )
-_IN_SKILL = re.compile(r"""(?:/plugins/[^\s"']+|claude[^/\s]*)/skills/[^/\s"'*]+/(?=[^\s"';])""")
+_IN_SKILL = re.compile(
+    r"(?:/plugins/(?:cache|marketplaces)/.{1,300}|\.claude[^/]{0,50})/skills/\w[\w.:-]*/(?=.)"
+)
 _PLUGIN_FOLDER = re.compile(r"/plugins/(?:cache/[^/]+|marketplaces/[^/]+/plugins)/([^/]+)/")
-_MAX_CHARS = 10_000
 _NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -62,10 +63,10 @@ def skill_at(path: str) -> str | None:
     return f"{plugin[1]}:{name}" if plugin else name
 
 
-def skills_touched(text: str) -> set[str]:
-    """Those with a file that this path or command names, be it a reference or a script."""
-    folders = _IN_SKILL.findall(text[:_MAX_CHARS]) if "/skills/" in text else ()
-    return {skill for folder in folders if (skill := skill_at(f"{folder}SKILL.md"))}
+def skill_holding(path: str) -> str | None:
+    """The skill that this file is or comes with, as a reference or a script does."""
+    folder = _IN_SKILL.search(path) if "/skills/" in path else None
+    return skill_at(f"{folder[0]}SKILL.md" if folder else path)
 
 
 def server_of(tool: str) -> str | None:

@@ -17,6 +17,9 @@ _READERS = {
 }
 _SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "find", "fd", "ls", "tree", "ls-files"})
 _CHANGERS = ("cp", "mv", "perl", "rm")
+_HOUSEKEEPING = frozenset(
+    ("cp", "mv", "rm", "chmod", "echo", "git", "ln", "ls", "mkdir", "test", "touch")
+)
 _COUNTERS = re.compile(r"wc|cksum|md5(sum)?|sha\d*sum")
 _COMPLAINT = re.compile(
     r"^\w+: .*(?:No such file|Permission denied|Is a directory).*\n?", re.MULTILINE
@@ -31,6 +34,7 @@ _TOKEN = re.compile(
 )
 _QUOTING = re.compile(r""""([^"]*)"|'([^']*)'|\\(.)""")
 _HOME = re.compile(r"^\$(HOME|\{HOME\})/")
+_DOTS = re.compile(r"^(\.{0,2}/)+")
 _SEPARATORS = frozenset(["&&", "||", ";", "|", "&", "\n", "(", ")"])
 _MAX_CHARS = 100_000
 _PREPARATIONS = frozenset({"cd", "pushd", "export", "source", ".", "set", "echo", "sleep"})
@@ -76,16 +80,18 @@ def effects(command: str) -> Effects:
         elif program == "perl" and any(re.fullmatch(r"-[0pnl]*i.*", word) for word in arguments):
             writes += [_under(folder, path) for path in operands[1:]]
         elif program in ("cp", "mv", "rm"):
-            gone = {"rm": operands, "mv": operands[:-1]}.get(program, [])
-            removes += [_under(folder, path) for path in gone]
-            writes += [_under(folder, operands[-1])] if program != "rm" and operands[1:] else []
+            has_last = program != "rm" and not any(w.startswith(("-t", "--t")) for w in arguments)
+            sources, targets = (operands[:-1], operands[1:][-1:]) if has_last else (operands, [])
+            removes += [_under(folder, path) for path in sources if program != "cp"]
+            writes += [_under(folder, path) for path in targets]
         elif program == "tee":
             outputs.extend(operands)
         searches |= program in _SEARCHERS or (
             program == "git" and not _SEARCHERS.isdisjoint(words[:2])
         )
         # What is sent to a file, or is only counted, never reaches the model.
-        is_quiet = program == "grep" and any(re.fullmatch(r"-\w*[cql]\w*", w) for w in arguments)
+        flags = {c for word in arguments if re.fullmatch(r"-\w+", word) for c in word}
+        is_quiet = program == "grep" and not flags.isdisjoint("cql")
         is_hidden = (outputs and program != "tee") or is_quiet or _COUNTERS.fullmatch(program)
         piped = [] if is_hidden else [*piped, *(_under(folder, path) for path in read)]
         if not is_piped:
@@ -96,11 +102,21 @@ def effects(command: str) -> Effects:
 
 def has_failed(path: str, output: str, *, failed: bool) -> bool:
     """Of one read in a command, whose exit code speaks only for its last part."""
-    if any(posixpath.basename(path) in line for line in _COMPLAINT.findall(output)):
+    named = (
+        word for line in _COMPLAINT.findall(output) for word in re.split(r"[\s:'\"]+", line)[1:]
+    )
+    if any(f"/{path}".endswith(f"/{_DOTS.sub('', word)}") for word in named if word):
         return True
     rest, complaints = _COMPLAINT.subn("", output)
     # The first line of a failure is its exit code.
     return failed and not (complaints and rest.partition("\n")[2].strip())
+
+
+def words_at_work(command: str) -> Iterator[str]:
+    """Programs and their arguments, but for those that only tend, list or count files."""
+    for words, _, _ in _simple_commands(command[:_MAX_CHARS]):
+        if words and words[0] not in _HOUSEKEEPING and not _COUNTERS.fullmatch(words[0]):
+            yield from words
 
 
 def program_of(command: str) -> str:

@@ -123,6 +123,11 @@ def signature(call: Call) -> str:
     return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()
 
 
+def has_run(result: str, *, failed: bool) -> bool:
+    """A command that failed has an exit code. One that was refused has none."""
+    return not failed or result.startswith("Exit code")
+
+
 def is_unknown_skill(result: str) -> bool:
     return "Unknown skill: " in result[:100]
 

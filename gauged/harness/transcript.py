@@ -65,8 +65,8 @@ class Transcripts:
         self.own_agent: str | None = None
         """The agent that the session itself ran as."""
         self._session = session
-        self._skills: set[str] = set()
-        """The last part of the name of each that was invoked or typed."""
+        self._slashed: list[str] = []
+        """What the user began a message with, after a slash, and no body has followed yet."""
         self._contexts: dict[str, _Context] = {}
         self._seen: set[tuple[str, str]] = set()
         self._reply_keys: dict[tuple[str, str], tuple[int, str | None]] = {}
@@ -142,7 +142,8 @@ class Transcripts:
     def _forked_skill(self, record: Record, head: Head) -> Iterator[Step]:
         """A typed skill that runs in a subagent of its own is on record only there."""
         name = record.attribution_skill
-        if head[0] != MAIN and isinstance(name, str) and _last_part(name) not in self._skills:
+        if head[0] != MAIN and isinstance(name, str) and _last_part(name) in self._slashed:
+            self._slashed.remove(_last_part(name))
             yield TypedSkill(MAIN, *head[1:], key_of("typed", self._key(record, head[1])), name)
 
     def _key(self, record: Record, place: int) -> int:
@@ -173,7 +174,6 @@ class Transcripts:
                 skills += [call.target] if call.action is Action.SKILL and call.target else []
             else:
                 thought = thought or block.type.endswith("thinking")
-        self._skills.update(map(_last_part, skills))
         context.unsure = None
         context.invoked = context.invoked + skills if calls else []
         context.awaiting_body = context.invoked.copy()
@@ -208,7 +208,8 @@ class Transcripts:
         command, notice = commands.command_in(text), commands.is_notice(text)
         if record.is_meta and not (notice or command):
             if unsure:
-                self._skills.add(_last_part(unsure.name))
+                if head[0] == MAIN:
+                    self._slashed.pop()
                 yield unsure
             if unsure or context.awaiting_body:
                 name = unsure.name if unsure else context.awaiting_body.pop(0)
@@ -229,11 +230,13 @@ class Transcripts:
         if command and (source == "user" or (head[0] != MAIN and not echo)):
             typed = TypedSkill(*head, key, command)
             if commands.is_surely_skill(text, command):
-                self._skills.add(_last_part(command))
                 context.awaiting_body = [command]
                 yield typed
             else:
                 context.unsure = typed
+                self._slashed += [_last_part(command)] * (source == "user")
+        elif source == "user" and (bare := commands.bare_command_in(text)):
+            self._slashed.append(_last_part(bare))
 
 
 def _last_part(skill: str) -> str:

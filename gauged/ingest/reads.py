@@ -37,6 +37,8 @@ class Reads:
         self._reads: list[tuple[tables.Read, Boot]] = []
         self._seen: set[tuple[int, str]] = set()
         self._pending: dict[str, _Pending] = {}
+        self._skills: dict[str, tuple[Reply, list[str]]] = {}
+        """Those whose files a command names, until its result says that it ran."""
         self._latest: dict[str, list[tables.Read]] = {}
         """The reads of each file since it was last changed."""
         self._held: dict[str, dict[str, int]] = {}
@@ -55,6 +57,10 @@ class Reads:
                     self._call(step, call, own)
         elif isinstance(step, Result):
             self._result(step, self._pending.pop(step.call_id, None))
+            if step.call_id in self._skills and tools.has_run(step.text, failed=step.failed):
+                reply, skills = self._skills.pop(step.call_id)
+                for named in skills:
+                    self._use(reply, named)
         elif isinstance(step, Prompt) and step.source in ("user", "parent"):
             self._leads.add("prompt", step.text)
         elif isinstance(step, Load) and step.pushed:
@@ -64,7 +70,7 @@ class Reads:
             if (
                 item.kind is Kind.FILE
                 and not is_inherited
-                and (skill := _skill_of(item.path or ""))
+                and (skill := listings.skill_holding(item.path or ""))
             ):
                 self._use(step, skill)
         elif isinstance(step, Compaction):
@@ -78,7 +84,7 @@ class Reads:
                 read.lead = read.lead or ("boot" if pointed else "none")
                 subject = self._subjects.of(read.path)
                 read.tier = 0 if loaded else _TIERS.get(subject.kind, 2) if subject else 2
-                if skill := not read.failed and _skill_of(read.path):
+                if skill := not read.failed and listings.skill_holding(read.path):
                     where = (read.place, read.context, read.at_ms)
                     yield tables.Use(read.number, *where, Kind.SKILL, skill, "read")
                 if subject and subject.folder:
@@ -94,11 +100,10 @@ class Reads:
         if call.action is Action.SHELL:
             paths, writes, searches, removes = tools.shell_effects(call, reply.setting.cwd)
             writes += removes
-            named = listings.skills_touched(str(call.arguments.get("command"))) if own else set()
-            for skill in (
-                sorted(named - {_skill_of(p or "") for p in (*paths, *writes)}) if named else ()
-            ):
-                self._use(reply, skill)
+            if own and "/skills/" in (command := str(call.arguments.get("command"))):
+                named = set(map(listings.skill_holding, shell.words_at_work(command)))
+                counted = {listings.skill_holding(path or "") for path in (*paths, *writes)}
+                self._skills[call.id] = reply, sorted(filter(None, named - counted))
         reads = []
         for path in paths:
             where = (reply.place, self._context, reply.at_ms)
@@ -171,7 +176,3 @@ class Reads:
             ]
         self._leads = causes.Leads()
         self._latest, self._held, self._results, self._file_results = {}, {}, set(), set()
-
-
-def _skill_of(path: str) -> str | None:
-    return listings.skill_at(path) or min(listings.skills_touched(path), default=None)

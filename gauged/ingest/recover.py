@@ -3,7 +3,8 @@
 import contextlib
 import os
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
+from pathlib import Path
 
 import xxhash
 
@@ -11,7 +12,7 @@ from gauged.errors import GaugedError
 from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
-from gauged.harness import records
+from gauged.harness import layout, records
 from gauged.ingest.sources import files_with_sessions
 from gauged.ingest.stores import Stores
 
@@ -43,13 +44,24 @@ def files_to_restore(
         what = "no file of that session: it is known only from hooks" if sessions else "nothing yet"
         raise GaugedError(f"The archive holds {what}.")
     copies = defaultdict(list)
+    sizes: Counter[tuple[str | None, str]] = Counter()
     for (path, session), files in generations.items():
-        inner = path.removeprefix(files[0].tree)
-        # A session's files keep their names when they move to another project's folder.
-        name = inner.split("/", 2)[-1] if session else inner
         file = files[-1] if generation else _fullest(archive, files)
-        copies[None if into_one else file.tree, name].append(file)
-    return [file for same in copies.values() for file in _distinct(archive, same)]
+        # A session's files keep their names when they move to another project's folder.
+        name = path.removeprefix(_folder_of(file) if session else file.tree)
+        tree = layout.tree_in(Path("/"), file.tree) if into_one else file.tree
+        copies[tree, session, name].append(file)
+        sizes[session, _folder_of(file)] += file.size + (path in present)
+    chosen = []
+    for (_, session, _), same in copies.items():
+        # Of equal copies, the one where most of the session lies, so that it stays together.
+        ranks = {f: (-f.size, -sizes[session, _folder_of(f)], _folder_of(f)) for f in same}
+        chosen += _distinct(archive, sorted(same, key=ranks.__getitem__))
+    return chosen
+
+
+def _folder_of(file: File) -> str:
+    return f"{file.tree}/{file.path[len(file.tree) + 1 :].partition('/')[0]}"
 
 
 def _fullest(archive: Archive, generations: list[File]) -> File:
@@ -65,9 +77,9 @@ def _fullest(archive: Archive, generations: list[File]) -> File:
 
 
 def _distinct(archive: Archive, copies: list[File]) -> list[File]:
-    """The newest first, and none that is only the beginning of another."""
+    """The newest first, and none that is only the beginning of an earlier one in `copies`."""
     kept: list[File] = []
-    for file in sorted(copies, key=lambda one: (-one.size, -one.mtime_ns)):
+    for file in copies:
         if not any(_begins_with(archive, longer, file) for longer in kept):
             kept.append(file)
     return sorted(kept, key=lambda one: -one.mtime_ns)

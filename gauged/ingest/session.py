@@ -156,10 +156,10 @@ def _uncalled_agents(
     stream: Stream, contexts: dict[str, _Context], numbers: Iterator[int]
 ) -> Iterator[Row]:
     """A forked skill names its agent, and so can `--agent`. No call then starts it."""
-    called = {name for context in contexts.values() for name in context.activity.agents}
+    called = {name.casefold() for context in contexts.values() for name in context.activity.agents}
     types = {**stream.agent_types, MAIN: stream.transcripts.own_agent}
     for agent, context in contexts.items():
-        if context.first and (name := types.get(agent)) and name not in called:
+        if context.first and (name := types.get(agent)) and name.casefold() not in called:
             where = (context.first.place, context.number, context.first.at_ms)
             yield tables.Use(next(numbers), *where, Kind.AGENT, name, "assigned")
 

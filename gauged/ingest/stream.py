@@ -1,6 +1,5 @@
 """All the evidence of one session as one stream of steps, with what it inherited marked."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -46,13 +45,11 @@ class Stream:
         self.weights: dict[int, int] = {}
         """For each recorded act, how complete this session's copy of it is."""
         self.agent_types = payloads.agent_types(evidence.events)
-        for agent, held in evidence.about:
-            with contextlib.suppress(DamagedError):
-                data = b"".join(segments.read(evidence.archive, segment) for segment in held)
-                if agent_type := records.agent_type_in(data):
-                    self.agent_types.setdefault(agent, agent_type)
         self._evidence = evidence
         self._delegated: dict[str, str] = {}
+        for agent, held in evidence.about:
+            if agent_type := records.agent_type_in(b"".join(self._archived(0, held))):
+                self.agent_types.setdefault(agent, agent_type)
 
     def __iter__(self) -> Iterator[tuple[Step, bool]]:
         """Yield each step, and whether it is the context's own doing."""
@@ -94,6 +91,10 @@ class Stream:
         self.weights[act.key] = max(weight, self.weights.get(act.key, 0))
 
     def _chunks(self, number: int, held: Sequence[Segment]) -> Iterator[bytes]:
+        """Those of the nth transcript. A study reads its own."""
+        return self._archived(number, held)
+
+    def _archived(self, number: int, held: Sequence[Segment]) -> Iterator[bytes]:
         for segment in held:
             try:
                 yield segments.read(self._evidence.archive, segment)

@@ -68,7 +68,7 @@ def _sync(
         stores.ledger.remember_roots(root for root in roots if root.is_dir())
         looked_in = sorted({*roots, *stores.ledger.roots()})
         new_events = len(events.drain(stores))
-        if stores.archive.is_gone():
+        if stores.archive.notice_loss():
             _refill(stores, listener)
         unreadable: set[str] = set()
         checked_files = collect.collect(stores, listener, unreadable)
@@ -101,9 +101,10 @@ def _sync(
 def _refill(stores: Stores, listener: Listener) -> None:
     from gauged.evidence.verify import verify
 
-    listener.warning(f"{stores.archive.folder} is empty. Copying again what still has a source.")
+    listener.warning(f"{stores.archive.folder} was emptied. Copying again what still has a source.")
     with disk.locked(stores.home.lock("index")):
         verify(stores.archive, lambda _: None, repair=True)
+        stores.archive.emptied.unlink(missing_ok=True)
 
 
 def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:

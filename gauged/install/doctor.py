@@ -157,7 +157,11 @@ def _archive(stores: Stores) -> Iterator[Check]:
         yield Check(
             "archive", "fail", f"Cannot read {path} ({reason}).", f"chmod u+rX {_quoted(path)}"
         )
-    found = verify.survey(stores.archive)
+    try:
+        found = verify.survey(stores.archive, _give_up)
+    except BlockingIOError:
+        yield Check("archive", "ok", "Being written to just now, so its copies were not counted.")
+        return
     if damaged := sorted({*found.missing, *found.strays, *stores.archive.damaged()}):
         finding = f"Copies that are damaged or missing: {len(damaged):,}, such as {damaged[0]}."
         yield Check("archive", "fail", finding, "gauged archive verify")
@@ -166,6 +170,10 @@ def _archive(stores: Stores) -> Iterator[Check]:
     elif not (problems or damaged):
         state = f"Files just changed: {len(ages):,}" if ages else "Up to date"
         yield Check("archive", "ok", f"{state}. Files held: {catalog.totals().files:,}.")
+
+
+def _give_up() -> None:
+    raise BlockingIOError
 
 
 def _disk(home: Home) -> Iterator[Check]:
