@@ -10,8 +10,8 @@ from gauged.errors import GaugedError
 DAY_MS = 86_400_000
 NEVER_MS = 1 << 62
 """Stands for an open end in a query."""
-_AGO = re.compile(r"(\d{1,5})\s*(h|hours?|d|days?|w|weeks?|mo|months?)(?:\s+ago)?")
-_DAYS = {"d": 1, "w": 7, "m": 30}
+_AGO = re.compile(r"(\d{1,5})\s*(h|hours?|d|days?|w|weeks?|mo|months?|y|years?)(?:\s+ago)?")
+_DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _WITH_YEAR = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
@@ -79,7 +79,11 @@ def _parse(typed: str, now: datetime) -> date:
     today = now.date()
     if typed in ("today", "yesterday"):
         return today - timedelta(days=typed == "yesterday")
-    if ago := _AGO.fullmatch(re.sub(r"^last (?=week|month)", "1 ", typed)):
+    if typed == "now":
+        return now
+    if typed in ("this week", "this month"):
+        return today - timedelta(today.weekday() if "week" in typed else today.day - 1)
+    if ago := _AGO.fullmatch(re.sub(r"^(last|an?) (?=hour|day|week|month|year)", "1 ", typed)):
         count, unit = int(ago[1]), ago[2][0]
         return (
             now - timedelta(hours=count) if unit == "h" else today - timedelta(count * _DAYS[unit])
@@ -92,7 +96,7 @@ def _parse(typed: str, now: datetime) -> date:
         return datetime.fromisoformat(typed.upper())
     if re.fullmatch(r"\d{8}", typed):
         return date.fromisoformat(typed)
-    words = " ".join(re.findall(r"\d+|[a-z]{3,}", typed))
+    words = " ".join(re.findall(r"\d+|[a-z]{3,}", re.sub(r"\bsept\b", "sep", typed)))
     for text in (words, f"{words} {today.year}", f"{words} {today.year - 1}"):
         for layout in _WITH_YEAR:
             try:

@@ -94,9 +94,13 @@ def test_what_costs_nothing_or_is_gone_or_is_kept_gets_no_advice(world):
     assert advised(world) == {}
 
 
-def test_a_skill_that_an_instruction_calls_for_is_left_alone(world):
+@pytest.mark.parametrize(
+    "named",
+    ["the `deploy` skill", "the deploy skill", "the **Deploy** skill", "skill deploy", "/deploy"],
+)
+def test_a_skill_that_an_instruction_calls_for_is_left_alone(world, named):
     history(world, {"deploy": LONG})
-    told = {"/p/CLAUDE.md": "For a release, use the `deploy` skill."}
+    told = {"/p/CLAUDE.md": f"For a release, use {named}."}
     start(world, 0.5, {"deploy": LONG}).instructions(told).say("ok")
 
     assert advised(world) == {}
@@ -153,6 +157,7 @@ def test_one_projects_skill_is_hidden_in_that_project_only(world):
     world.run("apply", "1", "--yes")
     assert json.loads(local.read_text()) == {"skillOverrides": {"ours": "user-invocable-only"}}
     assert not world.settings.exists()
+    assert [len(world.json("report", "--project", p)["changes"]) for p in ("app", "else")] == [1, 0]
     world.run("undo", "--yes")
     assert not local.exists()
 
@@ -173,6 +178,33 @@ def test_numbers_keep_the_meaning_that_they_were_shown_with(idle):
     assert list(settings(idle)["skillOverrides"]) == ["idle", "typed"]
     assert "no longer holds" in idle.fail("apply", "2", "--yes")
     assert "no such name" in idle.fail("apply", "1", "--keep", "nope", "--yes")
+
+
+def test_a_report_that_may_go_unseen_renumbers_nothing(idle):
+    idle.run("advise")
+    idle.run("apply", "1", "--yes")
+
+    assert [row["number"] for row in idle.json("report")["advice"]["rows"]] == [2]
+    assert "Unlist" in idle.run("apply", "2", "--dry-run").out
+    assert [row["number"] for row in idle.json("advise")["rows"]] == [1]
+
+
+def test_a_skill_added_by_hand_meanwhile_is_not_charged_to_the_advice(idle):
+    idle.run("apply", "1", "--yes")
+    start(idle, 0, {"typed": LONG, "new": LONG * 3}).say("ok")
+
+    applied, noticed = idle.json("report")["changes"]
+    assert applied["measured_chars"] == -len(f"- idle: {LONG}\n- spare: {LONG}\n")
+    assert applied["measured_tokens"] == pytest.approx(applied["predicted_tokens"], rel=0.3)
+    assert (noticed["source"], noticed["names"]) == ("noticed", ["new"])
+
+
+def test_a_projects_setting_is_not_advised_to_a_version_that_would_not_read_it(world):
+    (world.project / ".git").mkdir()
+    history(world, {"ours": LONG}, cwd=world.project / "pkg", version="2.1.168")
+    start(world, 3, {"other": ""}, "/elsewhere").say("ok")
+
+    assert [one["reason"] for one in world.json("advise")["withheld"]] == ["version_too_old"]
 
 
 def test_what_was_used_since_the_advice_was_shown_is_left_alone(idle):

@@ -1,5 +1,6 @@
 """What loads cost, what changed, and what is and is not called unused."""
 
+import re
 import statistics
 from datetime import timedelta
 
@@ -210,3 +211,29 @@ def test_tending_a_skills_folder_or_a_namesake_is_no_use_of_it(world):
     session.read("/src/claude-bot/skills/ship/a.py").read("/src/plugins/rpg/skills/fire/a.ts")
 
     assert [(row["name"], row["used"]) for row in world.rows("skills")] == [("ship", 0)]
+
+
+def test_use_is_judged_over_the_days_that_its_column_names(world):
+    skills = dict.fromkeys(("then", "since", "never"), "Does a thing.")
+    world.session(days_ago=95).prompt("go").skills(skills).invoke_skill("then")
+    world.session(days_ago=1).prompt("go").skills(skills).invoke_skill("since")
+
+    def used(*window):
+        return re.search(
+            r"used in (\d+) days\n.*(\d) of 3", world.run("report", *window).out
+        ).groups()
+
+    assert used("--since", "101d", "--until", "90d") == ("30", "1")
+    assert used("--since", "101d") == ("101", "2")
+
+
+def test_a_partly_priced_sum_and_typing_that_no_hook_sees_are_marked(world):
+    world.install_hooks_only()
+    world.hook("PreToolUse", tool_name="Skill", tool_input={"skill": "ship"}, tool_use_id="t1")
+    assert [row["typed"] for row in world.rows("skills")] == [None]
+
+    for model in ("claude-sonnet-4-5", "unpriced"):
+        world.session(model=model).prompt("go").instructions({"/p/CLAUDE.md": "word " * 9000}).say(
+            "ok"
+        )
+    assert re.search(r"\$0\.\d\d\+", world.run("show", "boot").out)

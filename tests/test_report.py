@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from gauged.window import parse_moment
+
 
 def test_with_no_history_it_says_where_it_looked_and_what_to_run(world):
     out = world.run("report").out
@@ -129,3 +131,18 @@ def test_every_config_folder_is_remembered_and_named(world, monkeypatch):
     report = world.json("report", "--all")
     assert report["corpus"]["sessions"] == 2
     assert report["history"]["roots"] == [str(world.root), str(other)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "day"),
+    [
+        ("this week", (2026, 12, 21)),
+        ("this month", (2026, 12, 1)),
+        ("a week ago", (2026, 12, 18)),
+        ("1y", (2025, 12, 25)),
+        ("Sept 3", (2026, 9, 3)),
+    ],
+)
+def test_dates_that_depend_on_today(world, typed, day):
+    at_ms = parse_moment(typed, datetime(2026, 12, 25, 12, tzinfo=UTC), "--since")
+    assert at_ms == datetime(*day, tzinfo=UTC).timestamp() * 1000

@@ -143,3 +143,9 @@ def test_an_odd_history_breaks_no_format_and_no_command(world, history):
     assert ("No item fits" in world.run("why", "ship", check=False).err) == (history == "none")
     assert "Exploratory" in world.run("study", "run", "c28", "--exploratory").out
     assert "too little history" in world.run("experiment", "plan").out
+
+
+def test_csv_on_a_terminal_cannot_control_it(world):
+    world.session().prompt("go").invoke_skill("a\x1b]0;title\x07b").save()
+
+    assert "a\\x1b]0;title\\x07b" in on_a_terminal("show", "skills", "--format", "csv")

@@ -31,7 +31,8 @@ def print_table(table: Table, output: str, **fields: object) -> None:
     if output == "json":
         print_json(**fields, method=table.method, rows=table.rows, **(table.extra or {}))
     elif output == "csv":
-        sys.stdout.write(as_csv(table))
+        rows = as_csv(table).split("\r\n")
+        sys.stdout.write("\r\n".join(map(printable, rows) if sys.stdout.isatty() else rows))
     else:
         print(as_text(table, page()))
 

@@ -205,6 +205,10 @@ class Adviser:
             if action == HIDE_TOOLS:
                 entries = {entry for entry in entries if entry.kind == Kind.MCP_TOOL}
         local = today.local_file if is_local else None
+        is_elsewhere = latest.cwd != latest.boot.project
+        if local and is_elsewhere and not versions.reads_repository_settings(latest.boot.version):
+            self._withheld[kind, TOO_OLD].append(name)
+            return False
         line = Line(
             action,
             (local or today.user_file) if switch else None,

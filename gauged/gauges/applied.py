@@ -25,7 +25,10 @@ class Applied(Struct):
     """In words, with no name in it."""
     names: list[str]
     kinds: list[str]
-    """The kinds of item whose size it should change."""
+    items: list[int]
+    """With `kinds`: the items that it takes out, as hashes of their keys."""
+    project: str | None
+    """Set if it changed one project's settings only."""
     files: list[FileChange]
     predicted: Saving
     predicted_by_place: dict[str, Saving]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.facts import Kind, Mode
+from gauged.facts import SERVER, Kind, Mode
 from gauged.gauges.contents import ItemKey
 from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Boot, Holdings
@@ -17,6 +17,10 @@ from gauged.gauges.use import Key, Use
 from gauged.window import DAY_MS
 
 UNUSED_AFTER_DAYS = 30
+_USED_BETWEEN = """
+SELECT kind, name FROM uses WHERE ifnull(at_ms, 0) BETWEEN :cutoff AND :until
+UNION SELECT 'tool', tool FROM calls WHERE ifnull(at_ms, 0) BETWEEN :cutoff AND :until
+AND session IN (SELECT session FROM sessions WHERE ifnull(ended_ms, 0) >= :cutoff)"""
 
 
 class _Group(NamedTuple):
@@ -122,6 +126,9 @@ def tiles(holdings: Holdings, use: Use, cost: BootCost, now_ms: int) -> list[Til
 def _lately_used(holdings: Holdings, use: Use, now_ms: int) -> set[Key]:
     since_ms, until_ms = holdings.scope.filter.window
     cutoff_ms = min(since_ms or 0, (until_ms or now_ms) - UNUSED_AFTER_DAYS * DAY_MS)
+    if until_ms and until_ms < now_ms:
+        rows = holdings.scope.rows(_USED_BETWEEN, cutoff=cutoff_ms)
+        return {key for kind, name in rows for key in use.keys_of_use(kind, name)}
     return {key for key, at_ms in use.last_used.items() if at_ms >= cutoff_ms}
 
 
@@ -144,8 +151,10 @@ def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key
     held = {bundle for bundles, _, _ in alike for bundle in bundles}
     offered: dict[_Group | None, set[Key]] = defaultdict(set)
     for entry in {entry for bundle in held for entry in holdings.entries(bundle)}:
-        if entry.is_held and entry.kind != Kind.MCP_INSTRUCTIONS:
-            offered[_GROUP_OF.get(entry.kind)].add(Use.own_key(entry))
+        if entry.is_held:
+            is_served = entry.kind == Kind.MCP_TOOL
+            key = (SERVER, entry.owner or "") if is_served else Use.own_key(entry)
+            offered[_GROUP_OF.get(entry.kind)].add(key)
     parts = []
     for group in _GROUPS:
         tokens, unused = (round(total / (known[group] or 1)) for total in totals[group])

@@ -1,6 +1,6 @@
 """What changed in the set-up, and did the boot change by as much as was predicted?"""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from statistics import fmean
@@ -11,10 +11,11 @@ from msgspec import Struct
 from gauged.facts import Kind
 from gauged.gauges import noticed
 from gauged.gauges.applied import APPLIED, UNDONE, Applied
-from gauged.gauges.contents import Contents
+from gauged.gauges.contents import Contents, ItemKey
 from gauged.gauges.noticed import Difference, Pair
 from gauged.gauges.starts import Start, boot_tokens, starts
 from gauged.ingest.stores import Stores
+from gauged.text import key_of
 from gauged.window import DAY_MS, Window
 
 # How long before a window, in days and in sessions of a mode, a start is still compared with.
@@ -31,7 +32,7 @@ class Marker(Struct):
     """In words, with no name in it."""
     names: list[str]
     project: str | None
-    """Where it was noticed, if in one project only."""
+    """Where it was noticed or applied, if in one project only."""
     predicted_tokens: int
     """The change in each boot. A saving is negative."""
     predicted_chars: int
@@ -134,16 +135,33 @@ def _applied(
     after = {_stratum(s): s for s in reversed(begun) if Window(last_ms, until_ms).holds(s.at_ms)}
     pairs = [Pair(before[key], after[key]) for key in before if key in after]
     pairs = [pair for pair in pairs if predicted(pair.before).chars]
-    kinds = {kind for step in group for kind in step.change.kinds}
+    projects = {step.change.project for step in group}
     return _marker(
         first_ms,
         "applied" if any(step.sign < 0 for step in group) else "undone",
         ", ".join(f"undid: {s.change.what}" if s.sign > 0 else s.change.what for s in group),
         [name for step in group for name in step.change.names],
-        None,
+        projects.pop() if len(projects) == 1 else None,
         [predicted(pair.before) for pair in pairs] or [predicted(None)],
-        {pair: _measured(contents, pair, kinds) for pair in pairs},
+        {pair: _measured(contents, pair, _due_to(contents, pair, group)) for pair in pairs},
     )
+
+
+def _due_to(contents: Contents, pair: Pair, steps: Sequence[_Step]) -> set[ItemKey]:
+    """The items that these steps took out, and their neighbours that were cut differently."""
+    items = {item for step in steps for item in step.change.items}
+    kinds = {kind for step in steps for kind in step.change.kinds}
+    old, new = (
+        {
+            e.key: e.form
+            for bundle in start.bundles
+            for e in contents.entries(bundle)
+            if e.kind in kinds
+        }
+        for start in pair
+    )
+    recut = {key for key in old.keys() & new.keys() if old[key] != new[key]}
+    return recut | {key for key in {*old, *new} if key_of(*key) in items}
 
 
 def _stratum(start: Start) -> tuple[str | None, ...]:
@@ -157,8 +175,9 @@ def _sightings(contents: Contents, begun: Sequence[Start], steps: list[_Step]) -
     places: dict[Difference, set[tuple[str | None, str]]] = {}
     for pair, found in noticed.differences(contents, begun):
         between = Window(pair.before.at_ms, pair.after.at_ms)
-        explained = {kind for s in steps if between.holds(s.at_ms) for kind in s.change.kinds}
-        found = [one for one in found if one.key[0] not in explained]  # noqa: PLW2901
+        made = [step for step in steps if between.holds(step.at_ms)]
+        explained = _due_to(contents, pair, made) if made else set()
+        found = [one for one in found if one.key not in explained]  # noqa: PLW2901
         place = pair.after.cwd, pair.after.boot.mode
         if new := [one for one in found if one not in places or place in places[one]]:
             sightings.append(_Sighting(new, [pair]))
@@ -193,19 +212,19 @@ def _noticed(contents: Contents, sighting: _Sighting) -> Marker:
     )
 
 
-def _measured(contents: Contents, pair: Pair, changed: Collection[object]) -> _Size:
+def _measured(contents: Contents, pair: Pair, changed: set[ItemKey]) -> _Size:
     """The change in the real request, less that of every item that is not among `changed`.
 
-    `changed` holds kinds or keys. The memory index, for one, grows between almost any two starts.
+    The memory index, for one, grows between almost any two starts.
     """
     chars = tokens = 0.0
     for sign, start, other in ((-1, pair.before, pair.after), (1, pair.after, pair.before)):
         tokens += sign * boot_tokens(contents, start.boot, start.bundles)
         for bundle in start.bundles - other.bundles:
             entries = [entry for entry in contents.entries(bundle) if entry.is_held]
-            touched = any(e.kind in changed or e.key in changed for e in entries)
+            touched = any(e.key in changed for e in entries)
             for entry in entries:
-                if entry.kind in changed or entry.key in changed:
+                if entry.key in changed:
                     chars += sign * contents.listed_chars(entry.text)
                 elif entry.kind not in _NEVER_SET_ASIDE:
                     tokens -= sign * contents.tokens(entry.text, start.boot.model)

@@ -14,8 +14,18 @@ from gauged.harness import listings
 from gauged.harness.today import RELIED_ON_SKILLS, SMALLEST_FULL_LISTING_CHARS, Today
 from gauged.window import DAY_MS
 
-_TELLING = (Kind.TOOL, Kind.SYSTEM_PROMPT, Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE)
-_NAMED = re.compile(r"`/?([\w:-]+)` (?:skill|agent|subagent)")
+_NOUN = r"(?:skill|agent|subagent|command)"
+_QUOTED = re.compile(rf"`/?([\w:-]+)` {_NOUN}")
+_ANYHOW = re.compile(
+    rf"""(?<![\w:-])(?=([\w:-]+)[`*_"']* {_NOUN})|{_NOUN}:? [`*_"']*([\w:-]*\w)"""
+    r"|(?<![\w/.])[`/@]+(?:agent-)?([\w:-]*\w)",
+    re.IGNORECASE,
+)
+# The harness always quotes a name. People write it in any way.
+_TELLING: dict[str, re.Pattern[str]] = {
+    **dict.fromkeys((Kind.TOOL, Kind.SYSTEM_PROMPT), _QUOTED),
+    **dict.fromkeys((Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE), _ANYHOW),
+}
 
 
 @dataclass(slots=True)
@@ -107,9 +117,14 @@ class Offers:
         start = self.latest(offer)
         if start.bundles not in self._named:
             entries = (e for bundle in start.bundles for e in self._contents.entries(bundle))
-            texts = (self._contents.text(e.text) for e in entries if e.text and e.kind in _TELLING)
-            self._named[start.bundles] = {n for text in texts for n in _NAMED.findall(text)}
-        return offer.key[1] in self._named[start.bundles] or offer.key[1] in RELIED_ON_SKILLS
+            self._named[start.bundles] = {
+                found[found.lastindex or 0].strip("_").casefold()
+                for entry in entries
+                if entry.text and entry.kind in _TELLING
+                for found in _TELLING[entry.kind].finditer(self._contents.text(entry.text))
+            }
+        name = offer.key[1].casefold()
+        return name in self._named[start.bundles] or name in RELIED_ON_SKILLS
 
     def saving(self, start: Start, gone: Collection[Entry]) -> tuple[Saving, bool]:
         """What this start would have been spared, and whether that is only a rough guess."""

@@ -45,7 +45,8 @@ class UseRow(Struct):
     """Sessions, by any route."""
     invoked: int
     """Calls by the model, in subagents too."""
-    typed: int
+    typed: int | None
+    """None if no session left a transcript: typing fires no hook."""
     in_subagents: int
     read: int
     last_used_at: datetime | None
@@ -77,6 +78,9 @@ class Use:
         self._modes: dict[str, int] = defaultdict(int)
         for session, mode in sessions:
             self._modes[mode] |= self._bits[session]
+        self._sees_typing = bool(
+            scope.rows("SELECT 1 FROM scope WHERE evidence IS NOT 'hooks' LIMIT 1")
+        )
         self._tallies: dict[Key, _Tally] = defaultdict(_Tally)
         self._recorded: dict[str, int] = defaultdict(int)
         self._plugin_of: dict[Key, str | None] = {}
@@ -125,7 +129,7 @@ class Use:
             offered=tally.offered.bit_count() if on_record else None,
             used=tally.used.bit_count(),
             invoked=tally.routes["invoked"],
-            typed=tally.routes["typed"],
+            typed=tally.routes["typed"] if self._sees_typing else None,
             in_subagents=tally.routes["subagent"],
             read=tally.routes["read"],
             last_used_at=moment_of(self.last_used.get(key) or None),

@@ -108,7 +108,7 @@ class Inquiry:
         if all(names.isdisjoint(entry.body.names) for entry in applied):
             return []
         return [
-            Event(marker.at, f"{marker.source}: {marker.what}")
+            Event(marker.at, marker.what)
             for marker in markers(self._holdings, Window())
             if marker.source != "noticed" and not names.isdisjoint(marker.names)
         ]
@@ -141,6 +141,8 @@ class Inquiry:
             for route, spots in routes.items()
             if spots or route == "invoked" or (route == "typed" and subject.kind == Kind.SKILL)
         ]
+        for figure in figures if row.typed is None else ():
+            figure.value = None if figure.name == _ROUTES["typed"][0] else figure.value
         used = sorted((spot for spots in routes.values() for spot in spots), key=_time)
         history = self._versions(subject) or self._events("first offered", offers[:1])
         history += self._events("first used", used[:1]) + self._events("last used", used[1:][-1:])

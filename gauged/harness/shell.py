@@ -35,6 +35,7 @@ _TOKEN = re.compile(
 _QUOTING = re.compile(r""""([^"]*)"|'([^']*)'|\\(.)""")
 _HOME = re.compile(r"^\$(HOME|\{HOME\})/")
 _DOTS = re.compile(r"^(\.{0,2}/)+")
+_OPEN_FOLDER = re.compile(r"/[${*][^/]*/[^/]*$")
 _SEPARATORS = frozenset(["&&", "||", ";", "|", "&", "\n", "(", ")"])
 _MAX_CHARS = 100_000
 _PREPARATIONS = frozenset({"cd", "pushd", "export", "source", ".", "set", "echo", "sleep"})
@@ -116,7 +117,7 @@ def words_at_work(command: str) -> Iterator[str]:
     """Programs and their arguments, but for those that only tend, list or count files."""
     for words, _, _ in _simple_commands(command[:_MAX_CHARS]):
         if words and words[0] not in _HOUSEKEEPING and not _COUNTERS.fullmatch(words[0]):
-            yield from words
+            yield from (word for word in words if not _OPEN_FOLDER.search(word))
 
 
 def program_of(command: str) -> str:

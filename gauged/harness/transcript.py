@@ -209,7 +209,7 @@ class Transcripts:
         if record.is_meta and not (notice or command):
             if unsure:
                 if head[0] == MAIN:
-                    self._slashed.pop()
+                    del self._slashed[-1:]
                 yield unsure
             if unsure or context.awaiting_body:
                 name = unsure.name if unsure else context.awaiting_body.pop(0)

@@ -64,3 +64,8 @@ def possible_rules(version: str | None) -> tuple[Rules, ...]:
 
 def has_skill_overrides(version: str | None) -> bool:
     return all(rules.has_skill_overrides for rules in possible_rules(version))
+
+
+def reads_repository_settings(version: str | None) -> bool:
+    """From a subfolder or a worktree. 2.1.168 does not, and those between are not measured."""
+    return (parse(version) or ()) >= (2, 1, 358)

@@ -17,6 +17,7 @@ from gauged.harness.settings_file import Settings
 from gauged.harness.switches import Switch
 from gauged.ingest.stores import Stores
 from gauged.install import edit
+from gauged.text import key_of
 
 
 class Proposal(NamedTuple):
@@ -47,10 +48,13 @@ def propose(chosen: Sequence[tuple[Advice, Plan]], what: str) -> Proposal:
             saving, _ = offers.saving(start, {entry for plan in here for entry in plan.entries})
             savings |= {start.place_key: saving} if saving.chars else {}
     latest = max((p.offers.latest(one) for p in plans for one in p.chosen), key=lambda s: s.at_ms)
+    projects = {plan.line.project for plan in plans}
     record = Applied(
         what=what,
         names=[item.name for advice, _ in chosen for item in advice.items],
         kinds=sorted({entry.kind for plan in plans for entry in plan.entries}),
+        items=sorted({key_of(*entry.key) for plan in plans for entry in plan.entries}),
+        project=projects.pop() if len(projects) == 1 else None,
         files=[],
         predicted=savings.get(latest.place_key) or chosen[0][0].saving,
         predicted_by_place=savings,

@@ -44,7 +44,7 @@ _WITHHELD = {
     gauge.WORKS_UNSEEN: "it also brings hooks or the like, whose use leaves no trace",
     gauge.NO_SAVING: "the listing is over its budget, so other descriptions would fill the room",
     gauge.RELIED_ON: "a tool or an instruction tells the model to use it",
-    gauge.TOO_OLD: "your version of Claude Code may not know the setting that hides a skill",
+    gauge.TOO_OLD: "your version of Claude Code may not heed the setting that would hide it",
 }
 
 

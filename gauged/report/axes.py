@@ -44,3 +44,12 @@ def days(first_ms: int, last_ms: int) -> Axis:
 
 def noon_of(day: date) -> datetime:
     return datetime.combine(day, time(12)).astimezone()
+
+
+def apart(places: list[float], gap: float) -> list[float]:
+    """Rising percentages, moved just so far that no two are within `gap`."""
+    moved: list[float] = []
+    for number, place in enumerate(places):
+        room = 100 - gap * (len(places) - 1 - number)
+        moved.append(round(min(room, max(place, moved[-1] + gap if moved else 0)), 2))
+    return moved

@@ -45,6 +45,7 @@ PAGES = (
 )
 _MOST_ROWS = 2000
 _MOST_MARKERS = 12
+_FLAG_PERCENT = 5
 _WHY_LINES = 10
 
 
@@ -111,12 +112,14 @@ class Site:
         times = [ms_of(axes.noon_of(day.day)) for day in found.days]
         times += [ms_of(marker.at) for marker in markers]
         sizes = [day.typical_tokens for day in found.days]
+        x = axes.days(min(times), max(times))
         series = {mode: [day for day in found.days if day.mode == mode] for mode in Mode}
         return {
-            "x": axes.days(min(times), max(times)),
+            "x": x,
             "y": axes.amounts(min(sizes), max(sizes)),
             "series": {mode: days for mode, days in series.items() if days},
             "markers": markers,
+            "flags": axes.apart([x.at(ms_of(marker.at)) for marker in markers], _FLAG_PERCENT),
             "left_out": len(found.markers) - len(markers),
         }
 

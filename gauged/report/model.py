@@ -145,7 +145,7 @@ def _changes(holdings: Holdings) -> list[Marker]:
 
 def _advice(holdings: Holdings) -> Counsel:
     adviser = Adviser(holdings, recent_starts(holdings))
-    shown.remember(holdings.stores.home, adviser)
+    shown.keep_numbers(holdings.stores.home, adviser)
     return adviser.counsel.about(holdings.scope.filter.project)
 
 

@@ -64,7 +64,7 @@ def _sessions(report: Report) -> Iterator[Section]:
         f"{n:,} {'of unknown mode' if mode == 'unknown' else mode}"
         + against(n, before.sessions_by_mode[mode] if before else None)
         for mode, n in corpus.sessions_by_mode.items()
-        if n
+        if n or (before and before.sessions_by_mode[mode])
     )
     # Without a stop reason, a reply's output is only a lower bound.
     at_least = "+" * bool(corpus.requests_unfinished and corpus.tokens.total)
@@ -92,7 +92,7 @@ def _boot(report: Report) -> Iterator[Section]:
     also = "".join(f"; {words.mode(other.mode)} {short(other.typical_tokens)}" for other in others)
     blocks: list[str | Grid] = [f"{typical} in a typical {mode}start{also}"]
     if any(part.tokens for part in main.parts):
-        blocks.append(_parts(main, "used in 30 days" if report.selection.since else "ever used"))
+        blocks.append(_parts(main, report.selection.lately(report.generated_at)))
     if unknown := [part.name for part in main.parts if not part.is_whole]:
         blocks.append(f"Not wholly on record: {words.listing(unknown, 2, '; ')}.")
     twice = sum(repeat.lines for repeat in boot.loaded_twice)

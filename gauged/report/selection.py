@@ -4,6 +4,7 @@ from datetime import datetime, time, timedelta
 
 from msgspec import Struct
 
+from gauged.gauges.boot_cost import UNUSED_AFTER_DAYS
 from gauged.index.scope import Scope
 from gauged.report import words
 from gauged.window import moment_of
@@ -18,6 +19,12 @@ class Selection(Struct):
     mode: str | None
     is_week: bool
     """Seven days of the user's calendar."""
+
+    def lately(self, now: datetime) -> str:
+        """What counts as used: the last 30 days, or the window if that is longer."""
+        if self.since is None:
+            return "used so far" if self.until else "ever used"
+        return f"used in {max(UNUSED_AFTER_DAYS, ((self.until or now) - self.since).days)} days"
 
     def described(self) -> str:
         until = self.until and words.day(self.until - timedelta(milliseconds=1))

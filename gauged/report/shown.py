@@ -21,18 +21,22 @@ class Shown(Struct):
 
 
 def remember(home: Home, adviser: Adviser) -> None:
-    """A report must not fail for want of this."""
-    with contextlib.suppress(OSError):
-        disk.write_if_different(home.shown_advice, msgspec.json.encode(_lines(adviser)))
+    """Number the lines afresh, by rank."""
+    _write(home, _lines(adviser))
+
+
+def keep_numbers(home: Home, adviser: Adviser) -> None:
+    """Give the lines the numbers that they had, and new ones the next: a report may go unseen."""
+    lines = {line.plan: line for line in (*_read(home), *_lines(adviser))}
+    numbers = {plan: number for number, plan in enumerate(lines, 1)}
+    for advice, plan in zip(adviser.counsel.rows, adviser.plans, strict=True):
+        advice.number = numbers[plan.key]
+    _write(home, list(lines.values()))
 
 
 def recall(home: Home, adviser: Adviser, number: int) -> Shown:
     """If none was ever shown, the numbers are those that `advise` would print now."""
-    try:
-        lines = msgspec.json.decode(home.shown_advice.read_bytes(), type=list[Shown])
-    except (OSError, msgspec.DecodeError):
-        lines = []
-    lines = lines or _lines(adviser)
+    lines = _read(home) or _lines(adviser)
     if not 0 < number <= len(lines):
         raise GaugedError(f"There is no advice {number}. To see what there is, run: gauged advise")
     return lines[number - 1]
@@ -53,3 +57,16 @@ def _lines(adviser: Adviser) -> list[Shown]:
     return [
         Shown(plan.key, {key_of(offer.key[1]) for offer in plan.chosen}) for plan in adviser.plans
     ]
+
+
+def _read(home: Home) -> list[Shown]:
+    try:
+        return msgspec.json.decode(home.shown_advice.read_bytes(), type=list[Shown])
+    except (OSError, msgspec.DecodeError):
+        return []
+
+
+def _write(home: Home, lines: list[Shown]) -> None:
+    """A report must not fail for want of this."""
+    with contextlib.suppress(OSError):
+        disk.write_if_different(home.shown_advice, msgspec.json.encode(lines))

@@ -26,7 +26,7 @@ def table(rows: Sequence["ItemRow"], repositories: Sequence["RepositoryRow"], sp
         Column("machines", lambda row: _of(row.machines_used, row.machines_offered), right=True),
         Column("sessions", lambda row: _of(row.used, row.offered), right=True),
         Column("carried", lambda row: words.short(row.carried_tokens), right=True),
-        Column("cost", _cost, right=True),
+        Column("cost", lambda row: words.priced(row.dollars, row.unpriced_tokens), right=True),
     ]
     remarks = [
         f"{one.repository}: {count(one.machines, 'machine')}, {count(one.sessions, 'session')}, "
@@ -41,8 +41,3 @@ def table(rows: Sequence["ItemRow"], repositories: Sequence["RepositoryRow"], sp
 
 def _of(used: int | None, offered: int | None) -> str:
     return f"{words.number(used)} of {words.number(offered)}"
-
-
-def _cost(row: "ItemRow") -> str:
-    is_partial = row.dollars is not None and row.unpriced_tokens > 0
-    return words.dollars(row.dollars) + "+" * is_partial

@@ -76,11 +76,15 @@ def short_day(moment: datetime | None) -> str:
     return day(moment)[:-5] if recent else day(moment)
 
 
+def priced(amount: float | None, unpriced_tokens: float) -> str:
+    """With a + if it leaves out a model that has no price."""
+    return dollars(amount) + "+" * (amount is not None and unpriced_tokens > 0)
+
+
 def cost(value: Cost) -> str:
     if value.dollars is None:
         return f"{short(value.total)} tokens" + " (no list price)" * bool(value.total)
-    priced = f"{dollars(value.dollars)}{'+' if value.unpriced else ''} at list prices"
-    return f"{short(value.total)} tokens ({priced})"
+    return f"{short(value.total)} tokens ({priced(value.dollars, value.unpriced)} at list prices)"
 
 
 def listing(names: Sequence[str], most: int, between: str = ", ") -> str:

@@ -45,7 +45,9 @@ def _items(asked: Asked) -> Table:
         Column("loads", lambda row: words.number(row.boots + row.pushes), right=True),
         _TOKENS,
         _CARRIED,
-        Column("cost", lambda row: words.dollars(row.carried.dollars), right=True),
+        Column(
+            "cost", lambda row: words.priced(row.carried.dollars, row.carried.unpriced), right=True
+        ),
         Column(
             "grew",
             lambda row: words.short_day(row.last_grew_at) if row.last_grew_at else "",

@@ -18,7 +18,9 @@ def table(asked: Asked) -> Table:
     found = Use(asked.holdings).rows()
     rows = [row for kind in _KINDS for row in found if row.kind == kind]
     names = [Column("kind", _kind), Column("name", lambda row: row.name, about=subject)]
-    calls = Column("uses", lambda row: words.number(row.invoked + row.typed + row.read), right=True)
+    calls = Column(
+        "uses", lambda row: words.number(row.invoked + (row.typed or 0) + row.read), right=True
+    )
     method = (
         "A server or plugin is the sum of its parts; `plugin?` is known only by its "
         "prefix. A tool marked * is deferred, and costs its name only."
