@@ -28,7 +28,10 @@ from gauged.evidence.archive import Archive
 from gauged.home import Home
 
 GAUGED = [sys.executable, "-m", "gauged"]
-RUNS = 5
+ROUNDS = 15
+
+Timed = Callable[[int], float]
+"""Does the work of the round with this number, and returns its seconds."""
 
 
 class Row(NamedTuple):
@@ -57,17 +60,13 @@ class Bench:
         os.sync()
         return processes.measure([*GAUGED, "sync"], self.env, watch_memory=True)
 
-    def report_after_one_session(self) -> float:
-        # As `install` leaves it.
-        self.run(*GAUGED, "study", "register")
-        times = []
-        for number in range(RUNS + 1):
-            at = datetime.now(UTC) - timedelta(hours=1)
-            session = corpus.write_session(self.root, 0, -1 - number, at)
-            times.append(self.run(*GAUGED, "report").seconds)
-            session.path.unlink()
-            shutil.rmtree(session.path.with_suffix(""), ignore_errors=True)
-        return statistics.median(times[1:])
+    def report_after_one_session(self, number: int) -> float:
+        at = datetime.now(UTC) - timedelta(hours=1)
+        session = corpus.write_session(self.root, 0, -1 - number, at)
+        seconds = self.run(*GAUGED, "report").seconds
+        session.path.unlink()
+        shutil.rmtree(session.path.with_suffix(""), ignore_errors=True)
+        return seconds
 
     @contextmanager
     def installed(self) -> Iterator[int]:
@@ -79,8 +78,8 @@ class Bench:
             self.run(*GAUGED, "uninstall")
 
 
-def peers(scratch: Path, bench: Bench) -> tuple[float, float]:
-    """The seconds of ccusage's report, and of agentsview's first sync."""
+def peers(scratch: Path, bench: Bench) -> tuple[Timed, float]:
+    """A way to time ccusage's report, and the seconds of agentsview's first sync."""
     folder = scratch / "peers"
     if not folder.exists():
         npm = ["npm", "install", "--ignore-scripts", "--prefix", str(folder), "ccusage@20.0.24"]
@@ -89,8 +88,7 @@ def peers(scratch: Path, bench: Bench) -> tuple[float, float]:
         subprocess.run([folder / "venv/bin/pip", "install", "-q", "agentsview==0.46.1"], check=True)
     node = shutil.which("node") or "node"
     ccusage = (node, folder / "node_modules/.bin/ccusage", "claude", "daily", "--offline", "--json")
-    reports = [bench.run(*ccusage) for _ in range(RUNS)]
-    theirs = json.loads(reports[0].output)["totals"]
+    theirs = json.loads(bench.run(*ccusage).output)["totals"]
     ours = json.loads(bench.run(*GAUGED, "report", "--all", "--format", "json").output)
     if theirs["cacheReadTokens"] != ours["corpus"]["tokens"]["cache_read"]:
         raise RuntimeError(
@@ -98,7 +96,7 @@ def peers(scratch: Path, bench: Bench) -> tuple[float, float]:
         )
     synced = bench.run(folder / "venv/bin/agentsview", "sync", AGENTSVIEW_NO_DAEMON="1")
     shutil.rmtree(bench.user / ".agentsview")
-    return statistics.median(report.seconds for report in reports), synced.seconds
+    return lambda _: bench.run(*ccusage).seconds, synced.seconds
 
 
 def ratio(work: str, seconds: float, other: float, of: str, most: float) -> Row:
@@ -106,29 +104,42 @@ def ratio(work: str, seconds: float, other: float, of: str, most: float) -> Row:
     return Row(work, measured, f"{most:.2g} times", seconds / other <= most)
 
 
+def in_turns(work: dict[str, Timed]) -> dict[str, float]:
+    """The median of each. Taking turns spreads a slow minute over all of them."""
+    rounds = [{name: do(number) for name, do in work.items()} for number in range(ROUNDS + 1)]
+    return {name: statistics.median(one[name] for one in rounds[1:]) for name in work}
+
+
 def syncs(scratch: Path, bench: Bench, *, with_peers: bool, with_large: bool) -> Iterator[Row]:
     first = sorted(bench.first_sync() for _ in range(3))[1]
     share = _disk_bytes(bench.home.path) / _source_bytes(bench.root)
-    compared = peers(scratch, bench) if with_peers else None
-    report = bench.report_after_one_session()
-    if compared:
-        yield ratio("First sync, 1 GB", first.seconds, compared[0], "ccusage's report", 4)
-        yield ratio("First sync, 1 GB", first.seconds, compared[1], "agentsview's", 0.1)
-        yield ratio("Report after one new session", report, compared[0], "ccusage's", 1 / 3)
+    work: dict[str, Timed] = {}
+    if with_peers:
+        work["ccusage"], agentsview = peers(scratch, bench)
+    benches = {"1 GB": bench} | ({"10 GB": Bench(scratch / "10", 10)} if with_large else {})
+    tenfold = benches["10 GB"].first_sync() if with_large else None
+    for name, one in benches.items():
+        # As `install` leaves it.
+        one.run(*GAUGED, "study", "register")
+        work[name] = one.report_after_one_session
+    times = in_turns(work)
+    report = times["1 GB"]
+    if with_peers:
+        yield ratio("First sync, 1 GB", first.seconds, times["ccusage"], "ccusage's report", 4)
+        yield ratio("First sync, 1 GB", first.seconds, agentsview, "agentsview's", 0.1)
+        yield ratio("Report after one new session", report, times["ccusage"], "ccusage's", 1 / 3)
     else:
         yield Row(
             "First sync, 1 GB; report", f"{first.seconds:.2f} s; {report:.2f} s", "none", True
         )
     yield Row("Peak memory, 1 GB", f"{first.peak_mb:.0f} MB", "300 MB", first.peak_mb <= 300)
     yield Row("Disk", f"{share:.1%} of the source", "35%", share <= 0.35)
-    if with_large:
-        large = Bench(scratch / "10", 10)
-        tenfold = large.first_sync()
+    if tenfold:
         yield Row(
             "Peak memory, 10 GB", f"{tenfold.peak_mb:.0f} MB", "300 MB", tenfold.peak_mb <= 300
         )
         yield ratio("First sync, 10 GB", tenfold.seconds, first.seconds, "1 GB", 11)
-        yield ratio("Weekly report, 10 GB", large.report_after_one_session(), report, "1 GB", 3)
+        yield ratio("Weekly report, 10 GB", times["10 GB"], report, "1 GB", 3)
 
 
 def _source_bytes(root: Path) -> int:
