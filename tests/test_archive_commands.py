@@ -11,6 +11,7 @@ from unittest import mock
 
 import pytest
 
+from gauged import disk
 from gauged.evidence import segments
 from gauged.ingest import collect, forget
 from gauged.ingest.listener import Listener
@@ -382,3 +383,9 @@ class TestForget:
         old.at = world.session().at
         old.prompt("resumed")
         assert world.corpus()["sessions"] == 2
+
+
+def test_doctor_does_not_wait_for_a_writer(world):
+    world.run("sync")
+    with disk.locked(world.home.lock("archive")):
+        assert "Being written to" in world.findings("ok")
