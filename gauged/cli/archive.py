@@ -147,7 +147,7 @@ def restore(
                 tree = layout.tree_in(layout.as_root(to), file.tree) if to else file.tree
                 outcomes.append(restoring.restore(synced.stores.archive, file, tree))
                 advance(1)
-        rewritten = (file.generation > 1 and file.path.endswith(".jsonl") for file in files)
+        rewritten = (file.is_rewritten_transcript for file in files)
         return names, outcomes, sum(rewritten)
 
     names, outcomes, rewritten = ask(question)

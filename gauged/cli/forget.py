@@ -7,6 +7,7 @@ from gauged import clock, disk
 from gauged.cli import console, options
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
+from gauged.evidence import verify
 from gauged.experiments.crossover import lifecycle
 from gauged.home import Home
 from gauged.index.scope import find_session
@@ -48,17 +49,18 @@ def forget(
         raise GaugedError("Say what to forget: sessions by id, --project NAME or --before DATE.")
     before_ms = None if before is None else parse_moment(before, datetime.now(UTC), "--before")
 
-    def question(synced: Synced) -> tuple[forgetting.Plan, str | None, list[int]]:
+    def question(synced: Synced) -> tuple[forgetting.Plan, str | None, list[int], list[str]]:
         names = [find_session(synced.db, clean(one)) for one in typed]
         found = project and forgetting.find_project(synced.db, synced.stores, clean(project))
         plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
-        return plan, found, lifecycle.naming(synced.stores.ledger, plan.project)
+        strays = list(map(clean, verify.survey(synced.stores.archive).strays))
+        return plan, found, lifecycle.naming(synced.stores.ledger, plan.project), strays
 
-    plan, found_project, experiments = ask(question)
+    plan, found_project, experiments, strays = ask(question)
     if not (plan.sessions or plan.files):
         print("Nothing fits, so there is nothing to forget.")
         return
-    print("\n".join(map(printable, _preview(plan, found_project, experiments))), flush=True)
+    print("\n".join(map(printable, _preview(plan, found_project, experiments, strays))), flush=True)
     if dry_run or not (yes or console.confirm("Forget this for good?")):
         console.tell("Nothing was changed.")
         return
@@ -74,7 +76,9 @@ def forget(
         )
 
 
-def _preview(plan: forgetting.Plan, project: str | None, experiments: list[int]) -> Iterator[str]:
+def _preview(
+    plan: forgetting.Plan, project: str | None, experiments: list[int], strays: list[str]
+) -> Iterator[str]:
     size = words.size(sum(file.size for file in plan.files))
     yield (
         f"To forget{f' from {words.path(project)}' if project else ''}: "
@@ -92,6 +96,6 @@ def _preview(plan: forgetting.Plan, project: str | None, experiments: list[int])
     for heading, names in (
         ("These forks stay and hold copies. To remove the text, forget them too:", plan.forks),
         ("These memories stay, though what goes wrote or shared them:", plan.memories),
-        ("These damaged copies name no session and stay. Delete them by hand:", plan.strays),
+        ("These damaged copies name no session and stay. Delete them by hand:", strays),
     ):
         yield from [heading, *(f"  {name}" for name in names)] if names else ()

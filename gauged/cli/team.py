@@ -240,7 +240,7 @@ def _counts(synced: Synced, member: membership.Membership) -> dict[str, counts.C
             continue
         checked_in = repository.checked_in(project)
         if checked_in is None:
-            console.tell(f"Warning: git cannot read {project}, so it is left out.")
+            console.Terminal().warning(f"git cannot read {project}, so it is left out.")
             continue
         days = []
         if project in known:

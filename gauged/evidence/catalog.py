@@ -36,6 +36,10 @@ class File(NamedTuple):
     size: int
     mtime_ns: int
 
+    @property
+    def is_rewritten_transcript(self) -> bool:
+        return self.generation > 1 and self.path.endswith(".jsonl")
+
 
 class Totals(NamedTuple):
     files: int

@@ -21,7 +21,7 @@ class EverUsed:
         ):
             name = recorded.lower()
             self._routes[kind, name][route] += count
-            self._by_last_part[kind, name.rpartition(":")[2]][route] += count
+            self._by_last_part[kind, listings.last_part(name)][route] += count
             # A server's prompt is typed like a skill, under either spelling.
             owner = listings.prefix_of(name) or ""
             self._routes[PLUGIN, owner][route] += count
@@ -37,7 +37,7 @@ class EverUsed:
         kind, name = key[0], key[1].lower()
         if ":" not in name and kind in (Kind.SKILL, Kind.AGENT):
             return self._by_last_part.get((kind, name), Counter())
-        bare = self._routes.get((kind, name.rpartition(":")[2])) if ":" in name else None
+        bare = self._routes.get((kind, listings.last_part(name))) if ":" in name else None
         return self._routes.get((kind, name), Counter()) + (bare or Counter())
 
     def _used_server(self, server: str, route: str) -> None:

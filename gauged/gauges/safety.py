@@ -68,7 +68,7 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
         groups.items(), key=lambda group: (_changed_ms(group[1]), group[0])
     ):
         paths = {file.path for file in files}
-        rewritten = {f.path for f in files if f.generation > 1 and f.path.endswith(".jsonl")}
+        rewritten = {f.path for f in files if f.is_rewritten_transcript}
         counts = (
             len(paths),
             len({p for p in paths if p not in present} | rewritten),

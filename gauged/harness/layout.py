@@ -41,6 +41,11 @@ def folder_name(project: str) -> str:
     return re.sub("[^A-Za-z0-9]", "-", project)
 
 
+def top_folder(tree: str, path: str) -> str:
+    """The name of what lies directly in the tree and holds the path."""
+    return path[len(tree) + 1 :].partition("/")[0]
+
+
 def settings_of(root: Path) -> Path:
     return root / "settings.json"
 

@@ -79,6 +79,11 @@ def prefix_of(name: str) -> str | None:
     return name.rpartition(":")[0].partition(":")[0] or None
 
 
+def last_part(name: str) -> str:
+    """A skill's or an agent's name without all that leads it."""
+    return name.rpartition(":")[2]
+
+
 def plugin_of_server(server: str) -> str | None:
     parts = server.split("_")
     return parts[1] if len(parts) > 2 and parts[0] == "plugin" else None

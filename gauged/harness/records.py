@@ -153,6 +153,9 @@ class _About(Struct, rename="camel"):
     agent_type: str | None = None
 
 
+_ABOUT = msgspec.json.Decoder(_About)
+
+
 def agent_type_in(data: bytes) -> str | None:
-    about = lines.decode(msgspec.json.Decoder(_About), data)
+    about = lines.decode(_ABOUT, data)
     return about.agent_type if about else None

@@ -91,8 +91,8 @@ def effects(command: str) -> Effects:
             program == "git" and not _SEARCHERS.isdisjoint(words[:2])
         )
         # What is sent to a file, or is only counted, never reaches the model.
-        flags = {c for word in arguments if re.fullmatch(r"-\w+", word) for c in word}
-        is_quiet = program == "grep" and not flags.isdisjoint("cql")
+        flags = (c for word in arguments if re.fullmatch(r"-\w+", word) for c in word)
+        is_quiet = program == "grep" and any(flag in "cql" for flag in flags)
         is_hidden = (outputs and program != "tee") or is_quiet or _COUNTERS.fullmatch(program)
         piped = [] if is_hidden else [*piped, *(_under(folder, path) for path in read)]
         if not is_piped:

@@ -22,6 +22,7 @@ from gauged.facts import (
     place_of,
 )
 from gauged.harness import attachments, commands, modes, tools
+from gauged.harness.listings import last_part
 from gauged.harness.records import (
     BOOKKEEPING_TYPES,
     READ_TYPES,
@@ -142,8 +143,8 @@ class Transcripts:
     def _forked_skill(self, record: Record, head: Head) -> Iterator[Step]:
         """A typed skill that runs in a subagent of its own is on record only there."""
         name = record.attribution_skill
-        if head[0] != MAIN and isinstance(name, str) and _last_part(name) in self._slashed:
-            self._slashed.remove(_last_part(name))
+        if head[0] != MAIN and isinstance(name, str) and last_part(name) in self._slashed:
+            self._slashed.remove(last_part(name))
             yield TypedSkill(MAIN, *head[1:], key_of("typed", self._key(record, head[1])), name)
 
     def _key(self, record: Record, place: int) -> int:
@@ -234,13 +235,9 @@ class Transcripts:
                 yield typed
             else:
                 context.unsure = typed
-                self._slashed += [_last_part(command)] * (source == "user")
+                self._slashed += [last_part(command)] * (source == "user")
         elif source == "user" and (bare := commands.bare_command_in(text)):
-            self._slashed.append(_last_part(bare))
-
-
-def _last_part(skill: str) -> str:
-    return skill.rpartition(":")[2]
+            self._slashed.append(last_part(bare))
 
 
 def length_before(data: bytes, until_ms: int) -> int:

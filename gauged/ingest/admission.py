@@ -72,7 +72,7 @@ class Admission:
             return False
         if not source.tree.endswith("/projects"):
             return self.excludes(source.tree)
-        folder = source.path[len(source.tree) + 1 :].partition("/")[0]
+        folder = layout.top_folder(source.tree, source.path)
         role = layout.session_file(source.tree, source.path)
         named = [f"{source.tree}/{folder}/{role.session}.jsonl"] if role and role.session else []
         cwd = next(filter(None, map(self._cwd_in, named)), None)

@@ -12,7 +12,7 @@ import msgspec
 
 from gauged import database
 from gauged.errors import GaugedError
-from gauged.evidence import segments, verify
+from gauged.evidence import segments
 from gauged.evidence.catalog import File
 from gauged.harness import layout
 from gauged.harness.payloads import sessions_named_in
@@ -38,8 +38,6 @@ class Plan(NamedTuple):
     straddling: int
     """Sessions that stay because they went on after the date."""
     project: str | None
-    strays: list[str]
-    """Segments so damaged that nothing says whose they are. They stay."""
 
 
 def find_project(db: sqlite3.Connection, stores: Stores, typed: str) -> str:
@@ -115,7 +113,6 @@ def plan(
         memories=sorted(staying & {*(path for (path,) in written), *in_common}),
         straddling=straddling,
         project=project if before_ms is None and not named else None,
-        strays=list(map(clean, verify.survey(stores.archive).strays)),
     )
 
 
@@ -132,7 +129,7 @@ def _projects_by_folder(
     projects = dict(db.execute("SELECT name, project FROM sessions WHERE project NOT NULL"))
     tops = set()
     for file, session in files:
-        tops.add(top := f"{file.tree}/{file.path[len(file.tree) + 1 :].partition('/')[0]}/")
+        tops.add(top := f"{file.tree}/{layout.top_folder(file.tree, file.path)}/")
         if session in projects:
             owners[top].add(projects[session])
     unclaimed = [top for top in tops if top not in owners and f"{top}memory/" not in owners]

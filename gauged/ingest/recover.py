@@ -61,7 +61,7 @@ def files_to_restore(
 
 
 def _folder_of(file: File) -> str:
-    return f"{file.tree}/{file.path[len(file.tree) + 1 :].partition('/')[0]}"
+    return f"{file.tree}/{layout.top_folder(file.tree, file.path)}"
 
 
 def _fullest(archive: Archive, generations: list[File]) -> File:

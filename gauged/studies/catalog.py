@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 
+from gauged.harness.listings import last_part
 from gauged.stats.ratios import ratio
 from gauged.studies.corpus import Corpus, Reading
 from gauged.studies.measures import Share, share_of
@@ -23,10 +24,8 @@ class Catalog:
         on_disk = {trace.on_disk for trace in traces}
         self.union = dict(sorted(frozenset().union(*self.listings, *on_disk)))
         """Each with its longest entry."""
-        short = Counter(name.rpartition(":")[2] for name in self.union)
-        self._full = {
-            last: name for name in self.union if short[last := name.rpartition(":")[2]] == 1
-        }
+        short = Counter(map(last_part, self.union))
+        self._full = {last: name for name in self.union if short[last := last_part(name)] == 1}
 
     def resolved(self, names: Iterable[str]) -> Counter[str]:
         """A plugin's skill can be called without the plugin's name."""
