@@ -1,5 +1,6 @@
 import os
 import shutil
+import tarfile
 import time
 
 import pytest
@@ -18,7 +19,9 @@ def world(tmp_path, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
     for name in (
         "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
         "GAUGED_TEAM_URL",
+        "XDG_CONFIG_HOME",
         "XDG_DATA_HOME",
         "PYTHONDONTWRITEBYTECODE",
     ):
@@ -51,6 +54,14 @@ def public(world, shared):
     shutil.copytree(source, world.root / "projects", copy_function=shutil.copyfile)
     for folder, _, _ in os.walk(world.root):
         os.chmod(folder, 0o700)
+    return world
+
+
+@pytest.fixture
+def working(world, shared):
+    """Weeks of real work in long sessions, as the scratch home's history."""
+    with tarfile.open(shared / "working-histories/claude-code.tar.xz") as packed:
+        packed.extractall(world.root, filter="data")
     return world
 
 
