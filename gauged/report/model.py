@@ -6,12 +6,13 @@ from msgspec import Struct
 
 from gauged.experiments.crossover import progress as experiments
 from gauged.facts import Kind
-from gauged.gauges import instructions
+from gauged.gauges import health, instructions
 from gauged.gauges.advice import Adviser, Counsel, recent_starts
 from gauged.gauges.applied import APPLIED
 from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
 from gauged.gauges.corpus import Corpus, corpus
 from gauged.gauges.costs import Estimate
+from gauged.gauges.finding import Finding
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.markers import Marker, markers
 from gauged.gauges.memory import MemoryLedger
@@ -25,7 +26,6 @@ from gauged.gauges.memory_week import (
 from gauged.gauges.previous import Previous, previous
 from gauged.gauges.safety import Safety, safety
 from gauged.gauges.use import Use, UseRow
-from gauged.harness import layout, settings_file
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
 from gauged.report import shown
@@ -82,6 +82,7 @@ class Report(Struct):
     studies: StudiesSummary | None
     experiment: experiments.Summary | None
     """With `advice` and `studies`: about today, so not in a report on the past or on a session."""
+    findings: list[Finding]
     previous: Previous | None = None
 
 
@@ -100,7 +101,7 @@ def build(
         " AND kind IN ('unknown', 'unparsed', 'failed')"
     )
     roots = [clean(str(root)) for root in synced.roots]
-    installed = any(settings_file.has_hooks(layout.settings_of(root)) for root in synced.roots)
+    installed = health.has_hooks(synced)
     left_out = bool(synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones())
     texts = MemoryTexts(holdings)
     memories = MemoryLedger(holdings, texts, now_ms)
@@ -123,6 +124,7 @@ def build(
         advice=_advice(holdings) if is_current and advise else None,
         studies=studies.summary(synced.db, synced.stores, now_ms) if is_current else None,
         experiment=experiments.summary(synced.stores.ledger, now_ms) if is_current else None,
+        findings=[] if demo else health.findings(synced, now_ms),
     )
     if not wanted.session and (before := wanted.window.previous(now_ms)):
         report.previous = previous(holdings, memories, wanted._replace(window=before))

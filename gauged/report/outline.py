@@ -245,8 +245,7 @@ def _notes(report: Report) -> Iterator[Section]:
     if damaged := history.damaged_files:
         faults.append(f"Damage in {count(damaged, 'archived file')} leaves these counts short")
     notes += [Alert(f"{fault}. Run: gauged doctor") for fault in faults]
-    if not (history.hooks_installed or report.demo):
-        notes.append("The hooks are not installed. To add them, run: gauged install")
+    notes += [Alert(words.finding(finding)) for finding in report.findings]
     yield Section("Note", notes)
 
 

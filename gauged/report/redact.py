@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gauged.gauges.boot_cost import Part
+from gauged.gauges.finding import Finding
 from gauged.report.table import Table
 
 Document = TypeVar("Document")
@@ -71,6 +72,8 @@ class Redactor:
     def _fields(self, row: Struct) -> list[tuple[str, Any]]:
         fields = asdict(row)
         kind = fields.get("kind")
+        if isinstance(row, Finding):
+            return [("names", self._value(row.names, "name"))]
         if isinstance(row, Part) or (
             kind in _BUILT_IN_KINDS and fields.get("origin") == "built-in"
         ):

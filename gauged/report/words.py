@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from gauged.gauges.costs import Cost, Estimate
+from gauged.gauges.finding import Finding
 from gauged.gauges.reading import Rate
 
 UNKNOWN = "?"
@@ -89,6 +90,11 @@ def cost(value: Cost) -> str:
 
 def listing(names: Sequence[str], most: int, between: str = ", ") -> str:
     return between.join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def finding(found: Finding) -> str:
+    names = f" ({listing([path(name) for name in found.names], 3)})" * bool(found.names)
+    return f"{found.message.removesuffix('.')}{names}." + f" Run: {found.run}" * bool(found.run)
 
 
 def estimates(used: Sequence[Estimate]) -> str:
