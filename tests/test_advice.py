@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from gauged.harness.config_author import define_skill, install_plugin
 from tests.world import put
 
 LONG = "Use this when a release has to be cut, signed and announced to the team. " * 3
@@ -15,7 +16,9 @@ def start(world, days_ago, skills=SKILLS, cwd=None, **options):
 
 
 def history(world, skills=SKILLS, sessions=50, **options):
-    """One session every five hours, up to a day ago."""
+    """One session every five hours, up to a day ago. The skills with no prefix are the user's."""
+    for name in (name for name in skills if ":" not in name):
+        define_skill(world.root, name)
     return [start(world, 1 + n * 5 / 24, skills, **options).say("ok") for n in range(sessions)]
 
 
@@ -112,10 +115,7 @@ def test_a_skill_that_an_instruction_calls_for_is_left_alone(world, named):
 )
 def test_a_plugin_goes_only_if_no_part_of_it_is_in_use(world, reason):
     session = history(world, {"kit:audit": LONG, "kit:crawl": LONG})[0]
-    folder = world.base / "kit"
-    put(world.settings, '{"enabledPlugins": {"kit@market": true}}')
-    installed = {"plugins": {"kit@market": [{"installPath": str(folder)}]}}
-    put(world.root / "plugins/installed_plugins.json", json.dumps(installed))
+    folder = install_plugin(world.root, "kit@market")
     {
         None: lambda: None,
         "a bare call": lambda: session.invoke_skill("audit"),
@@ -129,8 +129,9 @@ def test_a_plugin_goes_only_if_no_part_of_it_is_in_use(world, reason):
 
 def test_a_command_in_a_subfolder_is_not_taken_for_a_plugin(world):
     history(world, {"git:tidy": LONG})
-    assert [row["file"] for row in world.json("advise")["rows"]] == [None]
-    assert "/plugin" in world.fail("apply", "1", "--yes")
+    assert world.json("advise")["withheld"] == [
+        {"kind": "plugin", "names": ["git"], "reason": "not_found"}
+    ]
 
     put(world.root / "commands/git/tidy.md", "Tidy up.")
     assert advised(world) == {"hide_skills": ["git:tidy"]}
@@ -180,13 +181,30 @@ def test_numbers_keep_the_meaning_that_they_were_shown_with(idle):
     assert "no such name" in idle.fail("apply", "1", "--keep", "nope", "--yes")
 
 
-def test_a_report_that_may_go_unseen_renumbers_nothing(idle):
-    idle.run("advise")
+def test_a_number_on_an_open_page_never_comes_to_mean_another_change(idle):
+    assert [row["number"] for row in idle.json("report")["advice"]["rows"]] == [1, 2]
     idle.run("apply", "1", "--yes")
 
-    assert [row["number"] for row in idle.json("report")["advice"]["rows"]] == [2]
+    assert [row["number"] for row in idle.json("advise")["rows"]] == [2]
+    assert "no longer holds" in idle.fail("apply", "1", "--yes")
     assert "Unlist" in idle.run("apply", "2", "--dry-run").out
-    assert [row["number"] for row in idle.json("advise")["rows"]] == [1]
+
+
+def test_a_line_that_has_grown_gets_a_new_number_and_the_old_one_keeps_its_items(idle):
+    put(idle.home.config, '[advice]\nkeep = ["spare"]\n')
+    old = next(r["number"] for r in idle.json("advise")["rows"] if r["action"] == "hide_skills")
+    put(idle.home.config, "")
+
+    assert idle.json("advise")["rows"][0]["number"] == 3
+    idle.run("apply", old, "--yes")
+    assert list(settings(idle)["skillOverrides"]) == ["idle"]
+
+
+def test_a_number_is_not_guessed_when_the_record_of_numbers_is_damaged(idle):
+    idle.run("advise")
+    put(idle.home.shown_advice, "[{")
+
+    assert "what advice 1 was is unknown" in idle.fail("apply", "1", "--yes")
 
 
 def test_a_skill_added_by_hand_meanwhile_is_not_charged_to_the_advice(idle):

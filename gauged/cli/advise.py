@@ -3,8 +3,10 @@ from msgspec.structs import asdict
 
 from gauged.cli import console, options
 from gauged.cli.source import ask
+from gauged.gauges import refusals
 from gauged.gauges.advice import Adviser, Counsel, recent_starts
 from gauged.gauges.contents import Contents
+from gauged.gauges.finding import Finding
 from gauged.index.scope import find_project
 from gauged.ingest.sync import Synced
 from gauged.report import advice, shown
@@ -24,16 +26,18 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
     you run `gauged apply N`.
     """
 
-    def question(synced: Synced) -> Counsel:
+    def question(synced: Synced) -> tuple[Counsel, list[Finding]]:
         contents = Contents(synced.db, synced.stores)
         adviser = Adviser(contents, recent_starts(contents))
-        shown.remember(synced.stores.home, adviser)
-        return adviser.counsel.about(project and find_project(synced.db, clean(project)))
+        shown.keep_numbers(synced.stores.home, adviser)
+        counsel = adviser.counsel.about(project and find_project(synced.db, clean(project)))
+        return counsel, refusals.findings(synced.db, synced.stores.ledger)
 
-    counsel = ask(question, demo=demo)
+    counsel, findings = ask(question, demo=demo)
     if output == "json":
-        console.print_json(demo=demo, method=advice.METHOD, **asdict(counsel))
+        console.print_json(demo=demo, method=advice.METHOD, **asdict(counsel), findings=findings)
     elif output == "csv":
         console.print_table(Table(counsel.rows, [], advice.METHOD), output)
     else:
-        print(console.DEMO * demo + advice.as_text(counsel, console.page(), everything=everything))
+        text = advice.as_text(counsel, findings, console.page(), everything=everything)
+        print(console.DEMO * demo + text)

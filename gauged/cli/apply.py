@@ -61,12 +61,15 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         f"Predicted saving: {words.short(predicted.tokens)} tokens a boot "
         f"({words.count(predicted.chars, 'character')})."
     )
+    denies = any(switch.denies for these in proposal.by_file.values() for switch in these)
+    if denies:
+        said.append(advice.DENY_WARNING)
     if not _agreed(said, proposal.edits(), "Make this change?", dry_run=dry_run, yes=yes):
         return
     with open_stores(Home.locate()) as stores:
         is_changed = changes.apply(stores, proposal)
     if is_changed:
-        print("Applied. It takes effect in new sessions, and the report will measure it.")
+        print(f"Applied. {_when(denies=denies)}, and the report will measure it.")
         print("To take it back, run: gauged undo")
     else:
         print("The settings already say so. Nothing was changed.")
@@ -100,9 +103,15 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
             raise GaugedError(f"There is no change {number} to undo. Run: gauged undo --list")
         entry = standing[number]
         edits = changes.undoing(entry.body)
-        if _agreed([lines[number]], edits, "Take it back?", dry_run=dry_run, yes=yes):
+        denies = any(switch.denies for file in entry.body.files for switch in file.switches)
+        said = [lines[number], advice.UNDO_WARNING] if denies else [lines[number]]
+        if _agreed(said, edits, "Take it back?", dry_run=dry_run, yes=yes):
             changes.undo(stores, entry)
-            print("Undone. It takes effect in new sessions.")
+            print(f"Undone. {_when(denies=denies)}.")
+
+
+def _when(*, denies: bool) -> str:
+    return f"It takes effect {'in open sessions too' if denies else 'by the next session'}"
 
 
 def _agreed(said: list[str], edits: list[Edit], question: str, *, dry_run: bool, yes: bool) -> bool:

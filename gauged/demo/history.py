@@ -1,6 +1,5 @@
 """Seven weeks of one made-up developer's sessions, written as Claude Code would write them."""
 
-import json
 import os
 import random
 from datetime import datetime, timedelta
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from gauged.demo import prose
 from gauged.harness.author import Author, project_folder
+from gauged.harness.config_author import define_skill, install_plugin
 
 _DAYS = 49
 _TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "Write")
@@ -53,8 +53,9 @@ def write_history(root: Path, now: datetime) -> None:
     rng = random.Random(7)
     setup = _Setup(rng)
     projects = [_Project(root, name, rng) for name in ("api", "web", "billing")]
-    root.mkdir(parents=True)
-    (root / "settings.json").write_text(json.dumps({"enabledPlugins": {"seo-kit@tools": True}}))
+    plugin = install_plugin(root, "seo-kit@tools")
+    for name in setup.skills:
+        define_skill(plugin if ":" in name else root, name.rpartition(":")[2])
     for hours in range(_DAYS * 24, 0, -7):
         setup.change(hours, rng)
         project = rng.choice([projects[0], *projects])

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from gauged.facts import PLUGIN, SERVER, Kind
 from gauged.gauges.applied import Saving
 from gauged.gauges.contents import Contents, Entry
-from gauged.gauges.ever_used import EverUsed
+from gauged.gauges.ever_used import AMBIGUOUS, EverUsed, Key
+from gauged.gauges.obstacles import NOT_FOUND, Obstacle, Obstacles
 from gauged.gauges.offers import Offer, Offers
 from gauged.gauges.reading import Rate, rate
 from gauged.gauges.starts import Start, starts
@@ -28,7 +29,7 @@ _WORTH_TOKENS = 25
 
 HIDE_SKILLS, HIDE_TYPED, HIDE_AGENTS = "hide_skills", "hide_typed_skills", "hide_agents"
 STOP_SERVER, HIDE_TOOLS, STOP_PLUGIN = "stop_server", "hide_server_tools", "stop_plugin"
-WORKS_UNSEEN, RELIED_ON = "works_unseen", "relied_on"
+HIDE_BUILT_IN = "hide_built_in_skills"
 NO_SAVING, TOO_OLD = "listing_over_budget", "version_too_old"
 
 
@@ -54,10 +55,11 @@ class Advice(Struct):
     """The saving, times the requests of the recent sessions that were offered it."""
     project: str | None
     """Set if the change is for this project only."""
-    file: str | None
-    """None if no settings file names the plugin, so that it must be turned off by hand."""
+    file: str
     change: dict[str, object]
     """What is merged into that file."""
+    denies: bool
+    """The change is a deny rule or list, which open sessions obey at once."""
 
 
 class Waiting(Struct):
@@ -71,12 +73,14 @@ class Waiting(Struct):
     more_days: int
 
 
-class Withheld(Struct):
+class Withheld(Struct, omit_defaults=True):
     """Unused, with evidence enough, and yet not advised against."""
 
     kind: str
     names: list[str]
     reason: str
+    causes: list[str] = []
+    """For each name, the file, part or plugin that stands in the way, if the reason has one."""
 
 
 class Counsel(Struct):
@@ -96,7 +100,7 @@ class Line(NamedTuple):
     """What the items of one piece of advice have in common."""
 
     action: str
-    file: Path | None
+    file: Path
     project: str | None
     subject: str = ""
 
@@ -133,9 +137,10 @@ class Adviser:
         self._used = EverUsed(contents.db)
         self._plans: dict[Line, Plan] = {}
         self._early: dict[str, list[Offer]] = defaultdict(list)
-        self._withheld: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._withheld: dict[Key, Obstacle] = {}
         for tree in sorted({start.tree for start in begun if start.tree}):
-            self._consider(Offers(contents, tree, [s for s in begun if s.tree == tree]))
+            offers = Offers(contents, tree, [s for s in begun if s.tree == tree], self._used.names)
+            self._consider(offers, Obstacles(contents, offers, self._used))
         ranked = sorted(self._worthwhile(), key=lambda pair: (-pair[0].carried_tokens, pair[1].key))
         for number, (advice, _) in enumerate(ranked, 1):
             advice.number = number
@@ -143,11 +148,18 @@ class Adviser:
         self.counsel = Counsel(
             [advice for advice, _ in ranked],
             [self._waiting(kind, early) for kind, early in sorted(self._early.items())],
-            [Withheld(kind, sorted(names), why) for (kind, why), names in self._withheld.items()],
+            _grouped(self._withheld),
             len(begun),
         )
 
-    def _consider(self, offers: Offers) -> None:
+    def withheld(self, key: Key) -> Withheld | None:
+        """Why this is left alone. A plugin's skill goes only with the plugin."""
+        for one in self._used.names.with_wholes(key):
+            if one in self._withheld:
+                return _grouped({one: self._withheld[one]})[0]
+        return None
+
+    def _consider(self, offers: Offers, obstacles: Obstacles) -> None:
         """Plugins first: the parts of one that can go whole need no advice of their own."""
         whole: set[str | None] = set()
         for offer in sorted(offers.current(), key=lambda one: (one.key[0] != PLUGIN, one.key)):
@@ -158,7 +170,7 @@ class Adviser:
                 continue
             if offer.sessions < self._limits.min_sessions or offer.days < self._limits.min_days:
                 self._early[kind].append(offer)
-            elif not self._plan(offers, offer):
+            elif not self._plan(offers, obstacles, offer):
                 continue
             whole.update([name] if kind == PLUGIN else [])
 
@@ -166,71 +178,67 @@ class Adviser:
         kind, name = offer.key
         if kind == Kind.AGENT and ("built-in" in offer.origins or name in BUILT_IN_AGENTS):
             return False
-        if kind == PLUGIN and any(
-            self._used.routes(part.key) or part.key[1] in self._keep
-            for part in offers.by_key.values()
-            if part.plugin == name
-        ):
+        parts = [one for one in offers.by_key.values() if kind == PLUGIN and one.plugin == name]
+        if any(part.key[1] in self._keep for part in parts):
             return False
-        return set(self._used.routes(offer.key)) <= ({"typed"} if kind == Kind.SKILL else set())
+        if all(self._used.evidence.get(one.key) in (None, AMBIGUOUS) for one in (offer, *parts)):
+            return True
+        return kind == Kind.SKILL and self._used.times_only_typed(offer.key) > 0
 
-    def _plan(self, offers: Offers, offer: Offer) -> bool:
+    def _plan(self, offers: Offers, obstacles: Obstacles, offer: Offer) -> bool:
         """Return whether the whole of it is dealt with."""
         (kind, name), latest = offer.key, offers.latest(offer)
         today, is_local, entries = offers.today(latest), offers.is_local(offer), offer.entries
         switch: Switch | None
         if kind == PLUGIN:
             plugin = today.plugin(name)
-            if plugin and plugin.is_on and today.works_unseen(plugin.key):
-                self._withheld[kind, WORKS_UNSEEN].append(name)
-                return False
             if plugin and not plugin.is_on:
                 return True
             action, is_local = STOP_PLUGIN, bool(plugin and plugin.is_local)
             switch = switches.disabling_plugin(plugin.key) if plugin else None
         else:
-            action, switch = self._switch(offer)
+            action, switch = self._switch(obstacles, offer)
             if (
                 not switch
                 or today.is_set(switch)
                 or (kind == Kind.SKILL and today.has_override(name))
             ):
                 return False
-            if kind == Kind.SKILL and not versions.has_skill_overrides(latest.boot.version):
-                self._withheld[kind, TOO_OLD].append(name)
-                return False
-            if kind != SERVER and offers.is_relied_on(offer):
-                self._withheld[kind, RELIED_ON].append(name)
-                return False
             if action == HIDE_TOOLS:
                 entries = {entry for entry in entries if entry.kind == Kind.MCP_TOOL}
         local = today.local_file if is_local else None
         is_elsewhere = latest.cwd != latest.boot.project
-        if local and is_elsewhere and not versions.reads_repository_settings(latest.boot.version):
-            self._withheld[kind, TOO_OLD].append(name)
+        is_too_old = (
+            local and is_elsewhere and not versions.reads_repository_settings(latest.boot.version)
+        ) or (kind == Kind.SKILL and not versions.has_skill_overrides(latest.boot.version))
+        obstacle = Obstacle(TOO_OLD) if is_too_old else obstacles.first(offer)
+        if obstacle or not switch:
+            self._withheld[offer.key] = obstacle or Obstacle(NOT_FOUND)
             return False
         line = Line(
             action,
-            (local or today.user_file) if switch else None,
+            local or today.user_file,
             latest.boot.project if local else None,
             name if kind in (PLUGIN, SERVER) else "",
         )
         plan = self._plans.setdefault(line, Plan(line, offers))
         plan.chosen.append(offer)
-        plan.switches += [switch] if switch else []
+        plan.switches.append(switch)
         plan.entries |= entries
         return True
 
-    def _switch(self, offer: Offer) -> tuple[str, Switch | None]:
+    def _switch(self, obstacles: Obstacles, offer: Offer) -> tuple[str, Switch | None]:
         kind, name = offer.key
         if kind == Kind.SKILL:
-            action = HIDE_TYPED if self._used.routes(offer.key) else HIDE_SKILLS
-            return action, switches.hiding_skill(name)
+            action = HIDE_TYPED if self._used.times_only_typed(offer.key) else HIDE_SKILLS
+            return HIDE_BUILT_IN if obstacles.is_built_in(offer) else action, switches.hiding_skill(
+                name
+            )
         if kind == Kind.AGENT:
             return HIDE_AGENTS, switches.denying_agent(name)
         # Hiding only its tools leaves a server's resources working, and its instructions loaded.
         named = [entry.name for entry in offer.entries if entry.kind == Kind.MCP_INSTRUCTIONS]
-        stop = switches.denying_server(named[0]) if named and not self._used.resources else None
+        stop = switches.denying_server(named[0]) if named and not obstacles.has_resources else None
         return (STOP_SERVER, stop) if stop else (HIDE_TOOLS, switches.denying_tools(name))
 
     def _worthwhile(self) -> Iterator[tuple[Advice, Plan]]:
@@ -240,11 +248,11 @@ class Adviser:
             saving, is_rough = offers.saving(latest, plan.entries)
             if saving.tokens < _WORTH_TOKENS:
                 if is_rough:
-                    self._withheld[chosen[0].key[0], NO_SAVING] += [o.key[1] for o in chosen]
+                    self._withheld |= {offer.key: Obstacle(NO_SAVING) for offer in chosen}
                 continue
             least = min(chosen, key=lambda offer: offer.sessions)
             items = [
-                Advised(*one.key, rate(0, one.sessions), self._used.routes(one.key)["typed"])
+                Advised(*one.key, rate(0, one.sessions), self._used.times_only_typed(one.key))
                 for one in chosen
             ]
             advice = Advice(
@@ -257,8 +265,9 @@ class Adviser:
                 is_rough=is_rough,
                 carried_tokens=saving.tokens * offers.requests(least.starts),
                 project=plan.line.project,
-                file=str(plan.line.file) if plan.line.file else None,
+                file=str(plan.line.file),
                 change=switches.with_switches({}, plan.switches)[0],
+                denies=any(switch.denies for switch in plan.switches),
             )
             yield advice, plan
 
@@ -272,3 +281,13 @@ class Adviser:
             max(0, self._limits.min_sessions - best.sessions),
             max(0, self._limits.min_days - best.days),
         )
+
+
+def _grouped(withheld: dict[Key, Obstacle]) -> list[Withheld]:
+    groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for (kind, name), obstacle in sorted(withheld.items()):
+        groups[kind, obstacle.reason][name] = obstacle.cause
+    return [
+        Withheld(kind, list(causes), reason, list(causes.values()) if any(causes.values()) else [])
+        for (kind, reason), causes in groups.items()
+    ]

@@ -1,6 +1,5 @@
 """What does one config folder still offer, and how many chances has each thing had?"""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,24 +7,12 @@ from dataclasses import dataclass, field
 from gauged.facts import PLUGIN, SERVER, Kind, Mode
 from gauged.gauges.applied import Saving
 from gauged.gauges.contents import Contents, Entry
+from gauged.gauges.ever_used import Key, Names
 from gauged.gauges.starts import Start
-from gauged.gauges.use import CATALOGS, Key
+from gauged.gauges.use import CATALOGS
 from gauged.harness import listings
-from gauged.harness.today import RELIED_ON_SKILLS, SMALLEST_FULL_LISTING_CHARS, Today
+from gauged.harness.today import SMALLEST_FULL_LISTING_CHARS, Today
 from gauged.window import DAY_MS
-
-_NOUN = r"(?:skill|agent|subagent|command)"
-_QUOTED = re.compile(rf"`/?([\w:-]+)` {_NOUN}")
-_ANYHOW = re.compile(
-    rf"""(?<![\w:-])(?=([\w:-]+)[`*_"']* {_NOUN})|{_NOUN}:? [`*_"']*([\w:-]*\w)"""
-    r"|(?<![\w/.])[`/@]+(?:agent-)?([\w:-]*\w)",
-    re.IGNORECASE,
-)
-# The harness always quotes a name. People write it in any way.
-_TELLING: dict[str, re.Pattern[str]] = {
-    **dict.fromkeys((Kind.TOOL, Kind.SYSTEM_PROMPT), _QUOTED),
-    **dict.fromkeys((Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE), _ANYHOW),
-}
 
 
 @dataclass(slots=True)
@@ -48,11 +35,10 @@ class Offer:
 
 
 class Offers:
-    def __init__(self, contents: Contents, tree: str, begun: Sequence[Start]) -> None:
-        self.starts = begun
-        self._contents, self._tree = contents, tree
+    def __init__(self, contents: Contents, tree: str, begun: Sequence[Start], names: Names) -> None:
+        self.starts, self.tree = begun, tree
+        self._contents, self._names = contents, names
         self._today: dict[str | None, Today] = {}
-        self._named: dict[frozenset[int], set[str]] = {}
         self._modes: dict[str, int] = defaultdict(int)
         self._projects: dict[str | None, int] = defaultdict(int)
         bundles: dict[int, int] = defaultdict(int)
@@ -101,7 +87,7 @@ class Offers:
     def today(self, start: Start) -> Today:
         project = start.boot.project
         return self._today.get(project) or self._today.setdefault(
-            project, Today(self._tree, project)
+            project, Today(self.tree, project)
         )
 
     def is_local(self, offer: Offer) -> bool:
@@ -111,20 +97,6 @@ class Offers:
         first = offer.starts & -offer.starts
         span = (1 << offer.starts.bit_length()) - first
         return "project" in offer.origins or len(self.projects(span & self._listings)) > 1
-
-    def is_relied_on(self, offer: Offer) -> bool:
-        """Does a tool's schema, the system prompt or an instruction tell the model to use it?"""
-        start = self.latest(offer)
-        if start.bundles not in self._named:
-            entries = (e for bundle in start.bundles for e in self._contents.entries(bundle))
-            self._named[start.bundles] = {
-                found[found.lastindex or 0].strip("_").casefold()
-                for entry in entries
-                if entry.text and entry.kind in _TELLING
-                for found in _TELLING[entry.kind].finditer(self._contents.text(entry.text))
-            }
-        name = offer.key[1].casefold()
-        return name in self._named[start.bundles] or name in RELIED_ON_SKILLS
 
     def saving(self, start: Start, gone: Collection[Entry]) -> tuple[Saving, bool]:
         """What this start would have been spared, and whether that is only a rough guess."""
@@ -172,7 +144,7 @@ class Offers:
                 plugin = None
         else:
             key = SERVER, entry.owner or ""
-            plugin = listings.plugin_of_server(key[1])
+            plugin = self._names.plugin_of(key)
         for one in (key, (PLUGIN, plugin)) if plugin else (key,):
             offer = self.by_key.get(one) or self.by_key.setdefault(one, Offer(one))
             offer.starts |= mask

@@ -1,8 +1,7 @@
 """For each skill, agent, tool, MCP server and plugin: offered how often, and used how often?"""
 
-import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -10,27 +9,15 @@ from msgspec import Struct, field
 from gauged.facts import PLUGIN, SERVER, Kind
 from gauged.gauges.contents import Entry
 from gauged.gauges.costs import Cost
+from gauged.gauges.ever_used import AMBIGUOUS, EverUsed
+from gauged.gauges.ever_used import Key as Key
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.reading import Rate, rate
 from gauged.harness import listings
 from gauged.index.scope import IN_WINDOW, within
 from gauged.window import moment_of
 
-Key = tuple[str, str]
 CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
-
-
-# Steps from name to name along the index, where a GROUP BY would read all of history.
-LAST_USES = """
-WITH RECURSIVE used(kind, name) AS (
-    SELECT column1, '' FROM (VALUES ('skill'), ('agent'), ('tool'))
-    UNION ALL
-    SELECT kind, (SELECT min(name) FROM last_uses l WHERE l.kind = used.kind AND l.name > used.name)
-    FROM used WHERE name NOT NULL
-)
-SELECT kind, name,
-       (SELECT max(at_ms) FROM last_uses l WHERE l.kind = used.kind AND l.name = used.name)
-FROM used WHERE name != ''"""
 
 
 class UseRow(Struct):
@@ -52,11 +39,14 @@ class UseRow(Struct):
     last_used_at: datetime | None
     """In all history, whatever the window."""
     ever_used: bool
+    """False only if nothing points to a use."""
     tokens: int | None
     """What it added to the latest boot that offered it."""
     carried: Cost | None
     use_rate: dict[str, Rate]
     """By mode: of the sessions that were offered it, those that used it."""
+    use_evidence: str | None = None
+    """`recorded`, `counted` by Claude Code alone, or `ambiguous`: a used name fits others too."""
 
 
 class _Tally(Struct):
@@ -83,13 +73,10 @@ class Use:
         )
         self._tallies: dict[Key, _Tally] = defaultdict(_Tally)
         self._recorded: dict[str, int] = defaultdict(int)
-        self._plugin_of: dict[Key, str | None] = {}
+        self.ever = EverUsed(holdings.db)
+        self.last_used = self.ever.last_ms
         self._count_offers()
         self._count_uses()
-        self.last_used: dict[Key, int] = {}
-        for kind, name, at_ms in scope.rows(LAST_USES):
-            for key in self.keys_of_use(kind, name):
-                self.last_used[key] = max(at_ms or 0, self.last_used.get(key, 0))
 
     def rows(self) -> list[UseRow]:
         """The most used first, and among the unused the costliest."""
@@ -119,12 +106,13 @@ class Use:
         on_record = tally.offered or tally.used & self._with_listing(key[0])
         tokens = sum(self._holdings.tokens(e.text, model) for _, e, model in members)
         confirmed = any(e.origin == "plugin" or e.kind == Kind.MCP_TOOL for _, e, _ in members)
+        evidence = self.ever.evidence.get(key)
         return UseRow(
             *key,
             origin=("plugin" if key[0] == PLUGIN and confirmed else None)
             if whole
             else entry and entry.origin,
-            owner=None if whole else listings.server_of(key[1]) or self._plugin(key),
+            owner=None if whole else listings.server_of(key[1]) or self.ever.names.plugin_of(key),
             form=entry.form if entry and not whole else None,
             offered=tally.offered.bit_count() if on_record else None,
             used=tally.used.bit_count(),
@@ -132,7 +120,9 @@ class Use:
             typed=tally.routes["typed"] if self._sees_typing else None,
             in_subagents=tally.routes["subagent"],
             read=tally.routes["read"],
-            last_used_at=moment_of(self.last_used.get(key) or None),
+            last_used_at=None
+            if evidence == AMBIGUOUS
+            else moment_of(self.last_used.get(key) or None),
             ever_used=key in self.last_used,
             tokens=round(tokens) if on_record else None,
             carried=cost.rounded() if on_record else None,
@@ -141,6 +131,7 @@ class Use:
                 for mode, sessions in sorted(self._modes.items())
                 if (offered := tally.offered & sessions)
             },
+            use_evidence=evidence,
         )
 
     def _count_offers(self) -> None:
@@ -160,9 +151,6 @@ class Use:
             for entry in self._holdings.entries(bundle):
                 if entry.kind in CATALOGS and entry.is_held:
                     offers[entry] = (offers.get(entry, (0,))[0] | sessions[bundle], at_ms, model)
-        for entry in offers:
-            if entry.origin and entry.kind in (Kind.SKILL, Kind.AGENT):
-                self._plugin_of[entry.kind, entry.name] = entry.owner
         for entry, (offered, at_ms, model) in sorted(offers.items(), key=lambda pair: pair[1][1]):
             for key in self.keys_of(entry):
                 self._tallies[key].offered |= offered
@@ -184,41 +172,15 @@ class Use:
         )
 
     def _count_uses(self) -> None:
-        @functools.cache
-        def tallies(kind: str, name: str) -> list[_Tally]:
-            return [self._tallies[key] for key in self.keys_of_use(kind, name)]
-
-        # Whole names first, since a bare one may stand for one of them.
-        counted = sorted(self.counted(), key=lambda row: ":" not in row[2])
-        for session, kind, name, route, count, in_subagents in counted:
-            for tally in tallies(kind, name):
+        for session, kind, name, route, count, in_subagents in self.counted():
+            for key in self.keys_of_use(kind, name, session):
+                tally = self._tallies[key]
                 tally.used |= self._bits[session]
                 tally.routes[route] += count
                 tally.routes["subagent"] += in_subagents
 
     def keys_of(self, entry: Entry) -> list[Key]:
-        return list(self._with_wholes(self.own_key(entry))) if entry.kind in CATALOGS else []
+        return self.ever.names.with_wholes(self.own_key(entry)) if entry.kind in CATALOGS else []
 
-    def keys_of_use(self, kind: str, name: str) -> Iterator[Key]:
-        if kind == Kind.TOOL:
-            kind = listings.tool_item(name, "").kind
-        elif not ((kind, name) in self._tallies and self._tallies[kind, name].offered):
-            # A plugin's skill can be called without the plugin's name.
-            full = [n for k, n in self._tallies if k == kind and n.endswith(f":{name}")]
-            name = full[0] if len(full) == 1 else name
-        return self._with_wholes((kind, name))
-
-    def _with_wholes(self, key: Key) -> Iterator[Key]:
-        """The item, and the server and plugin that it is a part of."""
-        yield key
-        if key[0] == Kind.MCP_TOOL:
-            yield from self._with_wholes((SERVER, listings.server_of(key[1]) or ""))
-        elif plugin := self._plugin(key):
-            yield PLUGIN, plugin
-
-    def _plugin(self, key: Key) -> str | None:
-        """With no snapshot to say otherwise, the prefix of a name is taken for a plugin."""
-        if key[0] == SERVER:
-            return listings.plugin_of_server(key[1])
-        prefix = listings.prefix_of(key[1]) if key[0] in (Kind.SKILL, Kind.AGENT) else None
-        return self._plugin_of.get(key, prefix)
+    def keys_of_use(self, kind: str, name: str, session: int | None = None) -> list[Key]:
+        return self.ever.names.meaning(kind, name, session).sure

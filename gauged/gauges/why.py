@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from gauged.facts import Kind
 from gauged.gauges import items, trail
-from gauged.gauges.advice import Advice
+from gauged.gauges.advice import Advice, Withheld
 from gauged.gauges.applied import APPLIED
 from gauged.gauges.contents import Entry
 from gauged.gauges.costs import Cost
+from gauged.gauges.ever_used import AMBIGUOUS
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.markers import markers
 from gauged.gauges.memory import MemoryLedger, MemoryRow
@@ -27,6 +28,7 @@ _ROUTES = {
     "read": ("Reads of its files", "Reads that succeeded, @-mentions, and commands that name one."),
     "assigned": ("Runs with no call", "For a forked skill, or as the session's own agent."),
     "preloaded": ("Loads into a subagent", "By a subagent that is defined to load it."),
+    AMBIGUOUS: ("Ambiguous uses", "By a name that fits this and something else."),
 }
 _READS = {
     "read": ("Reads", "They succeeded, prepared no edit, and were not by a memory's writer."),
@@ -72,6 +74,9 @@ class Why(Struct):
     reuse: list[Echo]
     memory: MemoryRow | None = None
     advice: Advice | None = None
+    use_evidence: str | None = None
+    """As in the tables of use."""
+    withheld: Withheld | None = None
 
 
 class Inquiry:
@@ -123,11 +128,13 @@ class Inquiry:
             f" SELECT at_ms, session, place, 'tool', tool, 'invoked' FROM {within('calls')}"
             " ORDER BY 1, 2, 3"
         )
-        ours = {use for use in {r[3:5] for r in found} if key in self._use.keys_of_use(*use)}
-        for *spot, kind, name, route in found:
-            if (kind, name) in ours:
-                routes[route].append(Spot(*spot))
-        names |= {name for _, name in ours}
+        for at_ms, session, place, kind, name, route in found:
+            meaning = self._use.ever.names.meaning(kind, name, session)
+            if key in meaning.sure or key in meaning.possible:
+                routes[route if key in meaning.sure else AMBIGUOUS].append(
+                    Spot(at_ms, session, place)
+                )
+                names.add(name)
         (sessions,) = self._holdings.scope.row("SELECT count(evidence) FROM scope")
         offered = self._figure(
             "Sessions offered",
@@ -143,11 +150,17 @@ class Inquiry:
         ]
         for figure in figures if row.typed is None else ():
             figure.value = None if figure.name == _ROUTES["typed"][0] else figure.value
+        if counted := self._use.ever.counted[key]:
+            method = "From .claude.json, in all time. It outlasts the transcripts."
+            figures.append(Figure("Uses that Claude Code counted", counted, method, []))
+        del routes[AMBIGUOUS]
         used = sorted((spot for spots in routes.values() for spot in spots), key=_time)
         history = self._versions(subject) or self._events("first offered", offers[:1])
         history += self._events("first used", used[:1]) + self._events("last used", used[1:][-1:])
         history += self._events("last offered", offers[1:][-1:])
-        return Why(*subject, history, figures, row.tokens, row.carried, [])
+        return Why(
+            *subject, history, figures, row.tokens, row.carried, [], use_evidence=row.use_evidence
+        )
 
     def _loaded(self, subject: Subject, texts: MemoryTexts) -> Why:
         loads, _ = self._loads(lambda entry: label_of(*entry[:3]) == subject.label)

@@ -1,8 +1,9 @@
 """The catalogs that a context is given: skills, agents, tools and MCP servers."""
 
 import re
+from collections.abc import Iterable
 
-from gauged.facts import Item, Kind
+from gauged.facts import Action, Call, Item, Kind
 
 # Without the listing's own names, a line of a description could pass for an entry.
 _ENTRY = re.compile(r"- ([^\s:]+(?::[^\s:]+)*)(?:: |:?$)")
@@ -13,6 +14,11 @@ _IN_SKILL = re.compile(
     r"(?:/plugins/(?:cache|marketplaces)/.{1,300}|\.claude[^/]{0,50})/skills/\w[\w.:-]*/(?=.)"
 )
 _PLUGIN_FOLDER = re.compile(r"/plugins/(?:cache/[^/]+|marketplaces/[^/]+/plugins)/([^/]+)/")
+_REFUSED = re.compile(
+    r"(?:<tool_use_error>)?(?:Error: )?(?:Unknown skill: |No such tool available: mcp__"
+    r"|Skill .{1,200}(?:disabled for model invocation|disable-model-invocation)"
+    r"|Skill execution blocked by permission rules|Agent type .{1,200} has been denied by)"
+)
 _NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -84,9 +90,32 @@ def last_part(name: str) -> str:
     return name.rpartition(":")[2]
 
 
-def plugin_of_server(server: str) -> str | None:
+def plugins_of_server(server: str, known: Iterable[str]) -> list[str]:
+    """Those that a name such as `plugin_my_kit_api` fits, the longest first."""
     parts = server.split("_")
+    if len(parts) < 3 or parts[0] != "plugin":
+        return []
+    fitting = [name for name in known if server.startswith(f"plugin_{server_id(name)}_")]
+    return sorted(fitting, key=lambda name: (-len(name), name)) or [parts[1]]
+
+
+def plugin_in_server_name(name: str) -> str | None:
+    """A server's instructions give its name unchanged, as `plugin:my_kit:api`."""
+    parts = name.split(":")
     return parts[1] if len(parts) > 2 and parts[0] == "plugin" else None
+
+
+def called(call: Call) -> tuple[Kind, str] | None:
+    """The skill or agent that a call asks for. A saved workflow is listed as a skill."""
+    if call.target and call.action in (Action.SKILL, Action.DELEGATE):
+        return Kind.SKILL if call.action is Action.SKILL else Kind.AGENT, call.target
+    name = call.arguments.get("name") if call.tool == "Workflow" else None
+    return (Kind.SKILL, name) if name and isinstance(name, str) else None
+
+
+def is_refusal(result: str) -> bool:
+    """The skill, agent or MCP tool is unknown or switched off, so nothing ran."""
+    return bool(_REFUSED.match(result))
 
 
 def server_id(name: str) -> str:

@@ -16,6 +16,7 @@ from gauged.errors import GaugedError
 from gauged.harness.settings_file import Settings
 
 _TYPED_ONLY = "user-invocable-only"
+_DENY_RULES, _DENIED_SERVERS = ("permissions", "deny"), ("deniedMcpServers",)
 # Another name in `deniedMcpServers`, or a bracket in a rule, would make the settings invalid.
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _FITS_A_RULE = re.compile(r"[^()*\\\n]+")
@@ -35,6 +36,10 @@ class Switch(Struct, frozen=True, omit_defaults=True):
     empty_depth: int = 0
     """Once it is set: how many of the keys led to an object or list that was there and empty."""
 
+    @property
+    def denies(self) -> bool:
+        return self.keys in (_DENY_RULES, _DENIED_SERVERS)
+
 
 def hiding_skill(name: str) -> Switch:
     return Switch(("skillOverrides", name), _TYPED_ONLY)
@@ -47,7 +52,7 @@ def denying_agent(name: str) -> Switch | None:
 def denying_server(name: str) -> Switch | None:
     """The server does not start, so its instructions go too."""
     is_plain = _PLAIN_NAME.fullmatch(name)
-    return Switch(("deniedMcpServers",), {"serverName": name}, True) if is_plain else None
+    return Switch(_DENIED_SERVERS, {"serverName": name}, True) if is_plain else None
 
 
 def denying_tools(server_id: str) -> Switch | None:
@@ -59,10 +64,10 @@ def disabling_plugin(key: str) -> Switch:
 
 
 def _deny(rule: str) -> Switch:
-    return Switch(("permissions", "deny"), rule, True)
+    return Switch(_DENY_RULES, rule, True)
 
 
-def value_at(settings: Settings, keys: Iterable[str]) -> Any:
+def value_at(settings: object, keys: Iterable[str]) -> Any:
     value: Any = settings
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
@@ -126,6 +131,6 @@ def without_switches(settings: Settings, switches: Iterable[Switch]) -> Settings
 
 
 def denied_agents(settings: Settings) -> list[str]:
-    rules = value_at(settings, ("permissions", "deny"))
+    rules = value_at(settings, _DENY_RULES)
     found = map(_AGENT_RULE.fullmatch, map(str, rules if isinstance(rules, list) else []))
     return [rule[1] for rule in found if rule]

@@ -1,6 +1,7 @@
 """The user's Claude Code set-up as it is today, which is what advice must be applied to."""
 
 import functools
+import glob
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +15,35 @@ BUILT_IN_AGENTS = frozenset(
 )
 RELIED_ON_SKILLS = frozenset({"workflow-authoring"})
 """Hidden, its whole text moves into a tool's schema, and the request grows."""
+MODEL_ONLY_SKILLS = frozenset({"keybindings-help"})
+BUILT_IN_SKILLS = (
+    RELIED_ON_SKILLS
+    | MODEL_ONLY_SKILLS
+    | frozenset(
+        """claude-api code-review dataviz fewer-permission-prompts init loop plugin-authoring run
+        security-review simplify update-config""".split()  # noqa: SIM905
+    )
+)
+"""Those that were measured: once hidden, all but the model's own still run when typed."""
+HARNESS_SERVERS = frozenset({"ide"})
+"""Claude Code calls these itself, as for diffs and diagnostics."""
+CHANNEL_TAG = "<channel"
+"""A server that pushes messages into a session tells the model to expect this."""
 RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool")
 SMALLEST_FULL_LISTING_CHARS = 7000
 """A skill listing's budget is at least 8,000 characters. One well below that has not been cut."""
 
-# What a plugin can bring that works without a trace in any transcript.
-_UNSEEN_FILES = ("hooks", ".lsp.json", "output-styles", "monitors", "bin", "settings.json")
-_UNSEEN_KEYS = ("hooks", "lspServers", "outputStyles", "monitors", "channels")
+MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+DROP_INS = "managed-settings.d"
+
+
+def managed_files(root: Path) -> list[Path]:
+    """Where an organisation's settings can be, those from its server included."""
+    files = [root / "remote-settings.json"]
+    for folder in MANAGED_FOLDERS:
+        drop_ins = sorted(glob.glob("*.json", root_dir=folder / DROP_INS))
+        files += [folder / "managed-settings.json", *(folder / DROP_INS / n for n in drop_ins)]
+    return files
 
 
 class Plugin(NamedTuple):
@@ -44,7 +67,8 @@ class Today:
     def _layers(self) -> list[tuple[Path, Settings]]:
         """The last outranks the others."""
         own = [self._own / "settings.json", self.local_file] if self._own else []
-        return [(path, peek(path)) for path in (self.user_file, *own) if path]
+        paths = (self.user_file, *own, *managed_files(self._root))
+        return [(path, peek(path)) for path in paths if path]
 
     def is_set(self, switch: Switch) -> bool:
         return any(switches.is_set(settings, switch) for _, settings in self._layers)
@@ -70,16 +94,8 @@ class Today:
                 return Plugin(*max(named, key=lambda pair: pair[1]), path != self.user_file)
         return None
 
-    def works_unseen(self, key: str) -> bool:
-        """Does the plugin bring hooks, a language server or the like?"""
-        installs = switches.value_at(
-            peek(self._root / "plugins/installed_plugins.json"), ("plugins", key)
-        )
-        for install in installs if isinstance(installs, list) else [installs]:
-            if folder := switches.value_at(install, ("installPath",)):
-                manifest = peek(f"{folder}/.claude-plugin/plugin.json")
-                if any(key in manifest for key in _UNSEEN_KEYS):
-                    return True
-                if any(os.path.exists(f"{folder}/{name}") for name in _UNSEEN_FILES):
-                    return True
-        return False
+    def manages_plugin(self, name: str) -> bool:
+        """The organisation decides, and would outrank the user."""
+        enabled = (peek(path).get("enabledPlugins") for path in managed_files(self._root))
+        keys = [key for found in enabled if isinstance(found, dict) for key in found]
+        return any(key.partition("@")[0] == name for key in keys)

@@ -157,6 +157,16 @@ class Use(SessionRow):
     route: str
 
 
+class Refusal(SessionRow):
+    """The tool call with this number asked for something that is unknown or switched off."""
+
+    table = "refusals"
+    number: int
+    at_ms: int | None
+    kind: str
+    name: str
+
+
 class Compaction(SessionRow):
     table = "compactions"
     place: int

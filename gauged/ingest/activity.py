@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from gauged.facts import Action, Call, Compaction, Kind, Reply, Result, Step, TypedSkill
-from gauged.harness import tools
+from gauged.facts import Call, Compaction, Kind, Reply, Result, Step, TypedSkill
+from gauged.harness import listings, tools
 from gauged.index import tables
 from gauged.index.tables import Row
 
@@ -60,23 +60,24 @@ class Activity:
         self._calls.add((reply.key, call.id))
         row = tables.ToolCall(call.tool, next(self._numbers), *self._where(reply))
         self._rows.append(row)
-        if call.action is Action.SKILL and call.target:
-            self._use(reply, Kind.SKILL, call.target, "invoked")
-        elif call.action is Action.DELEGATE and call.target:
-            self.agents.add(call.target)
-            self._use(reply, Kind.AGENT, call.target, "invoked")
+        if item := listings.called(call):
+            self._use(reply, *item, "invoked")
+            if item[0] is Kind.AGENT:
+                self.agents.add(item[1])
         self._unanswered[call.id] = row, call
 
     def _result(self, result: Result, row: tables.ToolCall, call: Call) -> None:
         row.failed = result.failed
         if result.failed:
             self._rows.append(tables.Failure(row.number, row.at_ms, tools.signature(call)))
-            if call.action is Action.SKILL and tools.is_unknown_skill(result.text):
-                self._rows = [r for r in self._rows if not _is_use_by(r, row.place, call)]
+            if listings.is_refusal(result.text):
+                kind, name = listings.called(call) or (Kind.TOOL, call.tool)
+                self._rows = [r for r in self._rows if not _is_use_by(r, row.place, name)]
+                self._rows.append(tables.Refusal(row.number, row.at_ms, kind, name))
 
     def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
         self._rows.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))
 
 
-def _is_use_by(row: Row, place: int, call: Call) -> bool:
-    return isinstance(row, tables.Use) and (row.place, row.name) == (place, call.target)
+def _is_use_by(row: Row, place: int, name: str) -> bool:
+    return isinstance(row, tables.Use) and (row.place, row.name) == (place, name)

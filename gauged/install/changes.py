@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gauged import clock
-from gauged.errors import GaugedError
 from gauged.evidence.journal import Entry
 from gauged.gauges.advice import Advice, Plan
 from gauged.gauges.applied import APPLIED, UNDONE, Applied, FileChange, Saving, Undone
@@ -32,13 +31,7 @@ class Proposal(NamedTuple):
 def propose(chosen: Sequence[tuple[Advice, Plan]], what: str) -> Proposal:
     """Predicted together: in a listing over its budget, savings do not add up."""
     by_file: dict[Path, list[Switch]] = defaultdict(list)
-    for advice, plan in chosen:
-        if plan.line.file is None:
-            name = advice.items[0].name
-            raise GaugedError(
-                f"No settings file names the plugin {name}, so gauged cannot turn it off. "
-                "Nothing was changed. In Claude Code, run: /plugin"
-            )
+    for _, plan in chosen:
         by_file[plan.line.file] += plan.switches
     plans = [plan for _, plan in chosen]
     savings: dict[str, Saving] = {}

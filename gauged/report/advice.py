@@ -5,7 +5,10 @@ import math
 from collections.abc import Iterator, Sequence
 
 from gauged.gauges import advice as gauge
+from gauged.gauges import obstacles
 from gauged.gauges.advice import Advice, Counsel, Waiting, Withheld
+from gauged.gauges.ever_used import AMBIGUOUS
+from gauged.gauges.finding import Finding
 from gauged.gauges.markers import Marker
 from gauged.report import words
 from gauged.report.terminal import Page
@@ -17,6 +20,11 @@ METHOD = (
     f"last {gauge.RECENT_DAYS} days. The bound is the top of a 95% Wilson interval. Characters "
     "are exact, and tokens are estimates."
 )
+DENY_WARNING = (
+    "This reaches open sessions at once: they lose what is denied, and as their tools change, "
+    "each can rewrite its whole prompt cache at the cache-write price."
+)
+UNDO_WARNING = "Open sessions get their tools back, and each can rewrite its whole prompt cache."
 _SHOWN = 8
 _NOUNS = {"skill": "skill", "agent": "agent", "mcp_server": "MCP server", "plugin": "plugin"}
 # For each action: what is advised, what was then done, and what it means for the user.
@@ -31,6 +39,11 @@ _ACTIONS = {
         "unlisted {}",
         "They leave the model's listing, and go on working when you type them.",
     ),
+    gauge.HIDE_BUILT_IN: (
+        "Hide {} that the model never used",
+        "hid {}",
+        "They come with Claude Code. They leave the model's listing, and still work when typed.",
+    ),
     gauge.HIDE_AGENTS: ("Hide {} never used", "hid {}", "Their files stay as they are."),
     gauge.STOP_SERVER: ("Turn off {}", "turned off {}", "It stays configured, and does not start."),
     gauge.HIDE_TOOLS: ("Hide the tools of {}", "hid the tools of {}", "The server still runs."),
@@ -41,16 +54,24 @@ _ACTIONS = {
     ),
 }
 _WITHHELD = {
-    gauge.WORKS_UNSEEN: "it also brings hooks or the like, whose use leaves no trace",
+    obstacles.WORKS_UNSEEN: "it has parts that gauged does not know, or whose use leaves no trace",
+    obstacles.RELIED_ON: "a setting, a hook or a text names it, and may need it",
+    obstacles.DEPENDENCY: "another plugin depends on it",
+    obstacles.MODEL_ONLY: "it cannot be typed, so once hidden nobody could run it",
+    obstacles.ASKED_FOR: "the model has asked for it, and was refused",
+    obstacles.UNREADABLE: "gauged cannot read a file that could show a need for it",
+    obstacles.NOT_FOUND: "gauged cannot tell which files define it, so not what it provides",
+    obstacles.UNDER_SKILLS: "it loads as a plugin from a skills folder",
+    obstacles.MANAGED: "managed settings decide about it",
+    AMBIGUOUS: "ambiguous, since a name that was used fits this and something else",
     gauge.NO_SAVING: "the listing is over its budget, so other descriptions would fill the room",
-    gauge.RELIED_ON: "a tool or an instruction tells the model to use it",
     gauge.TOO_OLD: "your version of Claude Code may not heed the setting that would hide it",
 }
 
 
 def headline(advice: Advice) -> str:
     first = advice.items[0]
-    noun = _NOUNS[first.kind]
+    noun = _noun(advice)
     is_group = first.kind in ("skill", "agent")
     subject = count(len(advice.items), noun) if is_group else f"{noun} {first.name}"
     where = f" in {words.last_part(advice.project)}" if advice.project else ""
@@ -60,8 +81,14 @@ def headline(advice: Advice) -> str:
 def done(chosen: Sequence[Advice]) -> str:
     """With no name in it."""
     return ", ".join(
-        _ACTIONS[advice.action][1].format(count(len(advice.items), _NOUNS[advice.items[0].kind]))
+        _ACTIONS[advice.action][1].format(count(len(advice.items), _noun(advice)))
         for advice in chosen
+    )
+
+
+def _noun(advice: Advice) -> str:
+    return (
+        "built-in skill" if advice.action == gauge.HIDE_BUILT_IN else _NOUNS[advice.items[0].kind]
     )
 
 
@@ -88,12 +115,11 @@ def details(advice: Advice) -> list[tuple[str, str]]:
     lines = [("Evidence", evidence), ("Saves", saves + rough * advice.is_rough)]
     if advice.items[0].kind in ("skill", "agent"):
         lines.insert(0, ("Which", ", ".join(item.name for item in advice.items)))
-    return [*lines, ("Change", _change(advice)), ("Then", _ACTIONS[advice.action][2])]
+    lines += [("Change", _change(advice)), ("Then", _ACTIONS[advice.action][2])]
+    return [*lines, ("Warning", DENY_WARNING)] if advice.denies else lines
 
 
 def _change(advice: Advice) -> str:
-    if advice.file is None:
-        return "No settings file names this plugin. Turn it off in Claude Code, with /plugin."
     change = advice.change
     if not change:
         return "One setting, not shown here."
@@ -112,7 +138,7 @@ def needs(waiting: Waiting) -> str:
     return " and ".join(filter(None, more))
 
 
-def remarks(counsel: Counsel) -> Iterator[str]:
+def remarks(counsel: Counsel, *, everything: bool = False) -> Iterator[str]:
     """What is not advised on, and why."""
     if not counsel.sessions:
         yield "No session's start is on record yet, so there is nothing to advise on."
@@ -128,12 +154,19 @@ def remarks(counsel: Counsel) -> Iterator[str]:
             f"model so far, in {count(waiting.sessions, f'{mode}session')} at most. "
             f"Advice needs {needs(waiting)}."
         )
-    yield from map(_withheld, counsel.withheld)
+    for withheld in counsel.withheld:
+        yield left_alone(withheld, len(withheld.names) if everything else 3)
 
 
-def _withheld(withheld: Withheld) -> str:
-    names = words.listing(withheld.names, 3)
-    return f"Unused, but left alone: {_NOUNS[withheld.kind]} {names}; {_WITHHELD[withheld.reason]}."
+def left_alone(withheld: Withheld, most: int = 3) -> str:
+    names, causes = withheld.names, list(map(words.path, withheld.causes))
+    reason = _WITHHELD[withheld.reason]
+    if len(set(causes)) > 1:
+        names = [f"{name} ({cause})" for name, cause in zip(names, causes, strict=True)]
+    elif causes:
+        reason += f" ({causes[0]})"
+    lead = "Left alone" if withheld.reason == AMBIGUOUS else "Unused, but left alone"
+    return f"{lead}: {_NOUNS[withheld.kind]} {words.listing(names, most)}; {reason}."
 
 
 def entry(advice: Advice, page: Page) -> Iterator[str]:
@@ -142,14 +175,16 @@ def entry(advice: Advice, page: Page) -> Iterator[str]:
         yield f"   {page.dim(label.ljust(10))}" + "\n".join(page.wrap(said, 13))
 
 
-def as_text(counsel: Counsel, page: Page, *, everything: bool) -> str:
+def as_text(counsel: Counsel, findings: list[Finding], page: Page, *, everything: bool) -> str:
     lines: list[str] = []
+    for finding in findings:
+        lines += [*map(page.bold, page.wrap(words.finding(finding))), ""]
     rows = counsel.rows if everything else counsel.rows[:_SHOWN]
     for advice in rows:
         lines += [*entry(advice, page), ""]
     if left := len(counsel.rows) - len(rows):
         lines += [f"And {left:,} smaller. To see them, add --all.", ""]
-    for remark in remarks(counsel):
+    for remark in remarks(counsel, everything=everything):
         lines += [*page.wrap(remark), ""]
     if rows:
         first = rows[0].number

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from gauged.facts import Mode
+from gauged.facts import PLUGIN, SERVER, Kind, Mode
 from gauged.gauges.advice import Adviser, recent_starts
+from gauged.gauges.ever_used import AMBIGUOUS, COUNTED
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.trail import Line
 from gauged.gauges.why import Figure, Inquiry, Why
@@ -18,6 +19,11 @@ REUSE_METHOD = (
 )
 _EVENTS = 10
 _WHERE = {"archive": ", now only in the archive", "hooks": ", from a hook's event or snapshot"}
+_USE = {
+    COUNTED: "Used: Claude Code has counted a use, though no transcript here shows one.",
+    AMBIGUOUS: "Whether it was used is ambiguous: a name that was used fits something else too.",
+}
+_ADVISED = (Kind.SKILL, Kind.AGENT, Kind.MCP_TOOL, SERVER, PLUGIN)
 _INDEX = {
     "listed": "The index lists it.",
     "cut": "The index lists it below the cut, where the model never sees it.",
@@ -26,9 +32,12 @@ _INDEX = {
 
 
 def ask(holdings: Holdings, typed: str, now_ms: int, most: int) -> Why:
-    """A number is a line of the advice that was last shown."""
+    """A number is a line of advice that has been shown."""
     if not (typed.isascii() and typed.isdigit() and len(typed) < 6):
-        return Inquiry(holdings, now_ms, most).about(typed)
+        why = Inquiry(holdings, now_ms, most).about(typed)
+        if why.kind in _ADVISED:
+            why.withheld = Adviser(holdings, recent_starts(holdings)).withheld((why.kind, why.name))
+        return why
     adviser, number = Adviser(holdings, recent_starts(holdings)), int(typed)
     row, _ = shown.find(adviser, shown.recall(holdings.stores.home, adviser, number), number)
     judged = Scope(holdings.db, Filter(mode=Mode(row.mode)))
@@ -48,6 +57,10 @@ def summary(why: Why) -> Iterator[str]:
             f"{words.count(why.tokens, 'token')} when last loaded, an estimate. Times the requests "
             f"that carried it: {words.cost(why.carried)}."
         )
+    if why.use_evidence in _USE:
+        yield _USE[why.use_evidence]
+    if why.withheld:
+        yield advice.left_alone(why.withheld)
     if memory := why.memory:
         deleted = " The file has been deleted." * (memory.exists is False)
         later = words.count(memory.later_sessions, "later session")

@@ -113,7 +113,7 @@ class _Counter:
 
     def _count_uses(self) -> None:
         for session, kind, name, _, count, _ in self._use.counted():
-            for key in self._shared.intersection(self._use.keys_of_use(kind, name)):
+            for key in self._shared.intersection(self._use.keys_of_use(kind, name, session)):
                 tally = self._tallies[self._days[session]][key]
                 tally.used.add(session)
                 tally.uses += count

@@ -1,10 +1,16 @@
 from gauged.facts import Kind
 from gauged.gauges.costs import Cost
+from gauged.gauges.ever_used import AMBIGUOUS, COUNTED
 from gauged.gauges.subjects import label_of
 from gauged.gauges.use import Use, UseRow
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
+
+_DOUBTS = {
+    COUNTED: "A last use marked ^ is known only from Claude Code's own counters.",
+    AMBIGUOUS: "Ambiguous: a name that was used fits several items, and has a row of its own.",
+}
 
 
 def table(asked: Asked) -> Table:
@@ -38,6 +44,7 @@ def use_table(
     for row in never:
         cost.add(row.carried or Cost())
     remark = f"Never used in all history: {len(never):,}. They were carried for {words.cost(cost)}."
+    known = {row.use_evidence for row in rows}
     estimates = asked.holdings.meter.estimates()
     return Table(
         rows,
@@ -45,7 +52,7 @@ def use_table(
         "Offered and used count sessions; one whose listing is not on record is not counted as "
         f"offered. {method} Carried is tokens times the requests that carried them. "
         + words.estimates(estimates),
-        [remark] if never else [],
+        [remark] * bool(never) + [said for evidence, said in _DOUBTS.items() if evidence in known],
         {"never_used": {"count": len(never), "carried": cost.rounded()}, "estimates": estimates},
     )
 
@@ -59,4 +66,6 @@ def _name(row: UseRow) -> str:
 
 
 def _last_use(row: UseRow) -> str:
-    return words.short_day(row.last_used_at) if row.ever_used else "never"
+    if row.use_evidence in (None, AMBIGUOUS):
+        return row.use_evidence or "never"
+    return words.short_day(row.last_used_at) + "^" * (row.use_evidence == COUNTED)

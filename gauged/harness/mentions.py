@@ -1,0 +1,68 @@
+"""Does a setting or a text name a skill, an agent, an MCP server or a plugin?"""
+
+import functools
+import re
+from collections.abc import Iterable
+
+from gauged.harness import listings
+from gauged.harness.tools import strings_in
+
+_WORD = re.compile(r"[\w-]+(?:[:.][\w-]+)*")
+_NOUN = r"(?:skill|(?:sub-?)?agent|command|plugin|mcp|server)s?"
+_MARKS = r"""[`*_"']*"""
+_QUOTED = re.compile(r"`/?([\w:-]+)` (?:skill|agent|subagent|command)")
+
+
+class Text:
+    """Something that may call for an item. In `is_data`, such as a hook, every word counts."""
+
+    def __init__(self, where: str, text: str, *, is_data: bool = False) -> None:
+        self.where = where
+        self._text, self._is_data = text.casefold(), is_data
+
+    @functools.cached_property
+    def _words(self) -> set[str]:
+        """With the server of `mcp__NAME__tool`, and both ends of `kit:audit`."""
+        words = set(_WORD.findall(self._text))
+        for word in [word for word in words if not word.isalnum()]:
+            words.update((word.strip("_"), word.removeprefix("agent-")))
+            if server := listings.server_of(word):
+                words.add(f"mcp__{server}")
+            elif ":" in word:
+                words.update((*word.split(":"), listings.server_id(word)))
+        return words
+
+    def names(self, name: str) -> bool:
+        """In prose, a plain word counts only if it is marked as a name."""
+        name = name.casefold()
+        if not _WORD.fullmatch(name):
+            return name in self._text
+        if name not in self._words:
+            return False
+        return self._is_data or not name.isalpha() or bool(_marked(name).search(self._text))
+
+    def names_server(self, server: str) -> bool:
+        """`server` is spelled as in tool names, where `claude.ai Slack` is `claude_ai_Slack`."""
+        if self.names(f"mcp__{server}") or self.names(server):
+            return True
+        if "_" not in server:
+            return False
+        spelled = re.escape(server.casefold()).replace("_", r"[\W_]")
+        return bool(re.search(spelled, self._text))
+
+
+def of_data(where: str, value: object) -> Text:
+    return Text(where, "\n".join(strings_in(value)), is_data=True)
+
+
+def of_harness(where: str, texts: Iterable[str]) -> Text:
+    """The system prompt and the built-in tools always quote a name."""
+    return of_data(where, [name for text in texts for name in _QUOTED.findall(text)])
+
+
+def _marked(name: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"(?<![\w-]){_MARKS}{name}{_MARKS} {_NOUN}\b"
+        rf"""|(?:{_NOUN}|agent_?type)["']?[:=( ] ?{_MARKS}{name}\b"""
+        rf"|(?<![\w/.])(?:[`/@]+|\*\*)(?:agent-)?{name}\b|\w:{name}\b|\b{name}:\w"
+    )
