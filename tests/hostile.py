@@ -1,6 +1,7 @@
 """A history in which every name tries to be markup, and holds a word that must not be shared."""
 
 from gauged.harness.author import project_folder
+from gauged.harness.config_author import define_skill
 from tests.world import put
 
 SECRET = "zebra"
@@ -14,6 +15,8 @@ def write(world):
     memory = project_folder(world.root, cwd) / "memory"
     note = memory / f"{MARKUP}&'#?.md"
     skills = {SKILL: MARKUP * 5, f"{SECRET}-kit:{MARKUP}": MARKUP * 5, f"{SECRET}-used": "x"}
+    skills[f"{MARKUP}\x1b[31m"] = MARKUP * 5
+    define_skill(world.root, f"{MARKUP}\x1b[31m")
     put(world.home.config, "[advice]\nmin_sessions = 2\nmin_days = 0\n")
     put(memory / "MEMORY.md", "- filler\n" * 200 + f"- [{MARKUP}]({SECRET}-cut.md)\n")
     for days_ago in (9, 3, 2, 1):

@@ -341,8 +341,8 @@ def test_every_command_gives_one_answer_about_a_name(world):
     )
 
     rows = world.by_name("skills")
-    assert {name: rows[name]["use_evidence"] for name in names} == expected
-    assert {name: world.json("why", f"skill:{name}")["use_evidence"] for name in names} == expected
+    assert {name: rows[name]["evidence"] for name in names} == expected
+    assert {name: world.json("why", f"skill:{name}")["evidence"] for name in names} == expected
     assert sum(row["invoked"] for row in rows.values()) == 3
     assert "review" not in rows
     assert advised(world) == {"stop_plugin": ["kit"]}

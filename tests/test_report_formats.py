@@ -108,7 +108,7 @@ def test_a_redacted_table_keeps_its_figures_and_no_name(world):
             assert hostile.SECRET not in world.run("show", name, "--format", output, "--redact").out
     plain, redacted = world.rows("skills"), world.rows("skills", "--all", "--redact")
     assert [row["carried"] for row in redacted] == [row["carried"] for row in plain]
-    assert [row["name"] for row in redacted] == ["skill-1", "skill-2", "skill-3"]
+    assert [row["name"] for row in redacted] == ["skill-1", "skill-2", "skill-3", "skill-4"]
 
 
 def test_the_report_has_a_line_on_the_studies_and_one_on_an_experiment(world):

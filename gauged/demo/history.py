@@ -53,6 +53,10 @@ def write_history(root: Path, now: datetime) -> None:
     rng = random.Random(7)
     setup = _Setup(rng)
     projects = [_Project(root, name, rng) for name in ("api", "web", "billing")]
+    # A memory that bore a skill's name would count as calling for it.
+    taken = {name.rpartition(":")[2] for name in setup.skills}
+    for project in projects:
+        project.topics = [f"{topic}-notes" if topic in taken else topic for topic in project.topics]
     plugin = install_plugin(root, "seo-kit@tools")
     for name in setup.skills:
         define_skill(plugin if ":" in name else root, name.rpartition(":")[2])

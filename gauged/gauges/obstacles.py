@@ -130,14 +130,23 @@ class Obstacles:
 
     def _callers(self, keys: list[Key], own: list[Path]) -> Iterator[Obstacle]:
         """What goes with the item may name it."""
-        inside = tuple(f"{path}/" for path in own)
-        texts = [s.text for s in self._inventory.sources if not f"{s.path}/".startswith(inside)]
-        texts += [text for server, text in self._told if (SERVER, server) not in keys]
+        inside = tuple(clean(f"{path}/") for path in own)
         for kind, name in keys:
-            spellings = {name, listings.last_part(name)}
-            for text in texts:
-                if text.names_server(name) if kind == SERVER else any(map(text.names, spellings)):
-                    yield Obstacle(RELIED_ON, text.where)
+            for source in self._naming(kind, name, self._inventory.sources):
+                if not f"{source.where}/".startswith(inside):
+                    yield Obstacle(RELIED_ON, source.where)
+            for source in self._naming(kind, name, self._told):
+                if (SERVER, source.server) not in keys:
+                    yield Obstacle(RELIED_ON, source.where)
+
+    def _naming(self, kind: str, name: str, texts: list[Text]) -> Iterator[Text]:
+        if kind == SERVER:
+            yield from (text for text in texts if text.names_server(name))
+            return
+        yield from mentions.naming(name, texts)
+        # A plugin's part answers to its short name too, unless something else has that name.
+        if (kind, short := listings.last_part(name)) not in self._offers.by_key:
+            yield from mentions.naming(short, texts)
 
     def _installs(self, name: str) -> list[plugins.Install]:
         return [install for install in self._inventory.installs if install.name == name]
@@ -178,14 +187,14 @@ class Obstacles:
         return list(dict.fromkeys(e for bundle in bundles for e in self._contents.entries(bundle)))
 
     @functools.cached_property
-    def _told(self) -> list[tuple[str | None, Text]]:
-        """What the model was told, each with the MCP server that said it, if one did."""
+    def _told(self) -> list[Text]:
+        """What those starts told the model."""
         text = self._contents.text
         built_in = {e.text for e in self._entries if e.text and e.kind in _OF_HARNESS}
         return [
-            (None, mentions.of_harness("a tool or the system prompt", map(text, built_in))),
+            mentions.of_harness("a tool or the system prompt", map(text, built_in)),
             *(
-                (entry.owner, Text(entry.path or entry.name, text(entry.text)))
+                Text(entry.path or entry.name, text(entry.text), server=entry.owner)
                 for entry in self._entries
                 if entry.text and entry.kind in _TOLD
             ),

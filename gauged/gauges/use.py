@@ -45,7 +45,7 @@ class UseRow(Struct):
     carried: Cost | None
     use_rate: dict[str, Rate]
     """By mode: of the sessions that were offered it, those that used it."""
-    use_evidence: str | None = None
+    evidence: str | None = None
     """`recorded`, `counted` by Claude Code alone, or `ambiguous`: a used name fits others too."""
 
 
@@ -131,7 +131,7 @@ class Use:
                 for mode, sessions in sorted(self._modes.items())
                 if (offered := tally.offered & sessions)
             },
-            use_evidence=evidence,
+            evidence=evidence,
         )
 
     def _count_offers(self) -> None:

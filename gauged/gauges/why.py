@@ -74,7 +74,7 @@ class Why(Struct):
     reuse: list[Echo]
     memory: MemoryRow | None = None
     advice: Advice | None = None
-    use_evidence: str | None = None
+    evidence: str | None = None
     """As in the tables of use."""
     withheld: Withheld | None = None
 
@@ -158,9 +158,7 @@ class Inquiry:
         history = self._versions(subject) or self._events("first offered", offers[:1])
         history += self._events("first used", used[:1]) + self._events("last used", used[1:][-1:])
         history += self._events("last offered", offers[1:][-1:])
-        return Why(
-            *subject, history, figures, row.tokens, row.carried, [], use_evidence=row.use_evidence
-        )
+        return Why(*subject, history, figures, row.tokens, row.carried, [], evidence=row.evidence)
 
     def _loaded(self, subject: Subject, texts: MemoryTexts) -> Why:
         loads, _ = self._loads(lambda entry: label_of(*entry[:3]) == subject.label)

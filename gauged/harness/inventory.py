@@ -3,9 +3,9 @@
 import contextlib
 import os
 import plistlib
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 from xml.parsers.expat import ExpatError
 
 from gauged.harness import frontmatter, mentions, plugins, settings_file, today
@@ -27,12 +27,8 @@ _INERT_KEYS = frozenset(
     license name permissions pluginConfigs repository skillOverrides source spinnerVerbs
     tags""".split()  # noqa: SIM905
 )
-_NAMING_FIELDS = ("agent", "allowed-tools", "mcpServers", "skills", "tools")
-
-
-class Source(NamedTuple):
-    path: Path
-    text: Text
+_OWN_NAME = re.compile(r"^name:.*", re.MULTILINE)
+_NAMING_FIELDS = ("agent", "allowed-tools", "hooks", "mcpServers", "skills", "tools")
 
 
 class Inventory:
@@ -44,7 +40,7 @@ class Inventory:
         self.installs: list[plugins.Install] = []
         self.definitions: list[tuple[Path | None, Definition]] = []
         """Each with its project's folder, or None if every project has it."""
-        self.sources: list[Source] = []
+        self.sources: list[Text] = []
         self._plugin_states: set[tuple[str, bool]] = set()
         folders: dict[Path, Path | None] = {root: None}
         folders |= {managed / ".claude": None for managed in today.MANAGED_FOLDERS}
@@ -104,7 +100,7 @@ class Inventory:
                 hooks = declaration.get("hooks")
                 named = hooks if isinstance(hooks, list) else [hooks]
                 self._read_texts(folder, [n for n in named if isinstance(n, str)], (".json",))
-        for path in declared - {source.path for source in self.sources}:
+        for path in declared - {Path(source.where) for source in self.sources}:
             self._read_text(path)
 
     def _read_settings(self, path: Path, settings: Settings) -> None:
@@ -119,7 +115,7 @@ class Inventory:
 
     def _add_data(self, path: Path, data: Settings) -> None:
         active = [value for key, value in data.items() if key not in _INERT_KEYS]
-        self.sources.append(Source(path, mentions.of_data(clean(str(path)), active)))
+        self.sources.append(mentions.of_data(clean(str(path)), active))
 
     def _read_texts(self, folder: Path, names: Iterable[str], suffixes: tuple[str, ...]) -> None:
         for name in names:
@@ -131,11 +127,11 @@ class Inventory:
             self._add_data(path, json_at(path))
             return
         where, text = clean(str(path)), text_at(path)
-        self.sources.append(Source(path, Text(where, text, is_data=path.suffix == ".json")))
+        self.sources.append(Text(where, _OWN_NAME.sub("", text, 1), is_data=path.suffix == ".json"))
         block, body = frontmatter.split(text)
         if path.suffix == ".md" and (block or text.lstrip().startswith("---")):
             naming = _naming_lines(block or body)
-            self.sources.append(Source(path, Text(where, naming, is_data=True)))
+            self.sources.append(Text(where, naming, is_data=True))
 
 
 def _naming_lines(block: str) -> str:
@@ -144,7 +140,7 @@ def _naming_lines(block: str) -> str:
     for line in block.split("\n"):
         key, colon, value = line.partition(":")
         if colon and line[0] not in " \t-#":
-            is_naming, line = key.strip("\"' ") in (*_NAMING_FIELDS, "hooks"), value  # noqa: PLW2901
+            is_naming, line = key.strip("\"' ") in _NAMING_FIELDS, value  # noqa: PLW2901
         if is_naming:
             kept.append(line)
     return "\n".join(kept)

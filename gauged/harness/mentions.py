@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from gauged.harness import listings
 from gauged.harness.tools import strings_in
@@ -16,14 +16,17 @@ _QUOTED = re.compile(r"`/?([\w:-]+)` (?:skill|agent|subagent|command)")
 class Text:
     """Something that may call for an item. In `is_data`, such as a hook, every word counts."""
 
-    def __init__(self, where: str, text: str, *, is_data: bool = False) -> None:
-        self.where = where
-        self._text, self._is_data = text.casefold(), is_data
+    def __init__(
+        self, where: str, text: str, *, is_data: bool = False, server: str | None = None
+    ) -> None:
+        self.where, self.server = where, server
+        """Its path or name, and the MCP server that it comes from, if any."""
+        self.folded, self._is_data = text.casefold(), is_data
 
     @functools.cached_property
     def _words(self) -> set[str]:
         """With the server of `mcp__NAME__tool`, and both ends of `kit:audit`."""
-        words = set(_WORD.findall(self._text))
+        words = set(_WORD.findall(self.folded))
         for word in [word for word in words if not word.isalnum()]:
             words.update((word.strip("_"), word.removeprefix("agent-")))
             if server := listings.server_of(word):
@@ -32,23 +35,27 @@ class Text:
                 words.update((*word.split(":"), listings.server_id(word)))
         return words
 
-    def names(self, name: str) -> bool:
+    def has_word(self, word: str) -> bool:
         """In prose, a plain word counts only if it is marked as a name."""
-        name = name.casefold()
-        if not _WORD.fullmatch(name):
-            return name in self._text
-        if name not in self._words:
+        if word not in self._words:
             return False
-        return self._is_data or not name.isalpha() or bool(_marked(name).search(self._text))
+        return self._is_data or not word.isalpha() or bool(_marked(word).search(self.folded))
 
     def names_server(self, server: str) -> bool:
         """`server` is spelled as in tool names, where `claude.ai Slack` is `claude_ai_Slack`."""
-        if self.names(f"mcp__{server}") or self.names(server):
+        server = server.casefold()
+        if self.has_word(f"mcp__{server}") or self.has_word(server):
             return True
         if "_" not in server:
             return False
-        spelled = re.escape(server.casefold()).replace("_", r"[\W_]")
-        return bool(re.search(spelled, self._text))
+        spelled = re.escape(server).replace("_", r"[\W_]")
+        return bool(re.search(spelled, self.folded))
+
+
+def naming(name: str, texts: Iterable[Text]) -> Iterator[Text]:
+    name = name.casefold()
+    is_word = _WORD.fullmatch(name)
+    return (text for text in texts if (text.has_word(name) if is_word else name in text.folded))
 
 
 def of_data(where: str, value: object) -> Text:

@@ -57,8 +57,8 @@ def summary(why: Why) -> Iterator[str]:
             f"{words.count(why.tokens, 'token')} when last loaded, an estimate. Times the requests "
             f"that carried it: {words.cost(why.carried)}."
         )
-    if why.use_evidence in _USE:
-        yield _USE[why.use_evidence]
+    if why.evidence in _USE:
+        yield _USE[why.evidence]
     if why.withheld:
         yield advice.left_alone(why.withheld)
     if memory := why.memory:

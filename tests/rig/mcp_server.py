@@ -1,4 +1,8 @@
-"""An MCP server on stdio with two tools: `remember` stores a text and `recall` returns them all."""
+"""An MCP server on stdio with two tools: `remember` stores a text and `recall` returns them all.
+
+As a hook, `recall` gives the decision that the store holds. Further arguments can add
+the capabilities `prompts` and `resources`.
+"""
 
 import json
 import sys
@@ -12,7 +16,7 @@ def answer(method, parameters):
     if method == "initialize":
         return {
             "protocolVersion": "2024-11-05",
-            "capabilities": {"tools": {}},
+            "capabilities": {name: {} for name in ("tools", *sys.argv[2:])},
             "serverInfo": {"name": "notes", "version": "1"},
             "instructions": "MARK-mcp-instructions",
         }
@@ -24,7 +28,14 @@ def answer(method, parameters):
             store.write(parameters["arguments"].get("text", ""))
         text = STORE.read_text() if parameters["name"] == "recall" else "Stored."
         return {"content": [{"type": "text", "text": text}]}
-    return {}
+    page = {"uri": "notes://page", "name": "page", "text": "MARK-mcp-resource"}
+    message = {"role": "user", "content": {"type": "text", "text": "MARK-mcp-prompt"}}
+    return {
+        "prompts/list": {"prompts": [{"name": "summary"}]},
+        "prompts/get": {"messages": [message]},
+        "resources/list": {"resources": [page]},
+        "resources/read": {"contents": [page]},
+    }.get(method, {})
 
 
 for line in sys.stdin:

@@ -44,7 +44,7 @@ def use_table(
     for row in never:
         cost.add(row.carried or Cost())
     remark = f"Never used in all history: {len(never):,}. They were carried for {words.cost(cost)}."
-    known = {row.use_evidence for row in rows}
+    known = {row.evidence for row in rows}
     estimates = asked.holdings.meter.estimates()
     return Table(
         rows,
@@ -66,6 +66,6 @@ def _name(row: UseRow) -> str:
 
 
 def _last_use(row: UseRow) -> str:
-    if row.use_evidence in (None, AMBIGUOUS):
-        return row.use_evidence or "never"
-    return words.short_day(row.last_used_at) + "^" * (row.use_evidence == COUNTED)
+    if row.evidence in (None, AMBIGUOUS):
+        return row.evidence or "never"
+    return words.short_day(row.last_used_at) + "^" * (row.evidence == COUNTED)
