@@ -12,6 +12,8 @@ from msgspec import Struct
 MAIN = ""
 """The `agent` of a session's own context."""
 
+SIDE_CALLS = "model-calls"
+"""The `agent` of the file that holds a session's side calls."""
 
 UNKNOWN = "unknown"
 
@@ -97,6 +99,18 @@ class Usage(NamedTuple):
     output: int
 
 
+class Bill(NamedTuple):
+    """What one request was charged for, and on which terms."""
+
+    usage: Usage
+    context_tokens: int
+    written_1h: int
+    """The part of its cache creation that is kept for an hour."""
+    searches: int
+    fast: bool
+    us_only: bool
+
+
 class Setting(Struct, frozen=True):
     """Where and how the harness was running."""
 
@@ -132,13 +146,24 @@ class Reply(Act):
     """Part of what the model answered to one request. All parts have one key."""
 
     model: str | None
-    usage: Usage | None
-    context_tokens: int | None
-    long_cache_tokens: int
+    bill: Bill | None
     finished: bool
     thought: bool
     texts: list[str]
     calls: list[Call]
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.bill.usage if self.bill else None
+
+
+class SideCall(Act):
+    """A request beside the conversation, such as the one that writes a compaction's summary."""
+
+    purpose: str
+    model: str | None
+    bill: Bill
+    finished: bool
 
 
 class Prompt(Act):
@@ -188,6 +213,9 @@ class Load(Step):
 
 class Unrecorded(Step):
     """The harness told the model something, and the transcript does not hold the words."""
+
+    unknown_type: str | None = None
+    """Of its record, if gauged does not know that type."""
 
 
 _LINES_PER_FILE = 1 << 32

@@ -1,9 +1,6 @@
-"""The user's config.toml, laid over what ships in `config/`."""
+"""The user's config.toml."""
 
-import functools
-import re
 import tomllib
-from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
@@ -14,8 +11,6 @@ from gauged.errors import GaugedError
 from gauged.text import encoding_of
 
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
-# What providers put around a model's name: a region, a date, a version, a context size.
-_DECORATION = re.compile(r"^.*anthropic[./]|([-@]\d{8})?(-v\d+(:\d+)?)?(-latest)?(\[\w+\])?$")
 
 
 class Price(Struct, forbid_unknown_fields=True, frozen=True):
@@ -25,6 +20,9 @@ class Price(Struct, forbid_unknown_fields=True, frozen=True):
     cache_write: Dollars
     cache_read: Dollars
     cache_write_1h: Dollars | None = None
+    output: Dollars | None = None
+    fast: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    """What fast mode multiplies them by."""
 
 
 class ArchiveSettings(Struct, forbid_unknown_fields=True):
@@ -62,11 +60,6 @@ class Settings(Struct, forbid_unknown_fields=True):
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
     prices: dict[str, Price] = field(default_factory=dict)
 
-    def price(self, model: str | None) -> Price | None:
-        """Never a similar model's: a wrong price is worse than none."""
-        plain = _DECORATION.sub("", model or "")
-        return self.prices.get(model or "") or self.prices.get(plain) or _list_prices().get(plain)
-
 
 def load(path: Path) -> Settings:
     try:
@@ -89,9 +82,3 @@ def toml_fault(error: Exception) -> str:
         return cause + "; put a path with backslashes in 'single quotes'" * backslash
     cause = cause.replace("`$.", "`").replace("Object contains unknown field", "Unknown key")
     return cause.replace("Object missing required field", "Missing key")
-
-
-@functools.cache
-def _list_prices() -> dict[str, Price]:
-    shipped = (resources.files("gauged.config") / "prices.toml").read_text("utf-8")
-    return msgspec.convert(tomllib.loads(shipped), Settings).prices

@@ -5,6 +5,7 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
+from gauged import clock
 from gauged.errors import GaugedError
 
 DAY_MS = 86_400_000
@@ -22,8 +23,15 @@ class Window(NamedTuple):
     since_ms: int | None = None
     until_ms: int | None = None
 
+    @property
+    def end_ms(self) -> int:
+        """A span "to now" allows a day for clocks that differ, and leaves out dates beyond."""
+        if self.until_ms is not None:
+            return self.until_ms
+        return NEVER_MS if self.since_ms is None else clock.now_ms() + DAY_MS
+
     def holds(self, at_ms: float) -> bool:
-        return (self.since_ms or 0) <= at_ms and (self.until_ms is None or at_ms < self.until_ms)
+        return (self.since_ms or 0) <= at_ms < self.end_ms
 
     def widened(self, days: int) -> "Window":
         """Beginning so many days sooner."""

@@ -27,6 +27,8 @@ _MEANINGS = {
     "week_sessions": "Sessions active in the last seven days.",
     "week_tokens": "Tokens that the API counted in the last seven days.",
     "week_requests": "Requests in the last seven days.",
+    "week_dollars": "What they cost at list prices, in US dollars.",
+    "week_unpriced_tokens": "Their tokens that have no price.",
     "week_compactions": "Compactions in the last seven days.",
     "week_read_again_tokens": "Estimated tokens of unchanged files read again after a compaction.",
     "week_memories_written": "Memory files first written in the last seven days.",

@@ -8,12 +8,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.facts import SERVER, Kind, Mode
-from gauged.gauges.contents import ItemKey
-from gauged.gauges.costs import Cost
-from gauged.gauges.holdings import Boot, Holdings
+from gauged.gauges.contents import Entry, ItemKey
+from gauged.gauges.costs import CARRIED, Cost
+from gauged.gauges.holdings import BOOT_COLUMNS, Boot, Holdings
 from gauged.gauges.reading import Rate, rate
 from gauged.gauges.starts import boot_tokens
 from gauged.gauges.use import Key, Use
+from gauged.index.scope import within
+from gauged.prices import TARIFF
 from gauged.window import DAY_MS
 
 UNUSED_AFTER_DAYS = 30
@@ -47,12 +49,15 @@ _GROUP_OF: dict[str, _Group] = {kind: group for group in _GROUPS for kind in gro
 class Part(Struct):
     name: str
     sessions: int
-    """Those whose record says what they got of this. The means are over them."""
+    """Those whose record says what they got of this."""
     tokens: int | None
+    """What is on record, as a mean over every start, so that the parts add up."""
     is_whole: bool
-    """False if some of those sessions recorded only a part, so that `tokens` is a lower bound."""
+    """False if some start recorded none of it or only a part: `tokens` is a lower bound."""
     unused_tokens: int | None
     used: Rate | None
+    tokens_where_known: int | None
+    """The mean over `sessions` alone."""
 
 
 class BootCost(Struct):
@@ -65,6 +70,8 @@ class BootCost(Struct):
     """The median first request, less what was said in it."""
     parts: list[Part]
     unattributed_tokens: int
+    mean_tokens: int
+    """What the parts and `unattributed_tokens` add up to."""
 
 
 class Tile(Struct):
@@ -79,9 +86,19 @@ class Tile(Struct):
 
 
 class Carriage(Struct):
+    whole: Cost
+    """All of every boot, itemised or not, times the requests that carried it."""
+    of_input: Rate
+    """Those tokens, out of all that were sent."""
+    boots_unsized: int
+    """Boots that `whole` leaves out, because the size of their first request is unknown."""
+    itemised: Cost
+    """The part of `whole` whose text is on record."""
+    itemised_never_used: Cost
     loaded: Cost
+    """All text on record that was loaded, at a boot or later."""
     never_used: Cost
-    """The part that went to skills, agents, tools and servers with no use in all history."""
+    """The part of `loaded` that went to skills, agents, tools and servers with no use ever."""
 
 
 def boot_costs(holdings: Holdings, use: Use, now_ms: int) -> list[BootCost]:
@@ -95,19 +112,45 @@ def boot_costs(holdings: Holdings, use: Use, now_ms: int) -> list[BootCost]:
 
 
 def carriage(holdings: Holdings, use: Use) -> Carriage:
-    loaded, never_used = Cost(), Cost()
-    for entry, cost in holdings.carried.items():
-        loaded.add(cost)
+    whole, unsized = whole_boots(holdings)
+    itemised = _with_never_used(holdings.carried_from_boot, use)
+    loaded = _with_never_used(holdings.carried, use)
+    return Carriage(whole, share_of_input(holdings, whole), unsized, *itemised, *loaded)
+
+
+def whole_boots(holdings: Holdings) -> tuple[Cost, int]:
+    """What the window's requests paid for their boots, and how many boots have no known size."""
+    rows = holdings.scope.rows(
+        f"SELECT session, boot, {CARRIED} FROM {within('boots_carried')} GROUP BY 1, 2, {TARIFF}"
+    )
+    query = f"SELECT {BOOT_COLUMNS} FROM scope s CROSS JOIN boots t USING (session) WHERE requests"
+    boots = {row[:2]: Boot._make(row) for row in holdings.scope.rows(query)}
+    whole = Cost()
+    for (session, number, _), per_token in holdings.meter.priced(rows).items():
+        boot = boots[session, number]
+        whole.add(per_token, boot_tokens(holdings, boot, boot.bundles))
+    return whole.rounded(), sum(bool(b.requests and not b.first_tokens) for b in holdings.boots)
+
+
+def share_of_input(holdings: Holdings, cost: Cost) -> Rate:
+    query = f"SELECT total(input + cache_creation + cache_read) FROM {within('requests')}"
+    sent = round(holdings.scope.row(query)[0])
+    return rate(min(sent, round(cost.total)), sent)
+
+
+def _with_never_used(carried: dict[Entry, Cost], use: Use) -> tuple[Cost, Cost]:
+    total, never_used = Cost(), Cost()
+    for entry, cost in carried.items():
+        total.add(cost)
         group = _GROUP_OF.get(entry.kind)
         if group and group.can_be_used and Use.own_key(entry) not in use.last_used:
             never_used.add(cost)
-    return Carriage(loaded.rounded(), never_used.rounded())
+    return total.rounded(), never_used.rounded()
 
 
 def tiles(holdings: Holdings, use: Use, cost: BootCost, now_ms: int) -> list[Tile]:
-    """The parts of that cost, item by item, largest first. Each mean is over its part's starts."""
+    """The parts of that cost, item by item, largest first."""
     starts = [boot for boot in holdings.boots if boot.mode == cost.mode and boot.is_start]
-    known = {part.name: part.sessions for part in cost.parts}
     loads = Counter((bundle, boot.model) for boot in starts for bundle in boot.bundles)
     used = _lately_used(holdings, use, now_ms)
     found: dict[ItemKey, Tile] = {}
@@ -119,7 +162,7 @@ def tiles(holdings: Holdings, use: Use, cost: BootCost, now_ms: int) -> list[Til
                 state = state if group.can_be_used else "untraced"
                 new = Tile(group.name, state, entry.kind, entry.name, entry.path, entry.origin)
                 tile = found.setdefault(entry.key, new)
-                tile.tokens += holdings.tokens(entry.text, model) * times / known[group.name]
+                tile.tokens += holdings.tokens(entry.text, model) * times / len(starts)
     return sorted(found.values(), key=lambda tile: (-tile.tokens, tile.name))
 
 
@@ -157,22 +200,22 @@ def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key
             offered[_GROUP_OF.get(entry.kind)].add(key)
     parts = []
     for group in _GROUPS:
-        tokens, unused = (round(total / (known[group] or 1)) for total in totals[group])
+        tokens, unused = (round(total / len(starts)) for total in totals[group])
         judged = group.can_be_used and known[group]
         parts.append(
             Part(
                 group.name,
                 known[group],
                 tokens if known[group] else None,
-                0 < known[group] == recorded[group],
+                recorded[group] == len(starts),
                 unused if judged else None,
                 rate(len(offered[group] & used), len(offered[group])) if judged else None,
+                round(totals[group][0] / known[group]) if known[group] else None,
             )
         )
-    rest = (sum(sizes) - sum(totals[group][0] for group in _GROUPS)) / len(starts)
-    return BootCost(
-        starts[0].mode, len(starts), boots, round(statistics.median(sizes)), parts, round(rest)
-    )
+    typical, mean = round(statistics.median(sizes)), round(statistics.mean(sizes))
+    rest = mean - sum(part.tokens or 0 for part in parts)
+    return BootCost(starts[0].mode, len(starts), boots, typical, parts, rest, mean)
 
 
 def _by_group(

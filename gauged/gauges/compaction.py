@@ -128,7 +128,7 @@ def _unused_schemas(holdings: Holdings, boot: Boot, called: set[str]) -> float:
                 holdings.tokens(e.text, boot.model) for e in entries if e.name not in called
             )
             total += tokens * sum(
-                sum(times) for _, *times in holdings.carriage(boot.session, load.number)
+                cost.total for _, cost in holdings.carriage(boot.session, load.number)
             )
     return total
 

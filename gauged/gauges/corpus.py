@@ -5,6 +5,12 @@ from msgspec import Struct
 from gauged.facts import Mode
 from gauged.index.scope import Scope, within
 
+SUBAGENTS = (
+    "scope CROSS JOIN subagents t USING (session) WHERE has_transcript"
+    " AND ifnull(t.ended_ms, -1) >= :since AND ifnull(t.started_ms, -1) <= :until"
+)
+"""A FROM clause for those that were at work in the window."""
+
 
 class Tokens(Struct):
     input: int | None
@@ -28,6 +34,8 @@ class Corpus(Struct):
     tool_calls: int
     reads: int
     requests: int | None
+    side_calls: int
+    """The requests that were no turn of a conversation."""
     requests_without_usage: int
     requests_unfinished: int
     """No record of these says that the reply ended, so their output is a lower bound."""
@@ -44,15 +52,12 @@ def corpus(scope: Scope) -> Corpus:
         "SELECT total(evidence = 'hooks'), count(DISTINCT project) FROM scope"
         " WHERE evidence NOT NULL"
     )
-    requests, with_usage, finished, *tokens = scope.row(
-        "SELECT count(*), count(input), total(finished), sum(input), sum(cache_creation),"
-        f" sum(cache_read), sum(output) FROM {within('requests')}"
+    requests, side_calls, with_usage, finished, *tokens = scope.row(
+        "SELECT count(*), count(side_call), count(input), total(finished), sum(input),"
+        f" sum(cache_creation), sum(cache_read), sum(output) FROM {within('requests')}"
     )
     unknown = hooks_only > 0 and not requests
-    (subagents,) = scope.row(
-        "SELECT count(*) FROM scope CROSS JOIN subagents t USING (session) WHERE has_transcript"
-        " AND ifnull(t.ended_ms, -1) >= :since AND ifnull(t.started_ms, -1) <= :until"
-    )
+    (subagents,) = scope.row(f"SELECT count(*) FROM {SUBAGENTS}")
     (unparsed,) = scope.row(
         "SELECT total(count) FROM scope CROSS JOIN notes USING (session) WHERE kind = 'unparsed'"
     )
@@ -65,6 +70,7 @@ def corpus(scope: Scope) -> Corpus:
         tool_calls=scope.count("calls"),
         reads=scope.count("reads", "NOT by_shell"),
         requests=None if unknown else requests,
+        side_calls=side_calls,
         requests_without_usage=requests - with_usage,
         requests_unfinished=requests - int(finished),
         compactions=scope.count("compactions"),

@@ -2,14 +2,23 @@
 
 import functools
 import sqlite3
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 
-from gauged import tokens
+from gauged import prices, tokens
 from gauged.ingest.fits import fit_of
 from gauged.ingest.stores import Stores
+from gauged.prices import TARIFF, Rates, Tariff
+from gauged.settings import Price
 from gauged.tokens import Fit
+
+CARRIED = f"{TARIFF}, sum(t.fresh), sum(t.written), sum(t.written_1h), sum(t.read)"
+"""The columns of carried rows `t`, grouped by `TARIFF`."""
 
 
 class Cost(Struct):
@@ -50,11 +59,42 @@ class Estimate(Struct):
     median_error: float
 
 
+class PriceList:
+    """The rates of each tariff. The index keeps the library's answers, as it is slow to load."""
+
+    def __init__(self, db: sqlite3.Connection, own: Mapping[str, Price]) -> None:
+        self._db = db
+        self._own = own
+        self.rates = functools.cache(self._rates)
+
+    def _rates(self, tariff: Tariff) -> Rates | None:
+        return prices.rates_of(tariff, self._own, self._listed)
+
+    def _listed(self, model: str, longer_than: int, day: int | None) -> Price | None:
+        question = f"{_library_version()} {model} {longer_than} {day}"
+        query = "SELECT price FROM list_prices WHERE question = ?"
+        if stored := self._db.execute(query, (question,)).fetchone():
+            return _PRICE.decode(stored[0])
+        price = prices.list_price(model, longer_than, day)
+        with self._db:
+            answer = (question, msgspec.msgpack.encode(price))
+            self._db.execute("REPLACE INTO list_prices VALUES (?, ?)", answer)
+        return price
+
+
+_PRICE: msgspec.msgpack.Decoder[Price | None] = msgspec.msgpack.Decoder(Price | None)
+
+
+@functools.cache
+def _library_version() -> str:
+    return metadata.version("genai-prices")
+
+
 class Meter:
     def __init__(self, db: sqlite3.Connection, stores: Stores) -> None:
         self._db = db
         self._stores = stores
-        self._price = functools.cache(stores.settings.price)
+        self.prices = PriceList(db, stores.settings.prices)
         self._fits: dict[str | None, Fit] = {}
 
     def fit(self, model: str | None) -> Fit:
@@ -74,15 +114,20 @@ class Meter:
             for model, fit in sorted(self._fits.items(), key=lambda pair: pair[0] or "")
         ]
 
-    def per_token(self, model: str | None, times: Sequence[float]) -> Cost:
+    def per_token(self, tariff: Tariff, times: Sequence[float]) -> Cost:
         """What one token cost, sent so many times: fresh, written, written for an hour, read."""
         fresh, written, written_1h, read = times
         cost = Cost(read, written + written_1h, fresh)
-        price = self._price(model)
-        if price is None:
-            cost.unpriced = cost.total
+        if rates := self.prices.rates(tariff):
+            cost.dollars = sum(n * rate for n, rate in zip(times, rates[:4], strict=True)) / 1e6
         else:
-            long = price.cache_write if price.cache_write_1h is None else price.cache_write_1h
-            rates = (price.input, price.cache_write, long, price.cache_read)
-            cost.dollars = sum(n * rate for n, rate in zip(times, rates, strict=True)) / 1e6
+            cost.unpriced = cost.total
         return cost
+
+    def priced(self, rows: Iterable[Sequence[Any]]) -> dict[tuple[Any, ...], Cost]:
+        """What one token cost, by key and model. A row is its key's columns, then `CARRIED`."""
+        costs: dict[tuple[Any, ...], Cost] = defaultdict(Cost)
+        for row in rows:
+            tariff = Tariff._make(row[-9:-4])
+            costs[*row[:-9], tariff.model].add(self.per_token(tariff, row[-4:]))
+        return costs

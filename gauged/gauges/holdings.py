@@ -6,11 +6,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from gauged.facts import Kind
 from gauged.gauges.contents import Contents, Entry
-from gauged.gauges.costs import Cost
+from gauged.gauges.costs import CARRIED, Cost
 from gauged.index.scope import Scope, within
 from gauged.ingest.stores import Stores
+from gauged.prices import TARIFF
 
+SAID = (Kind.FILE, Kind.SKILL_BODY)
+"""A mentioned file and a typed skill's body are part of what was said, and not of a boot."""
 _BUNDLES = msgspec.msgpack.Decoder(tuple[int, ...])
 
 
@@ -79,43 +83,46 @@ class Holdings(Contents):
     def loads(self, boot: Boot) -> list[Load]:
         return self._loads.get((boot.session, boot.number)) or self._read_loads(boot)
 
-    def carriage(
-        self, session: int, load: int
-    ) -> list[tuple[str | None, float, float, float, float]]:
-        """For each model, how often it carried the load: fresh, written, for an hour, and read."""
+    def carriage(self, session: int, load: int) -> list[tuple[str | None, Cost]]:
+        """For each model, what carrying one token of the load cost."""
         if session != self._carriage[0]:
             self._carriage = session, defaultdict(list)
-            query = (
-                "SELECT load, model, fresh, written, written_1h, read "
-                "FROM carried WHERE session = ?"
-            )
-            for row in self.scope.db.execute(query, (session,)):
-                self._carriage[1][row[0]].append(row[1:])
+            query = f"SELECT load, {CARRIED} FROM carried t WHERE session = ? GROUP BY 1, {TARIFF}"
+            rows = self.scope.db.execute(query, (session,)).fetchall()
+            for (number, model), per_token in self.meter.priced(rows).items():
+                self._carriage[1][number].append((model, per_token))
         return self._carriage[1][load]
 
     def cost_of(self, session: int, load: int, entry: Entry) -> Cost:
         cost = Cost()
-        for model, *times in self.carriage(session, load):
-            cost.add(self.meter.per_token(model, times), self.tokens(entry.text, model))
+        for model, per_token in self.carriage(session, load):
+            cost.add(per_token, self.tokens(entry.text, model))
         return cost
 
     @functools.cached_property
     def carried(self) -> dict[Entry, Cost]:
         """What each version of each item cost in the window."""
-        rows = self.scope.rows(
-            "SELECT bundle, model, sum(fresh), sum(written), sum(written_1h), sum(read)"
-            f" FROM {within('carried')} GROUP BY 1, 2"
-        )
-        times: dict[tuple[Entry, str | None], list[list[float]]] = defaultdict(list)
-        for bundle, model, *counts in rows:
-            for entry in self.entries(bundle):
-                times[entry, model].append(counts)
+        return self._by_entry(at_boot_only=False)
+
+    @functools.cached_property
+    def carried_from_boot(self) -> dict[Entry, Cost]:
+        """The same, without what was loaded after a boot's first request."""
+        return self._by_entry(at_boot_only=True)
+
+    def _by_entry(self, *, at_boot_only: bool) -> dict[Entry, Cost]:
         costs: dict[Entry, Cost] = defaultdict(Cost)
-        for (entry, model), counted in times.items():
-            if entry.is_held:
-                per_token = self.meter.per_token(model, list(map(sum, zip(*counted, strict=True))))
-                costs[entry].add(per_token, self.tokens(entry.text, model))
+        for (bundle, at_boot, model), per_token in self._per_token.items():
+            for entry in self.entries(bundle) if at_boot or not at_boot_only else ():
+                if entry.is_held and not (at_boot_only and entry.kind in SAID):
+                    costs[entry].add(per_token, self.tokens(entry.text, model))
         return dict(costs)
+
+    @functools.cached_property
+    def _per_token(self) -> dict[tuple[Any, ...], Cost]:
+        query = (
+            f"SELECT bundle, at_boot, {CARRIED} FROM {within('carried')} GROUP BY 1, 2, {TARIFF}"
+        )
+        return self.meter.priced(self.scope.rows(query))
 
     @functools.cached_property
     def _loads(self) -> dict[tuple[int, int], list[Load]]:

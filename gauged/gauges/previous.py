@@ -10,6 +10,7 @@ from gauged.gauges.contents import Contents
 from gauged.gauges.corpus import Corpus, corpus
 from gauged.gauges.memory import MemoryLedger
 from gauged.gauges.memory_week import written_in
+from gauged.gauges.spend import PeriodSpend, spend
 from gauged.gauges.starts import boot_tokens, starts
 from gauged.index.scope import Filter, Scope
 from gauged.window import moment_of
@@ -23,6 +24,7 @@ class Previous(Struct):
     """By mode."""
     memories_written: int
     memories_came_back: int
+    cost: PeriodSpend
 
 
 def previous(contents: Contents, memories: MemoryLedger, wanted: Filter) -> Previous | None:
@@ -46,4 +48,5 @@ def previous(contents: Contents, memories: MemoryLedger, wanted: Filter) -> Prev
         {mode: round(statistics.median(found)) for mode, found in sizes.items()},
         written_in(memories, wanted.window),
         sum(came_back),
+        spend(scope, contents.meter.prices, counted),
     )

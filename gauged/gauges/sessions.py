@@ -4,7 +4,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.gauges.corpus import Tokens
+from gauged.gauges.corpus import SUBAGENTS, Tokens
+from gauged.gauges.costs import PriceList
+from gauged.gauges.spend import by_session
 from gauged.index.scope import Scope, within
 from gauged.window import moment_of
 
@@ -15,6 +17,7 @@ class SessionRow(Struct):
     mode: str
     mode_evidence: str | None
     evidence: str
+    """`transcript`, `hooks`, or `subagents` where only those are left of the session."""
     version: str | None
     started_at: datetime | None
     ended_at: datetime | None
@@ -25,13 +28,16 @@ class SessionRow(Struct):
     compactions: int
     requests: int | None
     tokens: Tokens
+    dollars: float | None
+    unpriced: int
+    """The tokens that `dollars` leaves out."""
 
 
-def sessions(scope: Scope) -> list[SessionRow]:
+def sessions(scope: Scope, prices: PriceList) -> list[SessionRow]:
     def counts(source: str) -> dict[int, int]:
         return dict(scope.rows(f"SELECT session, count(*) FROM {source} GROUP BY session"))
 
-    subagents = counts("scope CROSS JOIN subagents USING (session) WHERE has_transcript")
+    subagents = counts(SUBAGENTS)
     inherited = counts("scope CROSS JOIN claims USING (session) WHERE inherited")
     calls, compactions = counts(within("calls")), counts(within("compactions"))
     reads = counts(f"{within('reads')} AND NOT by_shell")
@@ -42,7 +48,7 @@ def sessions(scope: Scope) -> list[SessionRow]:
             f" sum(output) FROM {within('requests')} GROUP BY session"
         )
     }
-    rows = []
+    spent, rows = by_session(scope, prices), []
     for (
         session,
         name,
@@ -55,12 +61,14 @@ def sessions(scope: Scope) -> list[SessionRow]:
         ended,
     ) in scope.rows(
         "SELECT session, name, project, mode, mode_evidence, evidence, version, started_ms,"
-        " ended_ms FROM scope WHERE evidence NOT NULL ORDER BY started_ms, name"
+        " ended_ms FROM scope ORDER BY started_ms, name"
     ):
+        if not (evidence or session in subagents or session in usage or session in calls):
+            continue
         requests, *tokens = usage.get(session, [None if evidence == "hooks" else 0] * 5)
         rows.append(
             SessionRow(
-                *(name, project, mode, mode_evidence, evidence, version),
+                *(name, project, mode, mode_evidence, evidence or "subagents", version),
                 started_at=moment_of(started),
                 ended_at=moment_of(ended),
                 forked=session in inherited,
@@ -70,6 +78,8 @@ def sessions(scope: Scope) -> list[SessionRow]:
                 compactions=compactions.get(session, 0),
                 requests=requests,
                 tokens=Tokens(*tokens),
+                dollars=0.0 if requests == 0 else spent[session].dollars,
+                unpriced=spent[session].unpriced,
             )
         )
     return rows

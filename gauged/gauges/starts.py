@@ -4,14 +4,13 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gauged.facts import Kind, Mode
+from gauged.facts import Mode
 from gauged.gauges.contents import Contents
-from gauged.gauges.holdings import BOOT_COLUMNS, Boot
+from gauged.gauges.holdings import BOOT_COLUMNS, SAID, Boot
 from gauged.index.scope import Filter
 from gauged.text import key_of
-from gauged.window import NEVER_MS, Window
+from gauged.window import Window
 
-_SAID = (Kind.FILE, Kind.SKILL_BODY)
 _QUERY = f"""
 SELECT cwd, tree, {BOOT_COLUMNS}
 FROM (SELECT * FROM sessions WHERE mode = ? AND started_ms >= ? AND started_ms < ?
@@ -45,7 +44,7 @@ def starts(db: sqlite3.Connection, window: Window, latest: int = -1) -> list[Sta
     """Oldest first. With `latest`, only so many sessions of each mode."""
     found = []
     for mode in Mode:
-        values = (mode, window.since_ms or 0, window.until_ms or NEVER_MS, latest)
+        values = (mode, window.since_ms or 0, window.end_ms, latest)
         for row in db.execute(_QUERY, values):
             boot = Boot._make(row[2:])
             found.append(Start(boot.at_ms or 0, row[0], row[1], frozenset(boot.bundles), boot))
@@ -53,12 +52,9 @@ def starts(db: sqlite3.Connection, window: Window, latest: int = -1) -> list[Sta
 
 
 def boot_tokens(contents: Contents, boot: Boot, bundles: Iterable[int]) -> float:
-    """The real size of the first request, less what was said in it.
-
-    A mentioned file and a typed skill's body are part of what was said.
-    """
+    """The real size of the first request, less what was said in it."""
     said = contents.said_tokens(boot.conversation, boot.model)
     for entries in map(contents.entries, bundles):
-        if entries and entries[0].kind in _SAID:
-            said += sum(contents.tokens(e.text, boot.model) for e in entries if e.kind in _SAID)
+        if entries and entries[0].kind in SAID:
+            said += sum(contents.tokens(e.text, boot.model) for e in entries if e.kind in SAID)
     return max(0.0, (boot.first_tokens or 0) - said)

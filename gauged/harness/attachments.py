@@ -18,14 +18,16 @@ from gauged.text import key_of
 # Types that carry nothing which gauged itemises. Where their text is recorded it is a reminder.
 _REMINDERS = frozenset(
     """auto_mode auto_mode_exit budget_usd command_permissions compact_file_reference
-    companion_intro date date_change diagnostics directory edited_text_file environment goal_status
-    hook_blocking_error hook_cancelled hook_error_during_execution hook_non_blocking_error
-    hook_permission_decision hook_stopped_continuation hook_system_message max_turns_reached model
-    opened_file_in_ide output_style plan_file_reference plan_mode plan_mode_exit plan_mode_reentry
-    queued_command remote_session_change selected_lines_in_ide session_context silent_turn_reminder
+    companion_intro critical_system_reminder date date_change diagnostics directory edited_text_file
+    environment goal_status hook_blocking_error hook_cancelled hook_error_during_execution
+    hook_non_blocking_error hook_permission_decision hook_stopped_continuation hook_system_message
+    max_turns_reached model opened_file_in_ide output_style output_style_instructions
+    plan_file_reference plan_mode plan_mode_exit plan_mode_reentry queued_command
+    remote_session_change selected_lines_in_ide session_context silent_turn_reminder
     structured_output task_reminder task_status todo_reminder token_usage total_tokens_reminder
-    ultrathink_effort""".split()  # noqa: SIM905
+    ultra_effort_enter ultra_effort_exit ultrathink_effort""".split()  # noqa: SIM905
 )
+_NEW_SHAPE = " (in a new shape)"
 _PUSHED = ("nested_memory", "relevant_memories", "file")
 _SILENT = ("hook_success", "command_permissions", "session_context")
 # Other events' plain output is shown to the user only.
@@ -88,10 +90,14 @@ def loads(
     # Listings repeat from session to session, so each is taken apart once.
     parse = _parse_cached if 1000 < len(record.attachment) < 200_000 else _parse
     parsed = parse(bytes(record.attachment), bytes(record.rendered), record.rendered_role)
+    unknown = None
     if parsed.type not in _ITEMS and parsed.type not in _REMINDERS:
-        notes.add("unknown", f"attachment/{parsed.type[:100]}", head[1])
+        unknown = f"attachment/{parsed.type[:100]}"
+        notes.add("unknown", unknown, head[1])
+        if parsed.type.removesuffix(_NEW_SHAPE) in _ITEMS:
+            notes.add("unexplained", unknown, head[1])
     if not (parsed.bundles or parsed.prompt or parsed.type in _SILENT):
-        yield Unrecorded(*head)
+        yield Unrecorded(*head, unknown)
     if parsed.prompt:
         yield Prompt(
             *head, key_of(record.uuid, record.timestamp), parsed.prompt, "user", has_media=False
@@ -113,7 +119,7 @@ def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
     attachment = lines.decode(_ATTACHMENT, raw)
     if attachment is None:
         name = (named := lines.decode(_TYPE, raw)) and named.type
-        return _Parsed(name if name and name in _REMINDERS else f"{name} (in a new shape)")
+        return _Parsed(name if name and name in _REMINDERS else f"{name}{_NEW_SHAPE}")
     name = attachment.type
     if name == "queued_command" and isinstance(attachment.prompt, str):
         return _Parsed(name, prompt=attachment.prompt)
@@ -121,7 +127,7 @@ def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
     try:
         items = _ITEMS[name](attachment, rendered) if name in _ITEMS else []
     except (msgspec.ValidationError, TypeError, KeyError):
-        return _Parsed(f"{name} (in a new shape)")
+        return _Parsed(f"{name}{_NEW_SHAPE}")
     items += _removed(attachment)
     if name == "prompt_snapshot":
         # Apart, because the prompt differs by project and the tools do not.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gauged.disk import TEMPORARY
-from gauged.facts import MAIN
+from gauged.facts import MAIN, SIDE_CALLS
 
 _AGENT = "agent-"
 _TRANSCRIPT = ".jsonl"
@@ -68,6 +68,8 @@ def session_file(tree: str, path: str) -> SessionFile | None:
     if not tree.endswith("/projects") or "memory" in parts[1:2]:
         return None
     agent = name[len(_AGENT) :].removesuffix(_TRANSCRIPT)
+    if parts[2:] == ["subagents", SIDE_CALLS, "calls.jsonl.record"]:
+        return SessionFile(parts[1], SIDE_CALLS, is_transcript=True)
     if len(parts) > 2:
         is_agent = parts[2] == "subagents" and name.startswith(_AGENT)
         if is_agent and name.endswith(_ABOUT):

@@ -143,6 +143,6 @@ def steps(
         if call_id not in called:
             called.add(call_id)
             call = tools.call_of(call_id, detail["tool_name"], detail.get("target"), event.cwd)
-            yield Reply(*head, key, None, None, None, 0, False, False, [], [call])
+            yield Reply(*head, key, None, None, False, False, [], [call])
         if event.name.startswith("PostToolUse"):
             yield Result(*head, call_id, "", event.name != "PostToolUse", False, Outcome)

@@ -15,7 +15,12 @@ ABSENT = Raw()
 
 
 class CacheSplit(Struct):
+    ephemeral_5m_input_tokens: Count = None
     ephemeral_1h_input_tokens: Count = None
+
+
+class ServerTools(Struct):
+    web_search_requests: Count = None
 
 
 class Tokens(Struct):
@@ -24,7 +29,11 @@ class Tokens(Struct):
     cache_read_input_tokens: Count = None
     output_tokens: Count = None
     cache_creation: CacheSplit | None = None
+    server_tool_use: ServerTools | None = None
+    speed: Any = None
+    inference_geo: Any = None
     type: str | None = None
+    model: str | None = None
     iterations: "list[Tokens] | None" = None
 
 
@@ -79,14 +88,21 @@ class Record(Envelope, rename="camel"):
     attachment: Raw = ABSENT
     rendered: Raw = ABSENT
     rendered_role: str | None = None
+    data: Raw = ABSENT
+    usage: Raw = ABSENT
+    model_usage: Raw = ABSENT
+    total_cost_usd: float | None = msgspec.field(default=None, name="totalCostUSD")
+    has_unknown_model_cost: Any = None
+    start_time: Any = None
 
 
 READ_TYPES = frozenset({"user", "assistant", "attachment", "system"})
 BOOKKEEPING_TYPES = frozenset(
     """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route
-    api-request-shape atis-latch attribution-snapshot call-started content-replacement cost-state
-    custom-title file-history-delta file-history-snapshot last-prompt mode permission-mode pr-link
-    progress queue-operation summary tag tools-used worktree-state""".split()  # noqa: SIM905
+    api-request-shape atis-latch attribution-snapshot bridge-session call-started
+    content-replacement custom-title file-history-delta file-history-snapshot frame-link last-prompt
+    mode permission-mode pr-link queue-operation summary tag tools-used
+    worktree-state""".split()  # noqa: SIM905
 )
 
 _RECORD = msgspec.json.Decoder(Record)
@@ -147,6 +163,35 @@ def cwd_named_in(chunks: Iterable[bytes]) -> str | None:
 
 def has_message(chunks: Iterable[bytes]) -> bool:
     return any(record.message for _, record in read_records(chunks, 0, Notes()))
+
+
+def chained_at(chunk: bytes) -> str | None:
+    """The time of a file's first record, if that follows a record in another file."""
+    first = _decode(chunk[: chunk.find(b"\n") + 1])
+    return str(first.timestamp) if first and first.parent_uuid else None
+
+
+class _Progress(Struct, rename="camel"):
+    agent_id: str
+    message: Record
+
+
+_PROGRESS = msgspec.json.Decoder(_Progress)
+
+
+def copy_in(progress: Record) -> tuple[str, Record] | None:
+    """A subagent's id, and the record of its own that this one repeats in its parent's file."""
+    found = lines.decode(_PROGRESS, progress.data) if progress.data else None
+    if not (found and found.message.message):
+        return None
+    copy = found.message
+    # A raw field would keep alive the whole line that it was cut from, which can be megabytes.
+    copy.tool_use_result = copy.tool_use_result.copy()
+    for block in copy.message.content if copy.message and copy.message.content else ():
+        if isinstance(block, Block):
+            block.content = block.content.copy()
+    copy.cwd, copy.version, copy.entrypoint = progress.cwd, progress.version, progress.entrypoint
+    return found.agent_id, copy
 
 
 class _About(Struct, rename="camel"):

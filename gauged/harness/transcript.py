@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from gauged.facts import (
     MAIN,
+    SIDE_CALLS,
     Action,
     Compaction,
     Item,
@@ -16,12 +17,13 @@ from gauged.facts import (
     Reply,
     Result,
     Setting,
+    SideCall,
     Step,
     TypedSkill,
-    Usage,
+    Unrecorded,
     place_of,
 )
-from gauged.harness import attachments, commands, modes, tools
+from gauged.harness import attachments, commands, modes, own_count, requests, tools
 from gauged.harness.listings import last_part
 from gauged.harness.records import (
     BOOKKEEPING_TYPES,
@@ -30,7 +32,7 @@ from gauged.harness.records import (
     Message,
     Notes,
     Record,
-    Tokens,
+    copy_in,
     read_records,
 )
 from gauged.text import key_of
@@ -65,13 +67,19 @@ class Transcripts:
         self.first_ms: int | None = None
         self.own_agent: str | None = None
         """The agent that the session itself ran as."""
+        self.total: own_count.Total | None = None
+        """Claude Code's latest count of the session."""
         self._session = session
         self._slashed: list[str] = []
         """What the user began a message with, after a slash, and no body has followed yet."""
         self._contexts: dict[str, _Context] = {}
         self._seen: set[tuple[str, str]] = set()
-        self._reply_keys: dict[tuple[str, str], tuple[int, str | None]] = {}
-        self._inline_agents: dict[str, str] = {}
+        self._identities = requests.Identities(session)
+        self._side_calls = own_count.SideCalls()
+        self._writers: dict[str | None, str] = {}
+        """The context that each record first stood in, by its uuid."""
+        self._copies: list[tuple[int, str, Record]] = []
+        self._woken: dict[str, str] = {}
 
     def steps(self, file_number: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
         """A line that holds only thinking is folded into the rest of its reply."""
@@ -90,28 +98,60 @@ class Transcripts:
         if thinking:
             yield thinking
 
+    def copied_steps(self) -> Iterator[Step]:
+        """After the last file: what subagents did that only their parent's file tells."""
+        for place, agent, record in self._copies:
+            if record.uuid not in self._writers:
+                yield from self._steps(record, self._woken.get(agent, agent), place)
+
     def _every_step(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
         for place, record in read_records(chunks, start, self.notes):
             self.first_ms = self.first_ms or _time_ms(record.timestamp)
             if self.hinted_mode is None and agent == MAIN:
                 first = place == start + 1
                 self.hinted_mode = modes.hinted_mode(record.type, record.subtype, first=first)
-            if record.type in READ_TYPES:
+            if agent == SIDE_CALLS:
+                yield from self._side_call(record, place)
+            elif record.type in READ_TYPES:
+                if agent and place == start + 1 and (woke := self._writers.get(record.parent_uuid)):
+                    # Each time a teammate wakes, it goes on in a new file under a new id.
+                    self._woken[agent], agent = woke, woke
+                if agent == MAIN and self.total and not self.total.until_ms:
+                    self.total.until_ms = _time_ms(record.timestamp)
                 yield from self._steps(record, self._agent_of(record, agent), place)
-            elif isinstance(record.agent_setting, str):
-                self.own_agent = record.agent_setting
-            elif record.type not in BOOKKEEPING_TYPES:
-                self.notes.add("unknown", record.type[:100], place)
+            else:
+                yield from self._aside(record, agent, place)
+
+    def _aside(self, record: Record, agent: str, place: int) -> Iterator[Step]:
+        """A record that is no part of the conversation."""
+        if record.type == "progress":
+            if copy := copy_in(record):
+                self._copies.append((place, *copy))
+        elif record.type == "cost-state":
+            self.total = own_count.total_in(record) if agent == MAIN else self.total
+        elif isinstance(record.agent_setting, str):
+            self.own_agent = record.agent_setting
+        elif record.type not in BOOKKEEPING_TYPES:
+            self.notes.add("unknown", name := record.type[:100], place)
+            if record.usage or (record.message and record.message.usage):
+                self.notes.add("unexplained", name, place)
+            elif context := self._contexts.get(agent):
+                yield Unrecorded(agent, place, context.at_ms, context.setting, name)
+
+    def _side_call(self, record: Record, place: int) -> Iterator[Step]:
+        if answer := self._side_calls.answer_in(record):
+            request_id, purpose, model, bill, finished = answer
+            key = key_of("side call", request_id) if request_id else self._key(record, place)
+            head = (MAIN, place, *_advance(_Context(), record))
+            yield SideCall(*head, key, purpose, model, bill, finished)
 
     def _agent_of(self, record: Record, agent: str) -> str:
         """The oldest versions write subagents into the session's file, as side chains."""
-        if agent != MAIN or not record.is_sidechain:
-            return agent
-        uuid = record.uuid or ""
-        agent = (
-            record.agent_id or self._inline_agents.get(record.parent_uuid or "") or f"inline-{uuid}"
-        )
-        self._inline_agents[uuid] = agent
+        if agent == MAIN and record.is_sidechain:
+            chained = self._writers.get(record.parent_uuid)
+            agent = record.agent_id or chained or f"inline-{record.uuid or ''}"
+        if record.uuid:
+            self._writers.setdefault(record.uuid, agent)
         return agent
 
     def _steps(self, record: Record, agent: str, place: int) -> Iterator[Step]:
@@ -138,7 +178,12 @@ class Transcripts:
             if not context.has_replied:
                 context.has_replied = True
                 yield from self._forked_skill(record, head)
-            yield self._reply(record, record.message, head, context)
+            yield (reply := self._reply(record, record.message, head, context))
+            for number, (purpose, model, bill) in enumerate(
+                requests.bills_apart(record.message.usage)
+            ):
+                key = key_of(reply.key, number)
+                yield SideCall(*head, key, purpose, model or reply.model, bill, finished=True)
 
     def _forked_skill(self, record: Record, head: Head) -> Iterator[Step]:
         """A typed skill that runs in a subagent of its own is on record only there."""
@@ -151,18 +196,6 @@ class Transcripts:
         return (
             key_of(record.uuid, record.timestamp) if record.uuid else key_of(self._session, place)
         )
-
-    def _reply_key(self, record: Record, message: Message, head: Head) -> int:
-        if not message.id:
-            return self._key(record, head[1])
-        known = self._reply_keys.get((head[0], message.id))
-        if known and (record.request_id is None or known[1] in (None, record.request_id)):
-            return known[0]
-        # Behind a proxy, unrelated replies can share a message id. Only copies share a uuid.
-        proof = record.request_id or (record.uuid, record.timestamp or self._session)
-        key = key_of(message.id, proof)
-        self._reply_keys[head[0], message.id] = key, record.request_id
-        return key
 
     def _reply(self, record: Record, message: Message, head: Head, context: _Context) -> Reply:
         texts, calls, skills, thought = [], [], [], False
@@ -178,18 +211,19 @@ class Transcripts:
         context.unsure = None
         context.invoked = context.invoked + skills if calls else []
         context.awaiting_body = context.invoked.copy()
-        usage, size, long_cache = _usage_of(message.usage)
-        if usage and not any(usage) and head[0] == MAIN:
+        bill = requests.bill_of(message.usage)
+        if bill and not any(bill.usage) and head[0] == MAIN:
             self.looks_forked = True
-        key, finished = self._reply_key(record, message, head), message.stop_reason is not None
-        return Reply(
-            *head, key, message.model, usage, size, long_cache, finished, thought, texts, calls
-        )
+        key = self._identities.key(head[0], record, message, bill.context_tokens if bill else 0)
+        key, finished = key or self._key(record, head[1]), message.stop_reason is not None
+        return Reply(*head, key, message.model, bill, finished, thought, texts, calls)
 
     def _user(
         self, record: Record, message: Message, head: Head, context: _Context
     ) -> Iterator[Step]:
         blocks = _blocks(message)
+        is_result = record.is_meta or any(block.type == "tool_result" for block in blocks)
+        self._identities.hear(head[0], is_prompt=not is_result)
         for block in blocks:
             if block.type == "tool_result":
                 text, has_media = tools.result_text(block.content)
@@ -290,28 +324,3 @@ def _blocks(message: Message) -> list[Block]:
     if isinstance(content, str):
         return [Block("text", content)]
     return [Block("text", part) if isinstance(part, str) else part for part in content or ()]
-
-
-def _usage(tokens: Tokens) -> Usage | None:
-    if tokens.input_tokens is None and tokens.output_tokens is None:
-        return None
-    return Usage(
-        tokens.input_tokens or 0,
-        tokens.cache_creation_input_tokens or 0,
-        tokens.cache_read_input_tokens or 0,
-        tokens.output_tokens or 0,
-    )
-
-
-def _usage_of(tokens: Tokens | None) -> tuple[Usage | None, int | None, int]:
-    """What was billed, the size of the context, and how much was cached for an hour."""
-    usage = _usage(tokens) if tokens else None
-    if not (tokens and usage):
-        return None, None, 0
-    once = usage
-    if tokens.iterations and len(tokens.iterations) > 1:
-        # They are summed in the total, but each of them carried the context once.
-        own = (_usage(part) for part in tokens.iterations if part.type in (None, "message"))
-        once = next(filter(None, own), usage)
-    split = tokens.cache_creation
-    return usage, sum(once) - once.output, (split and split.ephemeral_1h_input_tokens) or 0

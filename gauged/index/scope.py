@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gauged.errors import GaugedError
 from gauged.facts import Mode
 from gauged.harness.projects import project_of
-from gauged.window import NEVER_MS, Window
+from gauged.window import Window
 
 IN_WINDOW = "ifnull(at_ms, -1) BETWEEN :since AND :until"
 """A condition on a row's time. What has no time falls only in a window with no start."""
@@ -30,10 +30,10 @@ class Scope:
             project=wanted.project and find_project(db, wanted.project),
             session=wanted.session and find_session(db, wanted.session),
         )
-        since_ms, until_ms = wanted.window
+        since_ms = wanted.window.since_ms
         self._values = {
             "since": -1 if since_ms is None else since_ms,
-            "until": NEVER_MS if until_ms is None else until_ms - 1,
+            "until": wanted.window.end_ms - 1,
             "project": self.filter.project,
             "name": self.filter.session,
             "mode": wanted.mode,

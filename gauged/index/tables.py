@@ -90,6 +90,24 @@ class Request(SessionRow):
     cache_read: int | None = None
     output: int | None = None
     finished: bool = False
+    written_1h: int = 0
+    searches: int = 0
+    fast: bool = False
+    us_only: bool = False
+    longer_than: int = 0
+    side_call: str | None = None
+    """Its purpose, if it is no turn of a conversation."""
+
+
+class OwnCount(SessionRow):
+    """Claude Code's own total for the requests between these times."""
+
+    table = "own_counts"
+    key_columns = 0
+    since_ms: int | None
+    until_ms: int | None
+    tokens: int
+    dollars: float | None
 
 
 class ToolCall(SessionRow):
@@ -222,8 +240,29 @@ class Carried(SessionRow):
     number: int
     load: int
     bundle: int
+    at_boot: bool
     at_ms: int | None
     model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
+    fresh: float
+    written: float
+    written_1h: float
+    read: float
+
+
+class BootCarried(SessionRow):
+    """The same for the whole of a boot, itemised or not."""
+
+    table = "boots_carried"
+    number: int
+    boot: int
+    at_ms: int | None
+    model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
     fresh: float
     written: float
     written_1h: float
@@ -369,6 +408,14 @@ class Fit(Row):
     model: str
     made_from: bytes
     fit: bytes
+
+
+class ListPrice(Row):
+    """An answer of genai-prices, which takes longer to load than a report does to run."""
+
+    table = "list_prices"
+    question: str
+    price: bytes
 
 
 class BundleItem(Row):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from gauged.facts import Action, Call, Compaction, Kind, Reply, Result, Step, TypedSkill
+from gauged.facts import Action, Call, Compaction, Kind, Reply, Result, SideCall, Step, TypedSkill
 from gauged.harness import tools
 from gauged.index import tables
 from gauged.index.tables import Row
+from gauged.prices import longer_than
 
 
 class Activity:
@@ -27,6 +28,8 @@ class Activity:
                 self._request(step)
             for call in step.calls:
                 self._call(step, call)
+        elif isinstance(step, SideCall):
+            self._request(step).side_call = step.purpose
         elif isinstance(step, Result):
             if step.call_id in self._unanswered:
                 self._result(step, *self._unanswered.pop(step.call_id))
@@ -43,7 +46,7 @@ class Activity:
     def _where(self, step: Step) -> tuple[int, int, int | None]:
         return step.place, self._context, step.at_ms
 
-    def _request(self, reply: Reply) -> None:
+    def _request(self, reply: Reply | SideCall) -> tables.Request:
         row = self._requests.get(reply.key)
         if row is None:
             row = tables.Request(next(self._numbers), *self._where(reply), reply.model)
@@ -51,8 +54,15 @@ class Activity:
         row.finished |= reply.finished
         # Each line of a reply repeats its usage, and the early ones hold a part of it.
         held = (row.input, row.cache_creation, row.cache_read, row.output)
-        if reply.usage and (row.input is None or sum(reply.usage) > sum(filter(None, held))):
-            row.input, row.cache_creation, row.cache_read, row.output = reply.usage
+        bill = reply.bill
+        if bill and (row.input is None or sum(bill.usage) >= sum(filter(None, held))):
+            row.input, row.cache_creation, row.cache_read, row.output = bill.usage
+            row.model = reply.model or row.model
+            row.written_1h, row.searches = bill.written_1h, bill.searches
+            row.longer_than = longer_than(bill.context_tokens)
+        if bill:
+            row.fast, row.us_only = row.fast or bill.fast, row.us_only or bill.us_only
+        return row
 
     def _call(self, reply: Reply, call: Call) -> None:
         if (reply.key, call.id) in self._calls:

@@ -15,6 +15,7 @@ from gauged.tokens import pieces_of
 
 # Only for placing an item within the cached prefix. No reported size uses it.
 _CHARS_PER_TOKEN = 3.5
+_LEAST_TOKENS = 20
 _FRONT = (Kind.TOOL, Kind.MCP_TOOL, Kind.SYSTEM_PROMPT)
 
 
@@ -59,7 +60,7 @@ def boot_rows(
         cause=boot.cause,
         version=boot.version,
         model=first.model if first else None,
-        first_tokens=(first and first.size) or None,
+        first_tokens=_first_tokens(boot),
         requests=len(boot.requests),
         conversation=msgspec.msgpack.encode(conversation),
         bundles=msgspec.msgpack.encode([h.bundle.key for h, *_ in positions if h.since == 0]),
@@ -85,10 +86,23 @@ def boot_rows(
             held.pushed,
         )
         yield from shelf.bundle(held.bundle)
-        for at_ms, model, *times in carriage(boot.requests[held.since : held.until], start, end):
-            yield tables.Carried(
-                next(numbers), load, held.bundle.key, at_ms, model, *map(_short, times)
-            )
+        for stretch in carriage(boot.requests[held.since : held.until], start, end):
+            yield tables.Carried(next(numbers), load, held.bundle.key, at_boot, *stretch)
+    for stretch in carriage(boot.requests, 0, _end(boot)):
+        yield tables.BootCarried(next(numbers), number, *stretch)
+
+
+def _first_tokens(boot: Boot) -> int | None:
+    """Unknown where a gateway reported far less than the request is known to have held."""
+    size = boot.requests[0].size if boot.requests else 0
+    listed = [held for held in boot.held if held.since == 0 and held.evidence == "observed"]
+    return size if size >= max(_LEAST_TOKENS, _tokens(listed) / 10) else None
+
+
+def _end(boot: Boot) -> float:
+    """About where in its context the boot ends and what was said begins."""
+    size = boot.requests[0].size if boot.requests else 0
+    return max(1.0, size - boot.conversation_chars / _CHARS_PER_TOKEN)
 
 
 def _evidence(boot: Boot) -> str:
@@ -109,7 +123,7 @@ def _positions(boot: Boot) -> Iterator[tuple[Held, float, float]]:
     ]
     rest = [held for held in loaded if held.since == 0 and held not in front]
     front_end = max(1.0, _tokens([held for held in front if held.since == 0]))
-    rest_end = max(1.0, (sizes[0] if sizes else 0) - boot.conversation_chars / _CHARS_PER_TOKEN)
+    rest_end = _end(boot)
     rest_start = max(0.0, rest_end - _tokens(rest))
     for held in loaded:
         if held in front:
@@ -122,8 +136,3 @@ def _positions(boot: Boot) -> Iterator[tuple[Held, float, float]]:
 
 def _tokens(loads: list[Held]) -> float:
     return sum(len(item.text) for held in loads for item in held.bundle.items) / _CHARS_PER_TOKEN
-
-
-def _short(times: float) -> float:
-    """SQLite stores a small whole number in one byte and a fraction in eight."""
-    return round(times) if abs(times - round(times)) < 1e-4 else round(times, 4)

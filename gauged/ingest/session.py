@@ -10,14 +10,16 @@ from typing import Any
 
 import msgspec
 
-from gauged.facts import MAIN, Act, Kind, Mode, Setting, Step
+from gauged.facts import MAIN, Act, Kind, Mode, Setting, SideCall, Step
 from gauged.harness import versions
 from gauged.harness.memory import Subjects
+from gauged.harness.records import Notes
 from gauged.index import tables
 from gauged.index.tables import Row
 from gauged.ingest.activity import Activity
 from gauged.ingest.boots import Boots
 from gauged.ingest.followed import Followed
+from gauged.ingest.growth import Growth
 from gauged.ingest.manifests import Shelf, boot_rows
 from gauged.ingest.reads import Reads
 from gauged.ingest.reconstruct import complete, of_fork
@@ -27,11 +29,14 @@ from gauged.text import clean
 
 
 class _Context:
-    def __init__(self, number: int, numbers: Iterator[int], subjects: Subjects) -> None:
+    def __init__(
+        self, number: int, numbers: Iterator[int], subjects: Subjects, notes: Notes
+    ) -> None:
         self.number = number
         self.activity = Activity(number, numbers)
         self.boots = Boots("subagent" if number else "session")
         self.reads = Reads(number, numbers, self.boots, subjects)
+        self._growth = Growth(notes)
         self.first: Step | None = None
         """Its first own act: where a fork's own life begins."""
         self.last: Step | None = None
@@ -46,6 +51,9 @@ class _Context:
                 self.ended_ms = step.at_ms
         if own:
             self.activity.feed(step)
+        if isinstance(step, SideCall):
+            return
+        self._growth.feed(step)
         self.boots.feed(step, own)
         self.reads.feed(step, own)
 
@@ -113,12 +121,13 @@ def _boot_rows(
 def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
     stream = Stream(evidence)
     numbers = itertools.count()
-    contexts = {MAIN: _Context(0, numbers, evidence.subjects)}
+    notes = stream.transcripts.notes
+    contexts = {MAIN: _Context(0, numbers, evidence.subjects, notes)}
     followed = Followed(numbers, evidence.subjects, evidence.tracking)
     for step, own in stream:
         followed.feed(step, own)
         if step.agent not in contexts:
-            contexts[step.agent] = _Context(len(contexts), numbers, evidence.subjects)
+            contexts[step.agent] = _Context(len(contexts), numbers, evidence.subjects, notes)
         contexts[step.agent].feed(step, own)
 
     yield from _boot_rows(evidence, stream, contexts, numbers, shelf)
@@ -147,7 +156,8 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
         yield tables.Part(number, part.segments[0].file)
     for key, weight in stream.weights.items():
         yield tables.Claim(key, weight, key in evidence.inherited)
-    notes = stream.transcripts.notes
+    if total := stream.transcripts.total:
+        yield tables.OwnCount(total.since_ms, total.until_ms, total.tokens, total.dollars)
     for note, count in notes.counts.items():
         yield tables.Note(*note, count, notes.places[note])
 

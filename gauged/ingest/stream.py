@@ -1,12 +1,13 @@
 """All the evidence of one session as one stream of steps, with what it inherited marked."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from gauged.evidence import segments
 from gauged.evidence.segments import DamagedError, Segment
-from gauged.facts import Act, Action, Reply, Result, Step, place_of
+from gauged.facts import MAIN, SIDE_CALLS, Act, Action, Reply, Result, SideCall, Step, place_of
 from gauged.harness import payloads, records
 from gauged.harness.memory import Subjects
 from gauged.harness.payloads import Hooked
@@ -56,25 +57,39 @@ class Stream:
         evidence = self._evidence
         doers: dict[int, str] = {}
         own_calls: dict[tuple[str, str], bool] = {}
-        for number, part in enumerate(evidence.parts):
-            chunks = self._chunks(number, part.segments)
-            for step in self.transcripts.steps(number, part.agent, chunks):
-                own = True
-                if isinstance(step, Act):
-                    # A subagent can begin as a copy of its parent's context.
-                    first_doer = doers.setdefault(step.key, step.agent) == step.agent
-                    own = first_doer and step.key not in evidence.inherited
-                    self._weigh(step)
-                    if isinstance(step, Reply):
-                        own_calls.update(((step.agent, call.id), own) for call in step.calls)
-                elif isinstance(step, Result):
-                    own = own_calls.get((step.agent, step.call_id), True)
-                self._link(step)
-                yield step, own
+        for step in self._steps():
+            own = True
+            if isinstance(step, Act):
+                # A subagent can begin as a copy of its parent's context.
+                first_doer = doers.setdefault(step.key, step.agent) == step.agent
+                own = first_doer and step.key not in evidence.inherited
+                self._weigh(step)
+                if isinstance(step, Reply):
+                    own_calls.update(((step.agent, call.id), own) for call in step.calls)
+            elif isinstance(step, Result):
+                own = own_calls.get((step.agent, step.call_id), True)
+            self._link(step)
+            yield step, own
         recorded = {call_id for _, call_id in own_calls}
         has_transcript = self.transcripts.has_conversation
         for step in payloads.steps(evidence.name, evidence.events, recorded, has_transcript):
             yield step, True
+
+    def _steps(self) -> Iterator[Step]:
+        """A subagent's file that goes on from another is read after it."""
+        chained = []
+        for number, part in enumerate(self._evidence.parts):
+            chunks = self._chunks(number, part.segments)
+            first = next(chunks, b"")
+            if part.agent not in (MAIN, SIDE_CALLS) and (at := records.chained_at(first)):
+                chained.append((at, number, part))
+            else:
+                chunks = itertools.chain([first], chunks)
+                yield from self.transcripts.steps(number, part.agent, chunks)
+        for _, number, part in sorted(chained):
+            chunks = self._chunks(number, part.segments)
+            yield from self.transcripts.steps(number, part.agent, chunks)
+        yield from self.transcripts.copied_steps()
 
     def _link(self, step: Step) -> None:
         """A subagent's type is in the call that started it, and its id in that call's result."""
@@ -88,6 +103,7 @@ class Stream:
     def _weigh(self, act: Act) -> None:
         """A fork can zero the usage in its copy, so the largest is the real one."""
         weight = 2 * sum(act.usage or ()) + bool(act.calls) if isinstance(act, Reply) else 0
+        weight = sum(act.bill.usage) if isinstance(act, SideCall) else weight
         self.weights[act.key] = max(weight, self.weights.get(act.key, 0))
 
     def _chunks(self, number: int, held: Sequence[Segment]) -> Iterator[bytes]:

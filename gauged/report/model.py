@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gauged.experiments.crossover import progress as experiments
 from gauged.facts import Kind
-from gauged.gauges import health, instructions
+from gauged.gauges import agreement, health, instructions, spend
 from gauged.gauges.advice import Adviser, Counsel, recent_starts
 from gauged.gauges.applied import APPLIED
 from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
@@ -25,6 +25,7 @@ from gauged.gauges.memory_week import (
 )
 from gauged.gauges.previous import Previous, previous
 from gauged.gauges.safety import Safety, safety
+from gauged.gauges.spend import PeriodSpend
 from gauged.gauges.use import Use, UseRow
 from gauged.index.scope import Filter, Scope
 from gauged.ingest.sync import Synced
@@ -71,6 +72,7 @@ class Report(Struct):
     selection: Selection
     history: History
     corpus: Corpus
+    cost: PeriodSpend
     archive: Safety
     boot: BootSection
     memory: MemorySummary
@@ -106,6 +108,9 @@ def build(
     texts = MemoryTexts(holdings)
     memories = MemoryLedger(holdings, texts, now_ms)
     is_current = not wanted.session and wanted.window.holds(now_ms)
+    counted = corpus(scope)
+    cost = spend.spend(scope, holdings.meter.prices, counted)
+    found = [*spend.findings(cost), *agreement.findings(synced.db)]
     report = Report(
         schema_version=SCHEMA_VERSION,
         demo=demo,
@@ -114,7 +119,8 @@ def build(
         history=History(
             roots, sessions, moment_of(last_ms), installed, damaged, unreadable, left_out
         ),
-        corpus=corpus(scope),
+        corpus=counted,
+        cost=cost,
         archive=safety(synced),
         boot=_boot(holdings, use, now_ms),
         memory=memory_summary(memories, texts, wanted.window),
@@ -124,7 +130,7 @@ def build(
         advice=_advice(holdings) if is_current and advise else None,
         studies=studies.summary(synced.db, synced.stores, now_ms) if is_current else None,
         experiment=experiments.summary(synced.stores.ledger, now_ms) if is_current else None,
-        findings=[] if demo else health.findings(synced, now_ms),
+        findings=found if demo else [*health.findings(synced, now_ms), *found],
     )
     if not wanted.session and (before := wanted.window.previous(now_ms)):
         report.previous = previous(holdings, memories, wanted._replace(window=before))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gauged.gauges.boot_cost import BootCost, Part
 from gauged.gauges.markers import Marker
-from gauged.report import advice, words
+from gauged.report import advice, costs, words
 from gauged.report.model import Report
 from gauged.report.words import against, count, short
 
@@ -32,7 +32,7 @@ def title(report: Report) -> str:
 
 def sections(report: Report) -> list[Section]:
     is_active = report.corpus.sessions or report.corpus.requests
-    parts = (_sessions, _boot, _memory) if is_active else (_nothing,)
+    parts = (_sessions, _cost, _boot, _boot_cost, _memory) if is_active else (_nothing,)
     found = [
         part(report) for part in (*parts, _advice, _changes, _research, _archive, _evidence, _notes)
     ]
@@ -79,6 +79,12 @@ def _sessions(report: Report) -> Iterator[Section]:
     yield Section("Sessions", [where, ", ".join(filter(None, work))])
 
 
+def _cost(report: Report) -> Iterator[Section]:
+    before = report.previous.cost if report.previous else None
+    if report.corpus.requests:
+        yield Section("Cost", [*costs.of_period(report.cost, before, report.corpus)])
+
+
 def _boot(report: Report) -> Iterator[Section]:
     boot = report.boot
     if not boot.by_mode:
@@ -103,24 +109,29 @@ def _boot(report: Report) -> Iterator[Section]:
     ]
     blocks += [Alert(f"{'; '.join(filter(None, faults))}.")] * any(faults)
     yield Section("Boot", blocks)
-    loaded, idle = boot.carried.loaded, boot.carried.never_used
-    if loaded.total:
-        never = f"; {words.percent(idle.total / loaded.total)} for things never used"
-        yield Section("Boot cost", [words.cost(loaded) + never * bool(idle.total)])
+
+
+def _boot_cost(report: Report) -> Iterator[Section]:
+    yield Section("Boot cost", [*costs.of_boots(report.boot.carried)])
 
 
 def _parts(cost: BootCost, used: str) -> Grid:
     def row(part: Part) -> list[str]:
-        partly = f" ({part.sessions:,} known)" * (part.sessions < cost.sessions)
+        partly = f" (known in {part.sessions:,})" * (part.sessions < cost.sessions)
         judged = [short(part.unused_tokens), words.fraction(part.used)] if part.used else ["", ""]
         return [part.name + partly, short(part.tokens) + "+" * (not part.is_whole), *judged]
 
     parts = sorted((part for part in cost.parts if part.tokens), key=lambda p: -(p.tokens or 0))
-    small = sum((part.tokens or 0) * part.sessions for part in parts[_PARTS:]) / cost.sessions
+    small = sum(part.tokens or 0 for part in parts[_PARTS:])
     rest = cost.unattributed_tokens + small
     label = "other and not attributed" if small else "not attributed"
     return [
-        [f"mean of {count(cost.sessions, 'start')}", "tokens", "unused", used],
+        [
+            f"mean of {count(cost.sessions, 'start')}: {short(cost.mean_tokens)}",
+            "tokens",
+            "unused",
+            used,
+        ],
         *map(row, parts[:_PARTS]),
         [label if rest >= 0 else "estimates too high by", short(abs(rest)), "", ""],
     ]

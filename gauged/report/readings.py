@@ -36,6 +36,8 @@ def _of(report: model.Report) -> Iterator[Reading]:
         yield "week_sessions", {"mode": mode}, sessions
     for kind, tokens in asdict(corpus.tokens).items():
         yield "week_tokens", {"kind": kind}, tokens
+    yield "week_dollars", {}, report.cost.dollars
+    yield "week_unpriced_tokens", {}, report.cost.unpriced
     yield "week_requests", {}, corpus.requests
     yield "week_compactions", {}, corpus.compactions
     yield "week_read_again_tokens", {}, report.compaction.read_again_tokens

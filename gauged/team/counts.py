@@ -11,10 +11,11 @@ from msgspec import Struct
 
 from gauged.facts import Kind
 from gauged.gauges.contents import Entry
-from gauged.gauges.costs import Cost
+from gauged.gauges.costs import CARRIED, Cost
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.use import Key, Use
 from gauged.harness.projects import own_copy
+from gauged.prices import TARIFF
 from gauged.team.repository import CheckedIn
 
 _FILES = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE)
@@ -119,11 +120,11 @@ class _Counter:
                 tally.uses += count
 
     def _count_carriage(self) -> None:
-        for session, bundle, model, *times in self._rows(
-            "SELECT session, bundle, model, sum(fresh), sum(written), sum(written_1h), sum(read)"
-            " FROM scope CROSS JOIN carried USING (session) GROUP BY 1, 2, 3"
-        ):
-            per_token = self._holdings.meter.per_token(model, times)
+        rows = self._rows(
+            f"SELECT session, bundle, {CARRIED} FROM scope CROSS JOIN carried t USING (session)"
+            f" GROUP BY 1, 2, {TARIFF}"
+        )
+        for (session, bundle, model), per_token in self._holdings.meter.priced(rows).items():
             for key, entry in self._shared_in(bundle, session):
                 tally = self._tallies[self._days[session]][key]
                 tally.carried.add(per_token, self._holdings.tokens(entry.text, model))

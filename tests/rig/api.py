@@ -19,22 +19,24 @@ class ScriptedApi(ThreadingHTTPServer):
 
     def reply(self, request):
         with self._lock:
-            blocks = self._next_blocks(request)
+            step = self._next_step(request)
+            blocks = step["blocks"]
             size = len(json.dumps([request.get(k) for k in ("system", "tools", "messages")])) // 4
             usage = {
                 "input_tokens": 3,
                 "cache_creation_input_tokens": size // 4,
                 "cache_read_input_tokens": size - size // 4,
                 "output_tokens": 10 + len(self.log),
+                **step.get("usage", {}),
             }
             self.log.append({"request": request, "blocks": blocks, "usage": usage})
             return blocks, usage
 
-    def _next_blocks(self, request):
+    def _next_step(self, request):
         offered = {tool["name"] for tool in request.get("tools") or []}
         steps = self._steps_for(request["messages"]) if offered else None
         if not steps:
-            return [{"type": "text", "text": "Done."}]
+            return {"blocks": [{"type": "text", "text": "Done."}]}
         step = steps.pop(0)
         self.script.update(step.get("script", {}))
         for block in step["blocks"]:
@@ -42,7 +44,7 @@ class ScriptedApi(ThreadingHTTPServer):
                 block["id"] = f"toolu_{uuid.uuid4().hex[:24]}"
                 if block["name"] == "Agent" and "Agent" not in offered:
                     block["name"] = "Task"
-        return step["blocks"]
+        return step
 
     def _steps_for(self, messages):
         for message in reversed(messages):

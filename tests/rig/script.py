@@ -5,6 +5,11 @@ def say(text):
     return {"blocks": [{"type": "text", "text": text}]}
 
 
+def billed(step, **usage):
+    """The same reply, with this usage."""
+    return {**step, "usage": usage}
+
+
 def call(tool, /, **arguments):
     return {"blocks": [{"type": "tool_use", "name": tool, "input": arguments}]}
 

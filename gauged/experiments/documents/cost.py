@@ -11,6 +11,7 @@ from gauged.experiments.documents import design, prompts
 from gauged.experiments.documents.log import Logs
 from gauged.experiments.documents.plan import Trial
 from gauged.harness.headless import Request
+from gauged.prices import Tariff, list_price, rates_of
 from gauged.settings import Settings
 from gauged.studies.c34.records import Arm, Question
 
@@ -107,8 +108,8 @@ def _step(
     sent_again = (effort.turns - 1) * (sent + read / 2)
     output = sessions * effort.output_tokens
     dollars = None
-    if price := settings.price(first.model):
-        writing = output * price.input * _OUTPUT_TO_INPUT_PRICE
+    if price := rates_of(Tariff(first.model), settings.prices, list_price):
+        writing = output * (price.output or price.input * _OUTPUT_TO_INPUT_PRICE)
         dollars = (
             (sent + read) * price.cache_write + sent_again * price.cache_read + writing
         ) / 1e6

@@ -2,10 +2,12 @@ from collections.abc import Iterator
 
 from gauged.errors import GaugedError
 from gauged.gauges import instructions, items
+from gauged.gauges.boot_cost import carriage
 from gauged.gauges.items import ItemRow
 from gauged.gauges.manifest import BootRow, Change, ManifestRow, Manifests, manifests
 from gauged.gauges.subjects import label_of
-from gauged.report import words
+from gauged.gauges.use import Use
+from gauged.report import costs, words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
 
@@ -66,14 +68,18 @@ def _items(asked: Asked) -> Table:
             f"Loaded twice in {words.count(repeat.boots, 'boot')}: "
             f"{words.count(repeat.lines, 'line')} of {files}, such as: {repeat.example}"
         )
+    carried = carriage(holdings, Use(holdings))
+    if whole := costs.of_boots(carried):
+        remarks.insert(0, f"The whole of the boots: {'. '.join(whole).removesuffix('.')}.")
     estimates = holdings.meter.estimates()
     method = (
-        "Everything that was loaded, costliest first. Carried is tokens times the requests that "
-        f"carried them; cost is that at list prices. {words.estimates(estimates)} For one "
-        "session's manifest add --session ID; for one item's history, --item NAME."
+        "What is on record as loaded, at a boot or later, costliest first. Carried is tokens times "
+        "the requests that carried them; cost is that at list prices. "
+        f"{words.estimates(estimates)} For one session's "
+        "manifest add --session ID; for one item's history, --item NAME."
     )
     extra = {"unmatched_rules": rules, "loaded_twice": repeats, "estimates": estimates}
-    return Table(rows, columns, method, remarks, extra)
+    return Table(rows, columns, method, remarks, extra | {"carried": carried})
 
 
 def _versions(asked: Asked, item: str) -> Table:
