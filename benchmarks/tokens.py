@@ -36,10 +36,10 @@ def errors(root: Path) -> dict[str, list[float]]:
     for model, sample in every:
         if (model, sample.session) not in fits:
             others = [s for m, s in kept if m == model and s.session != sample.session]
-            fits[model, sample.session] = tokens.fit(others)
+            fits[model, sample.session] = tokens.fit(others, model)
         estimates = {
             "gauged": fits[model, sample.session].tokens(sample.pieces),
-            "default weights": tokens.fit([]).tokens(sample.pieces),
+            "default weights": tokens.fit([], model).tokens(sample.pieces),
             "characters / 4": sample.chars / 4,
         }
         for method, estimate in estimates.items():

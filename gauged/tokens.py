@@ -1,5 +1,6 @@
 """Estimating tokens from text: a weight per kind of piece, fitted to a model's own API usage."""
 
+import re
 import statistics
 from collections.abc import Callable, Sequence
 from operator import mul
@@ -23,8 +24,11 @@ PRIOR = {
     "other non-ASCII character": 0.5,
     "message block": 20.0,
 }
-FALLBACK_ERROR = 0.12
+FALLBACK_ERROR = 0.11
 """The prior's median error on public transcripts, from `benchmarks/tokens.py`."""
+# From Opus 4.7 on, Claude cuts the same text into more tokens.
+_NEWER_FAMILY = re.compile(r"fable|mythos|(opus|sonnet|haiku)-(4[-.][7-9]|[5-9])(?!\d)")
+_NEWER_SCALE = 1.18
 MIN_SAMPLES = 8
 _FOLDS = 3
 
@@ -95,9 +99,10 @@ class Fit(NamedTuple):
         return float(sum(map(mul, self.weights, pieces)))
 
 
-def fit(samples: Sequence[Sample]) -> Fit:
+def fit(samples: Sequence[Sample], model: str | None = None) -> Fit:
     if len(samples) < MIN_SAMPLES:
-        return Fit(list(PRIOR.values()), len(samples), FALLBACK_ERROR, 0.4)
+        scale = _NEWER_SCALE if _NEWER_FAMILY.search(model or "") else 1
+        return Fit([scale * n for n in PRIOR.values()], len(samples), FALLBACK_ERROR, scale * 0.4)
     # Whole sessions are held out where there are enough, because one's texts resemble each other.
     sessions = {s: number for number, s in enumerate(sorted({s.session for s in samples}))}
     groups = (

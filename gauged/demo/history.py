@@ -62,7 +62,12 @@ def write_history(root: Path, now: datetime) -> None:
         if hours % 100 == 0:
             project.instructions += "\n" + prose.paragraph(rng, 8, "\n")
         session = Author(
-            root, project.cwd, now - timedelta(hours=hours), rng, entrypoint=entrypoint
+            root,
+            project.cwd,
+            now - timedelta(hours=hours),
+            rng,
+            entrypoint=entrypoint,
+            unevenness=0.12,
         )
         _boot(session.prompt(prose.sentence(rng)), setup, project)
         _work(session, setup, project, rng)

@@ -23,6 +23,14 @@ _USED_BETWEEN = """
 SELECT kind, name FROM uses WHERE ifnull(at_ms, 0) BETWEEN :cutoff AND :until
 UNION SELECT 'tool', tool FROM calls WHERE ifnull(at_ms, 0) BETWEEN :cutoff AND :until
 AND session IN (SELECT session FROM sessions WHERE ifnull(ended_ms, 0) >= :cutoff)"""
+# A fork's first request holds a long conversation, so the boot that it copied gives its size.
+_SIZED_BY = f"""
+SELECT own, own_number, {BOOT_COLUMNS} FROM (
+    SELECT b.session AS own, b.number AS own_number, ifnull(c.session, b.session) AS session,
+           ifnull(c.number, b.number) AS number
+    FROM scope CROSS JOIN boots b USING (session)
+    LEFT JOIN boots c ON c.first_key = b.copied_key AND c.first_tokens WHERE b.requests
+) CROSS JOIN boots t USING (session, number) CROSS JOIN sessions s USING (session)"""
 
 
 class _Group(NamedTuple):
@@ -123,13 +131,13 @@ def whole_boots(holdings: Holdings) -> tuple[Cost, int]:
     rows = holdings.scope.rows(
         f"SELECT session, boot, {CARRIED} FROM {within('boots_carried')} GROUP BY 1, 2, {TARIFF}"
     )
-    query = f"SELECT {BOOT_COLUMNS} FROM scope s CROSS JOIN boots t USING (session) WHERE requests"
-    boots = {row[:2]: Boot._make(row) for row in holdings.scope.rows(query)}
-    whole = Cost()
+    boots = {row[:2]: Boot._make(row[2:]) for row in holdings.scope.rows(_SIZED_BY)}
+    whole, unsized = Cost(), {row[:2] for row in rows if not boots[row[:2]].first_tokens}
+    unsized |= {b[:2] for b in holdings.boots if b.requests and not boots[b[:2]].first_tokens}
     for (session, number, _), per_token in holdings.meter.priced(rows).items():
         boot = boots[session, number]
         whole.add(per_token, boot_tokens(holdings, boot, boot.bundles))
-    return whole.rounded(), sum(bool(b.requests and not b.first_tokens) for b in holdings.boots)
+    return whole.rounded(), len(unsized)
 
 
 def share_of_input(holdings: Holdings, cost: Cost) -> Rate:

@@ -31,7 +31,10 @@ class Author:
         version: str = "2.1.358",
         entrypoint: str | None = "cli",
         model: str = "claude-sonnet-4-5",
+        unevenness: float = 0,
     ) -> None:
+        """With `unevenness`, a text's tokens stray from its length by about that share."""
+        self._unevenness = unevenness
         self.at = at
         self.model = model
         self.records: list[dict[str, Any]] = []
@@ -53,7 +56,7 @@ class Author:
         self.records.append(
             head | self._common | {"uuid": self._uuid(), "timestamp": stamp} | fields
         )
-        self._context_tokens += _tokens(sent) + _TOKENS_PER_BLOCK * bool(sent)
+        self._context_tokens += self._tokens_sent(sent) + _TOKENS_PER_BLOCK * bool(sent)
         return self
 
     def attach(self, kind: str, sent: str, **fields: Any) -> Self:
@@ -170,6 +173,12 @@ class Author:
         for subagent in self._subagents:
             subagent.save()
         return self
+
+    def _tokens_sent(self, text: str) -> int:
+        if not self._unevenness:
+            return _tokens(text)
+        # By its start, so that a listing which gains an entry keeps its rate.
+        return round(_tokens(text) * random.Random(text[:40]).lognormvariate(0, self._unevenness))
 
     def _blank_copy(self) -> "Author":
         child = copy.copy(self)

@@ -197,6 +197,7 @@ class LastUse(SessionRow):
 
 class Boot(SessionRow):
     table = "boots"
+    indexed = ("(first_key)",)
     number: int
     place: int
     context: int
@@ -205,6 +206,9 @@ class Boot(SessionRow):
     version: str | None
     model: str | None
     first_tokens: int | None
+    first_key: int | None
+    copied_key: int | None
+    """Of a fork: the `first_key` of the boot that it goes on from."""
     requests: int
     conversation: bytes
     """The pieces of what was said before its first request."""

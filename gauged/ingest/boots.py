@@ -32,6 +32,9 @@ class Boot:
     """The start of what was said before its first request, and how long all of that is."""
     conversation_chars: int = 0
     version: str | None = None
+    first_key: int | None = None
+    copied_key: int | None = None
+    """With `first_key`: of its first own request, and of the first that it only inherited."""
     inherited_until_ms: int | None = None
     unknown: list[Kind] = field(default_factory=list)
     repeated: list[tuple[int, int]] = field(default_factory=list)
@@ -84,9 +87,12 @@ class Boots:
             if step.key not in self._paid:
                 self._paid[step.key] = Paid(step.at_ms, step.model)
                 boot.requests.append(self._paid[step.key])
+                boot.first_key = boot.first_key or step.key
             self._paid[step.key].update(step)
         elif not boot.requests:
             self._converse(boot, step)
+            if isinstance(step, Reply):
+                boot.copied_key = boot.copied_key or step.key
 
     def _load(self, boot: Boot, load: Load) -> None:
         since = len(boot.requests)

@@ -43,7 +43,7 @@ def fit_of(db: sqlite3.Connection, stores: Stores, model: str) -> Fit:
             "SELECT fit FROM fits WHERE model = ? AND made_from = ?", key
         ).fetchone():
             return Fit(*msgspec.msgpack.decode(stored[0]))
-        fit = tokens.fit(samples[:_SAMPLES_PER_FIT])
+        fit = tokens.fit(samples[:_SAMPLES_PER_FIT], model)
         db.execute("REPLACE INTO fits VALUES (?, ?, ?)", (*key, msgspec.msgpack.encode(fit)))
     return fit
 

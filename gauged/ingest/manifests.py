@@ -61,6 +61,8 @@ def boot_rows(
         version=boot.version,
         model=first.model if first else None,
         first_tokens=_first_tokens(boot),
+        first_key=boot.first_key,
+        copied_key=boot.copied_key,
         requests=len(boot.requests),
         conversation=msgspec.msgpack.encode(conversation),
         bundles=msgspec.msgpack.encode([h.bundle.key for h, *_ in positions if h.since == 0]),

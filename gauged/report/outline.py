@@ -125,13 +125,9 @@ def _parts(cost: BootCost, used: str) -> Grid:
     small = sum(part.tokens or 0 for part in parts[_PARTS:])
     rest = cost.unattributed_tokens + small
     label = "other and not attributed" if small else "not attributed"
+    mean = f"mean of {count(cost.sessions, 'start')}: {short(cost.mean_tokens)}"
     return [
-        [
-            f"mean of {count(cost.sessions, 'start')}: {short(cost.mean_tokens)}",
-            "tokens",
-            "unused",
-            used,
-        ],
+        [mean, "tokens", "unused", used],
         *map(row, parts[:_PARTS]),
         [label if rest >= 0 else "estimates too high by", short(abs(rest)), "", ""],
     ]
