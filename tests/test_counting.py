@@ -44,7 +44,7 @@ def test_unrelated_replies_that_share_an_id_behind_a_proxy_both_count(world):
     assert world.corpus()["requests"] == 2
 
 
-def test_synthetic_replies_and_progress_copies_are_not_requests(world):
+def test_synthetic_replies_and_progress_of_no_subagent_are_not_requests(world):
     session = world.session().prompt("hi").say("hello")
     session.record("progress", data={"message": copy.deepcopy(session.records[-1])})
     session.say("No response requested.").records[-1]["message"]["model"] = "<synthetic>"

@@ -38,8 +38,7 @@ def busy_session(claude, **options):
 
 def assert_reported(world, runs):
     corpus = world.corpus()
-    # The request that writes a compaction's summary leaves no record in the transcript.
-    billed = [entry["usage"] for run in runs if run is not runs[2] for entry in run.log]
+    billed = [entry["usage"] for run in runs for entry in run.log]
     assert {
         n: corpus[n] for n in ("sessions", "subagents", "tool_calls", "reads", "compactions")
     } == {
@@ -49,7 +48,7 @@ def assert_reported(world, runs):
         "reads": 2,
         "compactions": 1,
     }
-    assert corpus["requests"] == len(billed) == 8
+    assert corpus["requests"] == len(billed) == 10
     assert corpus["tokens"]["output"] == sum(usage["output_tokens"] for usage in billed)
     assert corpus["tokens"]["cache_read"] == sum(u["cache_read_input_tokens"] for u in billed)
     (session,) = world.rows("sessions")

@@ -412,7 +412,7 @@ class TestSharing:
             "home",
             "a|b",
         ]
-        put(files[1], second.replace('"analyser": 1', '"analyser": 2'))
+        put(files[1], second.replace('"analyser": ', '"analyser": 9'))
         assert "differ in spec or analyser" in world.run("study", "compare", *files).out
         put(files[1], json.dumps(explored(world, "c27")))
         assert "a|b.json is not an export" in world.fail("study", "compare", *files)

@@ -61,14 +61,8 @@ def write_history(root: Path, now: datetime) -> None:
         entrypoint = "sdk-cli" if rng.random() < 0.2 else "cli"
         if hours % 100 == 0:
             project.instructions += "\n" + prose.paragraph(rng, 8, "\n")
-        session = Author(
-            root,
-            project.cwd,
-            now - timedelta(hours=hours),
-            rng,
-            entrypoint=entrypoint,
-            unevenness=0.12,
-        )
+        began = now - timedelta(hours=hours)
+        session = Author(root, project.cwd, began, rng, entrypoint=entrypoint, unevenness=0.12)
         _boot(session.prompt(prose.sentence(rng)), setup, project)
         _work(session, setup, project, rng)
         _use_memory(session, project, rng)

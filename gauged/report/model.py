@@ -111,6 +111,7 @@ def build(
     counted = corpus(scope)
     cost = spend.spend(scope, holdings.meter.prices, counted)
     found = [*spend.findings(cost), *agreement.findings(synced.db)]
+    found += studies.findings(synced.stores) if is_current else ()
     report = Report(
         schema_version=SCHEMA_VERSION,
         demo=demo,

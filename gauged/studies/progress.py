@@ -1,10 +1,12 @@
 """The studies in one line, for the weekly report. It runs every time, so it reads little."""
 
 import sqlite3
+from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.gauges.finding import Finding
 from gauged.ingest.stores import Stores
 from gauged.studies import registry
 from gauged.studies.floors import COSTLY, PACE_DAYS, Accrual, History, binding
@@ -59,6 +61,12 @@ def summary(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Summary | No
             ready.append(name)
     nearest = min(accruing, key=_distance, default=None)
     return Summary(len(accruing), ready, len(standing) - len(unjudged), nearest)
+
+
+def findings(stores: Stores) -> Iterator[Finding]:
+    if void := [name for name, one in registry.current(stores.ledger).items() if one.is_void]:
+        said = "Some studies have stopped accruing, because this release counts differently"
+        yield Finding("studies_void", said, "gauged study register", void)
 
 
 def _distance(one: Nearest) -> tuple[float, float]:

@@ -19,6 +19,7 @@ from gauged.studies.manifest import Manifest, Question
 from gauged.studies.registry import DECISIVE, LOOKS, Look
 from gauged.studies.result import Result
 from gauged.studies.share import Shared
+from gauged.studies.spec import ANALYSER
 
 LAST = "last"
 
@@ -56,7 +57,9 @@ def again(db: sqlite3.Connection, stores: Stores, look: Look, listener: Listener
     result = analyse(Corpus(db, stores, was.manifest, listener), look.run, was.shared.looks)
     # A later release may ship another spec under this name.
     now = msgspec.structs.replace(share.shared_of(result), study=was.shared.study)
-    drift.assert_equal(now, was.shared, f"run {look.run}")
+    older = f", made by analyser {was.manifest.analyser}; this release has analyser {ANALYSER}"
+    source = f"run {look.run}" + older * (was.manifest.analyser != ANALYSER)
+    drift.assert_equal(now, was.shared, source)
     return result
 
 

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from gauged.facts import Mode
 
-ANALYSER = 1
+ANALYSER = 2
 """Raise it when a measure's definition changes. Earlier registrations are then void."""
 
 Verdict = Literal["void", "instrument-insufficient", "refuted", "supported", "revised"]

@@ -1,0 +1,31 @@
+"""Weeks of real work, against counts that were made without gauged."""
+
+import pytest
+
+PARTS = ("input", "cache_creation", "cache_read", "output")
+
+
+@pytest.mark.parametrize(
+    ("history", "requests", "tokens", "boot", "dollars"),
+    [
+        ("working", 4593, [311_133, 19_507_230, 816_335_745, 2_713_844], 246.0e6, 674.63),
+        ("public", 1145, [115_561, 3_399_706, 51_978_113, 314_341], 26.9e6, None),
+    ],
+)
+def test_the_report_and_its_sessions_give_the_known_totals(
+    world, request, history, requests, tokens, boot, dollars
+):
+    request.getfixturevalue(history)
+
+    report, rows = world.json("report", "--all"), world.rows("sessions")
+
+    assert report["corpus"]["requests"] == sum(row["requests"] for row in rows) == requests
+    assert [report["corpus"]["tokens"][part] for part in PARTS] == tokens
+    assert [sum(row["tokens"][part] for row in rows) for part in PARTS] == tokens
+    whole = report["boot"]["carried"]["whole"]
+    carried = whole["input"] + whole["cache_write"] + whole["cache_read"]
+    assert carried == pytest.approx(boot, rel=0.05)
+    assert report["cost"]["unpriced"] == 0
+    assert report["cost"]["dollars"] == pytest.approx(sum(row["dollars"] for row in rows))
+    if dollars:
+        assert report["cost"]["dollars"] == pytest.approx(dollars, abs=0.01)
