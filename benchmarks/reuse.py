@@ -95,7 +95,8 @@ def measure(documents: Path, unrelated: Path, scratch: Path, quotes: int = 1200)
         source = rng.choice(sorted(texts))
         words, form = _quote(rng, texts[source]), rng.choice(sorted(FORMATS))
         is_distinctive = all(holders[run] <= {source} for run in _runs(" ".join(words)))
-        session = Author(root, "/bench", datetime.now(UTC), rng).prompt("Go on.")
+        # This version records no push, so each quote must be found with no delivery to go by.
+        session = Author(root, "/bench", datetime.now(UTC), rng, version="2.1.87").prompt("Go on.")
         session.say(f"As noted before:\n{FORMATS[form](words)}\nSo I will.").save()
         truth[session.id] = source, form if is_distinctive else None
         score.planted[form] += is_distinctive

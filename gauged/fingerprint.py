@@ -14,6 +14,7 @@ Words = Sequence[bytes]
 SHINGLE_WORDS = 8
 _UNSPACED_CHARS = 14
 _MIN_DISTINCT_WORDS = 5
+_MIN_DISTINCT_WORDS_OF_CODE = 12
 _SPAN_WORDS = range(4, 17)
 # Any eight words in a row hold four that start at a multiple of five, so only those are tried.
 _ANCHOR_WORDS = 4
@@ -169,7 +170,9 @@ def _unspaced_in(words: Words) -> int:
 
 
 def _is_a_command(words: Words) -> bool:
-    return not _EVERYDAY.issuperset(words) and not _unspaced_in(words)
+    """One that repeats itself, as `task_id: task_id` does, is a scrap of code."""
+    is_varied = len(set(words)) >= _SPAN_WORDS.start
+    return is_varied and not _EVERYDAY.issuperset(words) and not _unspaced_in(words)
 
 
 def is_distinctive(words: Words, source: str) -> bool:
@@ -180,6 +183,15 @@ def is_distinctive(words: Words, source: str) -> bool:
         return False
     written = None if unspaced or len(words) > 3 * SHINGLE_WORDS else as_written(words, source)
     return written is None or len(written.split()) >= 3
+
+
+def is_beyond_chance(words: Words, source: str) -> bool:
+    """Would nobody write this passage unless they had seen `source`? Code repeats itself."""
+    if len(set(words)) >= _MIN_DISTINCT_WORDS_OF_CODE:
+        return True
+    sought = b" %s " % b" ".join(words)
+    code = (normal(block or inline).split() for block, inline in _CODE.findall(source))
+    return not any(sought in b" %s " % b" ".join(piece) for piece in code)
 
 
 def as_written(words: Words, source: str) -> str | None:

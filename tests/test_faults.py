@@ -342,8 +342,8 @@ def test_config_and_frontmatter_as_windows_saves_them(world, encoding):
     put(world.home.config, saved("\n[memory]\njudge_after_sessions = 2\n\n"))
     other = "these eight words stand only in the frontmatter"
     memory(world, text=saved(f"\n---\ndescription: {other}\n---\n{QUOTE}\n"))
-    world.session().say(QUOTE)
-    world.session().say(other)
+    world.session(version="2.1.87").say(QUOTE)
+    world.session(version="2.1.87").say(other)
 
     assert channels(world) == {"unexplained": 1}
     assert "2 later sessions" in world.json("show", "memory")["method"]

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.test_reuse import OTHER, QUOTE, memory
+from tests.test_reuse import OTHER, QUOTE, UNRECORDED, memory
 from tests.world import put
 
 
@@ -16,6 +16,7 @@ def ledger(world, *options):
 
 def test_a_file_that_was_never_archived_has_its_versions_from_the_transcripts(world):
     path = world.memory / "gone.md"
+    world.memory.mkdir(parents=True)
     writer = world.session(days_ago=20).write(path, "one")
     editor = world.session(days_ago=15).read(path, "one").edit(path, "one", "one two")
     world.session(days_ago=12).read(path, "one two three")
@@ -145,7 +146,7 @@ def test_a_memory_folder_elsewhere_is_archived_and_followed(world, where):
 
 def test_a_worktree_shares_its_repositorys_memory(world):
     memory(world)
-    world.session(world.project / ".claude/worktrees/fix").say(QUOTE)
+    world.session(world.project / ".claude/worktrees/fix", version=UNRECORDED).say(QUOTE)
 
     row = ledger(world, "--project", "app")["deploy.md"]
     assert (row["later_sessions"], row["reuse"]["unexplained"]) == (1, 1)
@@ -239,6 +240,13 @@ def test_compaction_counts_only_unchanged_files_as_read_again(world):
     assert row["read_again"] == [{"path": "/same", "tokens": 400}]
     assert row["tokens_dropped"] == row["tokens_before"] - row["tokens_after"] > 0
     assert "1 unchanged file read again" in world.run("report").out
+
+
+def test_what_a_compaction_dropped_is_unknown_if_the_transcript_begins_with_it(world):
+    world.session().compact().read("/a").say("done")
+
+    (row,) = world.rows("compaction")
+    assert (row["files_dropped"], row["read_again"]) == (None, None)
 
 
 def test_window_waste_is_a_share_of_what_requests_carried(world):

@@ -89,7 +89,7 @@ def test_any_split_and_order_of_appends_and_syncs_equals_a_rebuild(world, moves)
         inner.run("sync", "--rebuild")
 
         assert everything(inner) == incremental
-        assert len(incremental[TABLES.index("reuse")]["rows"]) == 5
+        assert len(incremental[TABLES.index("reuse")]["rows"]) == 4
 
 
 JSON = st.recursive(

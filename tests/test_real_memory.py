@@ -24,7 +24,7 @@ def test_each_channel_is_named_and_no_decoy_is_a_return(world, claude):
         claude.run("use the shell", call("Bash", command=f"head -5 {path}"), say(QUOTE)): "pull",
         claude.run(f"is this right: {QUOTE}", say(f"Yes, {QUOTE}")): "user",
         claude.run(f"check @{path}", say(QUOTE)): "user",
-        claude.run("from nowhere", say(QUOTE)): "unexplained",
+        claude.run("from nowhere", say(QUOTE)): None,
         claude.run("in the source", read(source), say(QUOTE)): None,
         claude.run(
             "rewrite it",
@@ -47,7 +47,7 @@ def test_each_channel_is_named_and_no_decoy_is_a_return(world, claude):
     assert found == {
         (run.session, str(path), channel) for run, channel in expected.items() if channel
     }
-    assert channels(world) == {"pull": 2, "push": 2, "user": 2, "unexplained": 1}
+    assert channels(world) == {"pull": 2, "push": 2, "user": 2}
     (row,) = world.rows("memory")
     assert (row["reads"], row["edit_reads"], row["index"]) == (2, 1, "listed")
 

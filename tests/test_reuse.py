@@ -1,6 +1,8 @@
 """Which echoes of a memory count, by which channel, and which are decoys."""
 
+import contextlib
 import os
+import sqlite3
 import time
 
 import pytest
@@ -10,6 +12,8 @@ from tests.world import put
 
 QUOTE = "always drain the amber queue before rotating the signing keys on staging"
 OTHER = "the billing exporter silently drops invoices that were created on a leap day"
+UNRECORDED = "2.1.87"
+"""A version that records nothing of what it pushes into a context."""
 
 
 def memory(world, name="deploy.md", text=f"# Deploy\n{QUOTE}.\n", days_ago=40):
@@ -36,9 +40,13 @@ def test_the_first_delivery_gives_the_channel(world):
 
 def test_a_search_hit_is_a_pull_only_if_the_hit_is_in_the_memory(world):
     path = memory(world)
-    world.session().call("Grep", f"{path}:2:{QUOTE}", pattern="amber").say(QUOTE)
-    world.session().call("Bash", QUOTE, command=f"cat {path.parent}/*.md").say(QUOTE)
-    world.session().call("Grep", f"/src/a.py:2:{QUOTE}\n{path}:1:# Deploy", pattern="a").say(QUOTE)
+    world.session(version=UNRECORDED).call("Grep", f"{path}:2:{QUOTE}", pattern="amber").say(QUOTE)
+    world.session(version=UNRECORDED).call("Bash", QUOTE, command=f"cat {path.parent}/*.md").say(
+        QUOTE
+    )
+    world.session(version=UNRECORDED).call(
+        "Grep", f"/src/a.py:2:{QUOTE}\n{path}:1:# Deploy", pattern="a"
+    ).say(QUOTE)
 
     assert channels(world) == {"pull": 2}
 
@@ -46,16 +54,16 @@ def test_a_search_hit_is_a_pull_only_if_the_hit_is_in_the_memory(world):
 @pytest.mark.parametrize("hit", ["docs/deploy.md", "deploy.md", "/ops/predeploy.md"])
 def test_a_hit_in_another_file_of_the_same_name_is_no_pull(world, hit):
     memory(world)
-    world.session().call("Grep", f"{hit}:2:{QUOTE}", pattern="amber").say(QUOTE)
+    world.session(version=UNRECORDED).call("Grep", f"{hit}:2:{QUOTE}", pattern="amber").say(QUOTE)
 
     assert channels(world) == {}
 
 
 def test_words_that_the_memory_no_longer_held_are_not_its_return(world):
     path = memory(world)
-    world.session(days_ago=30).say(QUOTE)
-    world.session(days_ago=20).write(path, OTHER, before=path.read_text())
-    world.session(days_ago=10).say(QUOTE)
+    world.session(days_ago=30, version=UNRECORDED).say(QUOTE)
+    world.session(days_ago=20, version=UNRECORDED).write(path, OTHER, before=path.read_text())
+    world.session(days_ago=10, version=UNRECORDED).say(QUOTE)
 
     assert channels(world) == {"unexplained": 1}
 
@@ -101,7 +109,7 @@ def test_replies_and_tool_inputs_are_shown_apart(world):
 )
 def test_what_is_a_passage(world, source, echo, found):
     memory(world, text=source)
-    world.session().prompt("hi").say(echo)
+    world.session(version=UNRECORDED).prompt("hi").say(echo)
 
     assert channels(world) == ({"unexplained": 1} if found else {})
 
@@ -109,24 +117,25 @@ def test_what_is_a_passage(world, source, echo, found):
 def test_boilerplate_is_credited_to_no_memory(world):
     memory(world, text=f"{QUOTE}\n{OTHER}")
     memory(world, "sibling.md", QUOTE)
-    world.session().say(QUOTE)
+    world.session(version=UNRECORDED).say(QUOTE)
     assert channels(world) == channels(world, "sibling.md") == {}
 
-    world.session().say(OTHER)
+    world.session(version=UNRECORDED).say(OTHER)
     assert channels(world) == {"unexplained": 1}
 
 
 def test_a_command_that_another_memory_spells_out_is_credited_to_neither(world):
-    memory(world, text="Run `shipit rollout --canary eu`.")
+    path = memory(world, text="Run `shipit rollout --canary eu`.")
     memory(world, "sibling.md", "We once ran shipit rollout --canary eu by mistake.")
-    world.session().call("Bash", command="shipit rollout --canary eu")
+    session = world.session().read(path, path.read_text())
+    session.call("Bash", command="shipit rollout --canary eu")
 
     assert channels(world) == {}
 
 
 def test_only_text_that_existed_before_the_session_and_in_its_project_counts(world):
-    world.session(days_ago=50).say(QUOTE)
-    world.session("/another/project").say(QUOTE)
+    world.session(days_ago=50, version=UNRECORDED).say(QUOTE)
+    world.session("/another/project", version=UNRECORDED).say(QUOTE)
     memory(world)
 
     assert channels(world) == {}
@@ -134,18 +143,20 @@ def test_only_text_that_existed_before_the_session_and_in_its_project_counts(wor
 
 def test_a_session_that_edits_the_file_in_any_way_or_forks_one_that_did_never_counts(world):
     path = memory(world)
-    editor = world.session().say(QUOTE).edit(path, "Deploy", "Ship")
+    editor = world.session(version=UNRECORDED).say(QUOTE).edit(path, "Deploy", "Ship")
     world.track(editor.fork()).prompt("again").say(f"So: {QUOTE}")
-    world.session().say(QUOTE).call("Bash", command=f"echo more >> {path}")
-    world.session().say(QUOTE).delegate("tidy up").write(path, "new", before="old")
+    world.session(version=UNRECORDED).say(QUOTE).call("Bash", command=f"echo more >> {path}")
+    world.session(version=UNRECORDED).say(QUOTE).delegate("tidy up").write(
+        path, "new", before="old"
+    )
 
     assert channels(world) == {}
 
 
 def test_a_subagents_echo_counts_for_its_session_and_what_it_relays_is_not_laundered(world):
     path = memory(world)
-    world.session().delegate("look").read(path, path.read_text()).say(QUOTE)
-    parent = world.session()
+    world.session(version=UNRECORDED).delegate("look").read(path, path.read_text()).say(QUOTE)
+    parent = world.session(version=UNRECORDED)
     parent.delegate("look").read("/src/a.py", QUOTE).say(QUOTE)
     parent.records[-1]["message"]["content"][0]["content"] = QUOTE
     parent.say(QUOTE)
@@ -178,7 +189,7 @@ def test_instructions_skill_bodies_and_hooks_are_followed_too(world):
 def test_adding_or_editing_a_memory_does_not_rescan_the_history(world):
     path = memory(world)
     for days in (30, 20, 10):
-        world.session(days_ago=days).say(f"{QUOTE}. {OTHER}.")
+        world.session(days_ago=days, version=UNRECORDED).say(f"{QUOTE}. {OTHER}.")
     assert "3 sessions indexed, 3 matched" in world.run("sync").err
 
     put(world.memory / "new.md", OTHER)
@@ -189,6 +200,85 @@ def test_adding_or_editing_a_memory_does_not_rescan_the_history(world):
     memory(world, "old.md", OTHER, days_ago=15)
     assert "0 sessions indexed, 1 matched" in world.run("sync").err
     assert (channels(world), channels(world, "old.md")) == ({"unexplained": 3}, {"unexplained": 1})
+
+
+@pytest.mark.parametrize(
+    ("source", "echo"),
+    [
+        ("```\nuser_id: user_id,\n```", "Use `%Login{user_id: user_id, at: now}`."),
+        ("To see the timings, run `oh my posh debug`.", "Please run oh my posh debug and post it."),
+        (
+            "```py\nfrom django.contrib.auth.models import User, Group\n```",
+            "from django.contrib.auth.models import User, Group",
+        ),
+    ],
+)
+def test_a_line_of_code_that_nothing_delivered_is_no_return(world, source, echo):
+    memory(world, text=source)
+    world.session(version=UNRECORDED).prompt("hi").say(echo)
+
+    (row,) = world.rows("memory")
+    assert (row["status"], row["returns"], channels(world)) == ("too new", 0, {})
+
+
+def test_a_scrap_of_code_is_no_reuse_even_after_a_read(world):
+    path = memory(world, text="```\nuser_id: user_id,\n```")
+    world.session().read(path, path.read_text()).say("Use `%Login{user_id: user_id}`.")
+
+    assert channels(world) == {}
+
+
+@pytest.mark.parametrize(
+    ("version", "index", "credited"),
+    [
+        ("2.1.87", "- [Deploy](deploy.md)", True),
+        ("2.1.242", f"- [Deploy](deploy.md): {QUOTE}", True),
+        ("2.1.242", None, True),
+        ("2.1.242", "- [Deploy](deploy.md)", False),
+        ("2.1.358", f"- [Deploy](deploy.md): {QUOTE}", False),
+        ("2.1.358", None, False),
+    ],
+)
+def test_unexplained_needs_a_version_that_could_have_pushed_the_words_unrecorded(
+    world, version, index, credited
+):
+    memory(world)
+    if index:
+        memory(world, "MEMORY.md", index)
+    world.session(version=version).prompt("hi").say(QUOTE)
+
+    assert channels(world) == ({"unexplained": 1} if credited else {})
+
+
+def test_a_path_rule_is_not_credited_where_its_push_would_be_on_record(world):
+    rule, boot = "/p/.claude/rules/go.md", "/p/CLAUDE.md"
+    first = world.session("/p", days_ago=5, version="2.1.242").prompt("hi").read(boot, OTHER)
+    first.attach("nested_memory", QUOTE, path=rule, content={"path": rule, "content": QUOTE})
+    first.say("ok")
+    world.session("/p", version="2.1.242").prompt("hi").say(f"{QUOTE}. And so: {OTHER}.")
+
+    assert [(row["name"], row["channel"]) for row in world.rows("reuse")] == [(boot, "unexplained")]
+
+
+def test_a_failure_while_matching_is_named_in_one_line_and_loses_no_other_count(world):
+    path = memory(world)
+    broken = world.session(days_ago=3).read(path, path.read_text()).say(QUOTE)
+    world.run("sync")
+    with contextlib.closing(sqlite3.connect(world.home.index)) as db, db:
+        db.execute("UPDATE written SET writings = x'00'")
+        db.execute("INSERT INTO unscanned VALUES (?)", (broken.id,))
+    world.session().read(path, path.read_text()).say(QUOTE)
+
+    (line,) = [line for line in world.run("sync").err.splitlines() if broken.id in line]
+    assert "Error while matching reuse" in line
+    assert "Error while matching reuse" in world.findings("fail")
+    assert "Reuse is unknown in 1 session" in world.run("show", "reuse").out
+    assert (world.corpus()["requests"], world.rows("memory")[0]["reads"]) == (4, 2)
+    assert channels(world) == {"pull": 1}
+
+    broken.say("One more reply.")
+    assert channels(world) == {"pull": 2}
+    assert "matching reuse" not in world.findings("fail")
 
 
 def test_recall_and_precision_are_at_least_99_percent(world, shared):

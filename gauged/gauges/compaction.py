@@ -75,7 +75,8 @@ def compactions(holdings: Holdings) -> list[CompactionRow]:
                 " GROUP BY 1 ORDER BY 2 DESC, 1",
             )
         )
-        observed = place > 0
+        # A transcript can begin at a compaction, with nothing of what went before.
+        observed = place > 0 and bool(earlier or dropped)
         found.append(
             CompactionRow(
                 *(moment_of(at_ms), name, mode, context > 0, trigger, before, after),

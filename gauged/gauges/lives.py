@@ -19,6 +19,7 @@ class Life(Struct):
     exists: bool | None
     moments: list[Moment]
     returns: int
+    """Sessions that it came back in. Each has one moment: its first read or reuse."""
 
 
 def lives(ledger: MemoryLedger) -> list[Life]:
@@ -27,7 +28,7 @@ def lives(ledger: MemoryLedger) -> list[Life]:
     for row in ledger.rows:
         written = [Moment(ms_of(row.written_at), "written")] if row.written_at else []
         changed = [Moment(ms_of(v.at), "changed") for v in row.versions[1:] if v.at]
-        back = [Moment(*one) for one in ledger.returns_of(row.path) if one.at_ms]
+        back = [Moment(r.at_ms, r.route) for r in ledger.returns_of(row.path) if r.at_ms]
         if moments := written + changed + back:
-            found.append(Life(row.path, row.project, row.status, row.exists, moments, len(back)))
+            found.append(Life(row.path, row.project, row.status, row.exists, moments, row.returns))
     return sorted(found, key=lambda life: (-life.returns, -life.moments[0].at_ms))

@@ -11,7 +11,7 @@ from gauged.facts import Mode
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.memory_texts import Memory, MemoryTexts
 from gauged.gauges.reading import Rate, rate
-from gauged.index.scope import IN_WINDOW
+from gauged.index.scope import IN_WINDOW, Filter
 from gauged.window import DAY_MS, moment_of
 
 CHANNELS = ("pull", "push", "user", "unexplained")
@@ -34,6 +34,7 @@ class MemoryRow(Struct):
     project: str | None
     exists: bool | None
     index: str | None
+    """With `exists`: None where its folder was never seen."""
     status: str
     written_at: datetime | None
     written_by: str | None
@@ -42,6 +43,8 @@ class MemoryRow(Struct):
     """Those that could have used it: its project's, begun after it, that never wrote to it."""
     days_to_first_return: float | None
     versions: list[VersionRow]
+    returns: int = 0
+    """Sessions that it came back in. Each counts once, however often it read or reused it."""
     reads: int = 0
     """Those that are returns: they succeeded, prepared no edit, and were not its writers'."""
     edit_reads: int = 0
@@ -54,7 +57,12 @@ class MemoryRow(Struct):
     @property
     def came_back(self) -> bool:
         """In the selection."""
-        return self.reads > 0 or sum(self.reuse.values()) > self.reuse["user"]
+        return self.returns > 0
+
+    @property
+    def is_rated(self) -> bool:
+        """One that is known only because a session opened it would flatter a return rate."""
+        return self.exists is not None or self.written_evidence == "observed"
 
 
 class Returns(Struct):
@@ -76,6 +84,7 @@ class _Event(NamedTuple):
     at_ms: int | None
     session: int
     mode: str
+    project: str | None
     what: str
     """A read's outcome, or an echo's channel."""
     in_tool_input: bool
@@ -90,14 +99,16 @@ class MemoryLedger:
         self._events: dict[str, list[_Event]] = defaultdict(list)
         self._sessions: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
         self._judged: dict[str, list[list[_Event]]] = defaultdict(list)
-        self._returns: dict[str, list[Return]] = {}
+        self._returns: dict[str, list[_Event]] = {}
         rows = holdings.scope.rows
         for path, *event in rows(
-            "SELECT path, at_ms, session, mode, CASE WHEN ifnull(failed, 1) THEN 'failed'"
+            "SELECT path, at_ms, session, mode, project,"
+            " CASE WHEN ifnull(failed, 1) THEN 'failed'"
             f" WHEN prepares_edit THEN 'edit' ELSE 'read' END, 0, {_SELECTED}"
             " FROM reads r CROSS JOIN sessions USING (session) WHERE r.memory_folder NOT NULL"
-            f" UNION ALL SELECT e.name, at_ms, session, mode, channel, in_tool_input, {_SELECTED}"
-            " FROM echoes e CROSS JOIN sessions USING (session) WHERE kind = 'memory'"
+            " UNION ALL SELECT e.name, at_ms, session, mode, project, channel,"
+            f" in_tool_input, {_SELECTED} FROM echoes e CROSS JOIN sessions USING (session)"
+            " WHERE kind IN ('memory', 'memory_index') ORDER BY 2"
         ):
             self._events[path].append(_Event(*event))
         for folder in {memory.folder for memory in texts.by_path.values()}:
@@ -106,7 +117,14 @@ class MemoryLedger:
                 " AND started_ms NOT NULL ORDER BY 1",
                 folder=folder,
             )
-        self.rows = [self._row(memory) for memory in texts.selected() if not memory.is_index]
+        self.rows: list[MemoryRow] = []
+        self.pointing_indexes: list[str] = []
+        """Those that hold no memory of their own, and so have no row."""
+        for memory in texts.selected():
+            if memory.is_index and texts.only_points(memory):
+                self.pointing_indexes.append(memory.path)
+            else:
+                self.rows.append(self._row(memory))
 
     def returns(self) -> list[Returns]:
         def share(mode: str, *kinds: str) -> Rate:
@@ -120,8 +138,20 @@ class MemoryLedger:
         ]
 
     def returns_of(self, path: str) -> list[Return]:
-        """In all its life, oldest first, in sessions of the selected mode."""
-        return self._returns[path]
+        """The first return of each session in the selection, oldest first."""
+        firsts: dict[int, Return] = {}
+        for e in (event for event in self._returns[path] if event.selected):
+            firsts.setdefault(e.session, Return(e.at_ms or 0, e.what))
+        return list(firsts.values())
+
+    def came_back_in(self, path: str, other: Filter) -> bool:
+        """In another period of the same project and mode."""
+        return any(
+            other.window.holds(event.at_ms or 0)
+            and other.mode in (None, event.mode)
+            and other.project in (None, event.project)
+            for event in self._returns[path]
+        )
 
     def _row(self, memory: Memory) -> MemoryRow:
         writers = {write.session for write in memory.writes}
@@ -133,19 +163,14 @@ class MemoryLedger:
         ]
         written_ms, written_by, evidence = _origin(memory, events)
         sessions = self._sessions[memory.folder]
-        after = sessions[bisect.bisect_right(sessions, ((written_ms or 0) + 0.5,)) :]
-        later = [mode for _, session, mode in after if session not in writers]
-        returns = [event.at_ms or 0 for event in events if event.what in _RETURNS]
-        self._returns[memory.path] = sorted(
-            Return(event.at_ms or 0, event.what)
-            for event in events
-            if event.what in _RETURNS and self._holdings.scope.filter.mode in (None, event.mode)
-        )
+        start = bisect.bisect_right(sessions, ((written_ms or 0) + 0.5,))
+        self._returns[memory.path] = [event for event in events if event.what in _RETURNS]
+        returns = [event.at_ms or 0 for event in self._returns[memory.path]]
+        # A session that it came back in could have used it, whenever that session began.
+        modes = {session: mode for _, session, mode in sessions[start:] if session not in writers}
+        later = list((modes | {e.session: e.mode for e in self._returns[memory.path]}).values())
         limits = self._holdings.stores.settings.memory
         old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
-        for mode in set(later) if old_enough else ():
-            if later.count(mode) >= limits.judge_after_sessions:
-                self._judged[mode].append([e for e in events if e.mode == mode])
         judged = old_enough and len(later) >= limits.judge_after_sessions
         # With its writing unobserved, a file may be far older than its first trace.
         timed = returns and written_ms and evidence != "first seen"
@@ -173,15 +198,22 @@ class MemoryLedger:
                 for v in memory.versions
             ],
         )
+        for mode in set(later) if old_enough and row.is_rated else ():
+            if later.count(mode) >= limits.judge_after_sessions:
+                self._judged[mode].append([e for e in events if e.mode == mode])
+        row.returns = len(self.returns_of(memory.path))
         _count(row, [event for event in events if event.selected])
         return row
 
     def _listing(self, memory: Memory) -> str | None:
+        if memory.is_index:
+            return "itself"
+        if memory.exists is None:
+            return None
         named = [p for p in self._texts.pointers(memory.folder) if p.target == memory.path]
         if named:
             return "listed" if any(pointer.is_loaded for pointer in named) else "cut"
-        index = self._texts.index_of(memory.folder)
-        return "orphan" if memory.exists is not None or (index and index.versions) else None
+        return "orphan"
 
 
 def _origin(memory: Memory, events: list[_Event]) -> tuple[int | None, str | None, str | None]:

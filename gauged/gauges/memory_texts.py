@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from gauged import fingerprint
 from gauged.gauges.holdings import Holdings
 from gauged.harness import markdown
-from gauged.harness.memory import Pointer, is_custom, pointers
+from gauged.harness.memory import Pointer, entries, is_custom, pointers
 
 _EVIDENCE = {
     "written": "observed",
@@ -71,9 +72,10 @@ class MemoryTexts:
             " WHERE memory_folder NOT NULL AND NOT failed AND NOT by_shell"
         ):
             self._memory(path, folder)
+        self._folders_with_memories = {m.folder for m in self.by_path.values() if not m.is_index}
         seen_folders = {memory.folder for memory in self.by_path.values() if memory.on_disk}
         for memory in self.by_path.values():
-            if memory.folder in seen_folders or os.path.isdir(os.path.dirname(memory.folder)):
+            if memory.folder in seen_folders or os.path.isdir(memory.folder):
                 memory.exists = holdings.stores.archive.catalog.is_present(memory.path)
 
     def selected(self) -> list[Memory]:
@@ -87,7 +89,25 @@ class MemoryTexts:
             " AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)"
         )
         folders = {folder for (folder,) in scope.rows(query)}
-        return [memory for memory in memories if memory.folder in folders]
+        # A session can also write or read a memory of another project.
+        touched = scope.rows(
+            "SELECT path FROM scope CROSS JOIN memory_writes USING (session) UNION SELECT path"
+            " FROM scope CROSS JOIN reads r USING (session) WHERE r.memory_folder NOT NULL"
+        )
+        paths = {path for (path,) in touched}
+        return [memory for memory in memories if memory.folder in folders or memory.path in paths]
+
+    def only_points(self, index: Memory) -> bool:
+        """Does this index leave the memories to other files, and say nothing of its own?"""
+        if index.folder not in self._folders_with_memories:
+            return False
+        text = self._holdings.text(index.latest.text) if index.latest else ""
+        pointing = {pointer.line for pointer in pointers(text, index.folder)}
+        return not any(
+            fingerprint.is_distinctive(fingerprint.normal(line).split(), line)
+            for line in entries(markdown.without_comments(text))
+            if line not in pointing
+        )
 
     def project_of(self, folder: str) -> str | None:
         """That of the folder's latest session. None for a folder that several projects share."""

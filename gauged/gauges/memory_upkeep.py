@@ -54,7 +54,7 @@ def near_duplicates(holdings: Holdings, texts: MemoryTexts) -> list[NearDuplicat
     holders: dict[tuple[str, int], list[str]] = defaultdict(list)
     sizes = {}
     for memory in texts.selected():
-        if memory.latest and memory.exists is not False and not memory.is_index:
+        if memory.latest and memory.exists and not memory.is_index:
             words = fingerprint.normal(
                 frontmatter.split(holdings.text(memory.latest.text))[1]
             ).split()

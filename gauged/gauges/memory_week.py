@@ -4,22 +4,30 @@ from msgspec import Struct
 
 from gauged.gauges.compaction import compactions
 from gauged.gauges.holdings import Holdings
-from gauged.gauges.memory import NO_RETURN, TOO_NEW, MemoryLedger, Returns
+from gauged.gauges.memory import NO_RETURN, TOO_NEW, MemoryLedger, MemoryRow, Returns
 from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.memory_upkeep import CutIndex, cut_indexes
-from gauged.window import Window, ms_of
+from gauged.index.scope import Scope, within
+from gauged.window import ms_of
 
 
 class MemorySummary(Struct):
     files: int
     written: int
+    changed: int
+    """Older ones that a session of the selection wrote to."""
     came_back: int
     """In the selection. Each counts under the first of the three routes below that it took."""
     read: int
     pushed: int
     otherwise: int
+    times_back: int
+    """The sum of their returns: one for each memory and session."""
     too_new: int
     never_returned: int
+    deleted: int
+    unseen: int
+    """Known only from transcripts: their folders were never seen, and may hold others."""
     returns: list[Returns]
     cut_indexes: list[CutIndex]
 
@@ -29,11 +37,27 @@ class CompactionSummary(Struct):
     read_again_tokens: int | None
 
 
-def written_in(ledger: MemoryLedger, window: Window) -> int:
-    return sum(window.holds(ms_of(row.written_at)) for row in ledger.rows if row.written_at)
+def written_in(ledger: MemoryLedger, scope: Scope) -> set[str]:
+    """The memories that were first written in the selection."""
+    wanted = scope.filter
+    sessions = {name for (name,) in scope.rows("SELECT name FROM scope")}
+
+    def is_selected(row: MemoryRow) -> bool:
+        if not (row.written_at and wanted.window.holds(ms_of(row.written_at))):
+            return False
+        if row.written_by:
+            return row.written_by in sessions
+        # One that was only first seen then may have been written at any time before.
+        is_dated = row.written_evidence != "first seen" or wanted.window.since_ms is None
+        is_ours = not wanted.project or row.project in (None, wanted.project)
+        return is_dated and is_ours and not (wanted.session or wanted.mode)
+
+    return {row.path for row in ledger.rows if is_selected(row)}
 
 
-def memory_summary(ledger: MemoryLedger, texts: MemoryTexts, window: Window) -> MemorySummary:
+def memory_summary(ledger: MemoryLedger, texts: MemoryTexts, scope: Scope) -> MemorySummary:
+    written = written_in(ledger, scope)
+    edited = {path for (path,) in scope.rows(f"SELECT path FROM {within('memory_writes')}")}
     routes = [
         "read" if row.reads else "pushed" if row.reuse["push"] else "otherwise"
         for row in ledger.rows
@@ -42,13 +66,17 @@ def memory_summary(ledger: MemoryLedger, texts: MemoryTexts, window: Window) -> 
     statuses = [row.status for row in ledger.rows if row.exists is not False]
     return MemorySummary(
         files=len(ledger.rows),
-        written=written_in(ledger, window),
+        written=len(written),
+        changed=sum(row.path in edited and row.path not in written for row in ledger.rows),
         came_back=len(routes),
+        times_back=sum(row.returns for row in ledger.rows),
         read=routes.count("read"),
         pushed=routes.count("pushed"),
         otherwise=routes.count("otherwise"),
         too_new=statuses.count(TOO_NEW),
         never_returned=statuses.count(NO_RETURN),
+        deleted=sum(row.exists is False for row in ledger.rows),
+        unseen=sum(row.exists is None for row in ledger.rows),
         returns=ledger.returns(),
         cut_indexes=cut_indexes(texts),
     )

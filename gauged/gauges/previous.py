@@ -35,15 +35,11 @@ def previous(contents: Contents, memories: MemoryLedger, wanted: Filter) -> Prev
     for start in starts(contents.db, wanted.window):
         if start.is_in(scope.filter):
             sizes[start.boot.mode].append(boot_tokens(contents, start.boot, start.bundles))
-    came_back = (
-        any(wanted.window.holds(one.at_ms) for one in memories.returns_of(row.path))
-        for row in memories.rows
-    )
     return Previous(
         moment_of(wanted.window.since_ms),
         moment_of(wanted.window.until_ms),
         counted,
         {mode: round(statistics.median(found)) for mode, found in sizes.items()},
-        written_in(memories, wanted.window),
-        sum(came_back),
+        len(written_in(memories, scope)),
+        sum(memories.came_back_in(row.path, scope.filter) for row in memories.rows),
     )

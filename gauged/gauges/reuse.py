@@ -9,8 +9,8 @@ from gauged.facts import Kind
 from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.reading import Rate, rate
-from gauged.harness.memory import Subjects
 from gauged.index.scope import Scope, within
+from gauged.ingest.tracking import tracking_of
 from gauged.window import moment_of
 
 _PUSHABLE = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY, Kind.MEMORY_INDEX, Kind.HOOK)
@@ -49,9 +49,15 @@ def reuse(scope: Scope) -> list[ReuseRow]:
     return [ReuseRow(moment_of(at_ms), *rest) for at_ms, *rest in rows]
 
 
+def unmatched_sessions(scope: Scope) -> int:
+    """Those whose reuse is unknown, because matching them failed."""
+    query = "SELECT count(*) FROM scope CROSS JOIN notes USING (session) WHERE kind = 'failed'"
+    return int(scope.row(query)[0])
+
+
 def pushes(holdings: Holdings) -> list[PushRow]:
     """Costliest first."""
-    scope = holdings.scope
+    scope, tracking = holdings.scope, tracking_of(holdings.stores)
     echoed = set(scope.rows(f"SELECT session, via FROM {within('echoes')} AND channel = 'push'"))
     rows: dict[tuple[str, str, str | None], PushRow] = {}
     sessions: dict[tuple[str, str, str | None], dict[str, dict[int, bool]]] = defaultdict(dict)
@@ -65,7 +71,7 @@ def pushes(holdings: Holdings) -> list[PushRow]:
                 row.pushes += 1
                 row.tokens += holdings.tokens(entry.text, model)
                 row.carried.add(holdings.cost_of(session, load, entry))
-                via = Subjects(tree, ()).name_of(entry.path) if entry.path else entry.name
+                via = tracking.subjects(tree).name_of(entry.path) if entry.path else entry.name
                 sessions[entry.key].setdefault(mode, {})[session] = (session, via) in echoed
     for key, row in rows.items():
         row.tokens, row.carried = round(row.tokens), row.carried.rounded()

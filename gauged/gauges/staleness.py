@@ -48,7 +48,7 @@ class _Text(NamedTuple):
 
 def staleness(holdings: Holdings, texts: MemoryTexts) -> Staleness:
     """Those that were still being used come first."""
-    memories = [m for m in texts.selected() if m.latest and m.exists is not False]
+    memories = [m for m in texts.selected() if m.latest and m.exists]
     current = [*(_memory_text(texts, m) for m in memories), *_instructions(holdings)]
     problems = [found for m in memories if m.is_index for found in _lines(holdings, texts, m)]
     last_read: dict[str, int] = {}
@@ -86,7 +86,7 @@ def _lines(holdings: Holdings, texts: MemoryTexts, index: Memory) -> Iterator[Pr
                 break
             written_ms = min(written_ms, at_ms)
         target = texts.by_path.get(pointer.target)
-        if target and target.exists is not False and target.latest:
+        if target and target.exists and target.latest:
             changed_ms = _first_ms(target)
             if changed_ms > written_ms + _TOGETHER_MS:
                 yield index.path, "target changed", target.path, changed_ms

@@ -7,8 +7,9 @@ from gauged.facts import INSTRUCTION_KINDS, Kind
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.use import UseRow
-from gauged.harness import listings
+from gauged.harness import listings, paths
 from gauged.index.scope import choose
+from gauged.ingest.tracking import tracking_of
 
 _FILES = (*INSTRUCTION_KINDS, Kind.MEMORY, Kind.FILE)
 _NAMED = (Kind.HOOK, Kind.SYSTEM_PROMPT, Kind.REMINDER, Kind.FRAMING)
@@ -57,8 +58,11 @@ def find_subject(holdings: Holdings, uses: list[UseRow], texts: MemoryTexts, typ
     skill = f"{Kind.SKILL}:{listings.skill_at(path)}"
     names = {typed, typed.removeprefix("/"), listings.server_id(typed), f"{typed}.md"}
     every = known | others
+    linked = tracking_of(holdings.stores).subjects(None).name_of(path)
+    on_windows = paths.identity(typed) if paths.is_windows(typed) else None
     tiers = [
         [label for label in (typed, skill, path, short.get(typed, "")) if label in every][:1],
+        [label for label in every if label == linked or paths.identity(label) == on_windows][:1],
         [label for label, subject in known.items() if subject.name in names],
         [label for label in known if label.casefold().endswith((f"/{folded}", f":{folded}"))],
         [label for label in others if label.endswith(f"/{typed}")],

@@ -15,9 +15,9 @@ from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.reading import Rate, rate
 from gauged.gauges.staleness import staleness
 from gauged.gauges.use import Use
-from gauged.harness.memory import Subjects
 from gauged.harness.projects import own_copy
 from gauged.index.scope import within
+from gauged.ingest.tracking import tracking_of
 
 
 class TierRow(Struct):
@@ -62,6 +62,7 @@ class _Survey:
     def __init__(self, holdings: Holdings, texts: MemoryTexts, now_ms: int) -> None:
         self.mode = str(holdings.scope.filter.mode)
         self._holdings, self._texts = holdings, texts
+        self._tracking = tracking_of(holdings.stores)
         self._rows = holdings.scope.rows
         self._ledger = MemoryLedger(holdings, texts, now_ms)
         self._model = holdings.boots[-1].model if holdings.boots else None
@@ -84,7 +85,7 @@ class _Survey:
         holdings = self._holdings
         echoed = self._rows(f"SELECT t.name, via FROM {within('echoes')} AND channel != 'user'")
         names = {name for row in echoed for name in row}
-        returned = rate(sum(path in names for path in self._resident), len(self._resident))
+        returned = rate(len(self._resident_among(names)), len(self._resident))
         known = [boot for boot in holdings.boots if boot.evidence != UNKNOWN and boot.requests]
         carried = sum(
             cost.total for e, cost in holdings.carried.items() if e.path in self._resident
@@ -97,9 +98,22 @@ class _Survey:
             row.access_tokens = round(carried / sum(boot.requests for boot in known))
         return row
 
+    def _resident_among(self, names: set[str]) -> set[str]:
+        """A memory index is followed under its archived name, which may not be the loaded one."""
+        trees = [tree for (tree,) in self._rows("SELECT DISTINCT tree FROM scope")]
+        return {
+            path
+            for path in self._resident
+            if any(self._tracking.subjects(tree).name_of(path) in names for tree in trees)
+        }
+
     def pointed_to(self) -> TierRow:
         holdings = self._holdings
-        memories = [row for row in self._ledger.rows if row.later_sessions]
+        memories = [
+            row
+            for row in self._ledger.rows
+            if row.later_sessions and row.is_rated and not self._texts.by_path[row.path].is_index
+        ]
         skills = [row for row in Use(holdings).rows() if row.kind == Kind.SKILL and row.offered]
         back = [row.came_back for row in memories]
         edited = sum(bool(b or row.edit_reads) for b, row in zip(back, memories, strict=True))
@@ -123,7 +137,7 @@ class _Survey:
         notes: dict[str, int] = {}
         for (project,) in self._rows("SELECT DISTINCT project FROM scope WHERE project NOT NULL"):
             notes |= workspace.notes_in(project)
-        is_followed = Subjects(None, ()).of
+        is_followed = self._tracking.subjects(None).of
         notes = {p: n for p, n in notes.items() if p not in self._resident and not is_followed(p)}
         read: dict[str, bool] = {}
         for _, path, edit, _, project, cwd in self._reads:
@@ -159,7 +173,7 @@ class _Survey:
         carried = sum(boot.carried_tokens for boot in starts)
         yield (
             "residency",
-            "carried tokens were boot context",
+            "carried tokens were boot context, forks aside",
             min(carried, round(sum(booted))),
             carried,
         )

@@ -11,8 +11,8 @@ from msgspec import Struct, field
 
 from gauged.facts import Bundle, Item, Kind, Load, Prompt, Setting, Step, Unrecorded
 from gauged.harness import lines, listings, markdown
+from gauged.harness.paths import absolute
 from gauged.harness.records import Notes, Record
-from gauged.harness.tools import absolute
 from gauged.text import key_of
 
 # Types that carry nothing which gauged itemises. Where their text is recorded it is a reminder.

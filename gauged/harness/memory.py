@@ -12,6 +12,7 @@ from gauged.harness.attachments import instruction_item
 
 _DEFAULT = re.compile(r"/projects/([^/]+)/memory/(.+\.md)$")
 _PROJECT_FOLDER = re.compile(r"-|[A-Za-z]--")
+_WINDOWS_FOLDER = re.compile(r"/projects/[A-Za-z]--[^/]*/memory$")
 _LINK = re.compile(r"\]\(\s*<([^>\n]+)>|\]\(\s*([^)\n\"]+?)\s*(?:\"[^\"\n]*\")?\)|\[\[([^\]|#\n]+)")
 _BARE_NAME = re.compile(r"(?<![\w./\\-])[\w./\\-]+\.md\b")
 _LABELLED_LINK = re.compile(r"\[([^][\n]*)\]\([^)\n]*\)")
@@ -31,6 +32,18 @@ def is_custom(folder: str) -> bool:
     return folder.startswith("/") and not too_wide and not _DEFAULT.search(f"{folder}/a.md")
 
 
+def is_windows_folder(folder: str) -> bool:
+    """Is this the memory folder of a project on a Windows drive?"""
+    return bool(_WINDOWS_FOLDER.search(folder))
+
+
+class Alias(NamedTuple):
+    """Another path to a memory folder, or to something in one."""
+
+    other: str
+    name: str
+
+
 class Subject(NamedTuple):
     """A file whose text is followed from session to session."""
 
@@ -46,28 +59,53 @@ class Subjects(NamedTuple):
 
     tree: str | None
     custom_folders: tuple[str, ...]
+    aliases: tuple[Alias, ...] = ()
 
     def of(self, path: str) -> Subject | None:
         if not path.endswith(".md"):
             return None
-        if memory := self._memory(path):
-            folder, name = memory
-            kind = Kind.MEMORY_INDEX if name == markdown.INDEX_NAME else Kind.MEMORY
-            return Subject(kind, f"{folder}/{name}", folder)
-        if skill := listings.skill_at(path):
+        memory = self._memory(path)
+        if not memory and (skill := listings.skill_at(path)):
             return Subject(Kind.SKILL_BODY, skill)
-        is_instruction = instruction_item(path, None, "").kind is not Kind.IMPORT
-        return Subject(Kind.INSTRUCTION, path) if is_instruction else None
+        if not memory and instruction_item(path, None, "").kind is not Kind.IMPORT:
+            return Subject(Kind.INSTRUCTION, path)
+        if linked := self._unaliased("/".join(memory) if memory else path):
+            memory = self._memory(linked) or memory
+        if not memory:
+            return None
+        folder, name = memory
+        if is_windows_folder(folder) and name.casefold() == markdown.INDEX_NAME.casefold():
+            name = markdown.INDEX_NAME
+        kind = Kind.MEMORY_INDEX if name == markdown.INDEX_NAME else Kind.MEMORY
+        return Subject(kind, f"{folder}/{name}", folder)
+
+    def folder_named(self, folder: str) -> str:
+        """The one name of a memory folder."""
+        index = self.of(f"{folder}/{markdown.INDEX_NAME}")
+        return index.folder if index and index.folder else folder
 
     def name_of(self, path: str) -> str:
         return subject.name if (subject := self.of(path)) else path
 
     def names_a_folder(self, text: str) -> bool:
         """Could this command, or this list of paths, reach into a memory folder?"""
-        names = {"memory", *map(posixpath.basename, self.custom_folders)}
+        folders = (*self.custom_folders, *(alias.other for alias in self.aliases))
+        names = {"memory", *map(posixpath.basename, folders)}
         return any(name in text for name in names) and not names.isdisjoint(_PARTS.split(text))
 
+    def _unaliased(self, path: str) -> str | None:
+        path = _from_home(path)
+        inside = f"{path}/"
+        found = [alias for alias in self.aliases if inside.startswith(f"{alias.other}/")] or [
+            alias
+            for alias in self.aliases
+            if inside.lower().startswith(f"{alias.other}/".lower())
+            and is_windows_folder(alias.other)
+        ]
+        return found[0].name + path[len(found[0].other) :] if found else None
+
     def _memory(self, path: str) -> tuple[str, str] | None:
+        path = _from_home(path)
         for folder in self.custom_folders:
             if path.startswith(f"{folder}/"):
                 return folder, path[len(folder) + 1 :]
@@ -76,9 +114,15 @@ class Subjects(NamedTuple):
             return None
         # The config folder may have been reached by a link, by `~`, or on another machine.
         tree = path[: found.start()] + "/projects"
-        if tree == self.tree or _PROJECT_FOLDER.match(found[1]):
-            return f"{self.tree or tree}/{found[1]}/memory", found[2]
+        if tree == self.tree:
+            return f"{tree}/{found[1]}/memory", found[2]
+        if _PROJECT_FOLDER.match(found[1]):
+            return f"{self.tree or tree}/{found[1][0].upper()}{found[1][1:]}/memory", found[2]
         return None
+
+
+def _from_home(path: str) -> str:
+    return os.path.expanduser(path) if path.startswith("~/") else path
 
 
 class Pointer(NamedTuple):

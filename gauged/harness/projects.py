@@ -3,6 +3,7 @@
 import os
 import re
 
+from gauged.harness import paths
 from gauged.text import clean, decode
 
 _MANAGED_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]")
@@ -12,6 +13,8 @@ _IN_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
 def project_of(cwd: str) -> str:
     """Ask today's disk. The answer is stored, because worktrees are deleted."""
     folder = _MANAGED_WORKTREE.split(cwd, maxsplit=1)[0] or cwd
+    if paths.is_windows(folder):
+        return paths.absolute(folder, None).replace("/", "\\")
     return repository_of(folder) or folder
 
 
@@ -49,6 +52,7 @@ def _main_worktree(marker: str) -> str | None:
 
 def own_copy(project: str | None, cwd: str | None, path: str) -> str:
     """The project's own copy of a file, whichever worktree a session had it from."""
+    project, cwd = (paths.absolute(f, None) if f else f for f in (project, cwd))
     is_elsewhere = project and cwd and not f"{cwd}/".startswith(f"{project}/")
     if is_elsewhere and path.startswith(f"{cwd}/"):
         return f"{project}{path.removeprefix(cwd or '')}"

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gauged.harness.paths import ends_with, is_windows
+
 # Each reader, and its options that take a value.
 _READERS = {
     "cat": (),
@@ -22,8 +24,11 @@ _HOUSEKEEPING = frozenset(
 )
 _COUNTERS = re.compile(r"wc|cksum|md5(sum)?|sha\d*sum")
 _COMPLAINT = re.compile(
-    r"^\w+: .*(?:No such file|Permission denied|Is a directory).*\n?", re.MULTILINE
+    r"^(?:[\w-]+ ?:| +\|) .*"
+    r"(?:No such file|Permission denied|Is a directory|Cannot find path|Access to the path).*\n?",
+    re.MULTILINE,
 )
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _PROGRAMS = frozenset(name.encode() for name in (*_READERS, *_SEARCHERS, "sed", "tee", *_CHANGERS))
 _LETTERS = bytes(c if chr(c).isalnum() else 32 for c in range(256))
 _HERE_DOCUMENT = re.compile(
@@ -38,7 +43,9 @@ _DOTS = re.compile(r"^(\.{0,2}/)+")
 _OPEN_FOLDER = re.compile(r"/[${*][^/]*/[^/]*$")
 _SEPARATORS = frozenset(["&&", "||", ";", "|", "&", "\n", "(", ")"])
 _MAX_CHARS = 100_000
-_PREPARATIONS = frozenset({"cd", "pushd", "export", "source", ".", "set", "echo", "sleep"})
+_PREPARATIONS = frozenset(
+    {"cd", "pushd", "export", "source", ".", "set", "echo", "sleep", "Set-Location"}
+)
 _BEFORE_PROGRAM = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|sudo|env|time|timeout|nohup|[{!]", re.DOTALL)
 _WITH_SUBCOMMANDS = re.compile(
     r"git|gh|npm|npx|pnpm|yarn|bun|cargo|go|make|just|docker|kubectl|uv|poetry|pip3?|dotnet"
@@ -70,7 +77,7 @@ def effects(command: str) -> Effects:
         operands = [word for word in arguments if not word.startswith("-")]
         read: list[str] = []
         if program == "cd":
-            folder = _under(folder, operands[0]) if operands else "~"
+            folder = under(folder, operands[0]) if operands else "~"
         elif program in _READERS:
             values = {n + 1 for n, word in enumerate(arguments) if word in _READERS[program]}
             read = [w for n, w in enumerate(arguments) if n not in values and w[:1] not in "-+"]
@@ -79,12 +86,12 @@ def effects(command: str) -> Effects:
         elif program == "sed" and any(re.fullmatch(r"-\w*n\w*|--quiet", w) for w in arguments):
             read = operands[1:]
         elif program == "perl" and any(re.fullmatch(r"-[0pnl]*i.*", word) for word in arguments):
-            writes += [_under(folder, path) for path in operands[1:]]
+            writes += [under(folder, path) for path in operands[1:]]
         elif program in ("cp", "mv", "rm"):
             has_last = program != "rm" and not any(w.startswith(("-t", "--t")) for w in arguments)
             sources, targets = (operands[:-1], operands[1:][-1:]) if has_last else (operands, [])
-            removes += [_under(folder, path) for path in sources if program != "cp"]
-            writes += [_under(folder, path) for path in targets]
+            removes += [under(folder, path) for path in sources if program != "cp"]
+            writes += [under(folder, path) for path in targets]
         elif program == "tee":
             outputs.extend(operands)
         searches |= program in _SEARCHERS or (
@@ -94,19 +101,22 @@ def effects(command: str) -> Effects:
         flags = (c for word in arguments if re.fullmatch(r"-\w+", word) for c in word)
         is_quiet = program == "grep" and any(flag in "cql" for flag in flags)
         is_hidden = (outputs and program != "tee") or is_quiet or _COUNTERS.fullmatch(program)
-        piped = [] if is_hidden else [*piped, *(_under(folder, path) for path in read)]
+        piped = [] if is_hidden else [*piped, *(under(folder, path) for path in read)]
         if not is_piped:
             reads, piped = reads + piped, []
-        writes += [_under(folder, path) for path in outputs]
-    return Effects(_literal(reads), _literal(writes), searches, _literal(removes))
+        writes += [under(folder, path) for path in outputs]
+    return Effects(literal(reads), literal(writes), searches, literal(removes))
 
 
 def has_failed(path: str, output: str, *, failed: bool) -> bool:
     """Of one read in a command, whose exit code speaks only for its last part."""
+    output = _COLOURS.sub("", output)
     named = (
-        word for line in _COMPLAINT.findall(output) for word in re.split(r"[\s:'\"]+", line)[1:]
+        word.replace("\\", "/")
+        for line in _COMPLAINT.findall(output)
+        for word in re.split(r"[\s:'\"]+", line)[1:]
     )
-    if any(f"/{path}".endswith(f"/{_DOTS.sub('', word)}") for word in named if word):
+    if any(ends_with(path, _DOTS.sub("", word)) for word in named if word):
         return True
     rest, complaints = _COMPLAINT.subn("", output)
     # The first line of a failure is its exit code.
@@ -155,10 +165,12 @@ def _unquoted(token: str) -> str:
     return _HOME.sub("~/", _QUOTING.sub(lambda found: "".join(filter(None, found.groups())), token))
 
 
-def _under(folder: str, path: str) -> str:
-    return path if path.startswith("~") else posixpath.join(folder, path)
+def under(folder: str, path: str) -> str:
+    """A path as seen from the folder that the command changed to."""
+    return path if path.startswith("~") or is_windows(path) else posixpath.join(folder, path)
 
 
-def _literal(paths: list[str]) -> tuple[str, ...]:
+def literal(paths: list[str]) -> tuple[str, ...]:
+    """Those that name one file, with no variable or wildcard."""
     plain = (p for p in paths if p and not p.startswith("/dev/") and not re.search(r"[$*?`{]", p))
     return tuple(dict.fromkeys(plain))

@@ -1,14 +1,14 @@
 """What Claude Code's tools do, and what their results hold."""
 
 import posixpath
-import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 import msgspec
 from msgspec import Raw, Struct
 
 from gauged.facts import Action, Call, Outcome
-from gauged.harness import lines, shell
+from gauged.harness import lines, powershell, shell
+from gauged.harness.paths import absolute
 
 # Each tool's action, and the arguments that can name its target.
 _TOOLS: dict[str, tuple[Action, tuple[str, ...]]] = {
@@ -21,6 +21,7 @@ _TOOLS: dict[str, tuple[Action, tuple[str, ...]]] = {
     "Glob": (Action.SEARCH, ()),
     "LS": (Action.SEARCH, ()),
     "Bash": (Action.SHELL, ()),
+    "PowerShell": (Action.SHELL, ()),
     "Skill": (Action.SKILL, ("skill", "command")),
     "SlashCommand": (Action.SKILL, ("command",)),
     "Agent": (Action.DELEGATE, ("subagent_type",)),
@@ -29,7 +30,6 @@ _OLD_NAMES = {"Task": "Agent"}
 _NOT_COMPOSED = frozenset({"file_path", "notebook_path", "path", "old_string"})
 _DEFAULT_AGENT = "general-purpose"
 _MAX_CLASS_CHARS = 60
-_WINDOWS_PATH = re.compile(r"[A-Za-z]:[/\\]|\\\\")
 
 
 def call_of(call_id: str, tool: str, arguments: object, cwd: str | None) -> Call:
@@ -52,13 +52,6 @@ def target_arguments(tool: str, arguments: object) -> dict[str, str]:
     """Only the arguments that name a call's target: no command, pattern or file body."""
     target = call_of("", tool, arguments, None).target
     return {_TOOLS[_OLD_NAMES.get(tool, tool)][1][0]: target[:4096]} if target else {}
-
-
-def absolute(path: str, cwd: str | None) -> str:
-    """One spelling per file. Windows paths get forward slashes."""
-    if not _WINDOWS_PATH.match(path) and cwd and not path.startswith(("/", "~")):
-        path = f"{cwd}/{path}"
-    return posixpath.normpath(path.replace("\\", "/") if _WINDOWS_PATH.match(path) else path)
 
 
 class _Part(Struct):
@@ -103,8 +96,8 @@ def outcome_of(raw: Raw) -> Outcome:
 
 
 def shell_effects(call: Call, cwd: str | None) -> shell.Effects:
-    command = call.arguments.get("command")
-    found = shell.effects(command) if isinstance(command, str) else shell.Effects()
+    parse = powershell.effects if call.tool == "PowerShell" else shell.effects
+    found = parse(_command(call))
     reads, writes, removes = (
         tuple(absolute(p, cwd) for p in paths)
         for paths in (found.reads, found.writes, found.removes)
@@ -112,12 +105,21 @@ def shell_effects(call: Call, cwd: str | None) -> shell.Effects:
     return shell.Effects(reads, writes, found.searches, removes)
 
 
+def words_at_work(call: Call) -> Iterator[str]:
+    """A command's programs and their arguments, but for those that only tend or list files."""
+    parse = powershell.words_at_work if call.tool == "PowerShell" else shell.words_at_work
+    return parse(_command(call))
+
+
+def _command(call: Call) -> str:
+    return command if isinstance(command := call.arguments.get("command"), str) else ""
+
+
 def signature(call: Call) -> str:
     """The tool and the class of its target: a program, a file type, a skill or an agent."""
     target = call.target or ""
     if call.action is Action.SHELL:
-        command = call.arguments.get("command")
-        target = shell.program_of(command) if isinstance(command, str) else ""
+        target = shell.program_of(_command(call))
     elif call.action in (Action.READ, Action.WRITE, Action.EDIT):
         target = posixpath.splitext(target)[1].lower()
     return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()

@@ -1,11 +1,13 @@
 """The part of the index that a question is about."""
 
 import os
+import re
 import sqlite3
 from typing import Any, NamedTuple
 
 from gauged.errors import GaugedError
 from gauged.facts import Mode
+from gauged.harness import paths
 from gauged.harness.projects import project_of
 from gauged.window import NEVER_MS, Window
 
@@ -82,7 +84,7 @@ def find_project(db: sqlite3.Connection, typed: str) -> str:
 
 def partly_named(db: sqlite3.Connection, typed: str) -> list[str]:
     rows = db.execute("SELECT DISTINCT project FROM sessions WHERE project NOT NULL ORDER BY 1")
-    return [project for (project,) in rows if typed.casefold().rstrip("/") in project.casefold()]
+    return [project for (project,) in rows if _folded(typed) in _folded(project)]
 
 
 def exact_projects(db: sqlite3.Connection, typed: str) -> list[list[str]]:
@@ -94,13 +96,21 @@ def exact_projects(db: sqlite3.Connection, typed: str) -> list[list[str]]:
     path = os.path.abspath(os.path.expanduser(typed))
     is_folder = typed.startswith((".", "/", "~")) and os.path.isdir(path)
     repository = project_of(path) if is_folder else None
-    folded = typed.casefold().rstrip("/")
+    # Git Bash and WSL have their own names for a Windows folder.
+    on_windows = paths.identity(paths.absolute(re.sub(r"^/mnt(?=/.(/|$))", "", typed), "C:/"))
+    is_whole = paths.is_windows(typed) or typed.startswith("/")
     return [
         [p for p in projects if p in (typed, path)],
         sorted({project for project, cwd in rows if cwd in (typed, path)}),
         [p for p in projects if p == repository],
-        [p for p in projects if p.casefold().replace("\\", "/").endswith(f"/{folded}")],
+        [p for p in projects if is_whole and paths.identity(p) == on_windows],
+        sorted({p for p, cwd in rows if is_whole and paths.identity(cwd) == on_windows}),
+        [p for p in projects if _folded(p).endswith(f"/{_folded(typed)}")],
     ]
+
+
+def _folded(path: str) -> str:
+    return path.casefold().replace("\\", "/").rstrip("/")
 
 
 def choose(

@@ -58,6 +58,10 @@ class Note(SessionRow):
     place: int
 
 
+WHILE_MATCHING = -1
+"""The place of the `failed` note of a session that was read, but whose reuse is unknown."""
+
+
 class Claim(SessionRow):
     """The session holds this act. If another has the better claim, it only inherited it."""
 

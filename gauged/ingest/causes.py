@@ -5,7 +5,7 @@ import posixpath
 import re
 
 from gauged.facts import INSTRUCTION_KINDS, Kind
-from gauged.harness import listings
+from gauged.harness import listings, paths
 from gauged.ingest.boots import Boot
 
 # How many of the latest searches, prompts and files can still be a read's cause.
@@ -47,9 +47,7 @@ def names(text: str, path: str) -> bool:
         # Backwards, since a pattern anchored at its end is tried from every start.
         before = _FOLDERS.match(text[max(0, start - 300) : start][::-1])
         named = _RELATIVE.sub("", (before[0][::-1] if before else "").replace("\\", "/")) + name
-        if not _NAME_GOES_ON.match(text, start + len(name)) and f"/{path}".endswith(
-            f"/{named.lstrip('/')}"
-        ):
+        if not _NAME_GOES_ON.match(text, start + len(name)) and paths.ends_with(path, named):
             return True
         start = text.find(name, start + 1)
     return False
@@ -67,7 +65,7 @@ def in_boot(boot: Boot, path: str) -> tuple[bool, bool]:
         ):
             for item in held.bundle.items:
                 if item.kind in INSTRUCTION_KINDS or item.kind is Kind.HOOK:
-                    loaded |= item.path == path
+                    loaded |= paths.identity(item.path or "") == paths.identity(path)
                     pointed = pointed or (item.path != path and names(item.text, path))
                 pointed |= item.kind is Kind.SKILL and item.name == skill
     return loaded, pointed

@@ -24,6 +24,7 @@ from gauged.fingerprint import SHINGLE_WORDS, Passages, Words
 from gauged.harness import tools
 from gauged.harness.markdown import INDEX_NAME
 from gauged.harness.memory import Subjects
+from gauged.harness.paths import absolute
 from gauged.index import store, tables
 from gauged.ingest.followed import Writing, subject_of
 from gauged.ingest.stream import Evidence, Stream
@@ -31,6 +32,7 @@ from gauged.ingest.stream import Evidence, Stream
 # Not channels: the words came from somewhere else, or second-hand from another context.
 _UNRELATED, _RELAYED = "unrelated", "relayed"
 _KEPT_WORDS = 60
+_HIT_SOURCE = re.compile(r"^(?:[A-Za-z]:(?=[/\\]))?[^:]*")
 _WORD = re.compile(r"""[^\s"';|&]+""")
 
 
@@ -40,8 +42,8 @@ class Candidate(NamedTuple):
     name: str
     text: int
     words: Words
-    is_outdated: bool
-    """The memory had been rewritten without these words before the session began."""
+    stands_alone: bool
+    """It counts even with no delivery on record, as `unexplained`."""
 
     def pieces(self) -> list[Words]:
         starts = range(max(1, min(len(self.words), _KEPT_WORDS) - SHINGLE_WORDS + 1))
@@ -172,8 +174,7 @@ class _Context:
         best = min(
             firsts, key=lambda first: ("pull", "push", "user", "unexplained").index(first[0])
         )
-        needs_delivery = candidate.is_outdated or candidate.kind in (Kind.SKILL_BODY, Kind.HOOK)
-        return None if needs_delivery and best[0] == "unexplained" else best
+        return best if candidate.stands_alone or best[0] != "unexplained" else None
 
     def _first(
         self, piece: Words, candidate: Candidate
@@ -193,14 +194,13 @@ class _Context:
             paths = list(tools.shell_effects(call, cwd).reads)
         if call.action is Action.SEARCH or (call.action is Action.SHELL and not paths):
             # Each line of a search's output starts with the file that it is from.
-            sources = {
-                line.partition(":")[0] for line in result.text.split("\n") if self._found(line)
-            }
-            hint = "\n".join([*tools.strings_in(call.arguments), *sources])
-            paths = [
-                tools.absolute(word, cwd) for word in {*hint.split("\n"), *_WORD.findall(hint)}
-            ]
+            hits = filter(self._found, result.text.split("\n"))
+            sources = {source for hit in hits for source in _HIT_SOURCE.findall(hit)}
+            hint = "\n".join([*tools.strings_in(call.arguments), *sources]).replace("\\", "/")
+            paths = [absolute(word, cwd) for word in {*hint.split("\n"), *_WORD.findall(hint)}]
         names = frozenset(map(self._subjects.name_of, paths))
+        # A wildcard can reach a memory folder by another of its paths.
+        hint = "\n".join([hint, *(name for name in names if "*" in name)])
         return _Delivery(result.place, "pull", names, call.tool, hint)
 
     def _found(self, text: str) -> list[Words]:

@@ -19,6 +19,7 @@ from gauged.index import store, tables
 from gauged.ingest import channels
 from gauged.ingest.channels import Candidate
 from gauged.ingest.followed import Writings
+from gauged.ingest.gaps import Gaps
 from gauged.ingest.stream import Evidence
 
 _MAX_CANDIDATES_PER_ITEM = 20
@@ -43,6 +44,7 @@ class _Library:
 
     def __init__(self, path: Path) -> None:
         self.db = sqlite3.connect(path, timeout=60)
+        self.gaps = Gaps(self.db)
         self.scope = functools.lru_cache(maxsize=6)(self._scope)
         self.single = functools.lru_cache(maxsize=48)(self._single)
         self.body = functools.lru_cache(maxsize=64)(self._body)
@@ -81,7 +83,17 @@ class Matcher:
         if library := self._libraries.pop(self._run, None):
             library.db.close()
 
-    def __call__(self, evidence: Evidence) -> list[tables.Echo]:
+    def __call__(self, evidence: Evidence) -> list[tables.Echo] | tables.Note:
+        """The echoes, or a note of why they are unknown. The session's other counts stand."""
+        try:
+            return self._echoes(evidence)
+        except sqlite3.Error:
+            raise
+        except Exception as error:
+            cause = f"{evidence.name} ({type(error).__name__} while matching reuse)"
+            return tables.Note("failed", cause, 1, tables.WHILE_MATCHING)
+
+    def _echoes(self, evidence: Evidence) -> list[tables.Echo]:
         if self._run not in self._libraries:
             self._libraries[self._run] = _Library(self._index)
         library, session = self._libraries[self._run], store.session_id(evidence.name)
@@ -113,6 +125,8 @@ def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
         return
     changed, writings = msgspec.msgpack.decode(segments.decompress(packed), type=Writings)
     seen = {name for _, name, _ in own}
+    earlier = (h for shelf in shelves for h in shelf.holders if h.since_ms < began_ms)
+    indexes = {holder for holder in earlier if holder.kind == Kind.MEMORY_INDEX}
     counts: Counter[tuple[str, str, bool]] = Counter()
     for writing in writings:
         words = writing.normal.split()
@@ -135,7 +149,18 @@ def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
                     for shelf in shelves
                     for other in shelf.holders
                 )
-                yield Candidate(writing._replace(normal=b""), *holder[:3], passage, is_outdated)
+                fits_index = not indexes or any(
+                    run.start <= start < run.end and not indexes.isdisjoint(holders)
+                    for (start, _, _), holders in found.items()
+                )
+                stands_alone = (
+                    not (run.is_span or is_outdated)
+                    and library.gaps.could_hide(
+                        session, writing, holder.kind, holder.name, fits_index=fits_index
+                    )
+                    and fingerprint.is_beyond_chance(passage, library.body(holder.text))
+                )
+                yield Candidate(writing._replace(normal=b""), *holder[:3], passage, stands_alone)
 
 
 def _runs(

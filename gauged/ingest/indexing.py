@@ -11,13 +11,13 @@ from typing import TypeVar
 import msgspec
 
 from gauged.harness import memory
-from gauged.harness.projects import project_of
 from gauged.index import store, tables
-from gauged.ingest import claims, known, sources
+from gauged.ingest import claims, known, memory_links, sources
 from gauged.ingest.listener import Listener
+from gauged.ingest.projects import Projects
 from gauged.ingest.stores import Stores
 from gauged.ingest.stream import Evidence
-from gauged.ingest.tracking import Tracking
+from gauged.ingest.tracking import Tracking, tracking_of
 from gauged.ingest.workers import Workers
 
 Done = TypeVar("Done")
@@ -35,12 +35,17 @@ class Indexer:
         self.scanned: set[str] = set()
         self._db, self._stores, self._tracking, self._listener = db, stores, tracking, listener
         self._workers = Workers()
-        self._new_projects: dict[str, str] = {}
+        self._projects = Projects(stores.ledger)
         self._new_memory_folders: dict[str, str] = {}
+        self._unmatched: list[str] = []
 
     def update(self) -> None:
         with self._db:
             sources.mark_stale(self._db, self._stores, self._tracking)
+        memory_links.remember(self._db, self._stores.ledger)
+        if tracking_of(self._stores) != self._tracking:
+            # This index is about to be made again, so nothing more is put into it.
+            return
         with contextlib.closing(self._workers):
             # Reading a fork can change what it and its parent inherited: those go round again.
             while names := self._names("SELECT name FROM stale"):
@@ -61,6 +66,11 @@ class Indexer:
                 self.scanned = set(names := self._names(query))
                 with contextlib.closing(Matcher(self._stores.home.index)) as matcher:
                     self._each("Matching", "unscanned", names, matcher, self._write_echoes)
+        if self._unmatched:
+            more = f" and {len(self._unmatched) - 1:,} more" if self._unmatched[1:] else ""
+            self._listener.warning(
+                f"Reuse is unknown in session {self._unmatched[0]}{more}. Run: gauged doctor"
+            )
 
     def _names(self, query: str) -> list[str]:
         return [name for (name,) in self._db.execute(query)]
@@ -92,7 +102,7 @@ class Indexer:
         db = self._db
         rows = msgspec.msgpack.decode(packed)
         header = msgspec.convert(rows.pop(tables.Session.table)[0], tables.Session)
-        header.project = header.cwd and self._project(header.cwd)
+        header.project = header.cwd and self._projects.of(header.cwd)
         shared = []
         if db.execute("SELECT 1 FROM sessions WHERE session = ?", (session,)).fetchone():
             shared = claims.shared_keys(db, session)
@@ -113,24 +123,25 @@ class Indexer:
         elif header.project and folders and memory.is_custom(folders[0]):
             self._new_memory_folders[folders[0]] = header.project
         scopes = [header.project] if header.project else []
+        folders = list(map(self._tracking.subjects(header.tree).folder_named, folders))
         return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
 
-    def _write_echoes(self, session: int, echoes: list[tables.Echo]) -> None:
+    def _write_echoes(self, session: int, found: list[tables.Echo] | tables.Note) -> None:
         self._db.execute("DELETE FROM echoes WHERE session = ?", (session,))
-        store.insert_rows(self._db, session, echoes)
-
-    def _project(self, cwd: str) -> str:
-        project = self._new_projects.get(cwd) or self._stores.ledger.project(cwd)
-        return project or self._new_projects.setdefault(cwd, project_of(cwd))
+        self._db.execute(
+            "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?",
+            (session, tables.WHILE_MATCHING),
+        )
+        if isinstance(found, tables.Note):
+            self._unmatched.append(found.name)
+        store.insert_rows(self._db, session, found if isinstance(found, list) else [found])
 
     def _commit(self) -> None:
         """The ledger first: the index may hold nothing that cannot be made again."""
         ledger = self._stores.ledger
         with ledger.db:
-            for cwd, project in self._new_projects.items():
-                ledger.remember_project(cwd, project)
+            self._projects.save()
             for folder, project in self._new_memory_folders.items():
                 ledger.remember_memory_folder(folder, project)
-        self._new_projects.clear()
         self._new_memory_folders.clear()
         self._db.commit()

@@ -6,9 +6,9 @@ import sqlite3
 from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
-from gauged.harness.memory import Subjects
 from gauged.index import store, tables
 from gauged.ingest.manifests import Shelf
+from gauged.ingest.tracking import Tracking
 from gauged.text import clean, decode, key_of
 
 _MAX_MEMORY_BYTES = 4 << 20
@@ -37,13 +37,13 @@ def index_memory_file(
     archive: Archive,
     file_id: int,
     file: File | None,
-    custom: tuple[str, ...],
+    tracking: Tracking,
 ) -> bool:
     """Take in an archived version of a memory, or drop one that is gone. False if it is damaged."""
     unsettle = "INSERT OR IGNORE INTO unsettled SELECT text FROM memory_files WHERE file = ?"
     db.execute(unsettle, (file_id,))
     db.execute("DELETE FROM memory_files WHERE file = ?", (file_id,))
-    subject = file and Subjects(clean(file.tree), custom).of(clean(file.path))
+    subject = file and tracking.subjects(clean(file.tree)).of(clean(file.path))
     if not (file and subject and subject.folder and file.size <= _MAX_MEMORY_BYTES):
         return True
     with contextlib.suppress(DamagedError):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gauged.facts import Action, Call, Compaction, Kind, Load, Prompt, Reply, Result, Step
 from gauged.harness import listings, shell, tools
 from gauged.harness.memory import Subjects
+from gauged.harness.paths import identity
 from gauged.index import tables
 from gauged.index.tables import Row
 from gauged.ingest import causes
@@ -43,6 +44,8 @@ class Reads:
         """The reads of each file since it was last changed."""
         self._held: dict[str, dict[str, int]] = {}
         """For each file, the length of each part of it that the context holds."""
+        self._spellings: dict[str, str] = {}
+        """Each held file's path, as its first read gave it."""
         self._results: set[int] = set()
         self._file_results: set[int] = set()
         self._dropped: dict[int, int] = {}
@@ -100,8 +103,8 @@ class Reads:
         if call.action is Action.SHELL:
             paths, writes, searches, removes = tools.shell_effects(call, reply.setting.cwd)
             writes += removes
-            if own and "/skills/" in (command := str(call.arguments.get("command"))):
-                named = set(map(listings.skill_holding, shell.words_at_work(command)))
+            if own and "skills" in str(call.arguments.get("command")):
+                named = set(map(listings.skill_holding, tools.words_at_work(call)))
                 counted = {listings.skill_holding(path or "") for path in (*paths, *writes)}
                 self._skills[call.id] = reply, sorted(filter(None, named - counted))
         reads = []
@@ -114,12 +117,17 @@ class Reads:
                 self._reads.append((read, self._boots.current))
         # Even an edit that then fails is what the read was for.
         for path in writes:
-            for read in self._latest.pop(path, ()):
+            for read in self._latest.pop(self._file(path), ()):
                 read.prepares_edit = True
         for read in reads:
-            self._latest.setdefault(read.path or "", []).append(read)
+            self._latest.setdefault(self._file(read.path or ""), []).append(read)
         if reads or writes or searches:
             self._pending[call.id] = _Pending(reads, writes, searches, part)
+
+    def _file(self, path: str) -> str:
+        """The same for every path to one file."""
+        subject = self._subjects.of(path)
+        return subject.name if subject and subject.folder else identity(path)
 
     def _use(self, step: Step, skill: str) -> None:
         where = (step.place, self._context, step.at_ms)
@@ -146,20 +154,21 @@ class Reads:
         if pending is None or result.failed:
             return
         for path in pending.writes:
-            self._supersede(self._held.pop(path, {}))
+            self._supersede(self._held.pop(self._file(path), {}))
         if pending.searches:
             self._leads.add("search", text)
         elif reads:
             self._leads.add("link", text, reads[0].path)
         if len(reads) == 1 and reads[0].path and text:
-            key = key_of(reads[0].path, digest)
+            key = key_of(self._file(reads[0].path), digest)
             reads[0].again_after = self._dropped.pop(key, None)
             self._file_results.add(key)
             if not repeated:
                 self._hold(reads[0].path, pending.part, len(text))
 
     def _hold(self, path: str, part: str, chars: int) -> None:
-        held = self._held.setdefault(path, {})
+        self._spellings.setdefault(file := self._file(path), path)
+        held = self._held.setdefault(file, {})
         self._supersede({known: held.pop(known) for known in list(held) if part in ("", known)})
         held[part] = chars
 
@@ -171,8 +180,8 @@ class Reads:
         if own:
             self._dropped |= dict.fromkeys(self._file_results, compaction.place)
             self._others += [
-                tables.Dropped(compaction.place, path, sum(parts.values()))
-                for path, parts in self._held.items()
+                tables.Dropped(compaction.place, self._spellings[file], sum(parts.values()))
+                for file, parts in self._held.items()
             ]
         self._leads = causes.Leads()
         self._latest, self._held, self._results, self._file_results = {}, {}, set(), set()

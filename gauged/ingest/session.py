@@ -126,7 +126,7 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
     yield header
     if not header.memory_folder and evidence.parts and evidence.parts[0].agent == MAIN:
         beside = posixpath.dirname(clean(evidence.parts[0].segments[0].path))
-        yield tables.own_scope(f"{beside}/memory", header)
+        yield tables.own_scope(evidence.subjects.folder_named(f"{beside}/memory"), header)
     for agent, context in contexts.items():
         yield from context.activity.rows()
         yield from context.reads.rows()

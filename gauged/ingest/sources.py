@@ -6,7 +6,6 @@ import sqlite3
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
 from gauged.harness import layout, records
-from gauged.harness.memory import Subjects
 from gauged.harness.payloads import Hooked
 from gauged.index import store
 from gauged.ingest import claims, known
@@ -35,9 +34,7 @@ def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> No
         file = catalog.file(file_id)
         owner = session_of(stores, file, indexed_only=True) if file else None
         stale.update([owner] if owner else [])
-        taken_in = owner or known.index_memory_file(
-            db, stores.archive, file_id, file, tracking.memory_folders
-        )
+        taken_in = owner or known.index_memory_file(db, stores.archive, file_id, file, tracking)
         if file and taken_in:
             db.execute("INSERT INTO sources VALUES (?, ?, ?)", (file_id, file.size, owner))
     # Damage may have been repaired since.
@@ -81,7 +78,7 @@ def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name
             if event.key in manifests
         ],
         inherited=claims.inherited_keys(db, store.session_id(name)),
-        subjects=Subjects(clean(files[0][-1].tree) if files else None, tracking.memory_folders),
+        subjects=tracking.subjects(clean(files[0][-1].tree) if files else None),
         tracking=tracking,
         about=[Part(agent, catalog.segments(file)) for agent, *_, file in sorted(about)],
     )

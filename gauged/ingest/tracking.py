@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 
 from gauged.harness import listings
+from gauged.harness.memory import Alias, Subjects
+from gauged.ingest import memory_links
 from gauged.ingest.stores import Stores
 
 _WRITES = re.compile(
@@ -19,6 +21,10 @@ class Tracking(NamedTuple):
     """MCP servers that hold memories, spelled as in tool names."""
     write_tools: tuple[str, ...]
     retrieval_tools: tuple[str, ...]
+    memory_aliases: tuple[Alias, ...]
+
+    def subjects(self, tree: str | None) -> Subjects:
+        return Subjects(tree, self.memory_folders, self.memory_aliases)
 
     def store_action(self, tool: str) -> str | None:
         """`write` or `retrieve`: as configured, or else by the first verb in the tool's name."""
@@ -42,4 +48,5 @@ def tracking_of(stores: Stores) -> Tracking:
         tuple(map(listings.server_id, memory.stores)),
         tuple(memory.write_tools),
         tuple(memory.retrieval_tools),
+        memory_links.aliases(stores.ledger),
     )

@@ -117,7 +117,7 @@ def build(
         corpus=corpus(scope),
         archive=safety(synced),
         boot=_boot(holdings, use, now_ms),
-        memory=memory_summary(memories, texts, wanted.window),
+        memory=memory_summary(memories, texts, scope),
         compaction=compaction_summary(holdings),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
         changes=_changes(holdings),

@@ -137,14 +137,20 @@ def _memory(report: Report) -> Iterator[Section]:
         back = f"{memory.came_back:,} came back" + against(
             memory.came_back, before.memories_came_back if before else None
         )
+        written += f", {memory.changed:,} changed" * bool(memory.changed)
+        how += f"; {memory.times_back:,} returns in all" * (memory.times_back > memory.came_back)
         lives = [
             f"{memory.never_returned:,} never returned" * bool(memory.never_returned),
             f"{memory.too_new:,} too new to judge" * bool(memory.too_new),
+            f"{memory.deleted:,} deleted" * bool(memory.deleted),
         ]
         blocks: list[str | Grid] = [f"{written}; {back}" + f": {how}" * bool(how)]
         blocks += [f"Of {count(memory.files, 'file')}: {', '.join(filter(None, lives))}"] * any(
             lives
         )
+        if memory.unseen:
+            unseen = count(memory.unseen, "file")
+            blocks.append(f"{unseen} known only from transcripts: the folder was never seen")
         blocks += [
             Alert(
                 f"{words.memory_name(cut.path)}: {count(len(cut.entries), 'entry', 'entries')} "

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from gauged.errors import GaugedError
 from gauged.harness import frontmatter, layout
-from gauged.harness.memory import Subjects
 from gauged.index import store
 from gauged.ingest import sources
 from gauged.ingest.listener import Listener
@@ -49,11 +48,11 @@ class Corpus:
         self.manifest = frozen
         self.families = families_of(spec_file.measures_of(frozen.spec))
         self.ripeness = Ripeness(frozen.spec.population, frozen.since_ms)
-        self.subjects = Subjects(None, tuple(stores.ledger.memory_folders()))
+        self._tracking = tracking_of(stores)
+        self.subjects = self._tracking.subjects(None)
         self.projects = manifest.projects_by_hash(stores)
         self.traces: dict[int, Trace] = {}
         self._db, self._stores = db, stores
-        self._tracking = tracking_of(stores)
         self._read(listener)
 
     def _read(self, listener: Listener) -> None:

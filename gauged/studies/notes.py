@@ -16,8 +16,8 @@ from gauged import git
 from gauged.facts import INSTRUCTION_KINDS, Kind
 from gauged.gauges import workspace
 from gauged.harness import frontmatter
-from gauged.harness.memory import Subjects
 from gauged.ingest.stores import Stores
+from gauged.ingest.tracking import tracking_of
 from gauged.text import clean, decode, key_of
 
 _ANCHOR = re.compile(r"^(type|lineage|scope|tags|summary)[ \t]*:", re.MULTILINE | re.IGNORECASE)
@@ -55,7 +55,7 @@ def paths_in(
     kinds = (*INSTRUCTION_KINDS, Kind.AGENT)
     query = f"SELECT path FROM items WHERE path NOT NULL AND kind IN ({','.join('?' * len(kinds))})"
     taken = {path for (path,) in db.execute(query, kinds)}
-    subjects = Subjects(None, tuple(stores.ledger.memory_folders()))
+    subjects = tracking_of(stores).subjects(None)
     for project in projects:
         paths = [p for p in workspace.notes_in(project) if p not in taken and not subjects.of(p)]
         taken.update(paths)

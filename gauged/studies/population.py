@@ -33,8 +33,8 @@ _SESSIONS = """
 SELECT s.session, started_ms, ended_ms, mode, project, cwd, s.version, s.evidence,
        CASE WHEN b.requests AND ended_ms < :until THEN 1 ELSE EXISTS
            (SELECT 1 FROM requests WHERE session = s.session AND ifnull(at_ms, 0) < :until) END,
-       EXISTS (SELECT 1 FROM notes WHERE session = s.session AND kind IN ('damaged', 'failed'))
-           AS is_damaged,
+       EXISTS (SELECT 1 FROM notes WHERE session = s.session AND kind IN ('damaged', 'failed')
+           AND place >= 0) AS is_damaged,
        b.evidence, b.unknown
 FROM sessions s LEFT JOIN boots b ON b.session = s.session AND b.number = 0
 WHERE (s.evidence NOT NULL OR is_damaged) AND ifnull(started_ms, 0) BETWEEN :since AND :until - 1

@@ -30,16 +30,17 @@ def table(asked: Asked) -> Table:
 
 def _waste(share: Waste) -> str:
     carried = words.short(share.repeated_results.out_of)
-    schemas = share.unused_tool_schemas.value
+    schemas = share.unused_tool_schemas
     return (
-        f"Of the {carried} tokens that {words.mode(share.mode)} sessions carried, "
+        f"Of the {carried} tokens that {words.mode(share.mode)} sessions carried, at most "
         f"{words.percent(share.repeated_results.value)} were repeated results and "
         f"{words.percent(share.superseded_results.value)} results that a later read or edit "
         "replaced. "
     ) + (
         "Their tool schemas are not on record."
-        if schemas is None
-        else f"Schemas of tools that were not called took {words.percent(schemas)}."
+        if schemas.value is None
+        else f"Schemas of tools that were not called took {words.percent(schemas.value)} of "
+        f"the {words.short(schemas.out_of)} tokens whose schemas are on record."
     )
 
 

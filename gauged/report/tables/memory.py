@@ -9,6 +9,7 @@ from gauged.gauges.stores import stores
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
+from gauged.report.tables.reuse import unknown_reuse
 from gauged.report.words import count, memory_name
 
 _SHOWN = 5
@@ -23,6 +24,7 @@ def table(asked: Asked) -> Table:
         Column("written", _written, right=True, moment=lambda row: row.written_at),
         Column("index", lambda row: row.index or "?"),
         Column("later", lambda row: words.number(row.later_sessions), right=True),
+        Column("returns", lambda row: words.number(row.returns), right=True),
         Column("reads", lambda row: words.number(row.reads), right=True),
         Column("reuse", _reuse),
         Column("status", _status),
@@ -37,15 +39,31 @@ def table(asked: Asked) -> Table:
     }
     limits = holdings.stores.settings.memory
     method = (
-        "Later: sessions that could have used it. With --since, only reads and reuse are "
-        "narrowed. Reads leave out those that failed, prepared an "
+        "Later: sessions that could have used it. Returns: those that read it or reused its words. "
+        "A period, session or mode narrows only returns, reads and reuse. "
+        "Reads leave out those that failed, prepared an "
         "edit or were its writers'. Reuse: later sessions that wrote its words, by channel; `user` "
         "is no return. A paraphrase is missed, and reuse is not benefit. A file is too new for "
         f"{limits.judge_after_days} days and {limits.judge_after_sessions} later sessions. "
         "~ marks a date that is inferred."
     )
+    remarks = [*_remarks(extra), *_left_out(ledger), *unknown_reuse(holdings.scope)]
     empty = "No memory file is in the archive, or named in a transcript."
-    return Table(ledger.rows, columns, method, list(_remarks(extra)), extra, empty=empty)
+    if texts.by_path:
+        empty = "No memory file on record belongs to this selection."
+    return Table(ledger.rows, columns, method, remarks, extra, empty=empty)
+
+
+def _left_out(ledger: MemoryLedger) -> Iterator[str]:
+    if unseen := sum(row.exists is None for row in ledger.rows):
+        yield (
+            f"{count(unseen, 'file')} known only from transcripts: the folder was never seen, so "
+            "it may hold others, and whether these still exist or are listed is unknown."
+        )
+    if unrated := sum(not row.is_rated for row in ledger.rows):
+        yield f"Rates leave out {count(unrated, 'file')} known only because a session opened them."
+    if ledger.pointing_indexes:
+        yield "A MEMORY.md that only points to other files has no row. See: gauged show pointers"
 
 
 def _name(row: MemoryRow) -> str:

@@ -1,5 +1,6 @@
-from gauged.gauges.reuse import reuse
+from gauged.gauges.reuse import reuse, unmatched_sessions
 from gauged.gauges.subjects import label_of
+from gauged.index.scope import Scope
 from gauged.report import words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
@@ -21,7 +22,14 @@ def table(asked: Asked) -> Table:
     method = (
         "Passages of memories, instructions and skills in what the agent wrote: a session's first "
         "by each channel. Pull: the agent fetched it. Push: it was delivered. User: typed, pasted "
-        "or mentioned, which is no return. Unexplained: no delivery is on record. A paraphrase is "
-        "missed, and reuse is not benefit."
+        "or mentioned, which is no return. Unexplained: no delivery is on record, in a version "
+        "that could have pushed it unrecorded. A paraphrase is missed, and reuse is not benefit."
     )
-    return Table(reuse(asked.holdings.scope), columns, method)
+    scope = asked.holdings.scope
+    return Table(reuse(scope), columns, method, unknown_reuse(scope))
+
+
+def unknown_reuse(scope: Scope) -> list[str]:
+    sessions = unmatched_sessions(scope)
+    said = f"! Reuse is unknown in {words.count(sessions, 'session')}. Run: gauged doctor"
+    return [said] if sessions else []

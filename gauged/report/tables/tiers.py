@@ -36,7 +36,8 @@ def table(asked: Asked) -> Table:
         "the projects' other Markdown, "
         "from today's disk. T3: memory servers named in config.toml. "
         "For those three, access is the "
-        "tokens of one fetch. + edits also counts reads that only prepared an edit."
+        "tokens of one fetch. Returned is a share of the objects, and tokens cover only those "
+        "whose text is on record. + edits also counts reads that only prepared an edit."
     )
     policies = {page.mode: page.policies for page in pages}
     return Table(
