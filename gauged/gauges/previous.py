@@ -10,6 +10,7 @@ from gauged.gauges.contents import Contents
 from gauged.gauges.corpus import Corpus, corpus
 from gauged.gauges.memory import MemoryLedger
 from gauged.gauges.memory_week import written_in
+from gauged.gauges.spend import PeriodSpend, spend
 from gauged.gauges.starts import boot_tokens, starts
 from gauged.index.scope import Filter, Scope
 from gauged.window import moment_of
@@ -23,6 +24,7 @@ class Previous(Struct):
     """By mode."""
     memories_written: int
     memories_came_back: int
+    cost: PeriodSpend
 
 
 def previous(contents: Contents, memories: MemoryLedger, wanted: Filter) -> Previous | None:
@@ -42,4 +44,5 @@ def previous(contents: Contents, memories: MemoryLedger, wanted: Filter) -> Prev
         {mode: round(statistics.median(found)) for mode, found in sizes.items()},
         len(written_in(memories, scope)),
         sum(memories.came_back_in(row.path, scope.filter) for row in memories.rows),
+        spend(scope, contents.meter.prices, counted),
     )
