@@ -305,6 +305,17 @@ def test_tiers_count_objects_from_disk_and_never_pool_modes(world):
     assert "Eviction: unmeasured" in world.run("show", "tiers").out
 
 
+def test_residency_is_the_reports_share_of_boot_cost_with_forks_too(world):
+    parent = world.session().system("You help. " * 200, {"Read": "r"}).prompt("go").say("one")
+    world.track(parent.fork()).prompt("again").say("two").say("three")
+
+    residency = world.json("show", "tiers")["policies"]["interactive"][0]
+    report = world.json("report")
+    sent = sum(report["corpus"]["tokens"][n] for n in ("input", "cache_creation", "cache_read"))
+    assert residency["out_of"] == sent
+    assert residency["hits"] == report["boot"]["carried"]["of_input"]["hits"] > 0.9 * sent
+
+
 def test_tiers_that_no_session_recorded_are_unknown_and_not_zero(world):
     session = world.session(version="2.1.87").prompt("go")
     session.delegate("look around", "Explore").say("found it")

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from gauged.facts import INSTRUCTION_KINDS, UNKNOWN, Kind
 from gauged.gauges import reads, stores, workspace
+from gauged.gauges.boot_cost import carriage
 from gauged.gauges.compaction import compactions
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.memory import MemoryLedger
@@ -63,6 +64,7 @@ class _Survey:
         self.mode = str(holdings.scope.filter.mode)
         self._holdings, self._texts = holdings, texts
         self._tracking = tracking_of(holdings.stores)
+        self._use = Use(holdings)
         self._rows = holdings.scope.rows
         self._ledger = MemoryLedger(holdings, texts, now_ms)
         self._model = holdings.boots[-1].model if holdings.boots else None
@@ -114,7 +116,7 @@ class _Survey:
             for row in self._ledger.rows
             if row.later_sessions and row.is_rated and not self._texts.by_path[row.path].is_index
         ]
-        skills = [row for row in Use(holdings).rows() if row.kind == Kind.SKILL and row.offered]
+        skills = [row for row in self._use.rows() if row.kind == Kind.SKILL and row.offered]
         back = [row.came_back for row in memories]
         edited = sum(bool(b or row.edit_reads) for b, row in zip(back, memories, strict=True))
         used, objects = sum(row.used > 0 for row in skills), len(memories) + len(skills)
@@ -162,21 +164,8 @@ class _Survey:
         return TierRow("T3", "memory servers", self.mode, returned, returned, access, *sizes)
 
     def policies(self) -> Iterator[tuple[str, str, int, int]]:
-        starts = [
-            boot for boot in self._holdings.boots if boot.first_tokens and boot.cause != "fork"
-        ]
-        said = self._holdings.said_tokens
-        booted = (
-            max(0, (b.first_tokens or 0) - said(b.conversation, b.model)) * b.requests
-            for b in starts
-        )
-        carried = sum(boot.carried_tokens for boot in starts)
-        yield (
-            "residency",
-            "carried tokens were boot context, forks aside",
-            min(carried, round(sum(booted))),
-            carried,
-        )
+        booted = carriage(self._holdings, self._use).of_input
+        yield "residency", "input tokens were boot context", booted.hits, booted.out_of
         led = next((causes.led for causes in reads.causes(self._holdings.scope)), rate(0, 0))
         yield "paging", "reads followed a pointer, edits aside", led.hits, led.out_of
         back = next((returns.by_any_route for returns in self._ledger.returns()), rate(0, 0))
