@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from gauged.facts import INSTRUCTION_KINDS, UNKNOWN, Kind
 from gauged.gauges import reads, stores, workspace
+from gauged.gauges.boot_cost import carriage
 from gauged.gauges.compaction import compactions
 from gauged.gauges.holdings import Holdings
 from gauged.gauges.memory import MemoryLedger
@@ -15,9 +16,9 @@ from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.reading import Rate, rate
 from gauged.gauges.staleness import staleness
 from gauged.gauges.use import Use
-from gauged.harness.memory import Subjects
 from gauged.harness.projects import own_copy
 from gauged.index.scope import within
+from gauged.ingest.tracking import tracking_of
 
 
 class TierRow(Struct):
@@ -62,6 +63,8 @@ class _Survey:
     def __init__(self, holdings: Holdings, texts: MemoryTexts, now_ms: int) -> None:
         self.mode = str(holdings.scope.filter.mode)
         self._holdings, self._texts = holdings, texts
+        self._tracking = tracking_of(holdings.stores)
+        self._use = Use(holdings)
         self._rows = holdings.scope.rows
         self._ledger = MemoryLedger(holdings, texts, now_ms)
         self._model = holdings.boots[-1].model if holdings.boots else None
@@ -84,7 +87,7 @@ class _Survey:
         holdings = self._holdings
         echoed = self._rows(f"SELECT t.name, via FROM {within('echoes')} AND channel != 'user'")
         names = {name for row in echoed for name in row}
-        returned = rate(sum(path in names for path in self._resident), len(self._resident))
+        returned = rate(len(self._resident_among(names)), len(self._resident))
         known = [boot for boot in holdings.boots if boot.evidence != UNKNOWN and boot.requests]
         carried = sum(
             cost.total for e, cost in holdings.carried.items() if e.path in self._resident
@@ -97,10 +100,23 @@ class _Survey:
             row.access_tokens = round(carried / sum(boot.requests for boot in known))
         return row
 
+    def _resident_among(self, names: set[str]) -> set[str]:
+        """A memory index is followed under its archived name, which may not be the loaded one."""
+        trees = [tree for (tree,) in self._rows("SELECT DISTINCT tree FROM scope")]
+        return {
+            path
+            for path in self._resident
+            if any(self._tracking.subjects(tree).name_of(path) in names for tree in trees)
+        }
+
     def pointed_to(self) -> TierRow:
         holdings = self._holdings
-        memories = [row for row in self._ledger.rows if row.later_sessions]
-        skills = [row for row in Use(holdings).rows() if row.kind == Kind.SKILL and row.offered]
+        memories = [
+            row
+            for row in self._ledger.rows
+            if row.later_sessions and row.is_rated and not self._texts.by_path[row.path].is_index
+        ]
+        skills = [row for row in self._use.rows() if row.kind == Kind.SKILL and row.offered]
         back = [row.came_back for row in memories]
         edited = sum(bool(b or row.edit_reads) for b, row in zip(back, memories, strict=True))
         used, objects = sum(row.used > 0 for row in skills), len(memories) + len(skills)
@@ -123,7 +139,7 @@ class _Survey:
         notes: dict[str, int] = {}
         for (project,) in self._rows("SELECT DISTINCT project FROM scope WHERE project NOT NULL"):
             notes |= workspace.notes_in(project)
-        is_followed = Subjects(None, ()).of
+        is_followed = self._tracking.subjects(None).of
         notes = {p: n for p, n in notes.items() if p not in self._resident and not is_followed(p)}
         read: dict[str, bool] = {}
         for _, path, edit, _, project, cwd in self._reads:
@@ -148,21 +164,8 @@ class _Survey:
         return TierRow("T3", "memory servers", self.mode, returned, returned, access, *sizes)
 
     def policies(self) -> Iterator[tuple[str, str, int, int]]:
-        starts = [
-            boot for boot in self._holdings.boots if boot.first_tokens and boot.cause != "fork"
-        ]
-        said = self._holdings.said_tokens
-        booted = (
-            max(0, (b.first_tokens or 0) - said(b.conversation, b.model)) * b.requests
-            for b in starts
-        )
-        carried = sum(boot.carried_tokens for boot in starts)
-        yield (
-            "residency",
-            "carried tokens were boot context",
-            min(carried, round(sum(booted))),
-            carried,
-        )
+        booted = carriage(self._holdings, self._use).of_input
+        yield "residency", "input tokens were boot context", booted.hits, booted.out_of
         led = next((causes.led for causes in reads.causes(self._holdings.scope)), rate(0, 0))
         yield "paging", "reads followed a pointer, edits aside", led.hits, led.out_of
         back = next((returns.by_any_route for returns in self._ledger.returns()), rate(0, 0))
