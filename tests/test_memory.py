@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.test_reuse import OTHER, QUOTE, memory
+from tests.test_reuse import OTHER, QUOTE, UNRECORDED, memory
 from tests.world import put
 
 
@@ -16,6 +16,7 @@ def ledger(world, *options):
 
 def test_a_file_that_was_never_archived_has_its_versions_from_the_transcripts(world):
     path = world.memory / "gone.md"
+    world.memory.mkdir(parents=True)
     writer = world.session(days_ago=20).write(path, "one")
     editor = world.session(days_ago=15).read(path, "one").edit(path, "one", "one two")
     world.session(days_ago=12).read(path, "one two three")
@@ -145,7 +146,7 @@ def test_a_memory_folder_elsewhere_is_archived_and_followed(world, where):
 
 def test_a_worktree_shares_its_repositorys_memory(world):
     memory(world)
-    world.session(world.project / ".claude/worktrees/fix").say(QUOTE)
+    world.session(world.project / ".claude/worktrees/fix", version=UNRECORDED).say(QUOTE)
 
     row = ledger(world, "--project", "app")["deploy.md"]
     assert (row["later_sessions"], row["reuse"]["unexplained"]) == (1, 1)
@@ -241,6 +242,13 @@ def test_compaction_counts_only_unchanged_files_as_read_again(world):
     assert "1 unchanged file read again" in world.run("report").out
 
 
+def test_what_a_compaction_dropped_is_unknown_if_the_transcript_begins_with_it(world):
+    world.session().compact().read("/a").say("done")
+
+    (row,) = world.rows("compaction")
+    assert (row["files_dropped"], row["read_again"]) == (None, None)
+
+
 def test_window_waste_is_a_share_of_what_requests_carried(world):
     session = world.session().system("You help.", {"Read": "r", "Edit": "e", "Idle": "go " * 100})
     session.prompt("go").read("/a", "a" * 998).read("/a", "a" * 998).read("/b", "b" * 498)
@@ -295,6 +303,17 @@ def test_tiers_count_objects_from_disk_and_never_pool_modes(world):
         "validation",
     ]
     assert "Eviction: unmeasured" in world.run("show", "tiers").out
+
+
+def test_residency_is_the_reports_share_of_boot_cost_with_forks_too(world):
+    parent = world.session().system("You help. " * 200, {"Read": "r"}).prompt("go").say("one")
+    world.track(parent.fork()).prompt("again").say("two").say("three")
+
+    residency = world.json("show", "tiers")["policies"]["interactive"][0]
+    report = world.json("report")
+    sent = sum(report["corpus"]["tokens"][n] for n in ("input", "cache_creation", "cache_read"))
+    assert residency["out_of"] == sent
+    assert residency["hits"] == report["boot"]["carried"]["of_input"]["hits"] > 0.9 * sent
 
 
 def test_tiers_that_no_session_recorded_are_unknown_and_not_zero(world):

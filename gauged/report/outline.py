@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gauged.gauges.boot_cost import BootCost, Part
 from gauged.gauges.markers import Marker
-from gauged.report import advice, words
+from gauged.report import advice, costs, words
 from gauged.report.model import Report
 from gauged.report.words import against, count, short
 
@@ -32,7 +32,7 @@ def title(report: Report) -> str:
 
 def sections(report: Report) -> list[Section]:
     is_active = report.corpus.sessions or report.corpus.requests
-    parts = (_sessions, _boot, _memory) if is_active else (_nothing,)
+    parts = (_sessions, _cost, _boot, _boot_cost, _memory) if is_active else (_nothing,)
     found = [
         part(report) for part in (*parts, _advice, _changes, _research, _archive, _evidence, _notes)
     ]
@@ -79,6 +79,12 @@ def _sessions(report: Report) -> Iterator[Section]:
     yield Section("Sessions", [where, ", ".join(filter(None, work))])
 
 
+def _cost(report: Report) -> Iterator[Section]:
+    before = report.previous.cost if report.previous else None
+    if report.corpus.requests:
+        yield Section("Cost", [*costs.of_period(report.cost, before, report.corpus)])
+
+
 def _boot(report: Report) -> Iterator[Section]:
     boot = report.boot
     if not boot.by_mode:
@@ -103,24 +109,25 @@ def _boot(report: Report) -> Iterator[Section]:
     ]
     blocks += [Alert(f"{'; '.join(filter(None, faults))}.")] * any(faults)
     yield Section("Boot", blocks)
-    loaded, idle = boot.carried.loaded, boot.carried.never_used
-    if loaded.total:
-        never = f"; {words.percent(idle.total / loaded.total)} for things never used"
-        yield Section("Boot cost", [words.cost(loaded) + never * bool(idle.total)])
+
+
+def _boot_cost(report: Report) -> Iterator[Section]:
+    yield Section("Boot cost", [*costs.of_boots(report.boot.carried)])
 
 
 def _parts(cost: BootCost, used: str) -> Grid:
     def row(part: Part) -> list[str]:
-        partly = f" ({part.sessions:,} known)" * (part.sessions < cost.sessions)
+        partly = f" (known in {part.sessions:,})" * (part.sessions < cost.sessions)
         judged = [short(part.unused_tokens), words.fraction(part.used)] if part.used else ["", ""]
         return [part.name + partly, short(part.tokens) + "+" * (not part.is_whole), *judged]
 
     parts = sorted((part for part in cost.parts if part.tokens), key=lambda p: -(p.tokens or 0))
-    small = sum((part.tokens or 0) * part.sessions for part in parts[_PARTS:]) / cost.sessions
+    small = sum(part.tokens or 0 for part in parts[_PARTS:])
     rest = cost.unattributed_tokens + small
     label = "other and not attributed" if small else "not attributed"
+    mean = f"mean of {count(cost.sessions, 'start')}: {short(cost.mean_tokens)}"
     return [
-        [f"mean of {count(cost.sessions, 'start')}", "tokens", "unused", used],
+        [mean, "tokens", "unused", used],
         *map(row, parts[:_PARTS]),
         [label if rest >= 0 else "estimates too high by", short(abs(rest)), "", ""],
     ]
@@ -137,14 +144,20 @@ def _memory(report: Report) -> Iterator[Section]:
         back = f"{memory.came_back:,} came back" + against(
             memory.came_back, before.memories_came_back if before else None
         )
+        written += f", {memory.changed:,} changed" * bool(memory.changed)
+        how += f"; {memory.times_back:,} returns in all" * (memory.times_back > memory.came_back)
         lives = [
             f"{memory.never_returned:,} never returned" * bool(memory.never_returned),
             f"{memory.too_new:,} too new to judge" * bool(memory.too_new),
+            f"{memory.deleted:,} deleted" * bool(memory.deleted),
         ]
         blocks: list[str | Grid] = [f"{written}; {back}" + f": {how}" * bool(how)]
         blocks += [f"Of {count(memory.files, 'file')}: {', '.join(filter(None, lives))}"] * any(
             lives
         )
+        if memory.unseen:
+            unseen = count(memory.unseen, "file")
+            blocks.append(f"{unseen} known only from transcripts: the folder was never seen")
         blocks += [
             Alert(
                 f"{words.memory_name(cut.path)}: {count(len(cut.entries), 'entry', 'entries')} "
