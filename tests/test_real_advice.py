@@ -227,8 +227,9 @@ def test_a_server_that_is_used_for_its_prompts_or_resources_goes_on_serving_them
     asking, reading = servers
 
     def served():
-        prompts = (f"/mcp__{asking}__summary", f"read @{reading}:notes://page")
-        return markers("".join(text_of(claude.run(prompt).requests[0]) for prompt in prompts))
+        read = call("ReadMcpResourceTool", server=reading, uri="notes://page")
+        runs = claude.run(f"/mcp__{asking}__summary"), claude.run("read it", read)
+        return markers("".join(text_of(run.requests[-1]) for run in runs))
 
     assert served() >= {"mcp-prompt", "mcp-resource"}
     (row,) = [r for r in world.json("advise")["rows"] if r["items"][0]["kind"] == "mcp_server"]
