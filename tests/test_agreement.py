@@ -104,7 +104,11 @@ def assert_one_answer_on_use(world, report):
     assert total(skills["never_used"]["carried"]) == pytest.approx(total(never), abs=2 * len(rows))
     assert all(rows[row["name"]] == row for row in report["top_skills"])
     for name in rows.keys() & set(LISTED):
-        assert rows[name] in world.json("why", f"skill:{name}", "--all")["rows"]
+        why, row = world.json("why", f"skill:{name}", "--all"), rows[name]
+        figures = {figure["name"]: figure["value"] for figure in why["figures"]}
+        assert (why["tokens"], why["carried"]) == (row["tokens"], row["carried"])
+        assert figures["Sessions offered"] == row["offered"]
+        assert figures["Calls by the model"] == row["invoked"]
     advice = world.json("advise")["rows"]
     assert advice == report["advice"]["rows"]
     advised = [item for row in advice for item in row["items"] if item["kind"] == "skill"]
