@@ -22,6 +22,7 @@ def test_an_index_that_holds_all_the_memory_has_a_row(world):
     (row,) = world.rows("memory")
     assert (row["path"], row["written_by"]) == (str(index), writer.id)
     assert (row["reuse"]["unexplained"], row["status"]) == (1, "returned")
+    assert world.json("why", "MEMORY.md")["memory"]["returns"] == 1
     assert "app/MEMORY.md" in world.run("show", "memory").out
     assert "1 written; 1 came back" in world.run("report").out
 
@@ -102,6 +103,7 @@ def test_a_session_is_one_return_in_every_view(world):
 
     assert ledger(world)["deploy.md"]["returns"] == 3
     assert world.json("why", "deploy.md")["memory"]["returns"] == 3
+    assert "3 returns" in world.run("why", "deploy.md").out
     assert (summary(world)["came_back"], summary(world)["times_back"]) == (1, 3)
     assert summary(world, "--session", sessions[0].id)["times_back"] == 1
     page = world.run("report", "--format", "html").out

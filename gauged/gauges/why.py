@@ -180,7 +180,7 @@ class Inquiry:
         ]
         tokens, carried = (same[0].tokens, same[0].carried) if same else (None, None)
         why = Why(*subject, self._versions(subject), figures, tokens, carried, [])
-        if subject.kind == Kind.MEMORY and subject.path in texts.by_path:
+        if subject.path in texts.by_path:
             ledger = MemoryLedger(self._holdings, texts, self._now_ms)
             why.memory = next((row for row in ledger.rows if row.path == subject.path), None)
         if why.memory:

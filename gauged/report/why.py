@@ -66,6 +66,9 @@ def summary(why: Why) -> Iterator[str]:
         later = words.count(memory.later_sessions, "later session")
         index = _INDEX.get(memory.index or "", "")
         yield f"Status: {memory.status}, after {later} that could have used it. {index}{deleted}"
+        yield f"{words.count(memory.returns, 'return')}: sessions that read it or reused its words."
+        if memory.exists is None:
+            yield "Its folder was never seen, so whether it still exists or is listed is unknown."
 
 
 def value(figure: Figure) -> str:
