@@ -49,6 +49,17 @@ def make_private_folders(folder: str | Path) -> None:
             os.mkdir(folder, 0o700)
 
 
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
 @contextlib.contextmanager
 def locked(path: Path, when_busy: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold an exclusive lock. If another holds it, call `when_busy` (which may raise), and wait."""

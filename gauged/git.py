@@ -1,11 +1,23 @@
 """Asking git about a repository."""
 
+import logging
 import os
 import subprocess
+import time
+
+_PATIENCE_S = 4
+_HISTORY_PATIENCE_S = 30
+_WALKS_HISTORY = ("log", "rev-list")
+_REST_S = 60
+_timeouts: list[float] = []
+"""When git last failed to answer. Waiting again for each of many projects would stall a command."""
 
 
 def ask(folder: str, *arguments: str) -> bytes | None:
-    """None if git is missing, or has no answer."""
+    """None if git is missing, hangs, or has no answer."""
+    if _timeouts and time.monotonic() - _timeouts[-1] < _REST_S:
+        return None
+    patience_s = _HISTORY_PATIENCE_S if arguments[0] in _WALKS_HISTORY else _PATIENCE_S
     # A repository's config can name a program for git to run as its file monitor.
     command = ["git", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
     # A partial clone must not go to the network, nor a git hook's variables name another clone.
@@ -17,9 +29,17 @@ def ask(folder: str, *arguments: str) -> bytes | None:
             env=environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=30,
+            timeout=patience_s,
             check=True,
         )
+    except subprocess.TimeoutExpired:
+        _timeouts[:] = [time.monotonic()]
+        logging.getLogger(__name__).warning(
+            "Warning: git did not answer within %d s in %r. Going on without it.",
+            patience_s,
+            folder,
+        )
+        return None
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     return done.stdout

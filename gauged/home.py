@@ -1,6 +1,8 @@
 """The data folder: where each thing in it lives, and which format it has."""
 
+import contextlib
 import os
+import shlex
 from pathlib import Path
 
 from gauged.disk import write_atomically
@@ -31,6 +33,7 @@ class Home:
         self.run = path / "run"
         self.forgetting = self.run / "forget.unfinished"
         self.shown_advice = self.run / "advice.json"
+        self.last_pass = self.run / "daemon.pass"
         self.metrics = self.run / "metrics.json"
         self.socket = self.run / "daemon.sock"
 
@@ -49,6 +52,7 @@ class Home:
 
     def prepare(self) -> None:
         """Create what is missing, owner-only. Refuse a format that this version cannot read."""
+        self._check_owner()
         self.check_format()
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -64,6 +68,37 @@ class Home:
                 f"Cannot use {self.path} as the data folder: {error.strerror}. "
                 "Make it a folder that you can write to, or point GAUGED_HOME at another."
             ) from error
+
+    def foreign(self, path: object) -> str | None:
+        """What to do about a file in the data folder that another user made. None if it is not."""
+        if not (isinstance(path, str | Path) and Path(path).is_relative_to(self.path)):
+            return None
+        for there in (Path(path), *Path(path).parents):
+            with contextlib.suppress(OSError):
+                if there.stat().st_uid == os.geteuid() or not there.is_relative_to(self.path):
+                    return None
+                fix = shlex.join(["sudo", "chown", "-R", str(os.geteuid()), str(self.path)])
+                return (
+                    f"{there} belongs to another user, perhaps because gauged was run with sudo. "
+                    f"Nothing is lost. Run: {fix}"
+                )
+        return None
+
+    def _check_owner(self) -> None:
+        """What root writes here is owner-only, so the folder's own user could not read it."""
+        if os.geteuid() == 0:
+            user = Path(os.path.expanduser("~"))
+            is_new = not self.path.exists() and self.path.is_relative_to(user)
+            owned = user if is_new else self.path
+            if owned.exists() and (owner := owned.stat().st_uid):
+                raise GaugedError(
+                    f"{owned} belongs to user {owner}, who could not read what root writes there. "
+                    "Nothing was changed. Run gauged as that user."
+                )
+            return
+        for path in (*self.path.glob("*.db*"), *self.path.glob("run/*.lock")):
+            if not os.access(path, os.R_OK) and (cause := self.foreign(path)):
+                raise GaugedError(cause)
 
     def check_format(self) -> None:
         try:

@@ -1,17 +1,13 @@
-"""The user's config.toml, laid over what ships in `config/`."""
+"""What config.toml can set, laid over what ships in `config/`."""
 
 import functools
 import re
 import tomllib
 from importlib import resources
-from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct, field
-
-from gauged.errors import GaugedError
-from gauged.text import encoding_of
 
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
 # What providers put around a model's name: a region, a date, a version, a context size.
@@ -66,17 +62,6 @@ class Settings(Struct, forbid_unknown_fields=True):
         """Never a similar model's: a wrong price is worse than none."""
         plain = _DECORATION.sub("", model or "")
         return self.prices.get(model or "") or self.prices.get(plain) or _list_prices().get(plain)
-
-
-def load(path: Path) -> Settings:
-    try:
-        data = path.read_bytes()
-        return msgspec.convert(tomllib.loads(data.decode(encoding_of(data))), Settings)
-    except FileNotFoundError:
-        return Settings()
-    except (ValueError, RecursionError) as error:
-        cause = toml_fault(error)
-    raise GaugedError(f"{path} cannot be used: {cause}. Fix it and run the command again.")
 
 
 def toml_fault(error: Exception) -> str:

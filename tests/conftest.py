@@ -21,6 +21,8 @@ def world(tmp_path, monkeypatch):
         "CLAUDE_CONFIG_DIR",
         "CODEX_HOME",
         "GAUGED_TEAM_URL",
+        "WSL_DISTRO_NAME",
+        "WSL_INTEROP",
         "XDG_CONFIG_HOME",
         "XDG_DATA_HOME",
         "PYTHONDONTWRITEBYTECODE",

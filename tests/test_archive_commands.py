@@ -377,7 +377,7 @@ class TestForget:
         assert world.corpus()["sessions"] == 2
 
         put(world.home.config, "[archive]\nretention_days = 90")
-        assert "retention_days" in world.run("sync").err
+        assert "retention_days" in world.run("archive", "expire", "--yes").out
         assert (world.corpus()["sessions"], holders_of(world, SECRET)) == (1, [])
         assert world.archived(path) == path.read_bytes()
         old.at = world.session().at

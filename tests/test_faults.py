@@ -347,22 +347,3 @@ def test_config_and_frontmatter_as_windows_saves_them(world, encoding):
 
     assert channels(world) == {"unexplained": 1}
     assert "2 later sessions" in world.json("show", "memory")["method"]
-
-
-@pytest.mark.parametrize(
-    ("config", "cause"),
-    [
-        ("[archive]\nretention_days = 0", "archive.retention_days"),
-        ("[archive]\nexlude = []", "exlude"),
-        ('[archive]\nexclude = "app"', "archive.exclude"),
-        ('[archive]\nexclude = [""]', "archive.exclude"),
-        ('[archive]\nexclude = ["C:\\Users"]', "single quotes"),
-        ("[archive\n", "line 1"),
-        (b"# caf\xe9", "UTF-8"),
-    ],
-)
-def test_a_bad_config_names_the_cause(world, config, cause):
-    put(world.home.config, config)
-
-    assert cause in world.fail("report")
-    assert cause in world.findings("fail")

@@ -25,10 +25,11 @@ from gauged.text import clean, printable
 
 @click.group()
 def archive() -> None:
-    """List, verify, restore or forget what is archived."""
+    """List, verify, restore, forget or expire what is archived."""
 
 
 archive.add_command(forget.forget)
+archive.add_command(forget.expire)
 
 
 @archive.command("list")
@@ -141,10 +142,10 @@ def restore(
     def question(synced: Synced) -> tuple[list[str], list[tuple[str, str]], int]:
         names = [find_session(synced.db, clean(typed)) for typed in sessions]
         files = files_to_restore(synced.db, synced.stores, names, generation, into_one=bool(to))
-        outcomes = []
+        outcomes, trees = [], synced.stores.trees
         with console.Terminal().progress("Restoring", len(files)) as advance:
             for file in files:
-                tree = layout.tree_in(layout.as_root(to), file.tree) if to else file.tree
+                tree = trees.place_in(layout.as_root(to), file.tree) if to else file.tree
                 outcomes.append(restoring.restore(synced.stores.archive, file, tree))
                 advance(1)
         rewritten = (file.is_rewritten_transcript for file in files)

@@ -9,7 +9,7 @@ import click
 import msgspec
 from click.core import ParameterSource
 
-from gauged import clock, settings
+from gauged import clock, config_file
 from gauged.cli import console, options
 from gauged.errors import GaugedError
 from gauged.experiments.documents import plan as documents_plan
@@ -146,7 +146,7 @@ def _refuse_typed(names: dict[str, Any]) -> None:
 
 def _run(trial: Trial, terms: _Terms, yes: bool, output: str) -> bool:
     """Whether there is now a result to give."""
-    ahead = outlook(trial, settings.load(Home.locate().config))
+    ahead = outlook(trial, config_file.load(Home.locate().config).settings)
     budget = terms.budget or trial.plan.budget_usd or ahead.default_budget
     plan = c34_plan.as_text(trial, ahead, budget, console.page()._replace(colour=False))
     if terms.dry_run:

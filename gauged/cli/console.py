@@ -27,11 +27,11 @@ def print_json(**fields: object) -> None:
     print(as_json({"schema_version": SCHEMA_VERSION, **fields}))
 
 
-def print_table(table: Table, output: str, **fields: object) -> None:
+def print_table(table: Table, output: str, *, redacted: bool = False, **fields: object) -> None:
     if output == "json":
         print_json(**fields, method=table.method, rows=table.rows, **(table.extra or {}))
     elif output == "csv":
-        rows = as_csv(table).split("\r\n")
+        rows = (as_csv(table, redacted=True) if redacted else as_csv(table)).split("\r\n")
         sys.stdout.write("\r\n".join(map(printable, rows) if sys.stdout.isatty() else rows))
     else:
         print(as_text(table, page()))

@@ -10,7 +10,6 @@ import click
 from gauged.cli import console, options
 from gauged.cli.source import history
 from gauged.daemon import loopback
-from gauged.ingest.sync import sync
 
 
 @click.command()
@@ -36,9 +35,8 @@ def dashboard(port: int, no_open: bool, demo: bool) -> None:
     with (
         contextlib.suppress(KeyboardInterrupt),
         loopback.listen(port) as listener,
-        history(demo=demo) as (home, roots, hearer),
+        history(demo=demo) as ask,
     ):
-        ask = functools.partial(sync, home, roots, hearer)
         ask(lambda _: None)
         served = Dashboard(listener, ask, demo=demo)
         print(served.url, flush=True)

@@ -12,14 +12,16 @@ from gauged.experiments.crossover import lifecycle
 from gauged.home import Home
 from gauged.index.scope import find_session
 from gauged.ingest import forget as forgetting
+from gauged.ingest import retention
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
 from gauged.report import words
 from gauged.report.words import count
 from gauged.text import clean, printable
-from gauged.window import parse_moment
+from gauged.window import DAY_MS, moment_of, parse_moment
 
 _SHOWN = 10
+_STILL_HELD = "Claude Code's own files still hold it. To be rid of it, delete or edit these:"
 
 
 @click.command()
@@ -42,38 +44,78 @@ def forget(
     """Remove sessions, a project or all before a date, for good.
 
     Shows what would go and asks first. No later sync brings it back. Claude Code's own files are
-    not touched.
+    not touched, and those that still hold it are named.
     """
     typed = [*sessions, *more]
     if not (typed or project or before) or "" in (*typed, project):
         raise GaugedError("Say what to forget: sessions by id, --project NAME or --before DATE.")
     before_ms = None if before is None else parse_moment(before, datetime.now(UTC), "--before")
 
-    def question(synced: Synced) -> tuple[forgetting.Plan, str | None, list[int], list[str]]:
+    def question(synced: Synced) -> tuple[forgetting.Plan, list[str], list[str]]:
         names = [find_session(synced.db, clean(one)) for one in typed]
         found = project and forgetting.find_project(synced.db, synced.stores, clean(project))
         plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
         strays = list(map(clean, verify.survey(synced.stores.archive).strays))
-        return plan, found, lifecycle.naming(synced.stores.ledger, plan.project), strays
+        experiments = lifecycle.naming(synced.stores.ledger, plan.project)
+        held = forgetting.still_held(synced.db, synced.stores, plan)
+        return plan, [*_preview(plan, found, experiments, strays)], held
 
-    plan, found_project, experiments, strays = ask(question)
+    plan, preview, held = ask(question)
     if not (plan.sessions or plan.files):
         print("Nothing fits, so there is nothing to forget.")
         return
-    print("\n".join(map(printable, _preview(plan, found_project, experiments, strays))), flush=True)
-    if dry_run or not (yes or console.confirm("Forget this for good?")):
-        console.tell("Nothing was changed.")
+    still = [*_listed(_STILL_HELD, held)]
+    if not _agreed([*preview, *still] if dry_run else preview, dry_run=dry_run, yes=yes):
         return
     home = Home.locate()
     with open_stores(home) as stores, disk.locked(home.lock("index")):
         lifecycle.forget(stores, plan.project, clock.now_ms())
         forgetting.forget(stores, plan)
     ask(lambda _: None)
-    print("Forgotten.")
+    print("\n".join(map(printable, ["Forgotten.", *still])))
     if plan.project:
         console.tell(
             f"Its new sessions will be archived. To stop that, exclude it in {home.config}."
         )
+
+
+@click.command()
+@options.dry_run
+@options.yes
+def expire(dry_run: bool, yes: bool) -> None:
+    """Forget what is past your retention, which waits for this yes.
+
+    That is the first expiry, and any after a shorter retention, after a jump of the clock, or of
+    unusually many sessions. The others follow by themselves.
+    """
+    now_ms = clock.now_ms()
+    overdue = ask(lambda synced: retention.due(synced.db, synced.stores, now_ms))
+    home = Home.locate()
+    if overdue is None:
+        print(f"Nothing is more than a day past retention_days, as {home.config} has it.")
+        return
+    cutoff = words.day(moment_of(now_ms - overdue.days * DAY_MS))
+    today = words.day(moment_of(now_ms))
+    heading = f"{overdue.described()}: those that ended before {cutoff}. Today is {today}."
+    if _agreed([heading, *_preview(overdue.plan, None, [], [])], dry_run=dry_run, yes=yes):
+        with open_stores(home) as stores, disk.locked(home.lock("index")):
+            retention.expire(stores, overdue, now_ms)
+        ask(lambda _: None)
+        print("Forgotten. Routine expiry now goes on by itself.")
+
+
+def _agreed(preview: list[str], *, dry_run: bool, yes: bool) -> bool:
+    print("\n".join(map(printable, preview)), flush=True)
+    if dry_run or not (yes or console.confirm("Forget this for good?")):
+        console.tell("Nothing was changed.")
+        return False
+    return True
+
+
+def _listed(heading: str, names: list[str]) -> Iterator[str]:
+    if names:
+        yield heading
+        yield from (f"  {name}" for name in names)
 
 
 def _preview(
@@ -98,4 +140,4 @@ def _preview(
         ("These memories stay, though what goes wrote or shared them:", plan.memories),
         ("These damaged copies name no session and stay. Delete them by hand:", strays),
     ):
-        yield from [heading, *(f"  {name}" for name in names)] if names else ()
+        yield from _listed(heading, names)

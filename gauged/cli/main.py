@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import errno
 import gc
+import importlib.util
 import io
 import os
 import sqlite3
@@ -14,7 +15,6 @@ import click
 import gauged
 from gauged.cli.lazy import LazyGroup
 from gauged.errors import GaugedError
-from gauged.home import Home
 
 _MODULES = {
     "install": "install",
@@ -35,6 +35,14 @@ _MODULES = {
     "uninstall": "install",
 }
 _NO_ROOM_BYTES = 1 << 20
+_NO_WINDOWS = (
+    "Native Windows is not supported. Install gauged in WSL, where it can read your Windows "
+    "history too."
+)
+_NO_MEMORY = (
+    "There is not enough memory, perhaps for a very long transcript line. What was archived is "
+    "safe. Run the command again with more."
+)
 
 
 @click.group(
@@ -49,15 +57,40 @@ def _gauged() -> None:
 
 
 def main() -> None:
+    if importlib.util.find_spec("fcntl") is None:
+        sys.exit(f"gauged: {_NO_WINDOWS}")
     os.umask(0o077)
     # A report makes many objects and next to no cycles, and need not look for any as it exits.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    _prepare_output()
+    try:
+        _run()
+    except BrokenPipeError:
+        # Python flushes both again as it exits, and would complain.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        sys.exit(1)
+
+
+def _prepare_output() -> None:
+    """A stream that was closed before gauged began is None."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, io.StringIO())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _run() -> None:
     try:
-        _gauged(prog_name="gauged")
-    except (GaugedError, OSError, sqlite3.DatabaseError) as error:
+        try:
+            _gauged(prog_name="gauged")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except (GaugedError, OSError, MemoryError, sqlite3.DatabaseError) as error:
         from gauged.cli import console
 
         console.tell(f"gauged: {_explain(error)}")
@@ -67,6 +100,12 @@ def main() -> None:
 def _explain(error: Exception) -> str:
     if isinstance(error, GaugedError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return _NO_MEMORY
+    from gauged.home import Home
+
+    if isinstance(error, PermissionError) and (cause := Home.locate().foreign(error.filename)):
+        return cause
     is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
     # SQLite has several names for it.
     with contextlib.suppress(OSError):

@@ -33,4 +33,4 @@ def report(output: str, wanted: Filter, now: datetime, redact: bool, demo: bool)
             return text.render(built, console.page())
         return table.as_json(built) if output == "json" else markdown.render(built)
 
-    print(ask(question, demo=demo))
+    print(ask(question, demo=demo, shows_findings=True))

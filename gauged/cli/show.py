@@ -86,4 +86,4 @@ def show(
     title = f"{table.title or name.capitalize()}: {selection.described()}"
     hint = " For all history, add --all." if selection.since or selection.until else ""
     table = table._replace(title=title + " (DEMO, generated data)" * demo, empty=table.empty + hint)
-    console.print_table(table, output, demo=demo, selection=selection)
+    console.print_table(table, output, redacted=redact, demo=demo, selection=selection)

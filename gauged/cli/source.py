@@ -1,10 +1,12 @@
 """Which history a question is put to: the user's, or a generated one."""
 
 import contextlib
+import functools
 import tempfile
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Protocol
 
 from gauged.cli.console import Terminal
 from gauged.harness import layout
@@ -13,20 +15,34 @@ from gauged.ingest.listener import Listener
 from gauged.ingest.sync import Answer, Synced, sync
 
 
+class Asker(Protocol):
+    def __call__(self, question: Callable[[Synced], Answer], /) -> Answer: ...
+
+
 @contextlib.contextmanager
-def history(*, demo: bool) -> Iterator[tuple[Home, list[Path], Listener]]:
-    """The data folder, the config folders to look in, and who hears of the work."""
+def history(*, demo: bool) -> Iterator[Asker]:
+    """What to put questions to. Each one syncs first."""
     if not demo:
-        yield Home.locate(), [layout.current_root()], Terminal()
+        roots = [layout.current_root()]
+        yield functools.partial(sync, Home.locate(), roots, Terminal(), discovering=True)
         return
     from gauged.demo.history import write_history
 
     with tempfile.TemporaryDirectory(prefix="gauged-demo-") as folder:
         root = Path(folder).resolve() / "claude"
         write_history(root, datetime.now(UTC))
-        yield Home(root.with_name("gauged")), [root], Listener()
+        yield functools.partial(sync, Home(root.with_name("gauged")), [root], Listener())
 
 
-def ask(question: Callable[[Synced], Answer], *, demo: bool = False) -> Answer:
-    with history(demo=demo) as (home, roots, listener):
-        return sync(home, roots, listener, question)
+def ask(
+    question: Callable[[Synced], Answer], *, demo: bool = False, shows_findings: bool = False
+) -> Answer:
+    """Mistakes in the config are warned of, unless the answer `shows_findings`, which has them."""
+
+    def warn_and_answer(synced: Synced) -> Answer:
+        for cause in [] if shows_findings else synced.stores.config_mistakes:
+            Terminal().warning(f"Part of {synced.stores.home.config} is ignored: {cause}.")
+        return question(synced)
+
+    with history(demo=demo) as asker:
+        return asker(warn_and_answer)

@@ -2,10 +2,13 @@ import os
 
 import click
 
+from gauged import clock
 from gauged.cli import console
-from gauged.harness import layout
+from gauged.gauges import health
+from gauged.harness import hosts, layout
 from gauged.home import Home
 from gauged.ingest import sync as ingest
+from gauged.report import words
 from gauged.report.words import count
 
 
@@ -15,12 +18,22 @@ from gauged.report.words import count
 def sync(rebuild: bool, background: bool) -> None:
     """Archive and index what is new.
 
-    Reports and the daemon do this by themselves.
+    Reports and the daemon do this by themselves. This and the daemon also forget what is past your
+    retention, where that is routine.
     """
     if background:
         os.nice(10)
     roots = [] if background else [layout.current_root()]
-    console.tell(ingest.sync(Home.locate(), roots, console.Terminal(), _finish, rebuild=rebuild))
+    done = ingest.sync(
+        Home.locate(),
+        roots,
+        console.Terminal(),
+        _finish,
+        rebuild=rebuild,
+        discovering=True,
+        expiring=True,
+    )
+    console.tell(done)
 
 
 def _finish(synced: ingest.Synced) -> str:
@@ -28,8 +41,14 @@ def _finish(synced: ingest.Synced) -> str:
         from gauged.report import readings
 
         readings.write(synced)
+    found = (
+        *health.of_config(synced.stores),
+        *health.of_expiry(synced.db, synced.stores, clock.now_ms()),
+    )
+    for finding in found:
+        console.Terminal().warning(words.finding(finding))
     return (
-        f"Looked in {', '.join(map(str, synced.roots))}: "
+        f"Looked in {', '.join(hosts.places(synced.roots))}: "
         f"{count(synced.checked_files, 'file')} checked, {count(synced.new_events, 'hook event')}, "
         f"{count(synced.read_sessions, 'session')} indexed, "
         f"{synced.matched_sessions:,} matched for reuse."

@@ -6,7 +6,7 @@ from uuid import UUID
 
 import click
 
-from gauged import settings
+from gauged import config_file
 from gauged.cli import console, options
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
@@ -224,7 +224,7 @@ def _item(typed: str) -> tuple[str, str]:
 
 def _address(url: str | None) -> str:
     home = Home.locate()
-    if address := url or settings.load(home.config).team.url:
+    if address := url or config_file.load(home.config).settings.team.url:
         return address.strip()
     raise GaugedError(
         "No team database is named. Set GAUGED_TEAM_URL to postgresql://USER@HOST/DATABASE, or put "

@@ -12,7 +12,7 @@ from fastapi import FastAPI, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 import gauged
-from gauged import clock, settings
+from gauged import clock, config_file
 from gauged.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.ledger import Event, Ledger
@@ -79,4 +79,4 @@ def _record(home: Home, body: bytes) -> list[Event]:
     at_ms = spool.time_of(home, envelope) or clock.now_ms()
     event = events.parse(envelope, at_ms)
     with contextlib.closing(Ledger(home)) as ledger:
-        return events.record(ledger, settings.load(home.config), [event])
+        return events.record(ledger, config_file.load(home.config).settings, [event])

@@ -39,13 +39,7 @@ def sole_daemon(home: Home) -> Iterator[None]:
 
 
 def is_running(home: Home) -> bool:
-    try:
-        with sole_daemon(home):
-            return False
-    except AlreadyRunningError:
-        return True
-    except FileNotFoundError:
-        return False
+    return disk.is_locked(home.lock("daemon"))
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """The daemon's working thread: archive at once, scan now and then, index when things are quiet."""
 
+import contextlib
 import os
 import subprocess
 import threading
@@ -14,9 +15,10 @@ from gauged.daemon import control
 from gauged.daemon.logs import LogListener
 from gauged.daemon.watcher import Changes, Watcher, release
 from gauged.evidence.ledger import Event
+from gauged.harness import hosts, layout
 from gauged.harness.payloads import Hooked
 from gauged.home import Home
-from gauged.ingest import collect, events
+from gauged.ingest import collect, discovery, events
 from gauged.ingest.stores import Stores, open_stores
 
 _TICK_S = 5.0
@@ -26,6 +28,12 @@ _SCAN_UNWATCHED_EVERY_S = 15.0
 _INDEX_AFTER_QUIET_S = 120.0
 _INDEX_AT_LATEST_S = 3600.0
 _FOLLOW_HINT_S = 600.0
+
+
+def _worth_watching(stores: Stores) -> list[str]:
+    """Claude Desktop's tasks are too many for a watch each, and are left to the scans."""
+    tasks = {layout.tree_of(root) for root in stores.ledger.roots() if hosts.is_task(root)}
+    return [tree for tree in stores.trees.all() if tree not in tasks]
 
 
 class Keeper(threading.Thread):
@@ -45,6 +53,7 @@ class Keeper(threading.Thread):
         """When the first and the last change since the last indexing came."""
         self._indexed_at: float | None = None
         self._indexer: subprocess.Popen[bytes] | None = None
+        self._noted: object = None
         self._hints: dict[str, float] = {}
 
     def status(self) -> dict[str, Any]:
@@ -73,6 +82,7 @@ class Keeper(threading.Thread):
                 if str(error) != self._error:
                     structlog.get_logger().exception("work_failed")
                 self._error, self._scanned_at = str(error), None
+                self._note_pass()
                 self._stopping.wait(_TICK_S)
         self._watcher.stop()
         if self._indexer:
@@ -88,9 +98,10 @@ class Keeper(threading.Thread):
                 last = self._stopping.is_set()
                 self._pass(stores)
                 self._error = None
+                self._note_pass()
                 if last:
                     return
-                self._index_if_due()
+                self._index_if_due(stores)
                 self._changes.wake.wait(_TICK_S)
                 stores_before = self._identities[2:]
                 if self._has_retired() or self._identities[2:] != stores_before:
@@ -101,12 +112,13 @@ class Keeper(threading.Thread):
 
     def _pass(self, stores: Stores) -> None:
         self.heard(events.drain(stores))
-        trees = collect.trees(stores.ledger)
         now = time.monotonic()
         every_s = _SCAN_UNWATCHED_EVERY_S if self._watcher.failures else _SCAN_EVERY_S
         due = self._scanned_at is None or now - self._scanned_at > every_s
         if due:
             self._watcher.retry()
+            discovery.discover(stores)
+        trees = _worth_watching(stores)
         if self._watcher.follow(trees) or due:
             if collect.collect(stores, self._listener):
                 self._changed()
@@ -120,6 +132,14 @@ class Keeper(threading.Thread):
         finally:
             release(sources)
 
+    def _note_pass(self) -> None:
+        """For reports, which must say if archiving has stopped. An idle pass writes nothing."""
+        state = (self._error, self._scanned_at, self._unindexed)
+        if state != self._noted:
+            self._noted = state
+            with contextlib.suppress(OSError):
+                self._home.last_pass.write_bytes(b"failing" if self._error else b"")
+
     def _follow_hints(self, stores: Stores, trees: list[str], now: float) -> None:
         """Past the inotify limit, a running watcher misses new folders and says nothing."""
         for path, heard_at in list(self._hints.items()):
@@ -132,12 +152,12 @@ class Keeper(threading.Thread):
         now = time.monotonic()
         self._unindexed = ((self._unindexed or (now,))[0], now)
 
-    def _index_if_due(self) -> None:
+    def _index_if_due(self, stores: Stores) -> None:
         """In a process of its own, whose memory goes back to the system."""
         if self._indexer and (code := self._indexer.poll()) is not None:
             structlog.get_logger().info("indexed", exit_code=code)
             self._indexer = None
-        if not self._indexer and self._is_index_due():
+        if not self._indexer and self._is_index_due(stores):
             self._unindexed, self._indexed_at = None, time.monotonic()
             self._indexer = subprocess.Popen(
                 control.command("sync", "--background"),
@@ -146,11 +166,11 @@ class Keeper(threading.Thread):
                 stdout=subprocess.DEVNULL,
             )
 
-    def _is_index_due(self) -> bool:
+    def _is_index_due(self, stores: Stores) -> bool:
         now = time.monotonic()
-        # The week that the metrics cover moves on even when nothing happens.
+        # The week that the metrics cover, and a retention, move on even when nothing happens.
         is_old = self._indexed_at is None or now - self._indexed_at > _INDEX_AT_LATEST_S
-        if is_old and self._home.metrics.exists():
+        if is_old and (self._home.metrics.exists() or stores.settings.archive.retention_days):
             return True
         first_at, last_at = self._unindexed or (now, now)
         return now - last_at > _INDEX_AFTER_QUIET_S or now - first_at > _INDEX_AT_LATEST_S

@@ -1,5 +1,6 @@
 """Copying what is new in one source file into segments."""
 
+import contextlib
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from gauged.evidence.segments import Segment
 
 # A second write within the file system's clock tick would leave the signature as it was.
 _CLOCK_TICK_NS = 2_000_000_000
+_PEEK_BYTES = 1 << 16
 
 
 class Source(NamedTuple):
@@ -23,6 +25,18 @@ class Source(NamedTuple):
         if self.descriptor is None:
             return os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
         return os.dup(self.descriptor)
+
+    def chunks(self) -> Iterator[bytes]:
+        """For a look at how it begins. They end early if it cannot be read."""
+        with contextlib.suppress(OSError):
+            descriptor = self.open()
+            try:
+                offset = 0
+                while chunk := os.pread(descriptor, _PEEK_BYTES, offset):
+                    offset += len(chunk)
+                    yield chunk
+            finally:
+                os.close(descriptor)
 
 
 class Captured(NamedTuple):

@@ -85,6 +85,14 @@ class Catalog:
         query = f"{_FILE} WHERE path = ? ORDER BY generation DESC LIMIT 1"
         return next(iter(self._files(query, os.fsencode(path))), None)
 
+    def paths_in(self, tree: str) -> list[str]:
+        return [file.path for file in self._files(f"{_FILE} WHERE tree = ?", os.fsencode(tree))]
+
+    def changed_between(self, after_ns: int, until_ns: int) -> list[File]:
+        """The newest first."""
+        query = f"{_FILE} WHERE mtime_ns > ? AND mtime_ns <= ? ORDER BY mtime_ns DESC"
+        return self._files(query, after_ns, until_ns)
+
     def fragmented(self, before_ns: int, small_bytes: int) -> list[File]:
         """Files unchanged since `before_ns` that have several small segments."""
         several = (

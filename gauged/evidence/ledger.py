@@ -55,6 +55,19 @@ class Ledger:
         )
         return [Event(key, at, session, name, json.loads(text)) for key, at, name, text in rows]
 
+    def has_events(self, session: str) -> bool:
+        return bool(self.fetch("SELECT 1 FROM events WHERE session = ? LIMIT 1", session))
+
+    def latest_events(self, name: str, *, among: int) -> list[Event]:
+        """Those of this name, among so many of the last that were recorded."""
+        rows = self.fetch(
+            "SELECT key, at_ms, session, detail FROM events"
+            " WHERE name = ? AND id > (SELECT max(id) FROM events) - ?",
+            name,
+            among,
+        )
+        return [Event(key, at, session, name, json.loads(text)) for key, at, session, text in rows]
+
     def add_snapshot(self, event_key: str, manifest: str, blobs: Mapping[str, bytes]) -> None:
         """The caller commits."""
         for digest, data in blobs.items():
@@ -75,6 +88,11 @@ class Ledger:
     def roots(self) -> list[Path]:
         return [Path(os.fsdecode(path)) for (path,) in self.fetch("SELECT path FROM roots")]
 
+    def install_times_ms(self) -> dict[Path, int]:
+        """Since when the hooks should have run, in each config folder that has them."""
+        rows = self.fetch("SELECT path, installed_at_ms FROM roots WHERE installed_at_ms NOT NULL")
+        return {Path(os.fsdecode(path)): at_ms for path, at_ms in rows}
+
     def remember_roots(self, roots: Iterable[Path]) -> None:
         with self.db:
             for root in set(roots) - set(self.roots()):
@@ -83,6 +101,9 @@ class Ledger:
     def project(self, cwd: str) -> str | None:
         rows = self.fetch("SELECT project FROM projects WHERE cwd = ?", cwd)
         return str(rows[0][0]) if rows else None
+
+    def working_folders(self) -> list[str]:
+        return [cwd for (cwd,) in self.fetch("SELECT cwd FROM projects")]
 
     def remember_project(self, cwd: str, project: str) -> None:
         """The first answer stands. The caller commits."""
@@ -96,6 +117,10 @@ class Ledger:
     def memory_folders_of(self, project: str, tree: str) -> list[str]:
         query = "SELECT path FROM memory_folders WHERE owner IN (?, ?)"
         return [path for (path,) in self.fetch(query, project, tree)]
+
+    def owners_of_memory_folder(self, path: str) -> list[str]:
+        query = "SELECT owner FROM memory_folders WHERE path = ?"
+        return [owner for (owner,) in self.fetch(query, path)]
 
     def remember_memory_folder(self, path: str, owner: str) -> None:
         """The caller commits."""

@@ -88,6 +88,8 @@ def read(archive: str, segment: Segment) -> bytes:
         with open(location, "rb") as file:
             stored = file.read()
         data = decompress(stored[_LABEL.size + _LABEL.unpack_from(stored)[1] :])
+    except PermissionError:
+        raise
     except OSError as error:
         raise DamagedError(f"{location}: {error.strerror}") from error
     except (struct.error, zstd.ZstdError) as error:
@@ -104,6 +106,8 @@ def read_label(location: str) -> Segment:
             magic, length = _LABEL.unpack(file.read(_LABEL.size))
             if magic == _SKIPPABLE:
                 return Segment(**json.loads(file.read(min(length, 1 << 20))))
+    except PermissionError:
+        raise
     except (OSError, struct.error, ValueError, TypeError):
         pass
     raise DamagedError(f"{location}: its label is unreadable")

@@ -7,6 +7,7 @@ end
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +58,13 @@ def waiting(home: Home) -> list[tuple[Path, os.stat_result]]:
             if name.endswith(SUFFIX):
                 found.append((home.spool / name, os.stat(home.spool / name)))
     return sorted(found, key=lambda entry: entry[1].st_mtime_ns)
+
+
+def heads(home: Home) -> Iterator[bytes]:
+    """The start of each spooled event, where its session is named."""
+    for path in home.spool.glob(f"*{SUFFIX}"):
+        with contextlib.suppress(OSError), path.open("rb") as spooled:
+            yield spooled.read(4096)
 
 
 def refuse(home: Home, path: Path, reason: str) -> None:

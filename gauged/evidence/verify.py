@@ -44,7 +44,7 @@ def survey(archive: Archive, when_busy: Callable[[], None] = lambda: None) -> Su
         held = {file: archive.catalog.segments(file) for file in archive.catalog.files()}
         found = {
             os.path.join(folder, name)
-            for folder, _, names in os.walk(archive.folder)
+            for folder, _, names in os.walk(archive.folder, onerror=_unless_missing)
             for name in names
             if name.endswith(segments.SUFFIX)
         }
@@ -52,6 +52,12 @@ def survey(archive: Archive, when_busy: Callable[[], None] = lambda: None) -> Su
     return Survey(
         held, {sources[gone] for gone in sources.keys() - found}, sorted(found - {*sources})
     )
+
+
+def _unless_missing(error: OSError) -> None:
+    """A folder that cannot be listed has lost nothing."""
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def verify(archive: Archive, advance: Callable[[int], None], *, repair: bool) -> Verified:

@@ -37,6 +37,8 @@ class Loading:
 
     def items(self, kind: Kind, version: str | None) -> list[Item]:
         """Instructions, skills or agents. One that the possible rules differ on is unknown."""
+        if self.snapshot.older and not versions.reads_repository_settings(version):
+            return Loading(self.snapshot.older, self._text).items(kind, version)
         load = {Kind.INSTRUCTION: self._instructions, Kind.SKILL: self._skills}.get(
             kind, self._agents
         )
@@ -80,7 +82,11 @@ class Loading:
         seen: set[str] = set()
         for file in self.snapshot.files:
             waits = file.role == "rule" and self._paths(file, modern=rules.is_modern)
-            if roles.get(file.role) and not waits:
+            if file.role == "setting" and rules.has_managed_text:
+                yield self._item(
+                    Kind.INSTRUCTION, file, file.blob and self._text(file.blob).strip()
+                )
+            elif roles.get(file.role) and not waits:
                 yield from self._with_imports(file, rules, seen, 0)
 
     def _with_imports(

@@ -2,8 +2,13 @@
 
 from gauged.facts import Mode
 
-_INTERACTIVE = frozenset({"cli", "claude-vscode", "claude-jetbrains", "claude-desktop"})
-_HEADLESS = frozenset({"mcp", "claude-code-github-action"})
+_INTERACTIVE = frozenset(
+    """cli claude-vscode claude-jetbrains claude-desktop claude-desktop-3p local-agent local_agent
+    remote_desktop remote_mobile remote_cowork ssh-remote""".split()  # noqa: SIM905
+)
+_HEADLESS = frozenset(
+    {"mcp", "claude-code-github-action", "remote_trigger", "remote_cowork_trigger"}
+)
 
 
 def mode_of(entrypoint: str | None, attended: str | None = None) -> Mode:

@@ -145,6 +145,10 @@ def cwd_named_in(chunks: Iterable[bytes]) -> str | None:
     return next((r.cwd for _, r in read_records(chunks, 0, Notes()) if r.cwd), None)
 
 
+def first_message_in(chunks: Iterable[bytes]) -> Record | None:
+    return next((r for _, r in read_records(chunks, 0, Notes()) if r.message), None)
+
+
 def has_message(chunks: Iterable[bytes]) -> bool:
     return any(record.message for _, record in read_records(chunks, 0, Notes()))
 

@@ -18,7 +18,8 @@ Settings = dict[str, Any]
 
 # `|| true` because a missing script must not fail the hook; a shell's exit 2 blocks the tool.
 _TAIL = "2>/dev/null || true"
-_OURS = re.compile(rf"/gauged-hook'?(?: start)? {re.escape(_TAIL)}$")
+_SCRIPT = "/gauged-hook"
+_OURS = re.compile(rf"{_SCRIPT}'?(?: start)? {re.escape(_TAIL)}$")
 _TIMEOUT_S = 5
 
 
@@ -119,8 +120,21 @@ def hook_command(script: Path, event: str) -> str:
 
 
 def our_commands(settings: Settings, event: str) -> list[str]:
-    groups = settings.get("hooks", {}).get(event, [])
+    hooks = settings.get("hooks")
+    groups = (
+        found if isinstance(hooks, dict) and isinstance(found := hooks.get(event), list) else []
+    )
     return [hook["command"] for group in groups for hook in _hooks_in(group) if _is_ours(hook)]
+
+
+def our_scripts(settings: Settings) -> set[str]:
+    """The hook scripts that the settings name. Each lies in a data folder."""
+    scripts = set()
+    for command in (command for event in EVENTS for command in our_commands(settings, event)):
+        with contextlib.suppress(ValueError):
+            words = (word for word in shlex.split(command) if word.endswith(_SCRIPT))
+            scripts |= {os.path.expandvars(os.path.expanduser(word)) for word in words}
+    return scripts
 
 
 def has_hooks(path: Path) -> bool:
@@ -153,10 +167,6 @@ def without_hooks(settings: Settings) -> Settings:
             if not changed["hooks"]:
                 del changed["hooks"]
     return changed
-
-
-def hooks_are_disabled(settings: Settings) -> bool:
-    return settings.get("disableAllHooks") is True
 
 
 def keeps_no_transcripts(settings: Settings) -> bool:

@@ -6,18 +6,18 @@ It is taken before the version is known, so it holds candidates. `loading` picks
 import contextlib
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
 
 from gauged import clock
 from gauged.evidence import segments
-from gauged.harness import markdown, memory, switches
+from gauged.harness import layers, layout, markdown, memory, switches
 from gauged.harness.projects import project_of
 from gauged.harness.settings_file import peek
 from gauged.text import clean, decode
 
-_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _MAX_FILE_BYTES = 4 << 20
 _MAX_FILES_PER_FOLDER = 2000
 _PROMPT_MS = 5000
@@ -25,7 +25,8 @@ _PROMPT_MS = 5000
 
 class Candidate(Struct, frozen=True, omit_defaults=True):
     role: str
-    """`instruction`, `rule`, `import`, `agents_md`, `memory_index`, `skill`, `command`, `agent`."""
+    """`instruction`, `rule`, `import`, `agents_md`, `memory_index`, `skill`, `command`, `agent`,
+    or `setting` for instructions that stand in a settings file."""
     scope: str
     path: str
     blob: str | None = None
@@ -49,37 +50,29 @@ class Snapshot(Struct):
     doubtful: bool = False
     """It was taken late, and a file may have been deleted or a setting changed meanwhile."""
     denied_agents: list[str] = field(default_factory=list)
+    older: "Snapshot | None" = None
+    """If it differs: for versions that read no settings at the repository's root."""
 
 
 def take(root: str, cwd: str, began_ms: int) -> tuple[Snapshot, dict[str, bytes]]:
     """Return the snapshot, and the texts that it names by hash."""
-    camera = _Camera(root, cwd, began_ms)
-    camera.take_instructions()
-    camera.take_catalogs()
-    return camera.snapshot, camera.blobs
+    read, once_read = (layers.of_session(root, cwd, from_repository=new) for new in (True, False))
+    camera = _Camera(root, cwd, began_ms, read)
+    snapshot, blobs = camera.take(), camera.blobs
+    if any(layer.settings for layer in read if layer not in once_read):
+        camera = _Camera(root, cwd, began_ms, once_read)
+        if (older := camera.take()) != snapshot:
+            snapshot.older, blobs = older, blobs | camera.blobs
+    return snapshot, blobs
 
 
-def custom_memory_folder(root: str) -> str | None:
-    return _folder_setting(peek(f"{root}/settings.json"))
-
-
-def _folder_setting(settings: dict[str, Any]) -> str | None:
-    folder = settings.get("autoMemoryDirectory")
-    folder = (
-        os.path.normpath(os.path.expanduser(folder))
-        if isinstance(folder, str) and "\0" not in folder
-        else ""
-    )
-    return clean(folder) if memory.is_custom(folder) else None
-
-
-def _merged(layers: list[dict[str, Any]], key: str) -> dict[str, Any]:
-    maps = [layer[key] for layer in layers if isinstance(layer.get(key), dict)]
+def _merged(settings: list[dict[str, Any]], key: str) -> dict[str, Any]:
+    maps = [layer[key] for layer in settings if isinstance(layer.get(key), dict)]
     return {clean(name): value for found in maps for name, value in found.items()}
 
 
 class _Camera:
-    def __init__(self, root: str, cwd: str, began_ms: int) -> None:
+    def __init__(self, root: str, cwd: str, began_ms: int, files: list[layers.Layer]) -> None:
         self.blobs: dict[str, bytes] = {}
         self._root, self._began_ms = root, began_ms
         self._late = clock.now_ms() - began_ms > _PROMPT_MS
@@ -88,40 +81,38 @@ class _Camera:
         while os.path.dirname(self._ancestors[0]) not in ("/", self._ancestors[0]):
             self._ancestors.insert(0, os.path.dirname(self._ancestors[0]))
         self._seen: set[str] = set()
-        paths = [
-            f"{root}/settings.json",
-            f"{cwd}/.claude/settings.json",
-            f"{cwd}/.claude/settings.local.json",
-            *(f"{folder}/managed-settings.json" for folder in _MANAGED),
-        ]
-        layers = list(map(peek, paths))
-        self._plugins = [name for name, on in _merged(layers, "enabledPlugins").items() if on]
-        # A repository's own settings may not move the memory.
-        custom = [
-            folder for layer in (layers[0], *layers[2:]) if (folder := _folder_setting(layer))
-        ]
-        default = memory.default_folder(f"{root}/projects", self._project)
-        enabled = [layer["autoMemoryEnabled"] for layer in layers if "autoMemoryEnabled" in layer]
-        excludes = [e for layer in layers if isinstance(e := layer.get("claudeMdExcludes"), list)]
+        self._managed_text = layers.deciding([f for f in files if f.scope == "managed"], "claudeMd")
+        settings = [layer.settings for layer in files]
+        self._plugins = [name for name, on in _merged(settings, "enabledPlugins").items() if on]
+        default = memory.default_folder(layout.tree_of(Path(root)), self._project)
+        enabled = [layer["autoMemoryEnabled"] for layer in settings if "autoMemoryEnabled" in layer]
+        excludes = [e for layer in settings if isinstance(e := layer.get("claudeMdExcludes"), list)]
         self.snapshot = Snapshot(
             cwd=cwd,
             home=clean(os.path.expanduser("~")),
-            memory_folder=custom[-1] if custom else clean(default),
+            memory_folder=clean(layers.memory_folder(files) or default),
             memory_enabled=enabled[-1:] != [False],
             excludes=[clean(str(pattern)) for patterns in excludes for pattern in patterns],
             skill_overrides={
-                n: clean(str(v)) for n, v in _merged(layers, "skillOverrides").items()
+                n: clean(str(v)) for n, v in _merged(settings, "skillOverrides").items()
             },
-            denied_agents=[clean(n) for layer in layers for n in switches.denied_agents(layer)],
+            denied_agents=[clean(n) for layer in settings for n in switches.denied_agents(layer)],
         )
-        for path in (*paths, cwd, f"{cwd}/.claude"):
+        for path in (*(layer.path for layer in files), cwd, f"{cwd}/.claude"):
             self._doubt(path)
         self.snapshot.doubtful |= not os.path.isdir(cwd)
 
-    def take_instructions(self) -> None:
-        for scope, folder in (*(("managed", folder) for folder in _MANAGED), ("user", self._root)):
+    def take(self) -> Snapshot:
+        self._take_instructions()
+        self._take_catalogs()
+        return self.snapshot
+
+    def _take_instructions(self) -> None:
+        self._take_managed_text()
+        managed = [("managed", f, f"{f}/.claude/rules") for f in layers.MANAGED_FOLDERS]
+        for scope, folder, rules in (*managed, ("user", self._root, f"{self._root}/rules")):
             self._instruction("instruction", scope, f"{folder}/CLAUDE.md")
-            for path in self._markdown_under(f"{folder}/rules"):
+            for path in self._markdown_under(rules):
                 self._instruction("rule", scope, path)
         for folder in self._ancestors:
             self._instruction("instruction", "project", f"{folder}/CLAUDE.md")
@@ -132,7 +123,20 @@ class _Camera:
             self._instruction("agents_md", "project", f"{folder}/AGENTS.md")
         self._add("memory_index", "user", f"{self.snapshot.memory_folder}/{markdown.INDEX_NAME}")
 
-    def take_catalogs(self) -> None:
+    def _take_managed_text(self) -> None:
+        layer = self._managed_text
+        if layer and isinstance(text := layer.settings["claudeMd"], str):
+            blob = None if self._has_changed(layer.path) else self._keep(clean(text))
+            self.snapshot.files.append(Candidate("setting", "managed", clean(layer.path), blob))
+
+    def _keep(self, text: str) -> str:
+        blob = segments.digest(text.encode())
+        self.blobs[blob] = text.encode()
+        return blob
+
+    def _take_catalogs(self) -> None:
+        for folder in layers.MANAGED_FOLDERS:
+            self._catalogs("managed", f"{folder}/.claude")
         self._catalogs("user", self._root)
         for folder in reversed(self._ancestors):
             self._catalogs("project", f"{folder}/.claude")
@@ -176,8 +180,7 @@ class _Camera:
             # Asked after the read, so that a write during it is seen too.
             if len(data) <= _MAX_FILE_BYTES and not self._has_changed(path):
                 text = decode(data)
-                blob = segments.digest(text.encode())
-                self.blobs[blob] = text.encode()
+                blob = self._keep(text)
         target = None if (real := os.path.realpath(path)) == path else clean(real)
         self.snapshot.files.append(
             Candidate(role, scope, clean(path), blob, name and clean(name), plugin, target)

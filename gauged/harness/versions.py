@@ -29,15 +29,17 @@ class Rules(NamedTuple):
     has_skill_overrides: bool
     has_agents_md: bool
     lists_a_name_once: bool = True
+    has_managed_text: bool = False
+    """It sends the managed setting `claudeMd`."""
 
 
 _MEASURED = (
     Rules((1, 0, 110), False, False, False, False),
     Rules((2, 0, 65), True, False, False, False, lists_a_name_once=False),
     Rules((2, 1, 87), True, True, False, False, lists_a_name_once=False),
-    Rules((2, 1, 168), True, True, True, False),
-    Rules((2, 1, 242), True, True, True, False),
-    Rules((2, 1, 295), True, True, True, True),
+    Rules((2, 1, 168), True, True, True, False, has_managed_text=True),
+    Rules((2, 1, 242), True, True, True, False, has_managed_text=True),
+    Rules((2, 1, 295), True, True, True, True, has_managed_text=True),
 )
 
 
@@ -67,5 +69,5 @@ def has_skill_overrides(version: str | None) -> bool:
 
 
 def reads_repository_settings(version: str | None) -> bool:
-    """From a subfolder or a worktree. 2.1.168 does not, and those between are not measured."""
-    return (parse(version) or ()) >= (2, 1, 358)
+    """From a subfolder or a worktree. Measured on either side: 2.1.168 and 2.1.242."""
+    return (parse(version) or ()) >= (2, 1, 211)

@@ -1,20 +1,17 @@
 """What must stay out: whatever the user said to forget, and projects that config excludes."""
 
 import contextlib
-import fnmatch
 import glob
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from pathlib import Path
 
 from gauged.evidence import segments
 from gauged.evidence.capture import Source
-from gauged.harness import layout, records
-from gauged.harness.projects import project_of
-from gauged.settings import Settings
+from gauged.harness import hosts, layout, records
+from gauged.ingest.exclusions import Exclusions
+from gauged.ingest.stores import Stores
 from gauged.text import clean, key_of
-
-_PEEK_BYTES = 1 << 16
 
 
 def session_stone(name: str) -> int:
@@ -28,85 +25,94 @@ def version_stone(path: str, size: int, digest: Callable[[], str]) -> int:
 
 
 class Admission:
-    def __init__(self, settings: Settings, tombstones: set[int]) -> None:
-        self._tombstones = tombstones
-        self._patterns = [_pattern(typed) for typed in settings.archive.exclude]
+    def __init__(self, stores: Stores, exclusions: Exclusions | None = None) -> None:
+        self._ledger, self._trees = stores.ledger, stores.trees
+        self._tombstones = stores.ledger.tombstones()
+        self._exclusions = exclusions or Exclusions(stores.settings.archive.exclude)
         self._cwds: dict[str, str | None] = {}
 
-    def admits_event(self, session: str, cwd: str | None) -> bool:
-        return session_stone(session) not in self._tombstones and not self.excludes(cwd)
-
     def admits(self, source: Source) -> bool:
-        return not (self._is_forgotten(source) or self._is_excluded(source))
+        return not (self._is_forgotten(source) or self.is_excluded(source))
 
-    def excludes(self, cwd: str | None) -> bool:
-        if not (cwd and self._patterns):
+    def is_excluded(self, source: Source) -> bool:
+        """By the folder that its own records name, else its session's, else its neighbours'."""
+        cover, (tree, path, _) = self._exclusions.cover, source
+        if not self._exclusions.patterns:
             return False
-        folders = {cwd.replace("\\", "/"), project_of(cwd)}
-        return any(
-            fnmatch.fnmatchcase(f"{f}/", f"{p}/*") or f"{f}/".startswith(f"{p}/")
-            for f in folders
-            for p in self._patterns
-        )
+        if self._trees.holds_memories(tree):
+            owners = self._ledger.owners_of_memory_folder(tree)
+            return cover(os.path.dirname(path)) or (bool(owners) and all(map(cover, owners)))
+        root = Path(tree).parent
+        if hosts.is_task(root) and any(map(cover, (str(root), *hosts.folders_opened_in(root)))):
+            return True
+        if layout.in_memory_folder(tree, path):
+            real = os.path.dirname(os.path.realpath(path))
+            if not real.startswith(f"{os.path.realpath(tree)}/") and cover(real):
+                return True
+        cwd = self._cwd_of(source)
+        return cover(cwd) if cwd else self._exclusions.cover_name(layout.top_folder(tree, path))
 
     def _is_forgotten(self, source: Source) -> bool:
         if not self._tombstones:
             return False
-        if role := layout.session_file(source.tree, source.path):
-            session = (
-                role.session or records.session_named_in(_chunks(source)) or f"agent-{role.agent}"
-            )
-            if session_stone(clean(session)) in self._tombstones:
-                return True
+        if any(session_stone(clean(one)) in self._tombstones for one in self._sessions(source)):
+            return True
         with contextlib.suppress(OSError):
             size = os.stat(source.path if source.descriptor is None else source.descriptor).st_size
             stone = version_stone(
-                source.path, size, lambda: segments.digest(b"".join(_chunks(source)))
+                source.path, size, lambda: segments.digest(b"".join(source.chunks()))
             )
             return stone in self._tombstones
         return False
 
-    def _is_excluded(self, source: Source) -> bool:
-        """By the folder that its own records name, else its session's, else its neighbours'."""
-        if not self._patterns:
-            return False
-        if not source.tree.endswith("/projects"):
-            return self.excludes(source.tree)
-        folder = layout.top_folder(source.tree, source.path)
+    def _sessions(self, source: Source) -> list[str]:
+        """Those whose text the file holds."""
+        if layout.lists_sessions(source.path):
+            return layout.sessions_listed_in(source.chunks())
+        role = self._trees.session_file(source.tree, source.path)
+        if role is None:
+            return []
+        session = role.session or records.session_named_in(source.chunks()) or f"agent-{role.agent}"
+        # An earlier release took a side file for a session of that name, which could be forgotten.
+        return [session, Path(source.path).stem]
+
+    def _cwd_of(self, source: Source) -> str | None:
+        folder = f"{source.tree}/{layout.top_folder(source.tree, source.path)}"
         role = layout.session_file(source.tree, source.path)
-        named = [f"{source.tree}/{folder}/{role.session}.jsonl"] if role and role.session else []
-        cwd = next(filter(None, map(self._cwd_in, named)), None)
-        cwd = cwd or (
-            records.cwd_named_in(_chunks(source)) if role and role.is_transcript else None
-        )
+        cwd = self._cwd_in(f"{folder}/{role.session}.jsonl") if role and role.session else None
+        if cwd is None and role and role.is_transcript:
+            cwd = records.cwd_named_in(source.chunks())
         if cwd is None:
-            neighbours = sorted(glob.glob(f"{glob.escape(f'{source.tree}/{folder}')}/*.jsonl"))
+            neighbours = sorted(glob.glob(f"{glob.escape(folder)}/*.jsonl"))
             cwd = next(filter(None, map(self._cwd_in, neighbours)), None)
-        if cwd:
-            return self.excludes(cwd)
-        # The name cannot tell a folder inside the project from a neighbour, so both stay out.
-        names = (re.sub(r"[^A-Za-z0-9*?]", "-", pattern) for pattern in self._patterns)
-        return any(fnmatch.fnmatchcase(f"{folder}-", f"{name}-*") for name in names)
+        return cwd
 
     def _cwd_in(self, path: str) -> str | None:
         if path not in self._cwds:
-            self._cwds[path] = records.cwd_named_in(_chunks(Source("", path)))
+            self._cwds[path] = records.cwd_named_in(Source("", path).chunks())
         return self._cwds[path]
 
 
-def _pattern(typed: str) -> str:
-    """A bare name is a folder of that name anywhere."""
-    pattern = os.path.expanduser(typed.strip()).replace("\\", "/").rstrip("/")
-    return pattern if re.match(r"/|\*|[A-Za-z]:/", pattern) else f"*/{pattern}"
+def unmatched_patterns(stores: Stores) -> list[str]:
+    """The exclusions that fit no folder on disk, and no project that gauged can see."""
+    if not stores.settings.archive.exclude:
+        return []
+    roots = stores.ledger.roots()
+    unread = [*hosts.own_roots(roots), *hosts.other_roots(roots), *hosts.windows_roots(roots)]
+    folders = [*stores.ledger.working_folders(), *stores.ledger.memory_folders()]
+    folders += [one for root in unread for one in (str(root), *hosts.folders_opened_in(root))]
+    # A file that is not there stands for its project's folder.
+    samples = [
+        Source(tree, f"{folder}any")
+        for tree in map(layout.tree_of, roots)
+        for folder in glob.glob(f"{glob.escape(tree)}/*/")
+    ]
 
+    def matches(exclusions: Exclusions) -> bool:
+        return (
+            exclusions.exist_on_disk()
+            or any(map(exclusions.cover, folders))
+            or any(map(Admission(stores, exclusions).is_excluded, samples))
+        )
 
-def _chunks(source: Source) -> Iterator[bytes]:
-    with contextlib.suppress(OSError):
-        descriptor = source.open()
-        try:
-            offset = 0
-            while chunk := os.pread(descriptor, _PEEK_BYTES, offset):
-                offset += len(chunk)
-                yield chunk
-        finally:
-            os.close(descriptor)
+    return [typed for typed in stores.settings.archive.exclude if not matches(Exclusions([typed]))]

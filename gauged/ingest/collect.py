@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from gauged.evidence.archive import Archive
 from gauged.evidence.capture import Source
-from gauged.evidence.ledger import Ledger
 from gauged.evidence.scan import scan
-from gauged.harness import layout, snapshot
+from gauged.harness import hosts, layers, layout
 from gauged.ingest.admission import Admission
+from gauged.ingest.exclusions import Exclusions
 from gauged.ingest.listener import Listener
 from gauged.ingest.stores import Stores
 from gauged.text import clean, key_of
@@ -29,20 +29,20 @@ class Survey(NamedTuple):
     skipped: set[int]
 
 
-def trees(ledger: Ledger) -> list[str]:
-    """The folders whose files are archived."""
-    return [layout.tree_of(root) for root in ledger.roots()] + ledger.memory_folders()
-
-
 def survey(stores: Stores) -> Survey:
     known, skipped = stores.archive.catalog.signatures(), stores.archive.catalog.skipped()
     found = Survey([], [], {}, {}, set())
-    rules, changed = stores.settings.archive.exclude, []
-    for tree in trees(stores.ledger):
+    rules, changed = Exclusions(stores.settings.archive.exclude).patterns, []
+    seen = set()
+    for tree in stores.trees.all():
         for path, its_signature, mtime_ns in scan(
             tree, found.problems, large=len(known) > _LARGE_FILES
         ):
-            if known.pop(path, None) != its_signature and layout.is_kept(tree, path):
+            # A memory folder can lie around another tree.
+            if path in seen:
+                continue
+            seen.add(path)
+            if known.pop(path, None) != its_signature and stores.trees.keeps(tree, path):
                 state = key_of(path, its_signature, rules)
                 if state in skipped:
                     found.skipped.add(state)
@@ -57,8 +57,7 @@ def survey(stores: Stores) -> Survey:
 def backlog(stores: Stores) -> tuple[list[float], dict[str, str]]:
     """Look without archiving: each waiting file's age in seconds, and those that cannot be read."""
     found, ages = survey(stores), []
-    admission = Admission(stores.settings, stores.ledger.tombstones())
-    for source in filter(admission.admits, found.changed):
+    for source in filter(Admission(stores).admits, found.changed):
         held = stores.archive.catalog.latest(source.path)
         try:
             status = os.stat(source.path)
@@ -77,9 +76,9 @@ def collect(stores: Stores, listener: Listener, unreadable: set[str] | None = No
     The paths that could not be read are added to `unreadable`.
     """
     with stores.ledger.db:
-        for root in stores.ledger.roots():
-            if folder := snapshot.custom_memory_folder(str(root)):
-                stores.ledger.remember_memory_folder(folder, clean(layout.tree_of(root)))
+        for root in (root for root in stores.ledger.roots() if not hosts.is_task(root)):
+            if folder := layers.memory_folder(layers.of_session(str(root), None)):
+                stores.ledger.remember_memory_folder(clean(folder), clean(layout.tree_of(root)))
     found, catalog = survey(stores), stores.archive.catalog
     _warn(found.problems, listener)
     turned_away, problems = keep(stores, found.changed, listener)
@@ -97,10 +96,10 @@ def keep(
 ) -> tuple[set[str], dict[str, str]]:
     """Archive the sources. Return those that must stay out, and those that could not be read."""
     archive, turned_away, problems = stores.archive, set[str](), {}
-    sources = [source for source in sources if layout.is_kept(source.tree, source.path)]
+    sources = [source for source in sources if stores.trees.keeps(source.tree, source.path)]
 
     def admit(batch: list[Source]) -> list[Source]:
-        admission = Admission(stores.settings, stores.ledger.tombstones())
+        admission = Admission(stores)
         turned_away.update(source.path for source in batch if not admission.admits(source))
         return [source for source in batch if source.path not in turned_away]
 
@@ -114,9 +113,10 @@ def keep(
 
 
 def what_is_kept(stores: Stores) -> str:
+    places = [*hosts.places(stores.ledger.roots()), *stores.ledger.memory_folders()]
     return (
         "gauged keeps a private copy of every transcript, tool result and memory file in "
-        f"{', '.join(trees(stores.ledger))}. The copies go to {stores.archive.folder} and "
+        f"{', '.join(places)}. The copies go to {stores.archive.folder} and "
         "outlive Claude Code's own retention, which by default deletes transcripts after 30 days."
     )
 

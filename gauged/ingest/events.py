@@ -13,7 +13,8 @@ from gauged.harness.payloads import Hooked, PayloadError
 from gauged.harness.projects import project_of
 from gauged.home import Home
 from gauged.ingest import snapshots
-from gauged.ingest.admission import Admission
+from gauged.ingest.admission import session_stone
+from gauged.ingest.exclusions import Exclusions
 from gauged.ingest.stores import Stores
 from gauged.settings import Settings
 
@@ -37,10 +38,11 @@ def record(ledger: Ledger, settings: Settings, events: Sequence[Event]) -> list[
     with ledger.db:
         # Tombstones are read inside the write, so that nothing slips in behind a forget.
         ledger.execute("BEGIN IMMEDIATE")
-        admission = Admission(settings, ledger.tombstones())
+        tombstones, exclusions = ledger.tombstones(), Exclusions(settings.archive.exclude)
         for event in events:
             hooked = Hooked.of(event)
-            if not (admission.admits_event(event.session, hooked.cwd) and ledger.add_event(event)):
+            stays_out = session_stone(event.session) in tombstones or exclusions.cover(hooked.cwd)
+            if stays_out or not ledger.add_event(event):
                 continue
             new.append(event)
             if hooked.cwd and ledger.project(hooked.cwd) is None:

@@ -1,11 +1,13 @@
 """The one way that evidence is ever removed."""
 
 import contextlib
+import glob
 import json
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -13,8 +15,9 @@ import msgspec
 from gauged import database
 from gauged.errors import GaugedError
 from gauged.evidence import segments
+from gauged.evidence.capture import Source
 from gauged.evidence.catalog import File
-from gauged.harness import layout
+from gauged.harness import hosts, layout, leftovers
 from gauged.harness.payloads import sessions_named_in
 from gauged.harness.snapshot import Snapshot
 from gauged.index import store
@@ -23,7 +26,6 @@ from gauged.ingest.admission import session_stone, version_stone
 from gauged.ingest.sources import files_with_sessions, session_of
 from gauged.ingest.stores import Stores
 from gauged.text import clean
-from gauged.window import DAY_MS
 
 
 class Plan(NamedTuple):
@@ -92,6 +94,7 @@ def plan(
     ]
     chosen = [file for file, owner in files if owner in sessions]
     chosen += [file for file in loose if before_ms is None or file.mtime_ns // 10**6 < before_ms]
+    chosen += _lists_of(stores, {file for file, _ in files} - {*chosen}, sessions)
     ids = json.dumps([store.session_id(name) for name in sessions])
     forks = db.execute(
         "SELECT DISTINCT name FROM json_each(?) CROSS JOIN claims a ON a.session = value"
@@ -114,6 +117,16 @@ def plan(
         straddling=straddling,
         project=project if before_ms is None and not named else None,
     )
+
+
+def _lists_of(stores: Stores, files: Iterable[File], sessions: set[str]) -> Iterator[File]:
+    """The versions of a project's list of sessions that hold the first prompt of one of these."""
+    for file in files:
+        with contextlib.suppress(segments.DamagedError):
+            if layout.lists_sessions(file.path) and not sessions.isdisjoint(
+                layout.sessions_listed_in(stores.archive.read(file))
+            ):
+                yield file
 
 
 def _projects_by_folder(
@@ -151,27 +164,53 @@ def forget(stores: Stores, planned: Plan) -> None:
     purge(stores)
 
 
-def expire(db: sqlite3.Connection, stores: Stores, now_ms: int) -> int:
-    """Apply the configured retention, and return how many sessions went.
-
-    It waits until the oldest is a day overdue, because each removal costs a rebuild.
-    """
-    days = stores.settings.archive.retention_days
-    (oldest_ms,) = db.execute("SELECT min(ended_ms) FROM sessions").fetchone() if days else (None,)
-    if not (days and oldest_ms and oldest_ms < now_ms - (days + 1) * DAY_MS):
-        return 0
-    planned = plan(db, stores, [], None, now_ms - days * DAY_MS)
-    catalog = stores.archive.catalog
-    # A memory that is still in use is not old. A session that is resumed is archived anew.
+def expired(db: sqlite3.Connection, stores: Stores, before_ms: int) -> Plan:
+    """What a retention takes. A memory that is still in use is not old."""
+    planned, catalog = plan(db, stores, [], None, before_ms), stores.archive.catalog
     files = [
         file
         for file in planned.files
         if session_of(stores, file)
         or not (catalog.is_present(file.path) and catalog.latest(file.path) == file)
     ]
-    _bury(stores, (_stone_of(stores, file) for file in files))
+    return planned._replace(files=files)
+
+
+def drop(stores: Stores, planned: Plan) -> None:
+    """Call it under the index lock. Unlike a forgotten session, one that goes on is kept anew."""
+    _bury(stores, (_stone_of(stores, file) for file in planned.files))
     purge(stores, planned.sessions)
-    return len(planned.sessions)
+
+
+def still_held(db: sqlite3.Connection, stores: Stores, planned: Plan) -> list[str]:
+    """Claude Code's own files and folders that hold what goes, which gauged never touches."""
+    sessions, forks = set(planned.sessions), set(planned.forks)
+    copies = [file for file, owner in files_with_sessions(db, stores) if owner in forks]
+    sources = {file.path for file in (*planned.files, *copies) if os.path.exists(file.path)}
+    cwds = {cwd for name, cwd in db.execute("SELECT name, cwd FROM sessions") if name in sessions}
+    found = {*sources}
+    for root in stores.ledger.roots():
+        tree = layout.tree_of(root)
+        own = [file.path for file in planned.files if file.tree == tree]
+        if own or not hosts.is_task(root):
+            transcripts = (path for path in own if path.endswith(".jsonl"))
+            found.update(leftovers.of_sessions(root, sessions, cwds, transcripts))
+            for folder in {f"{tree}/{layout.top_folder(tree, path)}" for path in own}:
+                found.update(_not_archived(folder, tree, sessions))
+    return sorted(clean(p) for p in found if found.isdisjoint(map(str, Path(p).parents)))
+
+
+def _not_archived(folder: str, tree: str, sessions: set[str]) -> Iterator[str]:
+    """The sessions' folders, and whatever else of theirs the archive has no copy of."""
+    for path in glob.glob(f"{glob.escape(folder)}/*"):
+        role = layout.session_file(tree, f"{path}/any" if os.path.isdir(path) else path)
+        listed = (
+            layout.sessions_listed_in(Source(tree, path).chunks())
+            if layout.lists_sessions(path)
+            else []
+        )
+        if not sessions.isdisjoint([role and role.session, *listed]):
+            yield path
 
 
 def purge(stores: Stores, also_events_of: Iterable[str] = ()) -> None:
@@ -223,6 +262,7 @@ def _drop_unused_blobs(stores: Stores) -> None:
         "SELECT hash, data FROM blobs WHERE hash IN (SELECT manifest FROM snapshots)"
     ):
         snapshot = msgspec.json.decode(segments.decompress(data), type=Snapshot)
-        used |= {manifest, *(file.blob for file in snapshot.files if file.blob)}
+        files = [*snapshot.files, *(snapshot.older.files if snapshot.older else ())]
+        used |= {manifest, *(file.blob for file in files if file.blob)}
     query = "DELETE FROM blobs WHERE hash NOT IN (SELECT value FROM json_each(?))"
     stores.ledger.execute(query, json.dumps(sorted(used)))

@@ -49,7 +49,7 @@ def files_to_restore(
         file = files[-1] if generation else _fullest(archive, files)
         # A session's files keep their names when they move to another project's folder.
         name = path.removeprefix(_folder_of(file) if session else file.tree)
-        tree = layout.tree_in(Path("/"), file.tree) if into_one else file.tree
+        tree = stores.trees.place_in(Path("/"), file.tree) if into_one else file.tree
         copies[tree, session, name].append(file)
         sizes[session, _folder_of(file)] += file.size + (path in present)
     chosen = []

@@ -58,7 +58,7 @@ def read_session(run: str, evidence: Evidence) -> bytes:
     by_table = defaultdict(list)
     try:
         rows = list(_rows(evidence, _shelf(run)))
-    except (sqlite3.Error, MemoryError):
+    except (sqlite3.Error, MemoryError, PermissionError):
         raise
     except Exception as error:
         # One session that trips a bug must not hide all the others. The report and doctor say so.

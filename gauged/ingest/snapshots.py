@@ -17,6 +17,7 @@ from gauged.harness.attachments import bundle_of
 from gauged.harness.loading import Loading
 from gauged.harness.payloads import Hooked
 from gauged.harness.projects import project_of
+from gauged.text import clean
 
 
 class Stored(NamedTuple):
@@ -36,8 +37,10 @@ def take(ledger: Ledger, event: Event) -> None:
     if not (root and hooked.cwd and hooked.cwd.startswith("/") and "\0" not in hooked.cwd):
         return
     taken, texts = snapshot.take(str(root), os.path.normpath(hooked.cwd), event.at_ms)
-    if memory.is_custom(taken.memory_folder):
-        ledger.remember_memory_folder(taken.memory_folder, project_of(hooked.cwd))
+    project = project_of(hooked.cwd)
+    default = clean(memory.default_folder(layout.tree_of(root), project))
+    for folder in {one.memory_folder for one in (taken, taken.older) if one} - {default}:
+        ledger.remember_memory_folder(folder, project)
     manifest = msgspec.json.encode(taken)
     blob = segments.digest(manifest)
     ledger.add_snapshot(event.key, blob, {**texts, blob: manifest})

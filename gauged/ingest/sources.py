@@ -47,7 +47,7 @@ def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> No
 
 
 def session_of(stores: Stores, file: File, *, indexed_only: bool = False) -> str | None:
-    role = layout.session_file(file.tree, file.path)
+    role = stores.trees.session_file(file.tree, file.path)
     if role is None or (indexed_only and not (role.is_transcript or role.names_the_agent)):
         return None
     session = role.session

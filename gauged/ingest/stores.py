@@ -5,10 +5,11 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gauged import database, disk, settings
+from gauged import config_file, database, disk
 from gauged.evidence.archive import Archive
 from gauged.evidence.ledger import Ledger
 from gauged.home import Home
+from gauged.ingest.trees import Trees
 from gauged.settings import Settings
 
 
@@ -17,16 +18,18 @@ class Stores(NamedTuple):
     settings: Settings
     ledger: Ledger
     archive: Archive
+    trees: Trees
+    config_mistakes: list[str]
 
 
 @contextlib.contextmanager
 def open_stores(home: Home) -> Iterator[Stores]:
     """If a database proves damaged, a ledger is refused and a catalog is dropped, to be remade."""
     home.prepare()
-    configured = settings.load(home.config)
+    settings, mistakes = config_file.load(home.config)
     with contextlib.closing(Ledger(home)) as ledger, contextlib.closing(Archive(home)) as archive:
         try:
-            yield Stores(home, configured, ledger, archive)
+            yield Stores(home, settings, ledger, archive, Trees(ledger, archive.catalog), mistakes)
         except sqlite3.DatabaseError as error:
             if database.is_corruption(error):
                 ledger.check()

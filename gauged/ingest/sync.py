@@ -15,7 +15,8 @@ import gauged
 from gauged import clock, database, disk
 from gauged.home import Home
 from gauged.index import store
-from gauged.ingest import collect, events
+from gauged.ingest import collect, discovery, events
+from gauged.ingest.admission import session_stone
 from gauged.ingest.indexing import Indexer
 from gauged.ingest.listener import Listener
 from gauged.ingest.stores import Stores, open_stores
@@ -45,15 +46,22 @@ def sync(
     then: Callable[[Synced], Answer],
     *,
     rebuild: bool = False,
+    discovering: bool = False,
+    expiring: bool = False,
 ) -> Answer:
-    """Archive and index all that is new, also under `roots`, and answer `then` from the result."""
+    """Archive and index all that is new, also under `roots`, and answer `then` from the result.
+
+    With `discovering`, also where this user's other hosts of Claude Code keep history. Only with
+    `expiring` does anything go that the user did not tell gauged to forget.
+    """
+    attempt = functools.partial(_sync, home, roots, listener, then, discovering, expiring)
     try:
-        return _sync(home, roots, listener, then, rebuild)
+        return attempt(rebuild)
     except sqlite3.DatabaseError as error:
         if not database.is_corruption(error):
             raise
     listener.notice("The index was damaged. Rebuilding it from the archive.")
-    return _sync(home, roots, listener, then, rebuild=True)
+    return attempt(rebuild=True)
 
 
 def _sync(
@@ -61,11 +69,15 @@ def _sync(
     roots: Sequence[Path],
     listener: Listener,
     then: Callable[[Synced], Answer],
+    discovering: bool,
+    expiring: bool,
     rebuild: bool,
 ) -> Answer:
     # Evidence comes first and has locks of its own, so a long indexing never delays it.
     with open_stores(home) as stores:
         stores.ledger.remember_roots(root for root in roots if root.is_dir())
+        if discovering:
+            discovery.discover(stores)
         looked_in = sorted({*roots, *stores.ledger.roots()})
         new_events = len(events.drain(stores))
         if stores.archive.notice_loss():
@@ -90,7 +102,11 @@ def _sync(
                     indexer = Indexer(db, stores, tracking, listener)
                     indexer.update()
                     # A transcript may have named a memory folder that was not known.
-                    if tracking_of(stores) == tracking and not _expired(db, stores, listener):
+                    if not (
+                        tracking_of(stores) != tracking
+                        or _finished_forgetting(stores, indexer.read)
+                        or (expiring and _expired(db, stores, listener))
+                    ):
                         done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
                         # Only now: while indexing, mapped pages would count against memory.
                         db.execute("PRAGMA mmap_size = 134217728")
@@ -107,15 +123,27 @@ def _refill(stores: Stores, listener: Listener) -> None:
         stores.archive.emptied.unlink(missing_ok=True)
 
 
-def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:
-    days = stores.settings.archive.retention_days
-    if days is None:
+def _finished_forgetting(stores: Stores, indexed: set[str]) -> bool:
+    """An earlier release left the side files of a forgotten session in the archive."""
+    if not indexed or stores.ledger.tombstones().isdisjoint(map(session_stone, indexed)):
         return False
     from gauged.ingest import forget
 
-    if gone := forget.expire(db, stores, clock.now_ms()):
-        listener.notice(f"Sessions forgotten because retention_days is {days}: {gone:,}.")
-    return bool(gone)
+    forget.purge(stores)
+    return True
+
+
+def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:
+    from gauged.ingest import retention
+
+    now_ms = clock.now_ms()
+    retention.note_if_longer(stores)
+    overdue = retention.due(db, stores, now_ms)
+    if overdue is None or overdue.hold:
+        return False
+    retention.expire(stores, overdue, now_ms)
+    listener.notice(f"{overdue.described()}, and now forgotten.")
+    return True
 
 
 @functools.cache

@@ -7,9 +7,6 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
-
-from msgspec import Struct
 
 import gauged
 from gauged.daemon import control
@@ -23,8 +20,8 @@ from gauged.ingest import collect
 from gauged.ingest.stores import Stores, open_stores
 from gauged.ingest.sync import index_version
 from gauged.ingest.tracking import tracking_of
-from gauged.install import scripts, setup
-from gauged.text import clean
+from gauged.install import coverage, scripts, setup
+from gauged.install.check import Check
 
 _LOW_DISK_BYTES = 500 << 20
 _LATE_S = 600
@@ -32,16 +29,6 @@ _EXAMPLES = 5
 _INSTALL = "gauged install"
 _SYNC = "gauged sync"
 _UPGRADE = "upgrade gauged, then run: gauged sync (the archive keeps every byte meanwhile)"
-
-
-class Check(Struct):
-    name: str
-    status: Literal["ok", "warn", "fail"]
-    finding: str
-    fix: str | None = None
-
-    def __post_init__(self) -> None:
-        self.finding, self.fix = clean(self.finding), self.fix and clean(self.fix)
 
 
 def examine(home: Home, current_root: Path) -> list[Check]:
@@ -57,11 +44,14 @@ def examine(home: Home, current_root: Path) -> list[Check]:
             roots = setup.installed_roots(home)
             if current_root not in roots and (current_root.is_dir() or not roots):
                 roots.append(current_root)
+            installed = [check for root in roots for check in _hooks(home, root)]
             return [
-                *(check for root in roots for check in _hooks(home, root)),
+                *coverage.hooks(stores, installed),
                 *_daemon(home),
                 *_spool(home),
                 *_archive(stores),
+                *coverage.history(stores),
+                *coverage.config(stores),
                 *_disk(home),
                 *_records(stores),
             ]
@@ -91,10 +81,6 @@ def _hooks(home: Home, root: Path) -> Iterator[Check]:
         yield Check("hooks", "fail", finding, fix)
     else:
         yield Check("hooks", "ok", f"All {len(EVENTS)} are in {path}.")
-    for warning in setup.settings_warnings(path, settings):
-        yield Check(
-            "settings", "fail", warning, f"remove that key: ${{EDITOR:-vi}} {_quoted(path)}"
-        )
 
 
 def _daemon(home: Home) -> Iterator[Check]:

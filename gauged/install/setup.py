@@ -6,8 +6,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlmodel import col, select
-
 import gauged
 from gauged import clock, disk
 from gauged.daemon import control
@@ -15,12 +13,14 @@ from gauged.errors import GaugedError
 from gauged.evidence import orm
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.models import Root
+from gauged.gauges import hook_health
 from gauged.harness import layout, settings_file
 from gauged.home import Home
-from gauged.ingest import collect
+from gauged.ingest import collect, discovery
 from gauged.ingest.listener import Listener
 from gauged.ingest.stores import open_stores
 from gauged.install import edit, scripts
+from gauged.report import words
 from gauged.studies import registry, spec_file
 
 
@@ -33,21 +33,23 @@ def install(home: Home, roots: Sequence[Path], listener: Listener, *, starting: 
     # First of all, because Claude Code falls back to its default sweep when settings are broken.
     with open_stores(home) as stores:
         stores.ledger.remember_roots(roots)
+        discovery.discover(stores)
         if not collect.collect(stores, listener) and stores.archive.catalog.is_bare():
             listener.notice(collect.what_is_kept(stores))
     edits = [edit.plan(layout.settings_of(root), adding_hooks(home)) for root in roots]
     moved = home.launcher in scripts.outdated(home)
+    was_broken = not os.access(home.hook, os.X_OK)
     was_starting = not scripts.starts_no_daemon(home)
     scripts.write(home, starting=starting)
     for root, planned in zip(roots, edits, strict=True):
         path = planned.before.path
         changed, backup = edit.apply(home, path, adding_hooks(home))
-        _mark(home, root, installed=True)
+        _mark(home, root, installed=True, anew=changed or was_broken)
         kept = f" The file as it was: {backup}" if backup else ""
         listener.notice(f"Hooks {'added to' if changed else 'are already in'} {path}.{kept}")
         disk.make_private_folders(layout.tree_of(root))
-        for warning in settings_warnings(path, planned.after):
-            listener.warning(warning)
+        for finding in hook_health.of_settings(home, root):
+            listener.warning(words.finding(finding))
     _register_studies(home, listener)
     if not starting:
         if was_starting and control.local_pid(home):
@@ -94,22 +96,9 @@ def installed_roots(home: Home) -> list[Path]:
         home.check_format()
         with contextlib.closing(Ledger(home)) as ledger:
             ledger.check()
+            return list(ledger.install_times_ms())
     except GaugedError:
         return []
-    with orm.transaction(home.ledger) as session:
-        paths = session.exec(select(Root.path).where(col(Root.installed_at_ms).is_not(None)))
-        return [Path(os.fsdecode(path)) for path in paths]
-
-
-def settings_warnings(path: Path, settings: settings_file.Settings) -> list[str]:
-    warnings = []
-    if settings_file.hooks_are_disabled(settings):
-        warnings.append(
-            f"{path} sets disableAllHooks, so no hook runs and nothing restarts the daemon."
-        )
-    if settings_file.keeps_no_transcripts(settings):
-        warnings.append(f"{path} sets cleanupPeriodDays to 0, so Claude Code keeps no transcripts.")
-    return warnings
 
 
 def _register_studies(home: Home, listener: Listener) -> None:
@@ -120,7 +109,9 @@ def _register_studies(home: Home, listener: Listener) -> None:
             listener.notice(f"Studies registered: {', '.join(added)}. See: gauged study status")
 
 
-def _mark(home: Home, root: Path, *, installed: bool) -> None:
+def _mark(home: Home, root: Path, *, installed: bool, anew: bool = False) -> None:
+    """With `anew`, sessions until now could not have had hook events."""
     with orm.transaction(home.ledger) as session:
         if row := session.get(Root, os.fsencode(root)):
-            row.installed_at_ms = (row.installed_at_ms or clock.now_ms()) if installed else None
+            since_ms = clock.now_ms() if anew else row.installed_at_ms or clock.now_ms()
+            row.installed_at_ms = since_ms if installed else None

@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 
 from gauged.gauges.boot_cost import Part
 from gauged.gauges.finding import Finding
+from gauged.report.selection import Selection
 from gauged.report.table import Table
 
 Document = TypeVar("Document")
@@ -23,10 +24,11 @@ _OWN_WORDS = frozenset(
     tier time_zone trigger what where written_evidence""".split()  # noqa: SIM905
 )
 _PUBLIC = {"model": re.compile(r"claude-[a-z]+(-\d+)+"), "version": re.compile(r"[\d.]+")}
+# Tables show an id's first eight characters, so a session's stand-in must differ within those.
+_SESSION = "s"
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOUNS = {
-    "id": "session",
-    "sessions": "session",
-    "written_by": "session",
+    **dict.fromkeys(("id", "session", "sessions", "written_by"), _SESSION),
     "roots": "folder",
     "ready": "study",
 }
@@ -65,6 +67,7 @@ class Redactor:
             return value
         if value not in self._stand_ins:
             noun = _NOUNS.get(field, field.removesuffix("s").replace("_", "-") or "name")
+            noun = _SESSION if _SESSION_ID.fullmatch(value) else noun
             self._counts[noun] += 1
             self._stand_ins[value] = f"{noun}-{self._counts[noun]}"
         return self._stand_ins[value]
@@ -74,6 +77,8 @@ class Redactor:
         kind = fields.get("kind")
         if isinstance(row, Finding):
             return [("names", self._value(row.names, "name"))]
+        if isinstance(row, Selection):
+            fields["redacted"] = True
         if isinstance(row, Part) or (
             kind in _BUILT_IN_KINDS and fields.get("origin") == "built-in"
         ):

@@ -19,6 +19,8 @@ class Selection(Struct):
     mode: str | None
     is_week: bool
     """Seven days of the user's calendar."""
+    redacted: bool = False
+    """Names, paths and ids are stand-ins, here and in all that goes with this."""
 
     def lately(self, now: datetime) -> str:
         """What counts as used: the last 30 days, or the window if that is longer."""
@@ -37,7 +39,7 @@ class Selection(Struct):
         project = self.project and f"project {words.path(self.project)}"
         session = self.session and f"session {self.session}"
         mode = self.mode and f"{self.mode} only"
-        return ", ".join(filter(None, (span, project, session, mode)))
+        return ", ".join(filter(None, (span, project, session, mode, "redacted" * self.redacted)))
 
 
 def selection_of(scope: Scope, now: datetime) -> Selection:

@@ -55,9 +55,9 @@ def as_text(table: Table, page: Page) -> str:
     return "\n".join([*lines, *map(page.dim, method)]).rstrip("\n")
 
 
-def as_csv(table: Table) -> str:
-    """Nested fields become dotted columns. Unknown is an empty cell."""
-    rows = [dict(_flat("", row)) for row in msgspec.to_builtins(table.rows)]
+def as_csv(table: Table, **marks: object) -> str:
+    """Nested fields become dotted columns. Unknown is an empty cell. `marks` go on every row."""
+    rows = [dict(_flat("", row | marks)) for row in msgspec.to_builtins(table.rows)]
     out = io.StringIO()
     names = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.DictWriter(out, names, lineterminator="\r\n")
