@@ -4,10 +4,11 @@ import json
 import os
 import shutil
 import time
+from datetime import UTC, datetime
 
 import pytest
 
-from gauged import disk
+from gauged import clock, disk
 from gauged.daemon import control
 from gauged.harness import layers
 from gauged.home import Home
@@ -45,7 +46,7 @@ def add_settings(path, **more):
 
 @pytest.fixture
 def installed(world):
-    world.install_hooks_only()
+    world.run("install", "--no-daemon")
     return world
 
 
@@ -77,9 +78,8 @@ def test_sessions_that_are_excluded_forgotten_or_forked_raise_no_alarm(installed
     put(installed.home.config, "[archive]\nexclude = ['payroll']")
     new_session(installed, "/w/payroll", heard=True)
     installed.run("archive", "forget", new_session(installed, "/w/b", heard=True).id, "--yes")
-    parent = new_session(installed, heard=True)
-    began = parent.records[0]["timestamp"]
-    wait_for(lambda: time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime()) > began)
+    parent = installed.session().prompt("hi", timestamp=datetime.now(UTC).isoformat()).save()
+    installed.hook("SessionStart", session_id=parent.id)
     installed.hook("SessionStart", session_id=parent.id, source="resume")
     installed.track(parent.fork()).prompt("on")
 
@@ -97,8 +97,8 @@ def test_sessions_that_are_excluded_forgotten_or_forked_raise_no_alarm(installed
 def test_a_managed_policy_is_named_at_once(world, monkeypatch, name, settings):
     monkeypatch.setattr(layers, "MANAGED_FOLDERS", [str(world.base / "managed")])
     path = put(world.base / "managed" / name, json.dumps(settings))
-    world.install_hooks_only()
 
+    assert str(path) in world.run("install", "--no-daemon").err
     assert_both_name(world, *settings, path, "administrator")
 
 
@@ -124,10 +124,15 @@ def test_a_setting_that_silences_the_real_program_is_named(installed, claude, fi
 def test_a_moved_data_folder_is_named_and_install_mends_it(installed, monkeypatch, relocate):
     installed.home = Home(relocate(installed.home.path, installed.base / "moved"))
     monkeypatch.setenv("GAUGED_HOME", str(installed.home.path))
-    new_session(installed).path.touch()
-
+    new_session(installed)
     assert_both_name(installed, "gauged install")
     assert "moved" in about(installed, "hooks")[0]
+
+    # The author dates a session's first line up to nine seconds ahead.
+    later_ms = clock.now_ms() + 10_000
+    monkeypatch.setattr(clock, "now_ms", lambda: later_ms)
+    installed.run("install", "--no-daemon")
+    assert on_hooks(installed) == ([], [])
 
 
 def test_settings_that_are_no_longer_json_are_named(installed):
@@ -165,7 +170,7 @@ def test_a_daemon_that_runs_and_fails_is_named(world):
     world.home.spool.rmdir()
     world.home.spool.touch()
     wait_for(lambda: control.health(world.home)["error"])
-    wait_for(lambda: world.home.last_pass.read_text())
+    wait_for(world.home.last_pass.read_text)
     world.home.spool.unlink()
 
     assert "failing" in about(world, "archiving")[0]

@@ -135,6 +135,20 @@ class TestExclusions:
         assert world.corpus()["sessions"] == 1
         assert holders_of(world, SECRET) == []
 
+    def test_so_do_new_memories_in_an_excluded_projects_own_folder(self, world):
+        index = put(world.base / "notes/MEMORY.md", "- A note.")
+        settings = {"autoMemoryDirectory": str(index.parent)}
+        put(world.project / ".claude/settings.json", json.dumps(settings))
+        world.install_hooks_only()
+        world.hook("SessionStart", transcript_path=str(world.session().prompt("hi").path))
+        world.run("sync")
+        assert world.archived(index)
+
+        exclude(world, world.project)
+        put(index, SECRET)
+        world.run("sync")
+        assert holders_of(world, SECRET) == []
+
     def test_doctor_names_each_pattern_that_matches_nothing(self, world):
         world.session("/gone/payroll").prompt("hi")
         exclude(world, "payroll", world.project, "~/cleints/*", "payrol")

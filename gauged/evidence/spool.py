@@ -60,11 +60,11 @@ def waiting(home: Home) -> list[tuple[Path, os.stat_result]]:
     return sorted(found, key=lambda entry: entry[1].st_mtime_ns)
 
 
-def heads(home: Home) -> Iterator[bytes]:
-    """The start of each spooled event, where its session is named."""
-    for path in home.spool.glob(f"*{SUFFIX}"):
+def heads(home: Home) -> Iterator[tuple[int, bytes]]:
+    """Each spooled event's time, and its start: all of a small one, and the session of any."""
+    for path, status in waiting(home):
         with contextlib.suppress(OSError), path.open("rb") as spooled:
-            yield spooled.read(4096)
+            yield status.st_mtime_ns // 10**6, spooled.read(1 << 14)
 
 
 def refuse(home: Home, path: Path, reason: str) -> None:

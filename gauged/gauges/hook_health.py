@@ -1,6 +1,7 @@
 """Do the hooks run? Settings can say that they cannot, but only events can say that they do."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -10,10 +11,12 @@ from typing import NamedTuple
 from gauged.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.capture import Source
+from gauged.evidence.ledger import Event
 from gauged.gauges.finding import Finding
 from gauged.harness import hosts, layers, layout, payloads, records, settings_file
 from gauged.harness.payloads import Hooked
 from gauged.home import TRIAL_PREFIX, Home
+from gauged.ingest import events
 from gauged.ingest.admission import Admission
 from gauged.ingest.stores import Stores
 from gauged.text import clean
@@ -38,6 +41,35 @@ class _Unheard(NamedTuple):
     cwd: str | None
     folder: str
     """Its project's, in the tree."""
+
+
+class _Heard:
+    """The events so far. The spool is read first, since the daemon moves them to the ledger."""
+
+    def __init__(self, stores: Stores) -> None:
+        self._ledger = stores.ledger
+        self._spooled: set[str] = set()
+        self._spooled_starts: list[Event] = []
+        for at_ms, head in spool.heads(stores.home):
+            self._spooled.update(payloads.sessions_named_in(head))
+            if payloads.SESSION_START.encode() in head:
+                with contextlib.suppress(payloads.PayloadError):
+                    self._spooled_starts.append(events.parse(spool.unwrap(head), at_ms))
+
+    def of(self, session: str) -> bool:
+        return session in self._spooled or self._ledger.has_events(session)
+
+    def of_a_resume(self, cwd: str | None, after_ms: int, before_ms: int) -> bool:
+        """Older versions announce a fork as a resume of its parent."""
+        return any(
+            (one.start, one.cwd) == ("resume", cwd) and after_ms <= one.at_ms <= before_ms
+            for one in self._starts
+        )
+
+    @functools.cached_property
+    def _starts(self) -> list[Hooked]:
+        recorded = self._ledger.latest_events(payloads.SESSION_START, among=_RECENT_EVENTS)
+        return [Hooked.of(event) for event in (*self._spooled_starts, *recorded)]
 
 
 def findings(stores: Stores, changed: Iterable[Changed]) -> list[Finding]:
@@ -94,10 +126,7 @@ def _unheard(stores: Stores, roots: list[Path], changed: Iterable[Changed]) -> I
     So one session with events ends the warning, and none that began before the install counts.
     """
     since_ms, trees = installed_since_ms(stores), {layout.tree_of(root): root for root in roots}
-    # Before the ledger is asked, because the daemon moves events from the one to the other.
-    spooled = {
-        name for head in spool.heads(stores.home) for name in payloads.sessions_named_in(head)
-    }
+    heard = _Heard(stores)
     admission, settled, newest_ms = Admission(stores), set(), None
     for at_ms, source in changed:
         root, folder = trees.get(source.tree), os.path.dirname(source.path)
@@ -109,13 +138,13 @@ def _unheard(stores: Stores, roots: list[Path], changed: Iterable[Changed]) -> I
         newest_ms = newest_ms or at_ms
         if at_ms < newest_ms - _RECENT_MS:
             return
-        if role.session in spooled or stores.ledger.has_events(clean(role.session or "")):
+        if heard.of(clean(role.session or "")):
             settled.add(folder)
             continue
         began_ms, cwd = _beginning(source)
         if began_ms > since_ms[root] and admission.admits(source):
             settled.add(folder)
-            if not (TRIAL_PREFIX in (cwd or "") or _may_be_fork(stores, cwd, began_ms, at_ms)):
+            if not (TRIAL_PREFIX in (cwd or "") or heard.of_a_resume(cwd, began_ms, at_ms)):
                 yield _Unheard(root, cwd, folder)
 
 
@@ -125,15 +154,6 @@ def _beginning(transcript: Source) -> tuple[int, str | None]:
         with contextlib.suppress(ValueError, OverflowError):
             return ms_of(datetime.fromisoformat(str(first.timestamp))), first.cwd
     return 0, None
-
-
-def _may_be_fork(stores: Stores, cwd: str | None, began_ms: int, ended_ms: int) -> bool:
-    """Older versions announce a fork as a resume of its parent."""
-    starts = stores.ledger.latest_events(payloads.SESSION_START, among=_RECENT_EVENTS)
-    return any(
-        (one.start, one.cwd) == ("resume", cwd) and began_ms <= one.at_ms <= ended_ms
-        for one in map(Hooked.of, starts)
-    )
 
 
 def _likely_cause(unheard: _Unheard) -> Finding:

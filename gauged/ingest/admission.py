@@ -1,6 +1,7 @@
 """What must stay out: whatever the user said to forget, and projects that config excludes."""
 
 import contextlib
+import functools
 import glob
 import os
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from gauged.evidence import segments
 from gauged.evidence.capture import Source
 from gauged.harness import hosts, layout, records
+from gauged.ingest import discovery
 from gauged.ingest.exclusions import Exclusions
 from gauged.ingest.stores import Stores
 from gauged.text import clean, key_of
@@ -40,10 +42,10 @@ class Admission:
         if not self._exclusions.patterns:
             return False
         if self._trees.holds_memories(tree):
-            owners = self._ledger.owners_of_memory_folder(tree)
-            return cover(os.path.dirname(path)) or (bool(owners) and all(map(cover, owners)))
+            return cover(os.path.dirname(path)) or self._serves_only_excluded(tree)
         root = Path(tree).parent
-        if hosts.is_task(root) and any(map(cover, (str(root), *hosts.folders_opened_in(root)))):
+        is_found = clean(hosts.places([root])[0]) in self._found_places
+        if (is_found or hosts.is_task(root)) and discovery.is_excluded(root, self._exclusions):
             return True
         if layout.in_memory_folder(tree, path):
             real = os.path.dirname(os.path.realpath(path))
@@ -51,6 +53,16 @@ class Admission:
                 return True
         cwd = self._cwd_of(source)
         return cover(cwd) if cwd else self._exclusions.cover_name(layout.top_folder(tree, path))
+
+    @functools.cached_property
+    def _found_places(self) -> set[str]:
+        return {entry.body.place for entry in discovery.FOUND.entries(self._ledger)}
+
+    def _serves_only_excluded(self, memory_folder: str) -> bool:
+        """An owner that is a tree stands for every project in it."""
+        owners = set(self._ledger.owners_of_memory_folder(memory_folder))
+        are_projects = bool(owners) and owners.isdisjoint(self._trees.all())
+        return are_projects and all(map(self._exclusions.cover, owners))
 
     def _is_forgotten(self, source: Source) -> bool:
         if not self._tombstones:

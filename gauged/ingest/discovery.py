@@ -1,7 +1,6 @@
 """History outside the config folders that gauged was pointed at."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -66,10 +65,11 @@ def _named_by_hooks(stores: Stores) -> set[Path]:
     }
 
 
-def _wanted(stores: Stores, roots: Iterable[Path]) -> list[Path]:
-    exclusions = Exclusions(stores.settings.archive.exclude)
-    return [
-        root
-        for root in roots
-        if not any(map(exclusions.cover, (str(root), *hosts.folders_opened_in(root))))
-    ]
+def is_excluded(root: Path, exclusions: Exclusions) -> bool:
+    """By its own path, or by a folder that was opened in it."""
+    return any(map(exclusions.cover, (str(root), *hosts.folders_opened_in(root))))
+
+
+def _wanted(stores: Stores, roots: list[Path]) -> list[Path]:
+    exclusions = Exclusions(stores.settings.archive.exclude if roots else [])
+    return [root for root in roots if not is_excluded(root, exclusions)]

@@ -30,7 +30,7 @@ def hooks(stores: Stores, installed: list[Check]) -> Iterator[Check]:
     for finding in found:
         if finding.kind == hook_health.BLOCKED:
             yield _check("settings", "fail", finding)
-        elif not faults:
+        elif finding.kind == hook_health.SILENT or not faults:
             yield _check("hooks", "warn", finding)
     for finding in health.of_daemon(stores, changed):
         fix = "gauged daemon" if scripts.starts_no_daemon(stores.home) else "gauged install"
