@@ -86,6 +86,10 @@ def _run() -> None:
     try:
         try:
             _gauged(prog_name="gauged")
+        except RuntimeError as error:
+            if "can't start new thread" in str(error):
+                raise MemoryError from error
+            raise
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
