@@ -135,6 +135,7 @@ class TestRegistration:
         session(world), session(world)
 
         assert judged(world, "quiet")["verdict"] == states(world)["quiet"]["state"] == "void"
+        assert "(quiet). Run: gauged study register" in " ".join(world.run("report").out.split())
         register(world, "quiet")
         assert judged(world, "quiet")["verdict"] == "supported"
 
@@ -412,7 +413,7 @@ class TestSharing:
             "home",
             "a|b",
         ]
-        put(files[1], second.replace('"analyser": 1', '"analyser": 2'))
+        put(files[1], second.replace('"analyser": ', '"analyser": 9'))
         assert "differ in spec or analyser" in world.run("study", "compare", *files).out
         put(files[1], json.dumps(explored(world, "c27")))
         assert "a|b.json is not an export" in world.fail("study", "compare", *files)

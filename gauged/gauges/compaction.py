@@ -75,7 +75,8 @@ def compactions(holdings: Holdings) -> list[CompactionRow]:
                 " GROUP BY 1 ORDER BY 2 DESC, 1",
             )
         )
-        observed = place > 0
+        # A transcript can begin at a compaction, with nothing of what went before.
+        observed = place > 0 and bool(earlier or dropped)
         found.append(
             CompactionRow(
                 *(moment_of(at_ms), name, mode, context > 0, trigger, before, after),
@@ -128,7 +129,7 @@ def _unused_schemas(holdings: Holdings, boot: Boot, called: set[str]) -> float:
                 holdings.tokens(e.text, boot.model) for e in entries if e.name not in called
             )
             total += tokens * sum(
-                sum(times) for _, *times in holdings.carriage(boot.session, load.number)
+                cost.total for _, cost in holdings.carriage(boot.session, load.number)
             )
     return total
 

@@ -58,6 +58,10 @@ class Note(SessionRow):
     place: int
 
 
+WHILE_MATCHING = -1
+"""The place of the `failed` note of a session that was read, but whose reuse is unknown."""
+
+
 class Claim(SessionRow):
     """The session holds this act. If another has the better claim, it only inherited it."""
 
@@ -90,6 +94,24 @@ class Request(SessionRow):
     cache_read: int | None = None
     output: int | None = None
     finished: bool = False
+    written_1h: int = 0
+    searches: int = 0
+    fast: bool = False
+    us_only: bool = False
+    longer_than: int = 0
+    side_call: str | None = None
+    """Its purpose, if it is no turn of a conversation."""
+
+
+class OwnCount(SessionRow):
+    """Claude Code's own total for the requests between these times."""
+
+    table = "own_counts"
+    key_columns = 0
+    since_ms: int | None
+    until_ms: int | None
+    tokens: int
+    dollars: float | None
 
 
 class ToolCall(SessionRow):
@@ -179,6 +201,7 @@ class LastUse(SessionRow):
 
 class Boot(SessionRow):
     table = "boots"
+    indexed = ("(first_key)",)
     number: int
     place: int
     context: int
@@ -187,6 +210,9 @@ class Boot(SessionRow):
     version: str | None
     model: str | None
     first_tokens: int | None
+    first_key: int | None
+    copied_key: int | None
+    """Of a fork: the `first_key` of the boot that it goes on from."""
     requests: int
     conversation: bytes
     """The pieces of what was said before its first request."""
@@ -222,8 +248,29 @@ class Carried(SessionRow):
     number: int
     load: int
     bundle: int
+    at_boot: bool
     at_ms: int | None
     model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
+    fresh: float
+    written: float
+    written_1h: float
+    read: float
+
+
+class BootCarried(SessionRow):
+    """The same for the whole of a boot, itemised or not."""
+
+    table = "boots_carried"
+    number: int
+    boot: int
+    at_ms: int | None
+    model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
     fresh: float
     written: float
     written_1h: float
@@ -369,6 +416,14 @@ class Fit(Row):
     model: str
     made_from: bytes
     fit: bytes
+
+
+class ListPrice(Row):
+    """An answer of genai-prices, which takes longer to load than a report does to run."""
+
+    table = "list_prices"
+    question: str
+    price: bytes
 
 
 class BundleItem(Row):
