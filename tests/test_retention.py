@@ -5,8 +5,9 @@ from unittest import mock
 
 import pytest
 
+from gauged.daemon import control
 from gauged.window import DAY_MS
-from tests.world import put
+from tests.world import put, wait_for
 
 
 def retain(world, days):
@@ -65,6 +66,15 @@ def test_a_routine_expiry_is_made_by_sync_and_by_no_command_that_reads(world, re
 
     assert "1 of 11 sessions" in world.run("sync", "--background").err
     assert (held(world, old), held(world, recent)) == (0, 10)
+
+
+def test_the_daemon_makes_one_though_nothing_new_is_written(world, recent):
+    old = sessions(world, 367)
+    world.run("report")
+    control.start(world.home)
+
+    wait_for(lambda: not world.segments(old[0].path))
+    assert held(world, recent) == 10
 
 
 def test_a_shortened_retention_waits_however_little_it_takes(world, recent):

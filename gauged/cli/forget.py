@@ -13,6 +13,7 @@ from gauged.home import Home
 from gauged.index.scope import find_session
 from gauged.ingest import forget as forgetting
 from gauged.ingest import retention
+from gauged.ingest.still_held import still_held
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
 from gauged.report import words
@@ -57,7 +58,7 @@ def forget(
         plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
         strays = list(map(clean, verify.survey(synced.stores.archive).strays))
         experiments = lifecycle.naming(synced.stores.ledger, plan.project)
-        held = forgetting.still_held(synced.db, synced.stores, plan)
+        held = still_held(synced.db, synced.stores, plan)
         return plan, [*_preview(plan, found, experiments, strays)], held
 
     plan, preview, held = ask(question)

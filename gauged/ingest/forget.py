@@ -1,13 +1,11 @@
 """The one way that evidence is ever removed."""
 
 import contextlib
-import glob
 import json
 import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -15,9 +13,8 @@ import msgspec
 from gauged import database
 from gauged.errors import GaugedError
 from gauged.evidence import segments
-from gauged.evidence.capture import Source
 from gauged.evidence.catalog import File
-from gauged.harness import hosts, layout, leftovers
+from gauged.harness import layout
 from gauged.harness.payloads import sessions_named_in
 from gauged.harness.snapshot import Snapshot
 from gauged.index import store
@@ -180,37 +177,6 @@ def drop(stores: Stores, planned: Plan) -> None:
     """Call it under the index lock. Unlike a forgotten session, one that goes on is kept anew."""
     _bury(stores, (_stone_of(stores, file) for file in planned.files))
     purge(stores, planned.sessions)
-
-
-def still_held(db: sqlite3.Connection, stores: Stores, planned: Plan) -> list[str]:
-    """Claude Code's own files and folders that hold what goes, which gauged never touches."""
-    sessions, forks = set(planned.sessions), set(planned.forks)
-    copies = [file for file, owner in files_with_sessions(db, stores) if owner in forks]
-    sources = {file.path for file in (*planned.files, *copies) if os.path.exists(file.path)}
-    cwds = {cwd for name, cwd in db.execute("SELECT name, cwd FROM sessions") if name in sessions}
-    found = {*sources}
-    for root in stores.ledger.roots():
-        tree = layout.tree_of(root)
-        own = [file.path for file in planned.files if file.tree == tree]
-        if own or not hosts.is_task(root):
-            transcripts = (path for path in own if path.endswith(".jsonl"))
-            found.update(leftovers.of_sessions(root, sessions, cwds, transcripts))
-            for folder in {f"{tree}/{layout.top_folder(tree, path)}" for path in own}:
-                found.update(_not_archived(folder, tree, sessions))
-    return sorted(clean(p) for p in found if found.isdisjoint(map(str, Path(p).parents)))
-
-
-def _not_archived(folder: str, tree: str, sessions: set[str]) -> Iterator[str]:
-    """The sessions' folders, and whatever else of theirs the archive has no copy of."""
-    for path in glob.glob(f"{glob.escape(folder)}/*"):
-        role = layout.session_file(tree, f"{path}/any" if os.path.isdir(path) else path)
-        listed = (
-            layout.sessions_listed_in(Source(tree, path).chunks())
-            if layout.lists_sessions(path)
-            else []
-        )
-        if not sessions.isdisjoint([role and role.session, *listed]):
-            yield path
 
 
 def purge(stores: Stores, also_events_of: Iterable[str] = ()) -> None:
