@@ -1,14 +1,9 @@
-"""The user's config.toml."""
+"""What config.toml can set."""
 
 import tomllib
-from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct, field
-
-from gauged.errors import GaugedError
-from gauged.text import encoding_of
 
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
 
@@ -59,17 +54,6 @@ class Settings(Struct, forbid_unknown_fields=True):
     team: TeamSettings = field(default_factory=TeamSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
     prices: dict[str, Price] = field(default_factory=dict)
-
-
-def load(path: Path) -> Settings:
-    try:
-        data = path.read_bytes()
-        return msgspec.convert(tomllib.loads(data.decode(encoding_of(data))), Settings)
-    except FileNotFoundError:
-        return Settings()
-    except (ValueError, RecursionError) as error:
-        cause = toml_fault(error)
-    raise GaugedError(f"{path} cannot be used: {cause}. Fix it and run the command again.")
 
 
 def toml_fault(error: Exception) -> str:
