@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gauged.harness import today
+from gauged.harness import layers
 from gauged.harness.config_author import define_skill, install_plugin
 from tests.test_advice import LONG, advised, history, settings, start
 from tests.world import put
@@ -19,7 +19,7 @@ IN_YAML = "hooks:\n  PreToolUse:\n    - hooks:\n        - type: mcp_tool\n      
 def managed(world, monkeypatch):
     """One session is evidence enough, and the managed folder is a scratch one."""
     put(world.home.config, "[advice]\nmin_sessions = 1\nmin_days = 0\n")
-    monkeypatch.setattr(today, "MANAGED_FOLDERS", (world.base / "managed",))
+    monkeypatch.setattr(layers, "MANAGED_FOLDERS", [str(world.base / "managed")])
     return world.base / "managed"
 
 

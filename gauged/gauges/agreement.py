@@ -46,7 +46,7 @@ class Compared(NamedTuple):
 def compared(db: sqlite3.Connection) -> list[Compared]:
     """At list prices, whatever prices the user has set: Claude Code does not know those."""
     rows = db.execute(f"SELECT session, {BILLED} FROM {_REQUESTS} GROUP BY 1, {TARIFF}").fetchall()
-    spent = keyed(rows, PriceList(db, {}))
+    spent = keyed(rows, PriceList(None, {}))
     total = "total(input + cache_creation + cache_read + output)"
     tokens = dict(db.execute(f"SELECT session, {total} FROM {_REQUESTS} GROUP BY 1"))
     return [

@@ -62,7 +62,7 @@ class Estimate(Struct):
 class PriceList:
     """The rates of each tariff. The index keeps the library's answers, as it is slow to load."""
 
-    def __init__(self, db: sqlite3.Connection, own: Mapping[str, Price]) -> None:
+    def __init__(self, db: sqlite3.Connection | None, own: Mapping[str, Price]) -> None:
         self._db = db
         self._own = own
         self.rates = functools.cache(self._rates)
@@ -71,6 +71,8 @@ class PriceList:
         return prices.rates_of(tariff, self._own, self._listed)
 
     def _listed(self, model: str, longer_than: int, day: int | None) -> Price | None:
+        if self._db is None:
+            return prices.list_price(model, longer_than, day)
         question = f"{_library_version()} {model} {longer_than} {day}"
         query = "SELECT price FROM list_prices WHERE question = ?"
         if stored := self._db.execute(query, (question,)).fetchone():

@@ -80,6 +80,16 @@ class Holdings(Contents):
         query = f"SELECT {BOOT_COLUMNS} FROM {within('boots')} ORDER BY at_ms, s.name, t.number"
         return [Boot(*row) for row in self.scope.rows(query)]
 
+    @functools.cached_property
+    def boots_in_use(self) -> list[Boot]:
+        """Those too that began earlier, and that a request of the window carried."""
+        rows = self.scope.rows(
+            f"SELECT {BOOT_COLUMNS} FROM scope s CROSS JOIN boots t USING (session)"
+            f" WHERE ifnull(at_ms, -1) < :since AND (session, number) IN"
+            f" (SELECT session, boot FROM {within('boots_carried')}) ORDER BY at_ms, s.name, number"
+        )
+        return [*map(Boot._make, rows), *self.boots]
+
     def loads(self, boot: Boot) -> list[Load]:
         return self._loads.get((boot.session, boot.number)) or self._read_loads(boot)
 

@@ -141,14 +141,16 @@ def _firsts(seen: list[tuple[Entry, _Sighting]]) -> dict[int, tuple[Entry, _Sigh
 
 def _sightings(holdings: Holdings) -> dict[ItemKey, list[tuple[Entry, _Sighting]]]:
     bundles: dict[int, _Sighting] = {}
-    for boot in holdings.boots:
+    window = holdings.scope.filter.window
+    for boot in holdings.boots_in_use:
         for load in holdings.loads(boot):
             at_ms = boot.at_ms if load.at_boot else load.at_ms
             last = (at_ms or 0, boot)
             sighting = bundles.setdefault(load.bundle, _Sighting(boot, at_ms, load.evidence, last))
             sighting.last = last if last[0] >= sighting.last[0] else sighting.last
-            sighting.boots += load.at_boot
-            sighting.pushes += not load.at_boot
+            if window.holds(at_ms or 0):
+                sighting.boots += load.at_boot
+                sighting.pushes += not load.at_boot
     by_item = defaultdict(list)
     for bundle, sighting in bundles.items():
         for entry in holdings.entries(bundle):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from gauged.harness import frontmatter, mentions, plugins, settings_file, today
+from gauged.harness import frontmatter, layers, mentions, plugins, settings_file, today
 from gauged.harness.config_files import UnreadableError, children, files_under, json_at, text_at
 from gauged.harness.definitions import Definition, definitions_in
 from gauged.harness.mentions import Text
@@ -43,7 +43,7 @@ class Inventory:
         self.sources: list[Text] = []
         self._plugin_states: set[tuple[str, bool]] = set()
         folders: dict[Path, Path | None] = {root: None}
-        folders |= {managed / ".claude": None for managed in today.MANAGED_FOLDERS}
+        folders |= {managed / ".claude": None for managed in map(Path, layers.MANAGED_FOLDERS)}
         for place in map(Path, filter(os.path.isdir, places)):
             if os.path.realpath(place / ".claude") != str(root):
                 folders[place / ".claude"] = place
@@ -69,7 +69,7 @@ class Inventory:
     def _read_policy(self, root: Path) -> None:
         for path in today.managed_files(root):
             self._read_settings(path, json_at(path))
-        for managed in today.MANAGED_FOLDERS:
+        for managed in map(Path, layers.MANAGED_FOLDERS):
             children(managed / today.DROP_INS)
             self._read_texts(managed, _INSTRUCTIONS, (".md",))
         if os.path.exists(_MAC_POLICY):

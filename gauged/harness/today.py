@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gauged.harness import layout, switches
+from gauged.harness import layers, layout, switches
 from gauged.harness.settings_file import Settings, peek
 from gauged.harness.switches import Switch
 
@@ -33,14 +33,13 @@ RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool")
 SMALLEST_FULL_LISTING_CHARS = 7000
 """A skill listing's budget is at least 8,000 characters. One well below that has not been cut."""
 
-MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 DROP_INS = "managed-settings.d"
 
 
 def managed_files(root: Path) -> list[Path]:
     """Where an organisation's settings can be, those from its server included."""
     files = [root / "remote-settings.json"]
-    for folder in MANAGED_FOLDERS:
+    for folder in map(Path, layers.MANAGED_FOLDERS):
         drop_ins = sorted(glob.glob("*.json", root_dir=folder / DROP_INS))
         files += [folder / "managed-settings.json", *(folder / DROP_INS / n for n in drop_ins)]
     return files

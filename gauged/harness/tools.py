@@ -130,10 +130,6 @@ def has_run(result: str, *, failed: bool) -> bool:
     return not failed or result.startswith("Exit code")
 
 
-def is_unknown_skill(result: str) -> bool:
-    return "Unknown skill: " in result[:100]
-
-
 def part_read(call: Call) -> str:
     """Which part of its file a Read asked for. Empty for the whole."""
     asked = [call.arguments.get(key) for key in ("offset", "limit", "pages")]

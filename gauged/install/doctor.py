@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,15 +11,12 @@ import gauged
 from gauged.daemon import control
 from gauged.errors import GaugedError
 from gauged.evidence import spool, verify
-from gauged.facts import file_and_line
 from gauged.harness import layout, settings_file
 from gauged.harness.payloads import EVENTS
 from gauged.home import Home
 from gauged.ingest import collect
 from gauged.ingest.stores import Stores, open_stores
-from gauged.ingest.sync import index_version
-from gauged.ingest.tracking import tracking_of
-from gauged.install import coverage, scripts, setup
+from gauged.install import coverage, index_checks, scripts, setup
 from gauged.install.check import Check
 
 _LOW_DISK_BYTES = 500 << 20
@@ -28,7 +24,6 @@ _LATE_S = 600
 _EXAMPLES = 5
 _INSTALL = "gauged install"
 _SYNC = "gauged sync"
-_UPGRADE = "upgrade gauged, then run: gauged sync (the archive keeps every byte meanwhile)"
 
 
 def examine(home: Home, current_root: Path) -> list[Check]:
@@ -53,7 +48,7 @@ def examine(home: Home, current_root: Path) -> list[Check]:
                 *coverage.history(stores),
                 *coverage.config(stores),
                 *_disk(home),
-                *_records(stores),
+                *index_checks.examine(stores),
             ]
     except GaugedError as error:
         return [Check("data", "fail", str(error)), *_spool(home), *_disk(home)]
@@ -173,54 +168,6 @@ def _disk(home: Home) -> Iterator[Check]:
         yield Check(
             "privacy", "warn", f"Others can list {home.path}.", f"chmod 700 {_quoted(home.path)}"
         )
-
-
-def _records(stores: Stores) -> Iterator[Check]:
-    notes = _notes(stores.home, index_version(tracking_of(stores)))
-    if notes is None:
-        yield Check("records", "warn", "The index is missing, damaged or out of date.", _SYNC)
-        return
-    unknown = [f"{name} ({count:,})" for kind, name, count, _, _ in notes if kind == "unknown"]
-    if unknown:
-        finding = f"Record types that this version does not know: {', '.join(unknown[:20])}."
-        yield Check("records", "warn", finding, _UPGRADE)
-    for kind, name, count, file_id, place in notes:
-        file = stores.archive.catalog.file(file_id)
-        if kind == "unparsed" and file:
-            example = f"{file.path}:{file_and_line(place)[1]}"
-            yield Check(
-                "records",
-                "warn",
-                f"Lines not read: {count:,} ({name}), such as {example}.",
-                _UPGRADE,
-            )
-        elif kind == "failed":
-            yield Check(
-                "records", "fail", f"A bug in gauged stopped it reading session {name}.", _UPGRADE
-            )
-        elif kind == "damaged":
-            yield Check(
-                "archive", "fail", f"The copy of {name} is damaged.", "gauged archive verify"
-            )
-    if not any(kind in ("unknown", "unparsed", "failed") for kind, *_ in notes):
-        yield Check("records", "ok", "Every indexed line was read, and every record type is known.")
-
-
-def _notes(home: Home, version: int) -> list[tuple[str, str, int, int, int]] | None:
-    if not home.index.exists():
-        return None
-    db = sqlite3.connect(home.index, timeout=60)
-    try:
-        if db.execute("PRAGMA user_version").fetchone()[0] != version:
-            return None
-        return db.execute(
-            "SELECT kind, name, sum(count), file, min(place) FROM notes n LEFT JOIN parts p"
-            " ON p.session = n.session AND p.number = place >> 32 GROUP BY 1, 2 ORDER BY 3 DESC"
-        ).fetchall()
-    except sqlite3.DatabaseError:
-        return None
-    finally:
-        db.close()
 
 
 def _quoted(path: str | Path) -> str:

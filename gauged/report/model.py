@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gauged.experiments.crossover import progress as experiments
 from gauged.facts import Kind
-from gauged.gauges import agreement, health, instructions, spend
+from gauged.gauges import agreement, health, instructions, refusals, spend
 from gauged.gauges.advice import Adviser, Counsel, recent_starts
 from gauged.gauges.applied import APPLIED
 from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
@@ -50,7 +50,7 @@ class History(Struct):
     hooks_installed: bool
     damaged_files: int
     unreadable_transcripts: int
-    """They gave no conversation, and hold lines or record types that could not be read."""
+    """They gave no conversation, and hold lines or token counts that could not be read."""
     has_left_out: bool
     """Something was excluded or forgotten."""
 
@@ -100,7 +100,7 @@ def build(
     (unreadable,) = scope.row(
         "SELECT count(DISTINCT session) FROM notes CROSS JOIN sessions USING (session)"
         " WHERE evidence IS NOT 'transcript' AND place >> 32 = 0"
-        " AND kind IN ('unknown', 'unparsed', 'failed')"
+        " AND kind IN ('unexplained', 'unparsed', 'failed')"
     )
     roots = [clean(str(root)) for root in synced.roots]
     installed = health.has_hooks(synced)
@@ -111,7 +111,9 @@ def build(
     counted = corpus(scope)
     cost = spend.spend(scope, holdings.meter.prices, counted)
     found = [*spend.findings(cost), *agreement.findings(synced.db)]
-    found += studies.findings(synced.stores) if is_current else ()
+    if is_current:
+        found += refusals.findings(synced.db, synced.stores.ledger)
+        found += studies.findings(synced.stores)
     report = Report(
         schema_version=SCHEMA_VERSION,
         demo=demo,

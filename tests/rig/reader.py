@@ -71,12 +71,13 @@ class ReadingApi(ScriptedApi):
         self.RequestHandlerClass = ReadingHandler
         self.faults, self.command = faults, None
 
-    def _next_blocks(self, request):
+    def _next_step(self, request):
         number = len(self.log) + 1
         fault = self.faults.get(str(number)) or self.faults.get("*") or {}
         request["fault"] = fault
         blocks = fault.get("blocks") or play(request)
-        return [{**b, "id": f"toolu_{number}"} if b["type"] == "tool_use" else b for b in blocks]
+        named = {"id": f"toolu_{number}"}
+        return {"blocks": [b | named if b["type"] == "tool_use" else b for b in blocks]}
 
 
 class ReadingHandler(_Handler):

@@ -1,0 +1,96 @@
+"""Was every record read, and do the totals equal Claude Code's own?"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from gauged.facts import file_and_line
+from gauged.gauges import agreement
+from gauged.gauges.agreement import Compared
+from gauged.ingest.stores import Stores
+from gauged.ingest.sync import index_version
+from gauged.ingest.tracking import tracking_of
+from gauged.install.check import Check
+from gauged.report import words
+
+_EXAMPLES = 3
+_TYPES = 20
+_UPGRADE = "upgrade gauged, then run: gauged sync (the archive keeps every byte meanwhile)"
+_NOTES = """SELECT kind, name, sum(count), file, min(place) FROM notes n LEFT JOIN parts p
+ON p.session = n.session AND p.number = place >> 32 GROUP BY 1, 2 ORDER BY 3 DESC"""
+
+
+def examine(stores: Stores) -> list[Check]:
+    path, version = stores.home.index, index_version(tracking_of(stores))
+    if path.exists():
+        with closing(sqlite3.connect(path, timeout=60)) as db, suppress(sqlite3.DatabaseError):
+            if db.execute("PRAGMA user_version").fetchone()[0] == version:
+                return [*_records(db, stores), *_totals(agreement.compared(db))]
+    return [
+        Check("records", "warn", "The index is missing, damaged or out of date.", "gauged sync")
+    ]
+
+
+def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
+    notes = db.execute(_NOTES).fetchall()
+    unexplained = [name for kind, name, *_ in notes if kind == "unexplained"]
+    if unexplained:
+        finding = "Tokens go unexplained at records that this version does not know"
+        yield Check(
+            "records", "warn", f"{finding}: {words.listing(unexplained, _TYPES)}.", _UPGRADE
+        )
+    for kind, name, count, file_id, place in notes:
+        file = stores.archive.catalog.file(file_id)
+        if kind == "unparsed" and file:
+            example = f"{file.path}:{file_and_line(place)[1]}"
+            finding = f"Lines not read: {count:,} ({name}), such as {example}."
+            yield Check("records", "warn", finding, _UPGRADE)
+        elif kind == "failed":
+            finding = f"A bug in gauged stopped it reading session {name}."
+            yield Check("records", "fail", finding, _UPGRADE)
+        elif kind == "damaged":
+            finding = f"The copy of {name} is damaged."
+            yield Check("archive", "fail", finding, "gauged archive verify")
+    skipped = [
+        f"{name} ({count:,})"
+        for kind, name, count, *_ in notes
+        if kind == "unknown" and name not in unexplained
+    ]
+    if skipped:
+        finding = "Record types that this version skips, with no sign of tokens lost"
+        yield Check("records", "ok", f"{finding}: {words.listing(skipped, _TYPES)}.")
+    elif not any(kind in ("unknown", "unparsed", "failed") for kind, *_ in notes):
+        yield Check("records", "ok", "Every indexed line was read, and every record type is known.")
+
+
+def _totals(compared: list[Compared]) -> Iterator[Check]:
+    differing = sorted(
+        (one for one in compared if not one.agrees),
+        key=lambda one: -abs(one.own_tokens - one.tokens),
+    )
+    have = f"{words.count(len(compared), 'session')} with such a count (cost-state)"
+    if differing:
+        finding = f"gauged and Claude Code disagree in {len(differing):,} of the {have}."
+        examples = " ".join(map(_difference, differing[:_EXAMPLES]))
+        yield Check("totals", "warn", f"{finding} {examples}", _cause(differing[0]))
+    elif compared:
+        finding = f"Tokens and dollars equal Claude Code's own count, within 1%, in the {have}."
+        yield Check("totals", "ok", finding)
+
+
+def _difference(one: Compared) -> str:
+    return (
+        f"Session {one.name}: {one.tokens:,} tokens and {words.dollars(one.dollars)} on record, "
+        f"against its {one.own_tokens:,} and {words.dollars(one.own_dollars)}."
+    )
+
+
+def _cause(one: Compared) -> str:
+    if one.tokens_agree:
+        return "the prices differ: upgrade gauged and genai-prices, or set the rate in config.toml"
+    if one.tokens > one.own_tokens:
+        return "nothing, if a run was killed: Claude Code's count then lacks that run"
+    return (
+        "gauged sync. If it stays, the transcript lacks those requests: web searches and hooks "
+        "that ask a model leave no record"
+    )
