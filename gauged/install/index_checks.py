@@ -26,9 +26,8 @@ def examine(stores: Stores) -> list[Check]:
         with closing(sqlite3.connect(path, timeout=60)) as db, suppress(sqlite3.DatabaseError):
             if db.execute("PRAGMA user_version").fetchone()[0] == version:
                 return [*_records(db, stores), *_totals(agreement.compared(db))]
-    return [
-        Check("records", "warn", "The index is missing, damaged or out of date.", "gauged sync")
-    ]
+    finding = "The index is missing, damaged or out of date."
+    return [Check("records", "warn", finding, "gauged sync")]
 
 
 def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
