@@ -5,7 +5,6 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
-from gauged import clock
 from gauged.errors import GaugedError
 
 DAY_MS = 86_400_000
@@ -28,7 +27,7 @@ class Window(NamedTuple):
         """A span "to now" allows a day for clocks that differ, and leaves out dates beyond."""
         if self.until_ms is not None:
             return self.until_ms
-        return NEVER_MS if self.since_ms is None else clock.now_ms() + DAY_MS
+        return NEVER_MS if self.since_ms is None else ms_of(datetime.now(UTC)) + DAY_MS
 
     def holds(self, at_ms: float) -> bool:
         return (self.since_ms or 0) <= at_ms < self.end_ms

@@ -81,12 +81,12 @@ def counted_by_claude_code(session, dollars):
 def test_another_price_is_a_disagreement_but_a_later_turn_or_the_users_own_price_is_not(world):
     free = "input = 0\ncache_write = 0\ncache_read = 0\n"
     put(world.home.config, f"[prices.claude-opus-4-7]\n{free}")
-    same, other = (world.session(model="claude-opus-4-7").prompt("go").say("hi") for _ in "12")
+    same = world.session(model="claude-opus-4-7").prompt("go").say("hi")
     counted_by_claude_code(same, 5.0).prompt("more " * 50_000).say("still running")
     world.run("sync")
     assert "equal Claude Code's own count" in world.findings("ok")
 
-    counted_by_claude_code(other, 7.5)
+    other = counted_by_claude_code(world.session(model=same.model).prompt("go").say("hi"), 7.5)
     world.run("sync")
 
     warning = world.findings("warn")

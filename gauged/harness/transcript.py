@@ -62,6 +62,7 @@ class Transcripts:
     def __init__(self, session: str) -> None:
         self.notes = Notes()
         self.has_conversation = False
+        self.has_bookkeeping = False
         self.looks_forked = False
         self.hinted_mode: Mode | None = None
         self.first_ms: int | None = None
@@ -131,7 +132,9 @@ class Transcripts:
             self.total = own_count.total_in(record) if agent == MAIN else self.total
         elif isinstance(record.agent_setting, str):
             self.own_agent = record.agent_setting
-        elif record.type not in BOOKKEEPING_TYPES:
+        elif record.type in BOOKKEEPING_TYPES:
+            self.has_bookkeeping = True
+        else:
             self.notes.add("unknown", name := record.type[:100], place)
             if record.usage or (record.message and record.message.usage):
                 self.notes.add("unexplained", name, place)

@@ -158,6 +158,11 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
         yield tables.Claim(key, weight, key in evidence.inherited)
     if total := stream.transcripts.total:
         yield tables.OwnCount(total.since_ms, total.until_ms, total.tokens, total.dollars)
+    if not (stream.transcripts.has_conversation or stream.transcripts.has_bookkeeping):
+        # Nothing of the session was understood, so what is unknown may be all of it.
+        for (kind, name), place in list(notes.places.items()):
+            if kind == "unknown":
+                notes.add("unexplained", name, place)
     for note, count in notes.counts.items():
         yield tables.Note(*note, count, notes.places[note])
 

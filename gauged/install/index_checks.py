@@ -32,12 +32,12 @@ def examine(stores: Stores) -> list[Check]:
 
 def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
     notes = db.execute(_NOTES).fetchall()
-    unexplained = [name for kind, name, *_ in notes if kind == "unexplained"]
-    if unexplained:
-        finding = "Tokens go unexplained at records that this version does not know"
-        yield Check(
-            "records", "warn", f"{finding}: {words.listing(unexplained, _TYPES)}.", _UPGRADE
-        )
+    unknown = {name: f"{name} ({count:,})" for kind, name, count, *_ in notes if kind == "unknown"}
+    matter = {name for kind, name, *_ in notes if kind == "unexplained"}
+    if unexplained := [said for name, said in unknown.items() if name in matter]:
+        finding = "Tokens go unexplained at record types that this version does not know"
+        types = words.listing(unexplained, _TYPES)
+        yield Check("records", "warn", f"{finding}: {types}.", _UPGRADE)
     for kind, name, count, file_id, place in notes:
         file = stores.archive.catalog.file(file_id)
         if kind == "unparsed" and file:
@@ -50,12 +50,7 @@ def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
         elif kind == "damaged":
             finding = f"The copy of {name} is damaged."
             yield Check("archive", "fail", finding, "gauged archive verify")
-    skipped = [
-        f"{name} ({count:,})"
-        for kind, name, count, *_ in notes
-        if kind == "unknown" and name not in unexplained
-    ]
-    if skipped:
+    if skipped := [said for name, said in unknown.items() if name not in matter]:
         finding = "Record types that this version skips, with no sign of tokens lost"
         yield Check("records", "ok", f"{finding}: {words.listing(skipped, _TYPES)}.")
     elif not any(kind in ("unknown", "unparsed", "failed") for kind, *_ in notes):
