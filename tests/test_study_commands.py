@@ -135,6 +135,7 @@ class TestRegistration:
         session(world), session(world)
 
         assert judged(world, "quiet")["verdict"] == states(world)["quiet"]["state"] == "void"
+        assert world.json("report")["studies"]["accruing"] == 0
         assert "(quiet). Run: gauged study register" in " ".join(world.run("report").out.split())
         register(world, "quiet")
         assert judged(world, "quiet")["verdict"] == "supported"

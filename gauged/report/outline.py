@@ -216,7 +216,7 @@ def _research(report: Report) -> Iterator[Section]:
         yield Section(
             "Studies", [f"{studies.accruing:,} accruing; {nearest.study} has {floor}{due}"]
         )
-    elif studies:
+    elif studies and studies.judged:
         yield Section("Studies", [f"{studies.judged:,} judged. Run: gauged study list"])
     if experiment:
         state = f"Day {experiment.day:,} of {experiment.days:,}, {experiment.state}"

@@ -35,13 +35,10 @@ class Summary(Struct):
 
 def summary(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Summary | None:
     """None if nothing that can reach a verdict is registered."""
-    standing = [
-        one
-        for one in registry.current(stores.ledger).values()
-        if not (one.spec.is_descriptive or one.is_void)
-    ]
-    if not standing:
+    current = registry.current(stores.ledger).values()
+    if not (registered := [one for one in current if not one.spec.is_descriptive]):
         return None
+    standing = [one for one in registered if not one.is_void]
     unjudged = [one for one in standing if not registry.looks_at(stores.ledger, one).verdicts]
     since_ms = min([now_ms - PACE_DAYS * DAY_MS, *(one.at_ms for one in unjudged)])
     history = History(db, stores, now_ms, since_ms)
