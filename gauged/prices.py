@@ -21,8 +21,10 @@ _US_ONLY = 1.1
 _THRESHOLDS = (524_288, 512_000, 272_000, 256_000, 200_000, 128_000, 100_000, 32_000)
 # What providers put around a model's name: a route, a region, a date, a version, a context size.
 _DECORATION = re.compile(
-    r"^.*(/|anthropic\.)|(-v\d+(?=@))?([-@]\d{8})?(-v\d+(:\d+)?)?(-latest)?(\[\w+\])?$"
+    r"^.*(/|anthropic\.)"
+    r"|(-v\d+(?=@))?([-@]\d{4}-?\d\d-?\d\d)?(-v\d+(:\d+)?)?(-latest)?(\[\w+\])?$"
 )
+_BEDROCK = re.compile(r"(\w+\.)?anthropic\.claude[^\[]*")
 
 
 class Tariff(NamedTuple):
@@ -69,7 +71,11 @@ def rates_of(tariff: Tariff, own: Mapping[str, Price], listed: Lookup) -> Rates 
     mine = own.get(tariff.model or "") or own.get(plain) or _named(own, plain)
     public = None
     if mine is None or mine.output is None:
-        public = _named(shipped.prices, plain) or listed(plain, tariff.longer_than, tariff.day)
+        when = tariff.longer_than, tariff.day
+        at_host = _name_at_host((tariff.model or "").lower(), plain)
+        public = listed(at_host, *when) if at_host else None
+        if plain.startswith("claude") or not at_host:
+            public = public or _named(shipped.prices, plain) or listed(plain, *when)
     if not (price := mine or public):
         return None
     fast = price.fast or _named(shipped.fast, plain)
@@ -82,18 +88,27 @@ def rates_of(tariff: Tariff, own: Mapping[str, Price], listed: Lookup) -> Rates 
     return Rates(*sent, None if output is None else output * times)
 
 
+def _name_at_host(model: str, plain: str) -> str | None:
+    """Where a host has prices of its own: Bedrock by region, and a router for others' models."""
+    if bedrock := _BEDROCK.search(model):
+        return bedrock[0]
+    return model if "/" in model and not plain.startswith("claude") else None
+
+
 def list_price(model: str, longer_than: int, day: int | None) -> Price | None:
     """From the data that genai-prices is installed with. Nothing is fetched."""
     from genai_prices import data_snapshot, types
 
+    host = "aws" if _BEDROCK.match(model) else "openrouter" if "/" in model else None
     try:
-        _, found = data_snapshot.get_snapshot().find_provider_model(model, None, None, None)
+        name = re.sub(r"^claude-([4-9][-.\d]*)-([a-z]+)$", r"claude-\2-\1", model)
+        _, found = data_snapshot.get_snapshot().find_provider_model(name, None, host, None)
     except LookupError:
         return None
     periods = found.prices if isinstance(found.prices, list) else []
     by_hour = any(isinstance(p.constraint, types.TimeOfDateConstraint) for p in periods)
     # The library also takes any name that only begins like one of its own.
-    if by_hour or _parts(_DECORATION.sub("", found.id)) != _parts(model):
+    if by_hour or _parts(_DECORATION.sub("", found.id)) != _parts(_DECORATION.sub("", model)):
         return None
     when = datetime.now(UTC) if day is None else datetime.fromtimestamp(day * DAY_MS / 1000, UTC)
     prices = vars(found.get_prices(when))

@@ -39,7 +39,10 @@ def cost(world):
         ("claude-opus-4-6", {"cache_creation_input_tokens": 0}, OPUS_4_6),
         ("anthropic/claude-sonnet-4.5", {}, SONNET_4_5),
         ("claude-sonnet-4-5@20250929", {}, SONNET_4_5),
-        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", {}, SONNET_4_5),
+        ("anthropic/claude-4.5-sonnet-20250929", {}, SONNET_4_5),
+        ("global.anthropic.claude-sonnet-4-5-20250929-v1:0", {}, SONNET_4_5),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", {}, SONNET_4_5 * 1.1),
+        ("gpt-4o-2024-08-06", {}, (31_000 * 2.5 + 50_000 * 1.25 + 2000 * 10) / MILLION),
         ("claude-3-5-sonnet-v2@20241022", {}, SONNET_4_5),
         ("claude-sonnet-4-20250514", {}, SONNET_4_5),
     ],
@@ -73,7 +76,12 @@ def test_an_item_is_carried_at_the_rate_of_each_request(world):
 
 
 @pytest.mark.parametrize(
-    ("model", "usage"), [("claude-opus-4-5-next", {}), ("claude-haiku-4-5", {"speed": "fast"})]
+    ("model", "usage"),
+    [
+        ("claude-opus-4-5-next", {}),
+        ("ollama/gpt-oss-20b", {}),
+        ("claude-haiku-4-5", {"speed": "fast"}),
+    ],
 )
 def test_what_has_no_price_is_named_with_the_fix_and_never_guessed(world, model, usage):
     billed(world, "claude-sonnet-4-5")

@@ -133,3 +133,40 @@ def test_a_session_dated_far_ahead_is_in_all_history_but_not_in_this_week(world)
     assert world.json("report")["corpus"]["sessions"] == 1
     assert world.corpus("--since", "30d")["requests"] == 1
     assert world.corpus()["sessions"] == 2
+
+
+def test_a_gateway_that_repeats_the_request_id_too_still_gives_each_request(world):
+    session = world.session().prompt("a").say("1").prompt("b").say("2").prompt("c").say("3")
+    through_a_gateway(session, [1000, 2000, 3000])
+    for reply in session.records[1::2]:
+        reply["requestId"] = "same"
+    world.track(session.fork())
+
+    assert counted(world) == (3, 6000)
+
+
+def test_usage_of_all_zeros_is_unknown(world):
+    world.session().prompt("go").say("hello").records[-1]["message"]["usage"] = usage(0, 0)
+
+    report = world.json("report")
+
+    assert (report["corpus"]["tokens"]["input"], report["cost"]["dollars"]) == (None, None)
+    assert report["corpus"]["requests_without_usage"] == 1
+
+
+def test_totals_are_lower_bounds_where_a_subagent_or_a_summary_left_no_record(world):
+    whole = world.session().prompt("go").say("hi").side_call("compact").compact().say("on")
+    whole.delegate("look").say("seen")
+    assert (world.corpus()["requests"], world.corpus()["side_calls"]) == (5, 1)
+    assert "+ " not in world.run("report").out.partition("BOOT")[0]
+
+    short = world.session().prompt("go").say("hi").compact().say("on")
+    short.delegate("look").say("seen").save().path.unlink()
+    world.track(short.fork()).prompt("aside").say("yes")
+
+    out = " ".join(world.run("report").out.split())
+    assert "1 subagent and 1 more with no record" in out
+    assert "+ at list prices" in out
+    assert "left out: the requests of 1 subagent, 1 compaction's summary" in out
+    lines = world.run("show", "sessions").out.splitlines()
+    assert [short.id[:8] in line for line in lines if line.endswith("+")] == [True]

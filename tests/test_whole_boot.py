@@ -29,19 +29,42 @@ def test_what_is_not_itemised_counts_and_later_loads_do_not(world):
     assert carried["loaded"]["input"] == pytest.approx(5300, abs=10)
     out = " ".join(world.run("report").out.split())
     assert "60.0k tokens ($0.18 at list prices), 91% of all input" in out
-    assert "0.5% of it went to things never used" in out
+    assert "0.5%+ of that for things never used: only 0.5% is itemised" in out
 
 
 def test_a_fork_carries_its_parents_boot_and_not_the_conversation(world):
-    parent = sized(world.session().prompt("go").say("one").say("two"), 20_000, 300_000)
+    parent = world.session().prompt("go").say("one").skills(SKILLS).say("two")
+    sized(parent, 20_000, 300_000)
     fork = world.track(parent.fork())
-    for copied in fork.records[1:]:
+    for copied in fork.records[1::2]:
         copied["message"]["usage"] = {"input_tokens": 0, "output_tokens": 0}
     sized(fork.prompt("more").say("three"), 301_000)
 
-    whole = boot(world, "--session", fork.id)["carried"]["whole"]
+    carried = boot(world, "--session", fork.id)["carried"]
 
-    assert whole["input"] == pytest.approx(20_000, abs=10)
+    assert carried["whole"]["input"] == pytest.approx(20_000, abs=10)
+    assert (carried["itemised"]["input"], carried["loaded"]["input"] > 0) == (0, True)
+
+
+def test_estimates_that_are_too_high_give_way_to_the_real_size(world):
+    session = world.session().skills({"idle": "word " * 3000})
+    sized(session.instructions({"/CLAUDE.md": "word " * 1000}).prompt("go").say("hi"), 2000)
+
+    carried = boot(world)["carried"]
+
+    assert carried["itemised"] == carried["whole"]
+    assert carried["itemised_never_used"]["input"] == pytest.approx(1500, abs=5)
+
+
+def test_an_items_history_shows_its_return_to_an_earlier_text(world):
+    for days_ago, text in ((4, "long " * 20), (3, "short"), (2, "long " * 20), (1, "long " * 20)):
+        last = world.session(days_ago=days_ago).instructions({"/CLAUDE.md": text})
+        last.prompt("go").say("hi")
+
+    rows = world.rows("boot", "--item", "CLAUDE.md")
+
+    assert [row["change"] for row in rows] == ["first seen", "shrank", "grew"]
+    assert rows[-1]["session"] != last.id
 
 
 def test_parts_that_only_some_starts_record_add_up_to_the_mean_start(world):

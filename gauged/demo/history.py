@@ -98,7 +98,7 @@ def _work(session: Author, setup: _Setup, project: _Project, rng: random.Random)
         _boot(subagent, setup, project)
         subagent.read(paths[0], project.files[paths[0]]).say(prose.sentence(rng))
     if rng.random() < 0.2:
-        _boot(session.compact(prose.paragraph(rng, 12)), setup, project)
+        _boot(session.side_call("compact").compact(prose.paragraph(rng, 12)), setup, project)
         for path in paths[:2]:
             session.read(path, project.files[path])
 

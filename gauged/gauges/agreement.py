@@ -27,6 +27,7 @@ class Compared(NamedTuple):
     name: str
     tokens: int
     dollars: float | None
+    has_long_context: bool
     own_tokens: int
     own_dollars: float | None
     """With `own_tokens`: as Claude Code counted."""
@@ -34,6 +35,10 @@ class Compared(NamedTuple):
     @property
     def tokens_agree(self) -> bool:
         return abs(self.tokens - self.own_tokens) <= TOLERANCE * self.own_tokens
+
+    @property
+    def has_dollars(self) -> bool:
+        return self.dollars is not None and self.own_dollars is not None
 
     @property
     def agrees(self) -> bool:
@@ -55,12 +60,19 @@ def compared(db: sqlite3.Connection) -> list[Compared]:
             name,
             round(tokens.get(session, 0)),
             None if spent[session].unpriced else spent[session].dollars or 0,
+            "long_context" in spent[session].requests_at_other_rates,
             *own,
         )
         for session, name, *own in db.execute(
             f"SELECT session, name, tokens, dollars FROM ({_COUNTED})"
         )
     ]
+
+
+def not_compared(db: sqlite3.Connection) -> int:
+    """The forks that have a count."""
+    query = f"SELECT (SELECT count(*) FROM own_counts) - count(*) FROM ({_COUNTED})"
+    return int(db.execute(query).fetchone()[0])
 
 
 def findings(db: sqlite3.Connection) -> Iterator[Finding]:

@@ -122,6 +122,8 @@ def boot_costs(holdings: Holdings, use: Use, now_ms: int) -> list[BootCost]:
 def carriage(holdings: Holdings, use: Use) -> Carriage:
     whole, unsized = whole_boots(holdings)
     itemised = _with_never_used(holdings.carried_from_boot, use)
+    if itemised[0].total > whole.total:
+        itemised = _fitted_to(whole, *itemised)
     loaded = _with_never_used(holdings.carried, use)
     return Carriage(whole, share_of_input(holdings, whole), unsized, *itemised, *loaded)
 
@@ -144,6 +146,13 @@ def share_of_input(holdings: Holdings, cost: Cost) -> Rate:
     query = f"SELECT total(input + cache_creation + cache_read) FROM {within('requests')}"
     sent = round(holdings.scope.row(query)[0])
     return rate(min(sent, round(cost.total)), sent)
+
+
+def _fitted_to(whole: Cost, itemised: Cost, never_used: Cost) -> tuple[Cost, Cost]:
+    """Items are estimated and the whole is measured, so the estimate gives way."""
+    scaled = Cost()
+    scaled.add(whole, never_used.total / itemised.total)
+    return whole, scaled.rounded()
 
 
 def _with_never_used(carried: dict[Entry, Cost], use: Use) -> tuple[Cost, Cost]:

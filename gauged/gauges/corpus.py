@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from gauged.facts import Mode
+from gauged.gauges.shortfall import Shortfall, shortfall
 from gauged.index.scope import Scope, within
 
 SUBAGENTS = (
@@ -42,6 +43,7 @@ class Corpus(Struct):
     compactions: int
     unparsed_lines: int
     tokens: Tokens
+    not_on_record: Shortfall
 
 
 def corpus(scope: Scope) -> Corpus:
@@ -76,4 +78,5 @@ def corpus(scope: Scope) -> Corpus:
         compactions=scope.count("compactions"),
         unparsed_lines=int(unparsed),
         tokens=Tokens(*(tokens if requests or unknown else [0] * 4)),
+        not_on_record=shortfall(scope),
     )

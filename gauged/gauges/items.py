@@ -7,13 +7,15 @@ from datetime import datetime
 from itertools import pairwise
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from gauged.errors import GaugedError
 from gauged.gauges.contents import Entry, ItemKey
 from gauged.gauges.costs import Cost
 from gauged.gauges.holdings import Boot, Holdings
 from gauged.gauges.manifest import change_of
 from gauged.index.scope import choose
-from gauged.window import moment_of
+from gauged.window import Window, moment_of
 
 
 class ItemRow(Struct):
@@ -58,6 +60,7 @@ class _Sighting(Struct):
     last: tuple[int, Boot]
     boots: int = 0
     pushes: int = 0
+    every: list[tuple[int, Boot]] = field(default_factory=list)
 
 
 def items(holdings: Holdings) -> list[ItemRow]:
@@ -78,9 +81,9 @@ def items(holdings: Holdings) -> list[ItemRow]:
         )
         row.boots = sum(sighting.boots for _, sighting in seen)
         row.pushes = sum(sighting.pushes for _, sighting in seen)
-        firsts = _firsts(seen)
-        row.versions, row.carried = len(firsts), costs[key].rounded()
-        sizes = [(holdings.chars(text), sighting.at_ms) for text, (_, sighting) in firsts.items()]
+        changes = _changes(seen)
+        row.versions, row.carried = len(dict(changes)), costs[key].rounded()
+        sizes = [(holdings.chars(text), sighting.at_ms) for text, (_, sighting) in changes]
         grew = [at_ms for (old, _), (new, at_ms) in pairwise(sizes) if new > old]
         row.last_grew_at = moment_of(grew[-1]) if grew else None
         rows.append(row)
@@ -96,9 +99,10 @@ def versions(holdings: Holdings, typed: str) -> list[VersionRow]:
         [label for label, key in keys.items() if key[1] == typed or label.endswith(f"/{typed}")],
         [label for label in keys if typed.casefold() in label.casefold()],
     ]
-    return _versions(
-        holdings, sightings[keys[choose("item", typed, tiers, "gauged show boot --all")]]
-    )
+    if not any(tiers) and holdings.scope.filter.window != Window():
+        raise GaugedError(f"No item of this period fits {typed!r}. For all history, add --all.")
+    chosen = choose("item", typed, tiers, "gauged show boot --all")
+    return _versions(holdings, sightings[keys[chosen]])
 
 
 def versions_of(holdings: Holdings, key: ItemKey) -> list[VersionRow]:
@@ -108,7 +112,7 @@ def versions_of(holdings: Holdings, key: ItemKey) -> list[VersionRow]:
 def _versions(holdings: Holdings, seen: list[tuple[Entry, _Sighting]]) -> list[VersionRow]:
     rows: list[VersionRow] = []
     before: list[str] = []
-    for text, (entry, first) in _firsts(seen).items():
+    for text, (entry, first) in _changes(seen):
         lines = holdings.text(text).splitlines()
         rows.append(
             VersionRow(
@@ -132,11 +136,22 @@ def _versions(holdings: Holdings, seen: list[tuple[Entry, _Sighting]]) -> list[V
     return rows
 
 
-def _firsts(seen: list[tuple[Entry, _Sighting]]) -> dict[int, tuple[Entry, _Sighting]]:
+def _changes(seen: list[tuple[Entry, _Sighting]]) -> list[tuple[int, tuple[Entry, _Sighting]]]:
+    """The first load of each text, and last the return to an earlier one that it now has."""
     firsts: dict[int, tuple[Entry, _Sighting]] = {}
     for entry, sighting in sorted(seen, key=lambda pair: pair[1].at_ms or 0):
         firsts.setdefault(entry.text or 0, (entry, sighting))
-    return firsts
+    changes = list(firsts.items())
+    if len(changes) < 2:
+        return changes
+    entry, latest = max(seen, key=lambda pair: pair[1].last[0])
+    newest_text, (_, newest) = changes[-1]
+    loads = (load for e, sighting in seen if e.text == entry.text for load in sighting.every)
+    since = [load for load in loads if load[0] > (newest.at_ms or 0)]
+    if entry.text != newest_text and since:
+        at_ms, boot = min(since, key=lambda load: load[0])
+        changes.append((entry.text or 0, (entry, replace(latest, boot=boot, at_ms=at_ms))))
+    return changes
 
 
 def _sightings(holdings: Holdings) -> dict[ItemKey, list[tuple[Entry, _Sighting]]]:
@@ -148,6 +163,7 @@ def _sightings(holdings: Holdings) -> dict[ItemKey, list[tuple[Entry, _Sighting]
             last = (at_ms or 0, boot)
             sighting = bundles.setdefault(load.bundle, _Sighting(boot, at_ms, load.evidence, last))
             sighting.last = last if last[0] >= sighting.last[0] else sighting.last
+            sighting.every.append(last)
             if window.holds(at_ms or 0):
                 sighting.boots += load.at_boot
                 sighting.pushes += not load.at_boot

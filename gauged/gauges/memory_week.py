@@ -14,6 +14,8 @@ from gauged.window import ms_of
 class MemorySummary(Struct):
     files: int
     written: int
+    first_seen: int
+    """They were there when a session first met them, and were written at some time before."""
     changed: int
     """Older ones that a session of the selection wrote to."""
     came_back: int
@@ -37,20 +39,20 @@ class CompactionSummary(Struct):
     read_again_tokens: int | None
 
 
-def written_in(ledger: MemoryLedger, scope: Scope) -> set[str]:
-    """The memories that were first written in the selection."""
+def written_in(ledger: MemoryLedger, scope: Scope, *, only_seen: bool = False) -> set[str]:
+    """The memories that were first written in the selection, or with `only_seen` first met."""
     wanted = scope.filter
     sessions = {name for (name,) in scope.rows("SELECT name FROM scope")}
 
     def is_selected(row: MemoryRow) -> bool:
         if not (row.written_at and wanted.window.holds(ms_of(row.written_at))):
             return False
+        if only_seen != (row.written_evidence == "first seen" and not row.written_by):
+            return False
         if row.written_by:
             return row.written_by in sessions
-        # One that was only first seen then may have been written at any time before.
-        is_dated = row.written_evidence != "first seen" or wanted.window.since_ms is None
         is_ours = not wanted.project or row.project in (None, wanted.project)
-        return is_dated and is_ours and not (wanted.session or wanted.mode)
+        return is_ours and not (wanted.session or wanted.mode)
 
     return {row.path for row in ledger.rows if is_selected(row)}
 
@@ -67,6 +69,7 @@ def memory_summary(ledger: MemoryLedger, texts: MemoryTexts, scope: Scope) -> Me
     return MemorySummary(
         files=len(ledger.rows),
         written=len(written),
+        first_seen=len(written_in(ledger, scope, only_seen=True)),
         changed=sum(row.path in edited and row.path not in written for row in ledger.rows),
         came_back=len(routes),
         times_back=sum(row.returns for row in ledger.rows),

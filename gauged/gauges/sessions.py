@@ -4,9 +4,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.gauges import shortfall, spend
 from gauged.gauges.corpus import SUBAGENTS, Tokens
 from gauged.gauges.costs import PriceList
-from gauged.gauges.spend import by_session
+from gauged.gauges.shortfall import Shortfall
 from gauged.index.scope import Scope, within
 from gauged.window import moment_of
 
@@ -31,6 +32,7 @@ class SessionRow(Struct):
     dollars: float | None
     unpriced: int
     """The tokens that `dollars` leaves out."""
+    not_on_record: Shortfall
 
 
 def sessions(scope: Scope, prices: PriceList) -> list[SessionRow]:
@@ -48,7 +50,7 @@ def sessions(scope: Scope, prices: PriceList) -> list[SessionRow]:
             f" sum(output) FROM {within('requests')} GROUP BY session"
         )
     }
-    spent, rows = by_session(scope, prices), []
+    spent, missing, rows = spend.by_session(scope, prices), shortfall.by_session(scope), []
     for (
         session,
         name,
@@ -80,6 +82,7 @@ def sessions(scope: Scope, prices: PriceList) -> list[SessionRow]:
                 tokens=Tokens(*tokens),
                 dollars=0.0 if requests == 0 else spent[session].dollars,
                 unpriced=spent[session].unpriced,
+                not_on_record=missing[session],
             )
         )
     return rows

@@ -59,7 +59,7 @@ class Author:
         self._context_tokens += self._tokens_sent(sent) + _TOKENS_PER_BLOCK * bool(sent)
         return self
 
-    def attach(self, kind: str, sent: str, **fields: Any) -> Self:
+    def attach(self, kind: str, sent: str, /, **fields: Any) -> Self:
         return self.record("attachment", sent, attachment={"type": kind, **fields})
 
     def system(self, prompt: str, tools: Mapping[str, str]) -> Self:
@@ -143,6 +143,18 @@ class Author:
         self._context_tokens = self._cached_tokens = 0
         self.record("system", subtype="compact_boundary", compactMetadata=sizes)
         return self.prompt(summary, isCompactSummary=True)
+
+    def side_call(self, purpose: str) -> Self:
+        """A request beside the conversation that reads all of it, as a compaction's does."""
+        path = self.path.with_suffix("") / "subagents/model-calls/calls.jsonl.record"
+        if not (calls := next((one for one in self._subagents if one.path == path), None)):
+            self._subagents.append(calls := self._blank_copy())
+        calls.path, calls.at = path, self.at
+        usage = {"input_tokens": 900, "cache_read_input_tokens": self._cached_tokens}
+        came = {"stop_reason": "end_turn", "usage": usage | {"output_tokens": 1500}}
+        calls.attach("model_call", "", source=purpose, sent={"model": self.model})
+        calls.attach("model_call", "", source=purpose, came=came)
+        return self
 
     def delegate(self, brief: str, agent_type: str = "general-purpose") -> "Author":
         """Return the subagent, which has been given its brief."""

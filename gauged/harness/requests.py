@@ -71,7 +71,7 @@ class Identities:
     def __init__(self, session: str) -> None:
         self._session = session
         self._latest: dict[tuple[str, str], _Line] = {}
-        self._copies: dict[tuple[object, ...], int] = {}
+        self._copies: dict[tuple[str, str | None], int] = {}
         self._heard: dict[str, tuple[int, int]] = {}
         """How many prompts and how many results each context has had."""
 
@@ -84,8 +84,7 @@ class Identities:
         request_id = record.request_id or None
         if not (name := message.id or request_id):
             return None
-        marks = [(name, record.uuid)] * bool(record.uuid and not request_id)
-        if known := next((self._copies[mark] for mark in marks if mark in self._copies), None):
+        if known := self._copies.get((name, record.uuid)):
             return known
         finished, heard = message.stop_reason is not None, self._heard.get(agent, (0, 0))
         # Behind a gateway, unrelated replies can share a message id. Only copies share a uuid.
@@ -93,12 +92,15 @@ class Identities:
         line = _Line(key, request_id, size, finished, heard)
         if (before := self._latest.get((agent, name))) and _is_same(line, before):
             line = line._replace(key=before.key, request_id=request_id or before.request_id)
+        elif before and request_id and request_id == before.request_id:
+            line = line._replace(key=key_of(name, request_id, record.uuid, size))
         elif agent != MAIN and (parent := self._latest.get((MAIN, name))):  # noqa: SIM102
             # A side question replays the conversation, and may give it new request ids.
             if size in (0, parent.size):
                 line = line._replace(key=parent.key)
         self._latest[agent, name] = line._replace(size=size or _size_so_far(line, before))
-        self._copies.update(dict.fromkeys(marks, line.key))
+        if record.uuid:
+            self._copies[name, record.uuid] = line.key
         return line.key
 
 
@@ -109,7 +111,9 @@ def _size_so_far(line: _Line, before: _Line | None) -> int:
 def _is_same(line: _Line, before: _Line) -> bool:
     """Of two lines with one message id. Results can come between the calls of one reply."""
     if line.request_id and before.request_id:
-        return line.request_id == before.request_id
+        # A gateway can repeat even the request id, but a later request has another size.
+        has_grown = line.heard != before.heard and 0 < before.size < line.size and before.finished
+        return line.request_id == before.request_id and not has_grown
     if line.heard == before.heard:
         return True
     is_new_turn = line.heard[0] != before.heard[0]

@@ -55,7 +55,8 @@ class Activity:
         # Each line of a reply repeats its usage, and the early ones hold a part of it.
         held = (row.input, row.cache_creation, row.cache_read, row.output)
         bill = reply.bill
-        if bill and (row.input is None or sum(bill.usage) >= sum(filter(None, held))):
+        # No request is free, so usage of all zeros is none: a gateway's, or a copy's.
+        if bill and sum(bill.usage) >= max(1, sum(filter(None, held))):
             row.input, row.cache_creation, row.cache_read, row.output = bill.usage
             row.model = reply.model or row.model
             row.written_1h, row.searches = bill.written_1h, bill.searches

@@ -19,6 +19,8 @@ class Held:
     until: int | None = None
     evidence: str = "observed"
     pushed: bool = False
+    came_later: bool = False
+    """In the history that a fork copied, it came after the first request."""
 
 
 @dataclass(slots=True)
@@ -99,9 +101,9 @@ class Boots:
         if load.slot is None:
             # Reminders come on almost every turn. Only those of the boot are itemised.
             if not (since and load.bundle.items[0].kind is Kind.REMINDER):
-                boot.held.append(
-                    Held(load.bundle, load.place, load.at_ms, since, pushed=load.pushed)
-                )
+                held = Held(load.bundle, load.place, load.at_ms, since, pushed=load.pushed)
+                held.came_later = boot.copied_key is not None
+                boot.held.append(held)
         else:
             held = Held(load.bundle, load.place, load.at_ms, max(0, since - load.written_late))
             self._slots[load.slot] = boot.replace(self._slots.get(load.slot), held)

@@ -89,7 +89,8 @@ def boot_rows(
         )
         yield from shelf.bundle(held.bundle)
         for stretch in carriage(boot.requests[held.since : held.until], start, end):
-            yield tables.Carried(next(numbers), load, held.bundle.key, at_boot, *stretch)
+            of_boot = at_boot and not held.came_later
+            yield tables.Carried(next(numbers), load, held.bundle.key, of_boot, *stretch)
     for stretch in carriage(boot.requests, 0, _end(boot)):
         yield tables.BootCarried(next(numbers), number, *stretch)
 

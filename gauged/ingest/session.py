@@ -147,6 +147,11 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
             yield tables.Subagent(
                 context.number, agent, *known, context.first.at_ms, context.ended_ms
             )
+    kept = {*contexts, *(part.agent for part in evidence.parts)}
+    unrecorded = ((agent, step) for agent, step in stream.started.items() if agent not in kept)
+    for number, (agent, step) in enumerate(unrecorded, len(contexts)):
+        agent_type = stream.agent_types.get(agent)
+        yield tables.Subagent(number, agent, agent_type, False, step.at_ms, step.at_ms)
     yield from _uncalled_agents(stream, contexts, numbers)
     for row in followed.rows(shelf):
         yield row

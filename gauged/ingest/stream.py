@@ -47,7 +47,9 @@ class Stream:
         """For each recorded act, how complete this session's copy of it is."""
         self.agent_types = payloads.agent_types(evidence.events)
         self._evidence = evidence
-        self._delegated: dict[str, str] = {}
+        self.started: dict[str, Step] = {}
+        """The subagents that its own calls started, each with the result that says so."""
+        self._delegated: dict[str, str | None] = {}
         for agent, held in evidence.about:
             if agent_type := records.agent_type_in(b"".join(self._archived(0, held))):
                 self.agent_types.setdefault(agent, agent_type)
@@ -68,7 +70,7 @@ class Stream:
                     own_calls.update(((step.agent, call.id), own) for call in step.calls)
             elif isinstance(step, Result):
                 own = own_calls.get((step.agent, step.call_id), True)
-            self._link(step)
+            self._link(step, own)
             yield step, own
         recorded = {call_id for _, call_id in own_calls}
         has_transcript = self.transcripts.has_conversation
@@ -91,14 +93,18 @@ class Stream:
             yield from self.transcripts.steps(number, part.agent, chunks)
         yield from self.transcripts.copied_steps()
 
-    def _link(self, step: Step) -> None:
+    def _link(self, step: Step, own: bool) -> None:
         """A subagent's type is in the call that started it, and its id in that call's result."""
         if isinstance(step, Reply):
             for call in step.calls:
-                if call.action is Action.DELEGATE and call.target:
+                if call.action is Action.DELEGATE:
                     self._delegated[call.id] = call.target
         elif isinstance(step, Result) and step.call_id in self._delegated:
-            self.agent_types.setdefault(step.outcome().agent or "?", self._delegated[step.call_id])
+            agent = step.outcome().agent
+            if agent_type := self._delegated[step.call_id]:
+                self.agent_types.setdefault(agent or "?", agent_type)
+            if agent and own:
+                self.started.setdefault(agent, step)
 
     def _weigh(self, act: Act) -> None:
         """A fork can zero the usage in its copy, so the largest is the real one."""

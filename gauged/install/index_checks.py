@@ -25,7 +25,7 @@ def examine(stores: Stores) -> list[Check]:
     if path.exists():
         with closing(sqlite3.connect(path, timeout=60)) as db, suppress(sqlite3.DatabaseError):
             if db.execute("PRAGMA user_version").fetchone()[0] == version:
-                return [*_records(db, stores), *_totals(agreement.compared(db))]
+                return [*_records(db, stores), *_totals(db)]
     finding = "The index is missing, damaged or out of date."
     return [Check("records", "warn", finding, "gauged sync")]
 
@@ -57,18 +57,23 @@ def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
         yield Check("records", "ok", "Every indexed line was read, and every record type is known.")
 
 
-def _totals(compared: list[Compared]) -> Iterator[Check]:
+def _totals(db: sqlite3.Connection) -> Iterator[Check]:
+    compared, forks = agreement.compared(db), agreement.not_compared(db)
     differing = sorted(
         (one for one in compared if not one.agrees),
         key=lambda one: -abs(one.own_tokens - one.tokens),
     )
     have = f"{words.count(len(compared), 'session')} with such a count (cost-state)"
+    unpriced = sum(not one.has_dollars for one in compared)
+    apart = f" Dollars were not compared in {unpriced:,}, for lack of a price." * bool(unpriced)
+    apart += f" Not compared: {words.count(forks, 'fork')}." * bool(forks)
     if differing:
         finding = f"gauged and Claude Code disagree in {len(differing):,} of the {have}."
         examples = " ".join(map(_difference, differing[:_EXAMPLES]))
-        yield Check("totals", "warn", f"{finding} {examples}", _cause(differing[0]))
+        yield Check("totals", "warn", f"{finding} {examples}{apart}", _cause(differing[0]))
     elif compared:
-        finding = f"Tokens and dollars equal Claude Code's own count, within 1%, in the {have}."
+        what = "Tokens" if unpriced == len(compared) else "Tokens and dollars"
+        finding = f"{what} equal Claude Code's own count, within 1%, in the {have}.{apart}"
         yield Check("totals", "ok", finding)
 
 
@@ -80,11 +85,13 @@ def _difference(one: Compared) -> str:
 
 
 def _cause(one: Compared) -> str:
-    if one.tokens_agree:
-        return "the prices differ: upgrade gauged and genai-prices, or set the rate in config.toml"
+    if one.tokens < one.own_tokens:
+        return (
+            "gauged sync. If it stays, those requests are not on record: web searches, hooks that "
+            "ask a model, or files that are gone, such as a subagent's or a fork's parent's"
+        )
     if one.tokens > one.own_tokens:
         return "nothing, if a run was killed: Claude Code's count then lacks that run"
-    return (
-        "gauged sync. If it stays, the transcript lacks those requests: web searches and hooks "
-        "that ask a model leave no record"
-    )
+    if one.has_long_context:
+        return "nothing: Claude Code leaves out the surcharge on a long context"
+    return "the list prices differ: upgrade gauged and genai-prices"

@@ -1,7 +1,8 @@
 """What a period and its boots cost, in words."""
 
 from gauged.gauges.boot_cost import Carriage
-from gauged.gauges.corpus import Corpus
+from gauged.gauges.corpus import Corpus, Tokens
+from gauged.gauges.shortfall import Shortfall
 from gauged.gauges.spend import Spend
 from gauged.report import words
 from gauged.report.words import count, percent
@@ -19,8 +20,7 @@ _TERMS = {"fast": "fast mode", "us_only": "US-only", "long_context": "long conte
 def of_period(cost: Spend, before: Spend | None, corpus: Corpus) -> list[str]:
     if cost.dollars is None:
         return ["Unknown: no request here has both a token count and a price."]
-    missing = cost.unpriced or corpus.requests_without_usage or corpus.sessions_from_hooks_only
-    line = words.priced(cost.dollars, missing or corpus.requests_unfinished)
+    line = words.priced(cost.dollars, cost.unpriced or bool(corpus.not_on_record))
     if before and before.dollars is not None and not (cost.unpriced or before.unpriced):
         change = cost.dollars - before.dollars
         line += f" ({'-+'[change >= 0]}${abs(change):,.2f})"
@@ -37,7 +37,24 @@ def of_period(cost: Spend, before: Spend | None, corpus: Corpus) -> list[str]:
     return [
         f"{line} at list prices" + f": {', '.join(shares)}" * bool(shares),
         *[f"At higher rates: {', '.join(other)}"] * bool(other),
+        *_left_out(corpus.not_on_record),
     ]
+
+
+def tokens(counted: Tokens, missing: Shortfall) -> str:
+    return words.short(counted.total) + "+" * bool(missing and counted.total)
+
+
+def _left_out(missing: Shortfall) -> list[str]:
+    """Sessions and requests with no tokens at all have a note of their own."""
+    said = [
+        f"the requests of {count(missing.subagents, 'subagent')}" * bool(missing.subagents),
+        count(missing.summaries, "compaction's summary", "compactions' summaries")
+        * bool(missing.summaries),
+        f"some output of {count(missing.unfinished, 'reply', 'replies')}"
+        * bool(missing.unfinished),
+    ]
+    return [f"Not on record, so left out: {', '.join(filter(None, said))}"] * any(said)
 
 
 def of_boots(carried: Carriage) -> list[str]:
@@ -46,8 +63,12 @@ def of_boots(carried: Carriage) -> list[str]:
         return ["Unknown: no first request has a usable size."] * bool(carried.boots_unsized)
     at_least = "At least " * bool(carried.boots_unsized)
     lines = [f"{at_least}{words.cost(whole)}, {percent(carried.of_input.value)} of all input"]
-    itemised = min(1, carried.itemised.total / whole.total)
-    never = min(itemised, carried.itemised_never_used.total / whole.total)
-    known = f"{percent(itemised)} of it is itemised" if itemised else "None of it is itemised"
-    lines.append(known + f"; {percent(never)} of it went to things never used" * bool(never))
-    return lines
+    itemised, never = (
+        part.total / whole.total for part in (carried.itemised, carried.itemised_never_used)
+    )
+    known = f"only {percent(itemised)} is itemised" if itemised else "none is itemised"
+    if itemised > 0.99:
+        return lines + [f"{percent(never)} of that for things never used"] * bool(never)
+    if never:
+        return [*lines, f"{percent(never)}+ of that for things never used: {known}"]
+    return [*lines, f"Of that, {known}"]

@@ -66,9 +66,7 @@ def _sessions(report: Report) -> Iterator[Section]:
         for mode, n in corpus.sessions_by_mode.items()
         if n or (before and before.sessions_by_mode[mode])
     )
-    # Without a stop reason, a reply's output is only a lower bound.
-    at_least = "+" * bool(corpus.requests_unfinished and corpus.tokens.total)
-    tokens = f"{short(corpus.tokens.total)}{at_least} tokens"
+    tokens = f"{costs.tokens(corpus.tokens, corpus.not_on_record)} tokens"
     work = [
         tokens + against(corpus.tokens.total, before.tokens.total if before else None),
         count(corpus.requests, "request"),
@@ -76,6 +74,9 @@ def _sessions(report: Report) -> Iterator[Section]:
     ]
     where = f"{modes or 0} in {count(corpus.projects, 'project')}"
     where += f"; {count(corpus.subagents, 'subagent')}" * bool(corpus.subagents)
+    if gone := corpus.not_on_record.subagents:
+        where += f" and {gone:,} more" if corpus.subagents else f"; {count(gone, 'subagent')}"
+        where += " with no record"
     yield Section("Sessions", [where, ", ".join(filter(None, work))])
 
 
@@ -144,6 +145,7 @@ def _memory(report: Report) -> Iterator[Section]:
         back = f"{memory.came_back:,} came back" + against(
             memory.came_back, before.memories_came_back if before else None
         )
+        written += f", {memory.first_seen:,} first seen" * bool(memory.first_seen)
         written += f", {memory.changed:,} changed" * bool(memory.changed)
         how += f"; {memory.times_back:,} returns in all" * (memory.times_back > memory.came_back)
         lives = [

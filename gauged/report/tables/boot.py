@@ -100,7 +100,7 @@ def _versions(asked: Asked, item: str) -> Table:
     return Table(
         rows,
         columns,
-        "One row for each text that was loaded. JSON has every diff.",
+        "One row for each text that was loaded, and a last return to one. JSON has every diff.",
         remarks,
         title=title,
     )
@@ -148,7 +148,8 @@ def _story(boot: BootRow, found: Manifests) -> Iterator[str]:
     if boot.compared_with:
         session, _, number = boot.compared_with.rpartition(":")
         said = list(map(_changed, changes))
-        yield f"- Against {session[:8]}:{number}: {words.listing(said, _SHOWN) or 'no change'}."
+        listed = words.listing(said, _SHOWN) or "no change in what is on record"
+        yield f"- Against {session[:8]}:{number}: {listed}."
     if later := [
         _label(row) for row in found.later if row.boot == boot.boot and row.kind != "framing"
     ]:

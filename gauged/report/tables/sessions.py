@@ -1,7 +1,11 @@
-from gauged.gauges.sessions import sessions
-from gauged.report import words
+from gauged.gauges.sessions import SessionRow, sessions
+from gauged.report import costs, words
 from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
+
+
+def _cost(row: SessionRow) -> str:
+    return words.priced(row.dollars, row.unpriced or bool(row.not_on_record))
 
 
 def table(asked: Asked) -> Table:
@@ -12,13 +16,14 @@ def table(asked: Asked) -> Table:
         Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode),
         Column("requests", lambda row: words.number(row.requests), right=True),
         Column("tools", lambda row: words.number(row.tool_calls), right=True),
-        Column("tokens", lambda row: words.short(row.tokens.total), right=True),
-        Column("cost", lambda row: words.priced(row.dollars, row.unpriced), right=True),
+        Column("tokens", lambda row: costs.tokens(row.tokens, row.not_on_record), right=True),
+        Column("cost", _cost, right=True),
     ]
     rows = sessions(asked.holdings.scope, asked.holdings.meter.prices)
     method = (
         "Counts take in subagents and side calls, and leave out what a fork copied from its "
-        "parent. Cost is at list prices; with + it leaves out tokens that have none."
+        "parent. Cost is at list prices. A + marks a lower bound: some requests are not wholly on "
+        "record, or have no price. JSON says which."
     )
     remarks = []
     if orphans := sum(row.evidence == "subagents" for row in rows):

@@ -43,7 +43,8 @@ def use_table(
     cost = Cost()
     for row in never:
         cost.add(row.carried or Cost())
-    remark = f"Never used in all history: {len(never):,}. They were carried for {words.cost(cost)}."
+    remark = f"Of these, never used in all history: {len(never):,}. "
+    remark += f"They were carried for {words.cost(cost)}."
     known = {row.evidence for row in rows}
     estimates = asked.holdings.meter.estimates()
     return Table(
