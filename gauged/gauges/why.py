@@ -184,10 +184,11 @@ class Inquiry:
             ledger = MemoryLedger(self._holdings, texts, self._now_ms)
             why.memory = next((row for row in ledger.rows if row.path == subject.path), None)
         if why.memory:
+            first = "already there" if why.memory.written_evidence == "first seen" else "written"
             why.history = [
                 Event(
                     v.at,
-                    f"{'changed' if n else 'written'}: {v.chars:,} characters ({v.evidence})",
+                    f"{'changed' if n else first}: {v.chars:,} characters ({v.evidence})",
                     v.session,
                 )
                 for n, v in enumerate(why.memory.versions)

@@ -7,13 +7,6 @@ from gauged.gauges.spend import Spend
 from gauged.report import words
 from gauged.report.words import count, percent
 
-_PARTS = {
-    "cache_read": "cache reads",
-    "cache_write": "cache writes",
-    "output": "output",
-    "input": "other input",
-    "web_search": "web searches",
-}
 _TERMS = {"fast": "fast mode", "us_only": "US-only", "long_context": "long context"}
 
 
@@ -24,18 +17,14 @@ def of_period(cost: Spend, before: Spend | None, corpus: Corpus) -> list[str]:
     if before and before.dollars is not None and not (cost.unpriced or before.unpriced):
         change = cost.dollars - before.dollars
         line += f" ({'-+'[change >= 0]}${abs(change):,.2f})"
-    parts = sorted(cost.by_part.items(), key=lambda part: -part[1])
-    shares = [
-        f"{percent(paid / cost.dollars)} {_PARTS[part]}"
-        for part, paid in parts
-        if paid >= 0.01 * cost.dollars > 0
-    ]
+    output = cost.by_part.get("output", 0)
+    share = f", {percent(output / cost.dollars)} of it for output" if cost.dollars else ""
     other = [
         f"{_TERMS[why]} for {count(n, 'request')}"
         for why, n in cost.requests_at_other_rates.items()
     ]
     return [
-        f"{line} at list prices" + f": {', '.join(shares)}" * bool(shares),
+        f"{line} at list prices{share}",
         *[f"At higher rates: {', '.join(other)}"] * bool(other),
         *_left_out(corpus.not_on_record),
     ]
