@@ -1,11 +1,14 @@
 """What config.toml can set."""
 
+import re
 import tomllib
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
+HOME_VARIABLE = re.compile(r"\$HOME\b|\$\{HOME\}")
+_VARIABLE = re.compile(r"\$[{(]?[A-Za-z_]\w*[})]?|%[A-Za-z_]\w+%")
 
 
 class Price(Struct, forbid_unknown_fields=True, frozen=True):
@@ -23,6 +26,15 @@ class Price(Struct, forbid_unknown_fields=True, frozen=True):
 class ArchiveSettings(Struct, forbid_unknown_fields=True):
     exclude: list[Annotated[str, Meta(pattern=r"[^\s/]")]] = field(default_factory=list)
     retention_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
+
+    def __post_init__(self) -> None:
+        """The daemon has another environment than a session or a command, apart from HOME."""
+        for pattern in self.exclude:
+            if found := _VARIABLE.search(HOME_VARIABLE.sub("~", pattern)):
+                raise ValueError(
+                    f"exclude names {found[0]}, but only ~ and $HOME are expanded. Write the path "
+                    f"out, or [{found[0][0]}] if that sign is part of a name"
+                )
 
 
 class MemorySettings(Struct, forbid_unknown_fields=True):

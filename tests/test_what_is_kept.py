@@ -99,6 +99,15 @@ class TestExclusions:
         assert holders_of(world, SECRET) == []
         assert "matches nothing" not in world.findings("warn")
 
+    @pytest.mark.parametrize("pattern", ["$HOME/a/*", "${HOME}/a", "~/a/[$]b"])
+    def test_home_is_expanded_and_a_dollar_can_be_part_of_a_name(self, world, pattern):
+        exclude(world, pattern)
+        world.session(world.user / "a/$b").prompt(SECRET)
+        world.session().prompt("hi")
+
+        assert world.corpus()["sessions"] == 1
+        assert holders_of(world, SECRET) == []
+
     def test_a_folder_that_was_reached_by_a_link_is_excluded_by_its_real_path(self, world):
         (world.user / "short").symlink_to(world.project)
         exclude(world, world.project)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from gauged.harness import layout
 from gauged.harness.projects import project_of
+from gauged.settings import HOME_VARIABLE
 
 _DRIVE = re.compile(r"[A-Za-z]:/")
 _BEFORE_WILDCARD = re.compile(r"(/[^/*?\[]*)*(?=/|$)")
@@ -62,6 +63,7 @@ class Exclusions:
 
 def _forms(typed: str) -> list[str]:
     """A bare name is a folder of that name anywhere. A link stands for where it leads, too."""
+    typed = HOME_VARIABLE.sub(lambda _: os.path.expanduser("~"), typed)
     pattern = os.path.expanduser(typed.strip()).replace("\\", "/").rstrip("/")
     if pattern.startswith("*") or _DRIVE.match(f"{pattern}/") or "\0" in pattern:
         return [pattern]
