@@ -12,6 +12,7 @@ from gauged import clock, disk
 from gauged.daemon import control
 from gauged.harness import layers
 from gauged.home import Home
+from tests.rig import call
 from tests.world import put, wait_for
 
 
@@ -71,6 +72,57 @@ def test_a_session_without_events_warns_until_one_in_its_folder_has_them(install
     assert_both_name(installed, "without hook events", "claude doctor", installed.project)
 
     new_session(installed, heard=True)
+    assert on_hooks(installed) == ([], [])
+
+
+def test_a_call_without_events_warns_though_its_session_had_some(installed):
+    put(installed.home.config, "[archive]\nexclude = ['payroll']")
+    session = new_session(installed, heard=True).call("Bash", command="true")
+    call_id = session.records[-1]["message"]["content"][0]["tool_use_id"]
+    installed.hook("PreToolUse", session_id=session.id, tool_name="Bash", tool_use_id=call_id)
+    session.call("Read", failed=True).prompt("no tool").say("none").call("Bash", command="true")
+    session.records[-2]["cwd"] = "/w/payroll"
+    assert on_hooks(installed) == ([], [])
+    session.prompt("still no tool")
+    assert on_hooks(installed) == ([], [])
+
+    session.call("Bash", "x" * 2_000_000, command="true").call("Bash", command="true")
+    assert_both_name(installed, "without hook events", installed.project)
+
+
+def test_a_restore_does_not_bring_back_a_warning_that_has_ended(installed):
+    silent = installed.session().prompt("hi", timestamp=datetime.now(UTC).isoformat())
+    assert_both_name(installed, "without hook events")
+    new_session(installed, heard=True)
+    silent.path.unlink()
+    installed.run("archive", "restore", silent.id)
+
+    assert on_hooks(installed) == ([], [])
+
+
+def test_a_session_that_was_open_through_a_new_install_raises_no_alarm(installed):
+    session = new_session(installed, heard=True)
+    installed.run("uninstall")
+    installed.run("install", "--no-daemon")
+    session.call("Bash", command="true")
+
+    assert on_hooks(installed) == ([], [])
+
+
+def test_a_real_resume_with_hooks_off_warns_and_then_says_when_that_was(installed, claude):
+    settings = installed.project / ".claude/settings.json"
+    first = claude.run("with hooks", call("Bash", command="true"))
+    add_settings(settings, disableAllHooks=True)
+    assert on_hooks(installed) == ([], [])
+
+    claude.run("only talk", resume=first)
+    assert_both_name(installed, "disableAllHooks", settings)
+    claude.run("work", call("Bash", command="true"), resume=first)
+    assert_both_name(installed, "disableAllHooks", settings)
+
+    settings.unlink()
+    assert_both_name(installed, f"last on {datetime.now().astimezone():%Y-%m-}", "next session")
+    claude.run("with hooks again", resume=first)
     assert on_hooks(installed) == ([], [])
 
 

@@ -1,5 +1,9 @@
 """Only a routine expiry is made without a yes, and never by a command that reads."""
 
+import contextlib
+import os
+import shutil
+import sqlite3
 import time
 from unittest import mock
 
@@ -119,3 +123,73 @@ def test_unusually_many_wait(world, recent):
 
     assert held(world, old) == 3
     assert "unusually many" in waiting(world)
+
+
+class TestMemories:
+    @pytest.fixture
+    def notes(self, world):
+        """Written long ago and still in use. There is a session a day."""
+        paths = [self.write(world.memory / f"m{number}.md", "good") for number in range(5)]
+        sessions(world, *(age + 0.5 for age in range(8)))
+        retain(world, 6)
+        world.run("archive", "expire", "--yes")
+        return paths
+
+    def write(self, path, text):
+        os.utime(put(path, text), (time.time() - 60 * 86400,) * 2)
+        return path
+
+    def pass_days(self, world, first, last):
+        """With a session a day and a sync every other day. Return what the last one said."""
+        for day in range(first, last + 1, 2):
+            sessions(world, 1.5 - day, 0.5 - day)
+            with days_ahead(day):
+                said = world.run("sync").err
+        return said
+
+    def test_a_text_lasts_a_whole_retention_after_it_is_replaced_or_deleted(self, world, notes):
+        notes[0].unlink()
+        self.write(notes[1], "clobbered")
+        world.run("sync")
+        assert "now forgotten" in self.pass_days(world, 2, 4)
+        assert [world.archived(path) for path in notes] == [b"good"] * 5
+
+        said = self.pass_days(world, 7, 7)
+        assert [world.archived(path) for path in notes] == [None] * 2 + [b"good"] * 3
+        assert world.archived(notes[1], 2) == b"clobbered"
+        assert [word for word in ("2 memories", "m0.md", "m1.md") if word not in said] == []
+
+    def test_unusually_many_wait_and_are_named(self, world, notes):
+        shutil.rmtree(world.memory)
+        world.run("sync")
+        self.pass_days(world, 2, 4)
+
+        assert "unusually many" in self.pass_days(world, 7, 7)
+        assert [world.archived(path) for path in notes] == [b"good"] * 5
+        with days_ahead(7):
+            assert "5 memories" in world.findings("warn")
+            preview = world.run("archive", "expire", "--yes").out
+        assert [path for path in notes if str(path) not in preview or world.archived(path)] == []
+
+    def test_a_text_that_came_back_is_dated_anew(self, world, notes):
+        notes[0].unlink()
+        self.write(notes[1], "clobbered")
+        world.run("sync")
+        for path in notes[:2]:
+            self.write(path, "good")
+        world.run("report")
+        notes[0].unlink()
+        self.pass_days(world, 2, 4)
+        self.pass_days(world, 7, 7)
+
+        assert (world.archived(notes[0]), world.archived(notes[1])) == (b"good", None)
+        assert world.archived(notes[1], 3) == b"good"
+
+    def test_a_catalog_without_the_dates_starts_them_again(self, world, notes):
+        notes[0].unlink()
+        world.run("sync")
+        with contextlib.closing(sqlite3.connect(world.home.catalog)) as db:
+            db.execute("DROP TABLE outdated")
+
+        assert "now forgotten" in self.pass_days(world, 2, 2)
+        assert world.archived(notes[0]) == b"good"

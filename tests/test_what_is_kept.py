@@ -30,7 +30,45 @@ def archive_as_the_last_release_did(world, tree, *paths):
         stores.archive.add([Source(str(tree), str(path)) for path in paths], admit=list)
 
 
+def named_by_both(world, kind):
+    """The names in the report's finding, once doctor is seen to give them and the same command."""
+    found = [f for f in world.json("report")["findings"] if f["kind"] == kind]
+    said = world.findings("warn")
+    assert all(word in said for f in found for word in (f["run"], *f["names"]))
+    return [name for f in found for name in f["names"]]
+
+
 class TestMemoryFolders:
+    @pytest.mark.parametrize("how", ["set", "linked", "once linked"])
+    def test_what_else_the_last_release_took_is_named_and_goes_when_asked(self, world, how):
+        folder = tree = notes_folder(world.user / "projects")
+        session, out = world.session().prompt("hi").save(), world.base / "out"
+        if how == "set":
+            put(world.settings, json.dumps({"autoMemoryDirectory": str(folder)}))
+        else:
+            world.memory.symlink_to(folder)
+            folder, tree = world.memory, world.root / "projects"
+        own = put(world.root / "projects/other/memory/list.txt", "Claude Code's own.")
+        taken = [folder / ".env", folder / ".git/a.md", folder / "app/data/users.db"]
+        archive_as_the_last_release_did(world, tree, *taken)
+        world.run("sync")
+        if how == "once linked":
+            world.memory.unlink()
+
+        assert named_by_both(world, "foreign_files") == list(map(str, taken))
+        assert "3 files" in world.run("archive", "restore", "--all", "--to", out).err
+        assert SECRET.encode() not in tree_of(out).values()
+        world.run("archive", "restore", "--file", taken[0], "--to", out / "one")
+        assert list(tree_of(out / "one").values()) == [SECRET.encode()]
+        assert "--yes" in world.fail("archive", "forget", "--foreign")
+        assert "alone" in world.fail("archive", "forget", "--foreign", "--before", "1d", "--yes")
+        assert all(map(world.archived, taken))
+
+        assert str(taken[2]) in world.run("archive", "forget", "--foreign", "--yes").out
+        assert (holders_of(world, SECRET), named_by_both(world, "foreign_files")) == ([], [])
+        assert all(map(world.archived, (folder / "note.md", session.path, own)))
+        assert "no file" in world.fail("archive", "restore", "--file", taken[0])
+
     @pytest.mark.parametrize("name", ["notes", "projects", "projects/app/memory"])
     def test_one_that_is_set_gives_only_memories_whatever_its_name(self, world, name):
         folder, target = notes_folder(world.user / name), world.base / "out"
@@ -157,6 +195,31 @@ class TestExclusions:
         put(index, SECRET)
         world.run("sync")
         assert holders_of(world, SECRET) == []
+
+    @pytest.mark.parametrize("who", ["session", "subagent"])
+    def test_a_new_session_that_entered_an_excluded_folder_stays_out(self, world, who):
+        exclude(world, "~/clients/*")
+        session = world.session(world.user).prompt("hi")
+        authors = {"session": session, "subagent": session.delegate(SECRET)}
+        authors[who].prompt(SECRET, cwd=str(world.user / "clients/acme")).prompt("back")
+        world.session(world.user).prompt("hi").call("Other", cwd=str(world.user / "clients/acme"))
+
+        assert world.corpus()["sessions"] == 1
+        assert holders_of(world, SECRET) == []
+
+    def test_an_archived_one_is_named_and_goes_when_asked(self, world):
+        earlier = world.session(world.user / "clients/old").prompt(SECRET)
+        moved, other = (world.session(world.user).prompt("hi") for _ in range(2))
+        assert "Nothing fits" in world.run("archive", "forget", "--excluded", "--yes").out
+        exclude(world, "~/clients/*")
+        moved.prompt(SECRET, cwd=str(world.user / "clients/acme")).prompt("back")
+
+        assert named_by_both(world, "excluded_sessions") == sorted([earlier.id, moved.id])
+        assert "--yes" in world.fail("archive", "forget", "--excluded")
+        assert world.archived(moved.path)
+        world.run("archive", "forget", "--excluded", "--yes")
+        assert (holders_of(world, SECRET), named_by_both(world, "excluded_sessions")) == ([], [])
+        assert world.archived(other.path)
 
     def test_doctor_names_each_pattern_that_matches_nothing(self, world):
         world.session("/gone/payroll").prompt("hi")

@@ -1,3 +1,4 @@
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from gauged.gauges.safety import HeldRow, held, safety
 from gauged.harness import layout
 from gauged.home import Home
 from gauged.index.scope import find_project, find_session
+from gauged.ingest import unwanted
 from gauged.ingest.recover import files_to_restore
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
@@ -116,6 +118,7 @@ def verify(output: str, no_repair: bool) -> None:
 @archive.command()
 @click.argument("sessions", metavar="[SESSION]...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Every session, and the memories.")
+@click.option("--file", "files", metavar="PATH", multiple=True, help="The file that lay here.")
 @click.option(
     "--to",
     metavar="CONFIG_DIR",
@@ -128,27 +131,41 @@ def verify(output: str, no_repair: bool) -> None:
 @options.output("json")
 @options.unasked
 def restore(
-    sessions: Sequence[str], everything: bool, to: Path | None, generation: int | None, output: str
+    sessions: Sequence[str],
+    everything: bool,
+    files: Sequence[str],
+    to: Path | None,
+    generation: int | None,
+    output: str,
 ) -> None:
     """Bring sessions back, byte for byte, ready for `claude --resume`.
 
     Nothing that is already there is overwritten. Exits 1 if a file could not be restored.
     """
-    if everything == bool(sessions):
+    if everything == bool(sessions or files):
         raise GaugedError(
-            "Name the sessions to restore, or give --all. To see them: gauged archive list"
+            "Name the sessions to restore, or give --all or --file. To see them: "
+            "gauged archive list"
         )
+    paths = {os.path.abspath(os.path.expanduser(path)) for path in files}
 
     def question(synced: Synced) -> tuple[list[str], list[tuple[str, str]], int]:
         names = [find_session(synced.db, clean(typed)) for typed in sessions]
-        files = files_to_restore(synced.db, synced.stores, names, generation, into_one=bool(to))
+        chosen = files_to_restore(
+            synced.db, synced.stores, names, generation, into_one=bool(to), paths=paths
+        )
+        if everything and (foreign := {f.path for f in unwanted.foreign_files(synced.stores)}):
+            console.tell(
+                f"Left out: {count(len(foreign), 'file')} from a memory folder, but no memory, "
+                f"such as {clean(min(foreign))}. To restore one, name it with --file."
+            )
         outcomes, trees = [], synced.stores.trees
-        with console.Terminal().progress("Restoring", len(files)) as advance:
-            for file in files:
+        with console.Terminal().progress("Restoring", len(chosen)) as advance:
+            for file in chosen:
                 tree = trees.place_in(layout.as_root(to), file.tree) if to else file.tree
                 outcomes.append(restoring.restore(synced.stores.archive, file, tree))
                 advance(1)
-        rewritten = (file.is_rewritten_transcript for file in files)
+        rewritten = (file.is_rewritten_transcript for file in chosen)
         return names, outcomes, sum(rewritten)
 
     names, outcomes, rewritten = ask(question)

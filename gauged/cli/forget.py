@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -12,7 +13,7 @@ from gauged.experiments.crossover import lifecycle
 from gauged.home import Home
 from gauged.index.scope import find_session
 from gauged.ingest import forget as forgetting
-from gauged.ingest import retention
+from gauged.ingest import retention, unwanted
 from gauged.ingest.still_held import still_held
 from gauged.ingest.stores import open_stores
 from gauged.ingest.sync import Synced
@@ -22,6 +23,7 @@ from gauged.text import clean, printable
 from gauged.window import DAY_MS, moment_of, parse_moment
 
 _SHOWN = 10
+_NOTHING = "Nothing fits, so there is nothing to forget."
 _STILL_HELD = "Claude Code's own files still hold it. To be rid of it, delete or edit these:"
 
 
@@ -32,6 +34,8 @@ _STILL_HELD = "Claude Code's own files still hold it. To be rid of it, delete or
     "--project", metavar="NAME", help="By its path or whole name: its sessions and memories."
 )
 @click.option("--before", metavar="DATE", help=f"What ended before this day: {options.DATES}.")
+@click.option("--excluded", is_flag=True, help="The sessions that worked in an excluded folder.")
+@click.option("--foreign", is_flag=True, help="Files from a memory folder that are not memories.")
 @options.dry_run
 @options.yes
 def forget(
@@ -39,6 +43,8 @@ def forget(
     more: Sequence[str],
     project: str | None,
     before: str | None,
+    excluded: bool,
+    foreign: bool,
     dry_run: bool,
     yes: bool,
 ) -> None:
@@ -48,22 +54,30 @@ def forget(
     not touched, and those that still hold it are named.
     """
     typed = [*sessions, *more]
-    if not (typed or project or before) or "" in (*typed, project):
+    if (foreign and (typed or project or before or excluded)) or (excluded and typed):
+        raise GaugedError("Give --foreign alone, and --excluded without sessions.")
+    if foreign:
+        _forget_foreign(dry_run=dry_run, yes=yes)
+        return
+    if not (typed or project or before or excluded) or "" in (*typed, project):
         raise GaugedError("Say what to forget: sessions by id, --project NAME or --before DATE.")
     before_ms = None if before is None else parse_moment(before, datetime.now(UTC), "--before")
 
     def question(synced: Synced) -> tuple[forgetting.Plan, list[str], list[str]]:
         names = [find_session(synced.db, clean(one)) for one in typed]
+        if excluded and not (names := unwanted.excluded_sessions(synced.db, synced.stores)):
+            return forgetting.of_files([]), [], []
         found = project and forgetting.find_project(synced.db, synced.stores, clean(project))
         plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
         strays = list(map(clean, verify.survey(synced.stores.archive).strays))
         experiments = lifecycle.naming(synced.stores.ledger, plan.project)
         held = still_held(synced.db, synced.stores, plan)
-        return plan, [*_preview(plan, found, experiments, strays)], held
+        memories = forgetting.memories_in(synced.stores, plan)
+        return plan, [*_preview(plan, memories, found, experiments, strays)], held
 
     plan, preview, held = ask(question)
     if not (plan.sessions or plan.files):
-        print("Nothing fits, so there is nothing to forget.")
+        print(_NOTHING)
         return
     still = [*_listed(_STILL_HELD, held)]
     if not _agreed([*preview, *still] if dry_run else preview, dry_run=dry_run, yes=yes):
@@ -80,6 +94,23 @@ def forget(
         )
 
 
+def _forget_foreign(*, dry_run: bool, yes: bool) -> None:
+    files = ask(lambda synced: unwanted.foreign_files(synced.stores))
+    paths = sorted({file.path for file in files})
+    heading = f"To forget: the copies of {count(len(paths), 'file')}. The originals are untouched."
+    names = [
+        clean(path) + " (now only in the archive)" * (not os.path.exists(path)) for path in paths
+    ]
+    if not files:
+        print(_NOTHING)
+    elif _agreed([*_listed(heading, names)], dry_run=dry_run, yes=yes):
+        home = Home.locate()
+        with open_stores(home) as stores, disk.locked(home.lock("index")):
+            forgetting.drop(stores, forgetting.of_files(files))
+        ask(lambda _: None)
+        print("Forgotten.")
+
+
 @click.command()
 @options.dry_run
 @options.yes
@@ -87,7 +118,7 @@ def expire(dry_run: bool, yes: bool) -> None:
     """Forget what is past your retention, which waits for this yes.
 
     That is the first expiry, and any after a shorter retention, after a jump of the clock, or of
-    unusually many sessions. The others follow by themselves.
+    unusually many sessions or memories. The others follow by themselves.
     """
     now_ms = clock.now_ms()
     overdue = ask(lambda synced: retention.due(synced.db, synced.stores, now_ms))
@@ -98,7 +129,8 @@ def expire(dry_run: bool, yes: bool) -> None:
     cutoff = words.day(moment_of(now_ms - overdue.days * DAY_MS))
     today = words.day(moment_of(now_ms))
     heading = f"{overdue.described()}: those that ended before {cutoff}. Today is {today}."
-    if _agreed([heading, *_preview(overdue.plan, None, [], [])], dry_run=dry_run, yes=yes):
+    preview = _preview(overdue.plan, overdue.memories, None, [], [])
+    if _agreed([heading, *preview], dry_run=dry_run, yes=yes):
         with open_stores(home) as stores, disk.locked(home.lock("index")):
             retention.expire(stores, overdue, now_ms)
         ask(lambda _: None)
@@ -120,7 +152,11 @@ def _listed(heading: str, names: list[str]) -> Iterator[str]:
 
 
 def _preview(
-    plan: forgetting.Plan, project: str | None, experiments: list[int], strays: list[str]
+    plan: forgetting.Plan,
+    memories: list[str],
+    project: str | None,
+    experiments: list[int],
+    strays: list[str],
 ) -> Iterator[str]:
     size = words.size(sum(file.size for file in plan.files))
     yield (
@@ -137,6 +173,7 @@ def _preview(
             f"Kept whole, because they went on after that day: {count(plan.straddling, 'session')}."
         )
     for heading, names in (
+        ("These memories lose some or all of their archived versions:", memories),
         ("These forks stay and hold copies. To remove the text, forget them too:", plan.forks),
         ("These memories stay, though what goes wrote or shared them:", plan.memories),
         ("These damaged copies name no session and stay. Delete them by hand:", strays),

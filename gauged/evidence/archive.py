@@ -36,7 +36,7 @@ class Archive:
                 raise
             database.remove(home.catalog)
             self.catalog = Catalog(home.catalog)
-        if self.catalog.is_new:
+        if not self.catalog.is_complete():
             with self.writing():
                 pass
 
@@ -96,6 +96,12 @@ class Archive:
     def read(self, file: File) -> Iterator[bytes]:
         for segment in self.catalog.segments(file):
             yield segments.read(self.folder, segment)
+
+    def note_outdated(self, now_ms: int) -> None:
+        """Date the generations that were replaced or deleted since the last call."""
+        if self.catalog.newly_outdated():
+            with self.writing():
+                self.catalog.note_outdated(now_ms)
 
     def note_damage(self, file_ids: set[int]) -> None:
         """What a verification left damaged."""

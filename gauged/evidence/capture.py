@@ -26,12 +26,12 @@ class Source(NamedTuple):
             return os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
         return os.dup(self.descriptor)
 
-    def chunks(self) -> Iterator[bytes]:
-        """For a look at how it begins. They end early if it cannot be read."""
+    def chunks(self, *, last_bytes: int | None = None) -> Iterator[bytes]:
+        """For a look at how it begins, or ends. They end early if it cannot be read."""
         with contextlib.suppress(OSError):
             descriptor = self.open()
             try:
-                offset = 0
+                offset = max(0, os.fstat(descriptor).st_size - last_bytes) if last_bytes else 0
                 while chunk := os.pread(descriptor, _PEEK_BYTES, offset):
                     offset += len(chunk)
                     yield chunk

@@ -24,6 +24,9 @@ CREATE TABLE sources (path BLOB PRIMARY KEY, signature INT) WITHOUT ROWID;
 CREATE TABLE skipped (hash INTEGER PRIMARY KEY);
 COMMIT;
 """
+# Since when a generation is known to be replaced or deleted. The segments do not say, so a new
+# catalog starts these times again. An earlier release's catalog lacks the table.
+_OUTDATED = "CREATE TABLE IF NOT EXISTS outdated (file INTEGER PRIMARY KEY, since_ms INT)"
 _NAMES = sys.getfilesystemencoding()
 _FILE = "SELECT id, tree, path, generation, size, mtime_ns FROM files"
 
@@ -63,8 +66,14 @@ class Catalog:
         if created:
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.executescript(_SCHEMA)
+        self.db.execute(_OUTDATED)
         self.is_new = False
         return created
+
+    def is_complete(self) -> bool:
+        """Has it every table?"""
+        query = "SELECT 1 FROM sqlite_master WHERE name = 'outdated'"
+        return self.db.execute(query).fetchone() is not None
 
     def close(self) -> None:
         self.db.close()
@@ -87,6 +96,12 @@ class Catalog:
 
     def paths_in(self, tree: str) -> list[str]:
         return [file.path for file in self._files(f"{_FILE} WHERE tree = ?", os.fsencode(tree))]
+
+    def files_in(self, trees: Iterable[str], *, or_holding: str) -> list[File]:
+        """Those of these trees, and any others that have this in their path."""
+        names = list(map(os.fsencode, trees))
+        query = f"{_FILE} WHERE tree IN ({','.join('?' * len(names))}) OR instr(path, ?)"
+        return self._files(query, *names, os.fsencode(or_holding))
 
     def changed_between(self, after_ns: int, until_ns: int) -> list[File]:
         """The newest first."""
@@ -139,6 +154,24 @@ class Catalog:
 
     def saw(self, path: str, signature: int | None) -> None:
         self.db.execute("REPLACE INTO sources VALUES (?, ?)", (os.fsencode(path), signature))
+        if latest := self.latest(path):
+            self.db.execute("DELETE FROM outdated WHERE file = ?", (latest.id,))
+
+    def outdated(self) -> dict[int, int]:
+        """Since when each file that its source no longer holds is known to be so."""
+        return dict(self.db.execute("SELECT file, since_ms FROM outdated"))
+
+    def newly_outdated(self) -> list[int]:
+        rows = self.db.execute(
+            "SELECT id FROM files f WHERE id NOT IN (SELECT file FROM outdated)"
+            " AND (path NOT IN (SELECT path FROM sources)"
+            " OR EXISTS (SELECT 1 FROM files WHERE path = f.path AND generation > f.generation))"
+        )
+        return [file_id for (file_id,) in rows]
+
+    def note_outdated(self, now_ms: int) -> None:
+        rows = [(file_id, now_ms) for file_id in self.newly_outdated()]
+        self.db.executemany("INSERT INTO outdated VALUES (?, ?)", rows)
 
     def lost(self, paths: Iterable[str]) -> None:
         self.db.executemany(
@@ -155,6 +188,7 @@ class Catalog:
     def remove(self, file: File) -> None:
         self.db.execute("DELETE FROM segments WHERE file = ?", (file.id,))
         self.db.execute("DELETE FROM files WHERE id = ?", (file.id,))
+        self.db.execute("DELETE FROM outdated WHERE file = ?", (file.id,))
         if self.latest(file.path) is None:
             self.lost([file.path])
 

@@ -55,8 +55,9 @@ class Ledger:
         )
         return [Event(key, at, session, name, json.loads(text)) for key, at, name, text in rows]
 
-    def has_events(self, session: str) -> bool:
-        return bool(self.fetch("SELECT 1 FROM events WHERE session = ? LIMIT 1", session))
+    def last_event_ms(self, session: str) -> int:
+        """0 if it has none."""
+        return self.fetch("SELECT max(at_ms) FROM events WHERE session = ?", session)[0][0] or 0
 
     def latest_events(self, name: str, *, among: int) -> list[Event]:
         """Those of this name, among so many of the last that were recorded."""

@@ -12,7 +12,7 @@ from gauged.gauges.finding import Finding
 from gauged.gauges.hook_health import Changed
 from gauged.harness import hosts, layout, settings_file
 from gauged.home import Home
-from gauged.ingest import discovery
+from gauged.ingest import discovery, unwanted
 from gauged.ingest.stores import Stores
 from gauged.ingest.sync import Synced
 from gauged.text import clean
@@ -38,6 +38,8 @@ def findings(synced: Synced, now_ms: int) -> list[Finding]:
         *_dropped_events(stores.home),
         *of_config(stores),
         *of_expiry(synced.db, stores, now_ms),
+        *of_foreign_files(stores),
+        *of_excluded_sessions(synced.db, stores),
         *of_unread_history(stores),
         *_found_history(stores, now_ms),
     ]
@@ -97,7 +99,19 @@ def of_expiry(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Iterator[F
 
     if (overdue := retention.due(db, stores, now_ms)) and overdue.hold:
         message = f"{overdue.described()}. The expiry waits for a yes, because {overdue.hold}."
-        yield Finding("expiry_waits", message, "gauged archive expire")
+        yield Finding("expiry_waits", message, "gauged archive expire", overdue.memories)
+
+
+def of_foreign_files(stores: Stores) -> Iterator[Finding]:
+    if paths := sorted({clean(file.path) for file in unwanted.foreign_files(stores)}):
+        message = "An earlier release archived files from a memory folder that are not memories."
+        yield Finding("foreign_files", message, "gauged archive forget --foreign", paths)
+
+
+def of_excluded_sessions(db: sqlite3.Connection, stores: Stores) -> Iterator[Finding]:
+    if names := unwanted.excluded_sessions(db, stores):
+        message = "The archive holds sessions that worked in an excluded folder."
+        yield Finding("excluded_sessions", message, "gauged archive forget --excluded", names)
 
 
 def of_unread_history(stores: Stores) -> Iterator[Finding]:

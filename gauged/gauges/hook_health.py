@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,20 +13,21 @@ from gauged.evidence import spool
 from gauged.evidence.capture import Source
 from gauged.evidence.ledger import Event
 from gauged.gauges.finding import Finding
-from gauged.harness import hosts, layers, layout, payloads, records, settings_file
+from gauged.harness import hosts, last_work, layers, layout, payloads, records, settings_file
 from gauged.harness.payloads import Hooked
 from gauged.home import TRIAL_PREFIX, Home
 from gauged.ingest import events
 from gauged.ingest.admission import Admission
+from gauged.ingest.exclusions import Exclusions
 from gauged.ingest.stores import Stores
 from gauged.text import clean
-from gauged.window import DAY_MS, ms_of
+from gauged.window import DAY_MS
 
 BLOCKED, SILENT = "hooks_blocked", "hooks_silent"
 _RECENT_MS = 7 * DAY_MS
 _RECENT_EVENTS = 5000
 _EDIT = "${EDITOR:-vi} FILE"
-_NO_EVENTS = "New sessions came without hook events"
+_NO_EVENTS = "Sessions ran without hook events"
 
 
 class Changed(NamedTuple):
@@ -41,6 +42,7 @@ class _Unheard(NamedTuple):
     cwd: str | None
     folder: str
     """Its project's, in the tree."""
+    at_ms: int
 
 
 class _Heard:
@@ -48,16 +50,25 @@ class _Heard:
 
     def __init__(self, stores: Stores) -> None:
         self._ledger = stores.ledger
-        self._spooled: set[str] = set()
+        self._spooled: dict[str, int] = {}
+        self._spooled_calls: set[str] = set()
         self._spooled_starts: list[Event] = []
         for at_ms, head in spool.heads(stores.home):
-            self._spooled.update(payloads.sessions_named_in(head))
+            for session in payloads.sessions_named_in(head):
+                self._spooled[session] = max(at_ms, self._spooled.get(session, 0))
+            self._spooled_calls.update(payloads.calls_named_in(head))
             if payloads.SESSION_START.encode() in head:
                 with contextlib.suppress(payloads.PayloadError):
                     self._spooled_starts.append(events.parse(spool.unwrap(head), at_ms))
 
-    def of(self, session: str) -> bool:
-        return session in self._spooled or self._ledger.has_events(session)
+    def last_ms(self, session: str) -> int:
+        """0 if it has no event."""
+        return max(self._spooled.get(session, 0), self._ledger.last_event_ms(session))
+
+    def of_call(self, session: str, call_id: str) -> bool:
+        return call_id in self._spooled_calls or any(
+            Hooked.of(event).call_id == call_id for event in self._ledger.events(session)
+        )
 
     def of_a_resume(self, cwd: str | None, after_ms: int, before_ms: int) -> bool:
         """Older versions announce a fork as a resume of its parent."""
@@ -82,7 +93,10 @@ def findings(stores: Stores, changed: Iterable[Changed]) -> list[Finding]:
             Finding("no_hooks", "The hooks are not installed.", "gauged install")
         ]
     unexplained = [root for root in roots if not certain.get(root)]
-    found += map(_likely_cause, _unheard(stores, unexplained, changed))
+    causes = {one: _cause(one) for one in _unheard(stores, unexplained, changed)}
+    found += filter(None, causes.values())
+    if unknown := [one for one, cause in causes.items() if not cause]:
+        found.append(_of_unknown_cause(unknown))
     merged: dict[str, Finding] = {}
     for finding in found:
         first = merged.setdefault(finding.message, finding)
@@ -120,44 +134,69 @@ def installed_since_ms(stores: Stores) -> dict[Path, int]:
     return {root: times.get(root, first_ms) for root in stores.ledger.roots()} if first_ms else {}
 
 
-def _unheard(stores: Stores, roots: list[Path], changed: Iterable[Changed]) -> Iterator[_Unheard]:
-    """Of each project in recent use, the newest session if no hook told of it.
+def _unheard(stores: Stores, roots: list[Path], changed: Iterable[Changed]) -> list[_Unheard]:
+    """Of each project in recent use, the latest work if no hook told of it.
 
-    So one session with events ends the warning, and none that began before the install counts.
+    So one session with events ends the warning. Work is dated by its records, since a restore
+    gives an old file today's time.
     """
     since_ms, trees = installed_since_ms(stores), {layout.tree_of(root): root for root in roots}
-    heard = _Heard(stores)
-    admission, settled, newest_ms = Admission(stores), set(), None
+    heard, admission, newest_ms = _Heard(stores), Admission(stores), None
+    heard_ms: dict[str, int] = {}
+    silent: dict[str, _Unheard] = {}
     for at_ms, source in changed:
         root, folder = trees.get(source.tree), os.path.dirname(source.path)
-        role = layout.session_file(source.tree, source.path) if folder not in settled else None
+        judged_ms = max(heard_ms.get(folder, 0), silent[folder].at_ms if folder in silent else 0)
+        role = layout.session_file(source.tree, source.path) if at_ms > judged_ms else None
         if not (
             root and root in since_ms and role and source.path == f"{folder}/{role.session}.jsonl"
         ):
             continue
         newest_ms = newest_ms or at_ms
         if at_ms < newest_ms - _RECENT_MS:
-            return
-        if heard.of(clean(role.session or "")):
-            settled.add(folder)
-            continue
+            break
+        session = clean(role.session or "")
+        last = last_work.last_work_in(source.chunks(last_bytes=last_work.TAIL_BYTES))
+        event_ms, worked_ms = heard.last_ms(session), min(last.turn.at_ms or at_ms, at_ms)
         began_ms, cwd = _beginning(source)
-        if began_ms > since_ms[root] and admission.admits(source):
-            settled.add(folder)
-            if not (TRIAL_PREFIX in (cwd or "") or heard.of_a_resume(cwd, began_ms, at_ms)):
-                yield _Unheard(root, cwd, folder)
+        is_new = not event_ms and began_ms > since_ms[root]
+        is_silent = (
+            (is_new and not heard.of_a_resume(cwd, began_ms, at_ms))
+            or (since_ms[root] < event_ms < last.call.at_ms and _missed(stores, session, last.call))
+            or (since_ms[root] < last.turn.at_ms and _was_blocked(root, cwd, event_ms, last.turn))
+        )
+        if is_silent and TRIAL_PREFIX not in (cwd or ""):
+            if worked_ms > max(judged_ms, newest_ms - _RECENT_MS) and admission.admits(source):
+                silent[folder] = _Unheard(root, cwd, folder, worked_ms)
+        elif event_ms or is_new:
+            heard_ms[folder] = max(heard_ms.get(folder, 0), event_ms, worked_ms)
+    return [one for folder, one in silent.items() if one.at_ms > heard_ms.get(folder, 0)]
+
+
+def _missed(stores: Stores, session: str, call: last_work.Done) -> bool:
+    """The events are read again, since the call may be newer than the last look at them."""
+    if Exclusions(stores.settings.archive.exclude).cover(call.cwd):
+        return False
+    heard = _Heard(stores)
+    return heard.last_ms(session) < call.at_ms and not heard.of_call(session, call.call_id or "")
+
+
+def _was_blocked(root: Path, cwd: str | None, event_ms: int, turn: last_work.Done) -> bool:
+    """A turn without a tool raises no event anyway, so only a setting can show its silence."""
+    if blocker := layers.hook_blocker(layers.of_session(str(root), cwd)):
+        with contextlib.suppress(OSError):
+            return event_ms < os.stat(blocker[1].path).st_mtime_ns // 10**6 < turn.at_ms
+    return False
 
 
 def _beginning(transcript: Source) -> tuple[int, str | None]:
     """When and where its conversation began. At 0 if it holds none, or does not say."""
-    if first := records.first_message_in(transcript.chunks()):
-        with contextlib.suppress(ValueError, OverflowError):
-            return ms_of(datetime.fromisoformat(str(first.timestamp))), first.cwd
-    return 0, None
+    first = records.first_message_in(transcript.chunks())
+    return (last_work.time_ms(first), first.cwd) if first else (0, None)
 
 
-def _likely_cause(unheard: _Unheard) -> Finding:
-    root, cwd, folder = unheard
+def _cause(unheard: _Unheard) -> Finding | None:
+    root, cwd = unheard.root, unheard.cwd
     if _is_unreadable(root):
         return _unreadable(root)
     if not _has_hooks(root):
@@ -169,11 +208,17 @@ def _likely_cause(unheard: _Unheard) -> Finding:
     if key := layers.invalid_key(files[0].settings):
         message = f"{_NO_EVENTS}, likely because an invalid {key} makes Claude Code skip the file."
         return Finding(BLOCKED, message, _EDIT, [files[0].path])
+    return None
+
+
+def _of_unknown_cause(unheard: list[_Unheard]) -> Finding:
+    last = datetime.fromtimestamp(max(one.at_ms for one in unheard) / 1000, UTC).astimezone()
     message = (
-        f"{_NO_EVENTS}. Likely causes are an invalid value in settings.json, a policy, and a "
-        "session that skips your settings, as with --bare or the SDK."
+        f"{_NO_EVENTS}, last on {last:%Y-%m-%d at %H:%M}, and gauged sees nothing that stops them "
+        "now. If the cause has been removed, this warning goes with the next session there. If it "
+        "stays, look for an invalid setting, a policy, --bare or the SDK."
     )
-    return Finding(SILENT, message, "claude doctor", [cwd or folder])
+    return Finding(SILENT, message, "claude doctor", [one.cwd or one.folder for one in unheard])
 
 
 def _blocked(effect: str, key: str, layer: layers.Layer) -> Finding:

@@ -49,6 +49,10 @@ class Hooked(NamedTuple):
         return self.detail.get("transcript_path")
 
     @property
+    def call_id(self) -> str | None:
+        return self.detail.get("tool_use_id")
+
+    @property
     def mode(self) -> Mode:
         return modes.mode_of(self.detail.get("entrypoint"), self.detail.get("attended"))
 
@@ -101,10 +105,16 @@ def digest(
 
 def sessions_named_in(data: bytes) -> list[str]:
     """For a payload that may be too broken to parse."""
-    return [
-        name.decode("utf-8", "replace")
-        for name in re.findall(rb'"session_id"\s*:\s*"([^"]+)', data)
-    ]
+    return _values_in(data, b"session_id")
+
+
+def calls_named_in(data: bytes) -> list[str]:
+    return _values_in(data, b"tool_use_id")
+
+
+def _values_in(data: bytes, key: bytes) -> list[str]:
+    found = re.findall(rb'"%s"\s*:\s*"([^"]+)' % key, data)
+    return [value.decode("utf-8", "replace") for value in found]
 
 
 def agent_types(events: Sequence[Hooked]) -> dict[str, str]:

@@ -158,7 +158,11 @@ def session_named_in(chunks: Iterable[bytes]) -> str | None:
 
 
 def cwd_named_in(chunks: Iterable[bytes]) -> str | None:
-    return next((r.cwd for _, r in read_records(chunks, 0, Notes()) if r.cwd), None)
+    return next(cwds_named_in(chunks), None)
+
+
+def cwds_named_in(chunks: Iterable[bytes]) -> Iterator[str]:
+    return (r.cwd for _, r in read_records(chunks, 0, Notes()) if r.cwd)
 
 
 def first_message_in(chunks: Iterable[bytes]) -> Record | None:

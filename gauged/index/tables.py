@@ -47,6 +47,13 @@ class Part(SessionRow):
     file: int
 
 
+class WorkingFolder(SessionRow):
+    """The session, or a subagent of it, worked here at some time."""
+
+    table = "working_folders"
+    folder: str
+
+
 class Note(SessionRow):
     """Something in a session's files that could not be read."""
 

@@ -29,12 +29,18 @@ def version_stone(path: str, size: int, digest: Callable[[], str]) -> int:
 class Admission:
     def __init__(self, stores: Stores, exclusions: Exclusions | None = None) -> None:
         self._ledger, self._trees = stores.ledger, stores.trees
+        self._catalog = stores.archive.catalog
         self._tombstones = stores.ledger.tombstones()
         self._exclusions = exclusions or Exclusions(stores.settings.archive.exclude)
         self._cwds: dict[str, str | None] = {}
+        self._entered: dict[str, bool] = {}
 
     def admits(self, source: Source) -> bool:
-        return not (self._is_forgotten(source) or self.is_excluded(source))
+        return not (
+            self._is_forgotten(source)
+            or self.is_excluded(source)
+            or self._is_new_and_entered_excluded(source)
+        )
 
     def is_excluded(self, source: Source) -> bool:
         """By the folder that its own records name, else its session's, else its neighbours'."""
@@ -53,6 +59,24 @@ class Admission:
                 return True
         cwd = self._cwd_of(source)
         return cover(cwd) if cwd else self._exclusions.cover_name(layout.top_folder(tree, path))
+
+    def _is_new_and_entered_excluded(self, source: Source) -> bool:
+        """Only a session that is not yet archived is read through, so that syncs stay quick."""
+        tree, path, _ = source
+        role = self._trees.session_file(tree, path) if self._exclusions.patterns else None
+        if not (role and role.session):
+            return False
+        stem = f"{tree}/{layout.top_folder(tree, path)}/{role.session}"
+        if stem not in self._entered:
+            self._entered[stem] = not self._catalog.latest(f"{stem}.jsonl") and any(
+                self._exclusions.cover(cwd)
+                for transcript in (
+                    f"{stem}.jsonl",
+                    *glob.glob(f"{glob.escape(stem)}/subagents/**/*.jsonl", recursive=True),
+                )
+                for cwd in records.cwds_named_in(Source(tree, transcript).chunks())
+            )
+        return self._entered[stem]
 
     @functools.cached_property
     def _found_places(self) -> set[str]:

@@ -39,6 +39,15 @@ class Plan(NamedTuple):
     project: str | None
 
 
+def of_files(files: list[File]) -> Plan:
+    return Plan([], files, 0, [], [], 0, None)
+
+
+def memories_in(stores: Stores, planned: Plan) -> list[str]:
+    """The files in memory folders that lose one version or more."""
+    return sorted({clean(f.path) for f in planned.files if stores.trees.in_memory_folder(f)})
+
+
 def find_project(db: sqlite3.Connection, stores: Stores, typed: str) -> str:
     """Never by a part of its name. One that has only memories left goes by its folder's name."""
     owners = _projects_by_folder(db, files_with_sessions(db, stores))
@@ -162,20 +171,28 @@ def forget(stores: Stores, planned: Plan) -> None:
 
 
 def expired(db: sqlite3.Connection, stores: Stores, before_ms: int) -> Plan:
-    """What a retention takes. A memory that is still in use is not old."""
-    planned, catalog = plan(db, stores, [], None, before_ms), stores.archive.catalog
+    """What a retention takes. A memory's text is as old as the time since it was last in use."""
+    planned, outdated = plan(db, stores, [], None, before_ms), stores.archive.catalog.outdated()
     files = [
         file
         for file in planned.files
         if session_of(stores, file)
-        or not (catalog.is_present(file.path) and catalog.latest(file.path) == file)
+        or outdated.get(file.id, before_ms) < before_ms
+        or (file.id in outdated and layout.lists_sessions(file.path))
     ]
     return planned._replace(files=files)
 
 
 def drop(stores: Stores, planned: Plan) -> None:
-    """Call it under the index lock. Unlike a forgotten session, one that goes on is kept anew."""
-    _bury(stores, (_stone_of(stores, file) for file in planned.files))
+    """Call it under the index lock. Unlike a forgotten session, one that goes on is kept anew.
+
+    Other files get no tombstone, which would also cover a version in use that has the same text.
+    """
+    others = {file for file in planned.files if not session_of(stores, file)}
+    _bury(stores, (_stone_of(stores, file) for file in planned.files if file not in others))
+    with stores.archive.writing():
+        for file in others:
+            stores.archive.remove(file)
     purge(stores, planned.sessions)
 
 

@@ -38,6 +38,12 @@ def remember(db: sqlite3.Connection, ledger: Ledger) -> None:
         _LINKS.add(ledger, clock.now_ms(), link)
 
 
+def followed(ledger: Ledger) -> list[tuple[str, str]]:
+    """Each archived path that was ever seen to lead elsewhere, and where to."""
+    links = (entry.body for entry in _LINKS.entries(ledger))
+    return [(link.path, link.real) for link in links if link.path != link.real]
+
+
 def aliases(ledger: Ledger) -> tuple[Alias, ...]:
     """Longest first. Links that lead to one place share a name, and one that exists gives it."""
     links = [entry.body for entry in _LINKS.entries(ledger)]

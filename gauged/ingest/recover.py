@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 import xxhash
@@ -13,8 +14,10 @@ from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
 from gauged.harness import layout, records
+from gauged.ingest import unwanted
 from gauged.ingest.sources import files_with_sessions
 from gauged.ingest.stores import Stores
+from gauged.text import clean
 
 
 def files_to_restore(
@@ -24,20 +27,25 @@ def files_to_restore(
     generation: int | None,
     *,
     into_one: bool,
+    paths: Collection[str] = (),
 ) -> list[File]:
     """One generation of each, at most the one asked for. `into_one` is for one config folder.
 
-    With no sessions named, everything. A memory that was deleted from a folder still in use was
-    deleted on purpose, and bringing it back would change what the agent is told.
+    With no sessions or paths named, all that is Claude Code's. A memory that was deleted from a
+    folder still in use was deleted on purpose, and would change what the agent is told.
     """
     archive, present = stores.archive, stores.archive.catalog.signatures()
     in_use = {os.path.dirname(path) for path in present}
+    foreign = set(unwanted.foreign_files(stores))
+    if missing := [path for path in paths if not archive.catalog.latest(path)]:
+        raise GaugedError(f"The archive holds no file from {clean(missing[0])}.")
     generations: dict[tuple[str, str | None], list[File]] = defaultdict(list)
     for file, session in files_with_sessions(db, stores):
         discarded = (
             not session and file.path not in present and os.path.dirname(file.path) in in_use
         )
-        wanted = session in sessions if sessions else not discarded
+        is_named = session in sessions or file.path in paths
+        wanted = is_named if sessions or paths else not (discarded or file in foreign)
         if wanted and file.generation <= (generation or file.generation):
             generations[file.path, session].append(file)
     if not generations:

@@ -14,7 +14,7 @@ from gauged.window import DAY_MS
 
 _LONGEST_SILENCE_MS = 10 * DAY_MS
 _MOST_OVERDUE_MS = 365 * DAY_MS
-_ALWAYS_FEW_SESSIONS = 2
+_ALWAYS_FEW = 2
 
 
 class Expiry(Struct):
@@ -40,13 +40,17 @@ class Due(NamedTuple):
     plan: forget.Plan
     days: int
     out_of: int
+    memories: list[str]
+    """Those that lose a text which was replaced or deleted."""
     hold: Hold | None
 
     def described(self) -> str:
-        return (
-            f"{len(self.plan.sessions):,} of {self.out_of:,} sessions "
-            f"{'is' if len(self.plan.sessions) == 1 else 'are'} past retention_days = {self.days}"
-        )
+        what = f"{len(self.plan.sessions):,} of {self.out_of:,} sessions"
+        if count := len(self.memories):
+            noun = "memory" if count == 1 else "memories"
+            what += f", and replaced or deleted texts of {count:,} {noun},"
+        verb = "is" if len(self.plan.sessions) + count == 1 else "are"
+        return f"{what} {verb} past retention_days = {self.days}"
 
 
 def due(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Due | None:
@@ -59,6 +63,9 @@ def due(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Due | None:
         return None
     planned = forget.expired(db, stores, now_ms - days * DAY_MS)
     total, last = max(total, len(planned.sessions)), _last(stores)
+    memories, outdated = forget.memories_in(stores, planned), stores.archive.catalog.outdated()
+    held = {file.path for file in stores.trees.memory_files()}
+    oldest_ms = min([oldest_ms, *(outdated[f.id] for f in planned.files if f.id in outdated)])
     hold = None
     if last is None:
         hold = Hold.FIRST
@@ -66,9 +73,13 @@ def due(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Due | None:
         hold = Hold.SHORTENED
     elif _clock_jumped(db, last.at_ms, now_ms, oldest_ms + days * DAY_MS):
         hold = Hold.CLOCK
-    elif _is_large(len(planned.sessions), total, days):
+    elif (
+        len(planned.sessions) == total
+        or _is_large(len(planned.sessions), total, days)
+        or _is_large(len(memories), len(held), days)
+    ):
         hold = Hold.LARGE
-    return Due(planned, days, total, hold) if planned.sessions else None
+    return Due(planned, days, total, memories, hold) if planned.sessions else None
 
 
 def expire(stores: Stores, overdue: Due, now_ms: int) -> None:
@@ -104,4 +115,4 @@ def _clock_jumped(db: sqlite3.Connection, last_ms: int, now_ms: int, first_due_m
 def _is_large(going: int, total: int, days: int) -> bool:
     """Routine is about three days' share of what is held, kept between a tenth and a half."""
     usual = total * min(0.5, max(0.1, 3 / days))
-    return going == total or going > max(_ALWAYS_FEW_SESSIONS, usual)
+    return going > max(_ALWAYS_FEW, usual)

@@ -124,7 +124,9 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
     notes = stream.transcripts.notes
     contexts = {MAIN: _Context(0, numbers, evidence.subjects, notes)}
     followed = Followed(numbers, evidence.subjects, evidence.tracking)
+    folders = set()
     for step, own in stream:
+        folders.add(step.setting.cwd)
         followed.feed(step, own)
         if step.agent not in contexts:
             contexts[step.agent] = _Context(len(contexts), numbers, evidence.subjects, notes)
@@ -133,6 +135,7 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
     yield from _boot_rows(evidence, stream, contexts, numbers, shelf)
     header = _session(evidence, stream, contexts)
     yield header
+    yield from map(tables.WorkingFolder, sorted(filter(None, {header.cwd, *folders})))
     if not header.memory_folder and evidence.parts and evidence.parts[0].agent == MAIN:
         beside = posixpath.dirname(clean(evidence.parts[0].segments[0].path))
         yield tables.own_scope(evidence.subjects.folder_named(f"{beside}/memory"), header)

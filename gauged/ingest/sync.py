@@ -84,6 +84,8 @@ def _sync(
             _refill(stores, listener)
         unreadable: set[str] = set()
         checked_files = collect.collect(stores, listener, unreadable)
+        if expiring or stores.settings.archive.retention_days:
+            stores.archive.note_outdated(clock.now_ms())
         busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
         with disk.locked(home.lock("index"), busy):
             if home.forgetting.exists():
@@ -143,6 +145,8 @@ def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool
         return False
     retention.expire(stores, overdue, now_ms)
     listener.notice(f"{overdue.described()}, and now forgotten.")
+    for path in overdue.memories:
+        listener.notice(f"Forgotten: a replaced or deleted text of {path}")
     return True
 
 

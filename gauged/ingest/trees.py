@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from gauged.evidence.catalog import Catalog
+from gauged.evidence.catalog import Catalog, File
 from gauged.evidence.ledger import Ledger
 from gauged.harness import layout
 from gauged.harness.layout import SessionFile
@@ -44,8 +44,17 @@ class Trees:
             return True
         project = f"{tree}/{layout.top_folder(tree, path)}"
         inner = path.removeprefix(project)
-        is_linked = os.path.realpath(path) != os.path.realpath(project) + inner
-        return layout.is_memory(inner) or not is_linked
+        return (
+            layout.is_memory(inner) or os.path.realpath(path) == os.path.realpath(project) + inner
+        )
+
+    def in_memory_folder(self, file: File) -> bool:
+        return self.holds_memories(file.tree) or layout.in_memory_folder(file.tree, file.path)
+
+    def memory_files(self) -> list[File]:
+        """Every archived version of what lies in a memory folder."""
+        candidates = self._catalog.files_in(self._ledger.memory_folders(), or_holding="/memory/")
+        return list(filter(self.in_memory_folder, candidates))
 
     def session_file(self, tree: str, path: str) -> SessionFile | None:
         return None if self.holds_memories(tree) else layout.session_file(tree, path)

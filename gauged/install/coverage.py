@@ -53,21 +53,24 @@ def config(stores: Stores) -> Iterator[Check]:
         yield Check("config", "warn", f"Part of it is ignored: {cause}.", edit)
     for pattern in admission.unmatched_patterns(stores):
         yield Check("config", "warn", f"The exclusion {pattern!r} matches nothing.", edit)
-    for finding in _of_expiry(stores):
-        yield _check("retention", "warn", finding)
 
 
-def _of_expiry(stores: Stores) -> list[Finding]:
-    """Nothing without a current index, which the check of records asks for."""
-    if not (stores.settings.archive.retention_days and stores.home.index.exists()):
-        return []
+def kept(stores: Stores) -> Iterator[Check]:
+    """What is held and should not be, or no longer."""
+    for finding in health.of_foreign_files(stores):
+        yield _check("privacy", "warn", finding)
+    # Without a current index, the check of records asks for one.
+    if not stores.home.index.exists():
+        return
     with (
         contextlib.closing(sqlite3.connect(stores.home.index, timeout=60)) as db,
         contextlib.suppress(sqlite3.DatabaseError),
     ):
         if db.execute("PRAGMA user_version").fetchone()[0] == index_version(tracking_of(stores)):
-            return list(health.of_expiry(db, stores, clock.now_ms()))
-    return []
+            for finding in health.of_excluded_sessions(db, stores):
+                yield _check("privacy", "warn", finding)
+            for finding in health.of_expiry(db, stores, clock.now_ms()):
+                yield _check("retention", "warn", finding)
 
 
 def _check(name: str, status: Status, finding: Finding, fix: str | None = None) -> Check:

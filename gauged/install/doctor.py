@@ -47,6 +47,7 @@ def examine(home: Home, current_root: Path) -> list[Check]:
                 *_archive(stores),
                 *coverage.history(stores),
                 *coverage.config(stores),
+                *coverage.kept(stores),
                 *_disk(home),
                 *index_checks.examine(stores),
             ]
