@@ -11,7 +11,7 @@ import msgspec
 
 from gauged.errors import GaugedError
 from gauged.settings import Settings, toml_fault
-from gauged.text import encoding_of
+from gauged.text import decode, encoding_of
 
 _SECTIONS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 _OTHER_SECTIONS = [name for name in _SECTIONS if name != "archive"]
@@ -54,6 +54,20 @@ def load(path: Path) -> Config:
             )
     causes = dict.fromkeys(mistake.cause for mistake in mistakes)
     return Config(msgspec.convert(usable, Settings), list(causes))
+
+
+def has_advice_mistake(path: Path) -> bool:
+    """In `[advice]`, or in a section that may have been meant for it or that holds its `keep`."""
+    text = "".join(
+        part
+        for part in _BEFORE_HEADER.split(_uncommented(decode(path.read_bytes())))
+        if any(_resembles(word, ["advice", "keep"]) for word in _KEY.findall(part))
+    )
+    try:
+        msgspec.convert(tomllib.loads(text), Settings)
+    except (ValueError, RecursionError, msgspec.ValidationError):
+        return True
+    return "\ufffd" in text
 
 
 def _parse(data: bytes) -> tuple[dict[str, Any], list[_Mistake]]:

@@ -13,8 +13,8 @@ _timeouts: list[float] = []
 """When git last failed to answer. Waiting again for each of many projects would stall a command."""
 
 
-def ask(folder: str, *arguments: str) -> bytes | None:
-    """None if git is missing, hangs, or has no answer."""
+def ask(folder: str, *arguments: str, is_private: bool = False) -> bytes | None:
+    """None if git is missing, hangs, or has no answer. No warning names a private folder."""
     if _timeouts and time.monotonic() - _timeouts[-1] < _REST_S:
         return None
     patience_s = _HISTORY_PATIENCE_S if arguments[0] in _WALKS_HISTORY else _PATIENCE_S
@@ -35,9 +35,9 @@ def ask(folder: str, *arguments: str) -> bytes | None:
     except subprocess.TimeoutExpired:
         _timeouts[:] = [time.monotonic()]
         logging.getLogger(__name__).warning(
-            "Warning: git did not answer within %d s in %r. Going on without it.",
+            "Warning: git did not answer within %d s in %s. Going on without it.",
             patience_s,
-            folder,
+            "a project" if is_private else repr(folder),
         )
         return None
     except (OSError, ValueError, subprocess.SubprocessError):

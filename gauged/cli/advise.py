@@ -3,7 +3,7 @@ from msgspec.structs import asdict
 
 from gauged.cli import console, options
 from gauged.cli.source import ask
-from gauged.gauges import refusals
+from gauged.gauges import harm, refusals
 from gauged.gauges.advice import Adviser, Counsel, recent_starts
 from gauged.gauges.contents import Contents
 from gauged.gauges.finding import Finding
@@ -31,7 +31,11 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
         adviser = Adviser(contents, recent_starts(contents))
         shown.keep_numbers(synced.stores.home, adviser)
         counsel = adviser.counsel.about(project and find_project(synced.db, clean(project)))
-        return counsel, refusals.findings(synced.db, synced.stores.ledger)
+        return counsel, [
+            *refusals.findings(synced.db, synced.stores.ledger),
+            *harm.findings(contents, adviser),
+            *adviser.keep.findings(adviser.used.names),
+        ]
 
     counsel, findings = ask(question, demo=demo)
     if output == "json":

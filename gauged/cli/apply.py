@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import click
 
-from gauged import clock
+from gauged import clock, config_file
 from gauged.cli import console, options
 from gauged.cli.source import ask
 from gauged.errors import GaugedError
@@ -11,7 +11,7 @@ from gauged.gauges import applied
 from gauged.gauges.advice import Adviser, recent_starts
 from gauged.gauges.contents import Contents
 from gauged.home import Home
-from gauged.ingest.stores import open_stores
+from gauged.ingest.stores import Stores, open_stores
 from gauged.ingest.sync import Synced
 from gauged.install import changes
 from gauged.install.edit import Edit
@@ -33,6 +33,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     """
 
     def question(synced: Synced) -> tuple[list[str], changes.Proposal]:
+        _check_config(synced.stores)
         experiment = record.latest(synced.stores.ledger)
         if experiment and not experiment.is_over(clock.now_ms()):
             console.Terminal().warning("An experiment is running, and this would change both arms.")
@@ -53,6 +54,9 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         chosen = [shown.find(adviser, line, number) for number, line in lines.items()]
         rows = [row for row, _ in chosen]
         said = [f"{row.number}. {advice.headline(row)}" for row in rows]
+        is_left_out = synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones()
+        if is_left_out and any(row.project is None for row in rows):
+            said.append(advice.UNSEEN_WARNING)
         return said, changes.propose(chosen, advice.done(rows))
 
     said, proposal = ask(question)
@@ -108,6 +112,14 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
         if _agreed(said, edits, "Take it back?", dry_run=dry_run, yes=yes):
             changes.undo(stores, entry)
             print(f"Undone. {_when(denies=denies)}.")
+
+
+def _check_config(stores: Stores) -> None:
+    if stores.config_mistakes and config_file.has_advice_mistake(stores.home.config):
+        raise GaugedError(
+            f"The [advice] section of {stores.home.config} has a mistake, so gauged cannot tell "
+            "what you want to keep. Nothing was changed. Fix it and run the command again."
+        )
 
 
 def _when(*, denies: bool) -> str:

@@ -1,5 +1,6 @@
 """What costs most and returns least, and which setting would take it out of the boot?"""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,9 @@ from gauged.facts import PLUGIN, SERVER, Kind
 from gauged.gauges.applied import Saving
 from gauged.gauges.contents import Contents, Entry
 from gauged.gauges.ever_used import AMBIGUOUS, EverUsed, Key
-from gauged.gauges.obstacles import NOT_FOUND, Obstacle, Obstacles
+from gauged.gauges.keep import Keep
+from gauged.gauges.needs import Needs, Obstacle
+from gauged.gauges.obstacles import NOT_FOUND, Obstacles
 from gauged.gauges.offers import Offer, Offers
 from gauged.gauges.reading import Rate, rate
 from gauged.gauges.starts import Start, starts
@@ -133,14 +136,15 @@ class Adviser:
         self, contents: Contents, begun: Sequence[Start], keep: Iterable[str] = ()
     ) -> None:
         self._limits = contents.stores.settings.advice
-        self._keep = {*self._limits.keep, *keep}
-        self._used = EverUsed(contents.db)
+        self.keep, self._spared = Keep(self._limits.keep), set(keep)
+        self.needs_in = functools.cache(lambda tree: Needs(contents, tree, begun))
+        self.used = EverUsed(contents.db)
         self._plans: dict[Line, Plan] = {}
         self._early: dict[str, list[Offer]] = defaultdict(list)
         self._withheld: dict[Key, Obstacle] = {}
         for tree in sorted({start.tree for start in begun if start.tree}):
-            offers = Offers(contents, tree, [s for s in begun if s.tree == tree], self._used.names)
-            self._consider(offers, Obstacles(contents, offers, self._used))
+            offers = Offers(contents, tree, [s for s in begun if s.tree == tree], self.used.names)
+            self._consider(offers, Obstacles(contents, offers, self.used, self.needs_in(tree)))
         ranked = sorted(self._worthwhile(), key=lambda pair: (-pair[0].carried_tokens, pair[1].key))
         for number, (advice, _) in enumerate(ranked, 1):
             advice.number = number
@@ -154,7 +158,7 @@ class Adviser:
 
     def withheld(self, key: Key) -> Withheld | None:
         """Why this is left alone. A plugin's skill goes only with the plugin."""
-        for one in self._used.names.with_wholes(key):
+        for one in self.used.names.with_wholes(key):
             if one in self._withheld:
                 return _grouped({one: self._withheld[one]})[0]
         return None
@@ -164,9 +168,13 @@ class Adviser:
         whole: set[str | None] = set()
         for offer in sorted(offers.current(), key=lambda one: (one.key[0] != PLUGIN, one.key)):
             kind, name = offer.key
-            if offer.plugin in whole or name in self._keep or not self._is_idle(offers, offer):
+            if (
+                offer.plugin in whole
+                or self._is_kept(offer.key)
+                or not self._is_idle(offers, offer)
+            ):
                 continue
-            if offer.plugin and (kind == Kind.SKILL or offer.plugin in self._keep):
+            if offer.plugin and (kind == Kind.SKILL or self._is_kept((PLUGIN, offer.plugin))):
                 continue
             if offer.sessions < self._limits.min_sessions or offer.days < self._limits.min_days:
                 self._early[kind].append(offer)
@@ -174,16 +182,19 @@ class Adviser:
                 continue
             whole.update([name] if kind == PLUGIN else [])
 
+    def _is_kept(self, key: Key) -> bool:
+        return key[1] in self._spared or self.keep.holds(key)
+
     def _is_idle(self, offers: Offers, offer: Offer) -> bool:
         kind, name = offer.key
         if kind == Kind.AGENT and ("built-in" in offer.origins or name in BUILT_IN_AGENTS):
             return False
         parts = [one for one in offers.by_key.values() if kind == PLUGIN and one.plugin == name]
-        if any(part.key[1] in self._keep for part in parts):
+        if any(self._is_kept(part.key) for part in parts):
             return False
-        if all(self._used.evidence.get(one.key) in (None, AMBIGUOUS) for one in (offer, *parts)):
+        if all(self.used.evidence.get(one.key) in (None, AMBIGUOUS) for one in (offer, *parts)):
             return True
-        return kind == Kind.SKILL and self._used.times_only_typed(offer.key) > 0
+        return kind == Kind.SKILL and self.used.times_only_typed(offer.key) > 0
 
     def _plan(self, offers: Offers, obstacles: Obstacles, offer: Offer) -> bool:
         """Return whether the whole of it is dealt with."""
@@ -196,13 +207,11 @@ class Adviser:
                 return True
             action, is_local = STOP_PLUGIN, bool(plugin and plugin.is_local)
             switch = switches.disabling_plugin(plugin.key) if plugin else None
+        elif kind == Kind.SKILL and today.has_override(name):
+            return False
         else:
             action, switch = self._switch(obstacles, offer)
-            if (
-                not switch
-                or today.is_set(switch)
-                or (kind == Kind.SKILL and today.has_override(name))
-            ):
+            if not switch or today.is_set(switch):
                 return False
             if action == HIDE_TOOLS:
                 entries = {entry for entry in entries if entry.kind == Kind.MCP_TOOL}
@@ -230,7 +239,7 @@ class Adviser:
     def _switch(self, obstacles: Obstacles, offer: Offer) -> tuple[str, Switch | None]:
         kind, name = offer.key
         if kind == Kind.SKILL:
-            action = HIDE_TYPED if self._used.times_only_typed(offer.key) else HIDE_SKILLS
+            action = HIDE_TYPED if self.used.times_only_typed(offer.key) else HIDE_SKILLS
             return HIDE_BUILT_IN if obstacles.is_built_in(offer) else action, switches.hiding_skill(
                 name
             )
@@ -252,7 +261,7 @@ class Adviser:
                 continue
             least = min(chosen, key=lambda offer: offer.sessions)
             items = [
-                Advised(*one.key, rate(0, one.sessions), self._used.times_only_typed(one.key))
+                Advised(*one.key, rate(0, one.sessions), self.used.times_only_typed(one.key))
                 for one in chosen
             ]
             advice = Advice(

@@ -82,6 +82,17 @@ class Names:
         is_prompt = server and (plugin == "plugin" or not self.is_listed(key))
         return list(dict.fromkeys([*keys, (PLUGIN, plugin)])) if plugin and not is_prompt else keys
 
+    def listed(self) -> list[Key]:
+        """Every skill, agent, server and plugin that a session was ever offered."""
+        named = [(kind, name) for (kind, _), names in self._alike.items() for name in names]
+        servers = [(SERVER, server) for server in self._servers.values() if server]
+        return [*named, *servers, *((PLUGIN, plugin) for plugin in self._plugins)]
+
+    def parts_of(self, key: Key) -> list[Key]:
+        """A plugin's skills, agents and servers. Nothing else has parts."""
+        listed = self.listed() if key[0] == PLUGIN else []
+        return sorted(one for one in listed if self.plugin_of(one) == key[1])
+
     def is_listed(self, key: Key) -> bool:
         return key[1] in self._similar(*key)
 
@@ -167,6 +178,10 @@ class EverUsed:
         routes = self._routes.get(key, Counter())
         is_all_seen = self.counted[key] <= routes.total()
         return routes["typed"] if set(routes) == {"typed"} and is_all_seen else 0
+
+    def was_run_by_model(self, key: Key) -> bool:
+        """The skill has a sure use on record that was no typed command."""
+        return bool(self._routes.get(key, Counter()).keys() - {"typed", AMBIGUOUS})
 
     @functools.cached_property
     def _routes(self) -> dict[Key, Counter[str]]:

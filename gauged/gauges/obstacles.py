@@ -2,54 +2,32 @@
 
 import functools
 from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
 
 from gauged.facts import PLUGIN, SERVER, Kind
-from gauged.gauges.contents import Contents, Entry
+from gauged.gauges.contents import Contents
 from gauged.gauges.ever_used import AMBIGUOUS, EverUsed, Key
+from gauged.gauges.needs import MODEL_ONLY, UNREADABLE, WORKS_UNSEEN, Needs, Obstacle
 from gauged.gauges.offers import Offer, Offers
 from gauged.gauges.refusals import refused
-from gauged.harness import listings, mentions, plugins, today
+from gauged.harness import listings, places, plugins, today
 from gauged.harness.config_files import UnreadableError
 from gauged.harness.definitions import Definition
-from gauged.harness.inventory import Inventory
-from gauged.harness.mentions import Text
-from gauged.text import clean
 
-UNREADABLE, NOT_FOUND, WORKS_UNSEEN = "unreadable", "not_found", "works_unseen"
-RELIED_ON, DEPENDENCY, ASKED_FOR = "relied_on", "dependency", "asked_for"
-MODEL_ONLY, MANAGED, UNDER_SKILLS = "model_only", "managed", "under_skills"
-
-_OF_HARNESS = (Kind.TOOL, Kind.SYSTEM_PROMPT)
-_TOLD = (
-    Kind.INSTRUCTION,
-    Kind.IMPORT,
-    Kind.RULE,
-    Kind.MEMORY_INDEX,
-    Kind.HOOK,
-    Kind.MCP_INSTRUCTIONS,
-)
-
-
-class Obstacle(NamedTuple):
-    reason: str
-    cause: str = ""
-    """The file, part or plugin that stands in the way."""
+NOT_FOUND, ASKED_FOR, MANAGED, UNDER_SKILLS = "not_found", "asked_for", "managed", "under_skills"
 
 
 class Obstacles:
     """For the items of one config folder."""
 
-    def __init__(self, contents: Contents, offers: Offers, used: EverUsed) -> None:
-        self._contents, self._offers, self._used = contents, offers, used
+    def __init__(self, contents: Contents, offers: Offers, used: EverUsed, needs: Needs) -> None:
+        self._contents, self._offers, self._used, self._needs = contents, offers, used, needs
         self._of_plugin = functools.cache(self._plugin)
 
     def first(self, offer: Offer) -> Obstacle | None:
         try:
             return next(self._all(offer), None)
         except UnreadableError as error:
-            return Obstacle(UNREADABLE, str(error))
+            return self._needs.obstacle(UNREADABLE, str(error), error.path)
 
     def is_built_in(self, offer: Offer) -> bool:
         kind, name = offer.key
@@ -58,7 +36,7 @@ class Obstacles:
     @functools.cached_property
     def has_resources(self) -> bool:
         """Some server offers resources. Which one does, or whose were used, is not on record."""
-        offered = {entry.name for entry in self._entries if entry.kind == Kind.TOOL}
+        offered = {entry.name for entry in self._needs.entries if entry.kind == Kind.TOOL}
         used = {name for kind, name in self._used.evidence if kind == Kind.TOOL}
         return not (offered | used).isdisjoint(today.RESOURCE_TOOLS)
 
@@ -67,8 +45,9 @@ class Obstacles:
         parts = [
             one for one in self._offers.by_key.values() if kind == PLUGIN and one.plugin == name
         ]
-        for cause in (*self._used.unreadable, *self._inventory.unreadable):
+        for cause in self._used.unreadable:
             yield Obstacle(UNREADABLE, cause)
+        yield from self._needs.unreadable()
         if self._used.evidence.get(offer.key) == AMBIGUOUS:
             yield Obstacle(AMBIGUOUS)
         if offer.key in self._refused:
@@ -78,78 +57,49 @@ class Obstacles:
         elif kind != SERVER:
             yield from self._definition(offer)
         for server in (one for one in (offer, *parts) if one.key[0] == SERVER):
-            yield from self._server(server, is_stopped=kind == PLUGIN)
+            yield from self._needs.of_server(server.key[1])
+            if kind == PLUGIN and self.has_resources:
+                yield Obstacle(WORKS_UNSEEN, "a server that may offer resources")
         if kind == PLUGIN:
             if self._offers.today(self._offers.latest(offer)).manages_plugin(name):
                 yield Obstacle(MANAGED)
             own = [folder for install in self._installs(name) for folder in install.folders]
         else:
             own = [definition.extent for definition in self._defining(offer)]
-        yield from self._callers([offer.key, *(part.key for part in parts)], own)
+        yield from self._needs.callers([offer.key, *(part.key for part in parts)], own)
 
     def _plugin(self, name: str) -> list[Obstacle]:
         installs = self._installs(name)
         if any(install.key.endswith(f"@{plugins.UNDER_SKILLS}") for install in installs):
             return [Obstacle(UNDER_SKILLS)]
-        if parts := [part for install in installs for part in install.unknown_parts()]:
-            return [Obstacle(WORKS_UNSEEN, clean(", ".join(parts)))]
+        if unknown := list(self._needs.unknown_parts(installs)):
+            return unknown
         if len(installs) != 1 or installs[0].entry is None:
             return [Obstacle(NOT_FOUND)]
-        needing = [install.name for install in self._inventory.installs if install.needs(name)]
-        return [Obstacle(DEPENDENCY, clean(", ".join(needing)))] if needing else []
+        return list(self._needs.dependents(name))
 
     def _definition(self, offer: Offer) -> Iterator[Obstacle]:
         kind, name = offer.key
         if self.is_built_in(offer):
-            if name in today.RELIED_ON_SKILLS:
-                yield Obstacle(RELIED_ON, "the Workflow tool")
-            if name in today.MODEL_ONLY_SKILLS:
-                yield Obstacle(MODEL_ONLY)
+            yield from self._needs.of_built_in_skill(name)
         elif not self._defining(offer):
             yield Obstacle(NOT_FOUND)
-        folders = {folder for install in self._inventory.installs for folder in install.folders}
+        needs = self._needs
+        folders = {folder for install in needs.inventory.installs for folder in install.folders}
         # The setting goes by name, so it reaches a namesake in another project too.
-        for _, definition in self._definitions.get(offer.key, ()):
+        for place, definition in needs.definitions.get(offer.key, ()):
+            path = definition.path
             if definition.extent in folders:
                 yield Obstacle(UNDER_SKILLS)
             if definition.is_broken:
-                yield Obstacle(UNREADABLE, clean(f"the frontmatter of {definition.path}"))
+                yield needs.obstacle(UNREADABLE, f"the frontmatter of {path}", path, place)
             if kind == Kind.SKILL and not definition.can_be_typed:
                 yield Obstacle(MODEL_ONLY)
             if keys := definition.unknown_keys:
-                yield Obstacle(WORKS_UNSEEN, ", ".join(keys))
-
-    def _server(self, offer: Offer, *, is_stopped: bool) -> Iterator[Obstacle]:
-        if offer.key[1] in today.HARNESS_SERVERS:
-            yield Obstacle(RELIED_ON, "Claude Code itself")
-        for entry in offer.entries:
-            if entry.text and today.CHANNEL_TAG in self._contents.text(entry.text):
-                yield Obstacle(WORKS_UNSEEN, "a channel")
-        if is_stopped and self.has_resources:
-            yield Obstacle(WORKS_UNSEEN, "a server that may offer resources")
-
-    def _callers(self, keys: list[Key], own: list[Path]) -> Iterator[Obstacle]:
-        """What goes with the item may name it."""
-        inside = tuple(clean(f"{path}/") for path in own)
-        for kind, name in keys:
-            for source in self._naming(kind, name, self._inventory.sources):
-                if not f"{source.where}/".startswith(inside):
-                    yield Obstacle(RELIED_ON, source.where)
-            for source in self._naming(kind, name, self._told):
-                if (SERVER, source.server) not in keys:
-                    yield Obstacle(RELIED_ON, source.where)
-
-    def _naming(self, kind: str, name: str, texts: list[Text]) -> Iterator[Text]:
-        if kind == SERVER:
-            yield from (text for text in texts if text.names_server(name))
-            return
-        yield from mentions.naming(name, texts)
-        # A plugin's part answers to its short name too, unless something else has that name.
-        if (kind, short := listings.last_part(name)) not in self._offers.by_key:
-            yield from mentions.naming(short, texts)
+                yield needs.obstacle(WORKS_UNSEEN, ", ".join(keys), path, place)
 
     def _installs(self, name: str) -> list[plugins.Install]:
-        return [install for install in self._inventory.installs if install.name == name]
+        return [install for install in self._needs.inventory.installs if install.name == name]
 
     def _defining(self, offer: Offer) -> list[Definition]:
         """The files that its latest start could have had it from."""
@@ -158,50 +108,10 @@ class Obstacles:
             found = [one for i in self._installs(offer.plugin) for one in i.definitions()]
             return [one for one in found if (one.kind, one.name) == (offer.key[0], last)]
         start = self._offers.latest(offer)
-        reached = {None, *map(Path, _places(start.cwd, start.boot.project))}
-        return [one for place, one in self._definitions.get(offer.key, ()) if place in reached]
-
-    @functools.cached_property
-    def _definitions(self) -> dict[Key, list[tuple[Path | None, Definition]]]:
-        by_key: dict[Key, list[tuple[Path | None, Definition]]] = {}
-        for place, definition in self._inventory.definitions:
-            by_key.setdefault((definition.kind, definition.name), []).append((place, definition))
-        return by_key
-
-    @functools.cached_property
-    def _inventory(self) -> Inventory:
-        query = "SELECT DISTINCT cwd, project FROM sessions WHERE tree = ?"
-        rows = self._contents.db.execute(query, (self._offers.tree,))
-        places = {place for row in rows for place in _places(*row)}
-        return Inventory(Path(self._offers.tree).parent, sorted(places))
+        reached = places.around(start.cwd, start.boot.project)
+        found_at = self._needs.definitions.get(offer.key, ())
+        return [one for place, one in found_at if place is None or str(place) in reached]
 
     @functools.cached_property
     def _refused(self) -> set[Key]:
         return refused(self._contents.db)
-
-    @functools.cached_property
-    def _entries(self) -> list[Entry]:
-        """What the latest start of each project and mode held."""
-        latest = {(start.boot.project, start.boot.mode): start for start in self._offers.starts}
-        bundles = sorted({bundle for start in latest.values() for bundle in start.bundles})
-        return list(dict.fromkeys(e for bundle in bundles for e in self._contents.entries(bundle)))
-
-    @functools.cached_property
-    def _told(self) -> list[Text]:
-        """What those starts told the model."""
-        text = self._contents.text
-        built_in = {e.text for e in self._entries if e.text and e.kind in _OF_HARNESS}
-        return [
-            mentions.of_harness("a tool or the system prompt", map(text, built_in)),
-            *(
-                Text(entry.path or entry.name, text(entry.text), server=entry.owner)
-                for entry in self._entries
-                if entry.text and entry.kind in _TOLD
-            ),
-        ]
-
-
-def _places(cwd: str | None, project: str | None) -> set[str]:
-    """The folder that a session began in, its project's, and those between."""
-    parents = map(str, Path(cwd).parents) if cwd and project else ()
-    return {*filter(None, (cwd, project)), *(p for p in parents if p.startswith(f"{project}/"))}

@@ -16,6 +16,7 @@ _NOT_CONFIGURATION = frozenset({".git", ".venv", "__pycache__", "node_modules"})
 class UnreadableError(GaugedError):
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(clean(f"{path} {cause}"))
+        self.path = path
 
 
 def text_at(path: Path) -> str:
@@ -43,7 +44,7 @@ def json_at(path: Path) -> Settings:
 
 def children(folder: Path) -> list[Path]:
     try:
-        return sorted(folder.iterdir())
+        return [folder / name for name in sorted(os.listdir(folder))]
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return []
     except OSError as error:
@@ -52,7 +53,7 @@ def children(folder: Path) -> list[Path]:
 
 def files_under(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     """The path itself, if it is a file. Links are followed, and each folder is entered once."""
-    waiting, seen = [path], set()
+    waiting, seen = [path] if os.path.exists(path) else [], set()
     while waiting:
         path = waiting.pop()
         if not os.path.isdir(path):

@@ -1,8 +1,10 @@
 """Does a setting or a text name a skill, an agent, an MCP server or a plugin?"""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from gauged.harness import listings
 from gauged.harness.tools import strings_in
@@ -17,29 +19,38 @@ class Text:
     """Something that may call for an item. In `is_data`, such as a hook, every word counts."""
 
     def __init__(
-        self, where: str, text: str, *, is_data: bool = False, server: str | None = None
+        self,
+        where: str,
+        text: str,
+        *,
+        is_data: bool = False,
+        server: str | None = None,
+        place: Path | str | None = None,
     ) -> None:
         self.where, self.server = where, server
         """Its path or name, and the MCP server that it comes from, if any."""
+        self.place = place
+        """The folder whose sessions it reaches. None if it may reach all."""
         self.folded, self._is_data = text.casefold(), is_data
 
     @functools.cached_property
-    def _words(self) -> set[str]:
-        """With the server of `mcp__NAME__tool`, and both ends of `kit:audit`."""
-        words = set(_WORD.findall(self.folded))
-        for word in [word for word in words if not word.isalnum()]:
-            words.update((word.strip("_"), word.removeprefix("agent-")))
-            if server := listings.server_of(word):
-                words.add(f"mcp__{server}")
-            elif ":" in word:
-                words.update((*word.split(":"), listings.server_id(word)))
-        return words
+    def words(self) -> set[str]:
+        """Most of what lies between spaces is a word already, and the rest recurs."""
+        found = set(self.folded.split())
+        mixed = list(itertools.filterfalse(str.isalnum, found))
+        found.update(itertools.chain.from_iterable(map(_words_in, mixed)))
+        return found
 
     def has_word(self, word: str) -> bool:
         """In prose, a plain word counts only if it is marked as a name."""
-        if word not in self._words:
+        if word not in self.words:
             return False
-        return self._is_data or not word.isalpha() or bool(_marked(word).search(self.folded))
+        return self._is_data or not word.isalpha() or self._marks(word)
+
+    def _marks(self, word: str) -> bool:
+        """A mark never spans lines, and most lines do not have the word."""
+        lines = [line for line in self.folded.split("\n") if word in line]
+        return bool(_marked(word).search("\n".join(lines)))
 
     def names_server(self, server: str) -> bool:
         """`server` is spelled as in tool names, where `claude.ai Slack` is `claude_ai_Slack`."""
@@ -54,17 +65,31 @@ class Text:
 
 def naming(name: str, texts: Iterable[Text]) -> Iterator[Text]:
     name = name.casefold()
-    is_word = _WORD.fullmatch(name)
-    return (text for text in texts if (text.has_word(name) if is_word else name in text.folded))
+    if not _WORD.fullmatch(name):
+        return (text for text in texts if name in text.folded)
+    return (text for text in texts if name in text.words and text.has_word(name))
 
 
-def of_data(where: str, value: object) -> Text:
-    return Text(where, "\n".join(strings_in(value)), is_data=True)
+def of_data(where: str, value: object, place: Path | None = None) -> Text:
+    return Text(where, "\n".join(strings_in(value)), is_data=True, place=place)
 
 
 def of_harness(where: str, texts: Iterable[str]) -> Text:
     """The system prompt and the built-in tools always quote a name."""
     return of_data(where, [name for text in texts for name in _QUOTED.findall(text)])
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _words_in(token: str) -> tuple[str, ...]:
+    """With the server of `mcp__NAME__tool`, and both ends of `kit:audit`."""
+    words = _WORD.findall(token)
+    for word in [word for word in words if not word.isalnum()]:
+        words += word.strip("_"), word.removeprefix("agent-")
+        if server := listings.server_of(word):
+            words.append(f"mcp__{server}")
+        elif ":" in word:
+            words += *word.split(":"), listings.server_id(word)
+    return tuple(words)
 
 
 def _marked(name: str) -> re.Pattern[str]:

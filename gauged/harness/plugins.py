@@ -28,7 +28,18 @@ _KNOWN_FILES = re.compile(
     | .+\.(md|txt|png|jpe?g|gif|svg) | (LICEN[CS]E|NOTICE|README|COPYING).*
     | assets | docs? | examples? | references? | scripts | templates? | tests?
     | package(-lock)?\.json | node_modules | pyproject\.toml | [\w-]+\.lock
-    | \.git(hub|ignore|attributes)? | \.editorconfig | \.DS_Store | \.in_use | \.orphaned_at""",
+    | \.git(hub|ignore|attributes)? | \.editorconfig | \.DS_Store | \.in_use | \.orphaned_at
+    # Code that runs only if a skill or a server of the plugin starts it.
+    | (mcp-)?servers? | src | lib | dist | build | vendor | \.venv | __pycache__
+    # Manifests for other programs, and what developers build and check with.
+    | \.(codex|cursor)(-plugin)? | gemini-extension\.json | evals | __tests__ | fixtures
+    | \.(vscode|idea|devcontainer|husky|changeset|circleci|gitmodules|gitkeep) | \.gitlab-ci\.yml
+    | (GNUm|M|m)akefile | [Jj]ustfile | Dockerfile | (docker-)?compose\.ya?ml | CODEOWNERS
+    | \.(prettier|eslint|markdownlint|shellcheck|npm|nvm|yarn|docker)(rc|ignore)?(\.\w+)?
+    | (prettier|eslint|vitest|jest)\.config\.\w+ | [tj]sconfig(\.\w+)?\.json | biome\.jsonc?
+    | pnpm-(lock|workspace)\.yaml | bun\.lockb | go\.(mod|sum) | Cargo\.toml | \.?ruff\.toml
+    | setup\.(py|cfg) | (tox|pytest|mypy)\.ini | \.pre-commit-config\.yaml | \.env\.example
+    | \.(python|node)-version | \.tool-versions | \.(pytest|ruff|mypy)_cache""",
     re.VERBOSE,
 )
 
@@ -41,6 +52,8 @@ class Install(NamedTuple):
     manifests: list[Settings]
     entry: Settings | None
     """What its marketplace says of it, which can add parts. None if that is not on this disk."""
+    place: Path | None = None
+    """The project's folder, if it loads from there."""
 
     @property
     def name(self) -> str:

@@ -13,6 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gauged.errors import GaugedError
+from gauged.facts import PLUGIN, SERVER, Kind
+from gauged.harness import listings
 from gauged.harness.settings_file import Settings
 
 _TYPED_ONLY = "user-invocable-only"
@@ -61,6 +63,17 @@ def denying_tools(server_id: str) -> Switch | None:
 
 def disabling_plugin(key: str) -> Switch:
     return Switch(("enabledPlugins", key), False)
+
+
+def item_of(switch: Switch) -> tuple[str, str] | None:
+    """The kind and name of what it takes away."""
+    if switch.keys == _DENIED_SERVERS:
+        return SERVER, listings.server_id(switch.value["serverName"])
+    if switch.keys == _DENY_RULES:
+        agent, server = _AGENT_RULE.fullmatch(switch.value), listings.server_of(switch.value)
+        return (Kind.AGENT, agent[1]) if agent else (SERVER, server) if server else None
+    setting, name = switch.keys
+    return (PLUGIN, name.partition("@")[0]) if setting == "enabledPlugins" else (Kind.SKILL, name)
 
 
 def _deny(rule: str) -> Switch:

@@ -20,20 +20,25 @@ class Count(Struct, rename="camel"):
 
 
 class _State(Struct, rename="camel"):
-    """The file also holds account data. No other key is decoded."""
+    """The file also holds account data. No other key is decoded here."""
 
     skill_usage: dict[str, Count] = {}
     plugin_usage: dict[str, Count] = {}
 
 
-def counts(root: Path) -> Iterator[tuple[str, str, Count]]:
-    """By kind and name. Installing a plugin gives it a time and a count of 0, which is no use."""
+def state_files(root: Path) -> list[Path]:
+    """Where a config folder's `.claude.json` can be."""
     paths = {root / _FILE}
     if root.name == ".claude":
         paths.add(root.with_name(_FILE))
     if root == layout.as_root("~/.claude"):
         paths.add(layout.as_root("~") / _FILE)
-    for path in sorted(paths):
+    return sorted(paths)
+
+
+def counts(root: Path) -> Iterator[tuple[str, str, Count]]:
+    """By kind and name. Installing a plugin gives it a time and a count of 0, which is no use."""
+    for path in state_files(root):
         try:
             state = msgspec.json.decode(text_at(path).strip() or "{}", type=_State)
         except (msgspec.DecodeError, RecursionError) as error:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from gauged.gauges import advice as gauge
+from gauged.gauges import needs as need
 from gauged.gauges import obstacles
 from gauged.gauges.advice import Advice, Counsel, Waiting, Withheld
 from gauged.gauges.ever_used import AMBIGUOUS
@@ -23,6 +24,10 @@ METHOD = (
 DENY_WARNING = (
     "This reaches open sessions at once: they lose what is denied, and as their tools change, "
     "each can rewrite its whole prompt cache at the cache-write price."
+)
+UNSEEN_WARNING = (
+    "This applies to every project. gauged does not see use in what is excluded or forgotten, "
+    "so check that you do not use it there."
 )
 UNDO_WARNING = "Open sessions get their tools back, and each can rewrite its whole prompt cache."
 _SHOWN = 8
@@ -54,12 +59,12 @@ _ACTIONS = {
     ),
 }
 _WITHHELD = {
-    obstacles.WORKS_UNSEEN: "it has parts that gauged does not know, or whose use leaves no trace",
-    obstacles.RELIED_ON: "a setting, a hook or a text names it, and may need it",
-    obstacles.DEPENDENCY: "another plugin depends on it",
-    obstacles.MODEL_ONLY: "it cannot be typed, so once hidden nobody could run it",
+    need.WORKS_UNSEEN: "it has parts that gauged does not know, or whose use leaves no trace",
+    need.RELIED_ON: "a setting, a hook or a text names it, and may need it",
+    need.DEPENDENCY: "another plugin depends on it",
+    need.MODEL_ONLY: "it cannot be typed, so once hidden nobody could run it",
     obstacles.ASKED_FOR: "the model has asked for it, and was refused",
-    obstacles.UNREADABLE: "gauged cannot read a file that could show a need for it",
+    need.UNREADABLE: "gauged cannot read a file that could show a need for it",
     obstacles.NOT_FOUND: "gauged cannot tell which files define it, so not what it provides",
     obstacles.UNDER_SKILLS: "it loads as a plugin from a skills folder",
     obstacles.MANAGED: "managed settings decide about it",

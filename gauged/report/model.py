@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gauged.experiments.crossover import progress as experiments
 from gauged.facts import Kind
-from gauged.gauges import agreement, health, instructions, refusals, spend
+from gauged.gauges import agreement, harm, health, instructions, refusals, spend
 from gauged.gauges.advice import Adviser, Counsel, recent_starts
 from gauged.gauges.applied import APPLIED
 from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
@@ -114,6 +114,8 @@ def build(
     if is_current:
         found += refusals.findings(synced.db, synced.stores.ledger)
         found += studies.findings(synced.stores)
+    adviser = Adviser(holdings, recent_starts(holdings)) if is_current and advise else None
+    found += harm.findings(holdings, adviser) if adviser else []
     report = Report(
         schema_version=SCHEMA_VERSION,
         demo=demo,
@@ -130,7 +132,7 @@ def build(
         compaction=compaction_summary(holdings),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
         changes=_changes(holdings),
-        advice=_advice(holdings) if is_current and advise else None,
+        advice=_advice(holdings, adviser) if adviser else None,
         studies=studies.summary(synced.db, synced.stores, now_ms) if is_current else None,
         experiment=experiments.summary(synced.stores.ledger, now_ms) if is_current else None,
         findings=found if demo else [*health.findings(synced, now_ms), *found],
@@ -154,8 +156,7 @@ def _changes(holdings: Holdings) -> list[Marker]:
     ]
 
 
-def _advice(holdings: Holdings) -> Counsel:
-    adviser = Adviser(holdings, recent_starts(holdings))
+def _advice(holdings: Holdings, adviser: Adviser) -> Counsel:
     shown.keep_numbers(holdings.stores.home, adviser)
     return adviser.counsel.about(holdings.scope.filter.project)
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from gauged import disk
 from gauged.errors import GaugedError
 from gauged.gauges.advice import Advice, Adviser, Plan
-from gauged.gauges.obstacles import UNREADABLE
+from gauged.gauges.needs import UNREADABLE
 from gauged.home import Home
 from gauged.text import key_of
 
