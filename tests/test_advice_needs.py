@@ -248,7 +248,7 @@ def test_a_report_with_nothing_to_advise_opens_no_skill_file(world):
     world.run("sync")
     script = (
         "import sys; from gauged.cli.main import main\n"
-        "sys.addaudithook(lambda event, what: event == 'open' and print(what[0], file=sys.stderr))\n"
+        "sys.addaudithook(lambda name, what: name == 'open' and print(what[0], file=sys.stderr))\n"
         "main()"
     )
 
