@@ -80,6 +80,7 @@ def test_a_call_without_events_warns_though_its_session_had_some(installed):
     session = new_session(installed, heard=True).call("Bash", command="true")
     call_id = session.records[-1]["message"]["content"][0]["tool_use_id"]
     installed.hook("PreToolUse", session_id=session.id, tool_name="Bash", tool_use_id=call_id)
+    installed.run("sync")
     session.call("Read", failed=True).prompt("no tool").say("none").call("Bash", command="true")
     session.records[-2]["cwd"] = "/w/payroll"
     assert on_hooks(installed) == ([], [])
