@@ -91,7 +91,12 @@ class World:
         return outcome.err
 
     def json(self, *arguments):
-        return json.loads(self.run(*arguments, "--format", "json", check=False).out)
+        """A command must exit 0, unless its JSON says `"ok": false`: then it must exit 1."""
+        outcome = self.run(*arguments, "--format", "json", check=False)
+        assert outcome.out, outcome.err
+        document = json.loads(outcome.out)
+        assert (outcome.code or 0) == (document.get("ok") is False), outcome.err
+        return document
 
     def corpus(self, *options):
         return self.json("report", *(options or ["--all"]))["corpus"]
