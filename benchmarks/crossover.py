@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gauged.experiments.crossover.design import DEFAULT_HOUR, TREATMENT, draft
-from gauged.stats import crossover
-from gauged.stats.crossover import ALPHA, Tally
-from gauged.stats.intervals import wilson
-from gauged.stats.sample_size import Baseline, baseline_of, total_epochs
+from gauged.core.intervals import wilson
+from gauged.research.crossover.design import DEFAULT_HOUR, TREATMENT, draft
+from gauged.research.stats import crossover
+from gauged.research.stats.crossover import ALPHA, Tally
+from gauged.research.stats.sample_size import Baseline, baseline_of, total_epochs
 
 EFFECT = 0.3
 FAILURES_AN_HOUR = 3.0

@@ -19,12 +19,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from gauged.capture.sync import sync
+from gauged.core.listener import Listener
 from gauged.gauges.reuse import reuse
-from gauged.harness.author import Author
-from gauged.home import Home
+from gauged.harnesses.claude_code.author import Author
 from gauged.index.scope import Filter, Scope
-from gauged.ingest.listener import Listener
-from gauged.ingest.sync import sync
+from gauged.system.home import Home
 
 QUOTE_WORDS = 12
 FORMATS: dict[str, Callable[[list[str]], str]] = {

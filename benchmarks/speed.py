@@ -25,7 +25,7 @@ from benchmarks import corpus, processes
 from benchmarks.processes import Measured
 from gauged.daemon import control
 from gauged.evidence.archive import Archive
-from gauged.home import Home
+from gauged.system.home import Home
 
 GAUGED = [sys.executable, "-m", "gauged"]
 ROUNDS = 15

@@ -8,10 +8,10 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from gauged import tokens
-from gauged.harness import layout
-from gauged.harness.transcript import Transcripts
-from gauged.ingest.samples import Samples
+from gauged.core import tokens
+from gauged.harnesses.claude_code import layout
+from gauged.harnesses.claude_code.transcript import Transcripts
+from gauged.index.build.samples import Samples
 
 Found = list[tuple[str, tokens.Sample]]
 

@@ -17,8 +17,8 @@ from unittest import mock
 
 from gauged.cli.main import main
 from gauged.daemon import control
-from gauged.harness.author import Author, project_folder
-from gauged.home import Home
+from gauged.harnesses.claude_code.author import Author, project_folder
+from gauged.system.home import Home
 
 GAUGED = [sys.executable, "-m", "gauged"]
 SHARED = Path(__file__).parents[2] / "shared/data"

@@ -1,17 +1,16 @@
 import click
 from msgspec.structs import asdict
 
-from gauged.cli import console, options
-from gauged.cli.source import ask
-from gauged.gauges import harm, refusals
-from gauged.gauges.advice import Adviser, Counsel, recent_starts
-from gauged.gauges.contents import Contents
-from gauged.gauges.finding import Finding
+from gauged.advice import harm, numbering, refusals, wording
+from gauged.advice.adviser import Adviser, Counsel, recent_starts
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core.findings import Finding
+from gauged.core.output import Table
+from gauged.core.text import clean
+from gauged.index.queries.contents import Contents
 from gauged.index.scope import find_project
-from gauged.ingest.sync import Synced
-from gauged.report import advice, shown
-from gauged.report.table import Table
-from gauged.text import clean
 
 
 @click.command()
@@ -29,7 +28,7 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
     def question(synced: Synced) -> tuple[Counsel, list[Finding]]:
         contents = Contents(synced.db, synced.stores)
         adviser = Adviser(contents, recent_starts(contents))
-        shown.keep_numbers(synced.stores.home, adviser)
+        numbering.keep_numbers(synced.stores.home, adviser)
         counsel = adviser.counsel.about(project and find_project(synced.db, clean(project)))
         return counsel, [
             *refusals.findings(synced.db, synced.stores.ledger),
@@ -39,9 +38,9 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
 
     counsel, findings = ask(question, demo=demo)
     if output == "json":
-        console.print_json(demo=demo, method=advice.METHOD, **asdict(counsel), findings=findings)
+        console.print_json(demo=demo, method=wording.METHOD, **asdict(counsel), findings=findings)
     elif output == "csv":
-        console.print_table(Table(counsel.rows, [], advice.METHOD), output)
+        console.print_table(Table(counsel.rows, [], wording.METHOD), output)
     else:
-        text = advice.as_text(counsel, findings, console.page(), everything=everything)
+        text = wording.as_text(counsel, findings, console.page(), everything=everything)
         print(console.DEMO * demo + text)

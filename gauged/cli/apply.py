@@ -2,22 +2,20 @@ from collections.abc import Sequence
 
 import click
 
-from gauged import clock, config_file
-from gauged.cli import console, options
-from gauged.cli.source import ask
-from gauged.errors import GaugedError
-from gauged.experiments.crossover import record
-from gauged.gauges import applied
-from gauged.gauges.advice import Adviser, recent_starts
-from gauged.gauges.contents import Contents
-from gauged.home import Home
-from gauged.ingest.stores import Stores, open_stores
-from gauged.ingest.sync import Synced
-from gauged.install import changes
-from gauged.install.edit import Edit
-from gauged.report import advice, shown, words
-from gauged.text import clean, key_of, printable
-from gauged.window import moment_of
+from gauged.advice import applied, applying, numbering, wording
+from gauged.advice.adviser import Adviser, recent_starts
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core import clock, config_file, words
+from gauged.core.errors import GaugedError
+from gauged.core.text import clean, key_of, printable
+from gauged.core.window import moment_of
+from gauged.evidence.stores import Stores, open_stores
+from gauged.harnesses.claude_code.settings_edit import Edit
+from gauged.index.queries.contents import Contents
+from gauged.research.crossover import record
+from gauged.system.home import Home
 
 
 @click.command()
@@ -32,7 +30,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     `gauged undo` takes them out again.
     """
 
-    def question(synced: Synced) -> tuple[list[str], changes.Proposal]:
+    def question(synced: Synced) -> tuple[list[str], applying.Proposal]:
         _check_config(synced.stores)
         experiment = record.latest(synced.stores.ledger)
         if experiment and not experiment.is_over(clock.now_ms()):
@@ -40,7 +38,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         contents = Contents(synced.db, synced.stores)
         recent = recent_starts(contents)
         adviser = Adviser(contents, recent)
-        lines = {n: shown.recall(synced.stores.home, adviser, n) for n in numbers}
+        lines = {n: numbering.recall(synced.stores.home, adviser, n) for n in numbers}
         seen = {name for line in lines.values() for name in line.names}
         for name in keep:
             if key_of(clean(name)) not in seen:
@@ -51,13 +49,13 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         seen -= {key_of(clean(name)) for name in keep}
         others = {o.key[1] for p in adviser.plans for o in p.chosen if key_of(o.key[1]) not in seen}
         adviser = Adviser(contents, recent, others)
-        chosen = [shown.find(adviser, line, number) for number, line in lines.items()]
+        chosen = [numbering.find(adviser, line, number) for number, line in lines.items()]
         rows = [row for row, _ in chosen]
-        said = [f"{row.number}. {advice.headline(row)}" for row in rows]
+        said = [f"{row.number}. {wording.headline(row)}" for row in rows]
         is_left_out = synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones()
         if is_left_out and any(row.project is None for row in rows):
-            said.append(advice.UNSEEN_WARNING)
-        return said, changes.propose(chosen, advice.done(rows))
+            said.append(wording.UNSEEN_WARNING)
+        return said, applying.propose(chosen, wording.done(rows))
 
     said, proposal = ask(question)
     predicted = proposal.record.predicted
@@ -67,11 +65,11 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     )
     denies = any(switch.denies for these in proposal.by_file.values() for switch in these)
     if denies:
-        said.append(advice.DENY_WARNING)
+        said.append(wording.DENY_WARNING)
     if not _agreed(said, proposal.edits(), "Make this change?", dry_run=dry_run, yes=yes):
         return
     with open_stores(Home.locate()) as stores:
-        is_changed = changes.apply(stores, proposal)
+        is_changed = applying.apply(stores, proposal)
     if is_changed:
         print(f"Applied. {_when(denies=denies)}, and the report will measure it.")
         print("To take it back, run: gauged undo")
@@ -106,11 +104,11 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
         if number not in standing:
             raise GaugedError(f"There is no change {number} to undo. Run: gauged undo --list")
         entry = standing[number]
-        edits = changes.undoing(entry.body)
+        edits = applying.undoing(entry.body)
         denies = any(switch.denies for file in entry.body.files for switch in file.switches)
-        said = [lines[number], advice.UNDO_WARNING] if denies else [lines[number]]
+        said = [lines[number], wording.UNDO_WARNING] if denies else [lines[number]]
         if _agreed(said, edits, "Take it back?", dry_run=dry_run, yes=yes):
-            changes.undo(stores, entry)
+            applying.undo(stores, entry)
             print(f"Undone. {_when(denies=denies)}.")
 
 

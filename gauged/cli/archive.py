@@ -5,24 +5,25 @@ from pathlib import Path
 
 import click
 
-from gauged import disk
-from gauged.cli import console, forget, options
-from gauged.cli.source import ask
-from gauged.errors import GaugedError
+from gauged.capture import unwanted
+from gauged.capture.recover import files_to_restore
+from gauged.capture.sync import Synced
+from gauged.cli import forget
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core import words
+from gauged.core.errors import GaugedError
+from gauged.core.output import Column, Table
+from gauged.core.text import clean, printable
+from gauged.core.words import count
 from gauged.evidence import restore as restoring
 from gauged.evidence import verify as verifying
-from gauged.gauges.safety import HeldRow, held, safety
-from gauged.harness import layout
-from gauged.home import Home
+from gauged.evidence.stores import open_stores
+from gauged.gauges.archive_status import HeldRow, held, safety
+from gauged.harnesses.claude_code import layout
 from gauged.index.scope import find_project, find_session
-from gauged.ingest import unwanted
-from gauged.ingest.recover import files_to_restore
-from gauged.ingest.stores import open_stores
-from gauged.ingest.sync import Synced
-from gauged.report import words
-from gauged.report.table import Column, Table
-from gauged.report.words import count
-from gauged.text import clean, printable
+from gauged.system import locks
+from gauged.system.home import Home
 
 
 @click.group()
@@ -93,7 +94,7 @@ def verify(output: str, no_repair: bool) -> None:
     Repairs from source files that still hold the same bytes. Exits 1 if damage remains.
     """
     home = Home.locate()
-    with open_stores(home) as stores, disk.locked(home.lock("index")):
+    with open_stores(home) as stores, locks.locked(home.lock("index")):
         stores.ledger.check()
         with console.Terminal().progress(
             "Verifying", len(stores.archive.catalog.sizes())

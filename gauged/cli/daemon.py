@@ -1,10 +1,10 @@
 import click
 
-from gauged.cli import console
+from gauged.cli.shared import console
+from gauged.core.errors import GaugedError
 from gauged.daemon import control, loopback, server
-from gauged.errors import GaugedError
-from gauged.harness import layout
-from gauged.home import Home
+from gauged.harnesses.claude_code import layout
+from gauged.system.home import Home
 
 
 @click.command()

@@ -7,8 +7,8 @@ import threading
 
 import click
 
-from gauged.cli import console, options
-from gauged.cli.source import history
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import history
 from gauged.daemon import loopback
 
 

@@ -2,11 +2,11 @@ import sys
 
 import click
 
-from gauged.cli import console, options
-from gauged.harness import layout
-from gauged.home import Home
+from gauged.cli.shared import console, options
+from gauged.core.text import printable
+from gauged.harnesses.claude_code import layout
 from gauged.install.doctor import examine
-from gauged.text import printable
+from gauged.system.home import Home
 
 _INDENT = 15
 

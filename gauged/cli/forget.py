@@ -4,23 +4,23 @@ from datetime import UTC, datetime
 
 import click
 
-from gauged import clock, disk
-from gauged.cli import console, options
-from gauged.cli.source import ask
-from gauged.errors import GaugedError
+from gauged.capture import forget as forgetting
+from gauged.capture import retention, unwanted
+from gauged.capture.still_held import still_held
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core import clock, words
+from gauged.core.errors import GaugedError
+from gauged.core.text import clean, printable
+from gauged.core.window import DAY_MS, moment_of, parse_moment
+from gauged.core.words import count
 from gauged.evidence import verify
-from gauged.experiments.crossover import lifecycle
-from gauged.home import Home
+from gauged.evidence.stores import open_stores
 from gauged.index.scope import find_session
-from gauged.ingest import forget as forgetting
-from gauged.ingest import retention, unwanted
-from gauged.ingest.still_held import still_held
-from gauged.ingest.stores import open_stores
-from gauged.ingest.sync import Synced
-from gauged.report import words
-from gauged.report.words import count
-from gauged.text import clean, printable
-from gauged.window import DAY_MS, moment_of, parse_moment
+from gauged.research.crossover import lifecycle
+from gauged.system import locks
+from gauged.system.home import Home
 
 _SHOWN = 10
 _NOTHING = "Nothing fits, so there is nothing to forget."
@@ -83,7 +83,7 @@ def forget(
     if not _agreed([*preview, *still] if dry_run else preview, dry_run=dry_run, yes=yes):
         return
     home = Home.locate()
-    with open_stores(home) as stores, disk.locked(home.lock("index")):
+    with open_stores(home) as stores, locks.locked(home.lock("index")):
         lifecycle.forget(stores, plan.project, clock.now_ms())
         forgetting.forget(stores, plan)
     ask(lambda _: None)
@@ -105,7 +105,7 @@ def _forget_foreign(*, dry_run: bool, yes: bool) -> None:
         print(_NOTHING)
     elif _agreed([*_listed(heading, names)], dry_run=dry_run, yes=yes):
         home = Home.locate()
-        with open_stores(home) as stores, disk.locked(home.lock("index")):
+        with open_stores(home) as stores, locks.locked(home.lock("index")):
             forgetting.drop(stores, forgetting.of_files(files))
         ask(lambda _: None)
         print("Forgotten.")
@@ -131,7 +131,7 @@ def expire(dry_run: bool, yes: bool) -> None:
     heading = f"{overdue.described()}: those that ended before {cutoff}. Today is {today}."
     preview = _preview(overdue.plan, overdue.memories, None, [], [])
     if _agreed([heading, *preview], dry_run=dry_run, yes=yes):
-        with open_stores(home) as stores, disk.locked(home.lock("index")):
+        with open_stores(home) as stores, locks.locked(home.lock("index")):
             retention.expire(stores, overdue, now_ms)
         ask(lambda _: None)
         print("Forgotten. Routine expiry now goes on by itself.")

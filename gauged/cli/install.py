@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from gauged.cli import console, options
-from gauged.harness import layout, settings_file
-from gauged.home import Home
+from gauged.capture.sync import sync
+from gauged.cli.shared import console, options
+from gauged.harnesses.claude_code import layout, settings_edit, settings_file
 from gauged.index.scope import Filter
-from gauged.ingest.sync import sync
-from gauged.install import edit, setup
+from gauged.install import setup
 from gauged.report import model, text
+from gauged.system.home import Home
 
 
 @click.command()
@@ -60,7 +60,9 @@ def _roots(folders: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(map(layout.as_root, folders)))
 
 
-def _show_diffs(roots: list[Path], change: edit.Change) -> None:
+def _show_diffs(roots: list[Path], change: settings_edit.Change) -> None:
     for path in map(layout.settings_of, roots):
-        console.print_diff(edit.preview(path, change).diff() or [f"{path} needs no change."])
+        console.print_diff(
+            settings_edit.preview(path, change).diff() or [f"{path} needs no change."]
+        )
     console.tell("Dry run: nothing was changed.")

@@ -13,26 +13,26 @@ import sys
 import click
 
 import gauged
-from gauged.cli.lazy import LazyGroup
-from gauged.errors import GaugedError
+from gauged.cli.shared.lazy import LazyGroup
+from gauged.core.errors import GaugedError
 
 _MODULES = {
-    "install": "install",
-    "report": "report",
-    "dashboard": "dashboard",
-    "show": "show",
-    "why": "why",
-    "advise": "advise",
-    "apply": "apply",
-    "undo": "apply",
-    "study": "study",
-    "experiment": "experiment",
-    "team": "team",
-    "archive": "archive",
-    "doctor": "doctor",
-    "sync": "sync",
-    "daemon": "daemon",
-    "uninstall": "install",
+    "install": "cli.install",
+    "report": "cli.report",
+    "dashboard": "cli.dashboard",
+    "show": "cli.show",
+    "why": "cli.why",
+    "advise": "cli.advise",
+    "apply": "cli.apply",
+    "undo": "cli.apply",
+    "study": "research.studies.commands.group",
+    "experiment": "research.crossover.commands.group",
+    "team": "team.commands",
+    "archive": "cli.archive",
+    "doctor": "cli.doctor",
+    "sync": "cli.sync",
+    "daemon": "cli.daemon",
+    "uninstall": "cli.install",
 }
 _NO_ROOM_BYTES = 1 << 20
 _NO_WINDOWS = (
@@ -95,7 +95,7 @@ def _run() -> None:
     except BrokenPipeError:
         raise
     except (GaugedError, OSError, MemoryError, sqlite3.DatabaseError) as error:
-        from gauged.cli import console
+        from gauged.cli.shared import console
 
         console.tell(f"gauged: {_explain(error)}")
         sys.exit(1)
@@ -106,7 +106,7 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return _NO_MEMORY
-    from gauged.home import Home
+    from gauged.system.home import Home
 
     if isinstance(error, PermissionError) and (cause := Home.locate().foreign(error.filename)):
         return cause

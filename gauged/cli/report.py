@@ -2,10 +2,10 @@ from datetime import datetime
 
 import click
 
-from gauged.cli import console, options
-from gauged.cli.source import ask
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
 from gauged.index.scope import Filter
-from gauged.ingest.sync import Synced
 from gauged.report import markdown, model, table, text
 from gauged.report.redact import Redactor
 

@@ -3,18 +3,18 @@ from datetime import datetime
 
 import click
 
-from gauged.cli import console, options
-from gauged.cli.source import ask
-from gauged.errors import GaugedError
-from gauged.gauges.holdings import Holdings
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core.errors import GaugedError
+from gauged.core.output import Table
+from gauged.core.text import clean
+from gauged.core.window import ms_of
+from gauged.index.queries.boots import Holdings
 from gauged.index.scope import Filter, Scope
-from gauged.ingest.sync import Synced
 from gauged.report.redact import Redactor
 from gauged.report.selection import Selection, selection_of
-from gauged.report.table import Table
 from gauged.report.tables import LIFELONG, Asked, table_named
-from gauged.text import clean
-from gauged.window import ms_of
 
 TABLES = (
     "sessions",

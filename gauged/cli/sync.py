@@ -2,14 +2,13 @@ import os
 
 import click
 
-from gauged import clock
-from gauged.cli import console
-from gauged.gauges import health
-from gauged.harness import hosts, layout
-from gauged.home import Home
-from gauged.ingest import sync as ingest
-from gauged.report import words
-from gauged.report.words import count
+from gauged.capture import health
+from gauged.capture import sync as ingest
+from gauged.cli.shared import console
+from gauged.core import clock, words
+from gauged.core.words import count
+from gauged.harnesses.claude_code import hosts, layout
+from gauged.system.home import Home
 
 
 @click.command()

@@ -3,16 +3,16 @@ from datetime import datetime
 import click
 from msgspec.structs import asdict
 
-from gauged.cli import console, options
-from gauged.cli.source import ask
-from gauged.errors import GaugedError
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.why import Why
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core.errors import GaugedError
+from gauged.core.text import clean
+from gauged.core.window import ms_of
+from gauged.gauges.why import wording as answers
+from gauged.gauges.why.inquiry import Why
+from gauged.index.queries.boots import Holdings
 from gauged.index.scope import Filter, Scope
-from gauged.ingest.sync import Synced
-from gauged.report import why as answers
-from gauged.text import clean
-from gauged.window import ms_of
 
 
 @click.command()

@@ -12,13 +12,13 @@ from fastapi import FastAPI, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 import gauged
-from gauged import clock, config_file
-from gauged.errors import GaugedError
+from gauged.capture import events
+from gauged.core import clock, config_file
+from gauged.core.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.ledger import Event, Ledger
-from gauged.harness.payloads import PayloadError
-from gauged.home import FORMAT, Home
-from gauged.ingest import events
+from gauged.harnesses.claude_code.payloads import PayloadError
+from gauged.system.home import FORMAT, Home
 
 
 def create_app(

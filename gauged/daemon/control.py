@@ -13,9 +13,9 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from gauged import disk
-from gauged.errors import GaugedError
-from gauged.home import Home
+from gauged.core.errors import GaugedError
+from gauged.system import locks
+from gauged.system.home import Home
 
 # macOS allows 104 bytes in a socket's address.
 _MAX_SOCKET_BYTES = 100
@@ -34,12 +34,12 @@ def sole_daemon(home: Home) -> Iterator[None]:
     def busy() -> None:
         raise AlreadyRunningError(f"A daemon already runs for {home.path}.")
 
-    with disk.locked(home.lock("daemon"), busy):
+    with locks.locked(home.lock("daemon"), busy):
         yield
 
 
 def is_running(home: Home) -> bool:
-    return disk.is_locked(home.lock("daemon"))
+    return locks.is_locked(home.lock("daemon"))
 
 
 @contextlib.contextmanager

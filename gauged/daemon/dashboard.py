@@ -12,13 +12,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from gauged.errors import GaugedError
-from gauged.facts import Mode
+from gauged.capture.sync import Synced
+from gauged.core.errors import GaugedError
+from gauged.core.steps import Mode
+from gauged.core.window import Window, last_days
 from gauged.index.scope import Filter, Scope
-from gauged.ingest.sync import Synced
 from gauged.report import html
 from gauged.report.tables import LIFELONG
-from gauged.window import Window, last_days
 
 Ask = Callable[[Callable[[Synced], str]], str]
 

@@ -11,15 +11,15 @@ from typing import Any
 import structlog
 
 import gauged
+from gauged.capture import collect, discovery, events
 from gauged.daemon import control
 from gauged.daemon.logs import LogListener
 from gauged.daemon.watcher import Changes, Watcher, release
 from gauged.evidence.ledger import Event
-from gauged.harness import hosts, layout
-from gauged.harness.payloads import Hooked
-from gauged.home import Home
-from gauged.ingest import collect, discovery, events
-from gauged.ingest.stores import Stores, open_stores
+from gauged.evidence.stores import Stores, open_stores
+from gauged.harnesses.claude_code import hosts, layout
+from gauged.harnesses.claude_code.payloads import Hooked
+from gauged.system.home import Home
 
 _TICK_S = 5.0
 _GATHER_S = 0.4

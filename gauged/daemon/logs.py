@@ -6,8 +6,8 @@ import sys
 
 import structlog
 
-from gauged.home import Home
-from gauged.ingest.listener import Listener
+from gauged.core.listener import Listener
+from gauged.system.home import Home
 
 MAX_BYTES = 1 << 20
 BACKUPS = 3

@@ -2,7 +2,7 @@
 
 import socket
 
-from gauged.errors import GaugedError
+from gauged.core.errors import GaugedError
 
 HOST = "127.0.0.1"
 

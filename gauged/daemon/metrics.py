@@ -16,11 +16,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from gauged.errors import GaugedError
+from gauged.capture import collect
+from gauged.core.errors import GaugedError
 from gauged.evidence import spool
-from gauged.home import Home
-from gauged.ingest import collect
-from gauged.ingest.stores import open_stores
+from gauged.evidence.stores import open_stores
+from gauged.system.home import Home
 
 _MEANINGS = {
     "readings_timestamp_seconds": "When the week's and the boots' figures were last worked out.",

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gauged.core.errors import GaugedError
 from gauged.daemon import control, loopback
-from gauged.errors import GaugedError
-from gauged.home import Home
+from gauged.system.home import Home
 
 
 class Options(NamedTuple):
@@ -55,7 +55,7 @@ def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
     from gauged.daemon import logs
     from gauged.daemon.app import create_app
     from gauged.daemon.keeper import Keeper
-    from gauged.ingest.stores import open_stores
+    from gauged.evidence.stores import open_stores
 
     logs.configure(home, also_stderr=not options.detached)
     with open_stores(home) as stores:

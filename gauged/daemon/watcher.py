@@ -10,7 +10,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from gauged.evidence.capture import Source
+from gauged.evidence.copying import Source
 
 # Without a filter, the archive's own reads would each raise events.
 _WRITES: list[type[events.FileSystemEvent]] = [

@@ -8,12 +8,12 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from gauged import database, disk
 from gauged.evidence import segments
-from gauged.evidence.capture import Captured, Source, UnreadableError, capture
 from gauged.evidence.catalog import Catalog, File
+from gauged.evidence.copying import Captured, Source, UnreadableError, capture
 from gauged.evidence.segments import DamagedError, Segment
-from gauged.home import Home
+from gauged.system import database, disk, locks
+from gauged.system.home import Home
 
 _BATCH_FILES = 200
 _THREADS = 8
@@ -46,7 +46,7 @@ class Archive:
     @contextlib.contextmanager
     def writing(self, when_busy: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Hold the archive's lock, first finishing whatever a crashed writer left."""
-        with disk.locked(self._home.lock("archive"), when_busy):
+        with locks.locked(self._home.lock("archive"), when_busy):
             interrupted = self._unfinished.exists()
             self._unfinished.touch(0o600)
             if self.catalog.create_if_new() or interrupted:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from gauged.database import connect
 from gauged.evidence.segments import Segment
+from gauged.system.database import connect
 
 _SCHEMA = """
 BEGIN;

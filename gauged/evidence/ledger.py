@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gauged import database, disk
-from gauged.errors import GaugedError
+from gauged.core.errors import GaugedError
 from gauged.evidence import segments
-from gauged.home import Home
+from gauged.system import database, disk, locks
+from gauged.system.home import Home
 
 REVISIONS = ("0001", "0002")
 
@@ -163,7 +163,7 @@ class Ledger:
         if revision != REVISIONS[-1]:
             from gauged.evidence import orm
 
-            with disk.locked(home.lock("ledger")):
+            with locks.locked(home.lock("ledger")):
                 orm.migrate(self.path)
 
     @contextlib.contextmanager
@@ -187,7 +187,7 @@ def _create(home: Home) -> None:
     """Build it under another name, so that a ledger without tables can only be a damaged one."""
     from gauged.evidence import orm
 
-    with disk.locked(home.lock("ledger")):
+    with locks.locked(home.lock("ledger")):
         if home.ledger.exists():
             return
         draft = home.run / "ledger.new"

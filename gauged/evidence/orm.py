@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Engine, NullPool
 from sqlmodel import Session, create_engine
 
-from gauged import database
+from gauged.system import database
 
 
 def engine(path: Path) -> Engine:

@@ -4,11 +4,11 @@ import contextlib
 import os
 import tempfile
 
-from gauged import disk
 from gauged.evidence import segments
 from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
+from gauged.system import disk
 
 RESTORED, ALREADY_THERE = "restored", "already there"
 

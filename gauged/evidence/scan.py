@@ -7,7 +7,7 @@ import stat
 import sys
 import threading
 
-from gauged.evidence.capture import signature
+from gauged.evidence.copying import signature
 
 Found = tuple[str, int, int]
 """A file's path, its signature and its time."""

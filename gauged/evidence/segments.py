@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import xxhash
 
-from gauged.disk import make_private_folders, write_atomically
-from gauged.errors import GaugedError
-from gauged.text import key_of
+from gauged.core.errors import GaugedError
+from gauged.core.text import key_of
+from gauged.system.disk import make_private_folders, write_atomically
 
 if sys.version_info >= (3, 14):
     from compression import zstd

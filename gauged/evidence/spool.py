@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gauged.home import Home
+from gauged.system.home import Home
 
 MAX_EVENT_BYTES = 64 << 20
 OVER_THE_LIMIT = f"the event is over the limit of {MAX_EVENT_BYTES >> 20} MiB"

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged import disk
+from gauged.core.text import clean
 from gauged.evidence import segments
 from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError, Segment
-from gauged.text import clean
+from gauged.system import disk
 
 
 class Damage(Struct):

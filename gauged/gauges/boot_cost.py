@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.facts import SERVER, Kind, Mode
-from gauged.gauges.contents import Entry, ItemKey
-from gauged.gauges.costs import CARRIED, Cost
-from gauged.gauges.holdings import BOOT_COLUMNS, Boot, Holdings
-from gauged.gauges.reading import Rate, rate
-from gauged.gauges.starts import boot_tokens
+from gauged.core.costs import Cost
+from gauged.core.prices import TARIFF
+from gauged.core.rates import Rate, rate
+from gauged.core.steps import SERVER, Kind, Mode
+from gauged.core.window import DAY_MS
 from gauged.gauges.use import Key, Use
+from gauged.index.queries.boots import BOOT_COLUMNS, Boot, Holdings
+from gauged.index.queries.contents import Entry, ItemKey
+from gauged.index.queries.costs import CARRIED
+from gauged.index.queries.starts import boot_tokens
 from gauged.index.scope import within
-from gauged.prices import TARIFF
-from gauged.window import DAY_MS
 
 UNUSED_AFTER_DAYS = 30
 _USED_BETWEEN = """

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.facts import Kind
-from gauged.gauges.holdings import Boot, Holdings
+from gauged.core.steps import Kind
+from gauged.core.window import moment_of
+from gauged.index.queries.boots import Boot, Holdings
 from gauged.index.scope import within
-from gauged.window import moment_of
 
 
 class FileTokens(Struct):

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from gauged.facts import INSTRUCTION_KINDS, Kind
-from gauged.gauges.contents import Entry
-from gauged.gauges.holdings import Holdings
+from gauged.core.steps import INSTRUCTION_KINDS, Kind
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.contents import Entry
 
 _MIN_WORDS = 8
 _WORDS = re.compile(r"[^\W_]+")

@@ -9,13 +9,13 @@ from itertools import pairwise
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from gauged.errors import GaugedError
-from gauged.gauges.contents import Entry, ItemKey
-from gauged.gauges.costs import Cost
-from gauged.gauges.holdings import Boot, Holdings
+from gauged.core.costs import Cost
+from gauged.core.errors import GaugedError
+from gauged.core.window import Window, moment_of
 from gauged.gauges.manifest import change_of
+from gauged.index.queries.boots import Boot, Holdings
+from gauged.index.queries.contents import Entry, ItemKey
 from gauged.index.scope import choose
-from gauged.window import Window, moment_of
 
 
 class ItemRow(Struct):

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from gauged.core.window import ms_of
 from gauged.gauges.memory import MemoryLedger
-from gauged.window import ms_of
 
 
 class Moment(Struct):

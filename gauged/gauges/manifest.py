@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.errors import GaugedError
-from gauged.facts import UNKNOWN, Kind
-from gauged.gauges.contents import Entry, ItemKey
-from gauged.gauges.costs import Cost
-from gauged.gauges.holdings import BOOT_COLUMNS, Boot, Holdings, Load
+from gauged.core.costs import Cost
+from gauged.core.errors import GaugedError
+from gauged.core.steps import UNKNOWN, Kind
+from gauged.core.window import moment_of
+from gauged.index.queries.boots import BOOT_COLUMNS, Boot, Holdings, Load
+from gauged.index.queries.contents import Entry, ItemKey
 from gauged.index.scope import find_session
-from gauged.window import moment_of
 
 _ORDER = {kind.value: number for number, kind in enumerate(Kind)}
 _NOT_COMPARED = (Kind.REMINDER, Kind.FRAMING, Kind.FILE, Kind.SKILL_BODY)

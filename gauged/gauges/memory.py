@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from gauged.facts import Mode
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.memory_texts import Memory, MemoryTexts
-from gauged.gauges.reading import Rate, rate
+from gauged.core.rates import Rate, rate
+from gauged.core.steps import Mode
+from gauged.core.window import DAY_MS, moment_of
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import Memory, MemoryTexts
 from gauged.index.scope import IN_WINDOW, Filter
-from gauged.window import DAY_MS, moment_of
 
 CHANNELS = ("pull", "push", "user", "unexplained")
 _RETURNS = ("read", "pull", "push", "unexplained")

@@ -6,10 +6,9 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from gauged import fingerprint
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.memory_texts import MemoryTexts
-from gauged.harness import frontmatter
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.parsing import fingerprint, frontmatter
 
 _SIMILAR = 0.6
 _RUN_WORDS = 3

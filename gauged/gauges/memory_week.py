@@ -2,13 +2,13 @@
 
 from msgspec import Struct
 
+from gauged.core.window import ms_of
 from gauged.gauges.compaction import compactions
-from gauged.gauges.holdings import Holdings
 from gauged.gauges.memory import NO_RETURN, TOO_NEW, MemoryLedger, MemoryRow, Returns
-from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.memory_upkeep import CutIndex, cut_indexes
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.scope import Scope, within
-from gauged.window import ms_of
 
 
 class MemorySummary(Struct):

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from gauged.harness import frontmatter, memory
+from gauged.harnesses.claude_code import memory
+from gauged.parsing import frontmatter
 
 
 class Form(StrEnum):

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gauged.facts import Kind
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.memory_texts import MemoryTexts
+from gauged.core.steps import Kind
 from gauged.gauges.pointer_forms import Line, lines_of
-from gauged.home import TRIAL_PREFIX
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.system.home import TRIAL_PREFIX
 
 
 class _Index(NamedTuple):

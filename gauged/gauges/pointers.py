@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from gauged.gauges.holdings import Holdings
+from gauged.core.intervals import newcombe
+from gauged.core.margins import margin_label, superiority
+from gauged.core.rates import Rate, rate
 from gauged.gauges.pointer_forms import Form, Line
 from gauged.gauges.pointer_uses import GivenLines, LineUse
-from gauged.gauges.reading import Rate, rate
-from gauged.stats.intervals import newcombe
-from gauged.stats.margins import margin_label, superiority
+from gauged.index.queries.boots import Holdings
 
 ALL_MODELS = "all"
 

@@ -6,14 +6,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.gauges.contents import Contents
-from gauged.gauges.corpus import Corpus, corpus
+from gauged.core.window import moment_of
 from gauged.gauges.memory import MemoryLedger
 from gauged.gauges.memory_week import written_in
-from gauged.gauges.spend import PeriodSpend, spend
-from gauged.gauges.starts import boot_tokens, starts
+from gauged.index.queries.contents import Contents
+from gauged.index.queries.corpus import Corpus, corpus
+from gauged.index.queries.spend import PeriodSpend, spend
+from gauged.index.queries.starts import boot_tokens, starts
 from gauged.index.scope import Filter, Scope
-from gauged.window import moment_of
 
 
 class Previous(Struct):

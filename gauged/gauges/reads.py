@@ -4,9 +4,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.gauges.reading import Rate, rate
+from gauged.core.rates import Rate, rate
+from gauged.core.window import moment_of
 from gauged.index.scope import Scope, within
-from gauged.window import moment_of
 
 CAUSES = ("boot", "search", "prompt", "link", "edit", "none")
 

@@ -5,13 +5,13 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
-from gauged.facts import Kind
-from gauged.gauges.costs import Cost
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.reading import Rate, rate
+from gauged.core.costs import Cost
+from gauged.core.rates import Rate, rate
+from gauged.core.steps import Kind
+from gauged.core.window import moment_of
+from gauged.index.queries.boots import Holdings
 from gauged.index.scope import Scope, within
-from gauged.ingest.tracking import tracking_of
-from gauged.window import moment_of
+from gauged.index.tracking import tracking_of
 
 _PUSHABLE = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY, Kind.MEMORY_INDEX, Kind.HOOK)
 

@@ -4,12 +4,12 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.gauges import shortfall, spend
-from gauged.gauges.corpus import SUBAGENTS, Tokens
-from gauged.gauges.costs import PriceList
-from gauged.gauges.shortfall import Shortfall
+from gauged.core.window import moment_of
+from gauged.index.queries import shortfall, spend
+from gauged.index.queries.corpus import SUBAGENTS, Tokens
+from gauged.index.queries.costs import PriceList
+from gauged.index.queries.shortfall import Shortfall
 from gauged.index.scope import Scope, within
-from gauged.window import moment_of
 
 
 class SessionRow(Struct):

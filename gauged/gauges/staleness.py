@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.memory_texts import Memory, MemoryTexts
-from gauged.harness import frontmatter
-from gauged.window import moment_of
+from gauged.core.window import moment_of
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import Memory, MemoryTexts
+from gauged.parsing import frontmatter
 
 # Files that are written together, in one piece of work, are not stale to each other.
 _TOGETHER_MS = 600_000

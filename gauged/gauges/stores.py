@@ -5,12 +5,12 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from gauged import fingerprint
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.reading import Rate, rate
-from gauged.harness import listings
+from gauged.core import items
+from gauged.core.rates import Rate, rate
+from gauged.core.window import moment_of
+from gauged.index.queries.boots import Holdings
 from gauged.index.scope import IN_WINDOW
-from gauged.window import moment_of
+from gauged.parsing import fingerprint
 
 _SHOWN_CHARS = 200
 
@@ -37,7 +37,7 @@ class Store(Struct):
 
 def stores(holdings: Holdings) -> list[Store]:
     modes = [mode for (mode,) in holdings.scope.rows("SELECT DISTINCT mode FROM scope ORDER BY 1")]
-    servers = map(listings.server_id, holdings.stores.settings.memory.stores)
+    servers = map(items.server_id, holdings.stores.settings.memory.stores)
     return [_store(holdings, server, mode) for server in servers for mode in modes]
 
 

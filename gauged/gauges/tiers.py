@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.facts import INSTRUCTION_KINDS, UNKNOWN, Kind
+from gauged.core.rates import Rate, rate
+from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Kind
 from gauged.gauges import reads, stores, workspace
 from gauged.gauges.boot_cost import carriage
 from gauged.gauges.compaction import compactions
-from gauged.gauges.holdings import Holdings
 from gauged.gauges.memory import MemoryLedger
-from gauged.gauges.memory_texts import MemoryTexts
-from gauged.gauges.reading import Rate, rate
 from gauged.gauges.staleness import staleness
 from gauged.gauges.use import Use
-from gauged.harness.projects import own_copy
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.scope import within
-from gauged.ingest.tracking import tracking_of
+from gauged.index.tracking import tracking_of
+from gauged.system.projects import own_copy
 
 
 class TierRow(Struct):

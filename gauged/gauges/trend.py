@@ -6,11 +6,11 @@ from datetime import date
 
 from msgspec import Struct
 
-from gauged.gauges.contents import Contents
-from gauged.gauges.markers import Marker, markers
-from gauged.gauges.starts import boot_tokens, starts
+from gauged.advice.changes.measure import Marker, markers
+from gauged.core.window import DAY_MS, Window, day_of
+from gauged.index.queries.contents import Contents
+from gauged.index.queries.starts import boot_tokens, starts
 from gauged.index.scope import Filter
-from gauged.window import DAY_MS, Window, day_of
 
 _AT_LEAST_DAYS = 56
 

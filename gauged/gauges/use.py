@@ -6,16 +6,16 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
-from gauged.facts import PLUGIN, SERVER, Kind
-from gauged.gauges.contents import Entry
-from gauged.gauges.costs import Cost
-from gauged.gauges.ever_used import AMBIGUOUS, EverUsed
-from gauged.gauges.ever_used import Key as Key
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.reading import Rate, rate
-from gauged.harness import listings
+from gauged.core import items
+from gauged.core.costs import Cost
+from gauged.core.rates import Rate, rate
+from gauged.core.steps import PLUGIN, SERVER, Kind
+from gauged.core.window import moment_of
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.contents import Entry
+from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed
+from gauged.index.queries.ever_used import Key as Key
 from gauged.index.scope import IN_WINDOW, within
-from gauged.window import moment_of
 
 CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
 
@@ -112,7 +112,7 @@ class Use:
             origin=("plugin" if key[0] == PLUGIN and confirmed else None)
             if whole
             else entry and entry.origin,
-            owner=None if whole else listings.server_of(key[1]) or self.ever.names.plugin_of(key),
+            owner=None if whole else items.server_of(key[1]) or self.ever.names.plugin_of(key),
             form=entry.form if entry and not whole else None,
             offered=tally.offered.bit_count() if on_record else None,
             used=tally.used.bit_count(),

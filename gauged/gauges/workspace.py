@@ -3,7 +3,7 @@
 import itertools
 import os
 
-from gauged import git
+from gauged.system import git
 
 _SKIPPED = ("node_modules", "venv", "site-packages", "target", "vendor", "build", "dist")
 _MAX_FOLDERS = 2000

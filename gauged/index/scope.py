@@ -5,11 +5,11 @@ import re
 import sqlite3
 from typing import Any, NamedTuple
 
-from gauged.errors import GaugedError
-from gauged.facts import Mode
-from gauged.harness import paths
-from gauged.harness.projects import project_of
-from gauged.window import Window
+from gauged.core.errors import GaugedError
+from gauged.core.steps import Mode
+from gauged.core.window import Window
+from gauged.system import paths
+from gauged.system.projects import project_of
 
 IN_WINDOW = "ifnull(at_ms, -1) BETWEEN :since AND :until"
 """A condition on a row's time. What has no time falls only in a window with no start."""

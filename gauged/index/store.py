@@ -1,16 +1,20 @@
 """Opening the index, and putting a session's rows into it."""
 
+import functools
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import xxhash
 
-from gauged import database
+import gauged
+from gauged.core.text import key_of
 from gauged.evidence import segments
 from gauged.index.tables import SESSION_TABLES, TABLES, Row, SessionRow
-from gauged.text import key_of
+from gauged.index.tracking import Tracking
+from gauged.system import database
 
 
 def _insert_into(row: type[Row]) -> tuple[str, bool]:
@@ -92,3 +96,14 @@ def meta(db: sqlite3.Connection, name: str) -> int:
 
 def set_meta(db: sqlite3.Connection, name: str, value: int) -> None:
     db.execute("REPLACE INTO meta VALUES (?, ?)", (name, value))
+
+
+@functools.cache
+def index_version(tracking: Tracking) -> int:
+    """A hash of the code and settings that shape the index, so that no change goes unnoticed."""
+    package = Path(gauged.__file__).parent
+    digest = xxhash.xxh32(repr(tracking).encode())
+    for name in ("core", "system", "parsing", "harnesses", "index"):
+        for source in sorted((package / name).rglob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.intdigest() >> 1 or 1

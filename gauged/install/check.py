@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gauged.text import clean
+from gauged.core.text import clean
 
 Status = Literal["ok", "warn", "fail"]
 

@@ -6,17 +6,15 @@ import shlex
 import sqlite3
 from collections.abc import Iterator
 
-from gauged import clock
-from gauged.gauges import health, hook_health
-from gauged.gauges.finding import Finding
-from gauged.harness import hosts
-from gauged.ingest import admission, collect, discovery
-from gauged.ingest.stores import Stores
-from gauged.ingest.sync import index_version
-from gauged.ingest.tracking import tracking_of
+from gauged.capture import collect, discovery, exclusions, health, hook_health
+from gauged.core import clock, words
+from gauged.core.findings import Finding
+from gauged.evidence.stores import Stores
+from gauged.harnesses.claude_code import hosts
+from gauged.index.store import index_version
+from gauged.index.tracking import tracking_of
 from gauged.install import scripts
 from gauged.install.check import Check, Status
-from gauged.report import words
 
 _NAMES_SHOWN = 10
 
@@ -51,7 +49,7 @@ def config(stores: Stores) -> Iterator[Check]:
     edit = f"${{EDITOR:-vi}} {shlex.quote(str(stores.home.config))}"
     for cause in stores.config_mistakes:
         yield Check("config", "warn", f"Part of it is ignored: {cause}.", edit)
-    for pattern in admission.unmatched_patterns(stores):
+    for pattern in exclusions.unmatched_patterns(stores):
         yield Check("config", "warn", f"The exclusion {pattern!r} matches nothing.", edit)
 
 

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import gauged
+from gauged.capture import collect
+from gauged.core.errors import GaugedError
 from gauged.daemon import control
-from gauged.errors import GaugedError
 from gauged.evidence import spool, verify
-from gauged.harness import layout, settings_file
-from gauged.harness.payloads import EVENTS
-from gauged.home import Home
-from gauged.ingest import collect
-from gauged.ingest.stores import Stores, open_stores
+from gauged.evidence.stores import Stores, open_stores
+from gauged.harnesses.claude_code import layout, settings_file
+from gauged.harnesses.claude_code.payloads import EVENTS
 from gauged.install import coverage, index_checks, scripts, setup
 from gauged.install.check import Check
+from gauged.system.home import Home
 
 _LOW_DISK_BYTES = 500 << 20
 _LATE_S = 600

@@ -4,14 +4,14 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
-from gauged.facts import file_and_line
-from gauged.gauges import agreement
-from gauged.gauges.agreement import Compared
-from gauged.ingest.stores import Stores
-from gauged.ingest.sync import index_version
-from gauged.ingest.tracking import tracking_of
+from gauged.core import words
+from gauged.core.steps import file_and_line
+from gauged.evidence.stores import Stores
+from gauged.index.queries import agreement
+from gauged.index.queries.agreement import Compared
+from gauged.index.store import index_version
+from gauged.index.tracking import tracking_of
 from gauged.install.check import Check
-from gauged.report import words
 
 _EXAMPLES = 3
 _TYPES = 20

@@ -5,9 +5,9 @@ import shlex
 from importlib import resources
 from pathlib import Path
 
-from gauged import disk
 from gauged.daemon import control
-from gauged.home import Home
+from gauged.system import disk
+from gauged.system.home import Home
 
 _NO_LAUNCH = "#!/bin/sh\n# Written by `gauged install --no-daemon`: hooks start no daemon.\n"
 

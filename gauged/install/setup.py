@@ -7,24 +7,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import gauged
-from gauged import clock, disk
+from gauged.capture import collect, discovery, hook_health
+from gauged.core import clock, words
+from gauged.core.errors import GaugedError
+from gauged.core.listener import Listener
 from gauged.daemon import control
-from gauged.errors import GaugedError
 from gauged.evidence import orm
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.models import Root
-from gauged.gauges import hook_health
-from gauged.harness import layout, settings_file
-from gauged.home import Home
-from gauged.ingest import collect, discovery
-from gauged.ingest.listener import Listener
-from gauged.ingest.stores import open_stores
-from gauged.install import edit, scripts
-from gauged.report import words
-from gauged.studies import registry, spec_file
+from gauged.evidence.stores import open_stores
+from gauged.harnesses.claude_code import layout, settings_edit, settings_file
+from gauged.install import scripts
+from gauged.research.studies import registry, spec_file
+from gauged.system import disk, locks
+from gauged.system.home import Home
 
 
-def adding_hooks(home: Home) -> edit.Change:
+def adding_hooks(home: Home) -> settings_edit.Change:
     return functools.partial(settings_file.with_hooks, script=home.hook)
 
 
@@ -36,14 +35,14 @@ def install(home: Home, roots: Sequence[Path], listener: Listener, *, starting: 
         discovery.discover(stores)
         if not collect.collect(stores, listener) and stores.archive.catalog.is_bare():
             listener.notice(collect.what_is_kept(stores))
-    edits = [edit.plan(layout.settings_of(root), adding_hooks(home)) for root in roots]
+    edits = [settings_edit.plan(layout.settings_of(root), adding_hooks(home)) for root in roots]
     moved = home.launcher in scripts.outdated(home)
     was_broken = not os.access(home.hook, os.X_OK)
     was_starting = not scripts.starts_no_daemon(home)
     scripts.write(home, starting=starting)
     for root, planned in zip(roots, edits, strict=True):
         path = planned.before.path
-        changed, backup = edit.apply(home, path, adding_hooks(home))
+        changed, backup = settings_edit.apply(home, path, adding_hooks(home))
         _mark(home, root, installed=True, anew=changed or was_broken)
         kept = f" The file as it was: {backup}" if backup else ""
         listener.notice(f"Hooks {'added to' if changed else 'are already in'} {path}.{kept}")
@@ -63,12 +62,16 @@ def install(home: Home, roots: Sequence[Path], listener: Listener, *, starting: 
 
 
 def uninstall(home: Home, roots: Sequence[Path], listener: Listener) -> None:
-    edits = [edit.plan(layout.settings_of(root), settings_file.without_hooks) for root in roots]
+    edits = [
+        settings_edit.plan(layout.settings_of(root), settings_file.without_hooks) for root in roots
+    ]
     for root, planned in zip(roots, edits, strict=True):
         if planned.is_needed:
             with contextlib.suppress(GaugedError):
                 home.prepare()
-            edit.apply(home, planned.before.path, settings_file.without_hooks, adding_hooks(home))
+            settings_edit.apply(
+                home, planned.before.path, settings_file.without_hooks, adding_hooks(home)
+            )
         if root in installed_roots(home):
             _mark(home, root, installed=False)
         said = "Hooks removed from" if planned.is_needed else "No gauged hooks were in"
@@ -103,7 +106,7 @@ def installed_roots(home: Home) -> list[Path]:
 
 def _register_studies(home: Home, listener: Listener) -> None:
     """Once the hooks are in, so that the sessions which count are covered by them."""
-    with contextlib.closing(Ledger(home)) as ledger, disk.locked(home.lock("studies")):
+    with contextlib.closing(Ledger(home)) as ledger, locks.locked(home.lock("studies")):
         now_ms = clock.now_ms()
         if added := registry.register_missing(ledger, spec_file.shipped().values(), now_ms):
             listener.notice(f"Studies registered: {', '.join(added)}. See: gauged study status")

@@ -4,8 +4,8 @@ import math
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from gauged.report import words
-from gauged.window import day_of, ms_of
+from gauged.core import words
+from gauged.core.window import day_of, ms_of
 
 _TICKS = 4
 _MONTHS_FROM_DAYS = 250

@@ -1,11 +1,11 @@
 """What a period and its boots cost, in words."""
 
+from gauged.core import words
+from gauged.core.words import count, percent
 from gauged.gauges.boot_cost import Carriage
-from gauged.gauges.corpus import Corpus, Tokens
-from gauged.gauges.shortfall import Shortfall
-from gauged.gauges.spend import Spend
-from gauged.report import words
-from gauged.report.words import count, percent
+from gauged.index.queries.corpus import Corpus, Tokens
+from gauged.index.queries.shortfall import Shortfall
+from gauged.index.queries.spend import Spend
 
 _TERMS = {"fast": "fast mode", "us_only": "US-only", "long_context": "long context"}
 

@@ -11,23 +11,26 @@ from urllib.parse import urlencode
 
 import jinja2
 
-from gauged.facts import Mode
+from gauged.advice import wording as advice
+from gauged.capture.sync import Synced
+from gauged.core import output, words
+from gauged.core.output import Table
+from gauged.core.steps import Mode
+from gauged.core.text import printable
+from gauged.core.window import Window, moment_of, ms_of
 from gauged.gauges import boot_cost
-from gauged.gauges.holdings import Holdings
 from gauged.gauges.lives import lives
 from gauged.gauges.memory import MemoryLedger
-from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.trend import trend
 from gauged.gauges.use import Use
+from gauged.gauges.why import wording
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.scope import Filter, Scope
-from gauged.ingest.sync import Synced
-from gauged.report import advice, axes, model, outline, treemap, why, words
+from gauged.report import axes, model, outline, treemap
 from gauged.report.redact import Document, Redactor
 from gauged.report.selection import selection_of
-from gauged.report.table import Table
 from gauged.report.tables import LIFELONG, Asked, table_named
-from gauged.text import printable
-from gauged.window import Window, moment_of, ms_of
 
 PAGES = (
     "overview",
@@ -78,7 +81,7 @@ class Site:
 
     def why(self, typed: str) -> str:
         holdings = self._holdings(self._wanted._replace(window=Window()))
-        answer = why.ask(holdings, typed, self.now_ms, _WHY_LINES)
+        answer = wording.ask(holdings, typed, self.now_ms, _WHY_LINES)
         return render("why", site=self, name="why", answer=answer)
 
     def link(self, page: str, **more: str) -> str:
@@ -184,7 +187,7 @@ def _templates() -> jinja2.Environment:
         advice=advice,
         axes=axes,
         outline=outline,
-        why=why,
+        why=wording,
         words=words,
         asset=_asset,
         content_policy=content_policy,
@@ -192,5 +195,5 @@ def _templates() -> jinja2.Environment:
         ms_of=ms_of,
         pages=PAGES,
     )
-    environment.tests["alert"] = lambda block: isinstance(block, outline.Alert)
+    environment.tests["alert"] = lambda block: isinstance(block, output.Alert)
     return environment

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from gauged.core.output import Alert, Grid
+from gauged.core.text import printable
 from gauged.report import outline
 from gauged.report.model import Report
-from gauged.report.outline import Alert, Grid
-from gauged.text import printable
 
 # Markup, and what GitHub turns into a link, a mention or a formula.
 _ACTIVE = re.compile(r"[\\`*_\[\]<>&|~#$@]|^[-+=]|:(?=//)|(?<=www)\.", re.IGNORECASE)

@@ -4,19 +4,21 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.experiments.crossover import progress as experiments
-from gauged.facts import Kind
-from gauged.gauges import agreement, harm, health, instructions, refusals, spend
-from gauged.gauges.advice import Adviser, Counsel, recent_starts
-from gauged.gauges.applied import APPLIED
+from gauged.advice import harm, numbering, refusals
+from gauged.advice.adviser import Adviser, Counsel, recent_starts
+from gauged.advice.applied import APPLIED
+from gauged.advice.changes.measure import Marker, markers
+from gauged.capture import health
+from gauged.capture.sync import Synced
+from gauged.core.costs import Estimate
+from gauged.core.findings import Finding
+from gauged.core.steps import Kind
+from gauged.core.text import clean
+from gauged.core.window import moment_of, ms_of
+from gauged.gauges import instructions
+from gauged.gauges.archive_status import Safety, safety
 from gauged.gauges.boot_cost import BootCost, Carriage, boot_costs, carriage
-from gauged.gauges.corpus import Corpus, corpus
-from gauged.gauges.costs import Estimate
-from gauged.gauges.finding import Finding
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.markers import Marker, markers
 from gauged.gauges.memory import MemoryLedger
-from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.memory_week import (
     CompactionSummary,
     MemorySummary,
@@ -24,18 +26,18 @@ from gauged.gauges.memory_week import (
     memory_summary,
 )
 from gauged.gauges.previous import Previous, previous
-from gauged.gauges.safety import Safety, safety
-from gauged.gauges.spend import PeriodSpend
 from gauged.gauges.use import Use, UseRow
+from gauged.index.queries import agreement, spend
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.corpus import Corpus, corpus
+from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.spend import PeriodSpend
 from gauged.index.scope import Filter, Scope
-from gauged.ingest.sync import Synced
-from gauged.report import shown
 from gauged.report.selection import Selection, selection_of
 from gauged.report.table import SCHEMA_VERSION
-from gauged.studies import progress as studies
-from gauged.studies.progress import Summary as StudiesSummary
-from gauged.text import clean
-from gauged.window import moment_of, ms_of
+from gauged.research.crossover import progress as experiments
+from gauged.research.studies import progress as studies
+from gauged.research.studies.progress import Summary as StudiesSummary
 
 _TOP = 3
 _MEASURED_WITHIN_DAYS = 14
@@ -157,7 +159,7 @@ def _changes(holdings: Holdings) -> list[Marker]:
 
 
 def _advice(holdings: Holdings, adviser: Adviser) -> Counsel:
-    shown.keep_numbers(holdings.stores.home, adviser)
+    numbering.keep_numbers(holdings.stores.home, adviser)
     return adviser.counsel.about(holdings.scope.filter.project)
 
 

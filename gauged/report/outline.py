@@ -1,29 +1,18 @@
 """What the report says, in words. Text, Markdown and HTML each lay these sections out."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from gauged.advice import wording
+from gauged.advice.changes.measure import Marker
+from gauged.core import words
+from gauged.core.output import Alert, Grid, Section
+from gauged.core.words import against, count, short
 from gauged.gauges.boot_cost import BootCost, Part
-from gauged.gauges.markers import Marker
-from gauged.report import advice, costs, words
+from gauged.report import costs
 from gauged.report.model import Report
-from gauged.report.words import against, count, short
 
 _PARTS = 5
 _LINES = 2
-
-
-class Alert(str):
-    """A paragraph that asks for attention."""
-
-
-Grid = list[list[str]]
-"""Rows under a row of titles. The first column is text, and the others are figures."""
-
-
-class Section(NamedTuple):
-    label: str
-    blocks: list[str | Grid]
 
 
 def title(report: Report) -> str:
@@ -183,7 +172,7 @@ def _advice(report: Report) -> Iterator[Section]:
     counsel = report.advice
     if counsel and counsel.rows:
         blocks: list[str | Grid] = [
-            f"{row.number}. {advice.headline(row)}: 0 of {row.uses.out_of:,} sessions, "
+            f"{row.number}. {wording.headline(row)}: 0 of {row.uses.out_of:,} sessions, "
             f"{short(row.saving.tokens)} a boot"
             for row in counsel.rows[:_LINES]
         ]
@@ -191,12 +180,12 @@ def _advice(report: Report) -> Iterator[Section]:
         yield Section("Worth a look", [*blocks, f"{more} exact changes: gauged advise"])
     elif counsel and counsel.waiting:
         nearest = min(counsel.waiting, key=lambda one: (one.more_sessions, one.more_days))
-        yield Section("Worth a look", [f"Nothing yet: advice needs {advice.needs(nearest)}."])
+        yield Section("Worth a look", [f"Nothing yet: advice needs {wording.needs(nearest)}."])
 
 
 def _changes(report: Report) -> Iterator[Section]:
     def line(marker: Marker) -> str:
-        return f"{words.short_day(marker.at)}, {advice.change(marker)}: {advice.outcome(marker)}"
+        return f"{words.short_day(marker.at)}, {wording.change(marker)}: {wording.outcome(marker)}"
 
     ours = [marker for marker in report.changes if marker.source != "noticed"]
     yield Section("Did it help?", [line(marker) for marker in ours[-_LINES:]])

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import asdict
 
-from gauged import disk
+from gauged.capture.sync import Synced
+from gauged.core.window import last_days
 from gauged.index.scope import Filter
-from gauged.ingest.sync import Synced
 from gauged.report import model
-from gauged.window import last_days
+from gauged.system import disk
 
 Reading = tuple[str, dict[str, str], float | None]
 

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from gauged.core.findings import Finding
+from gauged.core.output import Table
 from gauged.gauges.boot_cost import Part
-from gauged.gauges.finding import Finding
 from gauged.report.selection import Selection
-from gauged.report.table import Table
 
 Document = TypeVar("Document")
 

@@ -4,10 +4,10 @@ from datetime import datetime, time, timedelta
 
 from msgspec import Struct
 
+from gauged.core import words
+from gauged.core.window import moment_of
 from gauged.gauges.boot_cost import UNUSED_AFTER_DAYS
 from gauged.index.scope import Scope
-from gauged.report import words
-from gauged.window import moment_of
 
 
 class Selection(Struct):

@@ -2,42 +2,15 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 import msgspec
 
+from gauged.core.output import Table
 from gauged.report.terminal import Page
 
 SCHEMA_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-
-
-class Column(NamedTuple):
-    title: str
-    cell: Callable[[Any], str]
-    right: bool = False
-    about: Callable[[Any], str | None] | None = None
-    """The item that a cell names, as `gauged why` takes it."""
-    moment: Callable[[Any], datetime | None] | None = None
-    """For sorting a column of days."""
-
-
-class Table(NamedTuple):
-    rows: Sequence[msgspec.Struct]
-    """JSON and CSV hold every field of these; text holds the `columns`."""
-    columns: Sequence[Column]
-    method: str
-    """How the figures were made."""
-    remarks: Sequence[str] = ()
-    """What `extra` says, in words."""
-    extra: dict[str, Any] | None = None
-    """More JSON fields, beside `rows`."""
-    title: str | None = None
-    shown: Sequence[msgspec.Struct] | None = None
-    """The rows for text, where all of them would be too many."""
-    empty: str = "Nothing here."
 
 
 def as_json(document: object) -> str:

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gauged.text import printable
+from gauged.core.text import printable
 
 _MIN_COLUMN = 12
 _GAP = "  "

@@ -1,8 +1,8 @@
 """The report as one screen of text."""
 
+from gauged.core.output import Alert
 from gauged.report import outline
 from gauged.report.model import Report
-from gauged.report.outline import Alert
 from gauged.report.terminal import Page
 
 _LABEL = 14

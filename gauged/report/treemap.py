@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gauged.core import words
 from gauged.gauges.boot_cost import Tile
-from gauged.gauges.subjects import label_of
-from gauged.report import words
+from gauged.gauges.why.subjects import label_of
 
 WIDE, NARROW = 2.8, 0.6
 """Width over height, on a desk and on a phone."""

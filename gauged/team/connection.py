@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib import resources
 from typing import Any
 
-from gauged.errors import GaugedError
+from gauged.core.errors import GaugedError
 
 try:
     import psycopg

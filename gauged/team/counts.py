@@ -9,13 +9,14 @@ from uuid import UUID
 import msgspec
 from msgspec import Struct
 
-from gauged.facts import Kind
-from gauged.gauges.contents import Entry
-from gauged.gauges.costs import CARRIED, Cost
-from gauged.gauges.holdings import Holdings
+from gauged.core.costs import Cost
+from gauged.core.prices import TARIFF
+from gauged.core.steps import Kind
 from gauged.gauges.use import Key, Use
-from gauged.harness.projects import own_copy
-from gauged.prices import TARIFF
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.contents import Entry
+from gauged.index.queries.costs import CARRIED
+from gauged.system.projects import own_copy
 from gauged.team.repository import CheckedIn
 
 _FILES = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE)

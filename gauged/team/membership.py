@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct, field
 
-from gauged import disk
-from gauged.errors import GaugedError
-from gauged.home import Home
+from gauged.core.errors import GaugedError
+from gauged.system import disk, locks
+from gauged.system.home import Home
 
 
 class Clone(Struct):
@@ -43,7 +43,7 @@ def load(home: Home) -> Membership:
 @contextlib.contextmanager
 def editing(home: Home) -> Iterator[Membership]:
     home.prepare()
-    with disk.locked(home.lock("team")):
+    with locks.locked(home.lock("team")):
         membership = load(home)
         yield membership
         disk.write_atomically(home.team, msgspec.json.format(msgspec.json.encode(membership)))

@@ -4,10 +4,10 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from gauged import git
-from gauged.errors import GaugedError
-from gauged.harness.checked_in import defined_by
-from gauged.text import decode
+from gauged.core.errors import GaugedError
+from gauged.core.text import decode
+from gauged.harnesses.claude_code.checked_in import defined_by
+from gauged.system import git
 
 # Either `scheme://user@host:port/path` or `user@host:path`.
 _REMOTE = re.compile(

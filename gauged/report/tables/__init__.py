@@ -3,8 +3,8 @@
 import importlib
 from typing import NamedTuple
 
-from gauged.gauges.holdings import Holdings
-from gauged.report.table import Table
+from gauged.core.output import Table
+from gauged.index.queries.boots import Holdings
 
 LIFELONG = ("memory",)
 """Tables of whole lives: one week's reads would make most memories look dead."""

@@ -1,14 +1,15 @@
 from collections.abc import Iterator
 
-from gauged.errors import GaugedError
+from gauged.core import words
+from gauged.core.errors import GaugedError
+from gauged.core.output import Column, Table
 from gauged.gauges import instructions, items
 from gauged.gauges.boot_cost import carriage
 from gauged.gauges.items import ItemRow
 from gauged.gauges.manifest import BootRow, Change, ManifestRow, Manifests, manifests
-from gauged.gauges.subjects import label_of
 from gauged.gauges.use import Use
-from gauged.report import costs, words
-from gauged.report.table import Column, Table
+from gauged.gauges.why.subjects import label_of
+from gauged.report import costs
 from gauged.report.tables import Asked
 
 _SHOWN = 12

@@ -1,16 +1,16 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from gauged.core import words
+from gauged.core.output import Column, Table
+from gauged.core.words import count, memory_name
 from gauged.gauges import memory_upkeep
 from gauged.gauges.memory import MemoryLedger, MemoryRow
-from gauged.gauges.memory_texts import MemoryTexts
 from gauged.gauges.staleness import staleness
 from gauged.gauges.stores import stores
-from gauged.report import words
-from gauged.report.table import Column, Table
+from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.report.tables import Asked
 from gauged.report.tables.reuse import unknown_reuse
-from gauged.report.words import count, memory_name
 
 _SHOWN = 5
 

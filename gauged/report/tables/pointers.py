@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
+from gauged.core import words
+from gauged.core.output import Column, Table
 from gauged.gauges.pointers import FormRow, Pointers, pointers
-from gauged.report import words
-from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
 
 _METHOD = (

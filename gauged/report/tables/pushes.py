@@ -1,7 +1,7 @@
+from gauged.core import words
+from gauged.core.output import Column, Table
 from gauged.gauges.reuse import PushRow, pushes
-from gauged.gauges.subjects import label_of
-from gauged.report import words
-from gauged.report.table import Column, Table
+from gauged.gauges.why.subjects import label_of
 from gauged.report.tables import Asked
 
 

@@ -1,6 +1,6 @@
+from gauged.core import words
+from gauged.core.output import Column, Table
 from gauged.gauges.reads import ReadRow, causes, reads
-from gauged.report import words
-from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
 
 

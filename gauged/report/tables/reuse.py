@@ -1,8 +1,8 @@
+from gauged.core import words
+from gauged.core.output import Column, Table
 from gauged.gauges.reuse import reuse, unmatched_sessions
-from gauged.gauges.subjects import label_of
+from gauged.gauges.why.subjects import label_of
 from gauged.index.scope import Scope
-from gauged.report import words
-from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
 
 

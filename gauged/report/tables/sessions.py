@@ -1,6 +1,7 @@
+from gauged.core import words
+from gauged.core.output import Column, Table
 from gauged.gauges.sessions import SessionRow, sessions
-from gauged.report import costs, words
-from gauged.report.table import Column, Table
+from gauged.report import costs
 from gauged.report.tables import Asked
 
 

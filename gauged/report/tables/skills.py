@@ -1,10 +1,10 @@
-from gauged.facts import Kind
-from gauged.gauges.costs import Cost
-from gauged.gauges.ever_used import AMBIGUOUS, COUNTED
-from gauged.gauges.subjects import label_of
+from gauged.core import words
+from gauged.core.costs import Cost
+from gauged.core.output import Column, Table
+from gauged.core.steps import Kind
 from gauged.gauges.use import Use, UseRow
-from gauged.report import words
-from gauged.report.table import Column, Table
+from gauged.gauges.why.subjects import label_of
+from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
 from gauged.report.tables import Asked
 
 _DOUBTS = {

@@ -1,10 +1,10 @@
-from gauged.facts import Mode
-from gauged.gauges.holdings import Holdings
-from gauged.gauges.memory_texts import MemoryTexts
+from gauged.core import words
+from gauged.core.output import Column, Table
+from gauged.core.steps import Mode
 from gauged.gauges.tiers import Policy, TierRow, tiers
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.scope import Scope
-from gauged.report import words
-from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
 
 

@@ -1,7 +1,7 @@
-from gauged.facts import PLUGIN, SERVER, Kind
+from gauged.core import words
+from gauged.core.output import Column, Table
+from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.gauges.use import Use, UseRow
-from gauged.report import words
-from gauged.report.table import Column, Table
 from gauged.report.tables import Asked
 from gauged.report.tables.skills import subject, use_table
 

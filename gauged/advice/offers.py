@@ -1,0 +1,152 @@
+"""What does one config folder still offer, and how many chances has each thing had?"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gauged.advice.applied import Saving
+from gauged.core import items
+from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
+from gauged.core.window import DAY_MS
+from gauged.gauges.use import CATALOGS
+from gauged.harnesses.claude_code.current_config import SMALLEST_FULL_LISTING_CHARS, Today
+from gauged.index.queries.contents import Contents, Entry
+from gauged.index.queries.ever_used import Key, Names
+from gauged.index.queries.starts import Start
+
+
+@dataclass(slots=True)
+class Offer:
+    """A skill, an agent, an MCP server or a plugin."""
+
+    key: Key
+    starts: int = 0
+    """Those that held it, as a bit mask."""
+    entries: set[Entry] = field(default_factory=set)
+    plugin: str | None = None
+    mode: str = Mode.UNKNOWN
+    """The one that it is judged in: rates are never pooled, and people come before scripts."""
+    sessions: int = 0
+    days: int = 0
+
+    @property
+    def origins(self) -> set[str | None]:
+        return {entry.origin for entry in self.entries}
+
+
+class Offers:
+    def __init__(self, contents: Contents, tree: str, begun: Sequence[Start], names: Names) -> None:
+        self.starts, self.tree = begun, tree
+        self._contents, self._names = contents, names
+        self._today: dict[str | None, Today] = {}
+        self._modes: dict[str, int] = defaultdict(int)
+        self._projects: dict[str | None, int] = defaultdict(int)
+        bundles: dict[int, int] = defaultdict(int)
+        for number, start in enumerate(begun):
+            self._modes[start.boot.mode] |= 1 << number
+            self._projects[start.boot.project] |= 1 << number
+            for bundle in start.bundles:
+                bundles[bundle] |= 1 << number
+        held: dict[Entry, int] = defaultdict(int)
+        self._listings = 0
+        for bundle, mask in bundles.items():
+            for entry in contents.entries(bundle):
+                if entry.kind in CATALOGS and entry.kind != Kind.TOOL and entry.is_held:
+                    held[entry] |= mask
+                    self._listings |= mask
+        self.by_key: dict[Key, Offer] = {}
+        for entry, mask in held.items():
+            self._add(entry, mask)
+        for offer in self.by_key.values():
+            offer.mode = next(mode for mode in Mode if offer.starts & self._modes[mode])
+            judged = offer.starts & self._modes[offer.mode]
+            first = begun[(judged & -judged).bit_length() - 1]
+            offer.sessions = judged.bit_count()
+            offer.days = (self.latest(offer).at_ms - first.at_ms) // DAY_MS
+
+    def current(self) -> Iterator[Offer]:
+        """Those that the latest start of the projects that were ever offered them still held."""
+        places: dict[int, int] = {}
+        for offer in self.by_key.values():
+            if offer.starts not in places:
+                places[offer.starts] = sum(self._projects[p] for p in self.projects(offer.starts))
+            mode = self._modes[offer.mode]
+            latest = (places[offer.starts] & mode & self._listings).bit_length()
+            if latest == (offer.starts & mode).bit_length():
+                yield offer
+
+    def latest(self, offer: Offer) -> Start:
+        return self.starts[(offer.starts & self._modes[offer.mode]).bit_length() - 1]
+
+    def projects(self, mask: int) -> list[str | None]:
+        return [project for project, own in self._projects.items() if own & mask]
+
+    def requests(self, mask: int) -> int:
+        return sum(s.boot.requests for n, s in enumerate(self.starts) if mask >> n & 1)
+
+    def today(self, start: Start) -> Today:
+        project = start.boot.project
+        return self._today.get(project) or self._today.setdefault(
+            project, Today(self.tree, project)
+        )
+
+    def is_local(self, offer: Offer) -> bool:
+        """It belongs to one project: others were not offered it in the same days."""
+        if offer.origins & {"user", "built-in", "managed"} or len(self.projects(offer.starts)) > 1:
+            return False
+        first = offer.starts & -offer.starts
+        span = (1 << offer.starts.bit_length()) - first
+        return "project" in offer.origins or len(self.projects(span & self._listings)) > 1
+
+    def saving(self, start: Start, gone: Collection[Entry]) -> tuple[Saving, bool]:
+        """What this start would have been spared, and whether that is only a rough guess."""
+        contents, model = self._contents, start.boot.model
+        chars = tokens = 0.0
+        is_rough = False
+        for bundle in start.bundles:
+            entries = [entry for entry in contents.entries(bundle) if entry.is_held]
+            going = [entry for entry in entries if entry in gone]
+            if not going:
+                continue
+            staying = [e for e in entries if e not in gone and e.kind != Kind.FRAMING]
+            if staying:
+                freed = sum(contents.listed_chars(entry.text) for entry in going)
+            else:
+                going, freed = entries, sum(contents.chars(entry.text) for entry in entries)
+            refilled = self._refill(start, entries, staying)
+            kept = max(0.0, 1 - refilled / freed) if freed else 0
+            chars += kept * freed
+            tokens += kept * sum(contents.tokens(entry.text, model) for entry in going)
+            is_rough |= refilled > 0
+        return Saving(round(chars), round(tokens)), is_rough
+
+    def _refill(self, start: Start, entries: list[Entry], staying: list[Entry]) -> float:
+        """In a listing that is over its budget, freed room goes to descriptions that were cut."""
+        chars = self._contents.chars
+        skills = [entry for entry in entries if entry.kind == Kind.SKILL]
+        whole = [chars(entry.text) for entry in skills if not entry.form]
+        if not whole or sum(chars(entry.text) for entry in skills) < SMALLEST_FULL_LISTING_CHARS:
+            return 0
+        total = 0.0
+        for entry in staying:
+            if entry.form == "name_only" and not self.today(start).has_override(entry.name):
+                versions = self.by_key[entry.kind, entry.name].entries
+                known = [chars(version.text) for version in versions if not version.form]
+                total += max(known, default=sum(whole) / len(whole)) - chars(entry.text)
+        return total
+
+    def _add(self, entry: Entry, mask: int) -> None:
+        if entry.kind in (Kind.SKILL, Kind.AGENT):
+            key = entry.kind, entry.name
+            plugin = entry.owner if entry.origin else items.prefix_of(entry.name)
+            start = self.starts[mask.bit_length() - 1]
+            if plugin and not entry.origin and self.today(start).defines(entry.name):
+                plugin = None
+        else:
+            key = SERVER, entry.owner or ""
+            plugin = self._names.plugin_of(key)
+        for one in (key, (PLUGIN, plugin)) if plugin else (key,):
+            offer = self.by_key.get(one) or self.by_key.setdefault(one, Offer(one))
+            offer.starts |= mask
+            offer.entries.add(entry)
+        self.by_key[key].plugin = plugin or self.by_key[key].plugin

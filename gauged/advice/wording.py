@@ -1,0 +1,218 @@
+"""Advice and changes, in words."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+
+from gauged.advice import adviser as gauge
+from gauged.advice import needs as need
+from gauged.advice import obstacles
+from gauged.advice.adviser import Advice, Counsel, Waiting, Withheld
+from gauged.advice.changes.measure import Marker
+from gauged.core import words
+from gauged.core.findings import Finding
+from gauged.core.words import count, short
+from gauged.index.queries.ever_used import AMBIGUOUS
+from gauged.report.terminal import Page
+
+METHOD = (
+    "Advice is given only on what has no use by any route in all history, apart from skills that "
+    "are only ever typed. Chances are the fresh sessions of one mode that were offered it in the "
+    f"last {gauge.RECENT_DAYS} days. The bound is the top of a 95% Wilson interval. Characters "
+    "are exact, and tokens are estimates."
+)
+DENY_WARNING = (
+    "This reaches open sessions at once: they lose what is denied, and as their tools change, "
+    "each can rewrite its whole prompt cache at the cache-write price."
+)
+UNSEEN_WARNING = (
+    "This applies to every project. gauged does not see use in what is excluded or forgotten, "
+    "so check that you do not use it there."
+)
+UNDO_WARNING = "Open sessions get their tools back, and each can rewrite its whole prompt cache."
+_SHOWN = 8
+_NOUNS = {"skill": "skill", "agent": "agent", "mcp_server": "MCP server", "plugin": "plugin"}
+# For each action: what is advised, what was then done, and what it means for the user.
+_ACTIONS = {
+    gauge.HIDE_SKILLS: (
+        "Hide {} never used",
+        "hid {}",
+        "They leave the model's listing, and still work if you type them.",
+    ),
+    gauge.HIDE_TYPED: (
+        "Unlist {} that you only type",
+        "unlisted {}",
+        "They leave the model's listing, and go on working when you type them.",
+    ),
+    gauge.HIDE_BUILT_IN: (
+        "Hide {} that the model never used",
+        "hid {}",
+        "They come with Claude Code. They leave the model's listing, and still work when typed.",
+    ),
+    gauge.HIDE_AGENTS: ("Hide {} never used", "hid {}", "Their files stay as they are."),
+    gauge.STOP_SERVER: ("Turn off {}", "turned off {}", "It stays configured, and does not start."),
+    gauge.HIDE_TOOLS: ("Hide the tools of {}", "hid the tools of {}", "The server still runs."),
+    gauge.STOP_PLUGIN: (
+        "Turn off {}",
+        "turned off {}",
+        "It stays installed. A plugin's skills cannot be hidden one by one.",
+    ),
+}
+_WITHHELD = {
+    need.WORKS_UNSEEN: "it has parts that gauged does not know, or whose use leaves no trace",
+    need.RELIED_ON: "a setting, a hook or a text names it, and may need it",
+    need.DEPENDENCY: "another plugin depends on it",
+    need.MODEL_ONLY: "it cannot be typed, so once hidden nobody could run it",
+    obstacles.ASKED_FOR: "the model has asked for it, and was refused",
+    need.UNREADABLE: "gauged cannot read a file that could show a need for it",
+    obstacles.NOT_FOUND: "gauged cannot tell which files define it, so not what it provides",
+    obstacles.UNDER_SKILLS: "it loads as a plugin from a skills folder",
+    obstacles.MANAGED: "managed settings decide about it",
+    AMBIGUOUS: "ambiguous, since a name that was used fits this and something else",
+    gauge.NO_SAVING: "the listing is over its budget, so other descriptions would fill the room",
+    gauge.TOO_OLD: "your version of Claude Code may not heed the setting that would hide it",
+}
+
+
+def headline(advice: Advice) -> str:
+    first = advice.items[0]
+    noun = _noun(advice)
+    is_group = first.kind in ("skill", "agent")
+    subject = count(len(advice.items), noun) if is_group else f"{noun} {first.name}"
+    where = f" in {words.last_part(advice.project)}" if advice.project else ""
+    return _ACTIONS[advice.action][0].format(subject) + where
+
+
+def done(chosen: Sequence[Advice]) -> str:
+    """With no name in it."""
+    return ", ".join(
+        _ACTIONS[advice.action][1].format(count(len(advice.items), _noun(advice)))
+        for advice in chosen
+    )
+
+
+def _noun(advice: Advice) -> str:
+    return (
+        "built-in skill" if advice.action == gauge.HIDE_BUILT_IN else _NOUNS[advice.items[0].kind]
+    )
+
+
+def saving(advice: Advice) -> str:
+    return f"{'about ' * advice.is_rough}{short(advice.saving.tokens)} tokens a boot"
+
+
+def details(advice: Advice) -> list[tuple[str, str]]:
+    """The evidence, the saving and the exact change, each under a label."""
+    several = len(advice.items) > 1
+    typed = sum(item.typed for item in advice.items)
+    mode = f"{advice.mode} " * (advice.mode != "unknown")
+    by_hand = f"Typed {count(typed, 'time')}; the model made " if typed else ""
+    evidence = (
+        f"{by_hand}0 uses in "
+        f"{'at least ' * several}{count(advice.uses.out_of, f'{mode}session')}{' each' * several}: "
+        f"a rate of at most {math.ceil((advice.uses.high or 1) * 1000) / 10}%."
+    )
+    saves = (
+        f"{saving(advice)} ({count(advice.saving.chars, 'character')}), which recent requests "
+        f"carried as {short(advice.carried_tokens)} tokens."
+    )
+    rough = " The listing is over its budget, so cut descriptions will take up some room."
+    lines = [("Evidence", evidence), ("Saves", saves + rough * advice.is_rough)]
+    if advice.items[0].kind in ("skill", "agent"):
+        lines.insert(0, ("Which", ", ".join(item.name for item in advice.items)))
+    lines += [("Change", _change(advice)), ("Then", _ACTIONS[advice.action][2])]
+    return [*lines, ("Warning", DENY_WARNING)] if advice.denies else lines
+
+
+def _change(advice: Advice) -> str:
+    change = advice.change
+    if not change:
+        return "One setting, not shown here."
+    overrides = change.get("skillOverrides")
+    if isinstance(overrides, dict) and len(overrides) > 1:
+        value = json.dumps(next(iter(overrides.values())))
+        return f'In {words.path(advice.file)}, set each to {value} under "skillOverrides".'
+    return f"Add to {words.path(advice.file)}: {json.dumps(change, ensure_ascii=False)}"
+
+
+def needs(waiting: Waiting) -> str:
+    more = [
+        count(waiting.more_sessions, "more session") if waiting.more_sessions else "",
+        count(waiting.more_days, "more day") if waiting.more_days else "",
+    ]
+    return " and ".join(filter(None, more))
+
+
+def remarks(counsel: Counsel, *, everything: bool = False) -> Iterator[str]:
+    """What is not advised on, and why."""
+    if not counsel.sessions:
+        yield "No session's start is on record yet, so there is nothing to advise on."
+    elif not (counsel.rows or counsel.waiting or counsel.withheld):
+        yield (
+            f"Nothing to advise. In {count(counsel.sessions, 'recent session')}, what could be "
+            "hidden was used, costs next to nothing, or is not on record."
+        )
+    for waiting in counsel.waiting:
+        mode = f"{waiting.mode} " * (waiting.mode != "unknown")
+        yield (
+            f"Too early to say: {count(waiting.count, _NOUNS[waiting.kind])} with no use by the "
+            f"model so far, in {count(waiting.sessions, f'{mode}session')} at most. "
+            f"Advice needs {needs(waiting)}."
+        )
+    for withheld in counsel.withheld:
+        yield left_alone(withheld, len(withheld.names) if everything else 3)
+
+
+def left_alone(withheld: Withheld, most: int = 3) -> str:
+    names, causes = withheld.names, list(map(words.path, withheld.causes))
+    reason = _WITHHELD[withheld.reason]
+    if len(set(causes)) > 1:
+        names = [f"{name} ({cause})" for name, cause in zip(names, causes, strict=True)]
+    elif causes:
+        reason += f" ({causes[0]})"
+    lead = "Left alone" if withheld.reason == AMBIGUOUS else "Unused, but left alone"
+    return f"{lead}: {_NOUNS[withheld.kind]} {words.listing(names, most)}; {reason}."
+
+
+def entry(advice: Advice, page: Page) -> Iterator[str]:
+    yield from map(page.bold, page.wrap(f"{advice.number}. {headline(advice)}", 3))
+    for label, said in details(advice):
+        yield f"   {page.dim(label.ljust(10))}" + "\n".join(page.wrap(said, 13))
+
+
+def as_text(counsel: Counsel, findings: list[Finding], page: Page, *, everything: bool) -> str:
+    lines: list[str] = []
+    for finding in findings:
+        lines += [*map(page.bold, page.wrap(words.finding(finding))), ""]
+    rows = counsel.rows if everything else counsel.rows[:_SHOWN]
+    for advice in rows:
+        lines += [*entry(advice, page), ""]
+    if left := len(counsel.rows) - len(rows):
+        lines += [f"And {left:,} smaller. To see them, add --all.", ""]
+    for remark in remarks(counsel, everything=everything):
+        lines += [*page.wrap(remark), ""]
+    if rows:
+        first = rows[0].number
+        lines += [
+            f"See the evidence: gauged why {first}    Make the change: gauged apply {first}",
+            "",
+        ]
+    return "\n".join([*lines, *map(page.dim, page.wrap(METHOD))])
+
+
+def change(marker: Marker) -> str:
+    """What changed. One thing is called by its name."""
+    if len(marker.names) != 1:
+        return marker.what
+    name = words.last_part(marker.names[0])
+    if marker.source != "noticed":
+        return f"{marker.what} ({name})"
+    where = f"{words.last_part(marker.project)}: " if marker.project else ""
+    return f"{where}{name} {marker.what.rpartition(' ')[2]}"
+
+
+def outcome(marker: Marker) -> str:
+    predicted = f"predicted {words.signed(marker.predicted_tokens)}"
+    if marker.measured_tokens is None:
+        return f"{predicted}, not yet measured"
+    return f"{predicted}, measured {words.signed(marker.measured_tokens)}"

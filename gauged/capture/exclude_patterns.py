@@ -1,0 +1,119 @@
+"""The `exclude` patterns, matched however a folder is spelled: by a link, or in another case."""
+
+import fnmatch
+import glob
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from gauged.core.settings import HOME_VARIABLE
+from gauged.harnesses.claude_code import layout
+from gauged.system.projects import project_of
+
+_DRIVE = re.compile(r"[A-Za-z]:/")
+_BEFORE_WILDCARD = re.compile(r"(/[^/*?\[]*)*(?=/|$)")
+
+
+class Exclusions:
+    def __init__(self, typed: Iterable[str]) -> None:
+        self.patterns = sorted({_composed(form) for one in typed for form in _forms(one)})
+        """As today's disk resolves them."""
+        self._answers: dict[str, bool] = {}
+
+    def cover(self, folder: str | None) -> bool:
+        """Is this folder, or the repository that it belongs to, excluded?"""
+        if not (folder and self.patterns):
+            return False
+        if folder not in self._answers:
+            spellings = {folder.replace("\\", "/"), project_of(folder)}
+            spellings |= {os.path.realpath(one) for one in spellings if _is_local(one)}
+            self._answers[folder] = any(map(self._match, spellings))
+        return self._answers[folder]
+
+    def cover_name(self, name: str) -> bool:
+        """For a project that is known only by its folder's name in a `projects` tree.
+
+        The name cannot tell a folder inside the project from a neighbour, so both stay out.
+        """
+        for pattern in self.patterns:
+            parts = re.split(r"([*?])", pattern)
+            wanted = "".join(part if part in "*?" else layout.dashed(part) for part in parts)
+            if len(wanted) >= layout.MAX_FOLDER_NAME:
+                wanted = f"{wanted[: layout.MAX_FOLDER_NAME]}*"
+            fold = str.lower if _ignores_case(pattern) else str
+            if fnmatch.fnmatchcase(fold(f"{name}-"), fold(f"{wanted}-*")):
+                return True
+        return False
+
+    def exist_on_disk(self) -> bool:
+        return any(
+            os.path.exists(pattern) or _found(pattern)
+            for pattern in self.patterns
+            if _is_local(pattern)
+        )
+
+    def _match(self, folder: str) -> bool:
+        folder = _composed(folder)
+        if any(_holds(pattern, folder) for pattern in self.patterns):
+            return True
+        folded = folder.casefold()
+        return any(_holds(p.casefold(), folded) for p in self.patterns) and _ignores_case(folder)
+
+
+def _forms(typed: str) -> list[str]:
+    """A bare name is a folder of that name anywhere. A link stands for where it leads, too."""
+    typed = HOME_VARIABLE.sub(lambda _: os.path.expanduser("~"), typed)
+    pattern = os.path.expanduser(typed.strip()).replace("\\", "/").rstrip("/")
+    if pattern.startswith("*") or _DRIVE.match(f"{pattern}/") or "\0" in pattern:
+        return [pattern]
+    if not pattern.startswith("/"):
+        pattern = pattern.removeprefix("./")
+        return [f"*/{pattern}", *_targets(f"{os.path.expanduser('~')}/{pattern}")]
+    fixed = found[0] if (found := _BEFORE_WILDCARD.match(pattern)) else ""
+    resolved = os.path.realpath(fixed or "/").rstrip("/") + pattern.removeprefix(fixed)
+    return [pattern, resolved or pattern, *_targets(pattern)]
+
+
+def _targets(pattern: str) -> list[str]:
+    """Where the links lead that the pattern matches, or that lie directly in what it names."""
+    named = [*_found(pattern), *glob.glob(f"{glob.escape(pattern)}/*/")]
+    targets = {os.path.realpath(path): path.rstrip("/") for path in named}
+    # A link that leads back up, as to the home folder, does not make all of that excluded.
+    return [
+        real
+        for real, path in targets.items()
+        if not f"{path}/".startswith(f"{real.rstrip('/')}/") and os.path.isdir(real)
+    ]
+
+
+def _found(pattern: str) -> list[str]:
+    return glob.glob(pattern, include_hidden=True)
+
+
+def _holds(pattern: str, folder: str) -> bool:
+    return fnmatch.fnmatchcase(f"{folder}/", f"{pattern}/*") or f"{folder}/".startswith(
+        f"{pattern}/"
+    )
+
+
+def _ignores_case(path: str) -> bool:
+    """Ask the disk, at the nearest folder that exists and has a letter in its name."""
+    if _DRIVE.match(path):
+        return True
+    while _is_local(path) and path.strip("/"):
+        above, name = os.path.split(path)
+        if name.swapcase() != name and os.path.exists(path):
+            swapped = os.path.join(above, name.swapcase())
+            return os.path.exists(swapped) and os.path.samefile(path, swapped)
+        path = above
+    return False
+
+
+def _is_local(path: str) -> bool:
+    return path.startswith("/") and "\0" not in path
+
+
+def _composed(text: str) -> str:
+    """macOS can store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", text)

@@ -1,0 +1,106 @@
+"""Which archived files make up a session, or the whole history, to be restored."""
+
+import contextlib
+import os
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+import xxhash
+
+from gauged.capture import unwanted
+from gauged.core.errors import GaugedError
+from gauged.core.text import clean
+from gauged.evidence.archive import Archive
+from gauged.evidence.catalog import File
+from gauged.evidence.segments import DamagedError
+from gauged.evidence.stores import Stores
+from gauged.harnesses.claude_code import layout, records
+from gauged.index.build.sources import files_with_sessions
+
+
+def files_to_restore(
+    db: sqlite3.Connection,
+    stores: Stores,
+    sessions: list[str],
+    generation: int | None,
+    *,
+    into_one: bool,
+    paths: Collection[str] = (),
+) -> list[File]:
+    """One generation of each, at most the one asked for. `into_one` is for one config folder.
+
+    With no sessions or paths named, all that is Claude Code's. A memory that was deleted from a
+    folder still in use was deleted on purpose, and would change what the agent is told.
+    """
+    archive, present = stores.archive, stores.archive.catalog.signatures()
+    in_use = {os.path.dirname(path) for path in present}
+    foreign = set(unwanted.foreign_files(stores))
+    if missing := [path for path in paths if not archive.catalog.latest(path)]:
+        raise GaugedError(f"The archive holds no file from {clean(missing[0])}.")
+    generations: dict[tuple[str, str | None], list[File]] = defaultdict(list)
+    for file, session in files_with_sessions(db, stores):
+        discarded = (
+            not session and file.path not in present and os.path.dirname(file.path) in in_use
+        )
+        is_named = session in sessions or file.path in paths
+        wanted = is_named if sessions or paths else not (discarded or file in foreign)
+        if wanted and file.generation <= (generation or file.generation):
+            generations[file.path, session].append(file)
+    if not generations:
+        what = "no file of that session: it is known only from hooks" if sessions else "nothing yet"
+        raise GaugedError(f"The archive holds {what}.")
+    copies = defaultdict(list)
+    sizes: Counter[tuple[str | None, str]] = Counter()
+    for (path, session), files in generations.items():
+        file = files[-1] if generation else _fullest(archive, files)
+        # A session's files keep their names when they move to another project's folder.
+        name = path.removeprefix(_folder_of(file) if session else file.tree)
+        tree = stores.trees.place_in(Path("/"), file.tree) if into_one else file.tree
+        copies[tree, session, name].append(file)
+        sizes[session, _folder_of(file)] += file.size + (path in present)
+    chosen = []
+    for (_, session, _), same in copies.items():
+        # Of equal copies, the one where most of the session lies, so that it stays together.
+        ranks = {f: (-f.size, -sizes[session, _folder_of(f)], _folder_of(f)) for f in same}
+        chosen += _distinct(archive, sorted(same, key=ranks.__getitem__))
+    return chosen
+
+
+def _folder_of(file: File) -> str:
+    return f"{file.tree}/{layout.top_folder(file.tree, file.path)}"
+
+
+def _fullest(archive: Archive, generations: list[File]) -> File:
+    """The latest that is neither empty nor a stub of a transcript."""
+    for file in reversed(generations[1:]):
+        try:
+            is_stub = file.path.endswith(".jsonl") and not records.has_message(archive.read(file))
+        except DamagedError:
+            is_stub = False
+        if file.size and not is_stub:
+            return file
+    return generations[0] if generations[0].size else generations[-1]
+
+
+def _distinct(archive: Archive, copies: list[File]) -> list[File]:
+    """The newest first, and none that is only the beginning of an earlier one in `copies`."""
+    kept: list[File] = []
+    for file in copies:
+        if not any(_begins_with(archive, longer, file) for longer in kept):
+            kept.append(file)
+    return sorted(kept, key=lambda one: -one.mtime_ns)
+
+
+def _begins_with(archive: Archive, longer: File, shorter: File) -> bool:
+    def digest(file: File) -> bytes:
+        found, left = xxhash.xxh3_128(), shorter.size
+        for chunk in archive.read(file):
+            found.update(chunk[: max(0, left)])
+            left -= len(chunk)
+        return found.digest()
+
+    with contextlib.suppress(DamagedError):
+        return digest(longer) == digest(shorter)
+    return False

@@ -1,0 +1,148 @@
+"""The one routine that takes in everything new. Commands and the daemon both run it."""
+
+import contextlib
+import functools
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from gauged.capture import collect, discovery, events
+from gauged.capture.exclusions import session_stone
+from gauged.core import clock
+from gauged.core.listener import Listener
+from gauged.evidence.stores import Stores, open_stores
+from gauged.index import store
+from gauged.index.build.indexing import Indexer
+from gauged.index.store import index_version
+from gauged.index.tracking import tracking_of
+from gauged.system import database, locks
+from gauged.system.home import Home
+
+Answer = TypeVar("Answer")
+
+_COLD_AFTER_NS = 30 * 60 * 10**9
+
+
+class Synced(NamedTuple):
+    stores: Stores
+    db: sqlite3.Connection
+    roots: list[Path]
+    """Every config folder that was looked in."""
+    new_events: int
+    checked_files: int
+    read_sessions: int
+    matched_sessions: int
+    unreadable: set[str]
+
+
+def sync(
+    home: Home,
+    roots: Sequence[Path],
+    listener: Listener,
+    then: Callable[[Synced], Answer],
+    *,
+    rebuild: bool = False,
+    discovering: bool = False,
+    expiring: bool = False,
+) -> Answer:
+    """Archive and index all that is new, also under `roots`, and answer `then` from the result.
+
+    With `discovering`, also where this user's other hosts of Claude Code keep history. Only with
+    `expiring` does anything go that the user did not tell gauged to forget.
+    """
+    attempt = functools.partial(_sync, home, roots, listener, then, discovering, expiring)
+    try:
+        return attempt(rebuild)
+    except sqlite3.DatabaseError as error:
+        if not database.is_corruption(error):
+            raise
+    listener.notice("The index was damaged. Rebuilding it from the archive.")
+    return attempt(rebuild=True)
+
+
+def _sync(
+    home: Home,
+    roots: Sequence[Path],
+    listener: Listener,
+    then: Callable[[Synced], Answer],
+    discovering: bool,
+    expiring: bool,
+    rebuild: bool,
+) -> Answer:
+    # Evidence comes first and has locks of its own, so a long indexing never delays it.
+    with open_stores(home) as stores:
+        stores.ledger.remember_roots(root for root in roots if root.is_dir())
+        if discovering:
+            discovery.discover(stores)
+        looked_in = sorted({*roots, *stores.ledger.roots()})
+        new_events = len(events.drain(stores))
+        if stores.archive.notice_loss():
+            _refill(stores, listener)
+        unreadable: set[str] = set()
+        checked_files = collect.collect(stores, listener, unreadable)
+        if expiring or stores.settings.archive.retention_days:
+            stores.archive.note_outdated(clock.now_ms())
+        busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
+        with locks.locked(home.lock("index"), busy):
+            if home.forgetting.exists():
+                from gauged.capture import forget
+
+                forget.purge(stores)
+            # Merging removes segments, so it waits until no one is reading them.
+            stores.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
+            if rebuild:
+                database.remove(home.index)
+            while True:
+                tracking = tracking_of(stores)
+                with contextlib.closing(
+                    store.open_index(home.index, index_version(tracking))
+                ) as db:
+                    indexer = Indexer(db, stores, tracking, listener)
+                    indexer.update()
+                    # A transcript may have named a memory folder that was not known.
+                    if not (
+                        tracking_of(stores) != tracking
+                        or _finished_forgetting(stores, indexer.read)
+                        or (expiring and _expired(db, stores, listener))
+                    ):
+                        done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
+                        # Only now: while indexing, mapped pages would count against memory.
+                        db.execute("PRAGMA mmap_size = 134217728")
+                        return then(Synced(stores, db, looked_in, *done, unreadable))
+                collect.collect(stores, listener)
+
+
+def _refill(stores: Stores, listener: Listener) -> None:
+    from gauged.evidence.verify import verify
+
+    listener.warning(f"{stores.archive.folder} was emptied. Copying again what still has a source.")
+    with locks.locked(stores.home.lock("index")):
+        verify(stores.archive, lambda _: None, repair=True)
+        stores.archive.emptied.unlink(missing_ok=True)
+
+
+def _finished_forgetting(stores: Stores, indexed: set[str]) -> bool:
+    """An earlier release left the side files of a forgotten session in the archive."""
+    if not indexed or stores.ledger.tombstones().isdisjoint(map(session_stone, indexed)):
+        return False
+    from gauged.capture import forget
+
+    forget.purge(stores)
+    return True
+
+
+def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:
+    from gauged.capture import retention
+
+    now_ms = clock.now_ms()
+    retention.note_if_longer(stores)
+    overdue = retention.due(db, stores, now_ms)
+    if overdue is None or overdue.hold:
+        return False
+    retention.expire(stores, overdue, now_ms)
+    listener.notice(f"{overdue.described()}, and now forgotten.")
+    for path in overdue.memories:
+        listener.notice(f"Forgotten: a replaced or deleted text of {path}")
+    return True

@@ -1,0 +1,41 @@
+"""What the archive holds and should not. It is named, and stays until the user forgets it."""
+
+import os
+import sqlite3
+
+from gauged.capture.exclude_patterns import Exclusions
+from gauged.evidence.catalog import File
+from gauged.evidence.stores import Stores
+from gauged.harnesses.claude_code import layout
+from gauged.index import memory_links
+
+
+def foreign_files(stores: Stores) -> list[File]:
+    """What an earlier release copied from a memory folder that the user keeps other things in."""
+    links = memory_links.followed(stores.ledger)
+    return [
+        file
+        for file in stores.trees.memory_files()
+        if not stores.trees.keeps(file.tree, file.path) or _came_by_a_link(file, links)
+    ]
+
+
+def _came_by_a_link(file: File, links: list[tuple[str, str]]) -> bool:
+    """Once the link is gone, the disk no longer says whose folder it was."""
+    return (
+        not layout.is_memory(file.path.removeprefix(file.tree))
+        and not os.path.exists(file.path)
+        and any(
+            file.path.startswith(f"{path}/") and not real.endswith(path.removeprefix(file.tree))
+            for path, real in links
+        )
+    )
+
+
+def excluded_sessions(db: sqlite3.Connection, stores: Stores) -> list[str]:
+    """Those that worked in a folder which is excluded now."""
+    if not stores.settings.archive.exclude:
+        return []
+    cover = Exclusions(stores.settings.archive.exclude).cover
+    worked = db.execute("SELECT name, folder FROM working_folders JOIN sessions USING (session)")
+    return sorted({name for name, folder in worked if cover(folder)})

@@ -1,0 +1,1 @@
+"""What every command uses, also those of `research` and `team`."""

@@ -1,0 +1,82 @@
+"""The user's terminal. Data goes to stdout; progress and warnings go to stderr."""
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+
+from gauged.core.errors import GaugedError
+from gauged.core.listener import Listener
+from gauged.core.output import Table
+from gauged.core.text import printable
+from gauged.report.table import SCHEMA_VERSION, as_csv, as_json, as_text
+from gauged.report.terminal import Page
+
+DEMO = "DEMO, generated data\n\n"
+_WORTH_A_BAR = 20
+
+
+def page() -> Page:
+    if not sys.stdout.isatty():
+        return Page()
+    colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Page(shutil.get_terminal_size().columns, colour)
+
+
+def print_json(**fields: object) -> None:
+    print(as_json({"schema_version": SCHEMA_VERSION, **fields}))
+
+
+def print_table(table: Table, output: str, *, redacted: bool = False, **fields: object) -> None:
+    if output == "json":
+        print_json(**fields, method=table.method, rows=table.rows, **(table.extra or {}))
+    elif output == "csv":
+        rows = (as_csv(table, redacted=True) if redacted else as_csv(table)).split("\r\n")
+        sys.stdout.write("\r\n".join(map(printable, rows) if sys.stdout.isatty() else rows))
+    else:
+        print(as_text(table, page()))
+
+
+def print_diff(lines: list[str]) -> None:
+    styles = {"+": page().added, "-": page().alert}
+    for line in lines:
+        print(styles.get(line[:1], str)("\t".join(map(printable, line.split("\t")))), flush=True)
+
+
+def tell(message: str) -> None:
+    lines = [printable(line) for line in message.split("\n")]
+    if sys.stderr.isatty() and len(lines) == 1:
+        lines = Page(shutil.get_terminal_size().columns).wrap(lines[0])
+    print("\n".join(lines), file=sys.stderr)
+
+
+def confirm(question: str) -> bool:
+    if not sys.stdin.isatty():
+        raise GaugedError(
+            "Nothing was changed: there is no terminal to ask on. To go ahead, add --yes."
+        )
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+class Terminal(Listener):
+    def notice(self, message: str) -> None:
+        tell(message)
+
+    def warning(self, message: str) -> None:
+        tell(f"Warning: {message}")
+
+    @contextlib.contextmanager
+    def progress(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        if total < _WORTH_A_BAR or not sys.stderr.isatty():
+            yield lambda _: None
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+        columns = (f"{label:<10}", BarColumn(), MofNCompleteColumn())
+        remaining = TimeRemainingColumn(elapsed_when_finished=True)
+        with Progress(*columns, remaining, console=Console(stderr=True)) as bar:
+            task = bar.add_task(label, total=total)
+            yield lambda done: bar.advance(task, done)

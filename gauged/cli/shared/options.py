@@ -1,0 +1,98 @@
+"""The options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gauged.core.errors import GaugedError
+from gauged.core.steps import Mode
+from gauged.core.text import clean
+from gauged.core.window import Window, last_days, parse_window
+from gauged.index.scope import Filter
+
+Command = Callable[..., None]
+DATES = "2026-03-14, '14 Mar', yesterday, monday or 30d"
+
+demo = click.option("--demo", is_flag=True, help="Use a generated history, not your own.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+redact = click.option("--redact", is_flag=True, help="Replace names and paths, for sharing.")
+# For commands that never ask, so that a script can pass --yes to any that changes things.
+unasked = click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+config_dirs = click.option(
+    "--config-dir",
+    "folders",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A Claude Code config folder. Can be repeated.",
+)
+mode = click.option(
+    "--mode",
+    type=click.Choice([one.value for one in Mode], case_sensitive=False),
+    help="Only sessions of this mode.",
+)
+
+since = click.option("--since", metavar="DATE", help=f"From this day on: {DATES}.")
+until = click.option("--until", metavar="DATE", help="Up to and including this day.")
+
+_SELECTION = (
+    since,
+    until,
+    click.option("--all", "everything", is_flag=True, help="All history."),
+    click.option("--project", metavar="NAME", help="One project, by name or path."),
+    click.option("--session", metavar="ID", help="One session, by the start of its id."),
+    mode,
+)
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda done, add: add(done), reversed(options), command)
+
+
+def output(*formats: str) -> Callable[[Command], Command]:
+    choice = click.Choice(["text", *formats], case_sensitive=False)
+    return click.option("--format", "output", type=choice, default="text", help="How to print it.")
+
+
+def refuse_both(everything: bool, since: str | None, until: str | None) -> None:
+    if everything and (since is not None or until is not None):
+        raise GaugedError("--all means every date, so it cannot go with --since or --until.")
+
+
+def selection(
+    command: Command, *, is_weekly: Callable[[dict[str, Any]], bool] = lambda _: True
+) -> Command:
+    """Add the options that pick sessions. The command gets them as `wanted`, with `now`.
+
+    `is_weekly` says, from its other arguments, whether it covers a week or all history by default.
+    """
+
+    @functools.wraps(command)
+    def select(
+        since: str | None,
+        until: str | None,
+        everything: bool,
+        project: str | None,
+        session: str | None,
+        mode: str | None,
+        **others: Any,
+    ) -> None:
+        now, dated = datetime.now(UTC), since is not None or until is not None
+        refuse_both(everything, since, until)
+        if dated:
+            window = parse_window(since, until, now)
+        else:
+            window = (
+                last_days(7, now) if is_weekly(others) and not (everything or session) else Window()
+            )
+        names = (project and clean(project), session and clean(session))
+        command(wanted=Filter(window, *names, Mode(mode) if mode else None), now=now, **others)
+
+    return together(*_SELECTION)(select)
+
+
+selection_of_all = functools.partial(selection, is_weekly=lambda _: False)

@@ -1,0 +1,48 @@
+"""Which history a question is put to: the user's, or a generated one."""
+
+import contextlib
+import functools
+import tempfile
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+from gauged.capture.sync import Answer, Synced, sync
+from gauged.cli.shared.console import Terminal
+from gauged.core.listener import Listener
+from gauged.harnesses.claude_code import layout
+from gauged.system.home import Home
+
+
+class Asker(Protocol):
+    def __call__(self, question: Callable[[Synced], Answer], /) -> Answer: ...
+
+
+@contextlib.contextmanager
+def history(*, demo: bool) -> Iterator[Asker]:
+    """What to put questions to. Each one syncs first."""
+    if not demo:
+        roots = [layout.current_root()]
+        yield functools.partial(sync, Home.locate(), roots, Terminal(), discovering=True)
+        return
+    from gauged.demo.history import write_history
+
+    with tempfile.TemporaryDirectory(prefix="gauged-demo-") as folder:
+        root = Path(folder).resolve() / "claude"
+        write_history(root, datetime.now(UTC))
+        yield functools.partial(sync, Home(root.with_name("gauged")), [root], Listener())
+
+
+def ask(
+    question: Callable[[Synced], Answer], *, demo: bool = False, shows_findings: bool = False
+) -> Answer:
+    """Mistakes in the config are warned of, unless the answer `shows_findings`, which has them."""
+
+    def warn_and_answer(synced: Synced) -> Answer:
+        for cause in [] if shows_findings else synced.stores.config_mistakes:
+            Terminal().warning(f"Part of {synced.stores.home.config} is ignored: {cause}.")
+        return question(synced)
+
+    with history(demo=demo) as asker:
+        return asker(warn_and_answer)

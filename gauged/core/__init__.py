@@ -1,0 +1,1 @@
+"""What every package shares: steps, items, rates, time, text, tokens, settings and errors."""

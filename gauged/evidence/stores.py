@@ -1,0 +1,40 @@
+"""The evidence of one data folder, opened."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gauged.core import config_file
+from gauged.core.settings import Settings
+from gauged.evidence.archive import Archive
+from gauged.evidence.ledger import Ledger
+from gauged.evidence.trees import Trees
+from gauged.system import database, locks
+from gauged.system.home import Home
+
+
+class Stores(NamedTuple):
+    home: Home
+    settings: Settings
+    ledger: Ledger
+    archive: Archive
+    trees: Trees
+    config_mistakes: list[str]
+
+
+@contextlib.contextmanager
+def open_stores(home: Home) -> Iterator[Stores]:
+    """If a database proves damaged, a ledger is refused and a catalog is dropped, to be remade."""
+    home.prepare()
+    settings, mistakes = config_file.load(home.config)
+    with contextlib.closing(Ledger(home)) as ledger, contextlib.closing(Archive(home)) as archive:
+        try:
+            yield Stores(home, settings, ledger, archive, Trees(ledger, archive.catalog), mistakes)
+        except sqlite3.DatabaseError as error:
+            if database.is_corruption(error):
+                ledger.check()
+                if not database.is_whole(archive.catalog.db):
+                    with locks.locked(home.lock("archive")):
+                        database.remove(home.catalog)
+            raise

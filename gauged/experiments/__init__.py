@@ -1,1 +1,0 @@
-"""Opt-in experiments, which can show a benefit where counting cannot."""

@@ -1,1 +1,0 @@
-"""Search against an index, run on the user's own documents."""

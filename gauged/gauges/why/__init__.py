@@ -1,0 +1,1 @@
+"""`gauged why`: one item's history, and the transcript lines behind each figure."""

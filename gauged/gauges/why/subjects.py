@@ -1,0 +1,73 @@
+"""Which thing does the user mean by a name, a path, or a part of either?"""
+
+import os
+from typing import NamedTuple
+
+from gauged.core import items
+from gauged.core.steps import INSTRUCTION_KINDS, Kind
+from gauged.gauges.use import UseRow
+from gauged.harnesses.claude_code import listings
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.scope import choose
+from gauged.index.tracking import tracking_of
+from gauged.system import paths
+
+_FILES = (*INSTRUCTION_KINDS, Kind.MEMORY, Kind.FILE)
+_NAMED = (Kind.HOOK, Kind.SYSTEM_PROMPT, Kind.REMINDER, Kind.FRAMING)
+
+
+class Subject(NamedTuple):
+    kind: str
+    name: str
+    path: str | None = None
+
+    @property
+    def label(self) -> str:
+        return label_of(*self)
+
+
+def label_of(kind: str, name: str, path: str | None) -> str:
+    """The spelling that fits exactly one thing."""
+    if kind == Kind.MCP_INSTRUCTIONS:
+        return f"mcp_server:{items.server_id(name)}"
+    if path and kind in _FILES:
+        return path
+    return f"{Kind.SKILL if kind == Kind.SKILL_BODY else kind}:{name}"
+
+
+def find_subject(holdings: Holdings, uses: list[UseRow], texts: MemoryTexts, typed: str) -> Subject:
+    rows = holdings.scope.rows
+    read = [path for (path,) in rows("SELECT DISTINCT path FROM reads WHERE path NOT NULL")]
+    loaded = [
+        Subject(kind, name, path if kind in _FILES else None)
+        for kind, name, path in rows("SELECT DISTINCT kind, name, path FROM items")
+        if kind in (*_FILES, *_NAMED)
+    ]
+    memories = [
+        Subject(Kind.MEMORY_INDEX if m.is_index else Kind.MEMORY, os.path.basename(m.path), m.path)
+        for m in texts.by_path.values()
+    ]
+    # A file that was mentioned once and is an instruction too is the instruction.
+    loaded.sort(key=lambda subject: subject.kind != Kind.FILE)
+    known = {s.label: s for s in (*loaded, *memories, *(Subject(r.kind, r.name) for r in uses))}
+    others = {p: Subject(Kind.FILE, os.path.basename(p), p) for p in read if p not in known}
+    short = {
+        f"{os.path.basename(texts.project_of(os.path.dirname(s.label)) or '')}/{s.name}": s.label
+        for s in memories
+    }
+    path, folded = os.path.abspath(os.path.expanduser(typed)), typed.casefold()
+    skill = f"{Kind.SKILL}:{listings.skill_at(path)}"
+    names = {typed, typed.removeprefix("/"), items.server_id(typed), f"{typed}.md"}
+    every = known | others
+    linked = tracking_of(holdings.stores).subjects(None).name_of(path)
+    on_windows = paths.identity(typed) if paths.is_windows(typed) else None
+    tiers = [
+        [label for label in (typed, skill, path, short.get(typed, "")) if label in every][:1],
+        [label for label in every if label == linked or paths.identity(label) == on_windows][:1],
+        [label for label, subject in known.items() if subject.name in names],
+        [label for label in known if label.casefold().endswith((f"/{folded}", f":{folded}"))],
+        [label for label in others if label.endswith(f"/{typed}")],
+        [label for label in known if folded in label.casefold()],
+    ]
+    return every[choose("item", typed, list(map(sorted, tiers)), "gauged show boot --all")]

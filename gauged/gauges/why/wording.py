@@ -1,0 +1,129 @@
+"""The answer of `gauged why`, in words."""
+
+from collections.abc import Iterator
+
+from gauged.advice import numbering, wording
+from gauged.advice.adviser import Adviser, recent_starts
+from gauged.core import words
+from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
+from gauged.core.text import printable
+from gauged.gauges.why.inquiry import Figure, Inquiry, Why
+from gauged.index.queries.boots import Holdings
+from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
+from gauged.index.queries.trail import Line
+from gauged.index.scope import Filter, Scope
+from gauged.report.terminal import Page
+
+REUSE_METHOD = (
+    "Eight words or more that stand in this item and no other, in what a later session wrote. "
+    "A paraphrase is missed, and reuse is not benefit."
+)
+_EVENTS = 10
+_WHERE = {"archive": ", now only in the archive", "hooks": ", from a hook's event or snapshot"}
+_USE = {
+    COUNTED: "Used: Claude Code has counted a use, though no transcript here shows one.",
+    AMBIGUOUS: "Whether it was used is ambiguous: a name that was used fits something else too.",
+}
+_ADVISED = (Kind.SKILL, Kind.AGENT, Kind.MCP_TOOL, SERVER, PLUGIN)
+_INDEX = {
+    "listed": "The index lists it.",
+    "cut": "The index lists it below the cut, where the model never sees it.",
+    "orphan": "The index does not list it.",
+}
+
+
+def ask(holdings: Holdings, typed: str, now_ms: int, most: int) -> Why:
+    """A number is a line of advice that has been shown."""
+    if not (typed.isascii() and typed.isdigit() and len(typed) < 6):
+        why = Inquiry(holdings, now_ms, most).about(typed)
+        if why.kind in _ADVISED:
+            why.withheld = Adviser(holdings, recent_starts(holdings)).withheld((why.kind, why.name))
+        return why
+    adviser, number = Adviser(holdings, recent_starts(holdings)), int(typed)
+    row, _ = numbering.find(
+        adviser, numbering.recall(holdings.stores.home, adviser, number), number
+    )
+    judged = Scope(holdings.db, Filter(mode=Mode(row.mode)))
+    return Inquiry(Holdings(judged, holdings.stores), now_ms, most).behind(row)
+
+
+def title(why: Why) -> str:
+    kind = why.kind.replace("_", " ").replace("mcp", "MCP")
+    return f"{kind[0].upper()}{kind[1:]} {why.name}"
+
+
+def summary(why: Why) -> Iterator[str]:
+    if why.path:
+        yield words.path(why.path)
+    if why.tokens is not None and why.carried:
+        yield (
+            f"{words.count(why.tokens, 'token')} when last loaded, an estimate. Times the requests "
+            f"that carried it: {words.cost(why.carried)}."
+        )
+    if why.evidence in _USE:
+        yield _USE[why.evidence]
+    if why.withheld:
+        yield wording.left_alone(why.withheld)
+    if memory := why.memory:
+        deleted = " The file has been deleted." * (memory.exists is False)
+        later = words.count(memory.later_sessions, "later session")
+        index = _INDEX.get(memory.index or "", "")
+        yield f"Status: {memory.status}, after {later} that could have used it. {index}{deleted}"
+        yield f"{words.count(memory.returns, 'return')}: sessions that read it or reused its words."
+        if memory.exists is None:
+            yield "Its folder was never seen, so whether it still exists or is listed is unknown."
+
+
+def value(figure: Figure) -> str:
+    return words.number(figure.value) + f" of {words.number(figure.out_of)}" * bool(figure.out_of)
+
+
+def where(line: Line) -> str:
+    at = f"{words.minute(line.at)}, " if line.at else ""
+    return f"{at}session {line.session[:8]}{_WHERE.get(line.evidence, '')}"
+
+
+def source(line: Line) -> str:
+    return f"{words.path(line.file)}:{line.line}" if line.file else ""
+
+
+def as_text(why: Why, page: Page) -> str:
+    lines: list[str] = []
+    if why.advice:
+        lines += [*wording.entry(why.advice, page), ""]
+    lines += map(page.bold, page.wrap(title(why)))
+    lines += [line for said in summary(why) for line in page.wrap(said)]
+    if why.history:
+        lines += ["", page.label("History")]
+        if earlier := why.history[:-_EVENTS]:
+            lines.append(f"  ({len(earlier):,} earlier, in --format json)")
+        for event in why.history[-_EVENTS:]:
+            session = f", session {event.session[:8]}" if event.session else ""
+            lines += _block(page, f"{words.minute(event.at)}  {event.what}{session}", 2)
+    for figure in why.figures:
+        lines += ["", page.label(f"{figure.name}: {value(figure)}")]
+        lines += map(page.dim, _block(page, figure.method, 2))
+        lines += [text for line in figure.lines for text in _line(page, line)]
+        if figure.lines and (more := (figure.value or 0) - len(figure.lines)) > 0:
+            lines.append(page.dim(f"  And {more:,} earlier. For more, add --lines N."))
+    if why.reuse:
+        lines += ["", page.label("Reuse"), *map(page.dim, _block(page, REUSE_METHOD, 2))]
+    for echo in why.reuse:
+        lines += _block(page, f"{where(echo.echo)}: in a {echo.where}, by {echo.channel}", 2)
+        for label, said in (("passage", echo.passage), ("echo", echo.echo.says or "?")):
+            lines.append(f"    {label:<9}" + "\n".join(page.wrap(said, 13)))
+        lines.append(page.dim(f"    {printable(source(echo.echo))}"))
+    return "\n".join(lines)
+
+
+def _line(page: Page, line: Line) -> list[str]:
+    said = _block(page, line.says or "", 4)
+    return [
+        *_block(page, where(line), 2),
+        *said,
+        *[page.dim(f"    {printable(source(line))}")] * bool(line.file),
+    ]
+
+
+def _block(page: Page, text: str, indent: int) -> list[str]:
+    return [" " * indent + line for line in page.indented(indent).wrap(text)]

@@ -1,0 +1,7 @@
+"""Claude Code's hooks."""
+
+from gauged.harnesses.hooks import Hooks
+
+
+class ClaudeHooks(Hooks):
+    pass

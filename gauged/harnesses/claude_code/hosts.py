@@ -1,0 +1,114 @@
+"""Where Claude Code, and the programs that run it, keep history beside the usual config folder."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gauged.harnesses.claude_code import layout
+from gauged.harnesses.claude_code.settings_file import peek
+
+_DESKTOP_DATA = (
+    "Library/Application Support",
+    ".config",
+    "AppData/Roaming",
+    "AppData/Local",
+    "AppData/Local/Packages/Claude_*/LocalCache/Roaming",
+    "AppData/Local/Packages/Claude_*/LocalCache/Local",
+)
+_DESKTOP_APPS = ("Claude", "Claude-3p")
+_TASK_FOLDERS = ("local-agent-mode-sessions", "claude-code-sessions")
+# Under an organisation and an account. Claude Desktop gives each task a config folder of its own.
+_TASKS = ("*/*/*/.claude", "*/*/agent/*/.claude")
+_XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
+_IN_PROFILE = re.compile(r"/.+?/Users/[^/]+(?=/)")
+_PROFILE_ON_PATH = re.compile(r"(?:^|:)(/[^:]*?/Users/[^/:]+)/AppData/")
+
+
+def own_roots(known: Iterable[Path]) -> list[Path]:
+    """Config folders that a program chose for this user: Cowork's, Xcode's and the XDG one.
+
+    A Windows profile counts as the user's once one of the `known` config folders lies in it.
+    """
+    known = list(known)
+    profiles = {found[0] for root in known if (found := _IN_PROFILE.match(str(root)))}
+    home = glob.escape(os.path.expanduser("~"))
+    patterns = [f"{home}/{_XCODE}", f"{home}/.config/claude"]
+    for profile in (home, *map(glob.escape, profiles)):
+        patterns += _task_patterns(f"{profile}/{data}" for data in _DESKTOP_DATA)
+    if xdg := glob.escape(os.environ.get("XDG_CONFIG_HOME", "")):
+        patterns += [f"{xdg}/claude", *_task_patterns([xdg])]
+    return _with_history(patterns, known)
+
+
+def other_roots(known: Iterable[Path]) -> list[Path]:
+    """Config folders that a person chose, and may keep apart on purpose, as in `~/.claude-work`."""
+    home = glob.escape(os.path.expanduser("~"))
+    return _with_history([f"{home}/.claude*", f"{home}/.config/claude?*"], known)
+
+
+def windows_roots(known: Iterable[Path]) -> list[Path]:
+    """From WSL, the config folders on the Windows side."""
+    patterns = []
+    for profile in map(glob.escape, _windows_profiles()):
+        patterns.append(f"{profile}/.claude")
+        patterns += _task_patterns(f"{profile}/{data}" for data in _DESKTOP_DATA)
+    return _with_history(patterns, known)
+
+
+def is_task(root: Path) -> bool:
+    """A task of Claude Desktop's. It reads none of the user's settings, so no hook runs in it."""
+    return _tasks_folder(root) is not None
+
+
+def places(roots: Iterable[Path]) -> list[str]:
+    """For naming config folders to a person: all of Claude Desktop's tasks are one place."""
+    return list(dict.fromkeys(str(_tasks_folder(root) or root) for root in roots))
+
+
+def task_record(root: Path) -> Path:
+    """Claude Desktop's own file about a task."""
+    return root.parent.with_name(f"{root.parent.name}.json")
+
+
+def folders_opened_in(root: Path) -> list[str]:
+    """The user's folders that a task worked on. Its records name only those of its sandbox."""
+    folders = peek(task_record(root)).get("userSelectedFolders") if is_task(root) else None
+    return [one for one in folders if isinstance(one, str)] if isinstance(folders, list) else []
+
+
+def _tasks_folder(root: Path) -> Path | None:
+    return next((folder for folder in root.parents if folder.name in _TASK_FOLDERS), None)
+
+
+def _task_patterns(data_folders: Iterable[str]) -> Iterator[str]:
+    for data in data_folders:
+        for app in (found for name in _DESKTOP_APPS for found in glob.glob(f"{data}/{name}")):
+            for folder in _TASK_FOLDERS:
+                yield from (f"{glob.escape(app)}/{folder}/{task}" for task in _TASKS)
+
+
+def _with_history(patterns: Iterable[str], known: Iterable[Path]) -> list[Path]:
+    """The folders that fit, are not known, and hold a transcript."""
+    known = set(known)
+    found = {Path(folder) for pattern in patterns for folder in glob.glob(pattern)} - known
+    roots = {
+        layout.as_root(root)
+        for root in found
+        if next(glob.iglob(f"{glob.escape(layout.tree_of(root))}/*/*.jsonl"), None)
+    } - known
+    if not roots:
+        return []
+    # Several config folders can share one history, through a link.
+    seen = {os.path.realpath(layout.tree_of(root)) for root in known}
+    by_tree = {os.path.realpath(layout.tree_of(root)): root for root in sorted(roots, reverse=True)}
+    return sorted(root for tree, root in by_tree.items() if tree not in seen)
+
+
+def _windows_profiles() -> list[str]:
+    """WSL puts the Windows user's folders on the path, unless it was told not to."""
+    if not (os.environ.get("WSL_DISTRO_NAME") or os.environ.get("WSL_INTEROP")):
+        return []
+    on_path = _PROFILE_ON_PATH.findall(os.environ.get("PATH", ""))
+    return sorted(set(on_path or glob.glob("/mnt/c/Users/*")))

@@ -1,0 +1,80 @@
+"""The settings files that apply to a session, and what in them stops a user's hooks."""
+
+import glob
+import os
+from typing import NamedTuple
+
+from gauged.harnesses.claude_code.settings_file import Settings, peek
+from gauged.system.projects import repository_of
+
+MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+# The commonest keys, not all of them.
+_TYPES: dict[str, type] = {
+    **dict.fromkeys(("model", "outputStyle", "autoMemoryDirectory", "apiKeyHelper"), str),
+    **dict.fromkeys(("env", "permissions", "statusLine", "enabledPlugins", "sandbox"), dict),
+    **dict.fromkeys(("disableAllHooks", "autoMemoryEnabled", "includeCoAuthoredBy"), bool),
+    "claudeMdExcludes": list,
+}
+
+
+class Layer(NamedTuple):
+    scope: str
+    """`user`, `project`, `local` or `managed`."""
+    path: str
+    settings: Settings
+
+
+def of_session(root: str, cwd: str | None, *, from_repository: bool = True) -> list[Layer]:
+    """The last outranks the others. Older versions read no file at the repository's root."""
+    paths = [("user", f"{root}/settings.json")]
+    if cwd and cwd.startswith("/"):
+        paths.append(("project", f"{cwd}/.claude/settings.json"))
+        repository = repository_of(cwd) if from_repository else None
+        for folder in dict.fromkeys((cwd, repository or cwd)):
+            paths.append(("local", f"{folder}/.claude/settings.local.json"))
+    for folder in MANAGED_FOLDERS:
+        drop_ins = sorted(glob.glob(f"{glob.escape(folder)}/managed-settings.d/*.json"))
+        paths += [("managed", path) for path in (f"{folder}/managed-settings.json", *drop_ins)]
+    # An organisation's settings, as Claude Code last fetched them.
+    paths.append(("managed", f"{root}/remote-settings.json"))
+    return [Layer(scope, path, peek(path)) for scope, path in paths]
+
+
+def deciding(layers: list[Layer], key: str) -> Layer | None:
+    """The layer whose value for the key is the one in force."""
+    return next((layer for layer in reversed(layers) if key in layer.settings), None)
+
+
+def hook_blocker(layers: list[Layer]) -> tuple[str, Layer] | None:
+    """The key that keeps the hooks in the user's settings from running, and who sets it."""
+    managed = [layer for layer in layers if layer.scope == "managed"]
+    for key, among in (
+        ("allowManagedHooksOnly", managed),
+        ("strictPluginOnlyCustomization", managed),
+        ("disableAllHooks", layers),
+    ):
+        if layer := deciding(among, key):
+            value = layer.settings[key]
+            if value is True or (isinstance(value, list) and "hooks" in value):
+                return key, layer
+    return None
+
+
+def invalid_key(settings: Settings) -> str | None:
+    """One whose value can make Claude Code skip the whole file."""
+    days = settings.get("cleanupPeriodDays", 1)
+    if type(days) not in (int, float) or days < 1 or days % 1:
+        return "cleanupPeriodDays"
+    wrong = (k for k, kind in _TYPES.items() if k in settings and not isinstance(settings[k], kind))
+    return next(wrong, None)
+
+
+def memory_folder(layers: list[Layer]) -> str | None:
+    """The one that `autoMemoryDirectory` names, unless it is too wide to archive."""
+    layer = deciding(layers, "autoMemoryDirectory")
+    typed = layer and layer.settings["autoMemoryDirectory"]
+    if not isinstance(typed, str) or "\0" in typed:
+        return None
+    folder = os.path.normpath(os.path.expanduser(typed))
+    is_too_wide = folder.count("/") < 2 or folder == os.path.expanduser("~")
+    return folder if folder.startswith("/") and not is_too_wide else None

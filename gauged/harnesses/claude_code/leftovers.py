@@ -1,0 +1,72 @@
+"""What Claude Code keeps of a session outside its `projects` tree."""
+
+import contextlib
+import glob
+import mmap
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gauged.harnesses.claude_code import hosts, layout
+from gauged.parsing import json_lines
+
+# Folders of code and of the user's own making. No session's text is put there.
+_NOT_SESSION_DATA = ("projects", "plugins", "skills", "local")
+_SLUG = re.compile(rb'"slug": ?"([\w-]{1,200})"')
+_PROMPT = msgspec.json.Decoder(dict[str, Any])
+
+
+def of_sessions(
+    root: Path, sessions: Collection[str], cwds: Collection[str], transcripts: Iterable[str]
+) -> list[str]:
+    """The files and folders that hold something of these sessions, which ran in `cwds`."""
+    found = [*_named_after(root, sessions), *_prompts(root, sessions, cwds)]
+    if (root / "plans").is_dir():
+        for slug in set(filter(None, map(_slug_in, transcripts))):
+            found += glob.glob(f"{glob.escape(str(root))}/plans/{slug}*.md")
+    if hosts.is_task(root):
+        found += [str(root.parent), str(hosts.task_record(root))]
+    return sorted(filter(os.path.exists, set(found)))
+
+
+def _named_after(root: Path, sessions: Collection[str]) -> Iterator[str]:
+    """Rewind checkpoints, tasks, uploads, debug logs and whatever a later version adds."""
+    for folder, folders, names in os.walk(root):
+        is_top = folder == str(root)
+        ours = {
+            name
+            for name in (*folders, *names)
+            if any(one in sessions for one in (name, *layout.SESSION_ID.findall(name)))
+        }
+        yield from (f"{folder}/{name}" for name in ours)
+        is_deep = len(Path(folder).relative_to(root).parts) >= 2
+        skipped = {*ours, *(_NOT_SESSION_DATA if is_top else ())}
+        folders[:] = [] if is_deep else [name for name in folders if name not in skipped]
+
+
+def _prompts(root: Path, sessions: Collection[str], cwds: Collection[str]) -> Iterator[str]:
+    """The history of prompts, and the long pastes that its entries point to."""
+    with contextlib.suppress(OSError), open(root / "history.jsonl", "rb") as history:
+        for line in history:
+            entry = json_lines.decode(_PROMPT, line) or {}
+            # Older versions name only the folder.
+            session, cwd = entry.get("sessionId"), entry.get("project")
+            if str(session) in sessions if session else str(cwd) in cwds:
+                yield str(root / "history.jsonl")
+                for digest in re.findall(rb'"contentHash": ?"(\w+)"', line):
+                    yield f"{root}/paste-cache/{digest.decode()}.txt"
+
+
+def _slug_in(transcript: str) -> str | None:
+    """The name of a session's plans."""
+    with (
+        contextlib.suppress(OSError, ValueError),
+        open(transcript, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return next((slug.decode() for slug in _SLUG.findall(data)), None)
+    return None

@@ -1,0 +1,86 @@
+"""The catalogs that a context is given: skills, agents, tools and MCP servers."""
+
+import re
+
+from gauged.core.steps import Action, Call, Item, Kind
+
+# Without the listing's own names, a line of a description could pass for an entry.
+_ENTRY = re.compile(r"- ([^\s:]+(?::[^\s:]+)*)(?:: |:?$)")
+_SKILL_FILE = re.compile(
+    r"/skills/(?P<skill>[^/]+)/SKILL\.md$|claude/commands/(?P<command>.+)\.md$"
+)
+_IN_SKILL = re.compile(
+    r"(?:/plugins/(?:cache|marketplaces)/.{1,300}|\.claude[^/]{0,50})/skills/\w[\w.:-]*/(?=.)"
+)
+_PLUGIN_FOLDER = re.compile(r"/plugins/(?:cache/[^/]+|marketplaces/[^/]+/plugins)/([^/]+)/")
+_REFUSED = re.compile(
+    r"(?:<tool_use_error>)?(?:Error: )?(?:Unknown skill: |No such tool available: mcp__"
+    r"|Skill .{1,200}(?:disabled for model invocation|disable-model-invocation)"
+    r"|Skill execution blocked by permission rules|Agent type .{1,200} has been denied by)"
+)
+
+
+def skill_items(listing: str, names: list[str] | None) -> list[Item]:
+    """Cut a listing into its entries, which can span lines or be a bare name."""
+    entries: dict[str, list[str]] = {}
+    waiting = dict.fromkeys(names or ())
+    current: list[str] = []
+    for line in listing.split("\n"):
+        name = _name_in(line, waiting if names else None)
+        if name and name not in entries:
+            current = entries[name] = []
+            waiting.pop(name, None)
+        current.append(line)
+    texts = {name: "\n".join(lines) for name, lines in entries.items()}
+    return [
+        Item(
+            Kind.SKILL, name, text, form="name_only" if text.rstrip(": \n") == f"- {name}" else None
+        )
+        for name, text in texts.items()
+    ]
+
+
+def _name_in(line: str, names: dict[str, None] | None) -> str | None:
+    if names is None:
+        found = _ENTRY.match(line)
+        return found[1] if found else None
+    if not line.startswith("- "):
+        return None
+    head = line[2:].partition(": ")[0].rstrip(":")
+    return next((name for name in (head, head.partition(" (")[0]) if name in names), None)
+
+
+def agent_item(name: str, line: str, built_in: list[str] | None) -> Item:
+    if built_in and name in built_in:
+        return Item(Kind.AGENT, name, line, origin="built-in")
+    plugin = name.partition(":")[0] if ":" in name else None
+    return Item(Kind.AGENT, name, line, origin=plugin and "plugin", owner=plugin)
+
+
+def skill_at(path: str) -> str | None:
+    """The skill whose file this is."""
+    found = _SKILL_FILE.search(path)
+    if not found:
+        return None
+    plugin = _PLUGIN_FOLDER.search(path)
+    name = found["skill"] or found["command"].replace("/", ":")
+    return f"{plugin[1]}:{name}" if plugin else name
+
+
+def skill_holding(path: str) -> str | None:
+    """The skill that this file is or comes with, as a reference or a script does."""
+    folder = _IN_SKILL.search(path) if "/skills/" in path else None
+    return skill_at(f"{folder[0]}SKILL.md" if folder else path)
+
+
+def called(call: Call) -> tuple[Kind, str] | None:
+    """The skill or agent that a call asks for. A saved workflow is listed as a skill."""
+    if call.target and call.action in (Action.SKILL, Action.DELEGATE):
+        return Kind.SKILL if call.action is Action.SKILL else Kind.AGENT, call.target
+    name = call.arguments.get("name") if call.tool == "Workflow" else None
+    return (Kind.SKILL, name) if name and isinstance(name, str) else None
+
+
+def is_refusal(result: str) -> bool:
+    """The skill, agent or MCP tool is unknown or switched off, so nothing ran."""
+    return bool(_REFUSED.match(result))

@@ -1,0 +1,100 @@
+"""Does a setting or a text name a skill, an agent, an MCP server or a plugin?"""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gauged.core import items
+from gauged.harnesses.claude_code.tools import strings_in
+
+_WORD = re.compile(r"[\w-]+(?:[:.][\w-]+)*")
+_NOUN = r"(?:skill|(?:sub-?)?agent|command|plugin|mcp|server)s?"
+_MARKS = r"""[`*_"']*"""
+_QUOTED = re.compile(r"`/?([\w:-]+)` (?:skill|agent|subagent|command)")
+
+
+class Text:
+    """Something that may call for an item. In `is_data`, such as a hook, every word counts."""
+
+    def __init__(
+        self,
+        where: str,
+        text: str,
+        *,
+        is_data: bool = False,
+        server: str | None = None,
+        place: Path | str | None = None,
+    ) -> None:
+        self.where, self.server = where, server
+        """Its path or name, and the MCP server that it comes from, if any."""
+        self.place = place
+        """The folder whose sessions it reaches. None if it may reach all."""
+        self.folded, self._is_data = text.casefold(), is_data
+
+    @functools.cached_property
+    def words(self) -> set[str]:
+        """Most of what lies between spaces is a word already, and the rest recurs."""
+        found = set(self.folded.split())
+        mixed = list(itertools.filterfalse(str.isalnum, found))
+        found.update(itertools.chain.from_iterable(map(_words_in, mixed)))
+        return found
+
+    def has_word(self, word: str) -> bool:
+        """In prose, a plain word counts only if it is marked as a name."""
+        if word not in self.words:
+            return False
+        return self._is_data or not word.isalpha() or self._marks(word)
+
+    def _marks(self, word: str) -> bool:
+        """A mark never spans lines, and most lines do not have the word."""
+        lines = [line for line in self.folded.split("\n") if word in line]
+        return bool(_marked(word).search("\n".join(lines)))
+
+    def names_server(self, server: str) -> bool:
+        """`server` is spelled as in tool names, where `claude.ai Slack` is `claude_ai_Slack`."""
+        server = server.casefold()
+        if self.has_word(f"mcp__{server}") or self.has_word(server):
+            return True
+        if "_" not in server:
+            return False
+        spelled = re.escape(server).replace("_", r"[\W_]")
+        return bool(re.search(spelled, self.folded))
+
+
+def naming(name: str, texts: Iterable[Text]) -> Iterator[Text]:
+    name = name.casefold()
+    if not _WORD.fullmatch(name):
+        return (text for text in texts if name in text.folded)
+    return (text for text in texts if name in text.words and text.has_word(name))
+
+
+def of_data(where: str, value: object, place: Path | None = None) -> Text:
+    return Text(where, "\n".join(strings_in(value)), is_data=True, place=place)
+
+
+def of_harness(where: str, texts: Iterable[str]) -> Text:
+    """The system prompt and the built-in tools always quote a name."""
+    return of_data(where, [name for text in texts for name in _QUOTED.findall(text)])
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _words_in(token: str) -> tuple[str, ...]:
+    """With the server of `mcp__NAME__tool`, and both ends of `kit:audit`."""
+    words = _WORD.findall(token)
+    for word in [word for word in words if not word.isalnum()]:
+        words += word.strip("_"), word.removeprefix("agent-")
+        if server := items.server_of(word):
+            words.append(f"mcp__{server}")
+        elif ":" in word:
+            words += *word.split(":"), items.server_id(word)
+    return tuple(words)
+
+
+def _marked(name: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"(?<![\w-]){_MARKS}{name}{_MARKS} {_NOUN}\b"
+        rf"""|(?:{_NOUN}|agent_?type)["']?[:=( ] ?{_MARKS}{name}\b"""
+        rf"|(?<![\w/.])(?:[`/@]+|\*\*)(?:agent-)?{name}\b|\w:{name}\b|\b{name}:\w"
+    )

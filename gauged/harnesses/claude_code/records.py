@@ -1,0 +1,214 @@
+"""The fields of a transcript record that gauged reads. The rest is skipped, never decoded."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from gauged.core.text import key_of
+from gauged.parsing import json_lines
+
+Count = Annotated[int, Meta(ge=0, le=1 << 40)] | None
+ABSENT = Raw()
+
+
+class CacheSplit(Struct):
+    ephemeral_5m_input_tokens: Count = None
+    ephemeral_1h_input_tokens: Count = None
+
+
+class ServerTools(Struct):
+    web_search_requests: Count = None
+
+
+class Tokens(Struct):
+    input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    output_tokens: Count = None
+    cache_creation: CacheSplit | None = None
+    server_tool_use: ServerTools | None = None
+    speed: Any = None
+    inference_geo: Any = None
+    type: str | None = None
+    model: str | None = None
+    iterations: "list[Tokens] | None" = None
+
+
+class Block(Struct):
+    type: str = ""
+    text: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Any = None
+    tool_use_id: str | None = None
+    content: Raw = ABSENT
+    is_error: bool | None = None
+
+
+class Message(Struct):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block | str] | None = None
+    stop_reason: str | None = None
+    usage: Tokens | None = None
+
+
+class CompactMetadata(Struct, rename="camel"):
+    trigger: str | None = None
+    pre_tokens: Count = None
+
+
+class Envelope(Struct):
+    type: str
+
+
+class Record(Envelope, rename="camel"):
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    timestamp: Any = None
+    cwd: str | None = None
+    version: str | None = None
+    entrypoint: str | None = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    request_id: str | None = None
+    attribution_skill: Any = None
+    agent_setting: Any = None
+    message: Message | None = None
+    compact_metadata: CompactMetadata | None = None
+    forked_from: Raw = ABSENT
+    tool_use_result: Raw = ABSENT
+    attachment: Raw = ABSENT
+    rendered: Raw = ABSENT
+    rendered_role: str | None = None
+    data: Raw = ABSENT
+    usage: Raw = ABSENT
+    model_usage: Raw = ABSENT
+    total_cost_usd: float | None = msgspec.field(default=None, name="totalCostUSD")
+    has_unknown_model_cost: Any = None
+    start_time: Any = None
+
+
+READ_TYPES = frozenset({"user", "assistant", "attachment", "system"})
+BOOKKEEPING_TYPES = frozenset(
+    """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route
+    api-request-shape atis-latch attribution-snapshot bridge-session call-started
+    content-replacement custom-title file-history-delta file-history-snapshot frame-link last-prompt
+    mode permission-mode pr-link queue-operation summary tag tools-used
+    worktree-state""".split()  # noqa: SIM905
+)
+
+_RECORD = msgspec.json.Decoder(Record)
+_ENVELOPE = msgspec.json.Decoder(Envelope)
+
+
+class Notes:
+    """What could not be read. A bad line counts once however many copies of its file are held."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self.places: dict[tuple[str, str], int] = {}
+        self._bad_lines: dict[int, int] = {}
+
+    def add(self, kind: str, name: str, place: int) -> None:
+        self.counts[kind, name] += 1
+        self.places.setdefault((kind, name), place)
+
+    def unparsed(self, why: str, line: bytes | None, start: int, number: int) -> None:
+        if self._bad_lines.setdefault(key_of(number, line and line[:4096]), start) == start:
+            self.add("unparsed", why, start + number)
+
+
+def read_records(chunks: Iterable[bytes], start: int, notes: Notes) -> Iterator[tuple[int, Record]]:
+    """Yield every record with its place, counted from the place `start`."""
+    for number, (line, ended) in enumerate(json_lines.split_lines(chunks), 1):
+        if line is None:
+            notes.unparsed("over the line limit", line, start, number)
+        elif record := _decode(line):
+            yield start + number, record
+        else:
+            pieces, debris = json_lines.salvage(line)
+            records = [record for record in map(_decode, pieces) if record]
+            yield from ((start + number, record) for record in records)
+            if len(records) < len(pieces):
+                notes.unparsed("a field has an unexpected type", line, start, number)
+            elif debris and ended:
+                notes.unparsed("not a JSON record, or nested too deeply", line, start, number)
+            elif debris:
+                notes.add("unfinished", "last line", start + number)
+
+
+def _decode(line: bytes) -> Record | None:
+    if record := json_lines.decode(_RECORD, line):
+        return record
+    # A type that gauged does not read may use a field's name for anything.
+    envelope = json_lines.decode(_ENVELOPE, line)
+    return Record(envelope.type) if envelope and envelope.type not in READ_TYPES else None
+
+
+def session_named_in(chunks: Iterable[bytes]) -> str | None:
+    return next((r.session_id for _, r in read_records(chunks, 0, Notes()) if r.session_id), None)
+
+
+def cwd_named_in(chunks: Iterable[bytes]) -> str | None:
+    return next(cwds_named_in(chunks), None)
+
+
+def cwds_named_in(chunks: Iterable[bytes]) -> Iterator[str]:
+    return (r.cwd for _, r in read_records(chunks, 0, Notes()) if r.cwd)
+
+
+def first_message_in(chunks: Iterable[bytes]) -> Record | None:
+    return next((r for _, r in read_records(chunks, 0, Notes()) if r.message), None)
+
+
+def has_message(chunks: Iterable[bytes]) -> bool:
+    return any(record.message for _, record in read_records(chunks, 0, Notes()))
+
+
+def chained_at(chunk: bytes) -> str | None:
+    """The time of a file's first record, if that follows a record in another file."""
+    first = _decode(chunk[: chunk.find(b"\n") + 1])
+    return str(first.timestamp) if first and first.parent_uuid else None
+
+
+class _Progress(Struct, rename="camel"):
+    agent_id: str
+    message: Record
+
+
+_PROGRESS = msgspec.json.Decoder(_Progress)
+
+
+def copy_in(progress: Record) -> tuple[str, Record] | None:
+    """A subagent's id, and the record of its own that this one repeats in its parent's file."""
+    found = json_lines.decode(_PROGRESS, progress.data) if progress.data else None
+    if not (found and found.message.message):
+        return None
+    copy = found.message
+    # A raw field would keep alive the whole line that it was cut from, which can be megabytes.
+    copy.tool_use_result = copy.tool_use_result.copy()
+    for block in copy.message.content if copy.message and copy.message.content else ():
+        if isinstance(block, Block):
+            block.content = block.content.copy()
+    copy.cwd, copy.version, copy.entrypoint = progress.cwd, progress.version, progress.entrypoint
+    return found.agent_id, copy
+
+
+class _About(Struct, rename="camel"):
+    agent_type: str | None = None
+
+
+_ABOUT = msgspec.json.Decoder(_About)
+
+
+def agent_type_in(data: bytes) -> str | None:
+    about = json_lines.decode(_ABOUT, data)
+    return about.agent_type if about else None

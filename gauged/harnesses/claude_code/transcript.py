@@ -1,0 +1,329 @@
+"""The records of one session's transcripts, as steps."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from gauged.core.items import last_part
+from gauged.core.steps import (
+    MAIN,
+    SIDE_CALLS,
+    Action,
+    Compaction,
+    Item,
+    Kind,
+    Load,
+    Mode,
+    Prompt,
+    Reply,
+    Result,
+    Setting,
+    SideCall,
+    Step,
+    TypedSkill,
+    Unrecorded,
+    place_of,
+)
+from gauged.core.text import key_of
+from gauged.harnesses.claude_code import attachments, commands, modes, own_count, requests, tools
+from gauged.harnesses.claude_code.records import (
+    BOOKKEEPING_TYPES,
+    READ_TYPES,
+    Block,
+    Message,
+    Notes,
+    Record,
+    copy_in,
+    read_records,
+)
+
+Head = tuple[str, int, int | None, Setting]
+_SYNTHETIC = "<synthetic>"
+_LATEST_MS = 253_000_000_000_000
+
+
+class _Context:
+    """What a context's next record is read against."""
+
+    def __init__(self) -> None:
+        self.at_ms: int | None = None
+        self.setting = Setting()
+        self.recorded: tuple[str | None, ...] = ()
+        self.unsure: TypedSkill | None = None
+        """A typed command, which is a skill if a body follows."""
+        self.awaiting_body: list[str] = []
+        self.invoked: list[str] = []
+        self.has_replied = False
+
+
+class Transcripts:
+    """Reads a session's files in turn. A record that an earlier file held is not repeated."""
+
+    def __init__(self, session: str) -> None:
+        self.notes = Notes()
+        self.has_conversation = False
+        self.has_bookkeeping = False
+        self.looks_forked = False
+        self.hinted_mode: Mode | None = None
+        self.first_ms: int | None = None
+        self.own_agent: str | None = None
+        """The agent that the session itself ran as."""
+        self.total: own_count.Total | None = None
+        """Claude Code's latest count of the session."""
+        self._session = session
+        self._slashed: list[str] = []
+        """What the user began a message with, after a slash, and no body has followed yet."""
+        self._contexts: dict[str, _Context] = {}
+        self._seen: set[tuple[str, str]] = set()
+        self._identities = requests.Identities(session)
+        self._side_calls = own_count.SideCalls()
+        self._writers: dict[str | None, str] = {}
+        """The context that each record first stood in, by its uuid."""
+        self._copies: list[tuple[int, str, Record]] = []
+        self._woken: dict[str, str] = {}
+
+    def steps(self, file_number: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
+        """A line that holds only thinking is folded into the rest of its reply."""
+        thinking = None
+        for step in self._every_step(place_of(file_number, 0), agent, chunks):
+            if type(step) is Reply:
+                if thinking and _continues(step, thinking):
+                    step.thought, thinking = True, None
+                if step.thought and not (step.texts or step.calls or thinking):
+                    thinking = step
+                    continue
+            if thinking:
+                yield thinking
+                thinking = None
+            yield step
+        if thinking:
+            yield thinking
+
+    def copied_steps(self) -> Iterator[Step]:
+        """After the last file: what subagents did that only their parent's file tells."""
+        for place, agent, record in self._copies:
+            if record.uuid not in self._writers:
+                yield from self._steps(record, self._woken.get(agent, agent), place)
+
+    def _every_step(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
+        for place, record in read_records(chunks, start, self.notes):
+            self.first_ms = self.first_ms or _time_ms(record.timestamp)
+            if self.hinted_mode is None and agent == MAIN:
+                first = place == start + 1
+                self.hinted_mode = modes.hinted_mode(record.type, record.subtype, first=first)
+            if agent == SIDE_CALLS:
+                yield from self._side_call(record, place)
+            elif record.type in READ_TYPES:
+                if agent and place == start + 1 and (woke := self._writers.get(record.parent_uuid)):
+                    # Each time a teammate wakes, it goes on in a new file under a new id.
+                    self._woken[agent], agent = woke, woke
+                if agent == MAIN and self.total and not self.total.until_ms:
+                    self.total.until_ms = _time_ms(record.timestamp)
+                yield from self._steps(record, self._agent_of(record, agent), place)
+            else:
+                yield from self._aside(record, agent, place)
+
+    def _aside(self, record: Record, agent: str, place: int) -> Iterator[Step]:
+        """A record that is no part of the conversation."""
+        if record.type == "progress":
+            if copy := copy_in(record):
+                self._copies.append((place, *copy))
+        elif record.type == "cost-state":
+            self.total = own_count.total_in(record) if agent == MAIN else self.total
+        elif isinstance(record.agent_setting, str):
+            self.own_agent = record.agent_setting
+        elif record.type in BOOKKEEPING_TYPES:
+            self.has_bookkeeping = True
+        else:
+            self.notes.add("unknown", name := record.type[:100], place)
+            if record.usage or (record.message and record.message.usage):
+                self.notes.add("unexplained", name, place)
+            elif context := self._contexts.get(agent):
+                yield Unrecorded(agent, place, context.at_ms, context.setting, name)
+
+    def _side_call(self, record: Record, place: int) -> Iterator[Step]:
+        if answer := self._side_calls.answer_in(record):
+            request_id, purpose, model, bill, finished = answer
+            key = key_of("side call", request_id) if request_id else self._key(record, place)
+            head = (MAIN, place, *_advance(_Context(), record))
+            yield SideCall(*head, key, purpose, model, bill, finished)
+
+    def _agent_of(self, record: Record, agent: str) -> str:
+        """The oldest versions write subagents into the session's file, as side chains."""
+        if agent == MAIN and record.is_sidechain:
+            chained = self._writers.get(record.parent_uuid)
+            agent = record.agent_id or chained or f"inline-{record.uuid or ''}"
+        if record.uuid:
+            self._writers.setdefault(record.uuid, agent)
+        return agent
+
+    def _steps(self, record: Record, agent: str, place: int) -> Iterator[Step]:
+        # A repeated reply is let through, because it may come with larger usage.
+        if record.uuid and record.type != "assistant":
+            if (agent, record.uuid) in self._seen:
+                return
+            self._seen.add((agent, record.uuid))
+        context = self._contexts.get(agent) or self._contexts.setdefault(agent, _Context())
+        head = (agent, place, *_advance(context, record))
+        if agent == MAIN:
+            self.has_conversation |= record.message is not None and record.type != "system"
+            self.looks_forked |= bool(record.forked_from)
+            self.looks_forked |= record.session_id not in (None, self._session)
+        if record.type == "attachment":
+            yield from attachments.loads(record, head, self.notes)
+        elif record.subtype == "compact_boundary":
+            meta = record.compact_metadata
+            sizes = (meta.trigger, meta.pre_tokens) if meta else (None, None)
+            yield Compaction(*head, self._key(record, place), *sizes)
+        elif record.message and record.type == "user":
+            yield from self._user(record, record.message, head, context)
+        elif record.message and record.type == "assistant" and record.message.model != _SYNTHETIC:
+            if not context.has_replied:
+                context.has_replied = True
+                yield from self._forked_skill(record, head)
+            yield (reply := self._reply(record, record.message, head, context))
+            for number, (purpose, model, bill) in enumerate(
+                requests.bills_apart(record.message.usage)
+            ):
+                key = key_of(reply.key, number)
+                yield SideCall(*head, key, purpose, model or reply.model, bill, finished=True)
+
+    def _forked_skill(self, record: Record, head: Head) -> Iterator[Step]:
+        """A typed skill that runs in a subagent of its own is on record only there."""
+        name = record.attribution_skill
+        if head[0] != MAIN and isinstance(name, str) and last_part(name) in self._slashed:
+            self._slashed.remove(last_part(name))
+            yield TypedSkill(MAIN, *head[1:], key_of("typed", self._key(record, head[1])), name)
+
+    def _key(self, record: Record, place: int) -> int:
+        return (
+            key_of(record.uuid, record.timestamp) if record.uuid else key_of(self._session, place)
+        )
+
+    def _reply(self, record: Record, message: Message, head: Head, context: _Context) -> Reply:
+        texts, calls, skills, thought = [], [], [], False
+        for number, block in enumerate(_blocks(message)):
+            if block.text:
+                texts.append(block.text)
+            elif block.type == "tool_use" and block.name:
+                call_id = block.id or f"{record.uuid or head[1]}/{number}"
+                calls.append(call := tools.call_of(call_id, block.name, block.input, head[3].cwd))
+                skills += [call.target] if call.action is Action.SKILL and call.target else []
+            else:
+                thought = thought or block.type.endswith("thinking")
+        context.unsure = None
+        context.invoked = context.invoked + skills if calls else []
+        context.awaiting_body = context.invoked.copy()
+        bill = requests.bill_of(message.usage)
+        if bill and not any(bill.usage) and head[0] == MAIN:
+            self.looks_forked = True
+        key = self._identities.key(head[0], record, message, bill.context_tokens if bill else 0)
+        key, finished = key or self._key(record, head[1]), message.stop_reason is not None
+        return Reply(*head, key, message.model, bill, finished, thought, texts, calls)
+
+    def _user(
+        self, record: Record, message: Message, head: Head, context: _Context
+    ) -> Iterator[Step]:
+        blocks = _blocks(message)
+        is_result = record.is_meta or any(block.type == "tool_result" for block in blocks)
+        self._identities.hear(head[0], is_prompt=not is_result)
+        for block in blocks:
+            if block.type == "tool_result":
+                text, has_media = tools.result_text(block.content)
+                outcome = functools.partial(tools.outcome_of, record.tool_use_result)
+                call_id = block.tool_use_id or ""
+                yield Result(*head, call_id, text, bool(block.is_error), has_media, outcome)
+        texts = [block.text for block in blocks if block.text]
+        has_media = any(block.type in ("image", "document") for block in blocks)
+        if texts or has_media:
+            yield from self._said(record, "\n".join(texts), head, context, has_media)
+
+    def _said(
+        self, record: Record, text: str, head: Head, context: _Context, has_media: bool
+    ) -> Iterator[Step]:
+        key = self._key(record, head[1])
+        unsure, context.unsure = context.unsure, None
+        command, notice = commands.command_in(text), commands.is_notice(text)
+        if record.is_meta and not (notice or command):
+            if unsure:
+                if head[0] == MAIN:
+                    del self._slashed[-1:]
+                yield unsure
+            if unsure or context.awaiting_body:
+                name = unsure.name if unsure else context.awaiting_body.pop(0)
+                context.invoked = list(context.awaiting_body)
+                body = Item(Kind.SKILL_BODY, name, text, commands.skill_file_of(text))
+                yield Load(*head, attachments.bundle_of([body]), pushed=True)
+                return
+        # Some versions echo the model's own Skill call as if it had been typed.
+        echo = command in context.invoked
+        if record.is_compact_summary:
+            source = "summary"
+        elif record.is_meta or notice or echo:
+            source = "harness"
+        else:
+            source = "user" if head[0] == MAIN else "parent"
+            context.invoked, context.awaiting_body = [], []
+        yield Prompt(*head, key, text, source, has_media)
+        if command and (source == "user" or (head[0] != MAIN and not echo)):
+            typed = TypedSkill(*head, key, command)
+            if commands.is_surely_skill(text, command):
+                context.awaiting_body = [command]
+                yield typed
+            else:
+                context.unsure = typed
+                self._slashed += [last_part(command)] * (source == "user")
+        elif source == "user" and (bare := commands.bare_command_in(text)):
+            self._slashed.append(last_part(bare))
+
+
+def length_before(data: bytes, until_ms: int) -> int:
+    """Of a transcript up to its last record from before then. All of it, if none has a time."""
+    end, has_later = len(data), False
+    while end:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        for _, record in read_records([data[start:end]], 0, Notes()):
+            if at_ms := _time_ms(record.timestamp):
+                if at_ms < until_ms:
+                    return end
+                has_later = True
+        end = start
+    return 0 if has_later else len(data)
+
+
+def _continues(reply: Reply, earlier: Reply) -> bool:
+    """Does it say all that the earlier line did about their request?"""
+    same = (reply.key, reply.agent) == (earlier.key, earlier.agent)
+    return (
+        same
+        and reply.finished >= earlier.finished
+        and sum(reply.usage or ()) >= sum(earlier.usage or ())
+    )
+
+
+def _advance(context: _Context, record: Record) -> tuple[int | None, Setting]:
+    """A record that lacks a time or a folder has those of the record before it."""
+    context.at_ms = _time_ms(record.timestamp) or context.at_ms
+    recorded = (record.cwd, record.version, record.entrypoint)
+    if recorded != context.recorded:
+        before = context.setting
+        mode = modes.mode_of(record.entrypoint) if record.entrypoint else before.mode
+        context.setting = Setting(record.cwd or before.cwd, record.version or before.version, mode)
+        context.recorded = recorded
+    return context.at_ms, context.setting
+
+
+def _time_ms(timestamp: object) -> int | None:
+    try:
+        moment = datetime.fromisoformat(timestamp)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+    at_ms = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    return at_ms if 0 < at_ms < _LATEST_MS else None
+
+
+def _blocks(message: Message) -> list[Block]:
+    content = message.content
+    if isinstance(content, str):
+        return [Block("text", content)]
+    return [Block("text", part) if isinstance(part, str) else part for part in content or ()]

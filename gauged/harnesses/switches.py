@@ -1,0 +1,5 @@
+"""The settings of a harness that take an item out of the boot."""
+
+
+class Switches:
+    pass

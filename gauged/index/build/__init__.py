@@ -1,0 +1,1 @@
+"""One pass over a session's evidence, which gives its rows."""

@@ -1,0 +1,94 @@
+"""What one context did: its requests, tool calls, uses and compactions."""
+
+from collections.abc import Iterator
+
+from gauged.core.prices import longer_than
+from gauged.core.steps import Call, Compaction, Kind, Reply, Result, SideCall, Step, TypedSkill
+from gauged.harnesses.claude_code import listings, tools
+from gauged.index import tables
+from gauged.index.tables import Row
+
+
+class Activity:
+    """Give it a context's own steps, never those that it inherited."""
+
+    def __init__(self, context: int, numbers: Iterator[int]) -> None:
+        self.agents: set[str] = set()
+        """Those that it called."""
+        self._context = context
+        self._numbers = numbers
+        self._rows: list[Row] = []
+        self._requests: dict[int, tables.Request] = {}
+        self._calls: set[tuple[int, str]] = set()
+        self._unanswered: dict[str, tuple[tables.ToolCall, Call]] = {}
+
+    def feed(self, step: Step) -> None:
+        if isinstance(step, Reply):
+            if step.place > 0:
+                self._request(step)
+            for call in step.calls:
+                self._call(step, call)
+        elif isinstance(step, SideCall):
+            self._request(step).side_call = step.purpose
+        elif isinstance(step, Result):
+            if step.call_id in self._unanswered:
+                self._result(step, *self._unanswered.pop(step.call_id))
+        elif isinstance(step, TypedSkill):
+            self._use(step, Kind.SKILL, step.name, "preloaded" if self._context else "typed")
+        elif isinstance(step, Compaction):
+            self._rows.append(
+                tables.Compaction(*self._where(step), step.trigger, step.tokens_before)
+            )
+
+    def rows(self) -> list[Row]:
+        return [*self._rows, *self._requests.values()]
+
+    def _where(self, step: Step) -> tuple[int, int, int | None]:
+        return step.place, self._context, step.at_ms
+
+    def _request(self, reply: Reply | SideCall) -> tables.Request:
+        row = self._requests.get(reply.key)
+        if row is None:
+            row = tables.Request(next(self._numbers), *self._where(reply), reply.model)
+            self._requests[reply.key] = row
+        row.finished |= reply.finished
+        # Each line of a reply repeats its usage, and the early ones hold a part of it.
+        held = (row.input, row.cache_creation, row.cache_read, row.output)
+        bill = reply.bill
+        # No request is free, so usage of all zeros is none: a gateway's, or a copy's.
+        if bill and sum(bill.usage) >= max(1, sum(filter(None, held))):
+            row.input, row.cache_creation, row.cache_read, row.output = bill.usage
+            row.model = reply.model or row.model
+            row.written_1h, row.searches = bill.written_1h, bill.searches
+            row.longer_than = longer_than(bill.context_tokens)
+        if bill:
+            row.fast, row.us_only = row.fast or bill.fast, row.us_only or bill.us_only
+        return row
+
+    def _call(self, reply: Reply, call: Call) -> None:
+        if (reply.key, call.id) in self._calls:
+            return
+        self._calls.add((reply.key, call.id))
+        row = tables.ToolCall(call.tool, next(self._numbers), *self._where(reply))
+        self._rows.append(row)
+        if item := listings.called(call):
+            self._use(reply, *item, "invoked")
+            if item[0] is Kind.AGENT:
+                self.agents.add(item[1])
+        self._unanswered[call.id] = row, call
+
+    def _result(self, result: Result, row: tables.ToolCall, call: Call) -> None:
+        row.failed = result.failed
+        if result.failed:
+            self._rows.append(tables.Failure(row.number, row.at_ms, tools.signature(call)))
+            if listings.is_refusal(result.text):
+                kind, name = listings.called(call) or (Kind.TOOL, call.tool)
+                self._rows = [r for r in self._rows if not _is_use_by(r, row.place, name)]
+                self._rows.append(tables.Refusal(row.number, row.at_ms, kind, name))
+
+    def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
+        self._rows.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))
+
+
+def _is_use_by(row: Row, place: int, name: str) -> bool:
+    return isinstance(row, tables.Use) and (row.place, row.name) == (place, name)

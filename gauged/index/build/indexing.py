@@ -1,0 +1,148 @@
+"""Bringing the index up to date: a session whose evidence changed is read again, whole."""
+
+import contextlib
+import functools
+import sqlite3
+import time
+import uuid
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+
+from gauged.core.listener import Listener
+from gauged.evidence.stores import Stores
+from gauged.harnesses.claude_code import memory
+from gauged.index import memory_links, store, tables
+from gauged.index.build import forks, sources
+from gauged.index.build.projects import Projects
+from gauged.index.build.stream import Evidence
+from gauged.index.reuse import first_seen
+from gauged.index.tracking import Tracking, tracking_of
+from gauged.system.workers import Workers
+
+Done = TypeVar("Done")
+
+_COMMIT_EVERY_S = 1.0
+
+
+class Indexer:
+    """What is left to do is kept in the index itself, so a crash forgets none of it."""
+
+    def __init__(
+        self, db: sqlite3.Connection, stores: Stores, tracking: Tracking, listener: Listener
+    ) -> None:
+        self.read: set[str] = set()
+        self.scanned: set[str] = set()
+        self._db, self._stores, self._tracking, self._listener = db, stores, tracking, listener
+        self._workers = Workers()
+        self._projects = Projects(stores.ledger)
+        self._new_memory_folders: dict[str, str] = {}
+        self._unmatched: list[str] = []
+
+    def update(self) -> None:
+        with self._db:
+            sources.mark_stale(self._db, self._stores, self._tracking)
+        memory_links.remember(self._db, self._stores.ledger)
+        if tracking_of(self._stores) != self._tracking:
+            # This index is about to be made again, so nothing more is put into it.
+            return
+        with contextlib.closing(self._workers):
+            # Reading a fork can change what it and its parent inherited: those go round again.
+            while names := self._names("SELECT name FROM stale"):
+                from gauged.index.build.session import read_session
+
+                # In the order of the tables' keys, so that each page is written once.
+                names.sort(key=store.session_id)
+                read = functools.partial(read_session, uuid.uuid4().hex)
+                self._each("Forks" if self.read else "Indexing", "stale", names, read, self._write)
+                self.read.update(names)
+            with self._db:
+                first_seen.settle(self._db)
+            # By project, because a worker keeps a project's passages at hand.
+            query = "SELECT name FROM sessions WHERE name IN unscanned ORDER BY project"
+            if self._names("SELECT name FROM unscanned LIMIT 1"):
+                from gauged.index.reuse.match import Matcher
+
+                self.scanned = set(names := self._names(query))
+                with contextlib.closing(Matcher(self._stores.home.index)) as matcher:
+                    self._each("Matching", "unscanned", names, matcher, self._write_echoes)
+        if self._unmatched:
+            more = f" and {len(self._unmatched) - 1:,} more" if self._unmatched[1:] else ""
+            self._listener.warning(
+                f"Reuse is unknown in session {self._unmatched[0]}{more}. Run: gauged doctor"
+            )
+
+    def _names(self, query: str) -> list[str]:
+        return [name for (name,) in self._db.execute(query)]
+
+    def _each(
+        self,
+        label: str,
+        queue: str,
+        names: list[str],
+        work: Callable[[Evidence], Done],
+        write: Callable[[int, Done], None],
+    ) -> None:
+        size = f"SELECT total(size) FROM sources WHERE owner IN {queue}"
+        total_bytes = self._db.execute(size).fetchone()[0] if len(names) > 1 else 0
+        jobs = (sources.evidence_of(self._db, self._stores, self._tracking, name) for name in names)
+        results = self._workers.map(work, jobs, total_bytes=total_bytes)
+        committed = time.monotonic()
+        with self._listener.progress(label, len(names)) as advance:
+            for name, done in zip(names, results, strict=True):
+                self._db.execute(f"DELETE FROM {queue} WHERE name = ?", (name,))
+                write(store.session_id(name), done)
+                advance(1)
+                if time.monotonic() - committed > _COMMIT_EVERY_S:
+                    self._commit()
+                    committed = time.monotonic()
+        self._commit()
+
+    def _write(self, session: int, packed: bytes) -> None:
+        db = self._db
+        rows = msgspec.msgpack.decode(packed)
+        header = msgspec.convert(rows.pop(tables.Session.table)[0], tables.Session)
+        header.project = header.cwd and self._projects.of(header.cwd)
+        shared = []
+        if db.execute("SELECT 1 FROM sessions WHERE session = ?", (session,)).fetchone():
+            shared = forks.shared_keys(db, session)
+            first_seen.unsettle(db, session)
+            store.remove_session(db, session)
+        store.insert_rows(db, session, [header, *self._scopes(header)])
+        store.insert(db, session, rows)
+        first_seen.unsettle(db, session)
+        db.execute("INSERT OR IGNORE INTO unscanned VALUES (?)", (header.name,))
+        forks.settle(db, shared + forks.shared_keys(db, session))
+
+    def _scopes(self, header: tables.Session) -> list[tables.Row]:
+        """Its project's instructions, and the memory that it was given or would have been."""
+        folders = [header.memory_folder] if header.memory_folder else []
+        if header.project and header.tree and not folders:
+            shared = self._stores.ledger.memory_folders_of(header.project, header.tree)
+            folders = [memory.default_folder(header.tree, header.project), *shared]
+        elif header.project and folders and memory.is_custom(folders[0]):
+            self._new_memory_folders[folders[0]] = header.project
+        scopes = [header.project] if header.project else []
+        folders = list(map(self._tracking.subjects(header.tree).folder_named, folders))
+        return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
+
+    def _write_echoes(self, session: int, found: list[tables.Echo] | tables.Note) -> None:
+        self._db.execute("DELETE FROM echoes WHERE session = ?", (session,))
+        self._db.execute(
+            "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?",
+            (session, tables.WHILE_MATCHING),
+        )
+        if isinstance(found, tables.Note):
+            self._unmatched.append(found.name)
+        store.insert_rows(self._db, session, found if isinstance(found, list) else [found])
+
+    def _commit(self) -> None:
+        """The ledger first: the index may hold nothing that cannot be made again."""
+        ledger = self._stores.ledger
+        with ledger.db:
+            self._projects.save()
+            for folder, project in self._new_memory_folders.items():
+                ledger.remember_memory_folder(folder, project)
+        self._new_memory_folders.clear()
+        self._db.commit()

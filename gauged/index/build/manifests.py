@@ -1,0 +1,141 @@
+"""A session's boots as rows: its loads, how they were carried, and their items by hash."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from gauged.core.steps import UNKNOWN, Bundle, Kind
+from gauged.core.text import key_of
+from gauged.core.tokens import pieces_of
+from gauged.evidence import segments
+from gauged.index import tables
+from gauged.index.build.billing import carriage
+from gauged.index.build.boots import Boot, Held
+from gauged.index.tables import Row
+
+# Only for placing an item within the cached prefix. No reported size uses it.
+_CHARS_PER_TOKEN = 3.5
+_LEAST_TOKENS = 20
+_FRONT = (Kind.TOOL, Kind.MCP_TOOL, Kind.SYSTEM_PROMPT)
+
+
+class Shelf:
+    """Bundles and texts are shared between sessions, so one run of a process emits each once."""
+
+    def __init__(self) -> None:
+        self._bundles: set[int] = set()
+        self._texts: set[int] = set()
+
+    def bundle(self, bundle: Bundle) -> Iterator[Row]:
+        if bundle.key in self._bundles:
+            return
+        self._bundles.add(bundle.key)
+        for position, item in enumerate(bundle.items):
+            text = None if item.form == UNKNOWN else key_of(item.text)
+            described = (item.kind, item.name, item.path, item.form, item.origin, item.owner)
+            yield tables.BundleItem(bundle.key, position, *described, text)
+            yield from () if text is None else self.text(item.text)
+
+    def text(self, text: str) -> Iterator[Row]:
+        if (key := key_of(text)) not in self._texts:
+            self._texts.add(key)
+            pieces = msgspec.msgpack.encode(pieces_of(text))
+            yield tables.Text(key, len(text), pieces, segments.compress(text.encode()))
+
+
+def boot_rows(
+    number: int, context: int, boot: Boot, numbers: Iterator[int], shelf: Shelf
+) -> Iterator[Row]:
+    assert boot.start
+    first = boot.requests[0] if boot.requests else None
+    said = "\n".join(boot.conversation)
+    scale = max(1.0, boot.conversation_chars / (len(said) or 1))
+    conversation = [round(count * scale) for count in pieces_of(said)]
+    positions = list(_positions(boot))
+    yield tables.Boot(
+        number=number,
+        place=boot.start.place,
+        context=context,
+        at_ms=boot.start.at_ms,
+        cause=boot.cause,
+        version=boot.version,
+        model=first.model if first else None,
+        first_tokens=_first_tokens(boot),
+        first_key=boot.first_key,
+        copied_key=boot.copied_key,
+        requests=len(boot.requests),
+        conversation=msgspec.msgpack.encode(conversation),
+        bundles=msgspec.msgpack.encode([h.bundle.key for h, *_ in positions if h.since == 0]),
+        evidence=_evidence(boot),
+        unknown=" ".join(boot.unknown),
+        last_tokens=(boot.requests[-1].size + boot.requests[-1].output or None) if first else None,
+        carried_tokens=sum(request.size for request in boot.requests),
+        repeated_chars=sum((len(boot.requests) - since) * n for since, n in boot.repeated),
+        superseded_chars=sum((len(boot.requests) - since) * n for since, n in boot.superseded),
+    )
+    for held, start, end in positions:
+        load = next(numbers)
+        at_boot = held.since == 0
+        yield tables.Load(
+            load,
+            held.place,
+            context,
+            held.at_ms,
+            number,
+            held.bundle.key,
+            held.evidence,
+            at_boot,
+            held.pushed,
+        )
+        yield from shelf.bundle(held.bundle)
+        for stretch in carriage(boot.requests[held.since : held.until], start, end):
+            of_boot = at_boot and not held.came_later
+            yield tables.Carried(next(numbers), load, held.bundle.key, of_boot, *stretch)
+    for stretch in carriage(boot.requests, 0, _end(boot)):
+        yield tables.BootCarried(next(numbers), number, *stretch)
+
+
+def _first_tokens(boot: Boot) -> int | None:
+    """Unknown where a gateway reported far less than the request is known to have held."""
+    size = boot.requests[0].size if boot.requests else 0
+    listed = [held for held in boot.held if held.since == 0 and held.evidence == "observed"]
+    return size if size >= max(_LEAST_TOKENS, _tokens(listed) / 10) else None
+
+
+def _end(boot: Boot) -> float:
+    """About where in its context the boot ends and what was said begins."""
+    size = boot.requests[0].size if boot.requests else 0
+    return max(1.0, size - boot.conversation_chars / _CHARS_PER_TOKEN)
+
+
+def _evidence(boot: Boot) -> str:
+    """How its instruction files are known: the part that users write and versions differ on."""
+    if any(held.evidence == "reconstructed" and held.since == 0 for held in boot.held):
+        return "reconstructed"
+    return UNKNOWN if Kind.INSTRUCTION in boot.unknown else "observed"
+
+
+def _positions(boot: Boot) -> Iterator[tuple[Held, float, float]]:
+    """Where each bundle lies in the context: tools and system prompt first, then messages."""
+    sizes: Sequence[int] = [request.size for request in boot.requests]
+    loaded = [held for held in boot.held if held.bundle.items]
+    front = [
+        held
+        for held in loaded
+        if held.bundle.items[0].kind in _FRONT and not held.bundle.items[0].form
+    ]
+    rest = [held for held in loaded if held.since == 0 and held not in front]
+    front_end = max(1.0, _tokens([held for held in front if held.since == 0]))
+    rest_end = _end(boot)
+    rest_start = max(0.0, rest_end - _tokens(rest))
+    for held in loaded:
+        if held in front:
+            yield held, 0, front_end
+        elif held.since == 0 or held.since >= len(sizes) or held.evidence == "reconstructed":
+            yield held, rest_start, rest_end
+        else:
+            yield held, sizes[held.since - 1], max(1, sizes[held.since])
+
+
+def _tokens(loads: list[Held]) -> float:
+    return sum(len(item.text) for held in loads for item in held.bundle.items) / _CHARS_PER_TOKEN

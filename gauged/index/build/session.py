@@ -1,0 +1,250 @@
+"""One session's evidence in, its rows out. A pure function, run in worker processes."""
+
+import functools
+import itertools
+import posixpath
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from gauged.core.steps import MAIN, Act, Kind, Mode, Setting, SideCall, Step
+from gauged.core.text import clean
+from gauged.harnesses.claude_code import versions
+from gauged.harnesses.claude_code.memory import Subjects
+from gauged.harnesses.claude_code.records import Notes
+from gauged.index import tables
+from gauged.index.build.activity import Activity
+from gauged.index.build.boots import Boots
+from gauged.index.build.growth import Growth
+from gauged.index.build.manifests import Shelf, boot_rows
+from gauged.index.build.reads import Reads
+from gauged.index.build.reconstruct import complete, of_fork
+from gauged.index.build.snapshots import path_rules
+from gauged.index.build.stream import Evidence, Stream
+from gauged.index.build.text_versions import Followed
+from gauged.index.tables import Row
+
+
+class _Context:
+    def __init__(
+        self, number: int, numbers: Iterator[int], subjects: Subjects, notes: Notes
+    ) -> None:
+        self.number = number
+        self.activity = Activity(number, numbers)
+        self.boots = Boots("subagent" if number else "session")
+        self.reads = Reads(number, numbers, self.boots, subjects)
+        self._growth = Growth(notes)
+        self.first: Step | None = None
+        """Its first own act: where a fork's own life begins."""
+        self.last: Step | None = None
+        self.ended_ms: int | None = None
+
+    def feed(self, step: Step, own: bool) -> None:
+        if isinstance(step, Act):
+            self.last = step
+            if own and (self.first is None or self.first.at_ms is None):
+                self.first = step
+            if step.at_ms and step.at_ms > (self.ended_ms or 0):
+                self.ended_ms = step.at_ms
+        if own:
+            self.activity.feed(step)
+        if isinstance(step, SideCall):
+            return
+        self._growth.feed(step)
+        self.boots.feed(step, own)
+        self.reads.feed(step, own)
+
+
+def read_session(run: str, evidence: Evidence) -> bytes:
+    """Return the session's rows by table, packed: that crosses between processes fastest.
+
+    Rows that sessions share are left out if this process has returned them in the same `run`.
+    """
+    by_table = defaultdict(list)
+    try:
+        rows = list(_rows(evidence, _shelf(run)))
+    except (sqlite3.Error, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        # One session that trips a bug must not hide all the others. The report and doctor say so.
+        _shelf.cache_clear()
+        rows = [
+            tables.Session(
+                evidence.name, None, None, Mode.UNKNOWN, None, None, None, None, "", None, None
+            ),
+            tables.Note("failed", f"{evidence.name} ({type(error).__name__})", 1, 0),
+        ]
+    for row in rows:
+        by_table[row.table].append(row)
+    by_table[tables.LastUse.table] = _last_uses(by_table)
+    requests: list[Any] = by_table[tables.Request.table]
+    latest = {r.model: r.at_ms or 0 for r in requests if r.model}
+    by_table[tables.ModelUse.table] = [tables.ModelUse(*used) for used in latest.items()]
+    return msgspec.msgpack.encode(by_table)
+
+
+@functools.lru_cache(maxsize=1)
+def _shelf(run: str) -> Shelf:
+    return Shelf()
+
+
+def _last_uses(by_table: Mapping[str, list[Any]]) -> list[Row]:
+    uses = [(use.at_ms or 0, use.kind, use.name) for use in by_table[tables.Use.table]]
+    uses += [(call.at_ms or 0, Kind.TOOL, call.tool) for call in by_table[tables.ToolCall.table]]
+    latest = {(kind, name): at_ms for at_ms, kind, name in sorted(uses)}
+    return [tables.LastUse(kind, name, at_ms or None) for (kind, name), at_ms in latest.items()]
+
+
+def _boot_rows(
+    evidence: Evidence,
+    stream: Stream,
+    contexts: dict[str, _Context],
+    numbers: Iterator[int],
+    shelf: Shelf,
+) -> Iterator[Row]:
+    """The session's first boot is number 0, and the others follow in order of time."""
+    boots = [(agent, boot) for agent, c in contexts.items() for boot in c.boots.finished()]
+    boots[1:] = sorted(boots[1:], key=lambda found: (found[1].start and found[1].start.at_ms) or 0)
+    taken = [*(of_fork(boots[0][1], evidence.ledger) if boots else ()), *evidence.snapshots]
+    for number, (agent, boot) in enumerate(boots):
+        agent_type = stream.agent_types.get(agent)
+        complete(boot, taken, subagent=agent != MAIN, agent_type=agent_type)
+        yield from boot_rows(number, contexts[agent].number, boot, numbers, shelf)
+    if boots and all(versions.records(boot.version, Kind.RULE) for _, boot in boots):
+        for rules in {path_rules(taken.stored) for taken in evidence.snapshots}:
+            yield from (tables.Waiting(rules.key), *shelf.bundle(rules)) if rules.items else ()
+
+
+def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
+    stream = Stream(evidence)
+    numbers = itertools.count()
+    notes = stream.transcripts.notes
+    contexts = {MAIN: _Context(0, numbers, evidence.subjects, notes)}
+    followed = Followed(numbers, evidence.subjects, evidence.tracking)
+    folders = set()
+    for step, own in stream:
+        folders.add(step.setting.cwd)
+        followed.feed(step, own)
+        if step.agent not in contexts:
+            contexts[step.agent] = _Context(len(contexts), numbers, evidence.subjects, notes)
+        contexts[step.agent].feed(step, own)
+
+    yield from _boot_rows(evidence, stream, contexts, numbers, shelf)
+    header = _session(evidence, stream, contexts)
+    yield header
+    yield from map(tables.WorkingFolder, sorted(filter(None, {header.cwd, *folders})))
+    if not header.memory_folder and evidence.parts and evidence.parts[0].agent == MAIN:
+        beside = posixpath.dirname(clean(evidence.parts[0].segments[0].path))
+        yield tables.own_scope(evidence.subjects.folder_named(f"{beside}/memory"), header)
+    for agent, context in contexts.items():
+        yield from context.activity.rows()
+        yield from context.reads.rows()
+        for boot in context.boots.finished():
+            for held in boot.held:
+                followed.loaded(held)
+        if agent != MAIN and context.first:
+            known = (stream.agent_types.get(agent), context.first.place > 0)
+            yield tables.Subagent(
+                context.number, agent, *known, context.first.at_ms, context.ended_ms
+            )
+    kept = {*contexts, *(part.agent for part in evidence.parts)}
+    unrecorded = ((agent, step) for agent, step in stream.started.items() if agent not in kept)
+    for number, (agent, step) in enumerate(unrecorded, len(contexts)):
+        agent_type = stream.agent_types.get(agent)
+        yield tables.Subagent(number, agent, agent_type, False, step.at_ms, step.at_ms)
+    yield from _uncalled_agents(stream, contexts, numbers)
+    for row in followed.rows(shelf):
+        yield row
+        if isinstance(row, tables.Version) and row.folder:
+            yield tables.SessionScope(row.folder, False)
+    for number, part in enumerate(evidence.parts):
+        yield tables.Part(number, part.segments[0].file)
+    for key, weight in stream.weights.items():
+        yield tables.Claim(key, weight, key in evidence.inherited)
+    if total := stream.transcripts.total:
+        yield tables.OwnCount(total.since_ms, total.until_ms, total.tokens, total.dollars)
+    if not (stream.transcripts.has_conversation or stream.transcripts.has_bookkeeping):
+        # Nothing of the session was understood, so what is unknown may be all of it.
+        for (kind, name), place in list(notes.places.items()):
+            if kind == "unknown":
+                notes.add("unexplained", name, place)
+    for note, count in notes.counts.items():
+        yield tables.Note(*note, count, notes.places[note])
+
+
+def _uncalled_agents(
+    stream: Stream, contexts: dict[str, _Context], numbers: Iterator[int]
+) -> Iterator[Row]:
+    """A forked skill names its agent, and so can `--agent`. No call then starts it."""
+    called = {name.casefold() for context in contexts.values() for name in context.activity.agents}
+    types = {**stream.agent_types, MAIN: stream.transcripts.own_agent}
+    for agent, context in contexts.items():
+        if context.first and (name := types.get(agent)) and name.casefold() not in called:
+            where = (context.first.place, context.number, context.first.at_ms)
+            yield tables.Use(next(numbers), *where, Kind.AGENT, name, "assigned")
+
+
+def _session(evidence: Evidence, stream: Stream, contexts: dict[str, _Context]) -> tables.Session:
+    events, recorded, main = evidence.events, stream.transcripts, contexts[MAIN]
+    first = main.first or main.last or next((c.first for c in contexts.values() if c.first), None)
+    setting = first.setting if first else Setting()
+    started_ms = first.at_ms if first else None
+    if events and not (main.first and recorded.has_conversation and started_ms):
+        started_ms = events[0].at_ms
+    times = [*(context.ended_ms for context in contexts.values()), started_ms]
+    ended_ms = max(filter(None, times), default=None)
+    known_from = "transcript" if recorded.has_conversation else "hooks" if events else None
+    return tables.Session(
+        evidence.name,
+        known_from,
+        setting.cwd or next((event.cwd for event in events if event.cwd), None),
+        *_mode(evidence, setting.mode, recorded.hinted_mode),
+        version=setting.version,
+        started_ms=started_ms,
+        ended_ms=ended_ms,
+        precedence=_precedence(evidence, stream, main),
+        tree=evidence.subjects.tree,
+        memory_folder=_memory_folder(evidence, main),
+    )
+
+
+def _memory_folder(evidence: Evidence, main: _Context) -> str | None:
+    loaded = (i for boot in main.boots.finished() for held in boot.held for i in held.bundle.items)
+    index = next((item.path for item in loaded if item.kind is Kind.MEMORY_INDEX), None)
+    if index:
+        return posixpath.dirname(evidence.subjects.name_of(index))
+    return (
+        evidence.snapshots[0].stored.loading().snapshot.memory_folder
+        if evidence.snapshots
+        else None
+    )
+
+
+def _mode(evidence: Evidence, recorded: Mode, hinted: Mode | None) -> tuple[Mode, str | None]:
+    """The mode that the session began in, and how that is known."""
+    began = [event.mode for event in evidence.events if event.start in ("startup", "fork", "clear")]
+    for mode in (*began, recorded, *(event.mode for event in evidence.events)):
+        if mode is not Mode.UNKNOWN:
+            return mode, "observed"
+    return (hinted, "inferred") if hinted else (Mode.UNKNOWN, None)
+
+
+def _precedence(evidence: Evidence, stream: Stream, main: _Context) -> str:
+    """A fork's file is not marked, but it never begins earlier than its parent's.
+
+    Where they begin alike, a hook may have seen the fork made. Failing that, the one that
+    stopped first is taken for the parent. This must not depend on what the session inherited.
+    """
+    starts = {event.start for event in evidence.events}
+    doubt = (
+        0
+        if "startup" in starts
+        else 2
+        if "fork" in starts or stream.transcripts.looks_forked
+        else 1
+    )
+    first_ms = stream.transcripts.first_ms or 10**15 - 1
+    return f"{first_ms:015}{doubt}{main.ended_ms or 0:015}"

@@ -1,0 +1,83 @@
+"""What a bundle holds and how large each text is. The same whatever the scope."""
+
+import sqlite3
+from typing import NamedTuple
+
+import msgspec
+
+from gauged.core.steps import Kind
+from gauged.evidence.stores import Stores
+from gauged.index import store
+from gauged.index.queries.costs import Meter
+
+ItemKey = tuple[str, str, str | None]
+
+_BY_PATH = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX, Kind.MEMORY, Kind.FILE)
+
+
+class Entry(NamedTuple):
+    """An item in a bundle. Its text is a hash, and None if unknown."""
+
+    kind: str
+    name: str
+    path: str | None
+    form: str | None
+    origin: str | None
+    owner: str | None
+    text: int | None
+
+    @property
+    def key(self) -> ItemKey:
+        """The same for every version of the item."""
+        return self.kind, self.name, self.path if self.kind in _BY_PATH else None
+
+    @property
+    def is_held(self) -> bool:
+        return self.text is not None and self.form != "removed"
+
+
+class Contents:
+    def __init__(self, db: sqlite3.Connection, stores: Stores) -> None:
+        self.db = db
+        self.stores = stores
+        self.meter = Meter(db, stores)
+        self._entries: dict[int, list[Entry]] = {}
+        self._sizes: dict[int, tuple[int, list[int]]] = {}
+        self._tokens: dict[tuple[int | None, str | None], float] = {}
+
+    def entries(self, bundle: int) -> list[Entry]:
+        if bundle not in self._entries:
+            rows = self.db.execute(
+                "SELECT kind, name, path, form, origin, owner, text FROM items WHERE bundle = ?"
+                " ORDER BY position",
+                (bundle,),
+            )
+            self._entries[bundle] = list(map(Entry._make, rows))
+        return self._entries[bundle]
+
+    def chars(self, text: int | None) -> int:
+        return 0 if text is None else self._size(text)[0]
+
+    def listed_chars(self, text: int | None) -> int:
+        """With the line break that parts it from the next item."""
+        return 0 if text is None else self.chars(text) + 1
+
+    def tokens(self, text: int | None, model: str | None) -> float:
+        if (text, model) not in self._tokens:
+            size = 0.0 if text is None else self.meter.fit(model).tokens(self._size(text)[1])
+            self._tokens[text, model] = size
+        return self._tokens[text, model]
+
+    def said_tokens(self, conversation: bytes, model: str | None) -> float:
+        """Of what was said before a boot's first request, from its `conversation`."""
+        return self.meter.fit(model).tokens(msgspec.msgpack.decode(conversation))
+
+    def text(self, text: int) -> str:
+        return store.text(self.db, text)
+
+    def _size(self, text: int) -> tuple[int, list[int]]:
+        if text not in self._sizes:
+            query = "SELECT chars, pieces FROM texts WHERE hash = ?"
+            chars, pieces = self.db.execute(query, (text,)).fetchone()
+            self._sizes[text] = chars, msgspec.msgpack.decode(pieces)
+        return self._sizes[text]

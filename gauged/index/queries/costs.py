@@ -1,0 +1,97 @@
+"""Tokens from text, and list-price dollars from tokens."""
+
+import functools
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata
+from typing import Any
+
+import msgspec
+
+from gauged.core import prices, tokens
+from gauged.core.costs import Cost, Estimate
+from gauged.core.prices import TARIFF, Rates, Tariff
+from gauged.core.settings import Price
+from gauged.core.tokens import Fit
+from gauged.evidence.stores import Stores
+from gauged.index.calibration import fit_of
+
+CARRIED = f"{TARIFF}, sum(t.fresh), sum(t.written), sum(t.written_1h), sum(t.read)"
+"""The columns of carried rows `t`, grouped by `TARIFF`."""
+
+
+class PriceList:
+    """The rates of each tariff. The index keeps the library's answers, as it is slow to load."""
+
+    def __init__(self, db: sqlite3.Connection | None, own: Mapping[str, Price]) -> None:
+        self._db = db
+        self._own = own
+        self.rates = functools.cache(self._rates)
+
+    def _rates(self, tariff: Tariff) -> Rates | None:
+        return prices.rates_of(tariff, self._own, self._listed)
+
+    def _listed(self, model: str, longer_than: int, day: int | None) -> Price | None:
+        if self._db is None:
+            return prices.list_price(model, longer_than, day)
+        question = f"{_library_version()} {model} {longer_than} {day}"
+        query = "SELECT price FROM list_prices WHERE question = ?"
+        if stored := self._db.execute(query, (question,)).fetchone():
+            return _PRICE.decode(stored[0])
+        price = prices.list_price(model, longer_than, day)
+        with self._db:
+            answer = (question, msgspec.msgpack.encode(price))
+            self._db.execute("REPLACE INTO list_prices VALUES (?, ?)", answer)
+        return price
+
+
+_PRICE: msgspec.msgpack.Decoder[Price | None] = msgspec.msgpack.Decoder(Price | None)
+
+
+@functools.cache
+def _library_version() -> str:
+    return metadata.version("genai-prices")
+
+
+class Meter:
+    def __init__(self, db: sqlite3.Connection, stores: Stores) -> None:
+        self._db = db
+        self._stores = stores
+        self.prices = PriceList(db, stores.settings.prices)
+        self._fits: dict[str | None, Fit] = {}
+
+    def fit(self, model: str | None) -> Fit:
+        if model not in self._fits:
+            self._fits[model] = fit_of(self._db, self._stores, model) if model else tokens.fit([])
+        return self._fits[model]
+
+    def estimates(self) -> list[Estimate]:
+        """For every model that has been asked about."""
+        return [
+            Estimate(
+                model,
+                "fitted" if fit.is_fitted else "fallback",
+                fit.samples,
+                round(fit.median_error, 3),
+            )
+            for model, fit in sorted(self._fits.items(), key=lambda pair: pair[0] or "")
+        ]
+
+    def per_token(self, tariff: Tariff, times: Sequence[float]) -> Cost:
+        """What one token cost, sent so many times: fresh, written, written for an hour, read."""
+        fresh, written, written_1h, read = times
+        cost = Cost(read, written + written_1h, fresh)
+        if rates := self.prices.rates(tariff):
+            cost.dollars = sum(n * rate for n, rate in zip(times, rates[:4], strict=True)) / 1e6
+        else:
+            cost.unpriced = cost.total
+        return cost
+
+    def priced(self, rows: Iterable[Sequence[Any]]) -> dict[tuple[Any, ...], Cost]:
+        """What one token cost, by key and model. A row is its key's columns, then `CARRIED`."""
+        costs: dict[tuple[Any, ...], Cost] = defaultdict(Cost)
+        for row in rows:
+            tariff = Tariff._make(row[-9:-4])
+            costs[*row[:-9], tariff.model].add(self.per_token(tariff, row[-4:]))
+        return costs

@@ -1,0 +1,161 @@
+"""Every memory file that is known, with its versions: from the archive and from transcripts."""
+
+import os
+from collections import defaultdict
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from gauged.harnesses.claude_code.memory import Pointer, entries, is_custom, pointers
+from gauged.index.queries.boots import Holdings
+from gauged.parsing import fingerprint, markdown
+
+_EVIDENCE = {
+    "written": "observed",
+    "archived": "file time",
+    "read": "first seen",
+    "loaded": "first seen",
+}
+
+
+class Version(NamedTuple):
+    at_ms: int | None
+    text: int
+    evidence: str
+    session: str | None
+
+
+class Write(NamedTuple):
+    at_ms: int | None
+    session: int
+    session_name: str
+    created: bool | None
+
+
+class Memory(Struct):
+    path: str
+    folder: str
+    versions: list[Version] = field(default_factory=list)
+    """Oldest first. A text that came back later stands once."""
+    writes: list[Write] = field(default_factory=list)
+    on_disk: Version | None = None
+    """Its last archived version."""
+    exists: bool | None = None
+    """None where its folder was never seen on this machine."""
+
+    @property
+    def is_index(self) -> bool:
+        return self.path == f"{self.folder}/{markdown.INDEX_NAME}"
+
+    @property
+    def latest(self) -> Version | None:
+        return self.on_disk if self.exists else next(reversed(self.versions), None)
+
+
+class MemoryTexts:
+    def __init__(self, holdings: Holdings) -> None:
+        self._holdings = holdings
+        self.by_path: dict[str, Memory] = {}
+        self._pointers: dict[str, list[Pointer]] = {}
+        self._projects: dict[str, str | None] = {}
+        self._read_versions()
+        rows = holdings.scope.rows
+        for path, folder, *write in rows(
+            "SELECT path, folder, at_ms, session, name, created FROM memory_writes"
+            " JOIN sessions USING (session) ORDER BY at_ms, name, number"
+        ):
+            self._memory(path, folder).writes.append(Write(*write))
+        # A command can hide that the file was not there.
+        for path, folder in rows(
+            "SELECT DISTINCT path, memory_folder FROM reads"
+            " WHERE memory_folder NOT NULL AND NOT failed AND NOT by_shell"
+        ):
+            self._memory(path, folder)
+        self._folders_with_memories = {m.folder for m in self.by_path.values() if not m.is_index}
+        seen_folders = {memory.folder for memory in self.by_path.values() if memory.on_disk}
+        for memory in self.by_path.values():
+            if memory.folder in seen_folders or os.path.isdir(memory.folder):
+                memory.exists = holdings.stores.archive.catalog.is_present(memory.path)
+
+    def selected(self) -> list[Memory]:
+        """Those of the project or session that was asked for, or all."""
+        scope = self._holdings.scope
+        memories = [self.by_path[path] for path in sorted(self.by_path)]
+        if not (scope.filter.project or scope.filter.session):
+            return memories
+        query = (
+            "SELECT DISTINCT scope FROM sessions CROSS JOIN scopes USING (session) WHERE is_own"
+            " AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)"
+        )
+        folders = {folder for (folder,) in scope.rows(query)}
+        # A session can also write or read a memory of another project.
+        touched = scope.rows(
+            "SELECT path FROM scope CROSS JOIN memory_writes USING (session) UNION SELECT path"
+            " FROM scope CROSS JOIN reads r USING (session) WHERE r.memory_folder NOT NULL"
+        )
+        paths = {path for (path,) in touched}
+        return [memory for memory in memories if memory.folder in folders or memory.path in paths]
+
+    def only_points(self, index: Memory) -> bool:
+        """Does this index leave the memories to other files, and say nothing of its own?"""
+        if index.folder not in self._folders_with_memories:
+            return False
+        text = self._holdings.text(index.latest.text) if index.latest else ""
+        pointing = {pointer.line for pointer in pointers(text, index.folder)}
+        return not any(
+            fingerprint.is_distinctive(fingerprint.normal(line).split(), line)
+            for line in entries(markdown.without_comments(text))
+            if line not in pointing
+        )
+
+    def project_of(self, folder: str) -> str | None:
+        """That of the folder's latest session. None for a folder that several projects share."""
+        if folder not in self._projects:
+            found = self._holdings.scope.rows(
+                "SELECT DISTINCT project FROM (SELECT project FROM scopes o CROSS JOIN sessions"
+                " USING (session) WHERE scope = :folder AND o.started_ms NOT NULL"
+                " ORDER BY o.started_ms DESC LIMIT :latest)",
+                folder=folder,
+                latest=-1 if is_custom(folder) else 1,
+            )
+            self._projects[folder] = found[0][0] if len(found) == 1 else None
+        return self._projects[folder]
+
+    def index_of(self, folder: str) -> Memory | None:
+        return self.by_path.get(f"{folder}/{markdown.INDEX_NAME}")
+
+    def pointers(self, folder: str) -> list[Pointer]:
+        """What the folder's index names today."""
+        if folder not in self._pointers:
+            index = self.index_of(folder)
+            latest = index.latest if index and index.exists is not False else None
+            self._pointers[folder] = (
+                pointers(self._holdings.text(latest.text), folder) if latest else []
+            )
+        return self._pointers[folder]
+
+    def _memory(self, path: str, folder: str) -> Memory:
+        return self.by_path.get(path) or self.by_path.setdefault(path, Memory(path, folder))
+
+    def _read_versions(self) -> None:
+        rows = self._holdings.scope.rows
+        found: dict[tuple[str, str, int], dict[str, Version]] = defaultdict(dict)
+        for path, folder, text, at_ms in rows(
+            "SELECT name, folder, text, at_ms FROM memory_files ORDER BY generation, at_ms"
+        ):
+            version = Version(at_ms, text, _EVIDENCE["archived"], None)
+            found[path, folder, text].setdefault("archived", version)
+            self._memory(path, folder).on_disk = version
+        for path, folder, text, how, at_ms, session in rows(
+            "SELECT v.name, folder, text, how, min(at_ms), s.name FROM versions v"
+            " CROSS JOIN sessions s USING (session) WHERE folder NOT NULL GROUP BY 1, 3, 4"
+        ):
+            found[path, folder, text][how] = Version(at_ms, text, _EVIDENCE[how], session)
+        whole = {path for (path, _, _), records in found.items() if set(records) != {"loaded"}}
+        for (path, folder, _), records in found.items():
+            # A load may be cut or stripped, so by itself it is a version only for want of others.
+            if set(records) != {"loaded"} or path not in whole:
+                earliest = min(records.values(), key=lambda version: version.at_ms or 0)
+                self._memory(path, folder).versions.append(records.get("written", earliest))
+        for memory in self.by_path.values():
+            memory.versions.sort(key=lambda version: (version.at_ms or 0, version.text))

@@ -1,0 +1,99 @@
+"""What did the requests cost, at the list prices that applied to each?"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct, field
+
+from gauged.core.findings import Finding
+from gauged.core.prices import SEARCH_DOLLARS, TARIFF, Tariff
+from gauged.index.queries.corpus import Corpus
+from gauged.index.queries.costs import PriceList
+from gauged.index.scope import Scope, within
+
+BILLED = (
+    f"{TARIFF}, count(*), total(input), total(cache_creation - written_1h), total(written_1h),"
+    " total(cache_read), total(output), total(searches)"
+)
+"""The columns of requests `t`, grouped by `TARIFF`."""
+_PARTS = ("input", "cache_write", "cache_write", "cache_read", "output")
+
+
+class Spend(Struct):
+    dollars: float | None = None
+    """Of all that has a price. None if nothing has."""
+    unpriced: int = 0
+    """The tokens that `dollars` leaves out."""
+    requests: int = 0
+    by_part: dict[str, float] = field(default_factory=dict)
+    """The dollars, by what they paid for."""
+    requests_at_other_rates: dict[str, int] = field(default_factory=dict)
+    """By why the standard rate did not apply: `fast`, `us_only` or `long_context`."""
+
+    def add(self, prices: PriceList, billed: Sequence[Any]) -> None:
+        """Take in a row of `BILLED`."""
+        tariff, (requests, *tokens, searches) = Tariff._make(billed[:5]), billed[5:]
+        rates = prices.rates(tariff)
+        self.requests += requests
+        for part, count, rate in zip(_PARTS, tokens, rates or [None] * 5, strict=True):
+            if rate is None:
+                self.unpriced += round(count)
+            else:
+                self._pay(part, count * rate / 1e6)
+        if searches:
+            self._pay("web_search", searches * SEARCH_DOLLARS)
+        is_long = tariff.longer_than and rates != prices.rates(tariff._replace(longer_than=0))
+        terms = {"fast": tariff.fast, "us_only": tariff.us_only, "long_context": is_long}
+        other = self.requests_at_other_rates
+        other.update({why: other.get(why, 0) + requests for why in terms if rates and terms[why]})
+
+    def _pay(self, part: str, dollars: float) -> None:
+        self.dollars = round((self.dollars or 0) + dollars, 9)
+        self.by_part[part] = round(self.by_part.get(part, 0) + dollars, 9)
+
+
+class ModelSpend(Spend):
+    model: str | None = None
+
+
+class PeriodSpend(Spend):
+    by_model: list[ModelSpend] = field(default_factory=list)
+    """Costliest first."""
+
+
+def spend(scope: Scope, prices: PriceList, corpus: Corpus) -> PeriodSpend:
+    whole = PeriodSpend(0.0 if corpus.requests == 0 else None)
+    by_model: dict[str | None, ModelSpend] = {}
+    for row in scope.rows(f"SELECT {BILLED} FROM {_BILLED_REQUESTS} GROUP BY {TARIFF}"):
+        whole.add(prices, row)
+        by_model.setdefault(row[0], ModelSpend(model=row[0])).add(prices, row)
+    whole.by_model = sorted(by_model.values(), key=lambda one: -(one.dollars or 0))
+    return whole
+
+
+def by_session(scope: Scope, prices: PriceList) -> dict[int, Spend]:
+    query = f"SELECT session, {BILLED} FROM {_BILLED_REQUESTS} GROUP BY 1, {TARIFF}"
+    return keyed(scope.rows(query), prices)
+
+
+def keyed(rows: Iterable[Sequence[Any]], prices: PriceList) -> dict[int, Spend]:
+    """A row is a key, then `BILLED`."""
+    found: dict[int, Spend] = defaultdict(Spend)
+    for row in rows:
+        found[row[0]].add(prices, row[1:])
+    return found
+
+
+def findings(cost: PeriodSpend) -> Iterator[Finding]:
+    if models := [one.model or "no model named" for one in cost.by_model if one.unpriced]:
+        yield Finding(
+            "unpriced",
+            f"The cost leaves out {cost.unpriced:,} tokens that have no price. To count them, give "
+            'input, cache_write, cache_read and output (and fast, for fast mode) under [prices."'
+            'MODEL"] in config.toml',
+            names=models,
+        )
+
+
+_BILLED_REQUESTS = f"{within('requests')} AND input NOT NULL"

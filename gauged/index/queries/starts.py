@@ -1,0 +1,60 @@
+"""Fresh starts: the first boot of each session that is no fork. They can be compared."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gauged.core.steps import Mode
+from gauged.core.text import key_of
+from gauged.core.window import Window
+from gauged.index.queries.boots import BOOT_COLUMNS, SAID, Boot
+from gauged.index.queries.contents import Contents
+from gauged.index.scope import Filter
+
+_QUERY = f"""
+SELECT cwd, tree, {BOOT_COLUMNS}
+FROM (SELECT * FROM sessions WHERE mode = ? AND started_ms >= ? AND started_ms < ?
+      ORDER BY started_ms DESC LIMIT ?) s CROSS JOIN boots t USING (session)
+WHERE number = 0 AND cause = 'session' AND first_tokens AND at_ms"""
+
+
+class Start(NamedTuple):
+    at_ms: int
+    cwd: str | None
+    tree: str | None
+    bundles: frozenset[int]
+    boot: Boot
+
+    @property
+    def place_key(self) -> str:
+        """Its config folder, project and mode, as a hash that can be stored without naming them."""
+        return f"{key_of(self.tree, self.boot.project, self.boot.mode):016x}"
+
+    def is_in(self, wanted: Filter) -> bool:
+        """The filter's project and session must be whole names, as a scope's are."""
+        return (
+            wanted.window.holds(self.at_ms)
+            and wanted.project in (None, self.boot.project)
+            and wanted.session in (None, self.boot.session_name)
+            and wanted.mode in (None, self.boot.mode)
+        )
+
+
+def starts(db: sqlite3.Connection, window: Window, latest: int = -1) -> list[Start]:
+    """Oldest first. With `latest`, only so many sessions of each mode."""
+    found = []
+    for mode in Mode:
+        values = (mode, window.since_ms or 0, window.end_ms, latest)
+        for row in db.execute(_QUERY, values):
+            boot = Boot._make(row[2:])
+            found.append(Start(boot.at_ms or 0, row[0], row[1], frozenset(boot.bundles), boot))
+    return sorted(found, key=lambda start: (start.at_ms, start.boot.session_name))
+
+
+def boot_tokens(contents: Contents, boot: Boot, bundles: Iterable[int]) -> float:
+    """The real size of the first request, less what was said in it."""
+    said = contents.said_tokens(boot.conversation, boot.model)
+    for entries in map(contents.entries, bundles):
+        if entries and entries[0].kind in SAID:
+            said += sum(contents.tokens(e.text, boot.model) for e in entries if e.kind in SAID)
+    return max(0.0, (boot.first_tokens or 0) - said)

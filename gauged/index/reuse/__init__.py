@@ -1,0 +1,1 @@
+"""Finding the words of memories and instructions in what the agent wrote."""

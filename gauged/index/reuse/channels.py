@@ -1,0 +1,214 @@
+"""By which channel had an echoed passage reached its context? Read the session again to see."""
+
+import posixpath
+import re
+import sqlite3
+from collections import defaultdict
+from typing import NamedTuple
+
+from gauged.core.steps import (
+    MAIN,
+    Action,
+    Call,
+    Item,
+    Kind,
+    Load,
+    Prompt,
+    Reply,
+    Result,
+    Step,
+    TypedSkill,
+)
+from gauged.harnesses.claude_code import tools
+from gauged.harnesses.claude_code.memory import Subjects
+from gauged.index import store, tables
+from gauged.index.build.stream import Evidence, Stream
+from gauged.index.build.text_versions import Writing, subject_of
+from gauged.parsing import fingerprint
+from gauged.parsing.fingerprint import SHINGLE_WORDS, Passages, Words
+from gauged.parsing.markdown import INDEX_NAME
+from gauged.system.paths import absolute
+
+# Not channels: the words came from somewhere else, or second-hand from another context.
+_UNRELATED, _RELAYED = "unrelated", "relayed"
+_KEPT_WORDS = 60
+_HIT_SOURCE = re.compile(r"^(?:[A-Za-z]:(?=[/\\]))?[^:]*")
+_WORD = re.compile(r"""[^\s"';|&]+""")
+
+
+class Candidate(NamedTuple):
+    writing: Writing
+    kind: str
+    name: str
+    text: int
+    words: Words
+    stands_alone: bool
+    """It counts even with no delivery on record, as `unexplained`."""
+
+    def pieces(self) -> list[Words]:
+        starts = range(max(1, min(len(self.words), _KEPT_WORDS) - SHINGLE_WORDS + 1))
+        return [tuple(self.words[start : start + SHINGLE_WORDS]) for start in starts]
+
+
+class _Delivery(NamedTuple):
+    place: int
+    channel: str
+    names: frozenset[str] | None
+    """The items whose own text this is. None if it can speak for any, as a prompt or hook can."""
+    via: str | None = None
+    hint: str = ""
+    """A search or command, and its output. It fetched a memory if it names its folder."""
+
+    def channel_for(self, candidate: Candidate) -> str:
+        if self.names is None or candidate.name in self.names:
+            return self.channel
+        folder = posixpath.dirname(candidate.name)
+        # A memory's words in the index are the memory's.
+        near = (
+            f"{folder}/{INDEX_NAME}" in self.names or "/".join(folder.split("/")[-2:]) in self.hint
+        )
+        if near and candidate.kind in (Kind.MEMORY, Kind.MEMORY_INDEX):
+            return self.channel
+        return _UNRELATED
+
+
+def reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list[Item]]:
+    """What the harness pushed without a record, by agent."""
+    loads = defaultdict(list)
+    for agent, kind, name, path, text in db.execute(
+        "SELECT DISTINCT a.name, kind, i.name, path, text FROM loads l JOIN items i USING (bundle)"
+        " LEFT JOIN subagents a USING (session, context)"
+        " WHERE session = ? AND evidence = 'reconstructed' AND text NOT NULL ORDER BY l.number",
+        (session,),
+    ).fetchall():
+        loads[agent or MAIN].append(Item(Kind(kind), name, store.text(db, text), path))
+    return loads
+
+
+def trace(
+    evidence: Evidence, candidates: list[Candidate], pushed: dict[str, list[Item]]
+) -> list[tables.Echo]:
+    waiting: dict[str, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        waiting[candidate.writing.agent].append(candidate)
+    contexts = {agent: _Context(found, evidence.subjects) for agent, found in waiting.items()}
+    last_place = max(candidate.writing.place for candidate in candidates)
+    for step, _ in Stream(evidence):
+        if step.place > last_place:
+            break
+        if (context := contexts.get(step.agent)) and step.place <= context.last_place:
+            for item in pushed.pop(step.agent, ()) if isinstance(step, Reply) else ():
+                context.load(item, step.place - 1)
+            context.feed(step)
+    echoes: dict[tuple[str, bool, str], tables.Echo] = {}
+    for number, candidate in enumerate(candidates):
+        writing = candidate.writing
+        if found := contexts[writing.agent].channel_of(candidate):
+            channel, via, delivered = found
+            words = b" ".join(candidate.words[:_KEPT_WORDS]).decode()
+            echo = tables.Echo(
+                number=number,
+                place=writing.place,
+                at_ms=writing.at_ms,
+                kind=candidate.kind,
+                name=candidate.name,
+                text=candidate.text,
+                in_tool_input=writing.is_tool_input,
+                channel=channel,
+                via=via,
+                delivered=delivered,
+                words=words,
+            )
+            echoes.setdefault((candidate.name, writing.is_tool_input, channel), echo)
+    return list(echoes.values())
+
+
+class _Context:
+    def __init__(self, candidates: list[Candidate], subjects: Subjects) -> None:
+        self.last_place = max(candidate.writing.place for candidate in candidates)
+        self._subjects = subjects
+        self._pieces = list(dict.fromkeys(piece for c in candidates for piece in c.pieces()))
+        self._sought = Passages()
+        for number, piece in enumerate(self._pieces):
+            self._sought.add_words(number, piece)
+        self._deliveries: dict[Words, list[_Delivery]] = defaultdict(list)
+        self._calls: dict[str, tuple[Call, str | None]] = {}
+        self._typed: set[str] = set()
+
+    def feed(self, step: Step) -> None:
+        if isinstance(step, Reply):
+            self._calls.update((call.id, (call, step.setting.cwd)) for call in step.calls)
+        elif isinstance(step, TypedSkill) and step.agent == MAIN:
+            self._typed.add(step.name)
+        elif isinstance(step, Prompt):
+            channel = "user" if step.source == "user" else _RELAYED
+            self._deliver(self._found(step.text), _Delivery(step.place, channel, None))
+        elif isinstance(step, Load):
+            # A listing is long and rarely holds anything sought, so it is tried whole first.
+            if self._found("\n".join(item.text for item in step.bundle.items)):
+                for item in step.bundle.items:
+                    self.load(item, step.place)
+        elif isinstance(step, Result):
+            call, cwd = self._calls.pop(step.call_id, (None, None))
+            if found := self._found(step.text):
+                self._deliver(found, self._fetched(step, call, cwd))
+
+    def load(self, item: Item, place: int) -> None:
+        subject = subject_of(item, self._subjects)
+        name = subject.name if subject else item.path or item.name
+        channel = "user" if item.kind is Kind.FILE else "push"
+        if item.kind is Kind.SKILL_BODY:
+            channel = "user" if item.name in self._typed else "pull"
+            self._typed.discard(item.name)
+        names = (
+            None if item.kind is Kind.HOOK else frozenset([name] if subject or item.path else [])
+        )
+        self._deliver(self._found(item.text), _Delivery(place, channel, names, name))
+
+    def channel_of(self, candidate: Candidate) -> tuple[str, str | None, int | None] | None:
+        """The channel, what carried it and where. None if the candidate earns no credit."""
+        pieces = candidate.pieces()
+        firsts = list(filter(None, (self._first(piece, candidate) for piece in pieces)))
+        if 2 * len(firsts) <= len(pieces):
+            return None
+        best = min(
+            firsts, key=lambda first: ("pull", "push", "user", "unexplained").index(first[0])
+        )
+        return best if candidate.stands_alone or best[0] != "unexplained" else None
+
+    def _first(
+        self, piece: Words, candidate: Candidate
+    ) -> tuple[str, str | None, int | None] | None:
+        before = [d for d in self._deliveries.get(piece, ()) if d.place < candidate.writing.place]
+        found = [delivery.channel_for(candidate) for delivery in before]
+        if _UNRELATED in found or found[:1] == [_RELAYED]:
+            return None
+        return (found[0], before[0].via, before[0].place) if found else ("unexplained", None, None)
+
+    def _fetched(self, result: Result, call: Call | None, cwd: str | None) -> _Delivery:
+        if call is None or call.action is Action.DELEGATE:
+            return _Delivery(result.place, _RELAYED, None)
+        paths = [call.target] if call.target else []
+        hint = ""
+        if call.action is Action.SHELL:
+            paths = list(tools.shell_effects(call, cwd).reads)
+        if call.action is Action.SEARCH or (call.action is Action.SHELL and not paths):
+            # Each line of a search's output starts with the file that it is from.
+            hits = filter(self._found, result.text.split("\n"))
+            sources = {source for hit in hits for source in _HIT_SOURCE.findall(hit)}
+            hint = "\n".join([*tools.strings_in(call.arguments), *sources]).replace("\\", "/")
+            paths = [absolute(word, cwd) for word in {*hint.split("\n"), *_WORD.findall(hint)}]
+        names = frozenset(map(self._subjects.name_of, paths))
+        # A wildcard can reach a memory folder by another of its paths.
+        hint = "\n".join([hint, *(name for name in names if "*" in name)])
+        return _Delivery(result.place, "pull", names, call.tool, hint)
+
+    def _found(self, text: str) -> list[Words]:
+        numbers = {
+            n for hit in self._sought.find(fingerprint.normal(text).split()) for n in hit.texts
+        }
+        return [self._pieces[number] for number in numbers]
+
+    def _deliver(self, pieces: list[Words], delivery: _Delivery) -> None:
+        for piece in pieces:
+            self._deliveries[piece].append(delivery)

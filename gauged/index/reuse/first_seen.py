@@ -1,0 +1,82 @@
+"""Since when each text is known to have existed, and which sessions must be matched again."""
+
+import contextlib
+import sqlite3
+
+from gauged.core.text import clean, decode, key_of
+from gauged.evidence.archive import Archive
+from gauged.evidence.catalog import File
+from gauged.evidence.segments import DamagedError
+from gauged.index import store, tables
+from gauged.index.build.manifests import Shelf
+from gauged.index.tracking import Tracking
+
+_MAX_MEMORY_BYTES = 4 << 20
+# A write or a file time says when a text came to be. One that was only seen is taken to be
+# older than the session that saw it.
+_KNOWN = """
+SELECT scope, name, text, kind, CASE WHEN seen IS NULL OR made <= seen THEN made ELSE began - 1 END
+FROM (
+    SELECT scope, name, text, min(kind) AS kind, min(CASE WHEN made THEN at_ms END) AS made,
+           min(CASE WHEN NOT made THEN at_ms END) AS seen,
+           min(CASE WHEN NOT made THEN min(started_ms, at_ms) END) AS began
+    FROM (
+        SELECT ifnull(folder, project) AS scope, v.name, text, kind, at_ms, how = 'written' AS made,
+               started_ms
+        FROM unsettled CROSS JOIN versions v USING (text) JOIN sessions USING (session)
+        WHERE kind NOT IN ('skill_body', 'hook')
+        UNION ALL
+        SELECT folder, name, text, kind, at_ms, 1, NULL
+        FROM unsettled CROSS JOIN memory_files USING (text)
+    ) WHERE scope NOT NULL AND at_ms NOT NULL GROUP BY 1, 2, 3
+)"""
+
+
+def index_memory_file(
+    db: sqlite3.Connection,
+    archive: Archive,
+    file_id: int,
+    file: File | None,
+    tracking: Tracking,
+) -> bool:
+    """Take in an archived version of a memory, or drop one that is gone. False if it is damaged."""
+    unsettle = "INSERT OR IGNORE INTO unsettled SELECT text FROM memory_files WHERE file = ?"
+    db.execute(unsettle, (file_id,))
+    db.execute("DELETE FROM memory_files WHERE file = ?", (file_id,))
+    subject = file and tracking.subjects(clean(file.tree)).of(clean(file.path))
+    if not (file and subject and subject.folder and file.size <= _MAX_MEMORY_BYTES):
+        return True
+    with contextlib.suppress(DamagedError):
+        text = decode(b"".join(archive.read(file))).strip()
+        row = tables.MemoryFile(
+            file_id, file.mtime_ns // 10**6, *subject, key_of(text), file.generation
+        )
+        store.insert_rows(db, 0, [row, *Shelf().text(text)])
+        db.execute(unsettle, (file_id,))
+        return True
+    return False
+
+
+def unsettle(db: sqlite3.Connection, session: int) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO unsettled SELECT text FROM versions WHERE session = ?", (session,)
+    )
+
+
+def settle(db: sqlite3.Connection) -> None:
+    """A text that is new today is in no earlier session, so history is not scanned again for it."""
+    held = "SELECT scope, name, text, kind, since_ms FROM unsettled CROSS JOIN known USING (text)"
+    old, new = set(db.execute(held)), set(db.execute(_KNOWN))
+    db.executemany(
+        "DELETE FROM known WHERE scope = ? AND name = ? AND text = ?", (r[:3] for r in old - new)
+    )
+    db.executemany("INSERT INTO known VALUES (?, ?, ?, ?, ?)", new - old)
+    earliest: dict[str, int] = {}
+    for scope, *_, since_ms in old ^ new:
+        earliest[scope] = min(since_ms, earliest.get(scope, since_ms))
+    db.executemany(
+        "INSERT OR IGNORE INTO unscanned SELECT name FROM scopes JOIN sessions USING (session)"
+        " WHERE scope = ? AND sessions.started_ms > ?",
+        earliest.items(),
+    )
+    db.execute("DELETE FROM unsettled")

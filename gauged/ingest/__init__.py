@@ -1,1 +1,0 @@
-"""Turning what is on disk into evidence, and evidence into the index."""

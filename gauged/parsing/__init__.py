@@ -1,0 +1,1 @@
+"""Reading formats that belong to no one harness."""

@@ -1,0 +1,105 @@
+"""JSON lines as they are really found: padded, spliced, half-written, in the wrong encoding."""
+
+import codecs
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import msgspec
+
+from gauged.core.text import clean, encoding_of
+
+MAX_LINE_BYTES = 64 << 20
+_MAX_SALVAGE_BYTES = 256 << 20
+_MAX_SALVAGE_TRIES = 2000
+_NULS = re.compile(rb"\0+")
+_LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+
+T = TypeVar("T")
+
+
+def split_lines(chunks: Iterable[bytes]) -> Iterator[tuple[bytes | None, bool]]:
+    """Yield each line as UTF-8, and whether it ended. A line over the limit comes as None."""
+    held: list[bytes] = []
+    held_bytes = 0
+    for chunk in _as_utf8(iter(chunks)):
+        start = 0
+        while (end := chunk.find(b"\n", start)) >= 0:
+            if held_bytes + end - start > MAX_LINE_BYTES:
+                yield None, True
+            else:
+                yield b"".join([*held, chunk[start:end]]) if held else chunk[start:end], True
+            held, held_bytes, start = [], 0, end + 1
+        held_bytes += len(chunk) - start
+        held = [*held, chunk[start:]] if held_bytes <= MAX_LINE_BYTES else []
+    if held_bytes:
+        yield b"".join(held) if held else None, False
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    start = b""
+    while len(start) < 4 and (chunk := next(chunks, None)) is not None:
+        start += chunk
+    encoding = encoding_of(start)
+    if encoding.startswith("utf-8"):
+        yield start.removeprefix(codecs.BOM_UTF8)
+        del start
+        yield from chunks
+    else:
+        for text in codecs.iterdecode(itertools.chain([start], chunks), encoding, "replace"):
+            yield text.encode()
+
+
+def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T | None:
+    """Decode one value, or return None. Lone surrogates and stray bytes become U+FFFD."""
+    try:
+        try:
+            return decoder.decode(data)
+        except msgspec.ValidationError:
+            return None
+        except ValueError:
+            return decoder.decode(_strict(_LENIENT.decode(bytes(data).decode("utf-8", "replace"))))
+    except (ValueError, RecursionError):
+        return None
+
+
+def salvage(line: bytes) -> tuple[list[bytes], bool]:
+    """Return the whole records in a line that is not one, and whether anything else was in it."""
+    found: list[bytes] = []
+    debris = False
+    for piece in _NULS.split(line):
+        text = piece.decode("utf-8", "replace").strip().lstrip("\ufeff")
+        while text and (record := _record_at(text, 0)):
+            found.append(record[0])
+            text = text[record[1] :].lstrip()
+        if text:
+            debris = True
+            found += _final_record(text)
+    return found, debris
+
+
+def _final_record(text: str) -> list[bytes]:
+    """After half a record, trust only one that ends the line: others may be parts of the half."""
+    start = 0
+    for _ in range(min(_MAX_SALVAGE_TRIES, _MAX_SALVAGE_BYTES // len(text))):
+        start = text.find('{"', start + 1)
+        if start < 0:
+            break
+        record = _record_at(text, start)
+        if record and record[1] == len(text) and b'"timestamp"' in record[0]:
+            return [record[0]]
+    return []
+
+
+def _record_at(text: str, start: int) -> tuple[bytes, int] | None:
+    try:
+        value, end = _LENIENT.raw_decode(text, start)
+        return (_strict(value), end) if isinstance(value, dict) and "type" in value else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def _strict(value: object) -> bytes:
+    return clean(json.dumps(value, ensure_ascii=False)).encode()

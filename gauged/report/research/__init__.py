@@ -1,1 +1,0 @@
-"""Studies and experiments, in words."""

@@ -1,0 +1,1 @@
+"""Studies and experiments. Only `cli` imports this package."""

@@ -1,0 +1,191 @@
+"""`gauged study run c34`."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from click.core import ParameterSource
+
+from gauged.cli.shared import console, options
+from gauged.core import clock, config_file, words
+from gauged.core.errors import GaugedError
+from gauged.evidence.stores import open_stores
+from gauged.harnesses.claude_code import headless
+from gauged.report.table import SCHEMA_VERSION
+from gauged.research.c34 import records as c34_records
+from gauged.research.c34 import share as c34_share
+from gauged.research.c34 import wording as result_page
+from gauged.research.c34.records import Arm
+from gauged.research.c34.result import PUBLISHED_QUESTIONS, judge
+from gauged.research.c34.run import plan as documents_plan
+from gauged.research.c34.run import stages as documents
+from gauged.research.c34.run import wording
+from gauged.research.c34.run.cost import outlook
+from gauged.research.c34.run.plan import ANSWERER, ARMS, WRITER, Choices, Trial
+from gauged.research.c34.run.sessions import StoppedError
+from gauged.research.studies import drift
+from gauged.system.home import Home
+
+_INTERRUPTED = 130
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_ARM_NAMES = ", ".join(arm.label for arm in ARMS)
+
+
+class _Terms(msgspec.Struct):
+    """How to run it. Unlike the choices, these may differ each time it is resumed."""
+
+    budget: float | None
+    jobs: int
+    claude: str
+    claude_settings: Path | None
+    dry_run: bool
+
+
+def _arms(_context: click.Context, _option: click.Parameter, typed: str | None) -> list[Arm] | None:
+    if typed is None:
+        return None
+    known = {name: arm for arm in ARMS for name in (arm.label, arm.lower())}
+    try:
+        return sorted({known[name.strip().lower()] for name in typed.split(",")})
+    except KeyError as error:
+        raise click.BadParameter(f"{error} is not one of {_ARM_NAMES}.") from None
+
+
+def _dollars(_context: click.Context, _option: click.Parameter, typed: str | None) -> float | None:
+    if typed is None:
+        return None
+    amount: float = click.FLOAT(typed.removeprefix("$"))
+    if not 0 < amount < math.inf:
+        raise click.BadParameter(f"{typed} is not a number of dollars above 0.")
+    return amount
+
+
+@click.command()
+@click.option(
+    "--records",
+    type=_FOLDER,
+    metavar="DIR",
+    help="The records to judge. With --corpus, where to keep them. Default: ./gauged-c34-NAME.",
+)
+@click.option("--corpus", type=_FOLDER, metavar="DIR", help="Run it on these documents.")
+@click.option("--questions", type=_FILE, help="Your own questions, as JSON or CSV.")
+@click.option("--index", type=_FILE, help="Your own index, shown word for word.")
+@click.option("--compare-index", type=_FILE, help="A second index, run as one more arm.")
+@click.option("--arms", callback=_arms, metavar="LIST", help=f"Only some of: {_ARM_NAMES}.")
+@click.option(
+    "--sample",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"The most questions to ask. Default: {PUBLISHED_QUESTIONS}.",
+)
+@click.option("--model", metavar="NAME", help=f"Who answers. Default: {ANSWERER}.")
+@click.option("--writer-model", metavar="NAME", help=f"Who writes. Default: {WRITER}.")
+@click.option(
+    "--budget",
+    callback=_dollars,
+    metavar="USD",
+    help="Stop once this is spent in all. Default: twice the estimate.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 32),
+    default=4,
+    metavar="N",
+    help="Sessions at once. Default: 4.",
+)
+@click.option("--claude", default="claude", metavar="PROGRAM", help="The Claude Code to run.")
+@click.option("--claude-settings", type=_FILE, help="A settings file that its login needs.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and its cost, and run nothing.")
+@options.yes
+@click.option("--exploratory", is_flag=True, help="Give the figures and no verdict.")
+@click.option("--assert-json", "saved", type=_FILE, help="Fail if the result differs from this.")
+@options.output("json")
+def c34(
+    records: Path | None,
+    corpus: Path | None,
+    yes: bool,
+    exploratory: bool,
+    saved: Path | None,
+    output: str,
+    **given: Any,
+) -> None:
+    """Does search find answers as well as an authored index?
+
+    With --records alone, judges runs that were recorded. With --corpus, runs the experiment on your
+    documents through your own Claude Code: it shows the cost and asks first, and the same command
+    resumes it.
+    """
+    if corpus is None:
+        if records is None:
+            raise GaugedError("Say what to judge: --records DIR, or --corpus DIR to run it.")
+        _refuse_typed(given)
+        _judge(records, exploratory, saved, output)
+        return
+    terms = _Terms(**{name: given.pop(name) for name in _Terms.__struct_fields__})
+    folder = records or Path(f"gauged-c34-{os.path.basename(os.path.realpath(corpus))}")
+    trial = documents_plan.prepare(folder, corpus, Choices(**given))
+    try:
+        if _run(trial, terms, yes, output):
+            _judge(folder, exploratory, saved, output)
+    except StoppedError:
+        if documents.is_frozen(trial):
+            _judge(folder, exploratory, None, output)
+        raise
+
+
+def _refuse_typed(names: dict[str, Any]) -> None:
+    for name in names:
+        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise GaugedError(f"--{name.replace('_', '-')} goes with --corpus DIR.")
+
+
+def _run(trial: Trial, terms: _Terms, yes: bool, output: str) -> bool:
+    """Whether there is now a result to give."""
+    ahead = outlook(trial, config_file.load(Home.locate().config).settings)
+    budget = terms.budget or trial.plan.budget_usd or ahead.default_budget
+    plan = wording.as_text(trial, ahead, budget, console.page()._replace(colour=False))
+    if terms.dry_run:
+        if output == "json":
+            figures = {"steps": [step._asdict() for step in ahead.steps], "dollars": ahead.dollars}
+            console.print_json(verdict=None, **figures, spent=ahead.spent, budget=budget)
+        else:
+            print(plan)
+        return False
+    if not ahead.steps and documents.is_frozen(trial):
+        changed = " The documents have changed since." if trial.corpus_changed else ""
+        console.tell(
+            f"The experiment in {trial.folder} is finished.{changed} "
+            "To run another, name a new folder with --records DIR."
+        )
+        return True
+    claude = headless.find(terms.claude, terms.claude_settings)
+    console.tell(plan)
+    if not budget:
+        raise GaugedError("A model has no list price, so say what may be spent: --budget USD.")
+    if not (yes or console.confirm("Run it?")):
+        console.tell("Nothing was run.")
+        return False
+    try:
+        documents.conduct(trial, claude, budget, terms.jobs, console.Terminal())
+    except KeyboardInterrupt:
+        console.tell("Interrupted. What was done is kept: run the same command again to go on.")
+        raise SystemExit(_INTERRUPTED) from None
+    console.tell(f"Done. The records are in {words.path(str(trial.folder))}.")
+    return True
+
+
+def _judge(folder: Path, exploratory: bool, saved: Path | None, output: str) -> None:
+    result = judge(c34_records.load(folder), exploratory=exploratory)
+    fields = msgspec.structs.asdict(result)
+    with open_stores(Home.locate()) as stores:
+        c34_share.record(stores.ledger, clock.now_ms(), result)
+    if output == "json":
+        console.print_json(**fields)
+    else:
+        print(result_page.as_text(result, console.page()))
+    if saved:
+        drift.assert_same({"schema_version": SCHEMA_VERSION, **fields}, saved)

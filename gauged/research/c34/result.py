@@ -1,0 +1,206 @@
+"""C34: does search do as well as an authored index? The result, from a folder of records."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from gauged.core.rates import Rate
+from gauged.research.c34 import scoring
+from gauged.research.c34.checks import VOIDING, Check, check
+from gauged.research.c34.pairs import Comparison, Regret, comparisons, regret, rounded
+from gauged.research.c34.records import JUDGED_ARMS, Arm, Author, Evidence, Records
+from gauged.research.c34.rules import Predictions, Tallies, Tally, rule_c29, rule_c34
+from gauged.research.c34.scoring import Finding, Score, Scores
+from gauged.research.stats.jeffreys import jeffreys
+from gauged.research.stats.power import two_proportion_power
+from gauged.research.stats.ratios import ratio
+from gauged.research.studies.spec import Verdict
+
+ANALYSER = 1
+"""Raise it with any change that could alter a result."""
+CITATION = "Azarang, Reading More, Finding Less (doi:10.5281/zenodo.21960138)"
+PUBLISHED_CORRECT = {Arm.SEARCH: 76, Arm.INDEX: 61, Arm.ORACLE: 96}
+PUBLISHED_QUESTIONS = 120
+POWER = 0.8
+
+
+class ArmResult(Struct):
+    label: str
+    scored: int
+    errors: int
+    """Questions left with an error and no answer. They are in no denominator."""
+    accuracy: Rate
+    accuracy_jeffreys: tuple[float, ...] | None
+    accuracy_by_type: dict[str, Rate]
+    finding: Finding | None
+    ceiling: Rate | None
+    """For the flat arm: the questions whose answer was in what it was shown."""
+    tokens_total: int | None
+    tokens_marginal: int | None
+    headroom_total: float | None
+    headroom_marginal: float | None
+    regret: Regret | None
+
+
+class Sensitivity(Struct):
+    """The figures without the questions that carry a flag."""
+
+    drop_flag: str
+    questions: int
+    accuracy: dict[Arm, Rate]
+    localization: dict[Arm, Rate]
+    wrong_stop: dict[Arm, Rate]
+    pooled_non_hydrated_wrong: Rate
+    predictions: Predictions
+
+
+class Result(Struct):
+    study: str
+    analyser: int
+    citation: str
+    verdict: Verdict | None
+    """None when exploratory."""
+    predictions: Predictions
+    failed: list[str]
+    checks: list[Check]
+    documents: int
+    blank_digests: int
+    questions: int
+    questions_by: Author | None
+    digests_by: Author | None
+    models: list[str]
+    claude_versions: list[str]
+    arms: dict[Arm, ArmResult]
+    pooled_non_hydrated_wrong: Rate
+    authoring_tokens: int | None
+    index_total_with_authoring: int | None
+    comparisons: list[Comparison]
+    detectable_gap: float | None
+    sensitivity: list[Sensitivity]
+    c29_verdict: Verdict | None
+    c29_predictions: Predictions
+    manifest: list[Evidence]
+
+
+def judge(records: Records, *, exploratory: bool = False) -> Result:
+    texts, scores = records.texts(), scoring.score(records)
+    checks = check(records, texts, scores)
+    authoring = records.index.authoring_tokens
+    tallies = _tallies(scores, authoring)
+    ruling, earlier = rule_c34(tallies), rule_c29(tallies)
+    answers = [run for run in records.last_runs().values() if not run.is_error]
+    arms = {arm: _arm(arm, records, texts, scores) for arm in scores}
+    index_total = arms[Arm.INDEX].tokens_total
+    flags = sorted({flag for question in records.confirmatory() for flag in question.flags})
+    return Result(
+        study="c34",
+        analyser=ANALYSER,
+        citation=CITATION,
+        verdict=None if exploratory else _barred_by(checks) or ruling.verdict,
+        predictions=ruling.predictions,
+        failed=ruling.failed,
+        checks=checks,
+        documents=len(records.index.files),
+        blank_digests=sum(file.digest == "" for file in records.index.files),
+        questions=len(records.confirmatory()),
+        questions_by=records.freeze.questions_by if records.freeze else None,
+        digests_by=records.freeze.digests_by if records.freeze else None,
+        models=sorted({model for run in answers for model in run.models}),
+        claude_versions=sorted({run.claude_version for run in answers if run.claude_version}),
+        arms=arms,
+        pooled_non_hydrated_wrong=tallies.unlocated_wrong,
+        authoring_tokens=authoring,
+        index_total_with_authoring=(
+            None if authoring is None or index_total is None else index_total + authoring
+        ),
+        comparisons=list(comparisons(scores)),
+        detectable_gap=detectable_gap(min(len(scores[Arm.SEARCH]), len(scores[Arm.INDEX]))),
+        sensitivity=[_without(flag, scores, records) for flag in flags],
+        c29_verdict=None if exploratory else _barred_by(checks) or earlier.verdict,
+        c29_predictions=earlier.predictions,
+        manifest=records.manifest,
+    )
+
+
+def detectable_gap(questions: int) -> float | None:
+    """The least gap in accuracy around 50%, in whole points, that is found with `POWER`."""
+    for points in range(1, 100) if questions else ():
+        gap = points / 100
+        if two_proportion_power(questions, 0.5 + gap / 2, 0.5 - gap / 2) >= POWER:
+            return gap
+    return None
+
+
+def _barred_by(checks: Sequence[Check]) -> Verdict | None:
+    failed = {each.name for each in checks if each.passed is False}
+    if failed.intersection(VOIDING):
+        return "void"
+    return "instrument-insufficient" if failed else None
+
+
+def _tally(scores: Sequence[Score]) -> Tally:
+    found = scoring.finding(scores)
+    return Tally(
+        accuracy=scoring.accuracy(scores),
+        localization=found.localization,
+        wrong_stop=found.wrong_stop,
+        total_tokens=sum(each.tokens.total for each in scores),
+        marginal_tokens=sum(each.tokens.marginal for each in scores),
+    )
+
+
+def _tallies(scores: Scores, authoring_tokens: int | None) -> Tallies:
+    search, index, oracle = (_tally(scores[arm]) for arm in JUDGED_ARMS)
+    return Tallies(search, index, oracle, authoring_tokens)
+
+
+def _arm(arm: Arm, records: Records, texts: Mapping[str, str], scores: Scores) -> ArmResult:
+    own = scores[arm]
+    tally, oracle = _tally(own), _tally(scores[Arm.ORACLE])
+    total, marginal = (tally.total_tokens, tally.marginal_tokens) if own else (None, None)
+    limits = jeffreys(tally.accuracy.hits, len(own)) if own else None
+    return ArmResult(
+        label=arm.label,
+        scored=len(own),
+        errors=sum(run.is_error and run.arm is arm for run in records.last_runs().values()),
+        accuracy=tally.accuracy,
+        accuracy_jeffreys=limits and tuple(map(rounded, limits)),
+        accuracy_by_type={
+            kind: scoring.accuracy(each for each in own if each.question.type == kind)
+            for kind in sorted({each.question.type for each in own})
+        },
+        finding=scoring.finding(own) if arm.reads else None,
+        ceiling=_ceiling(own, scoring.flat_texts(texts)) if arm is Arm.FLAT else None,
+        tokens_total=total,
+        tokens_marginal=marginal,
+        headroom_total=_headroom(total, oracle.total_tokens),
+        headroom_marginal=_headroom(marginal, oracle.marginal_tokens),
+        regret=None if arm is Arm.ORACLE else regret(own, scores[Arm.ORACLE]),
+    )
+
+
+def _ceiling(scores: Sequence[Score], shown: Mapping[str, str]) -> Rate:
+    return scoring.share_of(scores, lambda each: scoring.is_valid(each.question, shown))
+
+
+def _headroom(tokens: int | None, oracle_tokens: int) -> float | None:
+    times = ratio(tokens, oracle_tokens)
+    return None if times is None else rounded(float(times))
+
+
+def _without(flag: str, scores: Scores, records: Records) -> Sensitivity:
+    kept = {
+        arm: [each for each in own if flag not in each.question.flags]
+        for arm, own in scores.items()
+    }
+    found = {arm: scoring.finding(own) for arm, own in kept.items() if arm.reads}
+    tallies = _tallies(kept, records.index.authoring_tokens)
+    return Sensitivity(
+        drop_flag=flag,
+        questions=sum(flag not in question.flags for question in records.confirmatory()),
+        accuracy={arm: scoring.accuracy(own) for arm, own in kept.items()},
+        localization={arm: each.localization for arm, each in found.items()},
+        wrong_stop={arm: each.wrong_stop for arm, each in found.items()},
+        pooled_non_hydrated_wrong=tallies.unlocated_wrong,
+        predictions=rule_c34(tallies).predictions,
+    )

@@ -1,0 +1,1 @@
+"""Running C34 on the user's own documents."""

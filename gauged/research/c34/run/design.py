@@ -1,0 +1,135 @@
+"""From what the writers wrote to the frozen questions and index."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from gauged.core.errors import GaugedError
+from gauged.research.c34.records import FREEZE, INDEX, QUESTIONS, Freeze, Index, Question, sha256
+from gauged.research.c34.run import prompts
+from gauged.research.c34.run.corpus import lines_about
+from gauged.research.c34.run.log import WRITINGS, Logs
+from gauged.research.c34.run.plan import Plan, Trial, write_json
+from gauged.research.c34.scoring import ANSWER_MARK, holds, marked, normalized
+
+_STUDY_BYTES = 2_000
+_DEGENERATE_CHARS = 2
+
+
+def candidates(trial: Trial) -> list[str]:
+    """The documents to ask about, best first: those as long as the study's, then by salted hash."""
+    salt = _salt(trial.plan)
+    files = [
+        file for file in trial.plan.documents if prompts.body_of(trial.texts[file.path]).strip()
+    ]
+    files.sort(key=lambda file: (file.bytes < _STUDY_BYTES, sha256(f"{salt}{file.path}".encode())))
+    return [file.path for file in files]
+
+
+def questions_so_far(trial: Trial, logs: Logs) -> list[Question]:
+    """The user's own, sampled, or those written so far whose answer stands in their document."""
+    if trial.plan.questions:
+        return _sampled(trial.plan, trial.plan.questions)
+    written, found = logs.written("question"), list[Question]()
+    for path in filter(written.__contains__, candidates(trial)):
+        reply = written[path].reply or ""
+        asked, gold = marked(reply, prompts.QUESTION_MARK), marked(reply, ANSWER_MARK) or ""
+        body = prompts.body_of(trial.texts[path])
+        gold = gold if holds(body, gold) else gold.strip('"“” ')
+        if asked and gold and holds(body, gold):
+            seen = holds(body[: prompts.QUESTION_SOURCE_CHARS], gold)
+            flags = [] if seen else ["outside_generation_slice"]
+            name = f"q{len(found) + 1:03}"
+            found.append(Question(name, "confirmatory", asked, path, gold, flags=flags))
+    return found
+
+
+def needing_questions(trial: Trial, logs: Logs) -> list[str]:
+    """A question that is not valid is never asked for again: the next document takes its place."""
+    if trial.plan.questions:
+        return []
+    written = logs.written("question")
+    lacking = trial.plan.sample - len(questions_so_far(trial, logs))
+    return [path for path in candidates(trial) if path not in written][:lacking]
+
+
+def require_questions(trial: Trial, logs: Logs) -> None:
+    if not candidates(trial):
+        raise GaugedError("The documents hold nothing but frontmatter, so there is nothing to ask.")
+    if not (questions_so_far(trial, logs) or needing_questions(trial, logs)):
+        raise GaugedError(
+            "No question was written whose answer stands in its document. The replies are in "
+            f"{trial.folder / WRITINGS}. Start afresh with another --writer-model, or --questions."
+        )
+
+
+def needing_digests(trial: Trial, logs: Logs) -> list[str]:
+    written = logs.written("digest")
+    return [path for path in trial.texts if trial.plan.writes_digests and path not in written]
+
+
+def index_so_far(trial: Trial, logs: Logs) -> Index:
+    plan, written = trial.plan, logs.written("digest")
+    digests = {
+        path: " ".join((line.reply or "").split())[: prompts.DIGEST_CHARS]
+        for path, line in written.items()
+    }
+    models = sorted({model for line in written.values() for model in line.models})
+    tokens = [line.tokens.total for line in written.values() if line.tokens]
+    return Index(
+        files=[replace(file, digest=digests.get(file.path)) for file in plan.documents],
+        author_model=", ".join(models) or None,
+        authoring_tokens=sum(tokens) if tokens else None,
+        text=plan.index,
+        other_text=plan.compare_index,
+    )
+
+
+def freeze(trial: Trial, logs: Logs) -> None:
+    plan, folder, index = trial.plan, trial.folder, index_so_far(trial, logs)
+    write_json(folder / INDEX, index)
+    write_json(folder / QUESTIONS, _flagged(questions_so_far(trial, logs), index, trial.texts))
+    told = prompts.Prompts(plan.model, index, trial.texts)
+    frozen = Freeze(
+        frozen_at=time.time(),
+        sha256={name: sha256((folder / name).read_bytes()) for name in (INDEX, QUESTIONS)},
+        prompts={arm: told.sha256(arm) for arm in plan.all_arms},
+        questions_by="user" if plan.questions else "model",
+        digests_by="user" if plan.index else "model" if plan.writes_digests else None,
+        # Whoever brought both may have had one in view when writing the other.
+        blind=None if plan.questions and (plan.index or plan.compare_index) else True,
+    )
+    write_json(folder / FREEZE, frozen)
+
+
+def _salt(plan: Plan) -> str:
+    return sha256("".join(file.sha256 for file in plan.documents).encode())
+
+
+def _sampled(plan: Plan, own: Sequence[Question]) -> list[Question]:
+    salt = _salt(plan)
+    offered = [question.id for question in own if question.set == "confirmatory"]
+    offered.sort(key=lambda name: sha256(f"{salt}{name}".encode()))
+    spare = set(offered[plan.sample :])
+    return [replace(each, set="unused") if each.id in spare else each for each in own]
+
+
+def _flagged(
+    questions: Sequence[Question], index: Index, texts: Mapping[str, str]
+) -> list[Question]:
+    """With the study's flags, for answers that could be matched without finding the document."""
+    listing = prompts.index_text(index)
+    documents = [normalized(text) for text in texts.values()]
+    golds = [normalized(question.expected_answer) for question in questions]
+    flagged = []
+    for question, gold in zip(questions, golds, strict=True):
+        is_common = sum(gold in text for text in documents) > max(1, len(documents) / 2)
+        is_part_of_another = sum(gold in other for other in golds) > 1
+        flags = {
+            "index_leak": holds(lines_about(question.gold_file, listing), gold),
+            "scoring_degenerate": len(gold) <= _DEGENERATE_CHARS or is_common or is_part_of_another,
+        }
+        raised = [flag for flag, applies in flags.items() if applies]
+        flagged.append(replace(question, flags=[*question.flags, *raised]))
+    return flagged

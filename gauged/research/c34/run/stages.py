@@ -1,0 +1,122 @@
+"""C34 on the user's own documents: write the questions and the index, freeze, then run the arms."""
+
+import asyncio
+import signal
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from gauged.core.errors import GaugedError
+from gauged.core.listener import Listener
+from gauged.harnesses.claude_code.headless import Claude
+from gauged.harnesses.claude_code.headless_reply import Reply
+from gauged.research.c34 import records as c34_records
+from gauged.research.c34.checks import edited_since_freeze
+from gauged.research.c34.records import FREEZE, Arm, Question, Run, Search
+from gauged.research.c34.run import design, prompts
+from gauged.research.c34.run.log import Logs, Task, Writing
+from gauged.research.c34.run.plan import LOCK, Trial, copy_documents, save
+from gauged.research.c34.run.sessions import Job, Sessions
+from gauged.research.c34.scoring import answer_in
+from gauged.system import disk, locks
+from gauged.system.home import TRIAL_PREFIX
+
+
+def conduct(trial: Trial, claude: Claude, budget: float, jobs: int, listener: Listener) -> None:
+    """Do what is left to do. Raises KeyboardInterrupt on any signal to end, with all kept."""
+
+    def busy() -> None:
+        raise GaugedError(f"The experiment in {trial.folder} is running in another process.")
+
+    disk.make_private_folders(trial.folder.absolute())
+    with (
+        locks.locked(trial.folder / LOCK, busy),
+        tempfile.TemporaryDirectory(prefix=TRIAL_PREFIX) as scratch,
+    ):
+        trial.plan.budget_usd = budget
+        save(trial)
+        logs = Logs(trial.folder)
+        logs.writings.mend()
+        logs.runs.mend()
+        # The copy holds the documents alone, so no arm can come across a digest or an answer.
+        copy = Path(scratch).resolve()
+        copy_documents(trial.texts, copy)
+        try:
+            asyncio.run(_stages(trial, logs, Sessions(claude, copy, logs, budget, jobs, listener)))
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+
+
+def is_frozen(trial: Trial) -> bool:
+    return (trial.folder / FREEZE).exists()
+
+
+async def _stages(trial: Trial, logs: Logs, sessions: Sessions) -> None:
+    task = asyncio.current_task()
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a hang-up is meant to be outlived.
+        if task and signal.getsignal(ending) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
+    if not is_frozen(trial):
+        await _write(trial, logs, sessions)
+        design.freeze(trial, logs)
+    await sessions.run("Answers", _answer_jobs(trial, logs), logs.runs.lines)
+
+
+async def _write(trial: Trial, logs: Logs, sessions: Sessions) -> None:
+    while paths := design.needing_questions(trial, logs):
+        jobs = [_writing_job(trial, logs, "question", path) for path in paths]
+        await sessions.run("Questions", jobs, logs.writings.lines)
+    design.require_questions(trial, logs)
+    jobs = [
+        _writing_job(trial, logs, "digest", path) for path in design.needing_digests(trial, logs)
+    ]
+    await sessions.run("Digests", jobs, logs.writings.lines)
+
+
+def _writing_job(trial: Trial, logs: Logs, task: Task, path: str) -> Job:
+    def record(reply: Reply, attempt: dict[str, Any]) -> None:
+        text = None if attempt["is_error"] else reply.text
+        logs.writings.add(Writing(task=task, path=path, reply=text, **attempt))
+
+    model, text = trial.plan.writer_model, trial.texts[path]
+    if task == "question":
+        return Job(prompts.question_request(model, text), record)
+    return Job(prompts.digest_request(model, path, text), record)
+
+
+def _answer_jobs(trial: Trial, logs: Logs) -> list[Job]:
+    """Question by question, so that whatever changes with time falls on all arms alike."""
+    records = c34_records.load(trial.folder)
+    if edited := edited_since_freeze(records):
+        raise GaugedError(
+            f"{trial.folder / edited[0]} has changed since the freeze. "
+            "Restore it, or start afresh with --records DIR."
+        )
+    told = prompts.Prompts(trial.plan.model, records.index, trial.texts)
+    hashes = {arm: told.sha256(arm) for arm in trial.plan.all_arms}
+    if not records.freeze or hashes != records.freeze.prompts:
+        raise GaugedError(
+            f"The prompts would differ from those frozen in {trial.folder}: its plan was edited, "
+            "or another version of gauged began it. Undo that, or start afresh with --records DIR."
+        )
+
+    def job(question: Question, arm: Arm) -> Job:
+        def record(reply: Reply, attempt: dict[str, Any]) -> None:
+            run = Run(
+                id=question.id,
+                arm=arm,
+                set=question.set,
+                answer=None if attempt["is_error"] else answer_in(reply.text),
+                files_read=reply.reads,
+                searches=[Search(**search) for search in reply.searches],
+                prompt_sha256=hashes[arm],
+                **attempt,
+            )
+            logs.runs.add(run)
+
+        return Job(told.request(arm, question), record)
+
+    settled = logs.settled()
+    planned = ((question, arm) for question in records.confirmatory() for arm in hashes)
+    return [job(question, arm) for question, arm in planned if (question.id, arm) not in settled]

@@ -1,0 +1,200 @@
+"""A C34 result, in words."""
+
+from collections.abc import Iterator
+
+from gauged.core import words
+from gauged.core.rates import Rate
+from gauged.report.terminal import Page
+from gauged.research.c34 import rules
+from gauged.research.c34.records import FREEZE, JUDGED_ARMS, Arm
+from gauged.research.c34.result import (
+    POWER,
+    PUBLISHED_CORRECT,
+    PUBLISHED_QUESTIONS,
+    ArmResult,
+    Result,
+)
+from gauged.research.studies.wording.figures import OUTCOMES
+
+_AUTHORS = {"model": "model-written", "user": "your own"}
+_MEANINGS = {
+    "supported": "Every prediction that can be evaluated passes.",
+    "refuted": "The index is more accurate, at no more than half of search's tokens.",
+    "instrument-insufficient": "The figures are estimates, and decide nothing.",
+    "void": "The records break the study's design.",
+}
+_METHOD = (
+    "Correct: the expected answer is part of the reply's answer. Located: the document was read. "
+    "Wrong stop: neither. Marginal tokens leave out cache reads. Headroom: an arm's marginal "
+    "tokens over the oracle's. Overspend: the median of that, per question that the oracle got "
+    "right. Regret: marginal tokens above the oracle's, per question. Intervals are 95%, Wilson "
+    "and Newcombe; p is McNemar's exact test on the questions where two arms differ."
+)
+
+
+def as_text(result: Result, page: Page) -> str:
+    sections = (
+        _heading(result, page),
+        _answers(result, page),
+        _costs(result, page),
+        _comparisons(result, page),
+        _predictions(result, page),
+        [line for remark in _remarks(result) for line in page.wrap(remark, 2)],
+        _verdict(result, page),
+        [page.dim(line) for line in page.wrap(f"{_METHOD} After {result.citation}.")],
+    )
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _heading(result: Result, page: Page) -> list[str]:
+    about = (
+        f"{words.count(result.questions, 'question')} on "
+        f"{words.count(result.documents, 'document')}, answered by "
+        f"{words.listing(result.models, 3) or 'no model yet'}."
+    )
+    if result.questions_by:
+        about += f" The questions are {_AUTHORS[result.questions_by]}."
+    if result.digests_by:
+        about += f" The index is {_AUTHORS[result.digests_by]}."
+    return [page.bold("C34: search against an authored index"), *page.wrap(about)]
+
+
+def _share(rate: Rate) -> str:
+    return f"{rate.hits}/{rate.out_of} {words.percent(rate.value):>4}"
+
+
+def _times(value: float | None) -> str:
+    return words.UNKNOWN if value is None else f"{value:.2f}x"
+
+
+def _answers(result: Result, page: Page) -> list[str]:
+    rows = [["Arm", "Correct", "Interval", "Published", "Located", "Wrong stop"]]
+    for arm, own in result.arms.items():
+        published = PUBLISHED_CORRECT.get(arm)
+        low, high = words.percent(own.accuracy.low), words.percent(own.accuracy.high)
+        rows.append(
+            [
+                f"{arm} {arm.label}",
+                _share(own.accuracy),
+                f"{low}-{high}" if own.scored else words.UNKNOWN,
+                words.percent(published / PUBLISHED_QUESTIONS) if published else "",
+                _share(own.finding.localization) if own.finding else "",
+                _share(own.finding.wrong_stop) if own.finding else "",
+            ]
+        )
+    return page.figures(rows)
+
+
+def _costs(result: Result, page: Page) -> list[str]:
+    rows = [["Arm", "Tokens", "Marginal", "Headroom", "Overspend", "Regret"]]
+    for arm, own in result.arms.items():
+        against_oracle = [
+            _times(own.headroom_marginal),
+            _times(own.regret.overspend if own.regret else None),
+            words.short(own.regret.marginal_tokens if own.regret else None),
+        ]
+        rows.append(
+            [
+                f"{arm} {arm.label}",
+                words.short(own.tokens_total),
+                words.short(own.tokens_marginal),
+                *([""] * 3 if arm is Arm.ORACLE else against_oracle),
+            ]
+        )
+    return page.figures(rows)
+
+
+def _comparisons(result: Result, page: Page) -> list[str]:
+    names = {"accuracy": "correct", "localization": "located", "wrong_stop": "wrong stop"}
+    rows = [["Arms", "Measure", "Points", "Interval", "Differ", "p", "10-point margin"]]
+    rows += [
+        [
+            f"{each.first} - {each.second}",
+            names[each.measure],
+            f"{each.difference.value * 100:+.1f}",
+            f"{each.difference.low * 100:+.1f} to {each.difference.high * 100:+.1f}",
+            f"{each.only_first}:{each.only_second}",
+            f"{each.mcnemar_p:.3f}" if each.mcnemar_p >= 0.001 else "<0.001",
+            each.margin,
+        ]
+        for each in result.comparisons
+    ]
+    return page.figures(rows, names=2) if result.comparisons else []
+
+
+def _name(prediction: str) -> str:
+    return prediction.replace("prime", "'")
+
+
+def _predictions(result: Result, page: Page) -> list[str]:
+    search, index, _ = (result.arms[arm] for arm in JUDGED_ARMS)
+    unlocated = result.pooled_non_hydrated_wrong
+    too_few = unlocated.out_of < rules.UNLOCATED_FLOOR
+    claims = {
+        "P1": f"Search is at most {rules.ACCURACY_MARGIN * 100} points less accurate",
+        "P2": f"Search takes at most {rules.COST_LIMIT}x the index's tokens: "
+        f"{words.short(search.tokens_total)} against {words.short(index.tokens_total)}",
+        "P3prime": "The index stops wrongly at least as often as search",
+        "P4": f"Both have headroom of {rules.HEADROOM}x or more: "
+        f"{_times(search.headroom_marginal)} and {_times(index.headroom_marginal)}",
+        "P5": f"Search locates more often, and {rules.UNLOCATED_WRONG * 100}% or more of the "
+        f"answers given without locating are wrong: {words.share(unlocated)}"
+        + (", too few to count" if too_few else ""),
+    }
+    lines = []
+    for name, passed in result.predictions.items():
+        lead = f"{_name(name):<4}{OUTCOMES[passed]:<6}"
+        first, *rest = page.wrap(f"{claims[name]}.", len(lead))
+        lines += [lead + first, *rest]
+    return lines
+
+
+def _remarks(result: Result) -> Iterator[str]:
+    for own in result.arms.values():
+        yield from _arm_remarks(own)
+    if len({result.arms[arm].scored for arm in JUDGED_ARMS}) > 1:
+        yield "The arms scored different numbers of questions, which their token sums reflect."
+    if result.authoring_tokens is None:
+        yield "What the index cost to write is unknown, so the rule adds nothing for it."
+    else:
+        yield f"Writing the index took {words.short(result.authoring_tokens)} tokens more."
+    if result.blank_digests:
+        yield f"The index lists {words.count(result.blank_digests, 'document')} with no digest."
+    if result.detectable_gap:
+        yield (
+            f"This many questions find a gap of about {result.detectable_gap * 100:.0f} points "
+            f"in accuracy {POWER:.0%} of the time. A smaller one may well be missed."
+        )
+    for row in result.sensitivity:
+        changed = [
+            f"{_name(name)} becomes {OUTCOMES[passed]}"
+            for name, passed in row.predictions.items()
+            if passed != result.predictions[name]
+        ]
+        dropped = words.count(result.questions - row.questions, "question")
+        outcome = ", ".join(changed) or "no prediction changes"
+        yield f"Without {dropped} flagged {row.drop_flag}, {outcome}."
+    if len(result.claude_versions) > 1:
+        yield f"Claude Code changed during the runs: {', '.join(result.claude_versions)}."
+    if result.questions_by is None:
+        yield f"There is no {FREEZE}, so blindness, the freeze and the prompts are not checked."
+    else:
+        yield from (check.finding for check in result.checks if check.passed is None)
+
+
+def _arm_remarks(arm: ArmResult) -> Iterator[str]:
+    if arm.ceiling:
+        yield f"The flat arm's ceiling: it was shown the answer to {words.share(arm.ceiling)}."
+    if arm.errors:
+        yield f"Left out of {arm.label}: {words.count(arm.errors, 'run')} that ended in an error."
+
+
+def _verdict(result: Result, page: Page) -> list[str]:
+    faults = [line for c in result.checks if c.passed is False for line in page.wrap(c.finding, 4)]
+    indented = [line if line.startswith(" ") else f"  {line}" for line in faults]
+    if result.verdict is None:
+        return [page.bold("Exploratory: no verdict."), *indented]
+    meaning = _MEANINGS.get(result.verdict) or f"Failed: {', '.join(map(_name, result.failed))}."
+    if result.c29_verdict != result.verdict:
+        meaning += f" By the earlier rules of C29 it would be {result.c29_verdict}."
+    return [page.bold(f"Verdict: {result.verdict}"), *page.wrap(meaning), *indented]

@@ -1,0 +1,127 @@
+"""The result of a crossover: its arms compared by assignment, whatever the sessions were given."""
+
+import random
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from gauged.research.crossover.design import CONTROL, TREATMENT, Design
+from gauged.research.crossover.outcomes import Measured
+from gauged.research.stats import crossover
+from gauged.research.stats.crossover import DRAWS, Tally, density
+
+
+class ArmTotal(Struct):
+    epochs: int
+    """Those with session-hours."""
+    hours: float
+    events: int
+    per_hour: float | None
+
+
+class Effect(Struct):
+    outcome: str
+    control: ArmTotal
+    treatment: ArmTotal
+    difference: float | None
+    """Treatment minus control, an hour."""
+    low: float | None
+    high: float | None
+    p: float | None = None
+    p_holm: float | None = None
+
+
+class EpochRow(Struct):
+    epoch: int
+    arm: str
+    sessions: int
+    hours: float
+    events: dict[str, int]
+
+
+class Result(Struct):
+    """A stored format."""
+
+    number: int
+    stopped_early: bool
+    draws: int
+    primary: Effect
+    secondary: list[Effect]
+    without_crossing: Effect
+    """The primary outcome, without the sessions that went on into a later epoch."""
+    after_control: Effect
+    """The primary outcome in epochs that follow a control epoch, which nothing can carry into."""
+    epochs: list[EpochRow]
+
+
+def analyse(
+    number: int, design: Design, seed: str, sessions: Sequence[Measured], *, stopped_early: bool
+) -> Result:
+    """The same sessions and seed always give the same result."""
+    schedule, strata, rng = design.schedule(seed), design.strata(), random.Random(seed)
+    treated = [epoch for epoch, arm in enumerate(schedule) if arm == TREATMENT]
+    others = [crossover.assign_at_random(strata, rng) for _ in range(DRAWS)]
+
+    def tested(outcome: str, chosen: Sequence[Measured]) -> Effect:
+        rows = _epoch_rows(design, schedule, chosen)
+        effect = _estimate(outcome, rows, rng)
+        effect.p = crossover.rerandomisation_p(_tallies(outcome, rows), treated, others)
+        return effect
+
+    kept = [session for session in sessions if not session.is_washout]
+    primary, *secondary = (tested(outcome, kept) for outcome in design.outcomes)
+    adjusted = crossover.holm([1.0 if effect.p is None else effect.p for effect in secondary])
+    for effect, p_holm in zip(secondary, adjusted, strict=True):
+        effect.p_holm = None if effect.p is None else p_holm
+    rows = _epoch_rows(design, schedule, kept)
+    after_control = [row for row in rows[1:] if schedule[row.epoch - 1] == CONTROL]
+    return Result(
+        number=number,
+        stopped_early=stopped_early,
+        draws=DRAWS,
+        primary=primary,
+        secondary=secondary,
+        without_crossing=tested(primary.outcome, [one for one in kept if not one.crosses]),
+        after_control=_estimate(primary.outcome, after_control, rng),
+        epochs=rows,
+    )
+
+
+def _epoch_rows(
+    design: Design, schedule: list[str], sessions: Sequence[Measured]
+) -> list[EpochRow]:
+    rows = [
+        EpochRow(epoch, arm, 0, 0.0, dict.fromkeys(design.outcomes, 0))
+        for epoch, arm in enumerate(schedule)
+    ]
+    for session in sessions:
+        row = rows[session.epoch]
+        row.sessions += 1
+        row.hours += session.hours
+        for outcome in design.outcomes:
+            row.events[outcome] += session.events[outcome]
+    return rows
+
+
+def _tallies(outcome: str, rows: Sequence[EpochRow]) -> list[Tally]:
+    return [Tally(row.events[outcome], row.hours) for row in rows]
+
+
+def _estimate(outcome: str, rows: Sequence[EpochRow], rng: random.Random) -> Effect:
+    treated = _tallies(outcome, [row for row in rows if row.arm == TREATMENT])
+    untreated = _tallies(outcome, [row for row in rows if row.arm == CONTROL])
+    treatment, control = _total(treated), _total(untreated)
+    difference = None
+    if treatment.per_hour is not None and control.per_hour is not None:
+        difference = treatment.per_hour - control.per_hour
+    low, high = crossover.bootstrap(treated, untreated, rng) or (None, None)
+    return Effect(outcome, control, treatment, difference, low, high)
+
+
+def _total(epochs: Sequence[Tally]) -> ArmTotal:
+    return ArmTotal(
+        epochs=sum(epoch.hours > 0 for epoch in epochs),
+        hours=sum(epoch.hours for epoch in epochs),
+        events=round(sum(epoch.events for epoch in epochs)),
+        per_hour=density(epochs),
+    )

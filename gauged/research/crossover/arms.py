@@ -1,0 +1,170 @@
+"""Arms as the user types them: ready-made ones, and overlay files of their own."""
+
+import fnmatch
+import functools
+import json
+import os
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from gauged.capture.sync import Synced
+from gauged.core.errors import GaugedError
+from gauged.core.steps import Kind, Mode
+from gauged.core.text import clean, decode
+from gauged.core.window import Window
+from gauged.harnesses.claude_code import overlay as overlays
+from gauged.harnesses.claude_code import settings_file, switches
+from gauged.harnesses.claude_code.current_config import RELIED_ON_SKILLS
+from gauged.harnesses.claude_code.overlay import Overlay
+from gauged.index.scope import Filter
+from gauged.parsing import markdown
+from gauged.research.crossover import serving
+from gauged.research.crossover.manifests import RECENT_MS, Manifests, manifests_of
+from gauged.research.crossover.record import Arm, Setup
+
+UNCHANGED = "unchanged"
+_PLAIN: dict[str, Overlay] = {
+    UNCHANGED: {},
+    "memory-on": overlays.memory(enabled=True),
+    "memory-off": overlays.memory(enabled=False),
+    "index-off": overlays.index(""),
+}
+_CHOICES = (
+    f"{', '.join(_PLAIN)}, index=FILE, hide-skills=NAME,NAME, plugin-off=NAME@MARKETPLACE, "
+    "exclude=FILE, or a settings file"
+)
+
+
+def recent_manifests(synced: Synced, project: str | None, mode: Mode, now_ms: int) -> Manifests:
+    return manifests_of(synced, Filter(Window(now_ms - RECENT_MS), project, mode=mode))
+
+
+def memory_folder(db: sqlite3.Connection, project: str) -> str:
+    """The one that the project's latest session was given."""
+    found = db.execute(
+        "SELECT memory_folder FROM sessions WHERE project = ? AND memory_folder NOT NULL"
+        " ORDER BY started_ms DESC LIMIT 1",
+        (project,),
+    ).fetchone()
+    if not found:
+        raise GaugedError(
+            f"A wording replaces one project's memory index, and no session in {project} is known "
+            "to have had one. Name the project with --project."
+        )
+    return str(found[0])
+
+
+def arm_of(parts: Sequence[str], manifests: Manifests) -> Arm:
+    """Several parts make one overlay, and none the user's settings as they are."""
+    overlay: Overlay = {}
+    for part in parts:
+        overlay = overlays.merged(overlay, _overlay_of(part, manifests))
+    return Arm(clean(" + ".join(parts)) or UNCHANGED, overlay)
+
+
+def rewords_index(*arms: Arm) -> bool:
+    return any(overlays.index_of(arm.overlay) for arm in arms)
+
+
+def setup_of(control: Arm, treatment: Arm, project: str | None, memory_folder: str | None) -> Setup:
+    """`memory_folder` is the project's, if an arm rewords its index."""
+    if memory_folder is None:
+        return Setup(control, treatment, project)
+    index_file = f"{memory_folder}/{markdown.INDEX_NAME}"
+    index = serving.index_text(index_file)
+    wordings = [overlays.index_of(arm.overlay) for arm in (control, treatment)]
+    if None in wordings and markdown.without_comments(index).strip() in wordings:
+        raise GaugedError(f"The wording is the same as {index_file}, so the arms would not differ.")
+    lines = [line for text in (index, *wordings) for line in (text or "").split("\n")]
+    known = sorted({serving.line_key(line) for line in lines if line.strip()})
+    return Setup(control, treatment, project, index_file, known)
+
+
+def doubts(setup: Setup, manifests: Manifests) -> Iterator[str]:
+    """Reasons to think, from recent sessions, that the arms will differ little or unseen."""
+    arms = (setup.control.overlay, setup.treatment.overlay)
+    differences = overlays.removals(arms[0]) ^ overlays.removals(arms[1])
+    if not differences and not setup.index_file and arms[0] != arms[1]:
+        yield "Boot manifests cannot tell these arms apart, so compliance will be unknown."
+    recent = manifests.by_session.values()
+    reached = sum(any(manifests.holds(one, removal) for removal in differences) for one in recent)
+    if differences and reached < len(recent) / 2:
+        hint = "" if setup.project else " --project limits the experiment to one project."
+        yield (
+            f"Only {reached:,} of {len(recent):,} recent sessions were seen to get what these arms "
+            f"differ in. Sessions that never get it dilute any effect.{hint}"
+        )
+
+
+def _overlay_of(typed: str, manifests: Manifests) -> Overlay:
+    makers: dict[str, Callable[[str], Overlay]] = {
+        "index": _wording,
+        "hide-skills": functools.partial(_hidden_skills, manifests),
+        "plugin-off": _plugin_off,
+        "exclude": _excluded,
+    }
+    name, _, value = typed.partition("=")
+    if typed in _PLAIN:
+        return _PLAIN[typed]
+    if name in makers and value:
+        return makers[name](value)
+    if not os.path.isfile(os.path.expanduser(typed)):
+        raise GaugedError(f"{typed!r} is no file and no ready-made arm. An arm is: {_CHOICES}.")
+    overlay = settings_file.load(Path(typed).expanduser()).settings
+    if (text := json.dumps(overlay, ensure_ascii=False)) != clean(text):
+        raise GaugedError(
+            f"{typed} holds half a character: a lone \\ud800 to \\udfff. Take it out."
+        )
+    return overlay
+
+
+def _wording(typed: str) -> Overlay:
+    path = Path(typed).expanduser()
+    if not path.is_file():
+        raise GaugedError(f"index={typed}: there is no such file.")
+    text = markdown.without_comments(decode(path.read_bytes())).strip()
+    if not text or "\0" in text:
+        raise GaugedError(f"{path} holds no text. For an arm with no index, use index-off.")
+    if markdown.loaded_index(text) != text:
+        raise GaugedError(f"{path} is longer than Claude Code loads of an index. Shorten it.")
+    return overlays.index(text)
+
+
+def _hidden_skills(manifests: Manifests, typed: str) -> Overlay:
+    offered = sorted({entry.name for entry in manifests.entries if entry.kind == Kind.SKILL})
+    names = []
+    for pattern in (clean(part).strip().removeprefix("/") for part in typed.split(",")):
+        if ":" in pattern:
+            raise GaugedError(
+                f"{pattern} comes with a plugin, and Claude Code does not hide those one by one. "
+                f"Use plugin-off={pattern.partition(':')[0]}@MARKETPLACE."
+            )
+        matches = [name for name in fnmatch.filter(offered, pattern) if ":" not in name]
+        matches = [name for name in matches if name == pattern or name not in RELIED_ON_SKILLS]
+        # With no listing on record, a plain name has to be taken on trust.
+        if not matches and (offered or not pattern or "*" in pattern):
+            raise GaugedError(
+                f"No recent session was offered a skill {pattern!r}. To list them, run: "
+                "gauged show skills --since 30d"
+            )
+        names += matches or [pattern]
+    return switches.with_switches({}, map(switches.hiding_skill, names))[0]
+
+
+def _plugin_off(typed: str) -> Overlay:
+    name, _, marketplace = typed.partition("@")
+    if not (name and marketplace):
+        raise GaugedError(
+            f"plugin-off={typed}: name it as NAME@MARKETPLACE, as `claude plugin list` does."
+        )
+    return switches.with_switches({}, [switches.disabling_plugin(clean(typed))])[0]
+
+
+def _excluded(typed: str) -> Overlay:
+    path = Path(typed).expanduser()
+    if path.is_file():
+        return overlays.excluded(overlays.literal(clean(str(path.parent.resolve() / path.name))))
+    if "*" not in typed:
+        raise GaugedError(f"exclude={typed}: there is no such file.")
+    return overlays.excluded(clean(typed if typed.startswith("**") else os.path.abspath(path)))

@@ -1,0 +1,214 @@
+"""Before a crossover: `plan` and `start`."""
+
+import math
+import os
+from collections.abc import Sequence
+
+import click
+from msgspec.structs import asdict, replace
+
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core import clock
+from gauged.core.errors import GaugedError
+from gauged.core.steps import Mode
+from gauged.core.text import clean
+from gauged.evidence.stores import open_stores
+from gauged.index.scope import find_project
+from gauged.research.crossover import arms, drand, lifecycle
+from gauged.research.crossover import plan as planning
+from gauged.research.crossover.design import DEFAULT_HOUR, MAX_EPOCHS, MIN_EPOCHS, draft
+from gauged.research.crossover.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, Question
+from gauged.research.crossover.record import Experiment, Setup
+from gauged.research.crossover.wording import plan as plan_wording
+from gauged.research.crossover.wording import status as status_wording
+from gauged.research.stats.sample_size import LARGEST_EFFECT
+from gauged.system.home import Home
+from gauged.system.projects import project_of
+
+_SMALLEST_EFFECT = 0.01
+
+
+def _share(_: click.Context, __: click.Parameter, typed: str) -> float:
+    """30%, 30 and 0.3 are the same."""
+    try:
+        value = float(typed.strip().removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    share = value / 100 if value >= 1 or "%" in typed else value
+    if not _SMALLEST_EFFECT <= share <= LARGEST_EFFECT:
+        limits = f"{_SMALLEST_EFFECT:.0%} to {LARGEST_EFFECT:.0%}"
+        raise click.BadParameter(f"{typed!r} is not a drop from {limits}, such as 30%.")
+    return share
+
+
+_question = options.together(
+    click.option(
+        "--effect",
+        metavar="PERCENT",
+        default=f"{DEFAULT_EFFECT:.0%}",
+        show_default=True,
+        callback=_share,
+        help="The drop in repeated failures to detect.",
+    ),
+    click.option(
+        "--days",
+        type=click.IntRange(MIN_EPOCHS, MAX_EPOCHS),
+        metavar="N",
+        help="The length, if not what the effect needs.",
+    ),
+    click.option("--project", metavar="NAME", help="Only this project, by name or path."),
+    click.option(
+        "--mode",
+        type=click.Choice([Mode.INTERACTIVE.value, Mode.HEADLESS.value], case_sensitive=False),
+        default=Mode.INTERACTIVE.value,
+        help="The sessions to measure: interactive, unless told.",
+    ),
+    click.option(
+        "--hour",
+        type=click.IntRange(0, 23),
+        metavar="H",
+        default=DEFAULT_HOUR,
+        show_default=True,
+        help="The local hour at which arms change.",
+    ),
+)
+
+
+@click.command()
+@_question
+@options.output("json")
+def plan(
+    effect: float, days: int | None, project: str | None, mode: str, hour: int, output: str
+) -> None:
+    """Say how many days an experiment needs, from your own history.
+
+    With --days, say what effect that length can detect.
+    """
+
+    def question(synced: Synced) -> Plan:
+        asked = Question(mode, _project(synced, project), hour, effect, days)
+        return planning.plan(synced.db, asked, clock.now_ms())
+
+    found = ask(question)
+    if output == "json":
+        console.print_json(**asdict(found), method=plan_wording.METHOD)
+    else:
+        print(plan_wording.as_text(found, console.page()))
+
+
+@click.command()
+@click.option("--treatment", metavar="ARM", multiple=True, help="Repeat it to combine several.")
+@click.option("--control", metavar="ARM", multiple=True, help="By default, unchanged.")
+@click.option("--shadow", is_flag=True, help="Assign and measure, but give both arms the control.")
+@_question
+@click.option("--drand", "by_drand", is_flag=True, help="Seed it from a drand round still to come.")
+@click.option(
+    "--drand-round", type=click.IntRange(min=1), metavar="N", help="Seed it from this round."
+)
+@click.option("--drand-value", metavar="HEX", help="That round's randomness, once it is out.")
+@options.yes
+def start(
+    treatment: Sequence[str],
+    control: Sequence[str],
+    shadow: bool,
+    effect: float,
+    days: int | None,
+    project: str | None,
+    mode: str,
+    hour: int,
+    by_drand: bool,
+    drand_round: int | None,
+    drand_value: str | None,
+    yes: bool,
+) -> None:
+    """Freeze a design, commit to a seed and begin.
+
+    \b
+    An ARM is one of:
+      unchanged               your settings as they are
+      memory-off, memory-on   no memory read or written, or the reverse
+      index-off               no memory index, but memories still written
+      index=FILE              this wording in place of MEMORY.md
+      hide-skills=NAME,NAME   not listed for the model; * is a wildcard
+      plugin-off=NAME@MARKET  without a plugin and its skills
+      exclude=FILE            without this CLAUDE.md or rule
+      FILE                    a settings overlay of your own
+
+    \b
+    For example: gauged experiment start --treatment memory-off --days 60
+    """
+    value = None if drand_value is None else drand.value_of(drand_value)
+    if value and not (treatment or control or shadow):
+        _announce(_seed(value, drand_round))
+        return
+    if not (treatment or control or shadow):
+        raise GaugedError("Say what to test, such as --treatment memory-off. See --help for more.")
+    if value and not drand_round:
+        raise GaugedError("--drand-value needs the --drand-round that it is the value of.")
+    if value and drand_round:
+        lifecycle.refuse_an_early_value(drand_round, clock.now_ms())
+
+    def question(synced: Synced) -> tuple[Setup, Plan]:
+        lifecycle.refuse_a_second(synced.stores, clock.now_ms())
+        setup = _setup(synced, control, treatment, _project(synced, project), Mode(mode))
+        if setup.control.overlay == setup.treatment.overlay and not shadow:
+            raise GaugedError("The two arms are the same. If that is meant, add --shadow.")
+        asked = Question(mode, setup.project, hour, effect, days)
+        return setup, planning.plan(synced.db, asked, clock.now_ms())
+
+    setup, planned = ask(question)
+    epochs = days or (SHORTEST_DAYS if shadow else _days_needed(planned))
+    preview = plan_wording.preview(setup, planned, epochs, console.page(), shadow=shadow)
+    print(preview, flush=True)
+    if not (yes or console.confirm("Freeze this design and start?")):
+        console.tell("Nothing was changed.")
+        return
+    now_ms = clock.now_ms()
+    if by_drand and not drand_round:
+        drand_round = lifecycle.next_drand_round(now_ms)
+    calendar = draft(now_ms, lifecycle.beginning_ms(now_ms, drand_round), hour, epochs, mode)
+    design = replace(calendar, shadow=shadow, drand_round=drand_round)
+    with open_stores(Home.locate()) as stores:
+        started = lifecycle.start(stores, design, setup, now_ms)
+    print()
+    _announce(_seed(value, drand_round) if value else started)
+
+
+def _project(synced: Synced, typed: str | None) -> str | None:
+    return find_project(synced.db, clean(typed)) if typed else None
+
+
+def _setup(
+    synced: Synced,
+    control: Sequence[str],
+    treatment: Sequence[str],
+    project: str | None,
+    mode: Mode,
+) -> Setup:
+    recent = arms.recent_manifests(synced, project, mode, clock.now_ms())
+    both = arms.arm_of(control, recent), arms.arm_of(treatment, recent)
+    folder = None
+    if arms.rewords_index(*both):
+        project = project or project_of(os.getcwd())
+        folder = arms.memory_folder(synced.db, project)
+    setup = arms.setup_of(*both, project, folder)
+    for doubt in arms.doubts(setup, recent):
+        console.Terminal().warning(doubt)
+    return setup
+
+
+def _days_needed(planned: Plan) -> int:
+    if planned.days_needed is None or planned.days_needed > MAX_EPOCHS:
+        raise GaugedError(f"{plan_wording.answer(planned)} Choose a length with --days.")
+    return planned.days_needed
+
+
+def _seed(value: str, drand_round: int | None) -> Experiment:
+    with open_stores(Home.locate()) as stores:
+        return lifecycle.seed(stores, value, drand_round, clock.now_ms())
+
+
+def _announce(experiment: Experiment) -> None:
+    print(status_wording.announcement(experiment, console.page()))

@@ -1,0 +1,172 @@
+"""Starting, seeding, stopping and forgetting a crossover: all that changes what `arm` gives out."""
+
+import contextlib
+import secrets
+import shutil
+from collections.abc import Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from gauged.core.errors import GaugedError
+from gauged.core.window import DAY_MS
+from gauged.evidence.ledger import Ledger
+from gauged.evidence.stores import Stores
+from gauged.harnesses.claude_code import overlay as overlays
+from gauged.research.crossover import drand, outcomes, record, serving
+from gauged.research.crossover.design import Design, hash_of, sha256
+from gauged.research.crossover.record import Experiment, Seeded, Setup, Started, State, Stopped
+from gauged.system import disk, locks
+
+_DRAND_NOTICE_MS = 120_000
+_LONGEST_WAIT_MS = 30 * DAY_MS
+
+
+def next_drand_round(now_ms: int) -> int:
+    """One that nobody can know yet."""
+    return drand.round_after(now_ms + _DRAND_NOTICE_MS)
+
+
+def beginning_ms(now_ms: int, drand_round: int | None) -> int:
+    """At once, or as soon as the seed exists."""
+    begins_ms = max(now_ms, drand.published_ms(drand_round)) if drand_round else now_ms
+    if begins_ms > now_ms + _LONGEST_WAIT_MS:
+        raise GaugedError(
+            f"Round {drand_round} is more than 30 days away on drand's default chain, which is now "
+            f"at round {drand.round_after(now_ms) - 1}. gauged does not know the other chains."
+        )
+    return begins_ms
+
+
+def refuse_a_second(stores: Stores, now_ms: int) -> None:
+    last = record.latest(stores.ledger)
+    if last and not last.is_over(now_ms):
+        raise GaugedError(
+            f"Experiment {last.number} is {last.state(now_ms)}, and two at once would confound "
+            "each other. To end it, run: gauged experiment stop"
+        )
+
+
+def start(stores: Stores, design: Design, setup: Setup, now_ms: int) -> Experiment:
+    """Freeze the design. Without a drand round it commits to a new local seed."""
+    seed = None if design.drand_round else secrets.token_hex(32)
+    design = replace(
+        design,
+        outcomes=outcomes.names(rewords_index=setup.index_file is not None),
+        arms_hash=hash_of(setup),
+        seed_hash=seed and sha256(seed),
+    )
+    with _changing(stores, now_ms):
+        refuse_a_second(stores, now_ms)
+        last = record.latest(stores.ledger)
+        number = last.number + 1 if last else 1
+        record.STARTS.add(stores.ledger, now_ms, Started(number, design, setup, seed))
+        return record.experiments(stores.ledger)[-1]
+
+
+def refuse_an_early_value(drand_round: int, now_ms: int) -> None:
+    if (wait_ms := drand.published_ms(drand_round) - now_ms) > 0:
+        raise GaugedError(
+            f"drand publishes round {drand_round} in {wait_ms // 1000 + 1:,} s, so this cannot be "
+            f"its value. Then get it from {drand.address(drand_round)}"
+        )
+
+
+def seed(stores: Stores, drand_value: str, drand_round: int | None, now_ms: int) -> Experiment:
+    with _changing(stores, now_ms):
+        last = record.latest(stores.ledger)
+        if not (last and last.design.drand_round and last.state(now_ms) is State.WAITING):
+            raise GaugedError(
+                "No experiment is waiting for a drand value. Start one with --drand, or give "
+                "--drand-round and the arms together with the value."
+            )
+        if drand_round not in (None, last.design.drand_round):
+            raise GaugedError(
+                f"Experiment {last.number} waits for round {last.design.drand_round}."
+            )
+        refuse_an_early_value(last.design.drand_round, now_ms)
+        if now_ms >= last.design.start_ms(0) + DAY_MS:
+            raise GaugedError(
+                f"Experiment {last.number} began over a day ago, and no session has had its arm "
+                "since. Run `gauged experiment stop`, and start another."
+            )
+        record.SEEDS.add(stores.ledger, now_ms, Seeded(last.number, drand_value))
+        return record.experiments(stores.ledger)[-1]
+
+
+def running(stores: Stores, now_ms: int) -> Experiment:
+    last = record.latest(stores.ledger)
+    if last is None or last.is_over(now_ms):
+        raise GaugedError(
+            "No experiment is running. To see the last, run: gauged experiment status"
+        )
+    return last
+
+
+def stop(stores: Stores, now_ms: int) -> Experiment:
+    with _changing(stores, now_ms):
+        record.STOPS.add(stores.ledger, now_ms, Stopped(running(stores, now_ms).number))
+        return record.experiments(stores.ledger)[-1]
+
+
+def forget(stores: Stores, project: str | None, now_ms: int) -> None:
+    """Remove the overlays made from memories, and the experiments that name this project.
+
+    Call it before evidence is purged, which rewrites the ledger.
+    """
+    ledger = stores.ledger
+    with _changing(stores, now_ms), ledger.db:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(serving.folder_of(stores.home))
+        for number in naming(ledger, project):
+            ledger.execute(
+                "DELETE FROM journal WHERE kind LIKE ? AND json_extract(body, '$.number') = ?",
+                f"{record.KIND_PREFIX}%",
+                number,
+            )
+
+
+def naming(ledger: Ledger, project: str | None) -> list[int]:
+    """The experiments whose arms or limits name this project."""
+    return [e.number for e in record.experiments(ledger) if project and _names(e.setup, project)]
+
+
+def _names(setup: Setup, project: str) -> bool:
+    text = msgspec.json.encode(setup).decode()
+    spellings = (
+        msgspec.json.encode(path).decode() for path in (project, overlays.literal(project))
+    )
+    return any(quoted in text or f"{quoted[1:-1]}/" in text for quoted in spellings)
+
+
+def repair(stores: Stores, now_ms: int) -> None:
+    """Make the files that `arm` reads agree with the journal."""
+    with locks.locked(stores.home.lock("experiment")):
+        _publish(stores, now_ms)
+
+
+@contextlib.contextmanager
+def _changing(stores: Stores, now_ms: int) -> Iterator[None]:
+    with locks.locked(stores.home.lock("experiment")):
+        yield
+        _publish(stores, now_ms)
+
+
+def _publish(stores: Stores, now_ms: int) -> None:
+    home, last = stores.home, record.latest(stores.ledger)
+    if not (last and last.seed and last.state(now_ms) is State.RUNNING):
+        # The overlays stay, for sessions that are still open.
+        serving.timetable_of(home).unlink(missing_ok=True)
+        return
+    disk.make_private_folders(serving.folder_of(home))
+    design, schedule = last.design, last.design.schedule(last.seed)
+    files = {arm: serving.keep(home, last.overlays(arm)[0]).name for arm in set(schedule)}
+    timetable = serving.Timetable(
+        begins_ms=design.start_ms(0),
+        ends_ms=[design.start_ms(epoch + 1) for epoch in range(design.epochs)],
+        files=[files[arm] for arm in schedule],
+        project=last.setup.project,
+        index_file=last.setup.index_file,
+        known_lines=last.setup.known_lines,
+    )
+    serving.write_json(serving.timetable_of(home), timetable._asdict())

@@ -1,0 +1,127 @@
+"""What each session did, in the measures that a crossover compares."""
+
+import itertools
+import sqlite3
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from gauged.core.window import DAY_MS
+from gauged.research.crossover.design import HOUR_MS, Design
+from gauged.system.home import TRIAL_PREFIX
+
+REPEATED_FAILURES, TOKENS, REREADS, MEMORY_READS = (
+    "repeated_failures",
+    "tokens",
+    "rereads",
+    "memory_reads",
+)
+_LONGEST_PAUSE_MS = 15 * 60_000
+_NOT_A_TRIAL = "instr(ifnull(cwd, ''), :trial) = 0"
+_CHOSEN = f"""(SELECT * FROM sessions WHERE evidence NOT NULL AND mode = :mode AND {_NOT_A_TRIAL}
+    AND (:project IS NULL OR project = :project) AND started_ms BETWEEN :since AND :until - 1)"""
+_COUNTS = {
+    TOKENS: f"""SELECT session, total(input) + total(cache_creation) + total(cache_read)
+        + total(output) FROM {_CHOSEN} CROSS JOIN requests USING (session) WHERE at_ms < :until
+        GROUP BY 1""",
+    REREADS: f"""SELECT session, count(*) - count(DISTINCT context || ' ' || path) FROM {_CHOSEN}
+        CROSS JOIN reads USING (session) WHERE at_ms < :until AND NOT failed AND path NOT NULL
+        GROUP BY 1""",
+    MEMORY_READS: f"""SELECT session, count(*) FROM {_CHOSEN} CROSS JOIN reads r USING (session)
+        WHERE at_ms < :until AND NOT failed AND r.memory_folder NOT NULL AND tier = 1
+        AND NOT prepares_edit GROUP BY 1""",
+}
+
+
+class Measured(NamedTuple):
+    session: int
+    name: str
+    started_ms: int
+    epoch: int
+    is_washout: bool
+    crosses: bool
+    """It went on into a later epoch."""
+    hours: float
+    events: dict[str, int]
+
+
+class Sessions(NamedTuple):
+    measured: list[Measured]
+    without_transcript: int
+    """Known only from hooks, which do not see a call fail."""
+
+
+def names(*, rewords_index: bool) -> list[str]:
+    """The outcomes of a design, the primary one first."""
+    return [REPEATED_FAILURES, TOKENS, REREADS] + [MEMORY_READS] * rewords_index
+
+
+def first_session_ms(db: sqlite3.Connection, mode: str, project: str | None) -> int | None:
+    values = _values(mode, project, 0, 1 << 62)
+    (first_ms,) = db.execute(f"SELECT min(started_ms) FROM {_CHOSEN}", values).fetchone()
+    return None if first_ms is None else int(first_ms)
+
+
+def measure(db: sqlite3.Connection, design: Design, project: str | None, until_ms: int) -> Sessions:
+    """The sessions that began under a design, with what they and their subagents did by then."""
+    values = _values(design.mode, project, design.start_ms(0), until_ms)
+    counts = {name: dict(db.execute(query, values)) for name, query in _COUNTS.items()}
+    failures = _failures(db, values)
+    sessions = db.execute(
+        f"SELECT session, name, started_ms, evidence FROM {_CHOSEN} ORDER BY 3, 2", values
+    ).fetchall()
+    measured = []
+    for session, name, started_ms, _ in sessions:
+        query = "SELECT at_ms FROM requests WHERE session = ? AND at_ms < ?"
+        times = [at_ms for (at_ms,) in db.execute(query, (session, until_ms))]
+        if not times:
+            continue
+        epoch = design.epoch_at(started_ms)
+        known_by_ms = design.start_ms(epoch) - DAY_MS
+        events = {outcome: round(found.get(session, 0)) for outcome, found in counts.items()}
+        events[REPEATED_FAILURES] = sum(
+            count for first_ms, count in failures[session].items() if first_ms <= known_by_ms
+        )
+        measured.append(
+            Measured(
+                session=session,
+                name=name,
+                started_ms=started_ms,
+                epoch=epoch,
+                is_washout=design.is_washout(started_ms),
+                crosses=design.epoch_at(max(times)) > epoch,
+                hours=_active_hours([started_ms, *times]),
+                events=events,
+            )
+        )
+    return Sessions(measured, sum(evidence == "hooks" for *_, evidence in sessions))
+
+
+def _values(mode: str, project: str | None, since_ms: int, until_ms: int) -> dict[str, object]:
+    named = {"mode": mode, "project": project, "since": since_ms, "until": until_ms}
+    return {**named, "trial": f"/{TRIAL_PREFIX}"}
+
+
+def _failures(db: sqlite3.Connection, values: dict[str, object]) -> dict[int, Counter[int]]:
+    """Each session's failures, counted by when their kind was first seen in its project."""
+    first_seen = {
+        (project, signature): at_ms
+        for project, signature, at_ms in db.execute(
+            "SELECT project, signature, min(at_ms) FROM failures CROSS JOIN sessions"
+            f" USING (session) WHERE {_NOT_A_TRIAL} GROUP BY 1, 2",
+            values,
+        )
+    }
+    found: dict[int, Counter[int]] = defaultdict(Counter)
+    for session, project, signature in db.execute(
+        f"SELECT session, project, signature FROM {_CHOSEN} CROSS JOIN failures USING (session)"
+        " WHERE at_ms < :until",
+        values,
+    ):
+        found[session][first_seen[project, signature]] += 1
+    return found
+
+
+def _active_hours(times_ms: list[int]) -> float:
+    """A session left open overnight, or resumed next week, was not at work meanwhile."""
+    pauses = (later - earlier for earlier, later in itertools.pairwise(sorted(times_ms)))
+    return sum(min(pause, _LONGEST_PAUSE_MS) for pause in pauses) / HOUR_MS

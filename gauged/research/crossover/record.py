@@ -1,0 +1,113 @@
+"""The crossovers in the ledger's journal: how each was started, seeded and stopped."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct, field
+
+from gauged.evidence.journal import Journal
+from gauged.evidence.ledger import Ledger
+from gauged.research.crossover import drand
+from gauged.research.crossover.design import CONTROL, Design
+
+KIND_PREFIX = "crossover."
+"""Every entry of such a kind has the `number` of its experiment."""
+
+
+class Arm(Struct, frozen=True):
+    label: str
+    overlay: dict[str, Any]
+
+
+class Setup(Struct, frozen=True, omit_defaults=True):
+    """The private part of a design."""
+
+    control: Arm
+    treatment: Arm
+    project: str | None = None
+    index_file: str | None = None
+    """The memory index that an arm rewords."""
+    known_lines: list[int] = field(default_factory=list)
+    """Hashes of its lines at the start, and of the wordings'. Other lines are new memories."""
+
+
+class Started(Struct):
+    number: int
+    design: Design
+    setup: Setup
+    local_seed: str | None
+
+
+class Seeded(Struct):
+    number: int
+    drand_value: str
+
+
+class Stopped(Struct):
+    number: int
+
+
+STARTS = Journal(f"{KIND_PREFIX}start", Started)
+SEEDS = Journal(f"{KIND_PREFIX}seed", Seeded)
+STOPS = Journal(f"{KIND_PREFIX}stop", Stopped)
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    """For its drand value."""
+    RUNNING = "running"
+    STOPPED = "stopped early"
+    FINISHED = "finished"
+
+
+class Experiment(Struct, frozen=True):
+    number: int
+    design: Design
+    setup: Setup
+    seed: str | None
+    drand_value: str | None
+    stopped_ms: int | None
+
+    @property
+    def until_ms(self) -> int:
+        """When its arms stop being given out."""
+        return self.stopped_ms or self.design.end_ms
+
+    def state(self, now_ms: int) -> State:
+        if self.stopped_ms:
+            return State.STOPPED
+        if now_ms >= self.design.end_ms:
+            return State.FINISHED
+        return State.RUNNING if self.seed else State.WAITING
+
+    def is_over(self, now_ms: int) -> bool:
+        return self.state(now_ms) in (State.STOPPED, State.FINISHED)
+
+    def epochs_begun(self, now_ms: int) -> int:
+        last_ms = min(now_ms, self.until_ms - 1)
+        return 0 if last_ms < self.design.start_ms(0) else self.design.epoch_at(last_ms) + 1
+
+    def overlays(self, arm: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What a session assigned to this arm is given, and what it is not."""
+        control, treatment = self.setup.control.overlay, self.setup.treatment.overlay
+        return (
+            (control, treatment) if arm == CONTROL or self.design.shadow else (treatment, control)
+        )
+
+
+def experiments(ledger: Ledger) -> list[Experiment]:
+    """Oldest first. Only the last can be running."""
+    values = {entry.body.number: entry.body.drand_value for entry in SEEDS.entries(ledger)}
+    stops = {entry.body.number: entry.at_ms for entry in STOPS.entries(ledger)}
+    found = []
+    for started in (entry.body for entry in STARTS.entries(ledger)):
+        number, value = started.number, values.get(started.number)
+        seed = drand.seed_of(value) if value else started.local_seed
+        found.append(
+            Experiment(number, started.design, started.setup, seed, value, stops.get(number))
+        )
+    return found
+
+
+def latest(ledger: Ledger) -> Experiment | None:
+    return next(reversed(experiments(ledger)), None)

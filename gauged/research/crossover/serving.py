@@ -1,0 +1,92 @@
+"""Which overlay a launch gets. It runs before every `claude`, so it opens no database.
+
+The folder `experiment/` in the data folder is made from the journal, and can be made again.
+"""
+
+import json
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from gauged.core.text import decode, key_of
+from gauged.harnesses.claude_code import overlay as overlays
+from gauged.harnesses.claude_code.overlay import Overlay
+from gauged.system.disk import write_if_different
+from gauged.system.home import Home
+from gauged.system.projects import project_of
+
+
+class Timetable(NamedTuple):
+    begins_ms: int
+    ends_ms: list[int]
+    """Of each epoch."""
+    files: list[str]
+    """The name of each epoch's overlay."""
+    project: str | None
+    index_file: str | None
+    known_lines: list[int]
+
+
+def folder_of(home: Home) -> Path:
+    return home.path / "experiment"
+
+
+def timetable_of(home: Home) -> Path:
+    return folder_of(home) / "timetable.json"
+
+
+def current_overlay(home: Home, now_ms: int) -> Path | None:
+    """For a session started here and now. None if it is no part of an experiment."""
+    try:
+        timetable = Timetable(**json.loads(timetable_of(home).read_bytes()))
+    except FileNotFoundError:
+        return None
+    if not timetable.begins_ms <= now_ms < timetable.ends_ms[-1]:
+        return None
+    if timetable.project and project_of(os.getcwd()) != timetable.project:
+        return None
+    epoch = sum(end_ms <= now_ms for end_ms in timetable.ends_ms)
+    path = folder_of(home) / timetable.files[epoch]
+    overlay = json.loads(path.read_bytes())
+    if _name_of(overlay) != path.name:
+        raise ValueError(f"{path} was changed")
+    wording = overlays.index_of(overlay)
+    if wording and timetable.index_file:
+        added = new_lines(index_text(timetable.index_file), set(timetable.known_lines))
+        whole = overlays.index("\n".join([wording, *added]))
+        return keep(home, overlays.merged(overlay, whole))
+    return path
+
+
+def keep(home: Home, overlay: Overlay) -> Path:
+    """A file that holds this overlay. It is named by its content, so no session's ever changes."""
+    path = folder_of(home) / _name_of(overlay)
+    write_json(path, overlay)
+    return path
+
+
+def write_json(path: Path, document: object) -> None:
+    write_if_different(path, json.dumps(document, indent=2).encode() + b"\n")
+
+
+def index_text(index_file: str) -> str:
+    try:
+        return decode(Path(index_file).read_bytes())
+    except FileNotFoundError:
+        return ""
+
+
+def line_key(line: str) -> int:
+    return key_of(line.strip())
+
+
+def new_lines(index: str, known_lines: Collection[int]) -> list[str]:
+    """Memories go on being written during an experiment, and every wording must list them."""
+    return [
+        line for line in index.split("\n") if line.strip() and line_key(line) not in known_lines
+    ]
+
+
+def _name_of(overlay: Overlay) -> str:
+    return f"{key_of(json.dumps(overlay)):016x}.json"

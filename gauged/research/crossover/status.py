@@ -1,0 +1,99 @@
+"""Where a crossover stands. While it runs, nothing here depends on an outcome."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from gauged.capture.sync import Synced
+from gauged.core.errors import GaugedError
+from gauged.core.window import Window
+from gauged.evidence.journal import Journal
+from gauged.evidence.ledger import Ledger
+from gauged.index.scope import Filter
+from gauged.research.crossover import outcomes, record
+from gauged.research.crossover.analysis import Result, analyse
+from gauged.research.crossover.compliance import Compliance, compliance
+from gauged.research.crossover.manifests import RECENT_MS, manifests_of
+from gauged.research.crossover.outcomes import Measured
+from gauged.research.crossover.progress import Summary, summary_of
+from gauged.research.crossover.proof import Proof, proof_of
+from gauged.research.crossover.record import Experiment
+
+RESULTS = Journal(f"{record.KIND_PREFIX}result", Result)
+
+
+class Counts(Struct):
+    """Of both arms together."""
+
+    sessions: int
+    """After washout."""
+    hours: float
+    crossing: int
+    washed_out: int
+    without_transcript: int
+
+
+class Status(Struct):
+    progress: Summary
+    control: str
+    treatment: str
+    project: str | None
+    counts: Counts
+    compliance: Compliance | None
+    """None until there is a schedule."""
+    result: Result | None
+    proof: Proof
+
+
+def find(ledger: Ledger, number: int | None) -> Experiment | None:
+    """The latest, unless a number is given."""
+    if number is None:
+        return record.latest(ledger)
+    known = {experiment.number: experiment for experiment in record.experiments(ledger)}
+    if number not in known:
+        numbers = ", ".join(map(str, known)) or "none"
+        raise GaugedError(f"There is no experiment {number}. On record: {numbers}.")
+    return known[number]
+
+
+def status(synced: Synced, experiment: Experiment, now_ms: int) -> Status:
+    design, setup, seed = experiment.design, experiment.setup, experiment.seed
+    progress = summary_of(experiment, now_ms)
+    sessions = outcomes.measure(synced.db, design, setup.project, experiment.until_ms)
+    kept = [session for session in sessions.measured if not session.is_washout]
+    complied = result = None
+    if seed:
+        manifests = manifests_of(synced, Filter(Window(design.start_ms(0) - RECENT_MS)))
+        complied = compliance(manifests, experiment, design.schedule(seed), sessions.measured)
+        if progress.has_result:
+            result = _result(synced.stores.ledger, experiment, seed, sessions.measured, now_ms)
+    counts = Counts(
+        sessions=len(kept),
+        hours=round(sum(session.hours for session in kept), 4),
+        crossing=sum(session.crosses for session in kept),
+        washed_out=len(sessions.measured) - len(kept),
+        without_transcript=sessions.without_transcript,
+    )
+    return Status(
+        progress=progress,
+        control=setup.control.label,
+        treatment=setup.treatment.label,
+        project=setup.project,
+        counts=counts,
+        compliance=complied,
+        result=result,
+        proof=proof_of(experiment, now_ms),
+    )
+
+
+def _result(
+    ledger: Ledger, experiment: Experiment, seed: str, sessions: Sequence[Measured], now_ms: int
+) -> Result:
+    """The first analysis stands, whatever is forgotten or restored later."""
+    number = experiment.number
+    for entry in RESULTS.entries(ledger):
+        if entry.body.number == number:
+            return entry.body
+    stopped_early = experiment.stopped_ms is not None
+    result = analyse(number, experiment.design, seed, sessions, stopped_early=stopped_early)
+    return RESULTS.add(ledger, now_ms, result).body

@@ -1,0 +1,1 @@
+"""The tests, intervals and power calculations that only research needs."""

@@ -1,0 +1,120 @@
+"""How many epochs a crossover needs, and the figures of a history that decide it."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean, pvariance
+
+from msgspec import Struct
+
+from gauged.research.stats.crossover import ALPHA, Tally, density
+from gauged.research.stats.jeffreys import beta_quantile
+
+POWER = 0.8
+# Past this reduction the formula asks for more epochs again, as the treated arm runs out of events.
+LARGEST_EFFECT = 0.89
+_HALVINGS = 40
+
+
+class Baseline(Struct, frozen=True):
+    """What epochs look like without the treatment. A cluster is the sessions of one epoch."""
+
+    events_per_hour: float
+    hours_per_epoch: float
+    mean_cluster_size: float
+    cv2: float
+    """The squared coefficient of variation of the cluster sizes."""
+    icc: float
+    """The intraclass correlation to plan with: its upper 95% limit."""
+    dispersion: float = 1.0
+    """The variance of a session's count over a Poisson count's. The published formula takes 1."""
+    icc_estimate: float | None = None
+
+
+def design_effect(icc: float, mean_cluster_size: float, cv2: float) -> float:
+    """How much clusters of unequal size inflate a variance."""
+    return 1 + ((1 + cv2) * mean_cluster_size - 1) * icc
+
+
+def total_epochs(
+    baseline: Baseline, effect: float, alpha: float = ALPHA, power: float = POWER
+) -> int:
+    """For both arms together, to detect this relative reduction in a two-sided test."""
+    return 2 * math.ceil(_epochs_per_arm(baseline, effect, alpha, power))
+
+
+def detectable_effect(
+    baseline: Baseline, epochs_per_arm: float, alpha: float = ALPHA, power: float = POWER
+) -> float | None:
+    """The smallest relative reduction that so many epochs detect. None if they detect none."""
+    low, high = 0.0, LARGEST_EFFECT
+    if _epochs_per_arm(baseline, high, alpha, power) > epochs_per_arm:
+        return None
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        if _epochs_per_arm(baseline, middle, alpha, power) > epochs_per_arm:
+            low = middle
+        else:
+            high = middle
+    return high
+
+
+def baseline_of(epochs: Sequence[Sequence[Tally]]) -> Baseline | None:
+    """From the sessions of each epoch, idle ones too. None without events or two busy epochs."""
+    busy = [sessions for sessions in epochs if sessions]
+    everyone = [session for sessions in busy for session in sessions]
+    rate = density(everyone)
+    if not rate or len(busy) < 2:
+        return None
+    # Sessions differ in length, so what is compared is each one's excess over its expected count.
+    excesses = [[one.events - rate * one.hours for one in sessions] for sessions in busy]
+    variance = pvariance([excess for cluster in excesses for excess in cluster])
+    sizes = [len(sessions) for sessions in busy]
+    icc, icc_limit = intraclass_correlation(excesses) or (None, 1.0)
+    return Baseline(
+        events_per_hour=rate,
+        hours_per_epoch=sum(one.hours for one in everyone) / len(epochs),
+        mean_cluster_size=fmean(sizes),
+        cv2=pvariance(sizes) / fmean(sizes) ** 2,
+        icc=icc_limit,
+        dispersion=max(1.0, variance / fmean(one.events for one in everyone)),
+        icc_estimate=icc,
+    )
+
+
+def intraclass_correlation(clusters: Sequence[Sequence[float]]) -> tuple[float, float] | None:
+    """By one-way analysis of variance, with the upper end of its 95% interval from the F ratio.
+
+    Neither is below 0. None if nothing varies within any cluster.
+    """
+    count = sum(map(len, clusters))
+    means = [fmean(cluster) for cluster in clusters]
+    grand_mean = sum(map(sum, clusters)) / count
+    pairs = list(zip(clusters, means, strict=True))
+    within = sum((value - mean) ** 2 for cluster, mean in pairs for value in cluster)
+    between = sum(len(cluster) * (mean - grand_mean) ** 2 for cluster, mean in pairs)
+    if not within:
+        return None
+    within_df, between_df = count - len(clusters), len(clusters) - 1
+    ratio = (between / between_df) / (within / within_df)
+    size = (count - sum(len(cluster) ** 2 for cluster in clusters) / count) / between_df
+    largest_ratio = ratio * _f_quantile(1 - ALPHA / 2, within_df, between_df)
+
+    def correlation(f_ratio: float) -> float:
+        return max(0.0, (f_ratio - 1) / (f_ratio + size - 1))
+
+    return correlation(ratio), correlation(largest_ratio)
+
+
+def _f_quantile(probability: float, above_df: int, below_df: int) -> float:
+    share = beta_quantile(probability, above_df / 2, below_df / 2)
+    return share / (1 - share) * below_df / above_df
+
+
+def _epochs_per_arm(baseline: Baseline, effect: float, alpha: float, power: float) -> float:
+    normal = NormalDist()
+    z_sum = normal.inv_cdf(1 - alpha / 2) + normal.inv_cdf(power)
+    clustering = design_effect(baseline.icc, baseline.mean_cluster_size, baseline.cv2)
+    control_events = baseline.events_per_hour * baseline.hours_per_epoch
+    log_ratio_variance = 1 / control_events + 1 / (control_events * (1 - effect))
+    inflation = clustering * baseline.dispersion
+    return inflation * z_sum**2 * log_ratio_variance / math.log(1 - effect) ** 2

@@ -1,0 +1,180 @@
+"""A manifest in, a result out. It reads no clock, and of the disk only the evidence."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+from gauged.core.steps import Mode
+from gauged.core.window import moment_of
+from gauged.research.studies import (
+    catalog,
+    census,
+    conditions,
+    memories,
+    population,
+    rereads,
+    reuse,
+    spec_file,
+    tiers,
+    verdict,
+)
+from gauged.research.studies.corpus import Corpus, Reading
+from gauged.research.studies.measures import Family, Share, Value, Values, number_of
+from gauged.research.studies.population import Member, Timeline
+from gauged.research.studies.registry import Looks
+from gauged.research.studies.result import (
+    Figure,
+    Floor,
+    Frozen,
+    Month,
+    Outcome,
+    Result,
+    Totals,
+    figure_of,
+    ratio_figure,
+)
+from gauged.research.studies.spec import Prediction, Spec
+from gauged.research.studies.verdict import Judgement, Tested
+
+_DETAILS = 10
+
+
+def _population(_: Corpus, members: list[Member]) -> Reading:
+    return Reading({**population.measure(members)}, {})
+
+
+def _files(corpus: Corpus, members: list[Member]) -> Reading:
+    counts = memories.measure(corpus.manifest.memories, Timeline(members), corpus.ripeness)
+    return Reading({**counts}, {})
+
+
+_ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
+    Family.POPULATION: _population,
+    Family.TIERS: tiers.measure,
+    Family.CATALOG: catalog.measure,
+    Family.FILES: _files,
+    Family.REREADS: rereads.measure,
+    Family.REUSE: reuse.measure,
+    Family.CENSUS: census.measure,
+}
+
+
+def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
+    frozen = corpus.manifest
+    spec, registered = frozen.spec, frozen.registered
+    everyone = [session.member for session in frozen.sessions]
+    judged = [member for member in everyone if member.mode in spec.population.modes]
+    values, details = _read(corpus, judged)
+    by_month = _by_month(corpus, judged) if any(p.each_month for p in spec.predictions) else {}
+    outcomes = verdict.tested(spec, values, by_month)
+    judgement = verdict.judge(spec, values, outcomes) if registered else None
+    if registered and registered.analyser != frozen.analyser:
+        why = (
+            f"it was registered with analyser {registered.analyser}, and this is {frozen.analyser}"
+        )
+        judgement = Judgement("void", [why], True)
+    numbers, shown = verdict.numbers_of(spec, values), spec_file.measures_of(spec)
+    passed = {name: outcome.passed for name, outcome in outcomes.items()}
+    missed = verdict.missed_floors(spec, values)
+    strata = {mode.value: [one for one in everyone if one.mode == mode] for mode in Mode}
+    return Result(
+        study=spec.name,
+        title=spec.title,
+        citation=spec.citation,
+        run=run,
+        exploratory=registered is None,
+        verdict=judgement.verdict if judgement else None,
+        reasons=judgement.reasons if judgement else [],
+        failed=[name for name, outcome in passed.items() if outcome is False],
+        foreseen=judgement.is_foreseen if judgement else None,
+        registration=Frozen(registered.number, moment_of(registered.at_ms), registered.analyser)
+        if registered
+        else None,
+        spec_sha256=frozen.spec_sha256,
+        analyser=frozen.analyser,
+        gauged_version=frozen.gauged,
+        claude_versions=frozen.claude_versions,
+        since=moment_of(frozen.since_ms or min((m.started_ms for m in everyone), default=None)),
+        until=moment_of(frozen.until_ms),
+        modes=[mode.value for mode in spec.population.modes],
+        excluded=frozen.excluded,
+        uncovered=frozen.uncovered,
+        floors=[
+            Floor(name, int(numbers[name] or 0), least, name not in missed)
+            for name, least in spec.floors.items()
+        ],
+        predictions=[_outcome(spec, p, outcomes[p.id], values, by_month) for p in spec.predictions],
+        measures=_figures(values, shown),
+        strata={
+            mode: _figures(values if members == judged else _read(corpus, members).values, shown)
+            for mode, members in strata.items()
+            if members
+        },
+        published=spec.published,
+        borrowed=spec.borrowed,
+        cautions=[
+            caution.says
+            for caution in spec.cautions
+            if judged and (caution.when is None or conditions.holds(caution.when, numbers, passed))
+        ],
+        changes=frozen.changes,
+        looks=looks,
+        evidence=Totals(len(frozen.files), sum(h.length for h in frozen.files), len(frozen.notes)),
+        details={heading: _largest(rows) for heading, rows in details.items() if rows},
+    )
+
+
+def _read(corpus: Corpus, members: list[Member]) -> Reading:
+    readings = [
+        _ANALYSERS[family](corpus, members) for family in Family if family in corpus.families
+    ]
+    return Reading(
+        {name: value for reading in readings for name, value in reading.values.items()},
+        {heading: rows for reading in readings for heading, rows in reading.details.items()},
+    )
+
+
+def _by_month(corpus: Corpus, members: list[Member]) -> dict[str, Values]:
+    cohorts = defaultdict(list)
+    for member in members:
+        cohorts[member.month].append(member)
+    return {month: _read(corpus, cohort).values for month, cohort in cohorts.items()}
+
+
+def _figures(values: Values, names: list[str]) -> dict[str, Figure]:
+    return {name: figure_of(values[name]) for name in names}
+
+
+def _outcome(
+    spec: Spec, prediction: Prediction, tested: Tested, values: Values, by_month: dict[str, Values]
+) -> Outcome:
+    def terms(some: Values) -> dict[str, Figure]:
+        numbers = verdict.numbers_of(spec, some)
+        names = [n for n in conditions.names_in(prediction.test) if n not in spec.borrowed]
+        return _figures(some, names) | {
+            f"{above} / {below}": ratio_figure(
+                numbers[above], numbers[below], (some.get(above), some.get(below))
+            )
+            for above, below in conditions.ratios_in(prediction.test)
+        }
+
+    return Outcome(
+        id=prediction.id,
+        claim=prediction.claim,
+        test=prediction.test,
+        given=prediction.given,
+        passed=tested.passed,
+        figures=terms(values),
+        months=[
+            Month(month, passed, terms(by_month[month])) for month, passed in tested.months.items()
+        ],
+    )
+
+
+def _largest(rows: Mapping[str, Value]) -> dict[str, Figure]:
+    """Ties go by name."""
+
+    def rank(name: str) -> tuple[float, str]:
+        value = rows[name]
+        return -(value.out_of if isinstance(value, Share) else float(number_of(value) or 0)), name
+
+    return {name: figure_of(rows[name]) for name in sorted(rows, key=rank)[:_DETAILS]}

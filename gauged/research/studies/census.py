@@ -1,0 +1,45 @@
+"""What does curation cost? How much of each corpus is frontmatter."""
+
+from collections import defaultdict
+from fractions import Fraction
+
+from gauged.research.studies.corpus import Corpus, Reading
+from gauged.research.studies.measures import Values, median_of, share_of
+from gauged.research.studies.notes import Lines, lines_of
+from gauged.research.studies.population import Member
+
+
+def measure(corpus: Corpus, members: list[Member]) -> Reading:
+    scopes = {scope for member in members for scope in member.scopes}
+    memories = [
+        lines_of(corpus.text(memory.text))
+        for memory in corpus.manifest.memories
+        if memory.folder in scopes and memory.text is not None
+    ]
+    workspaces = defaultdict(list)
+    for note in corpus.manifest.notes:
+        if note.project in scopes:
+            workspaces[note.project].append(Lines(note.metadata_lines, note.body_lines))
+    notes = [lines for some in workspaces.values() for lines in some]
+    details: dict[str, Values] = {
+        "Notes with frontmatter, by project": {
+            corpus.projects.get(project, "?"): share_of(x.metadata is not None for x in some)
+            for project, some in workspaces.items()
+        },
+        "Metadata lines per line of a note, by project (median)": {
+            corpus.projects.get(project, "?"): _metadata(some)
+            for project, some in workspaces.items()
+        },
+    }
+    return Reading(_of("memory", memories) | _of("notes", notes), details)
+
+
+def _of(name: str, files: list[Lines]) -> Values:
+    return {
+        f"{name}_frontmatter": share_of(lines.metadata is not None for lines in files),
+        f"{name}_metadata": _metadata(files),
+    }
+
+
+def _metadata(files: list[Lines]) -> Fraction | None:
+    return median_of(Fraction(lines.metadata or 0, lines.body) for lines in files if lines.body)

@@ -1,0 +1,167 @@
+"""`gauged study`: what there is, registering it, and how far it has come."""
+
+from collections.abc import Sequence
+
+import click
+from msgspec import Struct
+
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core import clock, words
+from gauged.core.errors import GaugedError
+from gauged.core.output import Column, Table
+from gauged.core.text import printable
+from gauged.core.window import moment_of
+from gauged.evidence.stores import open_stores
+from gauged.research.c34 import share as c34_share
+from gauged.research.studies import lookup, registry, spec_file
+from gauged.research.studies.commands import run, share
+from gauged.research.studies.measures import FAMILIES, FLOORS
+from gauged.research.studies.status import Status, statuses
+from gauged.research.studies.wording import status as status_wording
+from gauged.system import locks
+from gauged.system.home import Home
+
+
+class _Listed(Struct):
+    name: str
+    title: str
+    state: str
+    verdict: str | None
+    citation: str | None
+    is_shipped: bool
+
+
+class _Measure(Struct):
+    name: str
+    label: str
+    unit: str
+    family: str
+    deconfounds: str | None
+    can_be_floor: bool
+
+
+@click.group()
+def study() -> None:
+    """Replicate published studies on your own history.
+
+    Start with: gauged study run c27 --exploratory
+    """
+
+
+@study.command("list")
+@options.output("json")
+def list_studies(output: str) -> None:
+    """List the studies that ship with gauged, and your own."""
+    with open_stores(Home.locate()) as stores:
+        ledger, rows = stores.ledger, []
+        registered = registry.current(ledger)
+        written = spec_file.shipped() | {n: one.frozen.written for n, one in registered.items()}
+        for name, one in written.items():
+            registration, spec = registered.get(name), one.spec
+            verdicts = registry.looks_at(ledger, registration).verdicts if registration else []
+            state = "registered" if registration else "not registered"
+            is_shipped = name in spec_file.shipped()
+            verdict = verdicts[0] if verdicts else None
+            rows.append(_Listed(name, spec.title, state, verdict, spec.citation, is_shipped))
+        last = c34_share.latest(ledger)
+    from gauged.research.c34.result import CITATION
+
+    title = "Does search beat an authored index?"
+    rows.append(
+        _Listed("c34", title, "needs --records", last.verdict if last else None, CITATION, True)
+    )
+    columns = [
+        Column("Study", lambda row: row.name),
+        Column("Question", lambda row: row.title),
+        Column("State", lambda row: row.verdict or row.state),
+    ]
+    method = (
+        "To look at all your history now: gauged study run NAME --exploratory. "
+        "For progress toward verdicts: gauged study status."
+    )
+    console.print_table(Table(rows, columns, method, title="Studies"), output)
+
+
+@study.command()
+@click.argument("typed", metavar="[NAME|FILE]...", nargs=-1)
+@click.option("--new", "anew", is_flag=True, help="Register it again, and count from now.")
+@options.unasked
+def register(typed: Sequence[str], anew: bool) -> None:
+    """Freeze a spec, so that sessions count from now.
+
+    With no name, registers each shipped study that is not yet registered, as install does.
+    """
+    if anew and not typed:
+        raise GaugedError("--new starts a study's count again. Name the study.")
+    now_ms = clock.now_ms()
+    with open_stores(Home.locate()) as stores, locks.locked(stores.home.lock("studies")):
+        if not typed:
+            added = registry.register_missing(stores.ledger, spec_file.shipped().values(), now_ms)
+            print(f"Registered {', '.join(added)}." if added else "Every study is registered.")
+        for written in [lookup.to_register(stores.ledger, one) for one in typed]:
+            registration, is_new = registry.register(stores.ledger, written, now_ms, anew=anew)
+            name = written.spec.name + f"@{registration.number}" * (registration.number > 1)
+            done = f"Registered {name}" if is_new else f"{name} was already registered"
+            print(f"{done} at {words.minute(moment_of(registration.at_ms))}.")
+
+
+@study.command()
+@click.argument("typed", metavar="[NAME]...", nargs=-1)
+@options.output("json")
+def status(typed: Sequence[str], output: str) -> None:
+    """Show progress toward each floor, and what was left out.
+
+    It shows no outcome, so it is not a look.
+    """
+
+    def question(synced: Synced) -> list[Status]:
+        ledger = synced.stores.ledger
+        named = [lookup.registration_of(ledger, lookup.find(ledger, one)) for one in typed]
+        chosen = named or list(registry.current(ledger).values())
+        return statuses(synced.db, synced.stores, chosen, clock.now_ms())
+
+    found = ask(question)
+    if output == "json":
+        console.print_json(method=status_wording.METHOD, rows=found)
+    else:
+        print(status_wording.as_text(found, console.page()))
+
+
+@study.command()
+@click.argument("typed", metavar="NAME")
+def spec(typed: str) -> None:
+    """Print a study's spec as TOML, to read or to start your own from."""
+    with open_stores(Home.locate()) as stores:
+        text = lookup.find(stores.ledger, typed).written.text
+    for line in text.rstrip("\n").split("\n"):
+        print("\t".join(map(printable, line.split("\t"))))
+
+
+@study.command()
+@options.output("json")
+def measures(output: str) -> None:
+    """List the measures that a spec can use."""
+    rows = [
+        _Measure(name, one.label, one.unit, family, one.deconfounds, name in FLOORS)
+        for family, members in FAMILIES.items()
+        for name, one in members.items()
+    ]
+    columns = [
+        Column("Name", lambda row: row.name),
+        Column("Measure", lambda row: "  " * bool(row.deconfounds) + row.label),
+        Column("Unit", lambda row: row.unit + ", floor" * row.can_be_floor),
+    ]
+    method = "An indented measure is always shown beside the one above it, which it deconfounds."
+    console.print_table(Table(rows, columns, method, title="Measures"), output)
+
+
+for command in (
+    run.run,
+    run.runs,
+    run.evidence,
+    share.export,
+    share.compare,
+):
+    study.add_command(command)

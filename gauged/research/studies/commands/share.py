@@ -1,0 +1,126 @@
+"""`gauged study export` and `compare`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import msgspec
+
+from gauged.capture.sync import Synced
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core import clock, words
+from gauged.core.errors import GaugedError
+from gauged.core.text import clean
+from gauged.core.window import moment_of
+from gauged.evidence.stores import open_stores
+from gauged.report.table import SCHEMA_VERSION, as_json
+from gauged.research.c34 import share as c34_share
+from gauged.research.studies import lookup, runs, share, spec_file
+from gauged.research.studies.manifest import Question
+from gauged.research.studies.share import Export
+from gauged.research.studies.wording import share as share_wording
+from gauged.system import disk
+from gauged.system.home import Home
+
+
+@click.command()
+@click.argument("typed", metavar="NAME")
+@click.option("--run", "chosen", metavar="RUN", help="This run, by its id, or `last`.")
+@click.option("--exploratory", is_flag=True, help="The last exploratory run.")
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["markdown", "json"], case_sensitive=False),
+    default="markdown",
+    help="How to print it.",
+)
+@click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write both formats into this folder.",
+)
+def export(
+    typed: str, chosen: str | None, exploratory: bool, output: str, folder: Path | None
+) -> None:
+    """Give a result to share: counts, versions and hashes only.
+
+    It is the run that gave the first verdict. Before there is one, it is the last registered run,
+    or failing that the last exploratory one. A study that has had no run is run first.
+    """
+    is_recorded = typed.lower() in spec_file.RECORDED_STUDIES
+    if is_recorded and (chosen or exploratory):
+        raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
+    shared = _c34() if is_recorded else _kept(typed, chosen, exploratory)
+    texts = {
+        "markdown": share_wording.as_markdown({"Result": shared}),
+        "json": as_json({"schema_version": SCHEMA_VERSION, **msgspec.structs.asdict(shared)}),
+    }
+    if folder is None:
+        print(texts[output])
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    identity = shared.run if isinstance(shared, share.Shared) else shared.evidence_sha256[:12]
+    for suffix, text in zip((".md", ".json"), texts.values(), strict=True):
+        disk.write_atomically(
+            path := folder / f"{shared.study}-{identity}{suffix}", f"{text}\n".encode()
+        )
+        console.tell(f"Wrote {path}.")
+
+
+def _c34() -> Export:
+    with open_stores(Home.locate()) as stores:
+        if last := c34_share.latest(stores.ledger):
+            return last
+    raise GaugedError("c34 has no result yet. First run: gauged study run c34 --records DIR")
+
+
+def _kept(typed: str, chosen: str | None, exploratory: bool) -> Export:
+    def question(synced: Synced) -> Export:
+        ledger = synced.stores.ledger
+        study = lookup.find(ledger, typed)
+        if chosen in (None, runs.LAST) and not runs.last(ledger, study, exploratory=exploratory):
+            explores = exploratory or study.written.spec.is_descriptive
+            put = Question(
+                study.written, None if explores else lookup.registration_of(ledger, study)
+            )
+            runs.run(synced.db, synced.stores, put, clock.now_ms(), console.Terminal())
+        first = None if chosen or exploratory else runs.result_of(ledger, study)
+        found = first or runs.find(ledger, study, chosen or runs.LAST, exploratory=exploratory)
+        _, at_ms, look = found
+        kind = "registered" if look.registration else "exploratory"
+        console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
+        return runs.kept(ledger, look).shared
+
+    return ask(question)
+
+
+@click.command()
+@click.argument(
+    "paths",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+)
+@options.output("markdown", "json")
+def compare(paths: Sequence[Path], output: str) -> None:
+    """Show several people's JSON exports side by side.
+
+    Each column is headed by its file's name.
+    """
+    stems = Counter(path.stem for path in paths)
+    studies: dict[str, dict[str, Export]] = {}
+    for path in paths:
+        loaded = share.load(path, SCHEMA_VERSION)
+        name = clean(path.stem if stems[path.stem] == 1 else str(path))
+        studies.setdefault(share.kind_of(loaded), {})[name] = loaded
+    if output == "json":
+        named = [(name, one) for some in studies.values() for name, one in some.items()]
+        console.print_json(rows=[{"file": n, **msgspec.structs.asdict(one)} for n, one in named])
+    elif output == "markdown":
+        print("\n\n".join(map(share_wording.as_markdown, studies.values())))
+    else:
+        print("\n\n".join(share_wording.as_text(some, console.page()) for some in studies.values()))

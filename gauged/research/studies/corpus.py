@@ -1,0 +1,130 @@
+"""A manifest's evidence, read from the archive: what the measures are worked out from."""
+
+import contextlib
+import functools
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gauged.core.errors import GaugedError
+from gauged.core.listener import Listener
+from gauged.core.text import clean
+from gauged.evidence.stores import Stores
+from gauged.harnesses.claude_code import layout
+from gauged.index import store
+from gauged.index.build import sources
+from gauged.index.build.snapshots import Stored
+from gauged.index.build.stream import Evidence, Part
+from gauged.index.tracking import tracking_of
+from gauged.parsing import frontmatter
+from gauged.research.studies import manifest, passages, spec_file
+from gauged.research.studies.manifest import Manifest, Transcribed
+from gauged.research.studies.measures import Family, Value, Values, families_of
+from gauged.research.studies.memories import Memory, Ripeness
+from gauged.research.studies.traces import Job, Listing, Trace, trace_of
+from gauged.system.workers import Workers
+
+_NEED_TRACES = {Family.TIERS, Family.CATALOG, Family.REREADS, Family.REUSE}
+
+
+class Fingerprint(NamedTuple):
+    memory: Memory
+    since_ms: int
+    """A later edit can copy a reply into a memory, and that reply was then no reuse."""
+
+
+class Reading(NamedTuple):
+    """One family's measures of some sessions."""
+
+    values: Values
+    details: Mapping[str, Mapping[str, Value]]
+    """Under each heading, names with their figures. They are shown, and never stored or shared."""
+
+
+class Corpus:
+    def __init__(
+        self, db: sqlite3.Connection, stores: Stores, frozen: Manifest, listener: Listener
+    ) -> None:
+        self.manifest = frozen
+        self.families = families_of(spec_file.measures_of(frozen.spec))
+        self.ripeness = Ripeness(frozen.spec.population, frozen.since_ms)
+        self._tracking = tracking_of(stores)
+        self.subjects = self._tracking.subjects(None)
+        self.projects = manifest.projects_by_hash(stores)
+        self.traces: dict[int, Trace] = {}
+        self._db, self._stores = db, stores
+        self._read(listener)
+
+    def _read(self, listener: Listener) -> None:
+        archive, sessions = self._stores.archive, self.manifest.sessions
+        for held in self.manifest.memory_files:
+            list(manifest.read(archive.folder, manifest.segments_of(archive, held), held))
+        if not self.families & _NEED_TRACES:
+            return
+        total_bytes = sum(held.length for held in self.manifest.files)
+        listings: dict[Listing | None, Listing | None] = {}
+        with (
+            contextlib.closing(Workers()) as workers,
+            listener.progress("Reading", len(sessions)) as advance,
+        ):
+            traces = workers.map(trace_of, map(self._job, sessions), total_bytes=total_bytes)
+            for session, trace in zip(sessions, traces, strict=True):
+                # Thousands of sessions share a listing.
+                trace.listing = listings.setdefault(trace.listing, trace.listing)
+                self.traces[session.member.session] = trace
+                advance(1)
+
+    def text(self, key: int) -> str:
+        if not self._db.execute("SELECT 1 FROM texts WHERE hash = ?", (key,)).fetchone():
+            raise GaugedError("A memory in this run was forgotten, so it cannot be run again.")
+        return store.text(self._db, key)
+
+    @functools.cached_property
+    def fingerprints(self) -> dict[int, Fingerprint]:
+        """Each run of words that stands in the body of exactly one memory file."""
+        found: dict[int, Fingerprint] = {}
+        holders = Counter[int]()
+        for memory in self.manifest.memories if Family.REUSE in self.families else ():
+            own: dict[int, Fingerprint] = {}
+            for since_ms, text in reversed(memory.versions):
+                body = frontmatter.split(self.text(text))[1]
+                own |= dict.fromkeys(passages.fingerprints(body), Fingerprint(memory, since_ms))
+            found |= own
+            holders.update(own.keys())
+        return {key: one for key, one in found.items() if holders[key] == 1}
+
+    @functools.cached_property
+    def _by_folder(self) -> dict[int, frozenset[int]]:
+        keys = defaultdict(list)
+        for key, one in self.fingerprints.items():
+            keys[one.memory.folder].append(key)
+        return {folder: frozenset(some) for folder, some in keys.items()}
+
+    def _job(self, session: Transcribed) -> Job:
+        stores, member = self._stores, session.member
+        parts = []
+        for held in session.parts:
+            stored = manifest.segments_of(stores.archive, held)
+            role = layout.session_file(stored[0].tree, stored[0].path)
+            parts.append(Part(clean(role.agent) if role else "", stored))
+        first = stores.archive.catalog.file(session.parts[0].file)
+        evidence = Evidence(
+            name=(first and sources.session_of(stores, first)) or "",
+            archive=stores.archive.folder,
+            ledger=stores.ledger.path,
+            parts=parts,
+            events=[],
+            snapshots=[],
+            inherited=frozenset(session.inherited),
+            subjects=self.subjects._replace(tree=clean(parts[-1].segments[0].tree)),
+            tracking=self._tracking,
+        )
+        folders = [self._by_folder[scope] for scope in member.scopes if scope in self._by_folder]
+        return Job(
+            evidence,
+            session.parts,
+            Stored(stores.ledger.path, session.snapshot) if session.snapshot else None,
+            self.projects.get(member.project or 0),
+            folders[0] if len(folders) == 1 else frozenset().union(*folders),
+        )

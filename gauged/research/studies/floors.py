@@ -1,0 +1,175 @@
+"""How far a registration is from each floor, and when it should get there. It reads no outcome."""
+
+import functools
+import json
+import sqlite3
+from collections import Counter
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from gauged.core.steps import Kind
+from gauged.core.window import DAY_MS, moment_of, ms_of
+from gauged.evidence.stores import Stores
+from gauged.research.studies import memories, population
+from gauged.research.studies.memories import Memory, Ripeness
+from gauged.research.studies.population import Selection, Sieve, Timeline
+from gauged.research.studies.registry import Registration
+from gauged.research.studies.spec import Population
+
+PACE_DAYS = 28
+"""A projection carries on the pace of so many days."""
+COSTLY = ("t1_objects", "t2_objects")
+_GLANCED_PROJECTS = 5
+_HORIZON_MS = 3650 * DAY_MS
+
+
+class Progress(Struct):
+    measure: str
+    have: int | None
+    need: int
+    met: bool
+    projected: datetime | None
+    """None once it is met, and where there is no pace to go by."""
+
+
+class History:
+    """What the registrations share, read once. Sessions begun before `since_ms` are left unread."""
+
+    def __init__(
+        self, db: sqlite3.Connection, stores: Stores, now_ms: int, since_ms: int = 0
+    ) -> None:
+        self.db, self.stores = db, stores
+        self.everyone = population.candidates(db, since_ms)
+        self.now_ms = max(now_ms, self.everyone[-1].member.started_ms if self.everyone else 0)
+        self._selections: dict[object, Selection] = {}
+
+    @functools.cached_property
+    def memories(self) -> list[Memory]:
+        return list(memories.dated(self.db).values())
+
+    def after(self, wanted: Population, at_ms: int) -> Selection:
+        key = wanted.modes, wanted.needs, at_ms
+        if key not in self._selections:
+            self._selections[key] = population.select(self.everyone, Sieve(wanted, at_ms))
+        return self._selections[key]
+
+
+class Accrual:
+    def __init__(self, history: History, registration: Registration) -> None:
+        self._history, self._spec = history, registration.spec
+        self.selection = history.after(self._spec.population, registration.at_ms)
+        self._members = [one.member for one in self.selection.judged]
+        self._counts = population.measure(self._members)
+        self._ripeness = Ripeness(self._spec.population, registration.at_ms)
+
+    def progress(self, name: str, *, at_a_glance: bool = False) -> Progress:
+        need = self._spec.floors[name]
+        have: int | None
+        if name in self._counts:
+            have = self._counts[name]
+        elif name == "files":
+            have = len(self._ripeness.ripe(self._history.memories, self._timeline))
+        elif name == "t1_objects":
+            have = self._t1_objects()
+        else:
+            have = self._notes_at_a_glance(need) if at_a_glance else self._notes()
+        if have is None or have >= need:
+            return Progress(name, have, need, have is not None, None)
+        at_ms = self._projected_ms(name, have, need)
+        is_in_sight = at_ms is not None and at_ms < self._history.now_ms + _HORIZON_MS
+        return Progress(name, have, need, False, moment_of(at_ms) if is_in_sight else None)
+
+    @functools.cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self._members)
+
+    @functools.cached_property
+    def _recent(self) -> list[population.Member]:
+        """The sessions that set the pace. Those from before the registration do for that."""
+        since_ms = self._history.now_ms - PACE_DAYS * DAY_MS
+        return [one.member for one in self._history.after(self._spec.population, since_ms).judged]
+
+    def _t1_objects(self) -> int:
+        (skills,) = self._history.db.execute(
+            "SELECT count(DISTINCT name) FROM items WHERE kind = ? AND bundle IN"
+            " (SELECT bundle FROM json_each(?) CROSS JOIN loads ON session = value)",
+            (Kind.SKILL, json.dumps([member.session for member in self._members])),
+        ).fetchone()
+        dated = [(m.folder, m.created_ms) for m in self._history.memories if m.created_ms]
+        return int(skills) + sum(self._timeline.later(*one) > 0 for one in dated)
+
+    def _notes(self) -> int:
+        from gauged.research.studies import notes
+
+        listed = notes.listed(self._history.db, self._history.stores, self._sessions_by_project())
+        return sum(self._timeline.later(note.project, note.created_ms) > 0 for note in listed)
+
+    def _notes_at_a_glance(self, need: int) -> int | None:
+        """Only the busiest projects, and no note is opened or dated."""
+        from gauged.research.studies import notes
+
+        sessions, have = self._sessions_by_project(), 0
+        busiest = [project for project, _ in sessions.most_common(_GLANCED_PROJECTS)]
+        for _, paths in notes.paths_in(self._history.db, self._history.stores, busiest):
+            have += len(paths)
+            if have >= need:
+                return have
+        return have if len(busiest) == len(sessions) else None
+
+    def _sessions_by_project(self) -> Counter[str]:
+        return Counter(one.project for one in self.selection.judged if one.project)
+
+    def _projected_ms(self, name: str, have: int, need: int) -> int | None:
+        now_ms = self._history.now_ms
+        if name == "months":
+            return self._month_ms(need - have)
+        if name in COSTLY or not self._recent:
+            return None
+        span_ms = max(DAY_MS, now_ms - self._recent[0].started_ms)
+        if name == "files":
+            return self._ripe_ms(need, span_ms)
+        if name == "sessions":
+            return now_ms + (need - have) * span_ms // len(self._recent)
+        recent = {member.project for member in self._recent}
+        older = {m.project for m in self._members if m.started_ms < self._recent[0].started_ms}
+        gained = len(recent - older - {None})
+        return now_ms + (need - have) * span_ms // gained if gained else None
+
+    def _month_ms(self, missing: int) -> int:
+        """The first day of the month that would make up the number."""
+        now = datetime.fromtimestamp(self._history.now_ms / 1000, UTC)
+        has_this_one = bool(self._members) and self._members[-1].month == f"{now:%Y-%m}"
+        years, month = divmod(now.month - 1 + missing - (not has_this_one), 12)
+        first = datetime(min(now.year + years, 9999), month + 1, 1, tzinfo=UTC)
+        return max(self._history.now_ms, ms_of(first))
+
+    def _ripe_ms(self, need: int, span_ms: int) -> int | None:
+        """Each file ripens at its project's pace, and new files come as they have lately."""
+        now_ms, wanted, recent = self._history.now_ms, self._spec.population, Timeline(self._recent)
+        ripening, new = [], 0
+        for memory in self._history.memories:
+            missing = max(0, wanted.memory_sessions - memory.eligible(self._timeline))
+            pace = recent.later(memory.folder, 0)
+            if memory.is_index_known and memory.created_ms and (pace or not missing):
+                enough_ms = now_ms + missing * span_ms // (pace or 1)
+                ripening.append(max(enough_ms, self._ripeness.old_enough_ms(memory)))
+                new += memory.created_ms > now_ms - span_ms
+        ripening.sort()
+        if len(ripening) >= need:
+            return ripening[need - 1]
+        if not new:
+            return None
+        written_ms = now_ms + (need - len(ripening)) * span_ms // new
+        return max(written_ms + wanted.memory_days * DAY_MS, ripening[-1])
+
+
+def binding(floors: list[Progress]) -> Progress | None:
+    """The unmet floor that should be met last, or failing a date the one furthest from met."""
+    unmet = [floor for floor in floors if not floor.met]
+    dated = [(floor.projected, n) for n, floor in enumerate(unmet) if floor.projected]
+    undated = [floor for floor in unmet if not floor.projected]
+    # The calendar by itself says nothing of when a study will have its data.
+    if undated and all(unmet[n].measure == "months" for _, n in dated):
+        return min(undated, key=lambda floor: (floor.have or 0) / (floor.need or 1))
+    return unmet[max(dated)[1]] if dated else None

@@ -1,0 +1,241 @@
+"""A run's manifest: all that went into it, so that it can be run again to the same bytes.
+
+It holds numbers and hashes but no name, path or text, so forgetting has nothing to remove from it.
+"""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+import xxhash
+from msgspec import Struct
+
+import gauged
+from gauged.advice.changes.measure import markers
+from gauged.core.errors import GaugedError
+from gauged.core.text import key_of
+from gauged.core.window import NEVER_MS, Window
+from gauged.evidence import segments
+from gauged.evidence.archive import Archive
+from gauged.evidence.segments import Segment
+from gauged.evidence.stores import Stores
+from gauged.harnesses.claude_code import versions
+from gauged.harnesses.claude_code.transcript import length_before
+from gauged.index.build import forks
+from gauged.index.queries.contents import Contents
+from gauged.research.studies import memories, notes, population, spec_file
+from gauged.research.studies.measures import Family, families_of
+from gauged.research.studies.memories import Memory
+from gauged.research.studies.notes import Note
+from gauged.research.studies.population import Candidate, Member, Sieve
+from gauged.research.studies.registry import Registration
+from gauged.research.studies.spec import ANALYSER, Spec, Written
+
+_RUN_CHARS = 12
+
+
+class Held(Struct, array_like=True):
+    """The first `length` bytes of an archived file, which is known by a hash of its path."""
+
+    file: int
+    length: int
+    xxh128: str
+
+
+class Transcribed(Struct, array_like=True):
+    member: Member
+    parts: list[Held]
+    inherited: list[int]
+    """What it copied from another session. A later fork could change who owns a record."""
+    snapshot: str | None
+
+
+class Change(Struct):
+    at: datetime
+    source: str
+    what: str
+
+
+class Registered(Struct):
+    id: int
+    at_ms: int
+    number: int
+    analyser: int
+
+
+class Manifest(Struct):
+    """A stored format."""
+
+    spec: Spec
+    spec_sha256: str
+    analyser: int
+    gauged: str
+    registered: Registered | None
+    """None for an exploratory run."""
+    since_ms: int | None
+    until_ms: int | None
+    excluded: dict[str, int]
+    uncovered: int
+    """Sessions that an exploratory run takes in, though an instrument missed them."""
+    claude_versions: list[str]
+    changes: list[Change]
+    sessions: list[Transcribed]
+    memories: list[Memory]
+    memory_files: list[Held]
+    notes: list[Note]
+
+    def identity(self) -> str:
+        """The same evidence under the same spec is the same run."""
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:_RUN_CHARS]
+
+    @property
+    def files(self) -> list[Held]:
+        return [*(part for one in self.sessions for part in one.parts), *self.memory_files]
+
+
+class Question(NamedTuple):
+    written: Written
+    registration: Registration | None
+    """None to explore."""
+    window: Window = Window()
+    project: str | None = None
+
+
+def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manifest:
+    """No clock is read: an open window closes with the last of its sessions.
+
+    Where the question closes it, nothing from after that enters, not even a resumed session's rest.
+    """
+    spec, registration, window = question.written.spec, question.registration, question.window
+    if registration:
+        window = Window(registration.at_ms, window.until_ms)
+        sieve = Sieve(spec.population, registration.at_ms)
+    else:
+        uncovered_too = msgspec.structs.replace(spec.population, needs=())
+        sieve = Sieve(uncovered_too, 0, window.since_ms, question.project)
+    close_ms = window.until_ms
+    chosen = population.select(population.candidates(db, 0, close_ms), sieve)
+    until_ms = close_ms or max((one.ended_ms + 1 for one in chosen.included), default=None)
+    marked = (
+        markers(Contents(db, stores), Window(window.since_ms, until_ms)) if chosen.included else []
+    )
+    families = families_of(spec_file.measures_of(spec))
+    projects = [one.project for one in chosen.included if one.project]
+    needs_notes = families & {Family.TIERS, Family.CENSUS}
+    needs_memories = families - {Family.POPULATION, Family.CATALOG}
+    listed = notes.listed(db, stores, projects) if needs_notes else []
+    return Manifest(
+        spec=spec,
+        spec_sha256=question.written.sha256,
+        analyser=ANALYSER,
+        gauged=gauged.__version__,
+        registered=_registered(registration) if registration else None,
+        since_ms=window.since_ms,
+        until_ms=until_ms,
+        excluded=chosen.excluded,
+        uncovered=sum(bool({*one.missing} & {*spec.population.needs}) for one in chosen.judged),
+        claude_versions=_version_range(chosen.judged),
+        changes=[Change(marker.at, marker.source, marker.what) for marker in marked],
+        sessions=[_transcribed(db, stores, one.member, close_ms) for one in chosen.included],
+        memories=memories.described(db, stores.archive.catalog, close_ms) if needs_memories else [],
+        memory_files=_memory_files(db, stores.archive, close_ms) if needs_memories else [],
+        notes=[note for note in listed if note.created_ms < (close_ms or NEVER_MS)],
+    )
+
+
+def segments_of(archive: Archive, held: Held) -> list[Segment]:
+    file = archive.catalog.file(held.file)
+    if file is None or file.size < held.length:
+        raise GaugedError(
+            "Some of this run's evidence is no longer in the archive, so it cannot be run again. "
+            "If you did not have it forgotten, run: gauged archive verify"
+        )
+    return [one for one in archive.catalog.segments(file) if one.offset < held.length]
+
+
+def read(folder: str, stored: list[Segment], held: Held) -> Iterator[bytes]:
+    """The bytes that a manifest names, checked against it."""
+    digest = xxhash.xxh3_128()
+    for chunk in _prefix(folder, stored, held.length):
+        digest.update(chunk)
+        yield chunk
+    if digest.hexdigest() != held.xxh128:
+        raise GaugedError(
+            f"The archive's copy of {stored[0].path} is not the one in this run's manifest. "
+            "To check the archive, run: gauged archive verify"
+        )
+
+
+def projects_by_hash(stores: Stores) -> dict[int, str]:
+    rows = stores.ledger.fetch("SELECT DISTINCT project FROM projects")
+    return {key_of(project): project for (project,) in rows}
+
+
+def _prefix(folder: str, stored: list[Segment], length: int) -> Iterator[bytes]:
+    """Segments are merged as a file goes cold, so a length can end inside one."""
+    return (segments.read(folder, one)[: length - one.offset] for one in stored)
+
+
+def _held(archive: Archive, file: int, length: int) -> Held:
+    held = Held(file, length, "")
+    stored = segments_of(archive, held)
+    if [one.length for one in stored] == [length]:
+        held.xxh128 = stored[0].xxh128
+    else:
+        digest = xxhash.xxh3_128()
+        for chunk in _prefix(archive.folder, stored, length):
+            digest.update(chunk)
+        held.xxh128 = digest.hexdigest()
+    return held
+
+
+def _length_at(archive: Archive, file: int, length: int, close_ms: int) -> int:
+    stored = segments_of(archive, Held(file, length, ""))
+    return length_before(b"".join(_prefix(archive.folder, stored, length)), close_ms)
+
+
+def _transcribed(
+    db: sqlite3.Connection, stores: Stores, member: Member, close_ms: int | None
+) -> Transcribed:
+    """The lengths are those that the index read: the daemon may have archived more since."""
+    query = (
+        "SELECT file, size FROM parts JOIN sources USING (file) WHERE session = ? ORDER BY number"
+    )
+    lengths = db.execute(query, (member.session,)).fetchall()
+    if close_ms:
+        lengths = [(file, _length_at(stores.archive, file, n, close_ms)) for file, n in lengths]
+    parts = [_held(stores.archive, file, length) for file, length in lengths if length]
+    (name,) = db.execute(
+        "SELECT name FROM sessions WHERE session = ?", (member.session,)
+    ).fetchone()
+    first = stores.ledger.fetch(
+        "SELECT manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
+        " AND at_ms < ? ORDER BY at_ms, id LIMIT 1",
+        name,
+        close_ms or NEVER_MS,
+    )
+    inherited = sorted(forks.inherited_keys(db, member.session))
+    return Transcribed(member, parts, inherited, first[0][0] if first else None)
+
+
+def _memory_files(db: sqlite3.Connection, archive: Archive, close_ms: int | None) -> list[Held]:
+    rows = db.execute(
+        "SELECT file, size FROM memory_files JOIN sources USING (file) WHERE at_ms < ?"
+        " ORDER BY name, generation",
+        (close_ms or NEVER_MS,),
+    )
+    return [_held(archive, file, size) for file, size in rows]
+
+
+def _registered(registration: Registration) -> Registered:
+    analyser = registration.frozen.analyser
+    return Registered(registration.id, registration.at_ms, registration.number, analyser)
+
+
+def _version_range(judged: list[Candidate]) -> list[str]:
+    """The oldest and the newest, as digits only."""
+    seen = sorted({version for one in judged if (version := versions.parse(one.version))})
+    return [".".join(map(str, version)) for version in dict.fromkeys([*seen[:1], *seen[-1:]])]

@@ -1,0 +1,104 @@
+"""Running a study, keeping the run, and running a kept one again."""
+
+import sqlite3
+
+import msgspec
+from msgspec import Struct
+
+from gauged.core.errors import GaugedError
+from gauged.core.listener import Listener
+from gauged.evidence.journal import Entry, Journal
+from gauged.evidence.ledger import Ledger
+from gauged.evidence.stores import Stores
+from gauged.index.scope import choose
+from gauged.research.studies import drift, manifest, registry, share
+from gauged.research.studies.analysis import analyse
+from gauged.research.studies.corpus import Corpus
+from gauged.research.studies.lookup import Study
+from gauged.research.studies.manifest import Manifest, Question
+from gauged.research.studies.registry import DECISIVE, LOOKS, Look
+from gauged.research.studies.result import Result
+from gauged.research.studies.share import Shared
+from gauged.research.studies.spec import ANALYSER
+
+LAST = "last"
+
+
+class Kept(Struct):
+    """A stored format."""
+
+    manifest: Manifest
+    shared: Shared
+
+
+def run(
+    db: sqlite3.Connection, stores: Stores, question: Question, now_ms: int, listener: Listener
+) -> Result:
+    """The look is on record before the result is returned. The same evidence gives the same run."""
+    ledger, registration = stores.ledger, question.registration
+    frozen = manifest.freeze(db, stores, question)
+    corpus, identity = Corpus(db, stores, frozen, listener), frozen.identity()
+    journal = _journal(identity)
+    if earlier := journal.entries(ledger):
+        result = analyse(corpus, identity, earlier[0].body.shared.looks)
+    else:
+        seen = registry.looks_at(ledger, registration) if registration else None
+        result = analyse(corpus, identity, seen)
+        journal.add(ledger, now_ms, Kept(frozen, share.shared_of(result)))
+    below_floor = not all(floor.met for floor in result.floors)
+    counted = registration.id if registration else None
+    LOOKS.add(ledger, now_ms, Look(result.study, result.run, counted, below_floor, result.verdict))
+    return result
+
+
+def again(db: sqlite3.Connection, stores: Stores, look: Look, listener: Listener) -> Result:
+    """Work it out anew from the archive, and fail unless it comes out as it did."""
+    was = kept(stores.ledger, look)
+    result = analyse(Corpus(db, stores, was.manifest, listener), look.run, was.shared.looks)
+    # A later release may ship another spec under this name.
+    now = msgspec.structs.replace(share.shared_of(result), study=was.shared.study)
+    older = f", made by analyser {was.manifest.analyser}; this release has analyser {ANALYSER}"
+    source = f"run {look.run}" + older * (was.manifest.analyser != ANALYSER)
+    drift.assert_equal(now, was.shared, source)
+    return result
+
+
+def looks(ledger: Ledger, study: str) -> list[Entry[Look]]:
+    return [entry for entry in LOOKS.entries(ledger) if entry.body.study == study]
+
+
+def last(ledger: Ledger, study: Study, *, exploratory: bool) -> Entry[Look] | None:
+    """The registration's last run, or failing that the last exploratory one."""
+    taken, registration = looks(ledger, study.written.spec.name), study.registration
+    explored = [entry for entry in taken if entry.body.registration is None]
+    counted = [e for e in taken if registration and e.body.registration == registration.id]
+    return next(reversed(explored if exploratory else counted or explored), None)
+
+
+def result_of(ledger: Ledger, study: Study) -> Entry[Look] | None:
+    """The registration's first verdict. Running on until another comes does not replace it."""
+    counted = study.registration and study.registration.id
+    taken = (e for e in looks(ledger, study.written.spec.name) if e.body.registration == counted)
+    return next((entry for entry in taken if entry.body.verdict in DECISIVE), None)
+
+
+def find(ledger: Ledger, study: Study, typed: str, *, exploratory: bool) -> Entry[Look]:
+    """A run by the start of its id, or the `LAST`."""
+    name = study.written.spec.name
+    if typed.lower() != LAST:
+        by_run = {entry.body.run: entry for entry in reversed(looks(ledger, name))}
+        fitting = [run for run in by_run if run.startswith(typed.lower())]
+        return by_run[choose("run", typed, [fitting], f"gauged study runs {name}")]
+    if found := last(ledger, study, exploratory=exploratory):
+        return found
+    flag = " --exploratory" * (exploratory or study.registration is None)
+    raise GaugedError(f"{name} has no such run yet. First run: gauged study run {name}{flag}")
+
+
+def kept(ledger: Ledger, look: Look) -> Kept:
+    return _journal(look.run).entries(ledger)[0].body
+
+
+def _journal(run: str) -> Journal[Kept]:
+    """A kind for each run, so that one is read without the others."""
+    return Journal(f"study-run/{run}", Kept)

@@ -1,0 +1,75 @@
+"""Does a tier determine its return? The measures of C26 and C26b."""
+
+from collections import Counter, defaultdict
+
+from gauged.core.text import key_of
+from gauged.harnesses.claude_code import listings
+from gauged.research.studies.catalog import Catalog
+from gauged.research.studies.corpus import Corpus, Reading
+from gauged.research.studies.measures import Share, Values, share_of
+from gauged.research.studies.population import Member, Timeline
+from gauged.research.studies.traces import Trace
+
+_RICH_ANCHORS = 3
+_SPARSE_ANCHORS = 1
+
+
+def measure(corpus: Corpus, members: list[Member]) -> Reading:
+    traces = {member.session: corpus.traces[member.session] for member in members}
+    timeline = Timeline(members)
+    frozen = _rates(corpus, timeline, traces, with_writers=True)
+    finer = _rates(corpus, timeline, traces, with_writers=False)
+    t1, t2 = frozen["t1"], frozen["t2"]
+    values: Values = {"t1_objects": t1.out_of, "t2_objects": t2.out_of, **frozen}
+    values |= {f"{name}_without_writers": share for name, share in finer.items()}
+    read = Counter(
+        path
+        for trace in traces.values()
+        for path in {opened.path for opened in trace.reads} - trace.wrote
+    )
+    return Reading(values, {"Markdown read most without being changed (sessions)": read})
+
+
+def _rates(
+    corpus: Corpus, timeline: Timeline, traces: dict[int, Trace], *, with_writers: bool
+) -> dict[str, Share]:
+    """Without writers, a session that changed a file is neither a reader of it nor a chance."""
+    writers: dict[int, set[int]] = defaultdict(set)
+    for session, trace in () if with_writers else traces.items():
+        for path in trace.wrote:
+            writers[key_of(path)].add(session)
+    reads = [
+        opened
+        for trace in traces.values()
+        for opened in trace.reads
+        if with_writers or opened.path not in trace.wrote
+    ]
+    read = {key_of(opened.path) for opened in reads}
+    catalog = Catalog(list(traces.values()))
+    used = catalog.resolved(name for trace in traces.values() for name in trace.invoked)
+    used += catalog.resolved(filter(None, (listings.skill_at(opened.path) for opened in reads)))
+    skills = [name in used for name in catalog.union]
+    memories = [
+        memory.path in read
+        for memory in corpus.manifest.memories
+        if memory.created_ms is not None
+        and timeline.later(memory.folder, memory.created_ms, writers.get(memory.path, ()))
+    ]
+    notes = [
+        note
+        for note in corpus.manifest.notes
+        if timeline.later(note.project, note.created_ms, writers.get(note.path, ()))
+    ]
+    on_disk = {note.path for note in corpus.manifest.notes}
+    return {
+        "t1": share_of(memories + skills),
+        "t1_memories": share_of(memories),
+        "t1_skills": share_of(skills),
+        "t2": share_of(note.path in read for note in notes),
+        "rich": share_of(note.path in read for note in notes if note.anchors >= _RICH_ANCHORS),
+        "sparse": share_of(note.path in read for note in notes if note.anchors <= _SPARSE_ANCHORS),
+        "mediated": share_of(o.is_mediated for o in reads if key_of(o.path) in on_disk),
+        "mediated_anywhere": share_of(
+            o.is_mediated for o in reads if not corpus.subjects.of(o.path)
+        ),
+    }

@@ -1,0 +1,208 @@
+"""What one session did, in the studies' own terms, read from the bytes that a manifest names.
+
+Not from the index: that follows the transcripts as they grow, and its definitions are finer.
+"""
+
+import functools
+import posixpath
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from gauged.core.steps import (
+    MAIN,
+    Action,
+    Bundle,
+    Call,
+    Kind,
+    Load,
+    Prompt,
+    Reply,
+    Result,
+    Step,
+    TypedSkill,
+)
+from gauged.evidence.segments import Segment
+from gauged.harnesses.claude_code import tools, versions
+from gauged.index.build import causes, snapshots
+from gauged.index.build.snapshots import Stored
+from gauged.index.build.stream import Evidence, Stream
+from gauged.research.studies import manifest, passages
+from gauged.research.studies.manifest import Held
+from gauged.system.projects import own_copy
+
+Listing = frozenset[tuple[str, int]]
+"""Each skill's name, and the characters of that name and its description."""
+
+
+class Job(NamedTuple):
+    evidence: Evidence
+    held: list[Held]
+    snapshot: Stored | None
+    project: str | None
+    sought: frozenset[int]
+    """The fingerprints to look for."""
+
+
+class Opened(NamedTuple):
+    """A Read of a Markdown file."""
+
+    path: str
+    at_ms: int
+    is_mediated: bool
+
+
+class Trace(Struct):
+    reads: list[Opened] = field(default_factory=list)
+    held: set[str] = field(default_factory=set)
+    """What it read, and what a fork inherited a Read of."""
+    reached: set[str] = field(default_factory=set)
+    """What a shell command read or the harness delivered."""
+    wrote: set[str] = field(default_factory=set)
+    invoked: list[str] = field(default_factory=list)
+    typed: list[str] = field(default_factory=list)
+    listing: Listing | None = None
+    """None where no listing was observed."""
+    on_disk: Listing = frozenset()
+    """Without a listing: the skills in the snapshot of its start."""
+    quoted: dict[int, passages.Shown] = field(default_factory=dict)
+
+
+class _Mention(NamedTuple):
+    """A text that could name a file, or the path of a Read. Boot text has no agent."""
+
+    agent: str | None
+    order: int
+    at_ms: int
+    text: str
+
+    def precedes(self, other: "_Mention") -> bool:
+        """Within a context times can run backwards, so there the order of lines decides."""
+        return self.order < other.order if self.agent == other.agent else self.at_ms < other.at_ms
+
+
+class _Frozen(Stream):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job.evidence)
+        self._job = job
+
+    def _chunks(self, number: int, held: Sequence[Segment]) -> Iterator[bytes]:
+        return manifest.read(self._job.evidence.archive, list(held), self._job.held[number])
+
+
+def trace_of(job: Job) -> Trace:
+    tracer = _Tracer(job)
+    for order, (step, own) in enumerate(_Frozen(job)):
+        tracer.feed(order, step, own)
+    trace = tracer.finished()
+    if found := tracer.quoted:
+        steps = (step for step, _ in _Frozen(job))
+        trace.quoted = passages.shown(
+            found, steps, tracer.boot_text(), tracer.name_of, job.evidence.subjects
+        )
+    return trace
+
+
+class _Tracer:
+    def __init__(self, job: Job) -> None:
+        self.quoted: dict[int, bytes] = {}
+        self._job = job
+        self._trace = Trace()
+        self._first: Step | None = None
+        self._calls: dict[tuple[str, str], tuple[Call, Reply, int, bool]] = {}
+        self._failed: set[tuple[str, str]] = set()
+        self._mentions: list[_Mention] = []
+        self._bundles: set[Bundle] = set()
+
+    def feed(self, order: int, step: Step, own: bool) -> None:
+        if isinstance(step, Reply):
+            self._first = self._first or (step if own and step.agent == MAIN else None)
+            for call in step.calls:
+                self._calls.setdefault((step.agent, call.id), (call, step, order, own))
+            for text in step.texts if own and self._job.sought else ():
+                self.quoted |= passages.quoted_in(text, self._job.sought)
+        elif isinstance(step, Result | Prompt):
+            self._mention(step, order, step.text)
+            if isinstance(step, Result) and step.failed:
+                self._failed.add((step.agent, step.call_id))
+        elif isinstance(step, TypedSkill) and own and step.agent == MAIN:
+            self._trace.typed.append(step.name)
+        elif isinstance(step, Load):
+            self._bundles.add(step.bundle)
+            self._mention(step, order, _naming(step.bundle))
+
+    def finished(self) -> Trace:
+        trace, first = self._trace, self._first
+        self._mentions += [_Mention(None, 0, -1, item.text) for item in self.boot_text().items]
+        for key, called in self._calls.items():
+            self._call(*called, failed=key in self._failed)
+        listings = frozenset(b for b in self._bundles if b.items[0].kind is Kind.SKILL)
+        version = first.setting.version if first else None
+        if listings or versions.records(version, Kind.SKILL):
+            trace.listing = _listing(listings)
+        elif self._job.snapshot:
+            rebuilt = snapshots.reconstructed(self._job.snapshot, Kind.SKILL, version)
+            trace.on_disk = _listing(frozenset([rebuilt]))
+        delivered = (i for b in self._bundles for i in b.items if i.kind is Kind.MEMORY)
+        trace.reached |= {self.name_of(item.path) for item in delivered if item.path}
+        return trace
+
+    def boot_text(self) -> Bundle:
+        """The instruction files of a version that leaves them out of its transcript."""
+        version = self._first.setting.version if self._first else None
+        if not self._job.snapshot or versions.records(version, Kind.INSTRUCTION):
+            return Bundle(0, ())
+        return snapshots.reconstructed(self._job.snapshot, Kind.INSTRUCTION, version)
+
+    def name_of(self, path: str) -> str:
+        """One name for a memory however it was reached, and for a file in any worktree."""
+        subject = self._job.evidence.subjects.of(path)
+        if subject and subject.folder:
+            return subject.name
+        return own_copy(self._job.project, self._first.setting.cwd if self._first else None, path)
+
+    def _mention(self, step: Step, order: int, text: str) -> None:
+        if ".md" in text:
+            self._mentions.append(_Mention(step.agent, order, step.at_ms or 0, text))
+
+    def _call(self, call: Call, reply: Reply, order: int, own: bool, *, failed: bool) -> None:
+        trace, target = self._trace, call.target or ""
+        if call.action is Action.SKILL and own and target:
+            trace.invoked.append(target)
+        elif call.action in (Action.WRITE, Action.EDIT) and target.endswith(".md"):
+            # Even an edit that fails is what the read before it was for.
+            trace.wrote.add(self.name_of(target))
+        elif call.action is Action.SHELL and ".md" in str(call.arguments.get("command")):
+            effects = tools.shell_effects(call, reply.setting.cwd)
+            trace.wrote.update(map(self.name_of, effects.writes))
+            trace.reached.update(map(self.name_of, effects.reads if own and not failed else ()))
+        elif call.action is Action.READ and target.endswith(".md") and not failed:
+            trace.held.add(name := self.name_of(target))
+            if own:
+                read = _Mention(reply.agent, order, reply.at_ms or 0, target)
+                trace.reads.append(Opened(name, read.at_ms, self._is_mediated(read)))
+
+    def _is_mediated(self, read: _Mention) -> bool:
+        name = posixpath.basename(read.text)
+        return any(
+            mention.precedes(read)
+            and name in mention.text
+            and causes.names(mention.text, read.text)
+            for mention in self._mentions
+        )
+
+
+@functools.lru_cache(maxsize=256)
+def _naming(bundle: Bundle) -> str:
+    return "\n".join(item.text for item in bundle.items if ".md" in item.text)
+
+
+@functools.lru_cache(maxsize=256)
+def _listing(bundles: frozenset[Bundle]) -> Listing:
+    """A skill counts once in a session, at the longest that any of its boots listed it."""
+    chars: dict[str, int] = {}
+    for item in (item for bundle in bundles for item in bundle.items if item.kind is Kind.SKILL):
+        description = item.text.removeprefix(f"- {item.name}").removeprefix(":").strip()
+        chars[item.name] = max(chars.get(item.name, 0), len(item.name) + len(description))
+    return frozenset(chars.items())

@@ -1,0 +1,76 @@
+"""From measures to a verdict, by a spec's own rule. Nothing here is rounded."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import NamedTuple
+
+from gauged.research.studies import conditions
+from gauged.research.studies.measures import MEASURES, Value, number_of
+from gauged.research.studies.spec import Prediction, Spec, Verdict
+
+Measured = Mapping[str, Value]
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reasons: list[str]
+    is_foreseen: bool
+    """False for a `revised` that the study's own rule did not cover."""
+
+
+class Tested(NamedTuple):
+    passed: bool | None
+    """None if it is not evaluable."""
+    months: dict[str, bool | None]
+
+
+def numbers_of(spec: Spec, values: Measured) -> dict[str, Fraction | None]:
+    borrowed = {name: conditions.constant(one.value) for name, one in spec.borrowed.items()}
+    return {name: number_of(values.get(name)) for name in MEASURES} | borrowed
+
+
+def tested(spec: Spec, values: Measured, by_month: Mapping[str, Measured]) -> dict[str, Tested]:
+    """A prediction about each month passes if it does in every month where it is evaluable."""
+    found = {}
+    for prediction in spec.predictions:
+        if prediction.each_month:
+            months = {month: _passes(spec, prediction, some) for month, some in by_month.items()}
+            evaluable = [passed for passed in months.values() if passed is not None]
+            found[prediction.id] = Tested(all(evaluable) if evaluable else None, months)
+        else:
+            found[prediction.id] = Tested(_passes(spec, prediction, values), {})
+    return found
+
+
+def missed_floors(spec: Spec, values: Measured) -> list[str]:
+    return [name for name, least in spec.floors.items() if (number_of(values[name]) or 0) < least]
+
+
+def judge(spec: Spec, values: Measured, outcomes: Mapping[str, Tested]) -> Judgement:
+    """The first that fits: void, instrument-insufficient, refuted, supported, revised."""
+    numbers, rule = numbers_of(spec, values), spec.verdict
+    passed = {name: outcome.passed for name, outcome in outcomes.items()}
+
+    def met(texts: tuple[str, ...]) -> list[str]:
+        return [text for text in texts if conditions.holds(text, numbers, passed)]
+
+    if void := met(rule.void):
+        return Judgement("void", void, True)
+    floors = [f"{name} < {spec.floors[name]}" for name in missed_floors(spec, values)]
+    if lacking := floors or met(rule.insufficient):
+        return Judgement("instrument-insufficient", lacking, True)
+    if refuted := met(rule.refuted):
+        return Judgement("refuted", refuted, True)
+    if set(passed.values()) == {None}:
+        return Judgement("instrument-insufficient", ["no prediction is evaluable"], True)
+    if False not in passed.values():
+        return Judgement("supported", [], True)
+    foreseen = met(rule.revised)
+    return Judgement("revised", foreseen, bool(foreseen))
+
+
+def _passes(spec: Spec, prediction: Prediction, values: Measured) -> bool | None:
+    numbers = numbers_of(spec, values)
+    if prediction.given is not None and not conditions.holds(prediction.given, numbers, {}):
+        return None
+    return conditions.holds(prediction.test, numbers, {})

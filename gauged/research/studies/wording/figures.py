@@ -1,0 +1,81 @@
+"""A study's figures, floors and looks, in words."""
+
+from collections.abc import Mapping
+
+from gauged.core import words
+from gauged.core.words import count
+from gauged.research.studies.measures import MEASURES
+from gauged.research.studies.population import EXCLUSIONS
+from gauged.research.studies.registry import Looks
+from gauged.research.studies.result import Figure
+
+OUTCOMES = {True: "pass", False: "FAIL", None: "n/a"}
+
+
+def label(name: str) -> str:
+    """A companion is indented under the measure that it deconfounds."""
+    measure = MEASURES.get(name)
+    return name if measure is None else "  " * bool(measure.deconfounds) + measure.label
+
+
+def counts(figure: Figure) -> str:
+    return "" if figure.out_of is None else f"{figure.hits or 0:,}/{figure.out_of:,}"
+
+
+def value(name: str, figure: Figure) -> str:
+    if figure.value is None:
+        return words.UNKNOWN
+    return _percent(figure.value) if _is_percent(name, figure) else _plain(figure.value)
+
+
+def interval(name: str, figure: Figure) -> str:
+    if figure.low is None or figure.high is None:
+        return ""
+    if _is_percent(name, figure):
+        return f"{_percent(figure.low).removesuffix('%')}-{_percent(figure.high)}"
+    return f"{_plain(figure.low)}-{_plain(figure.high)}"
+
+
+def brief(name: str, figure: Figure) -> str:
+    return (
+        counts(figure) if figure.out_of == 0 else f"{counts(figure)} {value(name, figure)}".strip()
+    )
+
+
+def whole(name: str, figure: Figure) -> str:
+    limits = interval(name, figure)
+    return brief(name, figure) + f" ({limits})" * bool(limits)
+
+
+def excluded(reasons: Mapping[str, int]) -> str:
+    return ", ".join(f"{n:,} {EXCLUSIONS.get(reason, reason)}" for reason, n in reasons.items())
+
+
+def looks(taken: Looks | None) -> str:
+    if taken is None:
+        return ""
+    said = [
+        f"{taken.before_floor:,} before the floors were met" * bool(taken.before_floor),
+        f"{taken.exploratory:,} exploratory" * bool(taken.exploratory),
+        f"{count(len(taken.verdicts), 'verdict')} ({', '.join(taken.verdicts)})"
+        * bool(taken.verdicts),
+    ]
+    return ", ".join(filter(None, said))
+
+
+def modes(names: list[str]) -> str:
+    return "" if len(names) > 2 else " or ".join(names).replace("unknown", "unknown-mode") + " "
+
+
+def _is_percent(name: str, figure: Figure) -> bool:
+    return figure.out_of is not None or (name in MEASURES and MEASURES[name].unit == "percent")
+
+
+def _percent(share: float) -> str:
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return f"{share:.2%}" if min(share, 1 - share) < 0.01 else f"{share:.1%}"
+
+
+def _plain(number: float) -> str:
+    return f"{number:,.0f}" if number == int(number) or abs(number) >= 100 else f"{number:.2f}"

@@ -1,0 +1,168 @@
+"""A study's result, for a terminal."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from gauged.core import words
+from gauged.core.words import count
+from gauged.report.terminal import Page
+from gauged.research.studies.measures import MEASURES
+from gauged.research.studies.result import Figure, Outcome, Result
+from gauged.research.studies.wording import figures as say
+
+_SHOWN_NAMES = 5
+_SHOWN_CHANGES = 5
+_LEAD = 10
+
+
+def as_text(result: Result, page: Page) -> str:
+    sections = (
+        _heading(result, page),
+        _measures(result, page),
+        _strata(result, page),
+        *(_detail(heading, rows, page) for heading, rows in result.details.items()),
+        [line for outcome in result.predictions for line in _prediction(outcome, page)],
+        [line for remark in _remarks(result) for line in page.wrap(remark, 2)],
+        _verdict(result, page),
+        [page.dim(line) for line in page.wrap(_method(result))],
+    )
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _heading(result: Result, page: Page) -> list[str]:
+    sessions = count(
+        int(result.measures["sessions"].value or 0), f"{say.modes(result.modes)}session"
+    )
+    last_day = words.day(result.until - timedelta(milliseconds=1)) if result.until else None
+    if result.registration:
+        about = f"{sessions} begun since its registration on {words.day(result.since)}"
+        about += f", up to {last_day}." if last_day else "."
+    elif last_day and result.since:
+        about = f"{sessions}, {words.day(result.since)} to {last_day}."
+    else:
+        about = f"{sessions}."
+    about += f" Left out: {say.excluded(result.excluded)}." * bool(result.excluded)
+    return [*map(page.bold, page.wrap(f"{result.study}: {result.title}")), *page.wrap(about)]
+
+
+def _measures(result: Result, page: Page) -> list[str]:
+    published = result.published.figures if result.published else {}
+    rows = [["Measure", "Count", "Yours", "95% interval", "Published" * bool(published)]]
+    for name, figure in result.measures.items():
+        if figure.value is not None or not MEASURES[name].deconfounds:
+            cells = [say.counts(figure), say.value(name, figure), say.interval(name, figure)]
+            rows.append([say.label(name), *cells, published.get(name, "")])
+    short = [
+        f"{say.label(floor.measure)} {floor.have:,} of {floor.need:,}"
+        for floor in result.floors
+        if not floor.met
+    ]
+    return page.figures(rows) + page.wrap(f"Below the floor: {'; '.join(short)}." * bool(short), 2)
+
+
+def _strata(result: Result, page: Page) -> list[str]:
+    """Left out where it would only repeat the measures."""
+    if list(result.strata.values()) in ([], [result.measures]):
+        return []
+    rows = [["By mode", *result.strata]]
+    for name in result.measures:
+        figures = [stratum[name] for stratum in result.strata.values()]
+        if any(figure.value or figure.out_of for figure in figures):
+            rows.append([say.label(name), *(say.brief(name, figure) for figure in figures)])
+    return page.figures(rows)
+
+
+def _detail(heading: str, rows: dict[str, Figure], page: Page) -> list[str]:
+    named = [
+        [f"  {words.memory_name(name)}", say.brief("", figure)]
+        for name, figure in list(rows.items())[:_SHOWN_NAMES]
+    ]
+    return [*map(page.bold, page.wrap(heading)), *page.figures([["", ""], *named])[1:]]
+
+
+def _prediction(outcome: Outcome, page: Page) -> Iterator[str]:
+    lines = [outcome.test + f", given {outcome.given}" * bool(outcome.given)]
+    months = [
+        f"{month.month} {say.OUTCOMES[month.passed]}: {_terms(month.figures)}"
+        for month in outcome.months
+        if month.passed is not None
+    ]
+    lines += months or [_terms(outcome.figures)]
+    claim, *rest = page.wrap(outcome.claim, _LEAD) or [""]
+    yield f"{outcome.id:<3} {say.OUTCOMES[outcome.passed]:<5} {claim}"
+    yield from rest
+    for first, *rest in filter(None, (page.wrap(line, _LEAD) for line in lines)):
+        yield from map(page.dim, (" " * _LEAD + first, *rest))
+
+
+def _terms(figures: dict[str, Figure]) -> str:
+    """A ratio is left out while one of its sides is unknown."""
+    unknown = {name for name, figure in figures.items() if figure.value is None}
+    return "; ".join(
+        f"{name} = {say.whole(name, figure)}"
+        for name, figure in figures.items()
+        if " / " not in name or unknown.isdisjoint(name.split(" / "))
+    )
+
+
+def _remarks(result: Result) -> Iterator[str]:
+    for name, constant in result.borrowed.items():
+        yield f"{name} is borrowed, and no figure of yours: {constant.value}, {constant.source}."
+    yield from result.cautions
+    if result.uncovered:
+        yield (
+            f"{count(result.uncovered, 'session')} here could not count toward a verdict, for lack "
+            "of a record of what was loaded at boot. Sessions after `gauged install` have one."
+        )
+    if result.changes:
+        latest = "; ".join(
+            f"{words.day(change.at)}, {change.source}: {change.what}"
+            for change in result.changes[-_SHOWN_CHANGES:]
+        )
+        which = f"The last {_SHOWN_CHANGES}: " * (len(result.changes) > _SHOWN_CHANGES)
+        times = count(len(result.changes), "time")
+        yield f"Your set-up changed {times} in this window. {which}{latest}."
+    if earlier := say.looks(result.looks):
+        yield f"Earlier looks at this registration: {earlier}."
+    if result.published and result.published.note:
+        yield result.published.note
+    if result.published and result.published.verdict:
+        yield f"The published study ended as {result.published.verdict}."
+
+
+def _verdict(result: Result, page: Page) -> list[str]:
+    if not result.predictions:
+        return [page.bold("Descriptive: no verdict.")]
+    if result.verdict is None:
+        why = "For progress toward one, run: gauged study status"
+        return [page.bold("Exploratory: no verdict."), *page.wrap(why)]
+    return [page.bold(f"Verdict: {result.verdict}"), *page.wrap(_meaning(result))]
+
+
+def _meaning(result: Result) -> str:
+    because = "; ".join(result.reasons)
+    if result.verdict == "supported":
+        meaning = "Every prediction that can be evaluated passes."
+    elif result.verdict == "revised":
+        rule = f"The rule foresaw it: {because}." if result.foreseen else ""
+        meaning = f"Failed: {', '.join(result.failed)}. " + (
+            rule or "The study's own rule did not cover this outcome."
+        )
+    elif result.verdict == "instrument-insufficient":
+        meaning = f"Because {because}. The figures are estimates, and decide nothing."
+        meaning += " For progress, run: gauged study status"
+    else:
+        meaning = f"Because {because}."
+    if result.looks and result.looks.verdicts:
+        meaning += f" The study's result remains its first verdict: {result.looks.verdicts[0]}."
+    return meaning
+
+
+def _method(result: Result) -> str:
+    evidence = result.evidence
+    files = f"{count(evidence.files, 'archived file')} ({words.size(evidence.bytes)})"
+    notes = f" and {count(evidence.notes, 'note')}" * bool(evidence.notes)
+    return (
+        f"Run {result.run}, from {files}{notes}. Verdicts compare exact fractions; intervals are "
+        "for display. ? is unknown, and n/a not evaluable."
+    ) + f" After {result.citation}." * bool(result.citation)

@@ -1,0 +1,149 @@
+"""Exports side by side, as Markdown or for a terminal. One by itself is a single column."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from gauged.report import markdown
+from gauged.report.terminal import Page
+from gauged.research.c34 import share as c34_share
+from gauged.research.studies import spec_file
+from gauged.research.studies.result import Figure
+from gauged.research.studies.share import Export, Shared
+from gauged.research.studies.spec import Spec
+from gauged.research.studies.wording import figures as say
+
+_HASH_CHARS = 12
+_LEGEND = (
+    "Shares come with their 95% Wilson intervals. ? is unknown, and n/a not evaluable. Results "
+    "are never pooled: each is one person's history."
+)
+Cells = dict[tuple[str, ...], str]
+"""By row. The last part of a row's key is its label."""
+
+
+def as_markdown(exports: Mapping[str, Export]) -> str:
+    title, *paragraphs = map(markdown.escaped, _paragraphs(exports))
+    table = "\n".join(markdown.table(_grid(exports, intervals=True)))
+    return "\n\n".join([f"# {title}", table, *paragraphs, markdown.escaped(_LEGEND)])
+
+
+def as_text(exports: Mapping[str, Export], page: Page) -> str:
+    title, *paragraphs = _paragraphs(exports)
+    rows = [
+        [cell.removeprefix("instrument-") for cell in row]
+        for row in _grid(exports, intervals=False)
+    ]
+    grid = page.figures(rows)
+    remarks = [line for paragraph in paragraphs for line in page.wrap(paragraph, 2)]
+    return "\n".join([*map(page.bold, page.wrap(title)), "", *grid, "", *remarks]).rstrip()
+
+
+def _shipped(export: Export) -> Spec | None:
+    """The wording comes from this copy of gauged, since an export has none."""
+    found = spec_file.shipped().get(export.study)
+    is_same = found and isinstance(export, Shared) and found.sha256 == export.spec_sha256
+    return found.spec if found and is_same else None
+
+
+def _paragraphs(exports: Mapping[str, Export]) -> Iterator[str]:
+    first = next(iter(exports.values()))
+    spec = _shipped(first)
+    yield f"{spec.name}: {spec.title}" if spec else f"Study {first.study}"
+    rules = {(getattr(one, "spec_sha256", None), one.analyser) for one in exports.values()}
+    if len(rules) > 1:
+        yield "These differ in spec or analyser, so they do not replicate each other exactly."
+    if spec:
+        yield from (f"{one.id}. {one.claim}: {one.test}" for one in spec.predictions)
+        for name, constant in spec.borrowed.items():
+            yield f"{name} is borrowed, and measured in none of these: {constant.value}."
+        if spec.published and spec.published.note:
+            yield spec.published.note
+        yield f"After {spec.citation}."
+
+
+def _grid(exports: Mapping[str, Export], *, intervals: bool) -> list[list[str]]:
+    columns = [
+        (name, _cells(one, intervals) if isinstance(one, Shared) else _c34_cells(one, intervals))
+        for name, one in exports.items()
+    ]
+    spec = _shipped(next(iter(exports.values())))
+    if spec and spec.published:
+        published = {_row(name): figure for name, figure in spec.published.figures.items()}
+        columns.append(("Published", published | {("verdict",): spec.published.verdict or ""}))
+    rows: list[tuple[str, ...]] = []
+    for _, cells in columns[: len(exports)]:
+        # A row that only some have goes after the one that it follows there.
+        place = 0
+        for row in cells:
+            if row not in rows:
+                rows.insert(place, row)
+            place = rows.index(row) + 1
+    return [
+        ["", *(name for name, _ in columns)],
+        *([row[-1], *(cells.get(row, "") for _, cells in columns)] for row in rows),
+    ]
+
+
+def _row(measure: str, mode: str = "") -> tuple[str, ...]:
+    return mode, measure, say.label(measure)
+
+
+def _cells(export: Shared, intervals: bool) -> Cells:
+    shown = say.whole if intervals else say.brief
+    unforeseen = " (unforeseen)" * (export.foreseen is False)
+    cells: Cells = {("verdict",): f"{export.verdict or 'none'}{unforeseen}"}
+    cells["kind",] = "exploratory" if export.exploratory else "registered"
+    cells["modes",] = say.modes(list(export.modes)).strip() or "all"
+    cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
+    cells |= {_row(name): shown(name, figure) for name, figure in export.measures.items()}
+    for mode, figures in export.strata.items():
+        if figures != export.measures and intervals:
+            cells[mode, f"{mode} sessions by themselves:"] = ""
+            known = {name: figure for name, figure in figures.items() if figure.value is not None}
+            cells |= {_row(name, mode): shown(name, figure) for name, figure in known.items()}
+    facts: dict[str, object] = {
+        "days": export.days,
+        "sessions left out": sum(export.excluded.values()),
+        "changes to the set-up": sum(export.changes.values()),
+    }
+    if export.looks:
+        facts["registration"] = export.registration
+        facts["looks before the floors"] = export.looks.before_floor
+        facts["exploratory looks"] = export.looks.exploratory
+        facts["earlier verdicts"] = ", ".join(export.looks.verdicts) or "none"
+    facts |= {
+        "Claude Code": "-".join(export.claude_versions) or None,
+        "gauged, analyser": f"{export.gauged_version}, {export.analyser}",
+        "spec": export.spec_sha256[:_HASH_CHARS],
+        "run": export.run,
+    }
+    return cells | {(name,): _plain(fact) for name, fact in facts.items()}
+
+
+def _c34_cells(export: c34_share.Shared, intervals: bool) -> Cells:
+    shown = say.whole if intervals else say.brief
+    cells: Cells = {("verdict",): export.verdict or "none"}
+    cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
+    cells |= {("documents",): _plain(export.documents), ("questions",): _plain(export.questions)}
+    for arm, figures in export.arms.items():
+        for name, figure in msgspec.structs.asdict(figures).items():
+            row = (f"{arm} {arm.label}: {name.replace('_', ' ')}",)
+            if isinstance(figure, int):
+                cells[row] = _plain(figure)
+            elif figure is not None:
+                cells[row] = shown(name, msgspec.convert(figure, Figure, from_attributes=True))
+    facts = {
+        "questions written by": export.questions_by,
+        "authoring tokens": export.authoring_tokens,
+        "checks failed": sum(passed is False for passed in export.checks.values()),
+        "models": ", ".join(export.models) or None,
+        "Claude Code": ", ".join(export.claude_versions) or None,
+        "gauged, analyser": f"{export.gauged_version}, {export.analyser}",
+        "evidence": export.evidence_sha256[:_HASH_CHARS],
+    }
+    return cells | {(name,): _plain(fact) for name, fact in facts.items()}
+
+
+def _plain(fact: object) -> str:
+    return "?" if fact is None else f"{fact:,}" if isinstance(fact, int) else str(fact)

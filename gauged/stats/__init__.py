@@ -1,1 +1,0 @@
-"""Statistics, in plain Python so that a report need not import a numerical library."""

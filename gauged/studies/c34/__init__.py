@@ -1,1 +1,0 @@
-"""Search against an index: its records, their scoring and the verdict."""

@@ -1,0 +1,1 @@
+"""Files, locks, SQLite, processes, paths and git: all that differs between operating systems."""

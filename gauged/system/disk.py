@@ -1,0 +1,47 @@
+"""File writes that survive a crash, and locks that die with their process."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+TEMPORARY = ".gauged-tmp-"
+
+
+def write_atomically(path: str | Path, *chunks: bytes, mode: int = 0o600) -> None:
+    """Write, sync, then rename: a reader finds the whole old file or the whole new one."""
+    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix=TEMPORARY)
+    try:
+        with open(descriptor, "wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            if mode != 0o600:
+                os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def write_if_different(path: Path, data: bytes) -> None:
+    if not (path.is_file() and path.read_bytes() == data):
+        write_atomically(path, data)
+
+
+def sync_folder(folder: str | Path) -> None:
+    """Make the renames in a folder durable."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_private_folders(folder: str | Path) -> None:
+    """Like `os.makedirs`, whose mode applies to the last folder only."""
+    if not os.path.isdir(folder):
+        make_private_folders(os.path.dirname(folder))
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(folder, 0o700)

@@ -1,0 +1,117 @@
+"""The data folder: where each thing in it lives, and which format it has."""
+
+import contextlib
+import os
+import shlex
+from pathlib import Path
+
+from gauged.core.errors import GaugedError
+from gauged.system.disk import write_atomically
+
+FORMAT = 1
+TRIAL_PREFIX = "gauged-trial-"
+"""Sessions that gauged starts itself run in a folder whose name begins with this."""
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.format = path / "FORMAT"
+        self.config = path / "config.toml"
+        self.ledger = path / "ledger.db"
+        self.archive = path / "archive"
+        self.catalog = path / "catalog.db"
+        self.index = path / "index.db"
+        self.spool = path / "spool"
+        self.refused = path / "refused"
+        self.overflow = path / "spool-overflow"
+        self.backups = path / "backups"
+        self.team = path / "team.json"
+        self.logs = path / "logs"
+        self.hook = path / "gauged-hook"
+        self.launcher = path / "start-daemon"
+        self.run = path / "run"
+        self.forgetting = self.run / "forget.unfinished"
+        self.shown_advice = self.run / "advice.json"
+        self.last_pass = self.run / "daemon.pass"
+        self.metrics = self.run / "metrics.json"
+        self.socket = self.run / "daemon.sock"
+
+    @classmethod
+    def locate(cls) -> "Home":
+        """`GAUGED_HOME`, or the platform's data folder."""
+        folder = os.environ.get("GAUGED_HOME")
+        if not folder:
+            import platformdirs
+
+            folder = platformdirs.user_data_dir("gauged")
+        return cls(Path(os.path.abspath(os.path.expanduser(folder))))
+
+    def lock(self, name: str) -> Path:
+        return self.run / f"{name}.lock"
+
+    def prepare(self) -> None:
+        """Create what is missing, owner-only. Refuse a format that this version cannot read."""
+        self._check_owner()
+        self.check_format()
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.format.exists():
+                # A folder that the user also keeps other things in keeps its mode.
+                if set(os.listdir(self.path)) <= {self.config.name}:
+                    self.path.chmod(0o700)
+                write_atomically(self.format, b"%d\n" % FORMAT)
+            for folder in (self.archive, self.spool, self.run):
+                folder.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise GaugedError(
+                f"Cannot use {self.path} as the data folder: {error.strerror}. "
+                "Make it a folder that you can write to, or point GAUGED_HOME at another."
+            ) from error
+
+    def foreign(self, path: object) -> str | None:
+        """What to do about a file in the data folder that another user made. None if it is not."""
+        if not (isinstance(path, str | Path) and Path(path).is_relative_to(self.path)):
+            return None
+        for there in (Path(path), *Path(path).parents):
+            with contextlib.suppress(OSError):
+                if there.stat().st_uid == os.geteuid() or not there.is_relative_to(self.path):
+                    return None
+                fix = shlex.join(["sudo", "chown", "-R", str(os.geteuid()), str(self.path)])
+                return (
+                    f"{there} belongs to another user, perhaps because gauged was run with sudo. "
+                    f"Nothing is lost. Run: {fix}"
+                )
+        return None
+
+    def _check_owner(self) -> None:
+        """What root writes here is owner-only, so the folder's own user could not read it."""
+        if os.geteuid() == 0:
+            user = Path(os.path.expanduser("~"))
+            is_new = not self.path.exists() and self.path.is_relative_to(user)
+            owned = user if is_new else self.path
+            if owned.exists() and (owner := owned.stat().st_uid):
+                raise GaugedError(
+                    f"{owned} belongs to user {owner}, who could not read what root writes there. "
+                    "Nothing was changed. Run gauged as that user."
+                )
+            return
+        for path in (*self.path.glob("*.db*"), *self.path.glob("run/*.lock")):
+            if not os.access(path, os.R_OK) and (cause := self.foreign(path)):
+                raise GaugedError(cause)
+
+    def check_format(self) -> None:
+        try:
+            found = self.format.read_bytes().strip()
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        if not found.isdigit():
+            raise GaugedError(
+                f"{self.format} should hold the number of the data format, such as {FORMAT}. "
+                "Nothing was changed. Restore that file and try again."
+            )
+        if int(found) > FORMAT:
+            raise GaugedError(
+                f"{self.path} holds data format {int(found)}, from a newer gauged; this one reads "
+                f"format {FORMAT}. Nothing was changed. Upgrade gauged."
+            )

@@ -1,0 +1,59 @@
+"""Which project a working folder belongs to: its repository, with worktrees folded in."""
+
+import os
+import re
+
+from gauged.core.text import clean, decode
+from gauged.system import paths
+
+_MANAGED_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]")
+_IN_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
+
+
+def project_of(cwd: str) -> str:
+    """Ask today's disk. The answer is stored, because worktrees are deleted."""
+    folder = _MANAGED_WORKTREE.split(cwd, maxsplit=1)[0] or cwd
+    if paths.is_windows(folder):
+        return paths.absolute(folder, None).replace("/", "\\")
+    return repository_of(folder) or folder
+
+
+def repository_of(cwd: str) -> str | None:
+    if not cwd.startswith("/") or "\0" in cwd:
+        return None
+    folder = os.path.normpath(cwd)
+    home = os.path.expanduser("~")
+    while True:
+        marker = os.path.join(folder, ".git")
+        if os.path.isdir(marker):
+            return folder
+        if os.path.isfile(marker):
+            return _main_worktree(marker) or folder
+        parent = os.path.dirname(folder)
+        # A repository of dotfiles would otherwise claim every folder in the home.
+        if parent in (folder, home):
+            return None
+        folder = parent
+
+
+def _main_worktree(marker: str) -> str | None:
+    try:
+        with open(marker, "rb") as file:
+            pointer = decode(file.read(8192)).strip().removeprefix("gitdir:").strip()
+    except OSError:
+        return None
+    private = os.path.normpath(os.path.join(os.path.dirname(marker), pointer))
+    common, separator, name = private.rpartition("/worktrees/")
+    if not separator or "/" in name:
+        return None
+    is_hidden = os.path.basename(common) in (".git", ".bare")
+    return clean(os.path.dirname(common) if is_hidden else common)
+
+
+def own_copy(project: str | None, cwd: str | None, path: str) -> str:
+    """The project's own copy of a file, whichever worktree a session had it from."""
+    project, cwd = (paths.absolute(f, None) if f else f for f in (project, cwd))
+    is_elsewhere = project and cwd and not f"{cwd}/".startswith(f"{project}/")
+    if is_elsewhere and path.startswith(f"{cwd}/"):
+        return f"{project}{path.removeprefix(cwd or '')}"
+    return _IN_WORKTREE.sub("", path)

@@ -1,0 +1,81 @@
+"""Spreading pure work over the cores, in processes that do not outlive their parent."""
+
+import collections
+import gc
+import itertools
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from typing import TypeVar
+
+from gauged.core.errors import GaugedError
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
+
+# More workers would pass the memory budget, and one process does all the writing anyway.
+_MAX_WORKERS = 3
+_JOBS_PER_TRIP = 8
+_WORTH_BYTES = 48 << 20
+# Reading makes millions of objects and next to no cycles.
+_GC_THRESHOLD = 200_000
+
+
+class Workers:
+    def __init__(self) -> None:
+        self._count = min(_MAX_WORKERS, os.cpu_count() or 1)
+        self._pool: Executor | None = None
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(
+        self, work: Callable[[Job], Done], jobs: Iterable[Job], *, total_bytes: float
+    ) -> Iterator[Done]:
+        """In order, holding only a few results at a time. Small work stays in this process."""
+        if self._count < 2 or total_bytes <= _WORTH_BYTES:
+            yield from map(work, jobs)
+            return
+        pool, waiting = self._started(), iter(jobs)
+        running: collections.deque[Future[list[Done]]] = collections.deque()
+        try:
+            while trip := list(itertools.islice(waiting, _JOBS_PER_TRIP)):
+                running.append(pool.submit(_each, work, trip))
+                if len(running) > 4 * self._count:
+                    yield from running.popleft().result()
+            while running:
+                yield from running.popleft().result()
+        except BrokenExecutor as error:
+            raise GaugedError(
+                "A worker process was killed, perhaps for lack of memory. Nothing is lost. "
+                "Run the command again to carry on."
+            ) from error
+
+    def _started(self) -> Executor:
+        if self._pool is None:
+            import multiprocessing
+            from concurrent.futures import ProcessPoolExecutor
+
+            context = multiprocessing.get_context("spawn")
+            self._pool = ProcessPoolExecutor(self._count, context, _follow_parent)
+        return self._pool
+
+
+def _each(work: Callable[[Job], Done], jobs: list[Job]) -> list[Done]:
+    return [work(job) for job in jobs]
+
+
+def _follow_parent() -> None:
+    import multiprocessing
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    gc.set_threshold(_GC_THRESHOLD)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
