@@ -98,7 +98,9 @@ def _furnish(history: str, root: Path, data: Path) -> None:
         for path in (source := data / "public-sessions").glob("projects/**/*.*"):
             (copy := root / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
-            os.utime(copy, (_FILE_TIME_S, _FILE_TIME_S))
+    for path in root.rglob("*"):
+        if path.stat().st_mtime > time.time() - 3600:
+            os.utime(path, (_FILE_TIME_S, _FILE_TIME_S))
 
 
 @click.command()
