@@ -7,14 +7,14 @@ from gauged.advice.adviser import Adviser, recent_starts
 from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
-from gauged.core import clock, config_file, words
+from gauged.core import config_file, words
 from gauged.core.errors import GaugedError
 from gauged.core.text import clean, key_of, printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import Stores, open_stores
 from gauged.harnesses.claude_code.settings_edit import Edit
 from gauged.index.queries.contents import Contents
-from gauged.research.crossover import record
+from gauged.research import api as research
 from gauged.system.home import Home
 
 
@@ -32,8 +32,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
 
     def question(synced: Synced) -> tuple[list[str], applying.Proposal]:
         _check_config(synced.stores)
-        experiment = record.latest(synced.stores.ledger)
-        if experiment and not experiment.is_over(clock.now_ms()):
+        if research.is_experiment_running(synced.stores.ledger):
             console.Terminal().warning("An experiment is running, and this would change both arms.")
         contents = Contents(synced.db, synced.stores)
         recent = recent_starts(contents)

@@ -18,7 +18,7 @@ from gauged.core.words import count
 from gauged.evidence import verify
 from gauged.evidence.stores import open_stores
 from gauged.index.scope import find_session
-from gauged.research.crossover import lifecycle
+from gauged.research import api as research
 from gauged.system import locks
 from gauged.system.home import Home
 
@@ -70,7 +70,7 @@ def forget(
         found = project and forgetting.find_project(synced.db, synced.stores, clean(project))
         plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
         strays = list(map(clean, verify.survey(synced.stores.archive).strays))
-        experiments = lifecycle.naming(synced.stores.ledger, plan.project)
+        experiments = research.experiments_naming(synced.stores.ledger, plan.project)
         held = still_held(synced.db, synced.stores, plan)
         memories = forgetting.memories_in(synced.stores, plan)
         return plan, [*_preview(plan, memories, found, experiments, strays)], held
@@ -84,7 +84,7 @@ def forget(
         return
     home = Home.locate()
     with open_stores(home) as stores, locks.locked(home.lock("index")):
-        lifecycle.forget(stores, plan.project, clock.now_ms())
+        research.forget_experiments(stores, plan.project, clock.now_ms())
         forgetting.forget(stores, plan)
     ask(lambda _: None)
     print("\n".join(map(printable, ["Forgotten.", *still])))

@@ -60,6 +60,15 @@ def confirm(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
+def agreed(question: str, *, yes: bool, dry_run: bool = False) -> bool:
+    """Whether to go ahead with a change. If not, it tells the user that nothing was changed."""
+    sys.stdout.flush()
+    if dry_run or not (yes or confirm(question)):
+        tell("Nothing was changed.")
+        return False
+    return True
+
+
 class Terminal(Listener):
     def notice(self, message: str) -> None:
         tell(message)

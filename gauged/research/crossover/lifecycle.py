@@ -109,7 +109,7 @@ def stop(stores: Stores, now_ms: int) -> Experiment:
         return record.experiments(stores.ledger)[-1]
 
 
-def forget(stores: Stores, project: str | None, now_ms: int) -> None:
+def forget_experiments(stores: Stores, project: str | None, now_ms: int) -> None:
     """Remove the overlays made from memories, and the experiments that name this project.
 
     Call it before evidence is purged, which rewrites the ledger.
@@ -118,7 +118,7 @@ def forget(stores: Stores, project: str | None, now_ms: int) -> None:
     with _changing(stores, now_ms), ledger.db:
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(serving.folder_of(stores.home))
-        for number in naming(ledger, project):
+        for number in experiments_naming(ledger, project):
             ledger.execute(
                 "DELETE FROM journal WHERE kind LIKE ? AND json_extract(body, '$.number') = ?",
                 f"{record.KIND_PREFIX}%",
@@ -126,7 +126,7 @@ def forget(stores: Stores, project: str | None, now_ms: int) -> None:
             )
 
 
-def naming(ledger: Ledger, project: str | None) -> list[int]:
+def experiments_naming(ledger: Ledger, project: str | None) -> list[int]:
     """The experiments whose arms or limits name this project."""
     return [e.number for e in record.experiments(ledger) if project and _names(e.setup, project)]
 
