@@ -1,6 +1,7 @@
 """Reading config.toml past its mistakes, unless one of them could hide an exclusion."""
 
 import difflib
+import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import msgspec
 
 from gauged.core.errors import GaugedError
 from gauged.core.settings import Settings, toml_fault
-from gauged.core.text import decode, encoding_of
+from gauged.core.text import decode
 
 _SECTIONS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 _OTHER_SECTIONS = [name for name in _SECTIONS if name != "archive"]
@@ -72,7 +73,7 @@ def has_advice_mistake(path: Path) -> bool:
 
 def _parse(data: bytes) -> tuple[dict[str, Any], list[_Mistake]]:
     """The sections that are valid TOML, and a mistake for each of the others."""
-    encoding, mistakes = encoding_of(data), []
+    encoding, mistakes = json.detect_encoding(data), []
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from gauged.core.text import clean, encoding_of
+from gauged.core.text import clean
 
 MAX_LINE_BYTES = 64 << 20
 _MAX_SALVAGE_BYTES = 256 << 20
@@ -42,8 +42,9 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     start = b""
     while len(start) < 4 and (chunk := next(chunks, None)) is not None:
         start += chunk
-    encoding = encoding_of(start)
-    if encoding.startswith("utf-8"):
+    encoding = json.detect_encoding(start)
+    # The NULs that a crash can leave at the start of a file look like a wider encoding.
+    if encoding.startswith(("utf-8", "utf-32-")) or start.startswith(b'\0{"'):
         yield start.removeprefix(codecs.BOM_UTF8)
         del start
         yield from chunks

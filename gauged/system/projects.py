@@ -3,7 +3,7 @@
 import os
 import re
 
-from gauged.core.text import clean, decode
+from gauged.core.text import clean
 from gauged.system import paths
 
 _MANAGED_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]")
@@ -38,8 +38,8 @@ def repository_of(cwd: str) -> str | None:
 
 def _main_worktree(marker: str) -> str | None:
     try:
-        with open(marker, "rb") as file:
-            pointer = decode(file.read(8192)).strip().removeprefix("gitdir:").strip()
+        with open(marker, encoding="utf-8", errors="replace") as file:
+            pointer = file.read(8192).strip().removeprefix("gitdir:").strip()
     except OSError:
         return None
     private = os.path.normpath(os.path.join(os.path.dirname(marker), pointer))

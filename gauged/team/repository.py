@@ -60,7 +60,7 @@ def checked_in(project: str) -> CheckedIn | None:
 
 
 def _line(project: str, *arguments: str) -> str:
-    return decode(git.ask(project, *arguments) or b"").partition("\n")[0]
+    return (git.ask(project, *arguments) or b"").decode(errors="replace").partition("\n")[0]
 
 
 def _mark(kind: str, text: str) -> str:

@@ -40,6 +40,7 @@ FILES = {
     "spliced": (A[:70] + B + C, 2, 1),
     "two records on a line": (A.strip() + B, 2, 0),
     "NUL padding": (A + b"\0" * 300 + b"\n" + b"\0" * 9 + B, 2, 0),
+    "NUL padding at the start": (b"\0" * 9 + A + B, 2, 0),
     "huge line": (A + line(2, "x" * 12_000_000) + C, 3, 0),
     "bookkeeping first": (b'{"type":"mode"}\n{"type":"novel","message":7}\n' + A, 1, 0),
     "no last newline": (A + B.strip(), 2, 0),

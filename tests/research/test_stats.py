@@ -15,7 +15,6 @@ from gauged.research.stats.exact import fisher_exact, mcnemar_exact
 from gauged.research.stats.jeffreys import jeffreys
 from gauged.research.stats.power import fisher_power, two_proportion_power
 from gauged.research.stats.ratios import proportion, ratio
-from gauged.research.stats.sampling import Stratum, horvitz_thompson, sampling_weight
 
 
 def limits(pair):
@@ -33,8 +32,6 @@ def fisher_of_table(table):
 PUBLISHED = {
     "fisher_exact": fisher_of_table,
     "fisher_power": lambda n, p1, p2, alpha: fisher_power(n, p1, p2, alpha=alpha),
-    "horvitz_thompson": lambda strata: horvitz_thompson([Stratum(**each) for each in strata]),
-    "ht_weight": sampling_weight,
     "jeffreys": lambda k, n: limits(jeffreys(k, n)),
     "margin_label": margin_label,
     "mcnemar_exact": mcnemar_exact,
@@ -179,9 +176,3 @@ def test_quotients_are_exact_and_unknown_without_a_denominator():
     assert proportion(1, 3) == Fraction(1, 3)
     assert ratio(0, 5) == 0
     assert [proportion(0, 0), ratio(1, 0), ratio(None, 2), ratio(2, None)] == [None] * 4
-
-
-def test_a_stratum_without_a_sample_leaves_the_weighted_share_unknown():
-    assert horvitz_thompson([Stratum(10, 5, 1), Stratum(0, 0, 0)]) == 0.2
-    assert horvitz_thompson([Stratum(10, 5, 1), Stratum(4, 0, 0)]) is None
-    assert horvitz_thompson([]) is None

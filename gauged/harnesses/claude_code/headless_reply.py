@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from gauged.core.text import clean, decode
+from gauged.core.text import clean
 
 Event = dict[str, Any]
 _NO_MODEL = "<synthetic>"
@@ -56,7 +56,7 @@ def read_reply(stdout: bytes, stderr: bytes, tools: Sequence[str], folder: Path)
     start = next((event for event in events if event.get("subtype") == "init"), {})
     result = next((event for event in reversed(events) if event.get("type") == "result"), None)
     if result is None:
-        said = decode(stderr).strip()[-_SHOWN_CHARS:]
+        said = stderr.decode(errors="replace").strip()[-_SHOWN_CHARS:]
         return Reply(said or "it ended without a result", Failure.OUTAGE)
     turns = [event for event in events if event.get("type") == "assistant"]
     messages = [turn.get("message") or {} for turn in turns]

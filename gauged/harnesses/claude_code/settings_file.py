@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gauged.core.errors import GaugedError
-from gauged.core.text import decode, encoding_of
+from gauged.core.text import decode
 from gauged.harnesses.claude_code.payloads import EVENTS, SESSION_START
 
 Settings = dict[str, Any]
@@ -71,7 +71,7 @@ def load(path: Path) -> SettingsFile:
         return SettingsFile(path, None, {})
     except OSError as error:
         raise refuse(f"cannot be read ({error.strerror})") from error
-    if not (encoding := encoding_of(file.data or b"")).startswith("utf-8"):
+    if not (encoding := json.detect_encoding(file.data or b"")).startswith("utf-8"):
         raise refuse(f"is saved as {encoding.upper()} and must be UTF-8")
     try:
         settings = json.loads(

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import json
 import keyword
 import re
 import tomllib
@@ -13,7 +14,6 @@ import msgspec
 
 from gauged.core.errors import GaugedError
 from gauged.core.settings import toml_fault
-from gauged.core.text import encoding_of
 from gauged.research.studies import conditions
 from gauged.research.studies.conditions import ConditionError
 from gauged.research.studies.measures import FLOORS, MEASURES
@@ -62,7 +62,7 @@ def _parse(data: bytes, source: str) -> Written:
     try:
         if len(data) > _MAX_BYTES:
             raise ValueError("it is too large to be a spec")
-        text = data.decode(encoding_of(data)).replace("\r\n", "\n")
+        text = data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
         table = tomllib.loads(text)
         _check_floors(table.get("floors"))
         _check_borrowed(table.get("borrowed"))
