@@ -20,9 +20,10 @@ from gauged.core.rates import Rate, rate
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.core.text import key_of
 from gauged.core.window import Window
-from gauged.harnesses.claude_code import switches, versions
-from gauged.harnesses.claude_code.current_config import BUILT_IN_AGENTS
-from gauged.harnesses.claude_code.switches import Switch
+from gauged.harnesses.claude_code import versions
+from gauged.harnesses.claude_code.settings import switches
+from gauged.harnesses.claude_code.settings.current_config import BUILT_IN_AGENTS
+from gauged.harnesses.claude_code.settings.switches import Switch
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed, Key
 from gauged.index.queries.starts import Start, starts
@@ -87,14 +88,14 @@ class Withheld(Struct, omit_defaults=True):
     """For each name, the file, part or plugin that stands in the way, if the reason has one."""
 
 
-class Counsel(Struct):
+class Ranking(Struct):
     rows: list[Advice]
     waiting: list[Waiting]
     withheld: list[Withheld]
     sessions: int
     """Recent ones whose start is on record."""
 
-    def about(self, project: str | None) -> "Counsel":
+    def about(self, project: str | None) -> "Ranking":
         """Without what concerns only other projects."""
         rows = [row for row in self.rows if project is None or row.project in (None, project)]
         return replace(self, rows=rows)
@@ -150,7 +151,7 @@ class Adviser:
         for number, (advice, _) in enumerate(ranked, 1):
             advice.number = number
         self.plans = [plan for _, plan in ranked]
-        self.counsel = Counsel(
+        self.ranking = Ranking(
             [advice for advice, _ in ranked],
             [self._waiting(kind, early) for kind, early in sorted(self._early.items())],
             _grouped(self._withheld),

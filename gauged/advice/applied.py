@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from gauged.evidence.journal import Entry, Journal
 from gauged.evidence.ledger import Ledger
-from gauged.harnesses.claude_code.switches import Switch
+from gauged.harnesses.claude_code.settings.switches import Switch
 
 
 class Saving(Struct, frozen=True):

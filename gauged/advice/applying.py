@@ -12,10 +12,10 @@ from gauged.core import clock
 from gauged.core.text import key_of
 from gauged.evidence.journal import Entry
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import settings_edit, settings_file, switches
-from gauged.harnesses.claude_code.settings_file import Settings
-from gauged.harnesses.claude_code.switches import Switch
+from gauged.harnesses.claude_code.settings import settings_edit, settings_file, switches
+from gauged.harnesses.claude_code.settings.switches import Switch
 from gauged.index.queries.starts import Start
+from gauged.parsing.config_files import Settings
 
 
 class Proposal(NamedTuple):

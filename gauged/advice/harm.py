@@ -9,11 +9,11 @@ from gauged.advice.needs import DEPENDENCY, MODEL_ONLY, RELIED_ON, WORKS_UNSEEN,
 from gauged.core.findings import Finding
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.evidence.journal import Entry
-from gauged.harnesses.claude_code import layout, plugins, switches
-from gauged.harnesses.claude_code.config_files import UnreadableError
-from gauged.harnesses.claude_code.settings_file import peek
+from gauged.harnesses.claude_code import layout
+from gauged.harnesses.claude_code.settings import plugins, switches
 from gauged.index.queries.contents import Contents
 from gauged.index.queries.ever_used import COUNTED, RECORDED, EverUsed, Key
+from gauged.parsing.config_files import UnreadableError, peek
 
 _KEPT, _USED = "kept", "used"
 _THAT = {

@@ -10,10 +10,10 @@ from gauged.capture.exclude_patterns import Exclusions
 from gauged.core import items
 from gauged.core.steps import INSTRUCTION_KINDS, SERVER, Kind
 from gauged.core.text import clean
-from gauged.harnesses.claude_code import current_config, mentions, places, plugins
-from gauged.harnesses.claude_code.definitions import Definition
-from gauged.harnesses.claude_code.inventory import Inventory
-from gauged.harnesses.claude_code.mentions import Text
+from gauged.harnesses.claude_code.settings import current_config, mentions, places, plugins
+from gauged.harnesses.claude_code.settings.definitions import Definition
+from gauged.harnesses.claude_code.settings.inventory import Inventory
+from gauged.harnesses.claude_code.settings.mentions import Text
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import Key
 from gauged.index.queries.starts import Start

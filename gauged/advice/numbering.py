@@ -29,7 +29,7 @@ def keep_numbers(home: Home, adviser: Adviser) -> None:
         known = _read(home) or []
         current = _lines(adviser)
         known += [line for line in current if line not in known]
-        for advice, line in zip(adviser.counsel.rows, current, strict=True):
+        for advice, line in zip(adviser.ranking.rows, current, strict=True):
             advice.number = known.index(line) + 1
         disk.write_if_different(home.shown_advice, msgspec.json.encode(known, order="sorted"))
 
@@ -54,7 +54,7 @@ def recall(home: Home, adviser: Adviser, number: int) -> Shown:
 
 
 def find(adviser: Adviser, shown: Shown, number: int) -> tuple[Advice, Plan]:
-    for advice, plan in zip(adviser.counsel.rows, adviser.plans, strict=True):
+    for advice, plan in zip(adviser.ranking.rows, adviser.plans, strict=True):
         if plan.key == shown.plan:
             advice.number = number
             return advice, plan
@@ -65,7 +65,7 @@ def find(adviser: Adviser, shown: Shown, number: int) -> tuple[Advice, Plan]:
 
 
 def _unreadable(adviser: Adviser) -> str:
-    causes = [one.causes[0] for one in adviser.counsel.withheld if one.reason == UNREADABLE]
+    causes = [one.causes[0] for one in adviser.ranking.withheld if one.reason == UNREADABLE]
     return f" Advice is withheld because of this: {causes[0]}." if causes else ""
 
 

@@ -8,11 +8,11 @@ from gauged.advice.offers import Offer, Offers
 from gauged.advice.refusals import refused
 from gauged.core import items
 from gauged.core.steps import PLUGIN, SERVER, Kind
-from gauged.harnesses.claude_code import current_config, places, plugins
-from gauged.harnesses.claude_code.config_files import UnreadableError
-from gauged.harnesses.claude_code.definitions import Definition
+from gauged.harnesses.claude_code.settings import current_config, places, plugins
+from gauged.harnesses.claude_code.settings.definitions import Definition
 from gauged.index.queries.contents import Contents
 from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed, Key
+from gauged.parsing.config_files import UnreadableError
 
 NOT_FOUND, ASKED_FOR, MANAGED, UNDER_SKILLS = "not_found", "asked_for", "managed", "under_skills"
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 from gauged.advice.applied import Saving
 from gauged.core import items
-from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
+from gauged.core.steps import CATALOGS, PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import DAY_MS
-from gauged.gauges.use import CATALOGS
-from gauged.harnesses.claude_code.current_config import SMALLEST_FULL_LISTING_CHARS, Today
+from gauged.harnesses.claude_code.settings.current_config import SMALLEST_FULL_LISTING_CHARS, Today
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import Key, Names
 from gauged.index.queries.starts import Start

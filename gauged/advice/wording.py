@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from gauged.advice import adviser as gauge
 from gauged.advice import needs as need
 from gauged.advice import obstacles
-from gauged.advice.adviser import Advice, Counsel, Waiting, Withheld
+from gauged.advice.adviser import Advice, Ranking, Waiting, Withheld
 from gauged.advice.changes.measure import Marker
 from gauged.core import words
 from gauged.core.findings import Finding
@@ -143,23 +143,23 @@ def needs(waiting: Waiting) -> str:
     return " and ".join(filter(None, more))
 
 
-def remarks(counsel: Counsel, *, everything: bool = False) -> Iterator[str]:
+def remarks(ranking: Ranking, *, everything: bool = False) -> Iterator[str]:
     """What is not advised on, and why."""
-    if not counsel.sessions:
+    if not ranking.sessions:
         yield "No session's start is on record yet, so there is nothing to advise on."
-    elif not (counsel.rows or counsel.waiting or counsel.withheld):
+    elif not (ranking.rows or ranking.waiting or ranking.withheld):
         yield (
-            f"Nothing to advise. In {count(counsel.sessions, 'recent session')}, what could be "
+            f"Nothing to advise. In {count(ranking.sessions, 'recent session')}, what could be "
             "hidden was used, costs next to nothing, or is not on record."
         )
-    for waiting in counsel.waiting:
+    for waiting in ranking.waiting:
         mode = f"{waiting.mode} " * (waiting.mode != "unknown")
         yield (
             f"Too early to say: {count(waiting.count, _NOUNS[waiting.kind])} with no use by the "
             f"model so far, in {count(waiting.sessions, f'{mode}session')} at most. "
             f"Advice needs {needs(waiting)}."
         )
-    for withheld in counsel.withheld:
+    for withheld in ranking.withheld:
         yield left_alone(withheld, len(withheld.names) if everything else 3)
 
 
@@ -180,16 +180,16 @@ def entry(advice: Advice, page: Page) -> Iterator[str]:
         yield f"   {page.dim(label.ljust(10))}" + "\n".join(page.wrap(said, 13))
 
 
-def as_text(counsel: Counsel, findings: list[Finding], page: Page, *, everything: bool) -> str:
+def as_text(ranking: Ranking, findings: list[Finding], page: Page, *, everything: bool) -> str:
     lines: list[str] = []
     for finding in findings:
         lines += [*map(page.bold, page.wrap(words.finding(finding))), ""]
-    rows = counsel.rows if everything else counsel.rows[:_SHOWN]
+    rows = ranking.rows if everything else ranking.rows[:_SHOWN]
     for advice in rows:
         lines += [*entry(advice, page), ""]
-    if left := len(counsel.rows) - len(rows):
+    if left := len(ranking.rows) - len(rows):
         lines += [f"And {left:,} smaller. To see them, add --all.", ""]
-    for remark in remarks(counsel, everything=everything):
+    for remark in remarks(ranking, everything=everything):
         lines += [*page.wrap(remark), ""]
     if rows:
         first = rows[0].number

@@ -13,7 +13,8 @@ from gauged.evidence.archive import Archive
 from gauged.evidence.copying import Source
 from gauged.evidence.scan import scan
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import hosts, layers, layout
+from gauged.harnesses.claude_code import hosts, layout
+from gauged.harnesses.claude_code.settings import layers
 
 _SHOWN_PROBLEMS = 5
 _LARGE_FILES = 2000

@@ -13,7 +13,8 @@ from gauged.core.text import clean
 from gauged.core.window import DAY_MS
 from gauged.evidence.copying import Source
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import hosts, layout, settings_file
+from gauged.harnesses.claude_code import hosts, layout
+from gauged.harnesses.claude_code.settings import settings_file
 from gauged.system import locks
 from gauged.system.home import Home
 

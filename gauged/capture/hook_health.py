@@ -19,16 +19,10 @@ from gauged.evidence import spool
 from gauged.evidence.copying import Source
 from gauged.evidence.ledger import Event
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import (
-    hosts,
-    last_work,
-    layers,
-    layout,
-    payloads,
-    records,
-    settings_file,
-)
+from gauged.harnesses.claude_code import hosts, layout, payloads, records
 from gauged.harnesses.claude_code.payloads import Hooked
+from gauged.harnesses.claude_code.settings import last_work, layers, settings_file
+from gauged.parsing import config_files
 from gauged.system.home import TRIAL_PREFIX, Home
 
 BLOCKED, SILENT = "hooks_blocked", "hooks_silent"
@@ -117,7 +111,7 @@ def of_settings(home: Home, root: Path) -> Iterator[Finding]:
     path = layout.settings_of(root)
     if blocker := layers.hook_blocker(layers.of_session(str(root), None)):
         yield _blocked("No hook runs", *blocker)
-    settings = settings_file.peek(path)
+    settings = config_files.peek(path)
     if settings_file.keeps_no_transcripts(settings):
         message = (
             "cleanupPeriodDays is 0, so Claude Code keeps no transcripts or, in newer versions, "

@@ -2,7 +2,7 @@ import click
 from msgspec.structs import asdict
 
 from gauged.advice import harm, numbering, refusals, wording
-from gauged.advice.adviser import Adviser, Counsel, recent_starts
+from gauged.advice.adviser import Adviser, Ranking, recent_starts
 from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
@@ -25,22 +25,22 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
     you run `gauged apply N`.
     """
 
-    def question(synced: Synced) -> tuple[Counsel, list[Finding]]:
+    def question(synced: Synced) -> tuple[Ranking, list[Finding]]:
         contents = Contents(synced.db, synced.stores)
         adviser = Adviser(contents, recent_starts(contents))
         numbering.keep_numbers(synced.stores.home, adviser)
-        counsel = adviser.counsel.about(project and find_project(synced.db, clean(project)))
-        return counsel, [
+        ranking = adviser.ranking.about(project and find_project(synced.db, clean(project)))
+        return ranking, [
             *refusals.findings(synced.db, synced.stores.ledger),
             *harm.findings(contents, adviser),
             *adviser.keep.findings(adviser.used.names),
         ]
 
-    counsel, findings = ask(question, demo=demo)
+    ranking, findings = ask(question, demo=demo)
     if output == "json":
-        console.print_json(demo=demo, method=wording.METHOD, **asdict(counsel), findings=findings)
+        console.print_json(demo=demo, method=wording.METHOD, **asdict(ranking), findings=findings)
     elif output == "csv":
-        console.print_table(Table(counsel.rows, [], wording.METHOD), output)
+        console.print_table(Table(ranking.rows, [], wording.METHOD), output)
     else:
-        text = wording.as_text(counsel, findings, console.page(), everything=everything)
+        text = wording.as_text(ranking, findings, console.page(), everything=everything)
         print(console.DEMO * demo + text)

@@ -12,7 +12,7 @@ from gauged.core.errors import GaugedError
 from gauged.core.text import clean, key_of, printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import Stores, open_stores
-from gauged.harnesses.claude_code.settings_edit import Edit
+from gauged.harnesses.claude_code.settings.settings_edit import Edit
 from gauged.index.queries.contents import Contents
 from gauged.research import api as research
 from gauged.system.home import Home

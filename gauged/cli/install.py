@@ -6,7 +6,8 @@ import click
 
 from gauged.capture.sync import sync
 from gauged.cli.shared import console, options
-from gauged.harnesses.claude_code import layout, settings_edit, settings_file
+from gauged.harnesses.claude_code import layout
+from gauged.harnesses.claude_code.settings import settings_edit, settings_file
 from gauged.index.scope import Filter
 from gauged.install import setup
 from gauged.report import model, text

@@ -49,6 +49,8 @@ SERVER, PLUGIN = "mcp_server", "plugin"
 """The kinds of whole that items come in."""
 
 INSTRUCTION_KINDS = frozenset({Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX})
+CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
+"""The kinds of item that are offered to the model, which may or may not use them."""
 
 
 class Action(StrEnum):

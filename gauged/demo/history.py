@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gauged.demo import prose
 from gauged.harnesses.claude_code.author import Author, project_folder
-from gauged.harnesses.claude_code.config_author import define_skill, install_plugin
+from gauged.harnesses.claude_code.settings.author import define_skill, install_plugin
 
 _DAYS = 49
 _TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "Write")

@@ -9,15 +9,13 @@ from msgspec import Struct, field
 from gauged.core import items
 from gauged.core.costs import Cost
 from gauged.core.rates import Rate, rate
-from gauged.core.steps import PLUGIN, SERVER, Kind
+from gauged.core.steps import CATALOGS, PLUGIN, SERVER, Kind
 from gauged.core.window import moment_of
 from gauged.index.queries.boots import Holdings
 from gauged.index.queries.contents import Entry
 from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed
 from gauged.index.queries.ever_used import Key as Key
 from gauged.index.scope import IN_WINDOW, within
-
-CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
 
 
 class UseRow(Struct):

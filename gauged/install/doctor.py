@@ -13,8 +13,9 @@ from gauged.core.errors import GaugedError
 from gauged.daemon import control
 from gauged.evidence import spool, verify
 from gauged.evidence.stores import Stores, open_stores
-from gauged.harnesses.claude_code import layout, settings_file
+from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code.payloads import EVENTS
+from gauged.harnesses.claude_code.settings import settings_file
 from gauged.install import coverage, index_checks, scripts, setup
 from gauged.install.check import Check
 from gauged.system.home import Home

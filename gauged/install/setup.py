@@ -16,7 +16,8 @@ from gauged.evidence import orm
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.models import Root
 from gauged.evidence.stores import open_stores
-from gauged.harnesses.claude_code import layout, settings_edit, settings_file
+from gauged.harnesses.claude_code import layout
+from gauged.harnesses.claude_code.settings import settings_edit, settings_file
 from gauged.install import scripts
 from gauged.research.studies import registry, spec_file
 from gauged.system import disk, locks

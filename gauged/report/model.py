@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.advice import harm, numbering, refusals
-from gauged.advice.adviser import Adviser, Counsel, recent_starts
+from gauged.advice.adviser import Adviser, Ranking, recent_starts
 from gauged.advice.applied import APPLIED
 from gauged.advice.changes.measure import Marker, markers
 from gauged.capture import health
@@ -82,7 +82,7 @@ class Report(Struct):
     top_skills: list[UseRow]
     changes: list[Marker]
     """Those of the window, and those applied shortly before it, which take time to measure."""
-    advice: Counsel | None
+    advice: Ranking | None
     studies: StudiesSummary | None
     experiment: experiments.Summary | None
     """With `advice` and `studies`: about today, so not in a report on the past or on a session."""
@@ -158,9 +158,9 @@ def _changes(holdings: Holdings) -> list[Marker]:
     ]
 
 
-def _advice(holdings: Holdings, adviser: Adviser) -> Counsel:
+def _advice(holdings: Holdings, adviser: Adviser) -> Ranking:
     numbering.keep_numbers(holdings.stores.home, adviser)
-    return adviser.counsel.about(holdings.scope.filter.project)
+    return adviser.ranking.about(holdings.scope.filter.project)
 
 
 def _boot(holdings: Holdings, use: Use, now_ms: int) -> BootSection:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import decode
-from gauged.harnesses.claude_code.checked_in import defined_by
+from gauged.harnesses.claude_code.settings.checked_in import defined_by
 from gauged.system import git
 
 # Either `scheme://user@host:port/path` or `user@host:path`.

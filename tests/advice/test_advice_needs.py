@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gauged.harnesses.claude_code.author import project_folder
-from gauged.harnesses.claude_code.config_author import define_skill, install_plugin
+from gauged.harnesses.claude_code.settings.author import define_skill, install_plugin
 from tests.advice.test_advice import LONG, advised, settings
 from tests.advice.test_advice_safety import (
     HOOKED,

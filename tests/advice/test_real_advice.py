@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gauged.harnesses.claude_code import current_config
+from gauged.harnesses.claude_code.settings import current_config
 from tests.rig import CURRENT, Claude, call, say
 from tests.rig.marked import add_mcp_server, furnish, markers, skill, text_of
 from tests.world import put

@@ -10,7 +10,7 @@ import pytest
 
 from gauged.core import clock
 from gauged.daemon import control
-from gauged.harnesses.claude_code import layers
+from gauged.harnesses.claude_code.settings import layers
 from gauged.system import locks
 from gauged.system.home import Home
 from tests.rig import call

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from gauged.harnesses.claude_code import layers
+from gauged.harnesses.claude_code.settings import layers
 from tests.rig import Claude
 from tests.rig.claude import ISOLATE
 from tests.rig.marked import Manifest, markers, skill, text_of

@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from gauged.cli.show import TABLES
 from gauged.core.errors import GaugedError
 from gauged.core.window import parse_window
-from gauged.harnesses.claude_code import listings, memory, payloads, settings_file
+from gauged.harnesses.claude_code import listings, memory, payloads
+from gauged.harnesses.claude_code.settings import settings_file
 from gauged.index.build.causes import names
 from gauged.parsing import fingerprint, frontmatter, json_lines, markdown, shell
 from tests.index.test_reuse import OTHER, QUOTE

@@ -22,12 +22,12 @@ class ClaudeCode(Harness):
         return layout.tree_of(root)
 
     def hooks(self) -> "Hooks":
-        from gauged.harnesses.claude_code.hooks import ClaudeHooks
+        from gauged.harnesses.claude_code.settings.hooks import ClaudeHooks
 
         return ClaudeHooks()
 
     def switches(self) -> "Switches":
-        from gauged.harnesses.claude_code.switching import ClaudeSwitches
+        from gauged.harnesses.claude_code.settings.switching import ClaudeSwitches
 
         return ClaudeSwitches()
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gauged.harnesses.claude_code import layout
-from gauged.harnesses.claude_code.settings_file import peek
+from gauged.parsing.config_files import peek
 
 _DESKTOP_DATA = (
     "Library/Application Support",

@@ -14,9 +14,10 @@ from msgspec import Struct, field
 from gauged.core import clock
 from gauged.core.text import clean, decode
 from gauged.evidence import segments
-from gauged.harnesses.claude_code import layers, layout, memory, switches
-from gauged.harnesses.claude_code.settings_file import peek
+from gauged.harnesses.claude_code import layout, memory
+from gauged.harnesses.claude_code.settings import layers, switches
 from gauged.parsing import markdown
+from gauged.parsing.config_files import peek
 from gauged.system.projects import project_of
 
 _MAX_FILE_BYTES = 4 << 20

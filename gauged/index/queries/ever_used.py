@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from gauged.core import clock, items
 from gauged.core.steps import PLUGIN, SERVER, Kind
-from gauged.harnesses.claude_code import usage_counters
-from gauged.harnesses.claude_code.config_files import UnreadableError
+from gauged.harnesses.claude_code.settings import usage_counters
+from gauged.parsing.config_files import UnreadableError
 
 Key = tuple[str, str]
 RECORDED, COUNTED, AMBIGUOUS = "recorded", "counted", "ambiguous"

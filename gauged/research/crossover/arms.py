@@ -14,9 +14,9 @@ from gauged.core.steps import Kind, Mode
 from gauged.core.text import clean, decode
 from gauged.core.window import Window
 from gauged.harnesses.claude_code import overlay as overlays
-from gauged.harnesses.claude_code import settings_file, switches
-from gauged.harnesses.claude_code.current_config import RELIED_ON_SKILLS
 from gauged.harnesses.claude_code.overlay import Overlay
+from gauged.harnesses.claude_code.settings import settings_file, switches
+from gauged.harnesses.claude_code.settings.current_config import RELIED_ON_SKILLS
 from gauged.index.scope import Filter
 from gauged.parsing import markdown
 from gauged.research.crossover import serving

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from gauged.core import items
 from gauged.core.errors import GaugedError
 from gauged.core.steps import PLUGIN, SERVER, Kind
-from gauged.harnesses.claude_code.settings_file import Settings
+from gauged.parsing.config_files import Settings, value_at
 
 _TYPED_ONLY = "user-invocable-only"
 _DENY_RULES, _DENIED_SERVERS = ("permissions", "deny"), ("deniedMcpServers",)
@@ -78,13 +78,6 @@ def item_of(switch: Switch) -> tuple[str, str] | None:
 
 def _deny(rule: str) -> Switch:
     return Switch(_DENY_RULES, rule, True)
-
-
-def value_at(settings: object, keys: Iterable[str]) -> Any:
-    value: Any = settings
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def is_set(settings: Settings, switch: Switch) -> bool:

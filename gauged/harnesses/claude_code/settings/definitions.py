@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gauged.core.steps import Kind
-from gauged.harnesses.claude_code.config_files import children, files_under, text_at
 from gauged.parsing import frontmatter
+from gauged.parsing.config_files import children, files_under, text_at
 
 # These describe a skill or an agent, or apply only while it runs. `hooks` is left out on purpose.
 _KNOWN_KEYS = frozenset(

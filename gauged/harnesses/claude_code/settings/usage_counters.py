@@ -9,7 +9,7 @@ from msgspec import Struct
 from gauged.core.steps import PLUGIN, Kind
 from gauged.core.text import clean
 from gauged.harnesses.claude_code import layout
-from gauged.harnesses.claude_code.config_files import UnreadableError, text_at
+from gauged.parsing.config_files import UnreadableError, text_at
 
 _FILE = ".claude.json"
 

@@ -10,9 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from gauged.evidence.copying import Source
-from gauged.harnesses.claude_code import layout, records, usage_counters
-from gauged.harnesses.claude_code.config_files import UnreadableError, text_at
+from gauged.harnesses.claude_code import layout, records
+from gauged.harnesses.claude_code.settings import usage_counters
 from gauged.parsing import json_lines
+from gauged.parsing.config_files import UnreadableError, text_at
 from gauged.system.projects import project_of
 
 

@@ -4,7 +4,7 @@ import glob
 import os
 from typing import NamedTuple
 
-from gauged.harnesses.claude_code.settings_file import Settings, peek
+from gauged.parsing.config_files import Settings, peek
 from gauged.system.projects import repository_of
 
 MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")

@@ -1,13 +1,16 @@
-"""Reading Claude Code's configuration, where a file that is unreadable differs from none."""
+"""Reading a harness's configuration files, where an unreadable file differs from a missing one."""
 
+import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import clean, decode
-from gauged.harnesses.claude_code.settings_file import Settings
+
+Settings = dict[str, Any]
 
 _MAX_FILE_BYTES = 32 << 20
 _NOT_CONFIGURATION = frozenset({".git", ".venv", "__pycache__", "node_modules"})
@@ -62,3 +65,19 @@ def files_under(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
         elif path.name not in _NOT_CONFIGURATION and (real := os.path.realpath(path)) not in seen:
             seen.add(real)
             waiting += reversed(children(path))
+
+
+def peek(path: str | Path) -> Settings:
+    """For looking only: whatever cannot be read is empty."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        if os.path.isfile(path):
+            value = json.loads(decode(Path(path).read_bytes()))
+            return value if isinstance(value, dict) else {}
+    return {}
+
+
+def value_at(settings: object, keys: Iterable[str]) -> Any:
+    value: Any = settings
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -10,28 +10,27 @@ from pathlib import Path
 from xml.parsers.expat import ExpatError
 
 from gauged.core.text import clean
-from gauged.harnesses.claude_code import (
+from gauged.harnesses.claude_code import layout, memory
+from gauged.harnesses.claude_code.settings import (
     current_config,
     layers,
-    layout,
-    memory,
     mentions,
     nested,
     places,
     plugins,
     settings_file,
 )
-from gauged.harnesses.claude_code.config_files import (
+from gauged.harnesses.claude_code.settings.definitions import Definition, definitions_in
+from gauged.harnesses.claude_code.settings.mentions import Text
+from gauged.parsing import config_files, frontmatter, markdown
+from gauged.parsing.config_files import (
+    Settings,
     UnreadableError,
     children,
     files_under,
     json_at,
     text_at,
 )
-from gauged.harnesses.claude_code.definitions import Definition, definitions_in
-from gauged.harnesses.claude_code.mentions import Text
-from gauged.harnesses.claude_code.settings_file import Settings
-from gauged.parsing import frontmatter, markdown
 
 _MAC_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
 _INSTRUCTIONS = markdown.INSTRUCTION_NAMES
@@ -131,7 +130,7 @@ class Inventory:
         if not children(folder):
             return
         for path in (folder / "settings.json", folder / "settings.local.json"):
-            self._read_settings(path, json_at(path) if is_started_in else settings_file.peek(path))
+            self._read_settings(path, json_at(path) if is_started_in else config_files.peek(path))
         self.definitions += [(self._place, definition) for definition in definitions_in(folder)]
         self.installs += [one._replace(place=self._place) for one in plugins.under_skills(folder)]
         self._read_instructions(folder, (*_INSTRUCTIONS, "rules"))

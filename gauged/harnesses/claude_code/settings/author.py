@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gauged.harnesses.claude_code.plugins import MANIFEST
-from gauged.harnesses.claude_code.settings_file import peek
-from gauged.harnesses.claude_code.switches import Switch, with_switches
+from gauged.harnesses.claude_code.settings.plugins import MANIFEST
+from gauged.harnesses.claude_code.settings.switches import Switch, with_switches
+from gauged.parsing.config_files import peek
 
 
 def install_plugin(root: Path, key: str, entry: Mapping[str, Any] | None = None) -> Path:

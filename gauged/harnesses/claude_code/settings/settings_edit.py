@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import key_of
-from gauged.harnesses.claude_code import settings_file
-from gauged.harnesses.claude_code.settings_file import Settings, SettingsFile
+from gauged.harnesses.claude_code.settings import settings_file
+from gauged.harnesses.claude_code.settings.settings_file import SettingsFile
+from gauged.parsing.config_files import Settings
 from gauged.system import disk, locks
 from gauged.system.home import Home
 

@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gauged.core.steps import Kind
-from gauged.harnesses.claude_code.config_files import (
+from gauged.harnesses.claude_code.settings.definitions import (
+    Definition,
+    definition_at,
+    definitions_in,
+)
+from gauged.parsing.config_files import (
+    Settings,
     UnreadableError,
     children,
     files_under,
     json_at,
+    value_at,
 )
-from gauged.harnesses.claude_code.definitions import Definition, definition_at, definitions_in
-from gauged.harnesses.claude_code.settings_file import Settings
-from gauged.harnesses.claude_code.switches import value_at
 
 UNDER_SKILLS = "skills-dir"
 """The marketplace of a plugin that loads because it lies in a `skills` folder."""

@@ -6,9 +6,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gauged.harnesses.claude_code import layers, layout, switches
-from gauged.harnesses.claude_code.settings_file import Settings, peek
-from gauged.harnesses.claude_code.switches import Switch
+from gauged.harnesses.claude_code import layout
+from gauged.harnesses.claude_code.settings import layers, switches
+from gauged.harnesses.claude_code.settings.switches import Switch
+from gauged.parsing import config_files
+from gauged.parsing.config_files import Settings, peek
 
 BUILT_IN_AGENTS = frozenset(
     ("general-purpose", "Explore", "Plan", "statusline-setup", "claude-code-guide")
@@ -75,7 +77,7 @@ class Today:
     def has_override(self, skill: str) -> bool:
         """Whatever its value, the user has decided about this skill."""
         keys = switches.hiding_skill(skill).keys
-        return any(switches.value_at(settings, keys) for _, settings in self._layers)
+        return any(config_files.value_at(settings, keys) for _, settings in self._layers)
 
     def defines(self, name: str) -> bool:
         """A command in a subfolder, or a skill with a colon, is named like a plugin's skill."""

@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gauged.core.errors import GaugedError
-from gauged.core.text import decode
 from gauged.harnesses.claude_code.payloads import EVENTS, SESSION_START
-
-Settings = dict[str, Any]
+from gauged.parsing.config_files import Settings
 
 # `|| true` because a missing script must not fail the hook; a shell's exit 2 blocks the tool.
 _TAIL = "2>/dev/null || true"
@@ -95,15 +93,6 @@ def load(path: Path) -> SettingsFile:
     if odd := [event for event in EVENTS if not isinstance(hooks.get(event, []), list)]:
         raise refuse(f'has a "hooks.{odd[0]}" that is not a list')
     return file._replace(settings=settings)
-
-
-def peek(path: str | Path) -> Settings:
-    """For looking only: whatever cannot be read is empty."""
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        if os.path.isfile(path):
-            value = json.loads(decode(Path(path).read_bytes()))
-            return value if isinstance(value, dict) else {}
-    return {}
 
 
 def _hint(error: json.JSONDecodeError) -> str:
