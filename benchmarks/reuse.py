@@ -119,7 +119,10 @@ def measure(documents: Path, unrelated: Path, scratch: Path, quotes: int = 1200)
         ] - len(truth)
 
     sync(
-        Home(scratch / "gauged"), [root], Listener(), lambda synced: ask(Scope(synced.db, Filter()))
+        Home(scratch / "gauged"),
+        [root],
+        Listener(),
+        lambda synced: ask(Scope.of(synced.db, Filter())),
     )
     return score
 

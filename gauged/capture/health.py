@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from gauged.capture import discovery, hook_health, unwanted
 from gauged.capture.hook_health import Changed
-from gauged.capture.sync import Synced
 from gauged.core.findings import Finding
 from gauged.core.text import clean
 from gauged.core.window import DAY_MS
@@ -15,6 +14,7 @@ from gauged.evidence.copying import Source
 from gauged.evidence.stores import Stores
 from gauged.harnesses.claude_code import hosts, layout
 from gauged.harnesses.claude_code.settings import settings_file
+from gauged.index.store import Synced
 from gauged.system import locks
 from gauged.system.home import Home
 

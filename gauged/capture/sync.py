@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from gauged.capture import collect, discovery, events
 from gauged.capture.exclusions import session_stone
@@ -15,7 +15,7 @@ from gauged.core.listener import Listener
 from gauged.evidence.stores import Stores, open_stores
 from gauged.index import store
 from gauged.index.build.indexing import Indexer
-from gauged.index.store import index_version
+from gauged.index.store import Synced, index_version
 from gauged.index.tracking import tracking_of
 from gauged.system import database, locks
 from gauged.system.home import Home
@@ -23,18 +23,6 @@ from gauged.system.home import Home
 Answer = TypeVar("Answer")
 
 _COLD_AFTER_NS = 30 * 60 * 10**9
-
-
-class Synced(NamedTuple):
-    stores: Stores
-    db: sqlite3.Connection
-    roots: list[Path]
-    """Every config folder that was looked in."""
-    new_events: int
-    checked_files: int
-    read_sessions: int
-    matched_sessions: int
-    unreadable: set[str]
 
 
 def sync(

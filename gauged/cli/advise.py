@@ -3,7 +3,6 @@ from msgspec.structs import asdict
 
 from gauged.advice import harm, numbering, refusals, wording
 from gauged.advice.adviser import Adviser, Ranking, recent_starts
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core.findings import Finding
@@ -11,6 +10,7 @@ from gauged.core.output import Table
 from gauged.core.text import clean
 from gauged.index.queries.contents import Contents
 from gauged.index.scope import find_project
+from gauged.index.store import Synced
 
 
 @click.command()

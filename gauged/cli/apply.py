@@ -4,7 +4,6 @@ import click
 
 from gauged.advice import applied, applying, numbering, wording
 from gauged.advice.adviser import Adviser, recent_starts
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import config_file, words
@@ -14,6 +13,7 @@ from gauged.core.window import moment_of
 from gauged.evidence.stores import Stores, open_stores
 from gauged.harnesses.claude_code.settings.settings_edit import Edit
 from gauged.index.queries.contents import Contents
+from gauged.index.store import Synced
 from gauged.research import api as research
 from gauged.system.home import Home
 

@@ -7,7 +7,6 @@ import click
 
 from gauged.capture import unwanted
 from gauged.capture.recover import files_to_restore
-from gauged.capture.sync import Synced
 from gauged.cli import forget
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
@@ -22,6 +21,7 @@ from gauged.evidence.stores import open_stores
 from gauged.gauges.archive_status import HeldRow, held, safety
 from gauged.harnesses.claude_code import layout
 from gauged.index.scope import find_project, find_session
+from gauged.index.store import Synced
 from gauged.system import locks
 from gauged.system.home import Home
 

@@ -7,7 +7,6 @@ import click
 from gauged.capture import forget as forgetting
 from gauged.capture import retention, unwanted
 from gauged.capture.still_held import still_held
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
@@ -18,6 +17,7 @@ from gauged.core.words import count
 from gauged.evidence import verify
 from gauged.evidence.stores import open_stores
 from gauged.index.scope import find_session
+from gauged.index.store import Synced
 from gauged.research import api as research
 from gauged.system import locks
 from gauged.system.home import Home

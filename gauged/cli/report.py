@@ -2,10 +2,10 @@ from datetime import datetime
 
 import click
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.index.scope import Filter
+from gauged.index.store import Synced
 from gauged.report import markdown, model, table, text
 from gauged.report.redact import Redactor
 

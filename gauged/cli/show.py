@@ -3,15 +3,15 @@ from datetime import datetime
 
 import click
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core.errors import GaugedError
 from gauged.core.output import Table
 from gauged.core.text import clean
 from gauged.core.window import ms_of
-from gauged.index.queries.boots import Holdings
+from gauged.index.queries.view import View
 from gauged.index.scope import Filter, Scope
+from gauged.index.store import Synced
 from gauged.report.redact import Redactor
 from gauged.report.selection import Selection, selection_of
 from gauged.report.tables import LIFELONG, Asked, table_named
@@ -73,10 +73,8 @@ def show(
         raise GaugedError("--boot, --against and --item belong to: gauged show boot")
 
     def question(synced: Synced) -> tuple[Selection, Table]:
-        scope = Scope(synced.db, wanted)
-        asked = Asked(
-            Holdings(scope, synced.stores), ms_of(now), boot, against, item and clean(item)
-        )
+        scope = Scope.of(synced.db, wanted)
+        asked = Asked(View(synced, wanted), ms_of(now), boot, against, item and clean(item))
         return selection_of(scope, now), table_named(name, asked)
 
     selection, table = ask(question, demo=demo)

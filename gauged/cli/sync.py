@@ -8,6 +8,7 @@ from gauged.cli.shared import console
 from gauged.core import clock, words
 from gauged.core.words import count
 from gauged.harnesses.claude_code import hosts, layout
+from gauged.index import store
 from gauged.system.home import Home
 
 
@@ -35,7 +36,7 @@ def sync(rebuild: bool, background: bool) -> None:
     console.tell(done)
 
 
-def _finish(synced: ingest.Synced) -> str:
+def _finish(synced: store.Synced) -> str:
     if synced.stores.home.metrics.exists():
         from gauged.report import readings
 

@@ -3,7 +3,6 @@ from datetime import datetime
 import click
 from msgspec.structs import asdict
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core.errors import GaugedError
@@ -11,8 +10,9 @@ from gauged.core.text import clean
 from gauged.core.window import ms_of
 from gauged.gauges.why import wording as answers
 from gauged.gauges.why.inquiry import Why
-from gauged.index.queries.boots import Holdings
-from gauged.index.scope import Filter, Scope
+from gauged.index.queries.view import View
+from gauged.index.scope import Filter
+from gauged.index.store import Synced
 
 
 @click.command()
@@ -37,8 +37,8 @@ def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo:
         raise GaugedError("Name an item. To list them, run: gauged show boot")
 
     def question(synced: Synced) -> Why:
-        holdings = Holdings(Scope(synced.db, wanted), synced.stores)
-        return answers.ask(holdings, clean(item.strip()), ms_of(now), lines)
+        view = View(synced, wanted)
+        return answers.ask(view, clean(item.strip()), ms_of(now), lines)
 
     found = ask(question, demo=demo)
     if output == "json":

@@ -20,13 +20,13 @@ class Column(NamedTuple):
 class Table(NamedTuple):
     rows: Sequence[msgspec.Struct]
     """JSON and CSV hold every field of these; text holds the `columns`."""
-    columns: Sequence[Column]
-    method: str
+    columns: Sequence[Column] = ()
+    method: str = ""
     """How the figures were made."""
     remarks: Sequence[str] = ()
     """What `extra` says, in words."""
-    extra: dict[str, Any] | None = None
-    """More JSON fields, beside `rows`."""
+    extra: Any = None
+    """A struct of more JSON fields, to stand beside `rows`."""
     title: str | None = None
     shown: Sequence[msgspec.Struct] | None = None
     """The rows for text, where all of them would be too many."""

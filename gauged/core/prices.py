@@ -38,10 +38,6 @@ class Tariff(NamedTuple):
     """Since 1970, in UTC. None for today."""
 
 
-TARIFF = f"t.model, t.fast, t.us_only, t.longer_than, t.at_ms / {DAY_MS}"
-"""The columns of a row `t` that make a `Tariff`."""
-
-
 class Rates(NamedTuple):
     """US dollars per million tokens."""
 

@@ -12,11 +12,11 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from gauged.capture.sync import Synced
 from gauged.core.errors import GaugedError
 from gauged.core.steps import Mode
 from gauged.core.window import Window, last_days
 from gauged.index.scope import Filter, Scope
+from gauged.index.store import Synced
 from gauged.report import html
 from gauged.report.tables import LIFELONG
 
@@ -112,7 +112,7 @@ class Dashboard:
 
 def _first_period(synced: Synced, now: datetime) -> str:
     """The week, unless it would show nothing."""
-    week = Scope(synced.db, Filter(last_days(7, now)))
+    week = Scope.of(synced.db, Filter(last_days(7, now)))
     return "7" if week.rows("SELECT 1 FROM scope LIMIT 1") else "all"
 
 

@@ -7,12 +7,12 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.capture.sync import Synced
 from gauged.core.text import clean
 from gauged.core.window import moment_of
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.index.build.sources import files_with_sessions
+from gauged.index.store import Synced
 
 
 class Safety(Struct):

@@ -8,15 +8,15 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.core.costs import Cost
-from gauged.core.prices import TARIFF
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import SERVER, Kind, Mode
 from gauged.core.window import DAY_MS
 from gauged.gauges.use import Key, Use
-from gauged.index.queries.boots import BOOT_COLUMNS, Boot, Holdings
+from gauged.index.queries.boots import BOOT_COLUMNS, Boot
 from gauged.index.queries.contents import Entry, ItemKey
-from gauged.index.queries.costs import CARRIED
+from gauged.index.queries.costs import CARRIED, TARIFF
 from gauged.index.queries.starts import boot_tokens
+from gauged.index.queries.view import View
 from gauged.index.scope import within
 
 UNUSED_AFTER_DAYS = 30
@@ -110,42 +110,42 @@ class Carriage(Struct):
     """The part of `loaded` that went to skills, agents, tools and servers with no use ever."""
 
 
-def boot_costs(holdings: Holdings, use: Use, now_ms: int) -> list[BootCost]:
-    used = _lately_used(holdings, use, now_ms)
+def boot_costs(view: View, use: Use, now_ms: int) -> list[BootCost]:
+    used = _lately_used(view, use, now_ms)
     costs = []
     for mode in Mode:
-        boots = [boot for boot in holdings.boots if boot.mode == mode]
+        boots = [boot for boot in view.boots if boot.mode == mode]
         if starts := [boot for boot in boots if boot.is_start]:
-            costs.append(_boot_cost(holdings, starts, len(boots), used))
+            costs.append(_boot_cost(view, starts, len(boots), used))
     return costs
 
 
-def carriage(holdings: Holdings, use: Use) -> Carriage:
-    whole, unsized = whole_boots(holdings)
-    itemised = _with_never_used(holdings.carried_from_boot, use)
+def carriage(view: View, use: Use) -> Carriage:
+    whole, unsized = whole_boots(view)
+    itemised = _with_never_used(view.carried_from_boot, use)
     if itemised[0].total > whole.total:
         itemised = _fitted_to(whole, *itemised)
-    loaded = _with_never_used(holdings.carried, use)
-    return Carriage(whole, share_of_input(holdings, whole), unsized, *itemised, *loaded)
+    loaded = _with_never_used(view.carried, use)
+    return Carriage(whole, share_of_input(view, whole), unsized, *itemised, *loaded)
 
 
-def whole_boots(holdings: Holdings) -> tuple[Cost, int]:
+def whole_boots(view: View) -> tuple[Cost, int]:
     """What the window's requests paid for their boots, and how many boots have no known size."""
-    rows = holdings.scope.rows(
+    rows = view.scope.rows(
         f"SELECT session, boot, {CARRIED} FROM {within('boots_carried')} GROUP BY 1, 2, {TARIFF}"
     )
-    boots = {row[:2]: Boot._make(row[2:]) for row in holdings.scope.rows(_SIZED_BY)}
+    boots = {row[:2]: Boot._make(row[2:]) for row in view.scope.rows(_SIZED_BY)}
     whole, unsized = Cost(), {row[:2] for row in rows if not boots[row[:2]].first_tokens}
-    unsized |= {b[:2] for b in holdings.boots if b.requests and not boots[b[:2]].first_tokens}
-    for (session, number, _), per_token in holdings.meter.priced(rows).items():
+    unsized |= {b[:2] for b in view.boots if b.requests and not boots[b[:2]].first_tokens}
+    for (session, number, _), per_token in view.meter.priced(rows).items():
         boot = boots[session, number]
-        whole.add(per_token, boot_tokens(holdings, boot, boot.bundles))
+        whole.add(per_token, boot_tokens(view, boot, boot.bundles))
     return whole.rounded(), len(unsized)
 
 
-def share_of_input(holdings: Holdings, cost: Cost) -> Rate:
+def share_of_input(view: View, cost: Cost) -> Rate:
     query = f"SELECT total(input + cache_creation + cache_read) FROM {within('requests')}"
-    sent = round(holdings.scope.row(query)[0])
+    sent = round(view.scope.row(query)[0])
     return rate(min(sent, round(cost.total)), sent)
 
 
@@ -166,35 +166,35 @@ def _with_never_used(carried: dict[Entry, Cost], use: Use) -> tuple[Cost, Cost]:
     return total.rounded(), never_used.rounded()
 
 
-def tiles(holdings: Holdings, use: Use, cost: BootCost, now_ms: int) -> list[Tile]:
+def tiles(view: View, use: Use, cost: BootCost, now_ms: int) -> list[Tile]:
     """The parts of that cost, item by item, largest first."""
-    starts = [boot for boot in holdings.boots if boot.mode == cost.mode and boot.is_start]
+    starts = [boot for boot in view.boots if boot.mode == cost.mode and boot.is_start]
     loads = Counter((bundle, boot.model) for boot in starts for bundle in boot.bundles)
-    used = _lately_used(holdings, use, now_ms)
+    used = _lately_used(view, use, now_ms)
     found: dict[ItemKey, Tile] = {}
     for (bundle, model), times in loads.items():
-        for entry in holdings.entries(bundle):
+        for entry in view.entries(bundle):
             if entry.is_held and (group := _GROUP_OF.get(entry.kind)):
                 key = Use.own_key(entry)
                 state = "used" if key in used else "idle" if key in use.last_used else "never"
                 state = state if group.can_be_used else "untraced"
                 new = Tile(group.name, state, entry.kind, entry.name, entry.path, entry.origin)
                 tile = found.setdefault(entry.key, new)
-                tile.tokens += holdings.tokens(entry.text, model) * times / len(starts)
+                tile.tokens += view.tokens(entry.text, model) * times / len(starts)
     return sorted(found.values(), key=lambda tile: (-tile.tokens, tile.name))
 
 
-def _lately_used(holdings: Holdings, use: Use, now_ms: int) -> set[Key]:
-    since_ms, until_ms = holdings.scope.filter.window
+def _lately_used(view: View, use: Use, now_ms: int) -> set[Key]:
+    since_ms, until_ms = view.scope.filter.window
     cutoff_ms = min(since_ms or 0, (until_ms or now_ms) - UNUSED_AFTER_DAYS * DAY_MS)
     if until_ms and until_ms < now_ms:
-        rows = holdings.scope.rows(_USED_BETWEEN, cutoff=cutoff_ms)
+        rows = view.scope.rows(_USED_BETWEEN, cutoff=cutoff_ms)
         return {key for kind, name in rows for key in use.keys_of_use(kind, name)}
     return {key for key, at_ms in use.last_used.items() if at_ms >= cutoff_ms}
 
 
-def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key]) -> BootCost:
-    sums = functools.cache(functools.partial(_by_group, holdings, used))
+def _boot_cost(view: View, starts: list[Boot], boots: int, used: set[Key]) -> BootCost:
+    sums = functools.cache(functools.partial(_by_group, view, used))
     totals: dict[_Group | None, list[float]] = defaultdict(lambda: [0.0, 0.0])
     known: Counter[_Group | None] = Counter()
     recorded: Counter[_Group | None] = Counter()
@@ -208,10 +208,10 @@ def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key
                 totals[group][0] += tokens * times
                 totals[group][1] += unused * times
         known.update(dict.fromkeys(seen, times))
-    sizes = [boot_tokens(holdings, boot, boot.bundles) for boot in starts]
+    sizes = [boot_tokens(view, boot, boot.bundles) for boot in starts]
     held = {bundle for bundles, _, _ in alike for bundle in bundles}
     offered: dict[_Group | None, set[Key]] = defaultdict(set)
-    for entry in {entry for bundle in held for entry in holdings.entries(bundle)}:
+    for entry in {entry for bundle in held for entry in view.entries(bundle)}:
         if entry.is_held:
             is_served = entry.kind == Kind.MCP_TOOL
             key = (SERVER, entry.owner or "") if is_served else Use.own_key(entry)
@@ -237,12 +237,12 @@ def _boot_cost(holdings: Holdings, starts: list[Boot], boots: int, used: set[Key
 
 
 def _by_group(
-    holdings: Holdings, used: set[Key], bundle: int, model: str | None
+    view: View, used: set[Key], bundle: int, model: str | None
 ) -> dict[_Group | None, list[float]]:
     sums: dict[_Group | None, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for entry in holdings.entries(bundle):
+    for entry in view.entries(bundle):
         if entry.is_held:
-            tokens, pair = holdings.tokens(entry.text, model), sums[_GROUP_OF.get(entry.kind)]
+            tokens, pair = view.tokens(entry.text, model), sums[_GROUP_OF.get(entry.kind)]
             pair[0] += tokens
             pair[1] += 0 if Use.own_key(entry) in used else tokens
     return sums

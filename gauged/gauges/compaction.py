@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from gauged.core.steps import Kind
 from gauged.core.window import moment_of
-from gauged.index.queries.boots import Boot, Holdings
+from gauged.index.queries.boots import Boot
+from gauged.index.queries.view import View
 from gauged.index.scope import within
 
 
@@ -48,8 +49,8 @@ class Waste(Struct):
     superseded_results: Share
 
 
-def compactions(holdings: Holdings) -> list[CompactionRow]:
-    rows = holdings.scope.rows
+def compactions(view: View) -> list[CompactionRow]:
+    rows = view.scope.rows
     found = []
     for session, place, context, at_ms, name, mode, trigger, recorded in rows(
         "SELECT session, place, context, at_ms, name, mode, trigger, tokens_before"
@@ -63,7 +64,7 @@ def compactions(holdings: Holdings) -> list[CompactionRow]:
         before, model = earlier[0] if earlier else (None, None)
         before = before or recorded
         (after,) = (rows(f"SELECT first_tokens {boots} = :place", **here) or [(None,)])[0]
-        ratio = holdings.meter.fit(model).tokens_per_char
+        ratio = view.meter.fit(model).tokens_per_char
         dropped, again = (
             [FileTokens(path, round(chars * ratio)) for path, chars in rows(query, **here)]
             for query in (
@@ -89,8 +90,8 @@ def compactions(holdings: Holdings) -> list[CompactionRow]:
     return found
 
 
-def waste(holdings: Holdings) -> list[Waste]:
-    scope = holdings.scope
+def waste(view: View) -> list[Waste]:
+    scope = view.scope
     totals: dict[str, list[float]] = defaultdict(lambda: [0.0] * 5)
     called = defaultdict(set)
     for session, tool in scope.rows(
@@ -98,15 +99,15 @@ def waste(holdings: Holdings) -> list[Waste]:
         "USING (session) WHERE kind = 'tool'"
     ):
         called[session].add(tool)
-    for boot in holdings.boots:
-        ratio = holdings.meter.fit(boot.model).tokens_per_char
+    for boot in view.boots:
+        ratio = view.meter.fit(boot.model).tokens_per_char
         known = Kind.TOOL not in boot.unknown.split()
         amounts = (
             boot.carried_tokens,
             boot.repeated_chars * ratio,
             boot.superseded_chars * ratio,
             boot.carried_tokens * known,
-            _unused_schemas(holdings, boot, called[boot.session]) if known else 0,
+            _unused_schemas(view, boot, called[boot.session]) if known else 0,
         )
         totals[boot.mode] = [a + b for a, b in zip(totals[boot.mode], amounts, strict=True)]
     return [
@@ -120,16 +121,14 @@ def waste(holdings: Holdings) -> list[Waste]:
     ]
 
 
-def _unused_schemas(holdings: Holdings, boot: Boot, called: set[str]) -> float:
+def _unused_schemas(view: View, boot: Boot, called: set[str]) -> float:
     total = 0.0
-    for load in holdings.loads(boot):
-        entries = holdings.entries(load.bundle)
+    for load in view.loads(boot):
+        entries = view.entries(load.bundle)
         if entries[0].kind in (Kind.TOOL, Kind.MCP_TOOL) and entries[0].form is None:
-            tokens = sum(
-                holdings.tokens(e.text, boot.model) for e in entries if e.name not in called
-            )
+            tokens = sum(view.tokens(e.text, boot.model) for e in entries if e.name not in called)
             total += tokens * sum(
-                cost.total for _, cost in holdings.carriage(boot.session, load.number)
+                cost.total for _, cost in view.carriage(boot.session, load.number)
             )
     return total
 

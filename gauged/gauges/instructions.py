@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.contents import Entry
+from gauged.index.queries.view import View
 
 _MIN_WORDS = 8
 _WORDS = re.compile(r"[^\W_]+")
@@ -32,9 +32,9 @@ class Repeat(Struct):
     example: str
 
 
-def unmatched_rules(holdings: Holdings) -> list[UnmatchedRule]:
+def unmatched_rules(view: View) -> list[UnmatchedRule]:
     """Rules whose `paths` matched in no session of all history."""
-    scope = holdings.scope
+    scope = view.scope
     waiting = scope.rows(
         "SELECT path, max(text), count(DISTINCT session) FROM scope CROSS JOIN waiting"
         " USING (session) JOIN items USING (bundle) GROUP BY 1 ORDER BY 3 DESC, 1"
@@ -44,21 +44,19 @@ def unmatched_rules(holdings: Holdings) -> list[UnmatchedRule]:
     query = "SELECT path FROM items WHERE kind = :rule AND bundle IN (SELECT bundle FROM loads)"
     loaded = {path for (path,) in scope.rows(query, rule=Kind.RULE)}
     return [
-        UnmatchedRule(path, holdings.text(text), n)
-        for path, text, n in waiting
-        if path not in loaded
+        UnmatchedRule(path, view.text(text), n) for path, text, n in waiting if path not in loaded
     ]
 
 
-def repeats(holdings: Holdings) -> list[Repeat]:
+def repeats(view: View) -> list[Repeat]:
     """Lines of eight words or more, whatever their case and punctuation."""
     sets: Counter[tuple[Entry, ...]] = Counter()
 
     @functools.cache
     def files(bundle: int) -> list[Entry]:
-        return [e for e in holdings.entries(bundle) if e.kind in INSTRUCTION_KINDS and e.is_held]
+        return [e for e in view.entries(bundle) if e.kind in INSTRUCTION_KINDS and e.is_held]
 
-    for bundles, boots in Counter(boot.bundles for boot in holdings.boots).items():
+    for bundles, boots in Counter(boot.bundles for boot in view.boots).items():
         by_path = {entry.path: entry for bundle in bundles for entry in files(bundle)}
         sets[tuple(by_path.values())] += boots
     lines_of: dict[int, list[tuple[str, str]]] = {}
@@ -69,7 +67,7 @@ def repeats(holdings: Holdings) -> list[Repeat]:
         for entry in members:
             text, path = entry.text or 0, entry.path or entry.name
             if text not in lines_of:
-                lines_of[text] = _lines(holdings.text(text))
+                lines_of[text] = _lines(view.text(text))
             for words, line in lines_of[text]:
                 if words in first_in:
                     twice[first_in[words], path].append(line)

@@ -13,8 +13,9 @@ from gauged.core.costs import Cost
 from gauged.core.errors import GaugedError
 from gauged.core.window import Window, moment_of
 from gauged.gauges.manifest import change_of
-from gauged.index.queries.boots import Boot, Holdings
+from gauged.index.queries.boots import Boot
 from gauged.index.queries.contents import Entry, ItemKey
+from gauged.index.queries.view import View
 from gauged.index.scope import choose
 
 
@@ -63,18 +64,18 @@ class _Sighting(Struct):
     every: list[tuple[int, Boot]] = field(default_factory=list)
 
 
-def items(holdings: Holdings) -> list[ItemRow]:
+def items(view: View) -> list[ItemRow]:
     """Costliest first."""
     costs: dict[ItemKey, Cost] = defaultdict(Cost)
-    for entry, cost in holdings.carried.items():
+    for entry, cost in view.carried.items():
         costs[entry.key].add(cost)
     rows = []
-    for key, seen in _sightings(holdings).items():
+    for key, seen in _sightings(view).items():
         entry, latest = max(seen, key=lambda pair: pair[1].last[0])
         assert entry.text is not None
         size = (
-            holdings.chars(entry.text),
-            round(holdings.tokens(entry.text, latest.last[1].model)),
+            view.chars(entry.text),
+            round(view.tokens(entry.text, latest.last[1].model)),
         )
         row = ItemRow(
             entry.kind, entry.name, entry.path, entry.origin, entry.owner, latest.evidence, *size
@@ -83,37 +84,37 @@ def items(holdings: Holdings) -> list[ItemRow]:
         row.pushes = sum(sighting.pushes for _, sighting in seen)
         changes = _changes(seen)
         row.versions, row.carried = len(dict(changes)), costs[key].rounded()
-        sizes = [(holdings.chars(text), sighting.at_ms) for text, (_, sighting) in changes]
+        sizes = [(view.chars(text), sighting.at_ms) for text, (_, sighting) in changes]
         grew = [at_ms for (old, _), (new, at_ms) in pairwise(sizes) if new > old]
         row.last_grew_at = moment_of(grew[-1]) if grew else None
         rows.append(row)
     return sorted(rows, key=lambda row: (-row.carried.total, row.kind, row.name, row.path or ""))
 
 
-def versions(holdings: Holdings, typed: str) -> list[VersionRow]:
+def versions(view: View, typed: str) -> list[VersionRow]:
     """Each text that one item has had, with what changed from the one before."""
-    sightings = _sightings(holdings)
+    sightings = _sightings(view)
     keys = {key[2] or f"{key[0]}:{key[1]}": key for key in sightings}
     tiers = [
         [label for label in keys if label in (typed, os.path.abspath(os.path.expanduser(typed)))],
         [label for label, key in keys.items() if key[1] == typed or label.endswith(f"/{typed}")],
         [label for label in keys if typed.casefold() in label.casefold()],
     ]
-    if not any(tiers) and holdings.scope.filter.window != Window():
+    if not any(tiers) and view.scope.filter.window != Window():
         raise GaugedError(f"No item of this period fits {typed!r}. For all history, add --all.")
     chosen = choose("item", typed, tiers, "gauged show boot --all")
-    return _versions(holdings, sightings[keys[chosen]])
+    return _versions(view, sightings[keys[chosen]])
 
 
-def versions_of(holdings: Holdings, key: ItemKey) -> list[VersionRow]:
-    return _versions(holdings, _sightings(holdings).get(key, []))
+def versions_of(view: View, key: ItemKey) -> list[VersionRow]:
+    return _versions(view, _sightings(view).get(key, []))
 
 
-def _versions(holdings: Holdings, seen: list[tuple[Entry, _Sighting]]) -> list[VersionRow]:
+def _versions(view: View, seen: list[tuple[Entry, _Sighting]]) -> list[VersionRow]:
     rows: list[VersionRow] = []
     before: list[str] = []
     for text, (entry, first) in _changes(seen):
-        lines = holdings.text(text).splitlines()
+        lines = view.text(text).splitlines()
         rows.append(
             VersionRow(
                 kind=entry.kind,
@@ -123,9 +124,9 @@ def _versions(holdings: Holdings, seen: list[tuple[Entry, _Sighting]]) -> list[V
                 session=first.boot.session_name,
                 boot=first.boot.number,
                 evidence=first.evidence,
-                change=change_of(rows[-1].chars, holdings.chars(text)) if rows else "first seen",
-                chars=holdings.chars(text),
-                tokens=round(holdings.tokens(text, first.boot.model)),
+                change=change_of(rows[-1].chars, view.chars(text)) if rows else "first seen",
+                chars=view.chars(text),
+                tokens=round(view.tokens(text, first.boot.model)),
                 hash=f"{text:016x}",
                 diff=list(difflib.unified_diff(before, lines, n=0, lineterm=""))[2:]
                 if rows
@@ -154,11 +155,11 @@ def _changes(seen: list[tuple[Entry, _Sighting]]) -> list[tuple[int, tuple[Entry
     return changes
 
 
-def _sightings(holdings: Holdings) -> dict[ItemKey, list[tuple[Entry, _Sighting]]]:
+def _sightings(view: View) -> dict[ItemKey, list[tuple[Entry, _Sighting]]]:
     bundles: dict[int, _Sighting] = {}
-    window = holdings.scope.filter.window
-    for boot in holdings.boots_in_use:
-        for load in holdings.loads(boot):
+    window = view.scope.filter.window
+    for boot in view.boots_in_use:
+        for load in view.loads(boot):
             at_ms = boot.at_ms if load.at_boot else load.at_ms
             last = (at_ms or 0, boot)
             sighting = bundles.setdefault(load.bundle, _Sighting(boot, at_ms, load.evidence, last))
@@ -169,7 +170,7 @@ def _sightings(holdings: Holdings) -> dict[ItemKey, list[tuple[Entry, _Sighting]
                 sighting.pushes += not load.at_boot
     by_item = defaultdict(list)
     for bundle, sighting in bundles.items():
-        for entry in holdings.entries(bundle):
+        for entry in view.entries(bundle):
             if entry.is_held:
                 by_item[entry.key].append((entry, sighting))
     return by_item

@@ -11,8 +11,9 @@ from gauged.core.costs import Cost
 from gauged.core.errors import GaugedError
 from gauged.core.steps import UNKNOWN, Kind
 from gauged.core.window import moment_of
-from gauged.index.queries.boots import BOOT_COLUMNS, Boot, Holdings, Load
+from gauged.index.queries.boots import BOOT_COLUMNS, Boot, Load
 from gauged.index.queries.contents import Entry, ItemKey
+from gauged.index.queries.view import View
 from gauged.index.scope import find_session
 
 _ORDER = {kind.value: number for number, kind in enumerate(Kind)}
@@ -79,35 +80,35 @@ class Manifests(NamedTuple):
     changes: list[Change]
 
 
-def manifests(holdings: Holdings, only: int | None, against: str | None) -> Manifests:
+def manifests(view: View, only: int | None, against: str | None) -> Manifests:
     found = Manifests([], [], [], [])
-    chosen = [boot for boot in holdings.boots if only in (None, boot.number)]
+    chosen = [boot for boot in view.boots if only in (None, boot.number)]
     if only is not None and not chosen:
         raise GaugedError(f"This session has no boot {only}. Leave --boot out to see them all.")
-    named = _named_boot(holdings, against) if against else None
+    named = _named_boot(view, against) if against else None
     for boot in sorted(chosen, key=lambda boot: boot.number):
-        other = named or _boot_before(holdings, boot)
-        found.boots.append(_boot_row(holdings, boot, other))
-        rows = [(load, row) for load in holdings.loads(boot) for row in _rows(holdings, boot, load)]
+        other = named or _boot_before(view, boot)
+        found.boots.append(_boot_row(view, boot, other))
+        rows = [(load, row) for load in view.loads(boot) for row in _rows(view, boot, load)]
         items = [row for load, row in rows if load.at_boot]
         items += _unknowns(boot, items)
         found.rows.extend(sorted(items, key=lambda row: _ORDER[row.kind]))
-        found.rows.extend(_rest(holdings, boot, items))
+        found.rows.extend(_rest(view, boot, items))
         found.later.extend(row for load, row in rows if not load.at_boot)
-        found.changes.extend(_changes(holdings, other, boot) if other else ())
+        found.changes.extend(_changes(view, other, boot) if other else ())
     return found
 
 
-def _rows(holdings: Holdings, boot: Boot, load: Load) -> Iterator[ManifestRow]:
-    for entry in holdings.entries(load.bundle):
+def _rows(view: View, boot: Boot, load: Load) -> Iterator[ManifestRow]:
+    for entry in view.entries(load.bundle):
         row = ManifestRow(
             boot.number, entry.kind, entry.name, entry.path, origin=entry.origin, owner=entry.owner
         )
         if entry.text is not None:
-            cost = holdings.cost_of(boot.session, load.number, entry)
+            cost = view.cost_of(boot.session, load.number, entry)
             row.evidence, row.form, row.at = load.evidence, entry.form, moment_of(load.at_ms)
-            row.chars, row.hash = holdings.chars(entry.text), f"{entry.text:016x}"
-            row.tokens, row.carried = round(holdings.tokens(entry.text, boot.model)), cost.rounded()
+            row.chars, row.hash = view.chars(entry.text), f"{entry.text:016x}"
+            row.tokens, row.carried = round(view.tokens(entry.text, boot.model)), cost.rounded()
         yield row
 
 
@@ -121,9 +122,9 @@ def _unknowns(boot: Boot, items: list[ManifestRow]) -> list[ManifestRow]:
     ]
 
 
-def _rest(holdings: Holdings, boot: Boot, items: list[ManifestRow]) -> list[ManifestRow]:
+def _rest(view: View, boot: Boot, items: list[ManifestRow]) -> list[ManifestRow]:
     """These two rows bring the tokens to the real size of the first request."""
-    said = round(holdings.said_tokens(boot.conversation, boot.model))
+    said = round(view.said_tokens(boot.conversation, boot.model))
     rest = boot.first_tokens and boot.first_tokens - said - sum(row.tokens or 0 for row in items)
     return [
         ManifestRow(
@@ -133,9 +134,9 @@ def _rest(holdings: Holdings, boot: Boot, items: list[ManifestRow]) -> list[Mani
     ]
 
 
-def _boot_row(holdings: Holdings, boot: Boot, other: Boot | None) -> BootRow:
+def _boot_row(view: View, boot: Boot, other: Boot | None) -> BootRow:
     query = "SELECT name FROM subagents WHERE session = ? AND context = ?"
-    subagent = holdings.scope.db.execute(query, (boot.session, boot.context)).fetchone()
+    subagent = view.scope.db.execute(query, (boot.session, boot.context)).fetchone()
     return BootRow(
         boot=boot.number,
         cause=boot.cause,
@@ -150,8 +151,8 @@ def _boot_row(holdings: Holdings, boot: Boot, other: Boot | None) -> BootRow:
     )
 
 
-def _one_boot(holdings: Holdings, condition: str, **values: object) -> Boot | None:
-    rows = holdings.scope.rows(
+def _one_boot(view: View, condition: str, **values: object) -> Boot | None:
+    rows = view.scope.rows(
         f"SELECT {BOOT_COLUMNS} FROM sessions s CROSS JOIN boots t USING (session)"
         f" WHERE {condition} ORDER BY at_ms DESC, s.name LIMIT 1",
         **values,
@@ -159,11 +160,11 @@ def _one_boot(holdings: Holdings, condition: str, **values: object) -> Boot | No
     return Boot(*rows[0]) if rows else None
 
 
-def _named_boot(holdings: Holdings, typed: str) -> Boot:
+def _named_boot(view: View, typed: str) -> Boot:
     session, _, number = typed.partition(":")
-    name = find_session(holdings.scope.db, session)
+    name = find_session(view.scope.db, session)
     boot = _one_boot(
-        holdings, "s.name = :other AND CAST(number AS TEXT) = :n", other=name, n=number or "0"
+        view, "s.name = :other AND CAST(number AS TEXT) = :n", other=name, n=number or "0"
     )
     if boot is None:
         raise GaugedError(
@@ -172,19 +173,19 @@ def _named_boot(holdings: Holdings, typed: str) -> Boot:
     return boot
 
 
-def _boot_before(holdings: Holdings, boot: Boot) -> Boot | None:
+def _boot_before(view: View, boot: Boot) -> Boot | None:
     """Like with like: the subagent before, the session's first, or the project's last session."""
     if boot.context:
         earlier = "s.session = :id AND context > 0 AND number < :n"
-        return _one_boot(holdings, earlier, id=boot.session, n=boot.number)
+        return _one_boot(view, earlier, id=boot.session, n=boot.number)
     if boot.number:
-        return _one_boot(holdings, "s.session = :id AND number = 0", id=boot.session)
+        return _one_boot(view, "s.session = :id AND number = 0", id=boot.session)
     like = "project IS :folder AND mode = :how AND number = 0 AND context = 0 AND at_ms < :at"
-    return _one_boot(holdings, like, folder=boot.project, how=boot.mode, at=boot.at_ms)
+    return _one_boot(view, like, folder=boot.project, how=boot.mode, at=boot.at_ms)
 
 
-def _changes(holdings: Holdings, before: Boot, boot: Boot) -> Iterator[Change]:
-    old, new = _at_boot(holdings, before), _at_boot(holdings, boot)
+def _changes(view: View, before: Boot, boot: Boot) -> Iterator[Change]:
+    old, new = _at_boot(view, before), _at_boot(view, boot)
     for key in {**old, **new}:
         kind, was, now = Kind(key[0]), old.get(key), new.get(key)
         # Missing from a boot whose record is incomplete is not gone.
@@ -193,7 +194,7 @@ def _changes(holdings: Holdings, before: Boot, boot: Boot) -> Iterator[Change]:
         texts = [[entry.text for entry in entries or ()] for entries in (was, now)]
         if texts[0] == texts[1] or None in (*texts[0], *texts[1]):
             continue
-        sizes = [holdings.chars(found[-1]) if found and found[-1] else None for found in texts]
+        sizes = [view.chars(found[-1]) if found and found[-1] else None for found in texts]
         path = (now or was or [])[-1].path
         yield Change(boot.number, kind, key[1], path, change_of(*sizes), sizes[0], sizes[1])
 
@@ -209,10 +210,10 @@ def change_of(before: int | None, after: int | None) -> str:
     return "grew" if after > before else "shrank" if after < before else "edited"
 
 
-def _at_boot(holdings: Holdings, boot: Boot) -> dict[ItemKey, list[Entry]]:
+def _at_boot(view: View, boot: Boot) -> dict[ItemKey, list[Entry]]:
     entries = defaultdict(list)
-    for load in holdings.loads(boot):
-        for entry in holdings.entries(load.bundle) if load.at_boot else ():
+    for load in view.loads(boot):
+        for entry in view.entries(load.bundle) if load.at_boot else ():
             if entry.kind not in _NOT_COMPARED and entry.form != "removed":
                 entries[entry.key].append(entry)
     return entries

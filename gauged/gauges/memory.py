@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Mode
 from gauged.core.window import DAY_MS, moment_of
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import Memory, MemoryTexts
+from gauged.index.queries.view import View
 from gauged.index.scope import IN_WINDOW, Filter
 
 CHANNELS = ("pull", "push", "user", "unexplained")
@@ -94,13 +94,13 @@ class _Event(NamedTuple):
 class MemoryLedger:
     """Counts are of the selection. Statuses and return rates are of each file's whole life."""
 
-    def __init__(self, holdings: Holdings, texts: MemoryTexts, now_ms: int) -> None:
-        self._holdings, self._texts, self._now_ms = holdings, texts, now_ms
+    def __init__(self, view: View, texts: MemoryTexts, now_ms: int) -> None:
+        self._view, self._texts, self._now_ms = view, texts, now_ms
         self._events: dict[str, list[_Event]] = defaultdict(list)
         self._sessions: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
         self._judged: dict[str, list[list[_Event]]] = defaultdict(list)
         self._returns: dict[str, list[_Event]] = {}
-        rows = holdings.scope.rows
+        rows = view.scope.rows
         for path, *event in rows(
             "SELECT path, at_ms, session, mode, project,"
             " CASE WHEN ifnull(failed, 1) THEN 'failed'"
@@ -134,7 +134,7 @@ class MemoryLedger:
         return [
             Returns(mode, share(mode, *_RETURNS), share(mode, "read"), share(mode, "read", "edit"))
             for mode in Mode
-            if self._judged[mode] and self._holdings.scope.filter.mode in (None, mode)
+            if self._judged[mode] and self._view.scope.filter.mode in (None, mode)
         ]
 
     def returns_of(self, path: str) -> list[Return]:
@@ -169,7 +169,7 @@ class MemoryLedger:
         # A session that it came back in could have used it, whenever that session began.
         modes = {session: mode for _, session, mode in sessions[start:] if session not in writers}
         later = list((modes | {e.session: e.mode for e in self._returns[memory.path]}).values())
-        limits = self._holdings.stores.settings.memory
+        limits = self._view.stores.settings.memory
         old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
         judged = old_enough and len(later) >= limits.judge_after_sessions
         # With its writing unobserved, a file may be far older than its first trace.
@@ -192,7 +192,7 @@ class MemoryLedger:
                     moment_of(v.at_ms),
                     v.session,
                     v.evidence,
-                    self._holdings.chars(v.text),
+                    self._view.chars(v.text),
                     f"{v.text:016x}",
                 )
                 for v in memory.versions

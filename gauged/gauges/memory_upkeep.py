@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.view import View
 from gauged.parsing import fingerprint, frontmatter
 
 _SIMILAR = 0.6
@@ -49,14 +49,12 @@ def dead_links(texts: MemoryTexts) -> list[DeadLink]:
     ]
 
 
-def near_duplicates(holdings: Holdings, texts: MemoryTexts) -> list[NearDuplicate]:
+def near_duplicates(view: View, texts: MemoryTexts) -> list[NearDuplicate]:
     holders: dict[tuple[str, int], list[str]] = defaultdict(list)
     sizes = {}
     for memory in texts.selected():
         if memory.latest and memory.exists and not memory.is_index:
-            words = fingerprint.normal(
-                frontmatter.split(holdings.text(memory.latest.text))[1]
-            ).split()
+            words = fingerprint.normal(frontmatter.split(view.text(memory.latest.text))[1]).split()
             runs = {
                 fingerprint.shingle(words[n : n + _RUN_WORDS])
                 for n in range(len(words) - _RUN_WORDS + 1)

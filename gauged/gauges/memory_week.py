@@ -6,8 +6,8 @@ from gauged.core.window import ms_of
 from gauged.gauges.compaction import compactions
 from gauged.gauges.memory import NO_RETURN, TOO_NEW, MemoryLedger, MemoryRow, Returns
 from gauged.gauges.memory_upkeep import CutIndex, cut_indexes
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.view import View
 from gauged.index.scope import Scope, within
 
 
@@ -85,8 +85,8 @@ def memory_summary(ledger: MemoryLedger, texts: MemoryTexts, scope: Scope) -> Me
     )
 
 
-def compaction_summary(holdings: Holdings) -> CompactionSummary:
-    rows = compactions(holdings)
+def compaction_summary(view: View) -> CompactionSummary:
+    rows = compactions(view)
     observed = [row for row in rows if row.read_again is not None]
     if rows and not observed:
         return CompactionSummary(None, None)

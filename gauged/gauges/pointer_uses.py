@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from gauged.core.steps import Kind
 from gauged.gauges.pointer_forms import Line, lines_of
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.view import View
 from gauged.system.home import TRIAL_PREFIX
 
 
@@ -34,15 +34,15 @@ class LineUse(NamedTuple):
 
 
 class GivenLines:
-    def __init__(self, holdings: Holdings) -> None:
-        self._holdings = holdings
+    def __init__(self, view: View) -> None:
+        self._view = view
         self._lines: dict[tuple[str, int], list[Line]] = {}
         self._files: dict[str, dict[str, str]] = defaultdict(dict)
-        for file in MemoryTexts(holdings).by_path.values():
+        for file in MemoryTexts(view).by_path.values():
             if not file.is_index:
-                text = holdings.text(file.latest.text) if file.latest else ""
+                text = view.text(file.latest.text) if file.latest else ""
                 self._files[file.folder][file.path] = text
-        sessions = holdings.scope.rows(
+        sessions = view.scope.rows(
             "SELECT session, mode, memory_folder FROM scope"
             " WHERE NOT instr(ifnull(cwd, ''), :trial)",
             trial=f"/{TRIAL_PREFIX}",
@@ -54,7 +54,7 @@ class GivenLines:
 
     def uses(self, session: int) -> Iterator[LineUse]:
         """Each line counts once, for the model that got it first."""
-        indexes, rows = self.indexes[session], self._holdings.scope.rows
+        indexes, rows = self.indexes[session], self._view.scope.rows
         followed = set()
         for path, at_ms in rows(
             "SELECT path, at_ms FROM reads WHERE session = :session AND context = 0"
@@ -83,24 +83,24 @@ class GivenLines:
     def _lines_of(self, index: _Index) -> list[Line]:
         key = index.folder, index.text
         if key not in self._lines:
-            text = self._holdings.text(index.text)
+            text = self._view.text(index.text)
             self._lines[key] = list(lines_of(text, index.folder, self._files[index.folder]))
         return self._lines[key]
 
     def _find_indexes(self, folders: dict[int, str | None]) -> set[int]:
         """Return the sessions with a boot that may have had one unrecorded."""
-        holdings, unrecorded = self._holdings, set()
+        view, unrecorded = self._view, set()
         in_bundle = defaultdict(list)
-        for bundle, path, text in holdings.scope.rows(
+        for bundle, path, text in view.scope.rows(
             "SELECT bundle, path, text FROM items WHERE kind = :kind", kind=Kind.MEMORY_INDEX
         ):
             in_bundle[bundle].append((path, text))
-        for boot in holdings.boots:
+        for boot in view.boots:
             if boot.context or not boot.requests or boot.session not in folders:
                 continue
             if Kind.INSTRUCTION in boot.unknown.split():
                 unrecorded.add(boot.session)
-            for load in holdings.loads(boot):
+            for load in view.loads(boot):
                 for path, text in in_bundle.get(load.bundle, ()):
                     if text is None:
                         unrecorded.add(boot.session)

@@ -11,7 +11,7 @@ from gauged.core.margins import margin_label, superiority
 from gauged.core.rates import Rate, rate
 from gauged.gauges.pointer_forms import Form, Line
 from gauged.gauges.pointer_uses import GivenLines, LineUse
-from gauged.index.queries.boots import Holdings
+from gauged.index.queries.view import View
 
 ALL_MODELS = "all"
 
@@ -69,8 +69,8 @@ class Pointers(Struct):
     """Those that may have been given an index of which there is no record."""
 
 
-def pointers(holdings: Holdings) -> Pointers:
-    given = GivenLines(holdings)
+def pointers(view: View) -> Pointers:
+    given = GivenLines(view)
     uses = Counter(use for session in given.indexes for use in given.uses(session))
     groups: dict[tuple[str, str | None], Counter[LineUse]] = defaultdict(Counter)
     for use, times in uses.items():

@@ -29,7 +29,7 @@ class Previous(Struct):
 
 def previous(contents: Contents, memories: MemoryLedger, wanted: Filter) -> Previous | None:
     """None if nothing happened then. It replaces the scope, so ask it last."""
-    scope = Scope(contents.db, wanted)
+    scope = Scope.of(contents.db, wanted)
     counted = corpus(scope)
     if not counted.sessions:
         return None

@@ -9,7 +9,7 @@ from gauged.core.costs import Cost
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Kind
 from gauged.core.window import moment_of
-from gauged.index.queries.boots import Holdings
+from gauged.index.queries.view import View
 from gauged.index.scope import Scope, within
 from gauged.index.tracking import tracking_of
 
@@ -55,9 +55,9 @@ def unmatched_sessions(scope: Scope) -> int:
     return int(scope.row(query)[0])
 
 
-def pushes(holdings: Holdings) -> list[PushRow]:
+def pushes(view: View) -> list[PushRow]:
     """Costliest first."""
-    scope, tracking = holdings.scope, tracking_of(holdings.stores)
+    scope, tracking = view.scope, tracking_of(view.stores)
     echoed = set(scope.rows(f"SELECT session, via FROM {within('echoes')} AND channel = 'push'"))
     rows: dict[tuple[str, str, str | None], PushRow] = {}
     sessions: dict[tuple[str, str, str | None], dict[str, dict[int, bool]]] = defaultdict(dict)
@@ -65,12 +65,12 @@ def pushes(holdings: Holdings) -> list[PushRow]:
         "SELECT session, mode, tree, number, bundle, (SELECT model FROM boots b WHERE b.session ="
         f" s.session AND b.number = boot) FROM {within('loads')} AND (pushed OR NOT at_boot)"
     ):
-        for entry in holdings.entries(bundle):
+        for entry in view.entries(bundle):
             if entry.kind in _PUSHABLE and entry.is_held:
                 row = rows.setdefault(entry.key, PushRow(entry.kind, entry.name, entry.path))
                 row.pushes += 1
-                row.tokens += holdings.tokens(entry.text, model)
-                row.carried.add(holdings.cost_of(session, load, entry))
+                row.tokens += view.tokens(entry.text, model)
+                row.carried.add(view.cost_of(session, load, entry))
                 via = tracking.subjects(tree).name_of(entry.path) if entry.path else entry.name
                 sessions[entry.key].setdefault(mode, {})[session] = (session, via) in echoed
     for key, row in rows.items():

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.core.window import moment_of
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import Memory, MemoryTexts
+from gauged.index.queries.view import View
 from gauged.parsing import frontmatter
 
 # Files that are written together, in one piece of work, are not stale to each other.
@@ -46,17 +46,17 @@ class _Text(NamedTuple):
     written_ms: int
 
 
-def staleness(holdings: Holdings, texts: MemoryTexts) -> Staleness:
+def staleness(view: View, texts: MemoryTexts) -> Staleness:
     """Those that were still being used come first."""
     memories = [m for m in texts.selected() if m.latest and m.exists]
-    current = [*(_memory_text(texts, m) for m in memories), *_instructions(holdings)]
-    problems = [found for m in memories if m.is_index for found in _lines(holdings, texts, m)]
+    current = [*(_memory_text(texts, m) for m in memories), *_instructions(view)]
+    problems = [found for m in memories if m.is_index for found in _lines(view, texts, m)]
     last_read: dict[str, int] = {}
-    if named := [(text, path) for text in current for path in _paths_in(holdings, text)]:
+    if named := [(text, path) for text in current for path in _paths_in(view, text)]:
         query = "SELECT path, max(at_ms) FROM reads WHERE NOT failed GROUP BY 1"
-        last_read = dict(holdings.scope.rows(query))
+        last_read = dict(view.scope.rows(query))
     problems += filter(None, (_problem(text, path, last_read) for text, path in named))
-    uses = _uses(holdings, {problem[0] for problem in problems})
+    uses = _uses(view, {problem[0] for problem in problems})
     found = [
         Stale(
             path,
@@ -76,9 +76,9 @@ def staleness(holdings: Holdings, texts: MemoryTexts) -> Staleness:
 Problem = tuple[str, str, str, int]
 
 
-def _lines(holdings: Holdings, texts: MemoryTexts, index: Memory) -> Iterator[Problem]:
+def _lines(view: View, texts: MemoryTexts, index: Memory) -> Iterator[Problem]:
     assert index.latest
-    history = [(v.at_ms or 0, holdings.text(v.text)) for v in index.versions]
+    history = [(v.at_ms or 0, view.text(v.text)) for v in index.versions]
     for pointer in texts.pointers(index.folder):
         written_ms = index.latest.at_ms or 0
         for at_ms, text in reversed(history):
@@ -107,25 +107,25 @@ def _memory_text(texts: MemoryTexts, memory: Memory) -> _Text:
     )
 
 
-def _instructions(holdings: Holdings) -> Iterator[_Text]:
+def _instructions(view: View) -> Iterator[_Text]:
     """The latest known text of each instruction file that lies inside its project."""
-    for project, path, text, since_ms in holdings.scope.rows(
+    for project, path, text, since_ms in view.scope.rows(
         "SELECT scope, name, text, max(since_ms) FROM known WHERE kind = 'instruction'"
         " AND scope IN (SELECT project FROM scope) GROUP BY 1, 2"
     ):
         # One that has changed since it was last loaded may have been put right.
         if path.startswith(f"{project}/") and (written_ms := _changed_ms(path)):
-            (seen_ms,) = holdings.scope.row(
+            (seen_ms,) = view.scope.row(
                 "SELECT max(at_ms) FROM versions WHERE text = :text", text=text
             )
             if written_ms <= (seen_ms or 0):
                 yield _Text(path, project, text, min(written_ms, since_ms))
 
 
-def _paths_in(holdings: Holdings, text: _Text) -> list[str]:
+def _paths_in(view: View, text: _Text) -> list[str]:
     if not (text.project and os.path.isdir(text.project)):
         return []
-    names = _PATH.findall(frontmatter.split(holdings.text(text.text))[1])
+    names = _PATH.findall(frontmatter.split(view.text(text.text))[1])
     paths = []
     for name in list(dict.fromkeys(names))[:_MAX_PATHS_PER_TEXT]:
         beside, under = (
@@ -161,10 +161,10 @@ def _changed_ms(path: str) -> int | None:
         return None
 
 
-def _uses(holdings: Holdings, paths: set[str]) -> dict[str, dict[int, int]]:
+def _uses(view: View, paths: set[str]) -> dict[str, dict[int, int]]:
     """For each path, when each session last loaded or read it."""
     uses: dict[str, dict[int, int]] = {path: {} for path in paths}
-    for path, session, at_ms in holdings.scope.rows(
+    for path, session, at_ms in view.scope.rows(
         "SELECT name, session, at_ms FROM versions WHERE how != 'written' UNION ALL"
         " SELECT path, session, at_ms FROM reads WHERE memory_folder NOT NULL AND NOT failed"
     ):

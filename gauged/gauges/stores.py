@@ -8,7 +8,7 @@ from msgspec import Struct
 from gauged.core import items
 from gauged.core.rates import Rate, rate
 from gauged.core.window import moment_of
-from gauged.index.queries.boots import Holdings
+from gauged.index.queries.view import View
 from gauged.index.scope import IN_WINDOW
 from gauged.parsing import fingerprint
 
@@ -35,20 +35,20 @@ class Store(Struct):
     texts: list[StoredText]
 
 
-def stores(holdings: Holdings) -> list[Store]:
-    modes = [mode for (mode,) in holdings.scope.rows("SELECT DISTINCT mode FROM scope ORDER BY 1")]
-    servers = map(items.server_id, holdings.stores.settings.memory.stores)
-    return [_store(holdings, server, mode) for server in servers for mode in modes]
+def stores(view: View) -> list[Store]:
+    modes = [mode for (mode,) in view.scope.rows("SELECT DISTINCT mode FROM scope ORDER BY 1")]
+    servers = map(items.server_id, view.stores.settings.memory.stores)
+    return [_store(view, server, mode) for server in servers for mode in modes]
 
 
-def _store(holdings: Holdings, server: str, mode: str) -> Store:
+def _store(view: View, server: str, mode: str) -> Store:
     texts: dict[int, StoredText] = {}
     stored = fingerprint.Passages()
     lengths: dict[int, int] = {}
     returned: set[tuple[int, str]] = set()
     calls = {"write": 0, "retrieve": 0}
     chars = 0
-    for session, at_ms, action, packed, selected in holdings.scope.rows(
+    for session, at_ms, action, packed, selected in view.scope.rows(
         f"SELECT name, at_ms, action, texts, {IN_WINDOW} AND mode = :of_mode"
         " AND session IN (SELECT session FROM scope) FROM store_calls JOIN sessions USING (session)"
         " WHERE server = :server ORDER BY at_ms, name, number",
@@ -57,7 +57,7 @@ def _store(holdings: Holdings, server: str, mode: str) -> Store:
     ):
         calls[action] += selected
         for key in msgspec.msgpack.decode(packed) if selected or action == "write" else ():
-            text = holdings.text(key)
+            text = view.text(key)
             words = fingerprint.normal(text).split()
             if action == "retrieve":
                 chars += len(text)

@@ -14,8 +14,8 @@ from gauged.gauges.compaction import compactions
 from gauged.gauges.memory import MemoryLedger
 from gauged.gauges.staleness import staleness
 from gauged.gauges.use import Use
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.view import View
 from gauged.index.scope import within
 from gauged.index.tracking import tracking_of
 from gauged.system.projects import own_copy
@@ -48,9 +48,9 @@ class Tiers(NamedTuple):
     policies: list[Policy]
 
 
-def tiers(holdings: Holdings, texts: MemoryTexts, now_ms: int) -> Tiers:
+def tiers(view: View, texts: MemoryTexts, now_ms: int) -> Tiers:
     """The scope must hold one mode, since rates are never pooled."""
-    survey = _Survey(holdings, texts, now_ms)
+    survey = _Survey(view, texts, now_ms)
     rows = [survey.boot(), survey.pointed_to(), survey.workspace(), survey.stores()]
     policies = [
         Policy(name, measure, hits, out_of, round(hits / out_of, 4) if out_of else None)
@@ -60,39 +60,37 @@ def tiers(holdings: Holdings, texts: MemoryTexts, now_ms: int) -> Tiers:
 
 
 class _Survey:
-    def __init__(self, holdings: Holdings, texts: MemoryTexts, now_ms: int) -> None:
-        self.mode = str(holdings.scope.filter.mode)
-        self._holdings, self._texts = holdings, texts
-        self._tracking = tracking_of(holdings.stores)
-        self._use = Use(holdings)
-        self._rows = holdings.scope.rows
-        self._ledger = MemoryLedger(holdings, texts, now_ms)
-        self._model = holdings.boots[-1].model if holdings.boots else None
-        self._per_char = holdings.meter.fit(self._model).tokens_per_char
+    def __init__(self, view: View, texts: MemoryTexts, now_ms: int) -> None:
+        self.mode = str(view.scope.filter.mode)
+        self._view, self._texts = view, texts
+        self._tracking = tracking_of(view.stores)
+        self._use = Use(view)
+        self._rows = view.scope.rows
+        self._ledger = MemoryLedger(view, texts, now_ms)
+        self._model = view.boots[-1].model if view.boots else None
+        self._per_char = view.meter.fit(self._model).tokens_per_char
         self._reads = self._rows(
             "SELECT tier, path, prepares_edit, chars, project, cwd FROM "
             f"{within('reads')} AND NOT failed"
         )
         self._resident = {
             entry.path: entry
-            for boot in holdings.boots
-            for load in holdings.loads(boot)
+            for boot in view.boots
+            for load in view.loads(boot)
             if load.at_boot and not load.pushed
-            for entry in holdings.entries(load.bundle)
+            for entry in view.entries(load.bundle)
             if entry.kind in INSTRUCTION_KINDS and entry.is_held and entry.path
         }
 
     def boot(self) -> TierRow:
         """Listings are resident too, but their return is that of the bodies that they point to."""
-        holdings = self._holdings
+        view = self._view
         echoed = self._rows(f"SELECT t.name, via FROM {within('echoes')} AND channel != 'user'")
         names = {name for row in echoed for name in row}
         returned = rate(len(self._resident_among(names)), len(self._resident))
-        known = [boot for boot in holdings.boots if boot.evidence != UNKNOWN and boot.requests]
-        carried = sum(
-            cost.total for e, cost in holdings.carried.items() if e.path in self._resident
-        )
-        tokens = sum(holdings.tokens(entry.text, self._model) for entry in self._resident.values())
+        known = [boot for boot in view.boots if boot.evidence != UNKNOWN and boot.requests]
+        carried = sum(cost.total for e, cost in view.carried.items() if e.path in self._resident)
+        tokens = sum(view.tokens(entry.text, self._model) for entry in self._resident.values())
         row = TierRow("T0", "instructions, memory index", self.mode, returned, returned)
         # Some subagents are known to get no instructions, which says nothing of the set-up.
         if any(not boot.context for boot in known):
@@ -110,7 +108,7 @@ class _Survey:
         }
 
     def pointed_to(self) -> TierRow:
-        holdings = self._holdings
+        view = self._view
         memories = [
             row
             for row in self._ledger.rows
@@ -127,11 +125,11 @@ class _Survey:
         known = [*(version.text for version in latest if version), *dict(bodies).values()]
         fetched = [
             *self._read_tokens(1),
-            *(holdings.tokens(text, self._model) for _, text in bodies),
+            *(view.tokens(text, self._model) for _, text in bodies),
         ]
-        tokens = round(sum(holdings.tokens(text, self._model) for text in known)) if known else None
+        tokens = round(sum(view.tokens(text, self._model) for text in known)) if known else None
         rates = rate(sum(back) + used, objects), rate(edited + used, objects)
-        is_listed = any(Kind.SKILL not in boot.unknown.split() for boot in holdings.boots)
+        is_listed = any(Kind.SKILL not in boot.unknown.split() for boot in view.boots)
         sizes = objects if objects or is_listed else None, tokens
         return TierRow("T1", "memories, skills", self.mode, *rates, _median(fetched), *sizes)
 
@@ -152,7 +150,7 @@ class _Survey:
         return TierRow("T2", "workspace Markdown", self.mode, *rates, access, *sizes)
 
     def stores(self) -> TierRow:
-        found = stores.stores(self._holdings)
+        found = stores.stores(self._view)
         objects = sum(store.came_back.out_of for store in found)
         returned = rate(sum(store.came_back.hits for store in found), objects)
         tokens = sum(text.chars for store in found for text in store.texts) * self._per_char
@@ -164,14 +162,14 @@ class _Survey:
         return TierRow("T3", "memory servers", self.mode, returned, returned, access, *sizes)
 
     def policies(self) -> Iterator[tuple[str, str, int, int]]:
-        booted = carriage(self._holdings, self._use).of_input
+        booted = carriage(self._view, self._use).of_input
         yield "residency", "input tokens were boot context", booted.hits, booted.out_of
-        led = next((causes.led for causes in reads.causes(self._holdings.scope)), rate(0, 0))
+        led = next((causes.led for causes in reads.causes(self._view.scope)), rate(0, 0))
         yield "paging", "reads followed a pointer, edits aside", led.hits, led.out_of
         back = next((returns.by_any_route for returns in self._ledger.returns()), rate(0, 0))
         yield "promotion", "memories old enough to judge came back", back.hits, back.out_of
         again = dropped = 0
-        for row in compactions(self._holdings):
+        for row in compactions(self._view):
             paths = {file.path for file in row.files_dropped or ()}
             again += len(paths & {file.path for file in row.read_again or ()})
             dropped += len(paths)
@@ -181,7 +179,7 @@ class _Survey:
             again,
             dropped,
         )
-        checked, found = staleness(self._holdings, self._texts)
+        checked, found = staleness(self._view, self._texts)
         yield (
             "validation",
             "memories and instructions look stale",

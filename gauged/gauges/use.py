@@ -11,10 +11,10 @@ from gauged.core.costs import Cost
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import CATALOGS, PLUGIN, SERVER, Kind
 from gauged.core.window import moment_of
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.contents import Entry
 from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed
 from gauged.index.queries.ever_used import Key as Key
+from gauged.index.queries.view import View
 from gauged.index.scope import IN_WINDOW, within
 
 
@@ -58,9 +58,9 @@ class _Tally(Struct):
 
 
 class Use:
-    def __init__(self, holdings: Holdings) -> None:
-        self._holdings = holdings
-        scope = holdings.scope
+    def __init__(self, view: View) -> None:
+        self._view = view
+        scope = view.scope
         sessions = scope.rows("SELECT session, mode FROM scope")
         self._bits = {session: 1 << number for number, (session, _) in enumerate(sessions)}
         self._modes: dict[str, int] = defaultdict(int)
@@ -71,7 +71,7 @@ class Use:
         )
         self._tallies: dict[Key, _Tally] = defaultdict(_Tally)
         self._recorded: dict[str, int] = defaultdict(int)
-        self.ever = EverUsed(holdings.db)
+        self.ever = EverUsed(view.db)
         self.last_used = self.ever.last_ms
         self._count_offers()
         self._count_uses()
@@ -79,7 +79,7 @@ class Use:
     def rows(self) -> list[UseRow]:
         """The most used first, and among the unused the costliest."""
         costs: dict[Key, Cost] = defaultdict(Cost)
-        for entry, cost in self._holdings.carried.items():
+        for entry, cost in self._view.carried.items():
             for key in self.keys_of(entry):
                 costs[key].add(cost)
         rows = [self._row(key, tally, costs[key]) for key, tally in self._tallies.items()]
@@ -102,7 +102,7 @@ class Use:
         entry = max(members, key=lambda member: member[0])[1] if members else None
         whole = key[0] in (SERVER, PLUGIN)
         on_record = tally.offered or tally.used & self._with_listing(key[0])
-        tokens = sum(self._holdings.tokens(e.text, model) for _, e, model in members)
+        tokens = sum(self._view.tokens(e.text, model) for _, e, model in members)
         confirmed = any(e.origin == "plugin" or e.kind == Kind.MCP_TOOL for _, e, _ in members)
         evidence = self.ever.evidence.get(key)
         return UseRow(
@@ -135,7 +135,7 @@ class Use:
     def _count_offers(self) -> None:
         sessions: dict[int, int] = defaultdict(int)
         latest: dict[int, tuple[int, str | None]] = {}
-        for session, bundle, at_ms, model in self._holdings.scope.rows(
+        for session, bundle, at_ms, model in self._view.scope.rows(
             "SELECT session, bundle, ifnull(b.at_ms, 0), model FROM scope"
             " CROSS JOIN loads l USING (session) JOIN boots b USING (session)"
             " WHERE b.number = l.boot AND ifnull(b.at_ms, -1) <= :until ORDER BY 3"
@@ -146,7 +146,7 @@ class Use:
         for bundle, (at_ms, model) in sorted(
             latest.items(), key=lambda pair: (pair[1][0], pair[0])
         ):
-            for entry in self._holdings.entries(bundle):
+            for entry in self._view.entries(bundle):
                 if entry.kind in CATALOGS and entry.is_held:
                     offers[entry] = (offers.get(entry, (0,))[0] | sessions[bundle], at_ms, model)
         for entry, (offered, at_ms, model) in sorted(offers.items(), key=lambda pair: pair[1][1]):
@@ -154,7 +154,7 @@ class Use:
                 self._tallies[key].offered |= offered
                 if entry.form != "on_demand":
                     self._tallies[key].members[entry.kind, entry.name] = at_ms, entry, model
-        for session, unknown in self._holdings.scope.rows(
+        for session, unknown in self._view.scope.rows(
             "SELECT session, unknown FROM scope CROSS JOIN boots USING (session) WHERE number = 0"
         ):
             for kind in {Kind.SKILL, Kind.AGENT, Kind.TOOL} - set(unknown.split()):
@@ -162,7 +162,7 @@ class Use:
 
     def counted(self) -> list[tuple[int, str, str, str, int, int]]:
         """By session, kind, name and route: the uses in the scope, and those in subagents."""
-        return self._holdings.scope.rows(
+        return self._view.scope.rows(
             f"SELECT session, kind, t.name, route, count(*), sum(context > 0) FROM {within('uses')}"
             " GROUP BY 1, 2, 3, 4 UNION ALL"
             " SELECT session, 'tool', tool, 'invoked', count(*), sum(context > 0) FROM calls"

@@ -1,19 +1,35 @@
 """The part of the index that a question is about."""
 
+import functools
 import os
 import re
 import sqlite3
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import starmap
+from typing import Any, NamedTuple, TypeVar
 
 from gauged.core.errors import GaugedError
 from gauged.core.steps import Mode
+from gauged.core.text import key_of
 from gauged.core.window import Window
+from gauged.index import tables
+from gauged.index.queries.rows import Row
 from gauged.system import paths
 from gauged.system.projects import project_of
 
 IN_WINDOW = "ifnull(at_ms, -1) BETWEEN :since AND :until"
 """A condition on a row's time. What has no time falls only in a window with no start."""
 _SHOWN_CHOICES = 8
+# A session resumed after a month spans the weeks between without being active in them.
+_SESSIONS = f"""SELECT * FROM sessions s
+WHERE ifnull(ended_ms, -1) >= :since AND ifnull(started_ms, -1) <= :until
+  AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)
+  AND (:mode IS NULL OR mode = :mode)
+  AND (ifnull(started_ms, -1) >= :since OR ended_ms <= :until
+       OR EXISTS (SELECT 1 FROM requests WHERE session = s.session AND {IN_WINDOW})
+       OR EXISTS (SELECT 1 FROM calls WHERE session = s.session AND {IN_WINDOW}))"""
+Fact = TypeVar("Fact", bound=tables.SessionRow)
 
 
 class Filter(NamedTuple):
@@ -23,45 +39,82 @@ class Filter(NamedTuple):
     mode: Mode | None = None
 
 
+@dataclass(frozen=True)
 class Scope:
-    """Queries can join the table `scope`: the rows of `sessions` that the filter lets through."""
+    """The sessions that a filter lets through. In its queries they are the table `scope`."""
 
-    def __init__(self, db: sqlite3.Connection, wanted: Filter) -> None:
-        self.db = db
-        self.filter = wanted._replace(
+    db: sqlite3.Connection
+    filter: Filter
+    """With the whole names of its project and session."""
+    end_ms: int
+
+    @classmethod
+    def of(cls, db: sqlite3.Connection, wanted: Filter) -> "Scope":
+        named = wanted._replace(
             project=wanted.project and find_project(db, wanted.project),
             session=wanted.session and find_session(db, wanted.session),
         )
-        since_ms = wanted.window.since_ms
-        self._values = {
-            "since": -1 if since_ms is None else since_ms,
-            "until": wanted.window.end_ms - 1,
-            "project": self.filter.project,
-            "name": self.filter.session,
-            "mode": wanted.mode,
-        }
-        db.execute("DROP TABLE IF EXISTS temp.scope")
-        # A session resumed after a month spans the weeks between without being active in them.
-        self.rows(
-            f"""CREATE TEMP TABLE scope AS SELECT * FROM sessions s
-            WHERE ifnull(ended_ms, -1) >= :since AND ifnull(started_ms, -1) <= :until
-              AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)
-              AND (:mode IS NULL OR mode = :mode)
-              AND (ifnull(started_ms, -1) >= :since OR ended_ms <= :until
-                   OR EXISTS (SELECT 1 FROM requests WHERE session = s.session AND {IN_WINDOW})
-                   OR EXISTS (SELECT 1 FROM calls WHERE session = s.session AND {IN_WINDOW}))"""
-        )
-        db.execute("CREATE UNIQUE INDEX temp.scope_by_session ON scope (session)")
+        return cls(db, named, wanted.window.end_ms)
+
+    @functools.cached_property
+    def sessions(self) -> dict[int, tables.Session]:
+        """By id, oldest first."""
+        return dict(self._facts(tables.Session, "scope t ORDER BY started_ms, name"))
+
+    def facts(self, table: type[Fact], **equal: object) -> list[tuple[int, Fact]]:
+        """A timed table's rows that have these values, oldest first, each with its session's id."""
+        conditions = "".join(f" AND t.{name} = :is_{name}" for name in equal)
+        source = f"{within(table.table)}{conditions} ORDER BY at_ms, s.name, 2"
+        return self._facts(table, source, **{f"is_{name}": value for name, value in equal.items()})
+
+    def select(self, row: Callable[..., Row], query: str, **values: object) -> list[Row]:
+        """The query's columns are the fields of `row`, in order."""
+        return list(starmap(row, self._execute(query, values)))
+
+    def pairs(self, query: str, **values: object) -> dict[Any, Any]:
+        """A query's second column, by its first."""
+        return dict(self._execute(query, values))
+
+    def column(self, query: str, **values: object) -> list[Any]:
+        return [value for (value,) in self._execute(query, values)]
+
+    def value(self, query: str, **values: object) -> Any:
+        """None if the query gives no row."""
+        return next(iter(self.column(query, **values)), None)
 
     def rows(self, query: str, **values: object) -> list[Any]:
-        return self.db.execute(query, self._values | values).fetchall()
+        """For a query that takes its rows apart itself."""
+        return self._execute(query, values).fetchall()
 
     def row(self, query: str, **values: object) -> Any:
         return self.rows(query, **values)[0]
 
     def count(self, table: str, condition: str = "1") -> int:
         """How many of a table's rows fall in the scope."""
-        return int(self.row(f"SELECT count(*) FROM {within(table)} AND {condition}")[0])
+        return int(self.value(f"SELECT count(*) FROM {within(table)} AND {condition}"))
+
+    def _facts(self, table: type[Fact], source: str, **values: object) -> list[tuple[int, Fact]]:
+        rows = self._execute(f"SELECT t.* FROM {source}", values)
+        return [(session, table(*fields)) for session, *fields in rows]
+
+    def _execute(self, query: str, values: dict[str, object]) -> sqlite3.Cursor:
+        scope = f"WITH scope AS (SELECT * FROM temp.{self._table})"
+        return self.db.execute(f"{scope} {query}", self._values | values)
+
+    @functools.cached_property
+    def _values(self) -> dict[str, object]:
+        window, project, session, mode = self.filter
+        since = -1 if window.since_ms is None else window.since_ms
+        until = self.end_ms - 1
+        return {"since": since, "until": until, "project": project, "name": session, "mode": mode}
+
+    @functools.cached_property
+    def _table(self) -> str:
+        """A temporary copy of its sessions, which equal scopes share."""
+        name = f"scope_{key_of(self._values):x}"
+        self.db.execute(f"CREATE TEMP TABLE IF NOT EXISTS {name} AS {_SESSIONS}", self._values)
+        self.db.execute(f"CREATE UNIQUE INDEX IF NOT EXISTS temp.by_{name} ON {name} (session)")
+        return name
 
 
 def within(table: str) -> str:

@@ -4,7 +4,7 @@ import functools
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import xxhash
@@ -12,6 +12,7 @@ import xxhash
 import gauged
 from gauged.core.text import key_of
 from gauged.evidence import segments
+from gauged.evidence.stores import Stores
 from gauged.index.tables import SESSION_TABLES, TABLES, Row, SessionRow
 from gauged.index.tracking import Tracking
 from gauged.system import database
@@ -107,3 +108,15 @@ def index_version(tracking: Tracking) -> int:
         for source in sorted((package / name).rglob("*.py")):
             digest.update(source.read_bytes())
     return digest.intdigest() >> 1 or 1
+
+
+class Synced(NamedTuple):
+    stores: Stores
+    db: sqlite3.Connection
+    roots: list[Path]
+    """Every config folder that was looked in."""
+    new_events: int
+    checked_files: int
+    read_sessions: int
+    matched_sessions: int
+    unreadable: set[str]

@@ -12,7 +12,6 @@ from urllib.parse import urlencode
 import jinja2
 
 from gauged.advice import wording as advice
-from gauged.capture.sync import Synced
 from gauged.core import output, words
 from gauged.core.output import Table
 from gauged.core.steps import Mode
@@ -24,9 +23,10 @@ from gauged.gauges.memory import MemoryLedger
 from gauged.gauges.trend import trend
 from gauged.gauges.use import Use
 from gauged.gauges.why import wording
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.view import View
 from gauged.index.scope import Filter, Scope
+from gauged.index.store import Synced
 from gauged.report import axes, model, outline, treemap
 from gauged.report.redact import Document, Redactor
 from gauged.report.selection import selection_of
@@ -69,7 +69,7 @@ class Site:
         self.demo, self.query, self.now_ms = demo, query, ms_of(now)
         self._synced, self._now = synced, now
         self._redactor = Redactor() if redact else None
-        scope = Scope(synced.db, wanted)
+        scope = Scope.of(synced.db, wanted)
         self._wanted = scope.filter
         self.selection = self._shared(selection_of(scope, now))
 
@@ -80,8 +80,8 @@ class Site:
         return render("page", site=self, name=name)
 
     def why(self, typed: str) -> str:
-        holdings = self._holdings(self._wanted._replace(window=Window()))
-        answer = wording.ask(holdings, typed, self.now_ms, _WHY_LINES)
+        view = self._view(self._wanted._replace(window=Window()))
+        answer = wording.ask(view, typed, self.now_ms, _WHY_LINES)
         return render("why", site=self, name="why", answer=answer)
 
     def link(self, page: str, **more: str) -> str:
@@ -98,14 +98,14 @@ class Site:
     def table(self, name: str) -> tuple[Table, int]:
         """With how many rows are left out."""
         wanted = self._wanted._replace(window=Window()) if name in LIFELONG else self._wanted
-        table = table_named(name, Asked(self._holdings(wanted), self.now_ms))
+        table = table_named(name, Asked(self._view(wanted), self.now_ms))
         is_by_time = name in ("reads", "reuse", "compaction", "sessions")
         rows = list(table.shown or table.rows)[:: -1 if is_by_time else 1]
         table = table._replace(rows=rows[:_MOST_ROWS], shown=None, extra=None)
         return self._redactor.table(table) if self._redactor else table, len(rows[_MOST_ROWS:])
 
     def trend(self) -> dict[str, Any]:
-        found = self._shared(trend(self._holdings(self._wanted), self._wanted, self.now_ms))
+        found = self._shared(trend(self._view(self._wanted), self._wanted, self.now_ms))
         if not found.days:
             return {}
         by_size = sorted(
@@ -127,24 +127,24 @@ class Site:
         }
 
     def treemap(self) -> dict[str, Any]:
-        holdings = self._holdings(self._wanted)
-        use = Use(holdings)
-        costs = boot_cost.boot_costs(holdings, use, self.now_ms)
+        view = self._view(self._wanted)
+        use = Use(view)
+        costs = boot_cost.boot_costs(view, use, self.now_ms)
         if not costs:
             return {"cost": None, "regions": []}
-        tiles = self._shared(boot_cost.tiles(holdings, use, costs[0], self.now_ms))
+        tiles = self._shared(boot_cost.tiles(view, use, costs[0], self.now_ms))
         wide, narrow = (treemap.regions(tiles, shape) for shape in (treemap.WIDE, treemap.NARROW))
         return {"cost": costs[0], "regions": wide, "narrow": narrow}
 
     def lives(self) -> dict[str, Any]:
-        holdings = self._holdings(self._wanted._replace(window=Window()))
-        ledger = MemoryLedger(holdings, MemoryTexts(holdings), self.now_ms)
+        view = self._view(self._wanted._replace(window=Window()))
+        ledger = MemoryLedger(view, MemoryTexts(view), self.now_ms)
         found = self._shared(lives(ledger)[:_MOST_ROWS])
         first_ms = min((m.at_ms for life in found for m in life.moments), default=self.now_ms)
         return {"lives": found, "x": axes.days(min(first_ms, self.now_ms), self.now_ms)}
 
-    def _holdings(self, wanted: Filter) -> Holdings:
-        return Holdings(Scope(self._synced.db, wanted), self._synced.stores)
+    def _view(self, wanted: Filter) -> View:
+        return View(self._synced, wanted)
 
     def _shared(self, document: Document) -> Document:
         return self._redactor(document) if self._redactor else document

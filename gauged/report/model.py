@@ -9,7 +9,6 @@ from gauged.advice.adviser import Adviser, Ranking, recent_starts
 from gauged.advice.applied import APPLIED
 from gauged.advice.changes.measure import Marker, markers
 from gauged.capture import health
-from gauged.capture.sync import Synced
 from gauged.core.costs import Estimate
 from gauged.core.findings import Finding
 from gauged.core.steps import Kind
@@ -28,11 +27,12 @@ from gauged.gauges.memory_week import (
 from gauged.gauges.previous import Previous, previous
 from gauged.gauges.use import Use, UseRow
 from gauged.index.queries import agreement, spend
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.corpus import Corpus, corpus
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.spend import PeriodSpend
-from gauged.index.scope import Filter, Scope
+from gauged.index.queries.view import View
+from gauged.index.scope import Filter
+from gauged.index.store import Synced
 from gauged.report.selection import Selection, selection_of
 from gauged.report.table import SCHEMA_VERSION
 from gauged.research.crossover import progress as experiments
@@ -94,9 +94,9 @@ def build(
     synced: Synced, wanted: Filter, now: datetime, *, demo: bool = False, advise: bool = True
 ) -> Report:
     """Advice that is built counts as shown, which fixes its numbers for `gauged apply`."""
-    scope = Scope(synced.db, wanted)
-    holdings = Holdings(scope, synced.stores)
-    use, now_ms = Use(holdings), ms_of(now)
+    view = View(synced, wanted)
+    scope = view.scope
+    use, now_ms = Use(view), ms_of(now)
     sessions, last_ms = scope.row("SELECT count(evidence), max(ended_ms) FROM sessions")
     (damaged,) = scope.row("SELECT count(DISTINCT name) FROM notes WHERE kind = 'damaged'")
     (unreadable,) = scope.row(
@@ -107,17 +107,17 @@ def build(
     roots = [clean(str(root)) for root in synced.roots]
     installed = health.has_hooks(synced)
     left_out = bool(synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones())
-    texts = MemoryTexts(holdings)
-    memories = MemoryLedger(holdings, texts, now_ms)
+    texts = MemoryTexts(view)
+    memories = MemoryLedger(view, texts, now_ms)
     is_current = not wanted.session and wanted.window.holds(now_ms)
     counted = corpus(scope)
-    cost = spend.spend(scope, holdings.meter.prices, counted)
-    found = [*spend.findings(cost), *agreement.findings(synced.db)]
+    cost = spend.spend(scope, view.meter.prices, counted)
+    found = [*spend.findings(cost), *agreement.findings(scope)]
     if is_current:
         found += refusals.findings(synced.db, synced.stores.ledger)
         found += studies.findings(synced.stores)
-    adviser = Adviser(holdings, recent_starts(holdings)) if is_current and advise else None
-    found += harm.findings(holdings, adviser) if adviser else []
+    adviser = Adviser(view, recent_starts(view)) if is_current and advise else None
+    found += harm.findings(view, adviser) if adviser else []
     report = Report(
         schema_version=SCHEMA_VERSION,
         demo=demo,
@@ -129,50 +129,50 @@ def build(
         corpus=counted,
         cost=cost,
         archive=safety(synced),
-        boot=_boot(holdings, use, now_ms),
+        boot=_boot(view, use, now_ms),
         memory=memory_summary(memories, texts, scope),
-        compaction=compaction_summary(holdings),
+        compaction=compaction_summary(view),
         top_skills=[row for row in use.rows() if row.kind == Kind.SKILL and row.used][:_TOP],
-        changes=_changes(holdings),
-        advice=_advice(holdings, adviser) if adviser else None,
+        changes=_changes(view),
+        advice=_advice(view, adviser) if adviser else None,
         studies=studies.summary(synced.db, synced.stores, now_ms) if is_current else None,
         experiment=experiments.summary(synced.stores.ledger, now_ms) if is_current else None,
         findings=found if demo else [*health.findings(synced, now_ms), *found],
     )
     if not wanted.session and (before := wanted.window.previous(now_ms)):
-        report.previous = previous(holdings, memories, wanted._replace(window=before))
+        report.previous = previous(view, memories, wanted._replace(window=before))
     return report
 
 
-def _changes(holdings: Holdings) -> list[Marker]:
-    wanted = holdings.scope.filter
+def _changes(view: View) -> list[Marker]:
+    wanted = view.scope.filter
     if wanted.session:
         return []
     longer = wanted.window.widened(_MEASURED_WITHIN_DAYS)
-    has_applied = any(longer.holds(e.at_ms) for e in APPLIED.entries(holdings.stores.ledger))
+    has_applied = any(longer.holds(e.at_ms) for e in APPLIED.entries(view.stores.ledger))
     return [
         marker
-        for marker in markers(holdings, longer if has_applied else wanted.window)
+        for marker in markers(view, longer if has_applied else wanted.window)
         if marker.source != "noticed" or wanted.window.holds(ms_of(marker.at))
         if marker.concerns(wanted.project)
     ]
 
 
-def _advice(holdings: Holdings, adviser: Adviser) -> Ranking:
-    numbering.keep_numbers(holdings.stores.home, adviser)
-    return adviser.ranking.about(holdings.scope.filter.project)
+def _advice(view: View, adviser: Adviser) -> Ranking:
+    numbering.keep_numbers(view.stores.home, adviser)
+    return adviser.ranking.about(view.scope.filter.project)
 
 
-def _boot(holdings: Holdings, use: Use, now_ms: int) -> BootSection:
-    known = holdings.scope.rows(
+def _boot(view: View, use: Use, now_ms: int) -> BootSection:
+    known = view.scope.rows(
         "SELECT ifnull(b.evidence, 'unknown'), count(*) FROM scope s LEFT JOIN boots b"
         " ON b.session = s.session AND number = 0 WHERE s.evidence NOT NULL GROUP BY 1"
     )
     return BootSection(
-        by_mode=boot_costs(holdings, use, now_ms),
-        carried=carriage(holdings, use),
-        unmatched_rules=instructions.unmatched_rules(holdings),
-        loaded_twice=instructions.repeats(holdings),
+        by_mode=boot_costs(view, use, now_ms),
+        carried=carriage(view, use),
+        unmatched_rules=instructions.unmatched_rules(view),
+        loaded_twice=instructions.repeats(view),
         evidence=dict.fromkeys(("observed", "reconstructed", "unknown"), 0) | dict(known),
-        estimates=holdings.meter.estimates(),
+        estimates=view.meter.estimates(),
     )

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import asdict
 
-from gauged.capture.sync import Synced
 from gauged.core.window import last_days
 from gauged.index.scope import Filter
+from gauged.index.store import Synced
 from gauged.report import model
 from gauged.system import disk
 

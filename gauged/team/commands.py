@@ -6,7 +6,6 @@ from uuid import UUID
 
 import click
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import config_file, items, words
@@ -15,8 +14,9 @@ from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.core.text import clean, printable
 from gauged.core.window import day_of, parse_window
 from gauged.core.words import count
-from gauged.index.queries.boots import Holdings
-from gauged.index.scope import Filter, Scope, choose, find_project
+from gauged.index.queries.view import View
+from gauged.index.scope import Filter, choose, find_project
+from gauged.index.store import Synced
 from gauged.system.home import Home
 from gauged.system.projects import project_of
 from gauged.team import counts, membership, repository
@@ -242,7 +242,7 @@ def _counts(synced: Synced, member: membership.Membership) -> dict[str, counts.C
             continue
         days = []
         if project in known:
-            holdings = Holdings(Scope(synced.db, Filter(project=project)), synced.stores)
-            days = counts.days(holdings, checked_in, set(clone.listed))
+            view = View(synced, Filter(project=project))
+            days = counts.days(view, checked_in, set(clone.listed))
         found[project] = counts.Counts(member.machine, clone.id, clone.marks, clone.name, days)
     return found

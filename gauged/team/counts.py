@@ -10,12 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from gauged.core.costs import Cost
-from gauged.core.prices import TARIFF
 from gauged.core.steps import Kind
 from gauged.gauges.use import Key, Use
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.contents import Entry
-from gauged.index.queries.costs import CARRIED
+from gauged.index.queries.costs import CARRIED, TARIFF
+from gauged.index.queries.view import View
 from gauged.system.projects import own_copy
 from gauged.team.repository import CheckedIn
 
@@ -62,14 +61,14 @@ class _Tally:
     carried: Cost = field(default_factory=Cost)
 
 
-def days(holdings: Holdings, checked_in: CheckedIn, listed: set[Key]) -> list[Day]:
+def days(view: View, checked_in: CheckedIn, listed: set[Key]) -> list[Day]:
     """The scope is one project's whole history. A session counts on the UTC day that it began."""
-    return _Counter(holdings, checked_in, listed).days()
+    return _Counter(view, checked_in, listed).days()
 
 
 class _Counter:
-    def __init__(self, holdings: Holdings, checked_in: CheckedIn, listed: set[Key]) -> None:
-        self._holdings, self._rows, self._use = holdings, holdings.scope.rows, Use(holdings)
+    def __init__(self, view: View, checked_in: CheckedIn, listed: set[Key]) -> None:
+        self._view, self._rows, self._use = view, view.scope.rows, Use(view)
         self._paths, self._shared = checked_in.paths, checked_in.items | listed
         self._days: dict[int, DayKey] = {}
         self._cwds: dict[int, str | None] = {}
@@ -125,22 +124,22 @@ class _Counter:
             f"SELECT session, bundle, {CARRIED} FROM scope CROSS JOIN carried t USING (session)"
             f" GROUP BY 1, 2, {TARIFF}"
         )
-        for (session, bundle, model), per_token in self._holdings.meter.priced(rows).items():
+        for (session, bundle, model), per_token in self._view.meter.priced(rows).items():
             for key, entry in self._shared_in(bundle, session):
                 tally = self._tallies[self._days[session]][key]
-                tally.carried.add(per_token, self._holdings.tokens(entry.text, model))
+                tally.carried.add(per_token, self._view.tokens(entry.text, model))
 
     def _shared_in(self, bundle: int, session: int) -> list[tuple[Key, Entry]]:
         cwd = self._cwds[session]
         if (bundle, cwd) not in self._members:
-            entries = (entry for entry in self._holdings.entries(bundle) if entry.is_held)
+            entries = (entry for entry in self._view.entries(bundle) if entry.is_held)
             self._members[bundle, cwd] = [(key, e) for e in entries for key in self._keys(e, cwd)]
         return self._members[bundle, cwd]
 
     def _keys(self, entry: Entry, cwd: str | None) -> set[Key]:
         if entry.kind not in _FILES:
             return self._shared.intersection(self._use.keys_of(entry))
-        project = self._holdings.scope.filter.project
+        project = self._view.scope.filter.project
         # A path outside the project keeps its leading slash, and so is never among those tracked.
         path = own_copy(project, cwd, entry.path or "").removeprefix(f"{project}/")
         return {(entry.kind, path)} if path in self._paths else set()

@@ -6,6 +6,8 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 
+from msgspec import to_builtins
+
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.core.output import Table
@@ -30,7 +32,7 @@ def print_json(**fields: object) -> None:
 
 def print_table(table: Table, output: str, *, redacted: bool = False, **fields: object) -> None:
     if output == "json":
-        print_json(**fields, method=table.method, rows=table.rows, **(table.extra or {}))
+        print_json(**fields, method=table.method, rows=table.rows, **to_builtins(table.extra or {}))
     elif output == "csv":
         rows = (as_csv(table, redacted=True) if redacted else as_csv(table)).split("\r\n")
         sys.stdout.write("\r\n".join(map(printable, rows) if sys.stdout.isatty() else rows))

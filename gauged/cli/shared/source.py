@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
-from gauged.capture.sync import Answer, Synced, sync
+from gauged.capture.sync import Answer, sync
 from gauged.cli.shared.console import Terminal
 from gauged.core.listener import Listener
 from gauged.harnesses.claude_code import layout
+from gauged.index.store import Synced
 from gauged.system.home import Home
 
 

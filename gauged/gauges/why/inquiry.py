@@ -16,11 +16,11 @@ from gauged.gauges.memory import MemoryLedger, MemoryRow
 from gauged.gauges.use import Use, UseRow
 from gauged.gauges.why.subjects import Subject, find_subject, label_of
 from gauged.index.queries import trail
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.contents import Entry
 from gauged.index.queries.ever_used import AMBIGUOUS
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.trail import Line, Spot, Trail
+from gauged.index.queries.view import View
 from gauged.index.scope import within
 
 _ROUTES = {
@@ -83,16 +83,16 @@ class Why(Struct):
 class Inquiry:
     """`most` limits the lines that are fetched for each figure."""
 
-    def __init__(self, holdings: Holdings, now_ms: int, most: int) -> None:
-        self._holdings, self._now_ms, self._most = holdings, now_ms, most
-        self._rows = holdings.scope.rows
-        self._use = Use(holdings)
+    def __init__(self, view: View, now_ms: int, most: int) -> None:
+        self._view, self._now_ms, self._most = view, now_ms, most
+        self._rows = view.scope.rows
+        self._use = Use(view)
         self._uses = self._use.rows()
-        self._trail = Trail(holdings.db, holdings.stores)
+        self._trail = Trail(view.db, view.stores)
 
     def about(self, typed: str) -> Why:
-        texts = MemoryTexts(self._holdings)
-        subject = find_subject(self._holdings, self._uses, texts, typed)
+        texts = MemoryTexts(self._view)
+        subject = find_subject(self._view, self._uses, texts, typed)
         row = next((r for r in self._uses if (r.kind, r.name) == subject[:2]), None)
         why = self._listed(subject, row) if row else self._loaded(subject, texts)
         why.history += self._changes({subject.name, subject.path})
@@ -110,12 +110,12 @@ class Inquiry:
 
     def _changes(self, names: set[str | None]) -> list[Event]:
         """Those made through gauged. The journal is asked first: markers read every start."""
-        applied = APPLIED.entries(self._holdings.stores.ledger)
+        applied = APPLIED.entries(self._view.stores.ledger)
         if all(names.isdisjoint(entry.body.names) for entry in applied):
             return []
         return [
             Event(marker.at, marker.what)
-            for marker in markers(self._holdings, Window())
+            for marker in markers(self._view, Window())
             if marker.source != "noticed" and not names.isdisjoint(marker.names)
         ]
 
@@ -136,7 +136,7 @@ class Inquiry:
                     Spot(at_ms, session, place)
                 )
                 names.add(name)
-        (sessions,) = self._holdings.scope.row("SELECT count(evidence) FROM scope")
+        (sessions,) = self._view.scope.row("SELECT count(evidence) FROM scope")
         offered = self._figure(
             "Sessions offered",
             "Those whose recorded or reconstructed listing held it.",
@@ -175,14 +175,12 @@ class Inquiry:
         if writes:
             figures.append(self._figure("Writes", "Write, Edit and shell calls.", writes, names))
         same = [
-            r
-            for r in items.items(self._holdings)
-            if label_of(r.kind, r.name, r.path) == subject.label
+            r for r in items.items(self._view) if label_of(r.kind, r.name, r.path) == subject.label
         ]
         tokens, carried = (same[0].tokens, same[0].carried) if same else (None, None)
         why = Why(*subject, self._versions(subject), figures, tokens, carried, [])
         if subject.path in texts.by_path:
-            ledger = MemoryLedger(self._holdings, texts, self._now_ms)
+            ledger = MemoryLedger(self._view, texts, self._now_ms)
             why.memory = next((row for row in ledger.rows if row.path == subject.path), None)
         if why.memory:
             first = "already there" if why.memory.written_evidence == "first seen" else "written"
@@ -227,7 +225,7 @@ class Inquiry:
             yield Echo(
                 channel,
                 "tool input" if in_tool else "reply",
-                trail.stretch(self._holdings.text(text), words) or found,
+                trail.stretch(self._view.text(text), words) or found,
                 self._trail.line(Spot(at_ms, session, place), pick),
                 delivered and self._trail.line(Spot(None, session, delivered), pick),
             )
@@ -239,7 +237,7 @@ class Inquiry:
             " WHERE ifnull(at_ms, -1) <= :until ORDER BY 1, 2, 3"
         )
         ours = {
-            bundle: [e.name for e in self._holdings.entries(bundle) if e.is_held and is_ours(e)]
+            bundle: [e.name for e in self._view.entries(bundle) if e.is_held and is_ours(e)]
             for bundle in {load[3] for load in loads}
         }
         spots = [Spot(*load[:3]) for load in loads if ours[load[3]]]
@@ -253,7 +251,7 @@ class Inquiry:
     def _versions(self, subject: Subject) -> list[Event]:
         return [
             Event(v.first_at, f"{v.change}: {v.chars:,} characters ({v.evidence})", v.session)
-            for v in items.versions_of(self._holdings, subject)
+            for v in items.versions_of(self._view, subject)
         ]
 
     def _events(self, what: str, spots: list[Spot]) -> list[Event]:

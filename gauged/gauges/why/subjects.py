@@ -7,8 +7,8 @@ from gauged.core import items
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.gauges.use import UseRow
 from gauged.harnesses.claude_code import listings
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.view import View
 from gauged.index.scope import choose
 from gauged.index.tracking import tracking_of
 from gauged.system import paths
@@ -36,8 +36,8 @@ def label_of(kind: str, name: str, path: str | None) -> str:
     return f"{Kind.SKILL if kind == Kind.SKILL_BODY else kind}:{name}"
 
 
-def find_subject(holdings: Holdings, uses: list[UseRow], texts: MemoryTexts, typed: str) -> Subject:
-    rows = holdings.scope.rows
+def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str) -> Subject:
+    rows = view.scope.rows
     read = [path for (path,) in rows("SELECT DISTINCT path FROM reads WHERE path NOT NULL")]
     loaded = [
         Subject(kind, name, path if kind in _FILES else None)
@@ -60,7 +60,7 @@ def find_subject(holdings: Holdings, uses: list[UseRow], texts: MemoryTexts, typ
     skill = f"{Kind.SKILL}:{listings.skill_at(path)}"
     names = {typed, typed.removeprefix("/"), items.server_id(typed), f"{typed}.md"}
     every = known | others
-    linked = tracking_of(holdings.stores).subjects(None).name_of(path)
+    linked = tracking_of(view.stores).subjects(None).name_of(path)
     on_windows = paths.identity(typed) if paths.is_windows(typed) else None
     tiers = [
         [label for label in (typed, skill, path, short.get(typed, "")) if label in every][:1],

@@ -8,10 +8,10 @@ from gauged.core import words
 from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.text import printable
 from gauged.gauges.why.inquiry import Figure, Inquiry, Why
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
 from gauged.index.queries.trail import Line
-from gauged.index.scope import Filter, Scope
+from gauged.index.queries.view import View
+from gauged.index.scope import Filter
 from gauged.report.terminal import Page
 
 REUSE_METHOD = (
@@ -32,19 +32,16 @@ _INDEX = {
 }
 
 
-def ask(holdings: Holdings, typed: str, now_ms: int, most: int) -> Why:
+def ask(view: View, typed: str, now_ms: int, most: int) -> Why:
     """A number is a line of advice that has been shown."""
     if not (typed.isascii() and typed.isdigit() and len(typed) < 6):
-        why = Inquiry(holdings, now_ms, most).about(typed)
+        why = Inquiry(view, now_ms, most).about(typed)
         if why.kind in _ADVISED:
-            why.withheld = Adviser(holdings, recent_starts(holdings)).withheld((why.kind, why.name))
+            why.withheld = Adviser(view, recent_starts(view)).withheld((why.kind, why.name))
         return why
-    adviser, number = Adviser(holdings, recent_starts(holdings)), int(typed)
-    row, _ = numbering.find(
-        adviser, numbering.recall(holdings.stores.home, adviser, number), number
-    )
-    judged = Scope(holdings.db, Filter(mode=Mode(row.mode)))
-    return Inquiry(Holdings(judged, holdings.stores), now_ms, most).behind(row)
+    adviser, number = Adviser(view, recent_starts(view)), int(typed)
+    row, _ = numbering.find(adviser, numbering.recall(view.stores.home, adviser, number), number)
+    return Inquiry(view.of(Filter(mode=Mode(row.mode))), now_ms, most).behind(row)
 
 
 def title(why: Why) -> str:

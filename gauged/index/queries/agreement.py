@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gauged.core.findings import Finding
-from gauged.core.prices import TARIFF
 from gauged.core.window import NEVER_MS
-from gauged.index.queries.costs import PriceList
+from gauged.index.queries.costs import TARIFF, PriceList
 from gauged.index.queries.spend import BILLED, keyed
+from gauged.index.scope import Scope
 
 TOLERANCE = 0.01
 _LEAST_DOLLARS = 0.0001
@@ -75,17 +75,16 @@ def not_compared(db: sqlite3.Connection) -> int:
     return int(db.execute(query).fetchone()[0])
 
 
-def findings(db: sqlite3.Connection) -> Iterator[Finding]:
-    """About the sessions of the current scope."""
+def findings(scope: Scope) -> Iterator[Finding]:
     total = "SELECT total(input + cache_creation + cache_read + output) FROM requests"
-    short = db.execute(
+    short = scope.column(
         f"SELECT tokens - ({total} WHERE session = c.session) AS missing FROM ({_COUNTED}) c"
         f" WHERE session IN (SELECT session FROM scope) AND missing > {TOLERANCE} * tokens"
-    ).fetchall()
+    )
     if short:
         yield Finding(
             "uncounted",
-            f"Claude Code counted {sum(n for (n,) in short):,.0f} more tokens than are on record, "
+            f"Claude Code counted {sum(short):,.0f} more tokens than are on record, "
             f"in {len(short):,} of these sessions, so the totals are too low",
             "gauged doctor",
         )

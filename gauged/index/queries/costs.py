@@ -11,12 +11,15 @@ import msgspec
 
 from gauged.core import prices, tokens
 from gauged.core.costs import Cost, Estimate
-from gauged.core.prices import TARIFF, Rates, Tariff
+from gauged.core.prices import Rates, Tariff
 from gauged.core.settings import Price
 from gauged.core.tokens import Fit
+from gauged.core.window import DAY_MS
 from gauged.evidence.stores import Stores
 from gauged.index.calibration import fit_of
 
+TARIFF = f"t.model, t.fast, t.us_only, t.longer_than, t.at_ms / {DAY_MS}"
+"""The columns of a row `t` that make a `Tariff`."""
 CARRIED = f"{TARIFF}, sum(t.fresh), sum(t.written), sum(t.written_1h), sum(t.read)"
 """The columns of carried rows `t`, grouped by `TARIFF`."""
 
@@ -95,3 +98,5 @@ class Meter:
             tariff = Tariff._make(row[-9:-4])
             costs[*row[:-9], tariff.model].add(self.per_token(tariff, row[-4:]))
         return costs
+
+

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from gauged.harnesses.claude_code.memory import Pointer, entries, is_custom, pointers
-from gauged.index.queries.boots import Holdings
+from gauged.index.queries.view import View
 from gauged.parsing import fingerprint, markdown
 
 _EVIDENCE = {
@@ -53,13 +53,13 @@ class Memory(Struct):
 
 
 class MemoryTexts:
-    def __init__(self, holdings: Holdings) -> None:
-        self._holdings = holdings
+    def __init__(self, view: View) -> None:
+        self._view = view
         self.by_path: dict[str, Memory] = {}
         self._pointers: dict[str, list[Pointer]] = {}
         self._projects: dict[str, str | None] = {}
         self._read_versions()
-        rows = holdings.scope.rows
+        rows = view.scope.rows
         for path, folder, *write in rows(
             "SELECT path, folder, at_ms, session, name, created FROM memory_writes"
             " JOIN sessions USING (session) ORDER BY at_ms, name, number"
@@ -75,11 +75,11 @@ class MemoryTexts:
         seen_folders = {memory.folder for memory in self.by_path.values() if memory.on_disk}
         for memory in self.by_path.values():
             if memory.folder in seen_folders or os.path.isdir(memory.folder):
-                memory.exists = holdings.stores.archive.catalog.is_present(memory.path)
+                memory.exists = view.stores.archive.catalog.is_present(memory.path)
 
     def selected(self) -> list[Memory]:
         """Those of the project or session that was asked for, or all."""
-        scope = self._holdings.scope
+        scope = self._view.scope
         memories = [self.by_path[path] for path in sorted(self.by_path)]
         if not (scope.filter.project or scope.filter.session):
             return memories
@@ -100,7 +100,7 @@ class MemoryTexts:
         """Does this index leave the memories to other files, and say nothing of its own?"""
         if index.folder not in self._folders_with_memories:
             return False
-        text = self._holdings.text(index.latest.text) if index.latest else ""
+        text = self._view.text(index.latest.text) if index.latest else ""
         pointing = {pointer.line for pointer in pointers(text, index.folder)}
         return not any(
             fingerprint.is_distinctive(fingerprint.normal(line).split(), line)
@@ -111,7 +111,7 @@ class MemoryTexts:
     def project_of(self, folder: str) -> str | None:
         """That of the folder's latest session. None for a folder that several projects share."""
         if folder not in self._projects:
-            found = self._holdings.scope.rows(
+            found = self._view.scope.rows(
                 "SELECT DISTINCT project FROM (SELECT project FROM scopes o CROSS JOIN sessions"
                 " USING (session) WHERE scope = :folder AND o.started_ms NOT NULL"
                 " ORDER BY o.started_ms DESC LIMIT :latest)",
@@ -130,7 +130,7 @@ class MemoryTexts:
             index = self.index_of(folder)
             latest = index.latest if index and index.exists is not False else None
             self._pointers[folder] = (
-                pointers(self._holdings.text(latest.text), folder) if latest else []
+                pointers(self._view.text(latest.text), folder) if latest else []
             )
         return self._pointers[folder]
 
@@ -138,7 +138,7 @@ class MemoryTexts:
         return self.by_path.get(path) or self.by_path.setdefault(path, Memory(path, folder))
 
     def _read_versions(self) -> None:
-        rows = self._holdings.scope.rows
+        rows = self._view.scope.rows
         found: dict[tuple[str, str, int], dict[str, Version]] = defaultdict(dict)
         for path, folder, text, at_ms in rows(
             "SELECT name, folder, text, at_ms FROM memory_files ORDER BY generation, at_ms"

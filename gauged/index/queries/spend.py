@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct, field
 
 from gauged.core.findings import Finding
-from gauged.core.prices import SEARCH_DOLLARS, TARIFF, Tariff
+from gauged.core.prices import SEARCH_DOLLARS, Tariff
 from gauged.index.queries.corpus import Corpus
-from gauged.index.queries.costs import PriceList
+from gauged.index.queries.costs import TARIFF, PriceList
 from gauged.index.scope import Scope, within
 
 BILLED = (

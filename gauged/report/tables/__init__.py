@@ -4,14 +4,14 @@ import importlib
 from typing import NamedTuple
 
 from gauged.core.output import Table
-from gauged.index.queries.boots import Holdings
+from gauged.index.queries.view import View
 
 LIFELONG = ("memory",)
 """Tables of whole lives: one week's reads would make most memories look dead."""
 
 
 class Asked(NamedTuple):
-    holdings: Holdings
+    view: View
     now_ms: int
     boot: int | None = None
     against: str | None = None

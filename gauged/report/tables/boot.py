@@ -22,7 +22,7 @@ _CARRIED = Column("carried", lambda row: words.short(row.carried and row.carried
 def table(asked: Asked) -> Table:
     if asked.item:
         return _versions(asked, asked.item)
-    if asked.holdings.scope.filter.session:
+    if asked.view.scope.filter.session:
         return _manifests(asked)
     if asked.against or asked.boot is not None:
         raise GaugedError("--boot and --against are about one session. Name it with --session ID.")
@@ -39,9 +39,9 @@ def _label(row: ItemRow | ManifestRow) -> str:
 
 
 def _items(asked: Asked) -> Table:
-    holdings = asked.holdings
-    rows = items.items(holdings)
-    rules, repeats = instructions.unmatched_rules(holdings), instructions.repeats(holdings)
+    view = asked.view
+    rows = items.items(view)
+    rules, repeats = instructions.unmatched_rules(view), instructions.repeats(view)
     columns = [
         _KIND,
         Column("item", _label, about=lambda row: label_of(row.kind, row.name, row.path)),
@@ -69,10 +69,10 @@ def _items(asked: Asked) -> Table:
             f"Loaded twice in {words.count(repeat.boots, 'boot')}: "
             f"{words.count(repeat.lines, 'line')} of {files}, such as: {repeat.example}"
         )
-    carried = carriage(holdings, Use(holdings))
+    carried = carriage(view, Use(view))
     if whole := costs.of_boots(carried):
         remarks.insert(0, f"The whole of the boots: {'. '.join(whole).removesuffix('.')}.")
-    estimates = holdings.meter.estimates()
+    estimates = view.meter.estimates()
     method = (
         "What is on record as loaded, at a boot or later, costliest first. Carried is tokens times "
         "the requests that carried them; cost is that at list prices. "
@@ -84,7 +84,7 @@ def _items(asked: Asked) -> Table:
 
 
 def _versions(asked: Asked, item: str) -> Table:
-    rows = items.versions(asked.holdings, item)
+    rows = items.versions(asked.view, item)
     columns = [
         Column("first loaded", lambda row: words.minute(row.first_at), right=True),
         Column("session", lambda row: row.session[:8]),
@@ -108,7 +108,7 @@ def _versions(asked: Asked, item: str) -> Table:
 
 
 def _manifests(asked: Asked) -> Table:
-    found = manifests(asked.holdings, asked.boot, asked.against)
+    found = manifests(asked.view, asked.boot, asked.against)
     columns = [
         _KIND,
         Column("item", _label),
@@ -117,7 +117,7 @@ def _manifests(asked: Asked) -> Table:
         _TOKENS,
         _CARRIED,
     ]
-    estimates = asked.holdings.meter.estimates()
+    estimates = asked.view.meter.estimates()
     first = found.boots[0].boot if found.boots else 0
     method = (
         f"The table is boot {first}; --boot N picks another. Its tokens add up to the real size "

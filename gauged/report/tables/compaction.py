@@ -5,7 +5,7 @@ from gauged.report.tables import Asked
 
 
 def table(asked: Asked) -> Table:
-    rows, shares = compactions(asked.holdings), waste(asked.holdings)
+    rows, shares = compactions(asked.view), waste(asked.view)
     columns = [
         Column("when", lambda row: words.minute(row.at), right=True),
         Column("session", lambda row: row.session[:8]),

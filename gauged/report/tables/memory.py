@@ -16,9 +16,9 @@ _SHOWN = 5
 
 
 def table(asked: Asked) -> Table:
-    holdings = asked.holdings
-    texts = MemoryTexts(holdings)
-    ledger = MemoryLedger(holdings, texts, asked.now_ms)
+    view = asked.view
+    texts = MemoryTexts(view)
+    ledger = MemoryLedger(view, texts, asked.now_ms)
     columns = [
         Column("memory", _name, about=lambda row: row.path),
         Column("written", _written, right=True, moment=lambda row: row.written_at),
@@ -33,11 +33,11 @@ def table(asked: Asked) -> Table:
         "returns": ledger.returns(),
         "cut_indexes": memory_upkeep.cut_indexes(texts),
         "dead_links": memory_upkeep.dead_links(texts),
-        "near_duplicates": memory_upkeep.near_duplicates(holdings, texts),
-        "stale": staleness(holdings, texts).found,
-        "stores": stores(holdings),
+        "near_duplicates": memory_upkeep.near_duplicates(view, texts),
+        "stale": staleness(view, texts).found,
+        "stores": stores(view),
     }
-    limits = holdings.stores.settings.memory
+    limits = view.stores.settings.memory
     method = (
         "Later: sessions that could have used it. Returns: those that read it or reused its words. "
         "A period, session or mode narrows only returns, reads and reuse. "
@@ -47,7 +47,7 @@ def table(asked: Asked) -> Table:
         f"{limits.judge_after_days} days and {limits.judge_after_sessions} later sessions. "
         "~ marks a date that is inferred."
     )
-    remarks = [*_remarks(extra), *_left_out(ledger), *unknown_reuse(holdings.scope)]
+    remarks = [*_remarks(extra), *_left_out(ledger), *unknown_reuse(view.scope)]
     empty = "No memory file is in the archive, or named in a transcript."
     if texts.by_path:
         empty = "No memory file on record belongs to this selection."

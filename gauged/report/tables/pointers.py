@@ -16,7 +16,7 @@ _METHOD = (
 
 
 def table(asked: Asked) -> Table:
-    found = pointers(asked.holdings)
+    found = pointers(asked.view)
     columns = [
         Column("mode", lambda row: row.mode),
         Column("model", lambda row: _model(row.model)),

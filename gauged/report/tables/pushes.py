@@ -6,7 +6,7 @@ from gauged.report.tables import Asked
 
 
 def table(asked: Asked) -> Table:
-    rows = pushes(asked.holdings)
+    rows = pushes(asked.view)
     columns = [
         Column("kind", lambda row: row.kind.replace("_", " ")),
         Column(
@@ -18,7 +18,7 @@ def table(asked: Asked) -> Table:
         Column("carried", lambda row: words.short(row.carried.total), right=True),
         Column("sessions that reused it", _reused),
     ]
-    estimates = asked.holdings.meter.estimates()
+    estimates = asked.view.meter.estimates()
     method = (
         "What the harness or a hook delivered after a context began, in versions that record it. "
         f"An instruction can be obeyed without its words being reused. {words.estimates(estimates)}"

@@ -5,7 +5,7 @@ from gauged.report.tables import Asked
 
 
 def table(asked: Asked) -> Table:
-    scope = asked.holdings.scope
+    scope = asked.view.scope
     columns = [
         Column("when", lambda row: words.minute(row.at), right=True),
         Column("session", lambda row: row.session[:8]),

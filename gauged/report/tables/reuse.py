@@ -25,7 +25,7 @@ def table(asked: Asked) -> Table:
         "or mentioned, which is no return. Unexplained: no delivery is on record, in a version "
         "that could have pushed it unrecorded. A paraphrase is missed, and reuse is not benefit."
     )
-    scope = asked.holdings.scope
+    scope = asked.view.scope
     return Table(reuse(scope), columns, method, unknown_reuse(scope))
 
 

@@ -20,7 +20,7 @@ def table(asked: Asked) -> Table:
         Column("tokens", lambda row: costs.tokens(row.tokens, row.not_on_record), right=True),
         Column("cost", _cost, right=True),
     ]
-    rows = sessions(asked.holdings.scope, asked.holdings.meter.prices)
+    rows = sessions(asked.view.scope, asked.view.meter.prices)
     method = (
         "Counts take in subagents and side calls, and leave out what a fork copied from its "
         "parent. Cost is at list prices. A + marks a lower bound: some requests are not wholly on "

@@ -14,7 +14,7 @@ _DOUBTS = {
 
 
 def table(asked: Asked) -> Table:
-    rows = [row for row in Use(asked.holdings).rows() if row.kind == Kind.SKILL]
+    rows = [row for row in Use(asked.view).rows() if row.kind == Kind.SKILL]
     routes = [
         Column("model", lambda row: words.number(row.invoked), right=True),
         Column("typed", lambda row: words.number(row.typed), right=True),
@@ -46,7 +46,7 @@ def use_table(
     remark = f"Of these, never used in all history: {len(never):,}. "
     remark += f"They were carried for {words.cost(cost)}."
     known = {row.evidence for row in rows}
-    estimates = asked.holdings.meter.estimates()
+    estimates = asked.view.meter.estimates()
     return Table(
         rows,
         columns,

@@ -2,19 +2,17 @@ from gauged.core import words
 from gauged.core.output import Column, Table
 from gauged.core.steps import Mode
 from gauged.gauges.tiers import Policy, TierRow, tiers
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.memory_texts import MemoryTexts
-from gauged.index.scope import Scope
 from gauged.report.tables import Asked
 
 
 def table(asked: Asked) -> Table:
-    scope, stores = asked.holdings.scope, asked.holdings.stores
+    scope = asked.view.scope
     present = {mode for (mode,) in scope.rows("SELECT mode FROM scope WHERE evidence NOT NULL")}
     pages = []
     for mode in (mode for mode in Mode if mode in present):
-        holdings = Holdings(Scope(scope.db, scope.filter._replace(mode=mode)), stores)
-        pages.append(tiers(holdings, MemoryTexts(holdings), asked.now_ms))
+        view = asked.view.of(scope.filter._replace(mode=mode))
+        pages.append(tiers(view, MemoryTexts(view), asked.now_ms))
     columns = [
         Column("tier", lambda row: row.tier),
         Column("mode", lambda row: row.mode),

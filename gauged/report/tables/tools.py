@@ -15,7 +15,7 @@ _KINDS = {
 
 
 def table(asked: Asked) -> Table:
-    found = Use(asked.holdings).rows()
+    found = Use(asked.view).rows()
     rows = [row for kind in _KINDS for row in found if row.kind == kind]
     names = [Column("kind", _kind), Column("name", lambda row: row.name, about=subject)]
     calls = Column(

@@ -8,7 +8,6 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from gauged.capture.sync import Synced
 from gauged.core.errors import GaugedError
 from gauged.core.steps import Kind, Mode
 from gauged.core.text import clean, decode
@@ -18,6 +17,7 @@ from gauged.harnesses.claude_code.overlay import Overlay
 from gauged.harnesses.claude_code.settings import settings_file, switches
 from gauged.harnesses.claude_code.settings.current_config import RELIED_ON_SKILLS
 from gauged.index.scope import Filter
+from gauged.index.store import Synced
 from gauged.parsing import markdown
 from gauged.research.crossover import serving
 from gauged.research.crossover.manifests import RECENT_MS, Manifests, manifests_of

@@ -7,15 +7,15 @@ import functools
 from collections import defaultdict
 from typing import NamedTuple
 
-from gauged.capture.sync import Synced
 from gauged.core.steps import Kind
 from gauged.core.window import DAY_MS
 from gauged.harnesses.claude_code import versions
 from gauged.harnesses.claude_code.overlay import Removal
 from gauged.index.build import snapshots
-from gauged.index.queries.boots import Holdings
 from gauged.index.queries.contents import Entry
-from gauged.index.scope import Filter, Scope
+from gauged.index.queries.view import View
+from gauged.index.scope import Filter
+from gauged.index.store import Synced
 
 RECENT_MS = 30 * DAY_MS
 """How far back a session still says something about what there is to load."""
@@ -30,18 +30,18 @@ class Manifest(NamedTuple):
 
 
 class Manifests:
-    def __init__(self, holdings: Holdings) -> None:
-        self._holdings = holdings
+    def __init__(self, view: View) -> None:
+        self._view = view
         self._covered: dict[tuple[Removal, int], bool] = {}
         self._targets: dict[Removal, list[Entry]] = {}
         self._spans: dict[Removal, dict[str | None, tuple[int, int]]] = {}
         self.by_session: dict[int, Manifest] = {}
-        for session, *known in holdings.scope.rows(
+        for session, *known in view.scope.rows(
             "SELECT session, name, cwd, at_ms, b.version FROM scope CROSS JOIN boots b"
             " USING (session) WHERE number = 0 AND context = 0 AND requests AND at_ms NOT NULL"
         ):
             self.by_session[session] = Manifest._make([*known, []])
-        for session, bundle in holdings.scope.rows(
+        for session, bundle in view.scope.rows(
             "SELECT session, bundle FROM scope CROSS JOIN loads l USING (session)"
             " WHERE boot = 0 AND at_boot AND l.evidence = 'observed' ORDER BY session, number"
         ):
@@ -52,21 +52,21 @@ class Manifests:
     def entries(self) -> set[Entry]:
         """All that any of them got."""
         bundles = {bundle for manifest in self.by_session.values() for bundle in manifest.bundles}
-        return {entry for bundle in bundles for entry in self._holdings.entries(bundle)}
+        return {entry for bundle in bundles for entry in self._view.entries(bundle)}
 
     def index(self, manifest: Manifest) -> str | None:
         """Empty if it got none, and None if that is not on record."""
-        entries = (entry for bundle in manifest.bundles for entry in self._holdings.entries(bundle))
+        entries = (entry for bundle in manifest.bundles for entry in self._view.entries(bundle))
         texts = [entry.text for entry in entries if entry.kind == Kind.MEMORY_INDEX and entry.text]
         if texts:
-            return self._holdings.text(texts[-1])
+            return self._view.text(texts[-1])
         return "" if versions.records(manifest.version, Kind.INSTRUCTION) else None
 
     def holds(self, manifest: Manifest, removal: Removal) -> bool:
         """Did it get something that this removal keeps out?"""
         for bundle in manifest.bundles:
             if (removal, bundle) not in self._covered:
-                entries = self._holdings.entries(bundle)
+                entries = self._view.entries(bundle)
                 self._covered[removal, bundle] = any(map(removal.covers, entries))
         return any(self._covered[removal, bundle] for bundle in manifest.bundles)
 
@@ -92,7 +92,7 @@ class Manifests:
 
     def _was_on_disk(self, manifest: Manifest, removal: Removal, kind: Kind) -> bool | None:
         """By the snapshot taken as the session started. None if there is none."""
-        ledger = self._holdings.stores.ledger
+        ledger = self._view.stores.ledger
         taken = ledger.snapshots(manifest.name)
         events = ledger.events(manifest.name) if taken else []
         blob = next((taken[event.key] for event in events if event.key in taken), None)
@@ -116,4 +116,4 @@ class Manifests:
 
 
 def manifests_of(synced: Synced, wanted: Filter) -> Manifests:
-    return Manifests(Holdings(Scope(synced.db, wanted), synced.stores))
+    return Manifests(View(synced, wanted))

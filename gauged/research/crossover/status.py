@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gauged.capture.sync import Synced
 from gauged.core.errors import GaugedError
 from gauged.core.window import Window
 from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
 from gauged.index.scope import Filter
+from gauged.index.store import Synced
 from gauged.research.crossover import outcomes, record
 from gauged.research.crossover.analysis import Result, analyse
 from gauged.research.crossover.compliance import Compliance, compliance

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import click
 from msgspec.structs import asdict, replace
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock
@@ -16,6 +15,7 @@ from gauged.core.steps import Mode
 from gauged.core.text import clean
 from gauged.evidence.stores import open_stores
 from gauged.index.scope import find_project
+from gauged.index.store import Synced
 from gauged.research.crossover import arms, drand, lifecycle
 from gauged.research.crossover import plan as planning
 from gauged.research.crossover.design import DEFAULT_HOUR, MAX_EPOCHS, MIN_EPOCHS, draft

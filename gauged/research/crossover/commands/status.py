@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock
 from gauged.core.errors import GaugedError
 from gauged.evidence.stores import open_stores
+from gauged.index.store import Synced
 from gauged.research.crossover import lifecycle, proof
 from gauged.research.crossover import status as standing
 from gauged.research.crossover.progress import summary_of

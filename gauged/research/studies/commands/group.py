@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import click
 from msgspec import Struct
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
@@ -14,6 +13,7 @@ from gauged.core.output import Column, Table
 from gauged.core.text import printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
+from gauged.index.store import Synced
 from gauged.research.c34 import share as c34_share
 from gauged.research.studies import lookup, registry, spec_file
 from gauged.research.studies.commands import run, share

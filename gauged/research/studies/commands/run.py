@@ -8,7 +8,6 @@ import click
 import msgspec
 from msgspec import Struct
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
@@ -19,6 +18,7 @@ from gauged.core.text import clean
 from gauged.core.window import DAY_MS, moment_of, parse_window
 from gauged.evidence.stores import open_stores
 from gauged.index.scope import find_project
+from gauged.index.store import Synced
 from gauged.report.table import SCHEMA_VERSION
 from gauged.research.studies import drift, lookup, spec_file
 from gauged.research.studies import runs as running

@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 import msgspec
 
-from gauged.capture.sync import Synced
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
@@ -15,6 +14,7 @@ from gauged.core.errors import GaugedError
 from gauged.core.text import clean
 from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
+from gauged.index.store import Synced
 from gauged.report.table import SCHEMA_VERSION, as_json
 from gauged.research.c34 import share as c34_share
 from gauged.research.studies import lookup, runs, share, spec_file

@@ -1,0 +1,132 @@
+"""One selection of the history, as gauges see it."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from gauged.core.costs import Cost
+from gauged.core.window import ms_of
+from gauged.index.queries.boots import BOOT_COLUMNS, SAID, Boot, Load
+from gauged.index.queries.contents import Contents, Entry
+from gauged.index.queries.costs import CARRIED, TARIFF
+from gauged.index.scope import Filter, Scope, within
+from gauged.index.store import Synced
+
+Found = TypeVar("Found")
+
+
+class View(Contents):
+    """The sessions that a filter picks, what their contexts held, and what that cost."""
+
+    def __init__(
+        self,
+        synced: Synced,
+        wanted: Filter,
+        now: datetime | None = None,
+        *,
+        demo: bool = False,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`options` are those of `gauged show` that belong to one gauge."""
+        super().__init__(synced.db, synced.stores)
+        self.synced, self.scope = synced, Scope.of(synced.db, wanted)
+        self.now = now or datetime.now(UTC)
+        self.now_ms, self.demo, self.options = ms_of(self.now), demo, options or {}
+        self._found: dict[object, Any] = {}
+        self._carriage: tuple[int | None, dict[int, list[Any]]] = None, {}
+
+    def of(self, wanted: Filter) -> "View":
+        """Another selection of the same history."""
+        return View(self.synced, wanted, self.now, demo=self.demo)
+
+    def once(self, measure: Callable[["View"], Found]) -> Found:
+        """The result of `measure(view)`, worked out once for all the gauges that need it."""
+        if measure not in self._found:
+            self._found[measure] = measure(self)
+        found: Found = self._found[measure]
+        return found
+
+    @property
+    def is_current(self) -> bool:
+        """It reaches to the present, and is not about one session."""
+        return not self.scope.filter.session and self.scope.filter.window.holds(self.now_ms)
+
+    @functools.cached_property
+    def boots(self) -> list[Boot]:
+        """Those that began in the window, oldest first."""
+        query = f"SELECT {BOOT_COLUMNS} FROM {within('boots')} ORDER BY at_ms, s.name, t.number"
+        return [Boot(*row) for row in self.scope.rows(query)]
+
+    @functools.cached_property
+    def boots_in_use(self) -> list[Boot]:
+        """Those too that began earlier, and that a request of the window carried."""
+        rows = self.scope.rows(
+            f"SELECT {BOOT_COLUMNS} FROM scope s CROSS JOIN boots t USING (session)"
+            f" WHERE ifnull(at_ms, -1) < :since AND (session, number) IN"
+            f" (SELECT session, boot FROM {within('boots_carried')}) ORDER BY at_ms, s.name, number"
+        )
+        return [*map(Boot._make, rows), *self.boots]
+
+    def loads(self, boot: Boot) -> list[Load]:
+        return self._loads.get((boot.session, boot.number)) or self._read_loads(boot)
+
+    def carriage(self, session: int, load: int) -> list[tuple[str | None, Cost]]:
+        """For each model, what carrying one token of the load cost."""
+        if session != self._carriage[0]:
+            self._carriage = session, defaultdict(list)
+            query = f"SELECT load, {CARRIED} FROM carried t WHERE session = ? GROUP BY 1, {TARIFF}"
+            rows = self.scope.db.execute(query, (session,)).fetchall()
+            for (number, model), per_token in self.meter.priced(rows).items():
+                self._carriage[1][number].append((model, per_token))
+        return self._carriage[1][load]
+
+    def cost_of(self, session: int, load: int, entry: Entry) -> Cost:
+        cost = Cost()
+        for model, per_token in self.carriage(session, load):
+            cost.add(per_token, self.tokens(entry.text, model))
+        return cost
+
+    @functools.cached_property
+    def carried(self) -> dict[Entry, Cost]:
+        """What each version of each item cost in the window."""
+        return self._by_entry(at_boot_only=False)
+
+    @functools.cached_property
+    def carried_from_boot(self) -> dict[Entry, Cost]:
+        """The same, without what was loaded after a boot's first request."""
+        return self._by_entry(at_boot_only=True)
+
+    def _by_entry(self, *, at_boot_only: bool) -> dict[Entry, Cost]:
+        costs: dict[Entry, Cost] = defaultdict(Cost)
+        for (bundle, at_boot, model), per_token in self._per_token.items():
+            for entry in self.entries(bundle) if at_boot or not at_boot_only else ():
+                if entry.is_held and not (at_boot_only and entry.kind in SAID):
+                    costs[entry].add(per_token, self.tokens(entry.text, model))
+        return dict(costs)
+
+    @functools.cached_property
+    def _per_token(self) -> dict[tuple[Any, ...], Cost]:
+        query = (
+            f"SELECT bundle, at_boot, {CARRIED} FROM {within('carried')} GROUP BY 1, 2, {TARIFF}"
+        )
+        return self.meter.priced(self.scope.rows(query))
+
+    @functools.cached_property
+    def _loads(self) -> dict[tuple[int, int], list[Load]]:
+        by_boot = defaultdict(list)
+        for session, boot, *load in self.scope.rows(
+            "SELECT session, boot, number, place, at_ms, bundle, l.evidence, at_boot, pushed"
+            " FROM scope CROSS JOIN loads l USING (session)"
+        ):
+            by_boot[session, boot].append(Load(*load))
+        return by_boot
+
+    def _read_loads(self, boot: Boot) -> list[Load]:
+        rows = self.scope.db.execute(
+            "SELECT number, place, at_ms, bundle, evidence, at_boot, pushed FROM loads"
+            " WHERE session = ? AND boot = ?",
+            (boot.session, boot.number),
+        )
+        return list(map(Load._make, rows))
