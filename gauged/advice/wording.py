@@ -11,9 +11,9 @@ from gauged.advice.adviser import Advice, Ranking, Waiting, Withheld
 from gauged.advice.changes.measure import Marker
 from gauged.core import words
 from gauged.core.findings import Finding
+from gauged.core.output import BLANK, Block, Labelled, Line, Paragraph
 from gauged.core.words import count, short
 from gauged.index.queries.ever_used import AMBIGUOUS
-from gauged.report.terminal import Page
 
 METHOD = (
     "Advice is given only on what has no use by any route in all history, apart from skills that "
@@ -174,30 +174,26 @@ def left_alone(withheld: Withheld, most: int = 3) -> str:
     return f"{lead}: {_NOUNS[withheld.kind]} {words.listing(names, most)}; {reason}."
 
 
-def entry(advice: Advice, page: Page) -> Iterator[str]:
-    yield from map(page.bold, page.wrap(f"{advice.number}. {headline(advice)}", 3))
-    for label, said in details(advice):
-        yield f"   {page.dim(label.ljust(10))}" + "\n".join(page.wrap(said, 13))
+def entry(advice: Advice) -> Iterator[Block]:
+    yield Paragraph(f"{advice.number}. {headline(advice)}", "bold", hanging=3)
+    yield from (Labelled(label, said, 10, "dim", indent=3) for label, said in details(advice))
 
 
-def as_text(ranking: Ranking, findings: list[Finding], page: Page, *, everything: bool) -> str:
-    lines: list[str] = []
+def blocks(ranking: Ranking, findings: list[Finding], *, everything: bool) -> Iterator[Block]:
     for finding in findings:
-        lines += [*map(page.bold, page.wrap(words.finding(finding))), ""]
+        yield from (Paragraph(words.finding(finding), "bold"), BLANK)
     rows = ranking.rows if everything else ranking.rows[:_SHOWN]
     for advice in rows:
-        lines += [*entry(advice, page), ""]
+        yield from (*entry(advice), BLANK)
     if left := len(ranking.rows) - len(rows):
-        lines += [f"And {left:,} smaller. To see them, add --all.", ""]
+        yield from (Line(f"And {left:,} smaller. To see them, add --all."), BLANK)
     for remark in remarks(ranking, everything=everything):
-        lines += [*page.wrap(remark), ""]
+        yield from (remark, BLANK)
     if rows:
         first = rows[0].number
-        lines += [
-            f"See the evidence: gauged why {first}    Make the change: gauged apply {first}",
-            "",
-        ]
-    return "\n".join([*lines, *map(page.dim, page.wrap(METHOD))])
+        yield Line(f"See the evidence: gauged why {first}    Make the change: gauged apply {first}")
+        yield BLANK
+    yield Paragraph(METHOD, "dim")
 
 
 def change(marker: Marker) -> str:

@@ -42,5 +42,4 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
     elif output == "csv":
         console.print_table(Table(ranking.rows, [], wording.METHOD), output)
     else:
-        text = wording.as_text(ranking, findings, console.page(), everything=everything)
-        print(console.DEMO * demo + text)
+        console.print_blocks(wording.blocks(ranking, findings, everything=everything), demo=demo)

@@ -3,7 +3,7 @@ import sys
 import click
 
 from gauged.cli.shared import console, options
-from gauged.core.text import printable
+from gauged.core.output import Labelled, Line
 from gauged.harnesses.claude_code import layout
 from gauged.install.doctor import examine
 from gauged.system.home import Home
@@ -24,11 +24,9 @@ def doctor(output: str) -> None:
     if output == "json":
         console.print_json(ok=healthy, checks=checks)
     else:
-        page = console.page()
         for check in checks:
-            label = f"{check.status:<5} {check.name}".ljust(_INDENT)
-            label = label if check.status == "ok" else page.bold(label)
-            print(label + "\n".join(page.wrap(check.finding, _INDENT)))
-            if check.fix:
-                print(f"{'':{_INDENT}}Fix: {printable(check.fix)}")
+            label, is_ok = f"{check.status:<5} {check.name}", check.status == "ok"
+            finding = Labelled(label, check.finding, _INDENT, None if is_ok else "bold")
+            fix = Line(f"{'':{_INDENT}}Fix: {check.fix}") if check.fix else ""
+            console.print_blocks([finding, fix])
     sys.exit(0 if healthy else 1)

@@ -44,4 +44,4 @@ def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo:
     if output == "json":
         console.print_json(demo=demo, **asdict(found))
     else:
-        print(console.DEMO * demo + answers.as_text(found, console.page()))
+        console.print_blocks(answers.blocks(found), demo=demo)

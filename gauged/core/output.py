@@ -1,10 +1,74 @@
-"""What a command has to say, before a format lays it out."""
+"""What a command prints, as blocks. `report/text.py` and `report/markdown.py` lay them out.
 
-from collections.abc import Callable, Sequence
+A plain `str` is a paragraph that is wrapped to the terminal's width. An empty one prints nothing.
+"""
+
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-import msgspec
+from msgspec import Struct
+
+Style = Literal["bold", "dim", "label", "alert", "added"]
+
+
+class Heading(str):
+    """The title of what follows."""
+
+
+class Alert(str):
+    """A paragraph that asks for attention."""
+
+
+class Paragraph(Struct):
+    text: str
+    style: Style | None = None
+    indent: int = 0
+    hanging: int = 0
+    """Further indent for every line after the first."""
+
+
+class Line(Struct):
+    """Text that is never wrapped, such as a command or a path."""
+
+    text: str
+    style: Style | None = None
+
+
+class Labelled(Struct):
+    """A paragraph to the right of a label."""
+
+    label: str
+    text: str
+    label_width: int
+    label_style: Style | None = None
+    indent: int = 0
+
+
+Grid = list[list[str]]
+"""Rows under a row of titles. The first column is text, and the others are figures."""
+
+
+class AlignedGrid(Struct):
+    """A grid that says which columns are text. The others are aligned right."""
+
+    rows: Grid
+    text_columns: Container[int] = (0,)
+    has_titles: bool = True
+
+
+class Section(NamedTuple):
+    label: str
+    blocks: list[str | Grid]
+
+
+Block = str | Paragraph | Line | Labelled | Grid | AlignedGrid | Section
+BLANK = Line("")
+
+
+def spaced(*groups: Iterable[Block]) -> list[Block]:
+    """Join groups of blocks with a blank line between them. Empty groups are left out."""
+    return [block for group in map(list, groups) if group for block in (BLANK, *group)][1:]
 
 
 class Column(NamedTuple):
@@ -18,7 +82,7 @@ class Column(NamedTuple):
 
 
 class Table(NamedTuple):
-    rows: Sequence[msgspec.Struct]
+    rows: Sequence[Struct]
     """JSON and CSV hold every field of these; text holds the `columns`."""
     columns: Sequence[Column] = ()
     method: str = ""
@@ -28,19 +92,16 @@ class Table(NamedTuple):
     extra: Any = None
     """A struct of more JSON fields, to stand beside `rows`."""
     title: str | None = None
-    shown: Sequence[msgspec.Struct] | None = None
+    shown: Sequence[Struct] | None = None
     """The rows for text, where all of them would be too many."""
     empty: str = "Nothing here."
 
-
-class Alert(str):
-    """A paragraph that asks for attention."""
-
-
-Grid = list[list[str]]
-"""Rows under a row of titles. The first column is text, and the others are figures."""
-
-
-class Section(NamedTuple):
-    label: str
-    blocks: list[str | Grid]
+    def blocks(self) -> Iterator[Block]:
+        titles = [column.title for column in self.columns]
+        cells = [[column.cell(row) for column in self.columns] for row in self.shown or self.rows]
+        text_columns = [n for n, column in enumerate(self.columns) if not column.right]
+        body = AlignedGrid([titles, *cells], text_columns) if cells else Line(self.empty)
+        yield from (self.title or "", BLANK, body, BLANK)
+        yield from (Paragraph(remark, hanging=2) if remark else BLANK for remark in self.remarks)
+        if cells or self.remarks:
+            yield Paragraph(self.method, "dim")

@@ -1,35 +1,56 @@
-"""The report as Markdown, for a wiki, an issue or a chat."""
+"""Blocks as Markdown, for a wiki, an issue or a chat."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from gauged.core.output import Alert, Grid
+from gauged.core.output import (
+    Alert,
+    AlignedGrid,
+    Block,
+    Heading,
+    Labelled,
+    Line,
+    Paragraph,
+    Section,
+)
 from gauged.core.text import printable
-from gauged.report import outline
-from gauged.report.model import Report
+
+if TYPE_CHECKING:
+    from gauged.report.model import Report
 
 # Markup, and what GitHub turns into a link, a mention or a formula.
 _ACTIVE = re.compile(r"[\\`*_\[\]<>&|~#$@]|^[-+=]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-def escaped(text: str) -> str:
+def render(report: "Report") -> str:
+    from gauged.report import outline
+
+    title = Heading(f"gauged: {outline.title(report)}")
+    return layout([title, outline.legend(report), *outline.sections(report)])
+
+
+def layout(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(filter(None, map(_markdown, blocks)))
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case Heading():
+            return f"# {_escaped(block)}"
+        case Alert():
+            return f"> {_escaped(block)}"
+        case str(text) | Paragraph(text) | Line(text):
+            return _escaped(text)
+        case Labelled(label, text):
+            return _escaped(f"{label} {text}")
+        case list(rows) | AlignedGrid(rows):
+            titles, *body = ([_escaped(cell) for cell in row] for row in rows)
+            rule = ["---", *["---:"] * (len(titles) - 1)]
+            return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *body))
+        case Section(label, blocks):
+            return f"## {label}\n\n{layout(blocks)}"
+
+
+def _escaped(text: str) -> str:
     return _ACTIVE.sub(r"\\\g<0>", printable(text))
-
-
-def table(grid: Grid) -> Iterator[str]:
-    """The first column is text, and the others are figures."""
-    titles, *rows = ([escaped(cell) for cell in row] for row in grid)
-    for row in (titles, ["---", *["---:"] * (len(titles) - 1)], *rows):
-        yield f"| {' | '.join(row)} |"
-
-
-def render(report: Report) -> str:
-    paragraphs = [f"# gauged: {escaped(outline.title(report))}", escaped(outline.legend(report))]
-    for label, blocks in outline.sections(report):
-        paragraphs.append(f"## {label}")
-        for block in blocks:
-            if isinstance(block, list):
-                paragraphs.append("\n".join(table(block)))
-            else:
-                paragraphs.append("> " * isinstance(block, Alert) + escaped(block))
-    return "\n\n".join(filter(None, paragraphs))

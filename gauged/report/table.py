@@ -1,4 +1,4 @@
-"""A table of rows, and its three formats."""
+"""Output for programs: JSON and CSV."""
 
 import csv
 import io
@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import msgspec
 
 from gauged.core.output import Table
-from gauged.report.terminal import Page
 
 SCHEMA_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -15,17 +14,6 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 def as_json(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
-
-
-def as_text(table: Table, page: Page) -> str:
-    cells = [[column.cell(row) for column in table.columns] for row in table.shown or table.rows]
-    titles = [column.title for column in table.columns]
-    grid = page.grid([titles, *cells], [column.right for column in table.columns])
-    lines = [*page.wrap(table.title or ""), "", *(grid if cells else [table.empty]), ""]
-    for remark in table.remarks:
-        lines += page.wrap(remark, 2) or [""]
-    method = page.wrap(table.method) if cells or table.remarks else []
-    return "\n".join([*lines, *map(page.dim, method)]).rstrip("\n")
 
 
 def as_csv(table: Table, **marks: object) -> str:

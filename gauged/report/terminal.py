@@ -1,18 +1,20 @@
-"""Laying text out for a terminal or a pipe. Whatever passes through here cannot control it."""
+"""Wrapping, aligning and colouring text for a terminal or a pipe, with control codes escaped."""
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Container
 from typing import NamedTuple
 
+from gauged.core.output import Grid, Style
 from gauged.core.text import printable
 
+_CODES = {"bold": "1", "dim": "2", "label": "1;36", "alert": "33", "added": "32"}
 _MIN_COLUMN = 12
 _GAP = "  "
 # No line ends between a count and its noun.
 _AFTER_A_FIGURE = re.compile(r"(?:(?<= \d)|(?<= \d\d)|(?<=[ ,]\d\d\d)) (?=[a-z])")
 # A path, an MCP tool or a plugin's skill shares its start with its neighbours.
-_TOLD_BY_ITS_END = re.compile(r"/|^mcp__|^[\w-]+:\w")
+_SHORTENED_AT_THE_START = re.compile(r"/|^mcp__|^[\w-]+:\w")
 
 
 class Page(NamedTuple):
@@ -25,23 +27,8 @@ class Page(NamedTuple):
     def indented(self, columns: int) -> "Page":
         return self._replace(margin=self.margin + columns)
 
-    def bold(self, text: str) -> str:
-        return self._styled("1", text)
-
-    def dim(self, text: str) -> str:
-        return self._styled("2", text)
-
-    def label(self, text: str) -> str:
-        return self._styled("1;36", text)
-
-    def alert(self, text: str) -> str:
-        return self._styled("33", text)
-
-    def added(self, text: str) -> str:
-        return self._styled("32", text)
-
-    def _styled(self, code: str, text: str) -> str:
-        return f"\x1b[{code}m{text}\x1b[0m" if self.colour else text
+    def styled(self, text: str, style: Style | None) -> str:
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if self.colour and style else text
 
     def wrap(self, text: str, indent: int = 0) -> list[str]:
         """Lines of a paragraph, all but the first indented."""
@@ -51,12 +38,9 @@ class Page(NamedTuple):
         lines = [line.replace("\0", " ") for line in wrapped]
         return [*lines[:1], *(" " * indent + line for line in lines[1:])]
 
-    def figures(self, rows: Sequence[Sequence[str]], names: int = 1) -> list[str]:
-        """A grid of so many columns of text, then figures."""
-        return self.grid(rows, [column >= names for column in range(len(rows[0]))])
-
-    def grid(self, rows: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:
-        """Align rows under the first. Too wide a grid has its widest text columns shortened."""
+    def grid(self, rows: Grid, text_columns: Container[int]) -> list[str]:
+        """Align rows in columns. Too wide a grid has its widest text columns shortened."""
+        right = [column not in text_columns for column in range(len(rows[0]))]
         cells = [[printable(cell) for cell in row] for row in rows]
         widths = [max(map(_cells, column)) for column in zip(*cells, strict=True)]
         needed = self.margin + sum(widths) + len(_GAP) * (len(widths) - 1)
@@ -66,8 +50,7 @@ class Page(NamedTuple):
             if widths[widest] <= _MIN_COLUMN:
                 break
             widths[widest] -= 1
-        lines = [_GAP.join(map(_fit, row, widths, right)).rstrip() for row in cells]
-        return [self.bold(lines[0]), *lines[1:]]
+        return [_GAP.join(map(_fit, row, widths, right)).rstrip() for row in cells]
 
 
 def _cells(text: str) -> int:
@@ -80,7 +63,7 @@ def _cells(text: str) -> int:
 
 def _fit(text: str, width: int, right: bool) -> str:
     if _cells(text) > width:
-        keeps_end = _TOLD_BY_ITS_END.search(text)
+        keeps_end = _SHORTENED_AT_THE_START.search(text)
         text = text[-width:] if keeps_end else text[:width]
         while _cells(text) >= width:
             text = text[1:] if keeps_end else text[:-1]

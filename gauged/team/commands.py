@@ -182,9 +182,8 @@ def withdraw(project: str | None, url: str | None, yes: bool) -> None:
         path = project_of(os.path.realpath(project))
         tiers = [[f for f in folders if f == path], [f for f in folders if project in f]]
         folders = [choose("joined project", project, tiers, "gauged team withdraw")]
-    print(printable(f"To withdraw: {', '.join(map(words.path, folders))}"), flush=True)
-    if not (yes or console.confirm("Delete this machine's counts of it?")):
-        console.tell("Nothing was changed.")
+    print(printable(f"To withdraw: {', '.join(map(words.path, folders))}"))
+    if not console.agreed("Delete this machine's counts of it?", yes=yes):
         return
     # Sharing stops at once, even if the database cannot be reached.
     with membership.editing(home) as member:

@@ -4,15 +4,16 @@ import contextlib
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import to_builtins
 
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
-from gauged.core.output import Table
+from gauged.core.output import Block, Style, Table
 from gauged.core.text import printable
-from gauged.report.table import SCHEMA_VERSION, as_csv, as_json, as_text
+from gauged.report import text
+from gauged.report.table import SCHEMA_VERSION, as_csv, as_json
 from gauged.report.terminal import Page
 
 DEMO = "DEMO, generated data\n\n"
@@ -30,6 +31,10 @@ def print_json(**fields: object) -> None:
     print(as_json({"schema_version": SCHEMA_VERSION, **fields}))
 
 
+def print_blocks(blocks: Iterable[Block], *, demo: bool = False) -> None:
+    print((DEMO if demo else "") + text.layout(blocks, page()))
+
+
 def print_table(table: Table, output: str, *, redacted: bool = False, **fields: object) -> None:
     if output == "json":
         print_json(**fields, method=table.method, rows=table.rows, **to_builtins(table.extra or {}))
@@ -37,13 +42,14 @@ def print_table(table: Table, output: str, *, redacted: bool = False, **fields: 
         rows = (as_csv(table, redacted=True) if redacted else as_csv(table)).split("\r\n")
         sys.stdout.write("\r\n".join(map(printable, rows) if sys.stdout.isatty() else rows))
     else:
-        print(as_text(table, page()))
+        print_blocks(table.blocks())
 
 
 def print_diff(lines: list[str]) -> None:
-    styles = {"+": page().added, "-": page().alert}
+    styles: dict[str, Style] = {"+": "added", "-": "alert"}
     for line in lines:
-        print(styles.get(line[:1], str)("\t".join(map(printable, line.split("\t")))), flush=True)
+        shown = "\t".join(map(printable, line.split("\t")))
+        print(page().styled(shown, styles.get(line[:1])), flush=True)
 
 
 def tell(message: str) -> None:

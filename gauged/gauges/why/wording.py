@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from gauged.advice import numbering, wording
 from gauged.advice.adviser import Adviser, recent_starts
 from gauged.core import words
+from gauged.core.output import Block, Heading, Labelled, Line, Paragraph, spaced
 from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
-from gauged.core.text import printable
 from gauged.gauges.why.inquiry import Figure, Inquiry, Why
+from gauged.index.queries import trail
 from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
-from gauged.index.queries.trail import Line
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
-from gauged.report.terminal import Page
 
 REUSE_METHOD = (
     "Eight words or more that stand in this item and no other, in what a later session wrote. "
@@ -75,52 +74,51 @@ def value(figure: Figure) -> str:
     return words.number(figure.value) + f" of {words.number(figure.out_of)}" * bool(figure.out_of)
 
 
-def where(line: Line) -> str:
+def where(line: trail.Line) -> str:
     at = f"{words.minute(line.at)}, " if line.at else ""
     return f"{at}session {line.session[:8]}{_WHERE.get(line.evidence, '')}"
 
 
-def source(line: Line) -> str:
+def source(line: trail.Line) -> str:
     return f"{words.path(line.file)}:{line.line}" if line.file else ""
 
 
-def as_text(why: Why, page: Page) -> str:
-    lines: list[str] = []
-    if why.advice:
-        lines += [*wording.entry(why.advice, page), ""]
-    lines += map(page.bold, page.wrap(title(why)))
-    lines += [line for said in summary(why) for line in page.wrap(said)]
+def blocks(why: Why) -> list[Block]:
+    return spaced(
+        wording.entry(why.advice) if why.advice else [],
+        [Heading(title(why)), *summary(why)],
+        _history(why),
+        *map(_figure, why.figures),
+        _reuse(why),
+    )
+
+
+def _history(why: Why) -> Iterator[Block]:
     if why.history:
-        lines += ["", page.label("History")]
-        if earlier := why.history[:-_EVENTS]:
-            lines.append(f"  ({len(earlier):,} earlier, in --format json)")
-        for event in why.history[-_EVENTS:]:
-            session = f", session {event.session[:8]}" if event.session else ""
-            lines += _block(page, f"{words.minute(event.at)}  {event.what}{session}", 2)
-    for figure in why.figures:
-        lines += ["", page.label(f"{figure.name}: {value(figure)}")]
-        lines += map(page.dim, _block(page, figure.method, 2))
-        lines += [text for line in figure.lines for text in _line(page, line)]
-        if figure.lines and (more := (figure.value or 0) - len(figure.lines)) > 0:
-            lines.append(page.dim(f"  And {more:,} earlier. For more, add --lines N."))
+        yield Line("History", "label")
+    if earlier := why.history[:-_EVENTS]:
+        yield Line(f"  ({len(earlier):,} earlier, in --format json)")
+    for event in why.history[-_EVENTS:]:
+        session = f", session {event.session[:8]}" if event.session else ""
+        yield Paragraph(f"{words.minute(event.at)}  {event.what}{session}", indent=2)
+
+
+def _figure(figure: Figure) -> Iterator[Block]:
+    yield Line(f"{figure.name}: {value(figure)}", "label")
+    yield Paragraph(figure.method, "dim", indent=2)
+    for line in figure.lines:
+        yield from (Paragraph(where(line), indent=2), Paragraph(line.says or "", indent=4))
+        if line.file:
+            yield Line(f"    {source(line)}", "dim")
+    if figure.lines and (more := (figure.value or 0) - len(figure.lines)) > 0:
+        yield Line(f"  And {more:,} earlier. For more, add --lines N.", "dim")
+
+
+def _reuse(why: Why) -> Iterator[Block]:
     if why.reuse:
-        lines += ["", page.label("Reuse"), *map(page.dim, _block(page, REUSE_METHOD, 2))]
+        yield from (Line("Reuse", "label"), Paragraph(REUSE_METHOD, "dim", indent=2))
     for echo in why.reuse:
-        lines += _block(page, f"{where(echo.echo)}: in a {echo.where}, by {echo.channel}", 2)
-        for label, said in (("passage", echo.passage), ("echo", echo.echo.says or "?")):
-            lines.append(f"    {label:<9}" + "\n".join(page.wrap(said, 13)))
-        lines.append(page.dim(f"    {printable(source(echo.echo))}"))
-    return "\n".join(lines)
-
-
-def _line(page: Page, line: Line) -> list[str]:
-    said = _block(page, line.says or "", 4)
-    return [
-        *_block(page, where(line), 2),
-        *said,
-        *[page.dim(f"    {printable(source(line))}")] * bool(line.file),
-    ]
-
-
-def _block(page: Page, text: str, indent: int) -> list[str]:
-    return [" " * indent + line for line in page.indented(indent).wrap(text)]
+        yield Paragraph(f"{where(echo.echo)}: in a {echo.where}, by {echo.channel}", indent=2)
+        yield Labelled("passage", echo.passage, 9, indent=4)
+        yield Labelled("echo", echo.echo.says or "?", 9, indent=4)
+        yield Line(f"    {source(echo.echo)}", "dim")

@@ -14,6 +14,7 @@ from gauged.core import clock, config_file, words
 from gauged.core.errors import GaugedError
 from gauged.evidence.stores import open_stores
 from gauged.harnesses.claude_code import headless
+from gauged.report import text
 from gauged.report.table import SCHEMA_VERSION
 from gauged.research.c34 import records as c34_records
 from gauged.research.c34 import share as c34_share
@@ -147,7 +148,7 @@ def _run(trial: Trial, terms: _Terms, yes: bool, output: str) -> bool:
     """Whether there is now a result to give."""
     ahead = outlook(trial, config_file.load(Home.locate().config).settings)
     budget = terms.budget or trial.plan.budget_usd or ahead.default_budget
-    plan = wording.as_text(trial, ahead, budget, console.page()._replace(colour=False))
+    plan = text.layout(wording.blocks(trial, ahead, budget), console.page()._replace(colour=False))
     if terms.dry_run:
         if output == "json":
             figures = {"steps": [step._asdict() for step in ahead.steps], "dollars": ahead.dollars}
@@ -186,6 +187,6 @@ def _judge(folder: Path, exploratory: bool, saved: Path | None, output: str) -> 
     if output == "json":
         console.print_json(**fields)
     else:
-        print(result_page.as_text(result, console.page()))
+        console.print_blocks(result_page.blocks(result))
     if saved:
         drift.assert_same({"schema_version": SCHEMA_VERSION, **fields}, saved)

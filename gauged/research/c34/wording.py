@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from gauged.core import words
+from gauged.core.output import AlignedGrid, Block, Grid, Labelled, Line, Paragraph, spaced
 from gauged.core.rates import Rate
-from gauged.report.terminal import Page
 from gauged.research.c34 import rules
 from gauged.research.c34.records import FREEZE, JUDGED_ARMS, Arm
 from gauged.research.c34.result import (
@@ -14,7 +14,7 @@ from gauged.research.c34.result import (
     ArmResult,
     Result,
 )
-from gauged.research.studies.wording.figures import OUTCOMES
+from gauged.research.studies.wording.figures import OUTCOMES, verdict
 
 _AUTHORS = {"model": "model-written", "user": "your own"}
 _MEANINGS = {
@@ -32,21 +32,20 @@ _METHOD = (
 )
 
 
-def as_text(result: Result, page: Page) -> str:
-    sections = (
-        _heading(result, page),
-        _answers(result, page),
-        _costs(result, page),
-        _comparisons(result, page),
-        _predictions(result, page),
-        [line for remark in _remarks(result) for line in page.wrap(remark, 2)],
-        _verdict(result, page),
-        [page.dim(line) for line in page.wrap(f"{_METHOD} After {result.citation}.")],
+def blocks(result: Result) -> list[Block]:
+    return spaced(
+        _heading(result),
+        [_answers(result)],
+        [_costs(result)],
+        _comparisons(result),
+        _predictions(result),
+        [Paragraph(remark, hanging=2) for remark in _remarks(result)],
+        _verdict(result),
+        [Paragraph(f"{_METHOD} After {result.citation}.", "dim")],
     )
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _heading(result: Result, page: Page) -> list[str]:
+def _heading(result: Result) -> list[Block]:
     about = (
         f"{words.count(result.questions, 'question')} on "
         f"{words.count(result.documents, 'document')}, answered by "
@@ -56,7 +55,7 @@ def _heading(result: Result, page: Page) -> list[str]:
         about += f" The questions are {_AUTHORS[result.questions_by]}."
     if result.digests_by:
         about += f" The index is {_AUTHORS[result.digests_by]}."
-    return [page.bold("C34: search against an authored index"), *page.wrap(about)]
+    return [Line("C34: search against an authored index", "bold"), about]
 
 
 def _share(rate: Rate) -> str:
@@ -67,7 +66,7 @@ def _times(value: float | None) -> str:
     return words.UNKNOWN if value is None else f"{value:.2f}x"
 
 
-def _answers(result: Result, page: Page) -> list[str]:
+def _answers(result: Result) -> Grid:
     rows = [["Arm", "Correct", "Interval", "Published", "Located", "Wrong stop"]]
     for arm, own in result.arms.items():
         published = PUBLISHED_CORRECT.get(arm)
@@ -82,10 +81,10 @@ def _answers(result: Result, page: Page) -> list[str]:
                 _share(own.finding.wrong_stop) if own.finding else "",
             ]
         )
-    return page.figures(rows)
+    return rows
 
 
-def _costs(result: Result, page: Page) -> list[str]:
+def _costs(result: Result) -> Grid:
     rows = [["Arm", "Tokens", "Marginal", "Headroom", "Overspend", "Regret"]]
     for arm, own in result.arms.items():
         against_oracle = [
@@ -101,10 +100,10 @@ def _costs(result: Result, page: Page) -> list[str]:
                 *([""] * 3 if arm is Arm.ORACLE else against_oracle),
             ]
         )
-    return page.figures(rows)
+    return rows
 
 
-def _comparisons(result: Result, page: Page) -> list[str]:
+def _comparisons(result: Result) -> list[Block]:
     names = {"accuracy": "correct", "localization": "located", "wrong_stop": "wrong stop"}
     rows = [["Arms", "Measure", "Points", "Interval", "Differ", "p", "10-point margin"]]
     rows += [
@@ -119,14 +118,14 @@ def _comparisons(result: Result, page: Page) -> list[str]:
         ]
         for each in result.comparisons
     ]
-    return page.figures(rows, names=2) if result.comparisons else []
+    return [AlignedGrid(rows, text_columns=[0, 1])] if result.comparisons else []
 
 
 def _name(prediction: str) -> str:
     return prediction.replace("prime", "'")
 
 
-def _predictions(result: Result, page: Page) -> list[str]:
+def _predictions(result: Result) -> list[Block]:
     search, index, _ = (result.arms[arm] for arm in JUDGED_ARMS)
     unlocated = result.pooled_non_hydrated_wrong
     too_few = unlocated.out_of < rules.UNLOCATED_FLOOR
@@ -141,12 +140,10 @@ def _predictions(result: Result, page: Page) -> list[str]:
         f"answers given without locating are wrong: {words.share(unlocated)}"
         + (", too few to count" if too_few else ""),
     }
-    lines = []
-    for name, passed in result.predictions.items():
-        lead = f"{_name(name):<4}{OUTCOMES[passed]:<6}"
-        first, *rest = page.wrap(f"{claims[name]}.", len(lead))
-        lines += [lead + first, *rest]
-    return lines
+    return [
+        Labelled(f"{_name(name):<4}{OUTCOMES[passed]}", f"{claims[name]}.", 10)
+        for name, passed in result.predictions.items()
+    ]
 
 
 def _remarks(result: Result) -> Iterator[str]:
@@ -189,12 +186,11 @@ def _arm_remarks(arm: ArmResult) -> Iterator[str]:
         yield f"Left out of {arm.label}: {words.count(arm.errors, 'run')} that ended in an error."
 
 
-def _verdict(result: Result, page: Page) -> list[str]:
-    faults = [line for c in result.checks if c.passed is False for line in page.wrap(c.finding, 4)]
-    indented = [line if line.startswith(" ") else f"  {line}" for line in faults]
+def _verdict(result: Result) -> list[Block]:
+    faults = [Paragraph(c.finding, indent=2, hanging=2) for c in result.checks if c.passed is False]
     if result.verdict is None:
-        return [page.bold("Exploratory: no verdict."), *indented]
+        return [verdict(None), *faults]
     meaning = _MEANINGS.get(result.verdict) or f"Failed: {', '.join(map(_name, result.failed))}."
     if result.c29_verdict != result.verdict:
         meaning += f" By the earlier rules of C29 it would be {result.c29_verdict}."
-    return [page.bold(f"Verdict: {result.verdict}"), *page.wrap(meaning), *indented]
+    return [verdict(result.verdict), meaning, *faults]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gauged.core import words
-from gauged.report.terminal import Page
+from gauged.core.output import AlignedGrid, Block, spaced
 from gauged.research.c34.checks import VALID_FLOOR
 from gauged.research.c34.records import JUDGED_ARMS, Arm
 from gauged.research.c34.rules import SCORED_FLOOR
@@ -19,7 +19,7 @@ _SURE_QUESTIONS = 400
 _LONG_INDEX_TOKENS = 150_000
 
 
-def as_text(trial: Trial, outlook: Outlook, budget: float | None, page: Page) -> str:
+def blocks(trial: Trial, outlook: Outlook, budget: float | None) -> list[Block]:
     rows = [["Step", "Model", "Sessions", "Tokens", "Cost"]]
     for step in outlook.steps:
         figures = [f"{step.sessions:,}", words.short(step.tokens), words.dollars(step.dollars)]
@@ -29,9 +29,7 @@ def as_text(trial: Trial, outlook: Outlook, budget: float | None, page: Page) ->
     rows.append(
         ["in all", "", f"{sessions:,}", words.short(tokens), words.dollars(outlook.dollars)]
     )
-    before = [line for remark in _design(trial, outlook) for line in page.wrap(remark)]
-    after = [line for remark in _terms(outlook, budget) for line in page.wrap(remark)]
-    return "\n".join([*before, "", *page.figures(rows, names=2), "", *after])
+    return spaced(_design(trial, outlook), [AlignedGrid(rows, [0, 1])], _terms(outlook, budget))
 
 
 def _design(trial: Trial, outlook: Outlook) -> Iterator[str]:

@@ -93,9 +93,9 @@ def plan(
 
     found = ask(question)
     if output == "json":
-        console.print_json(**asdict(found), method=plan_wording.METHOD)
+        console.print_json(**asdict(found), method=plan_wording.PLAN_METHOD)
     else:
-        print(plan_wording.as_text(found, console.page()))
+        console.print_blocks(plan_wording.plan_blocks(found))
 
 
 @click.command()
@@ -141,7 +141,7 @@ def start(
     """
     value = None if drand_value is None else drand.value_of(drand_value)
     if value and not (treatment or control or shadow):
-        _announce(_seed(value, drand_round))
+        console.print_blocks(status_wording.announcement(_seed(value, drand_round)))
         return
     if not (treatment or control or shadow):
         raise GaugedError("Say what to test, such as --treatment memory-off. See --help for more.")
@@ -160,10 +160,8 @@ def start(
 
     setup, planned = ask(question)
     epochs = days or (SHORTEST_DAYS if shadow else _days_needed(planned))
-    preview = plan_wording.preview(setup, planned, epochs, console.page(), shadow=shadow)
-    print(preview, flush=True)
-    if not (yes or console.confirm("Freeze this design and start?")):
-        console.tell("Nothing was changed.")
+    console.print_blocks(plan_wording.preview(setup, planned, epochs, shadow=shadow))
+    if not console.agreed("Freeze this design and start?", yes=yes):
         return
     now_ms = clock.now_ms()
     if by_drand and not drand_round:
@@ -173,7 +171,9 @@ def start(
     with open_stores(Home.locate()) as stores:
         started = lifecycle.start(stores, design, setup, now_ms)
     print()
-    _announce(_seed(value, drand_round) if value else started)
+    console.print_blocks(
+        status_wording.announcement(_seed(value, drand_round) if value else started)
+    )
 
 
 def _project(synced: Synced, typed: str | None) -> str | None:
@@ -208,7 +208,3 @@ def _days_needed(planned: Plan) -> int:
 def _seed(value: str, drand_round: int | None) -> Experiment:
     with open_stores(Home.locate()) as stores:
         return lifecycle.seed(stores, value, drand_round, clock.now_ms())
-
-
-def _announce(experiment: Experiment) -> None:
-    print(status_wording.announcement(experiment, console.page()))

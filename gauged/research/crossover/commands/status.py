@@ -10,6 +10,7 @@ from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock
 from gauged.core.errors import GaugedError
+from gauged.core.output import Line
 from gauged.evidence.stores import open_stores
 from gauged.index.store import Synced
 from gauged.research.crossover import lifecycle, proof
@@ -41,9 +42,9 @@ def status(number: int | None, output: str) -> None:
     found = ask(question)
     if output == "json":
         fields = asdict(found) if found else dict.fromkeys(Status.__struct_fields__)
-        console.print_json(**fields, method=status_wording.METHOD)
+        console.print_json(**fields, method=status_wording.STATUS_METHOD)
     else:
-        print(status_wording.as_text(found, console.page()) if found else _NONE_YET)
+        console.print_blocks(status_wording.status_blocks(found) if found else [Line(_NONE_YET)])
 
 
 @click.command()
@@ -59,11 +60,10 @@ def stop(yes: bool) -> None:
             f"Stop experiment {progress.number} on day {progress.day} of {progress.days}? It "
             "cannot be resumed, and its result will be labelled as stopped early."
         )
-        if not (yes or console.confirm(question)):
-            console.tell("Nothing was changed.")
+        if not console.agreed(question, yes=yes):
             return
         stopped = lifecycle.stop(stores, clock.now_ms())
-    print("\n".join(console.page().wrap(headline(summary_of(stopped, clock.now_ms())))))
+    console.print_blocks([headline(summary_of(stopped, clock.now_ms()))])
 
 
 @click.command()
@@ -87,7 +87,7 @@ def verify(file: Path | None, number: int | None, announced: str | None, output:
     if output == "json":
         console.print_json(verified=is_verified, checks=checks, **asdict(shown))
     else:
-        print(status_wording.verification(shown, checks, console.page()))
+        console.print_blocks(status_wording.verification(shown, checks))
     if not is_verified:
         sys.exit(1)
 

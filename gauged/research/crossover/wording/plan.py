@@ -1,9 +1,10 @@
 """A crossover's plan in words, the answer first."""
 
+from collections.abc import Iterator
+
 from gauged.core import words
-from gauged.core.text import printable
+from gauged.core.output import BLANK, AlignedGrid, Block, Line, Paragraph
 from gauged.core.words import count
-from gauged.report.terminal import Page
 from gauged.research.crossover.plan import (
     HISTORY_DAYS,
     MIN_BUSY_DAYS,
@@ -18,7 +19,7 @@ PROXY = (
     "Repeated failures are a proxy from tool errors: failed calls whose tool and class of target "
     "had failed in the same project at least 24 hours before the day began."
 )
-METHOD = (
+PLAN_METHOD = (
     f"{PROXY} Lengths are for 80% power in a two-sided 5% test, with the ICC at its upper 95% "
     "limit and the design effect multiplied by the dispersion. They assume that you go on working "
     "as you have, and that every session gets its arm."
@@ -49,30 +50,29 @@ def answer(plan: Plan) -> str:
     return f"{plan.days:,} days can detect {detects}. {needed}"
 
 
-def as_text(plan: Plan, page: Page) -> str:
-    lines = [*map(page.bold, page.wrap(answer(plan)))]
+def plan_blocks(plan: Plan) -> Iterator[Block]:
+    yield Paragraph(answer(plan), "bold")
     if plan.baseline:
-        lines += page.wrap(
+        yield (
             "For one person this is often months. A shorter run that finds nothing does not show "
             "that there is nothing to find."
         )
         rows = [[words.percent(one.effect), _length(one.days)] for one in plan.lengths]
-        lines += ["", *page.grid([["drop", "needs"], *rows], [True, False])]
-        lines += ["", *page.wrap(_history(plan, plan.baseline))]
-    lines += ["", "Next: gauged experiment start --help", ""]
-    return "\n".join([*lines, *map(page.dim, page.wrap(METHOD))])
+        yield from (BLANK, AlignedGrid([["drop", "needs"], *rows], text_columns=[1]))
+        yield from (BLANK, _history(plan, plan.baseline))
+    yield from (BLANK, Line("Next: gauged experiment start --help"), BLANK)
+    yield Paragraph(PLAN_METHOD, "dim")
 
 
-def preview(setup: Setup, plan: Plan, days: int, page: Page, *, shadow: bool) -> str:
-    lines = arm_lines(setup.control.label, setup.treatment.label, plan.mode, setup.project)
-    note = "In shadow mode both arms get the control." if shadow else answer(plan)
-    return "\n".join([*page.wrap(note), "", *lines, f"Length     {_length(days)}"])
+def preview(setup: Setup, plan: Plan, days: int, *, shadow: bool) -> Iterator[Block]:
+    yield "In shadow mode both arms get the control." if shadow else answer(plan)
+    yield from arm_lines(setup.control.label, setup.treatment.label, plan.mode, setup.project)
+    yield Line(f"Length     {_length(days)}")
 
 
-def arm_lines(control: str, treatment: str, mode: str, project: str | None) -> list[str]:
-    where = words.path(project) if project else "every project"
-    lines = [f"Control    {control}", f"Treatment  {treatment}", f"Sessions   {mode}, in {where}"]
-    return list(map(printable, lines))
+def arm_lines(control: str, treatment: str, mode: str, project: str | None) -> Iterator[Line]:
+    yield from (BLANK, Line(f"Control    {control}"), Line(f"Treatment  {treatment}"))
+    yield Line(f"Sessions   {mode}, in {words.path(project) if project else 'every project'}")
 
 
 def _length(days: int) -> str:

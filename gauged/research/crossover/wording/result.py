@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gauged.core import words
-from gauged.report.terminal import Page
+from gauged.core.output import BLANK, Block, Paragraph
 from gauged.research.crossover.analysis import Effect, Result
 from gauged.research.crossover.outcomes import MEMORY_READS, REPEATED_FAILURES, REREADS, TOKENS
 from gauged.research.stats.crossover import ALPHA
@@ -17,10 +17,10 @@ _NAMES = {
 _SMALLEST_P = 0.001
 
 
-def result_lines(result: Result, page: Page, *, shadow: bool) -> Iterator[str]:
+def result_blocks(result: Result, *, shadow: bool) -> Iterator[Block]:
     primary = result.primary
-    label = "Stopped early. " * result.stopped_early
-    yield from map(page.bold, page.wrap(label + _verdict(primary, shadow=shadow)))
+    label = "Stopped early. " if result.stopped_early else ""
+    yield Paragraph(label + _verdict(primary, shadow=shadow), "bold")
     rows = [
         ["per session-hour", "control", "treatment", "change", "95% interval", "p"],
         _row(_NAMES[primary.outcome], primary),
@@ -28,13 +28,13 @@ def result_lines(result: Result, page: Page, *, shadow: bool) -> Iterator[str]:
         _row("  after control", result.after_control),
         *(_row(_NAMES[effect.outcome], effect) for effect in result.secondary),
     ]
-    yield from ["", *page.figures(rows), ""]
+    yield from (BLANK, rows, BLANK)
     totals = [
         f"{name} had {words.count(arm.events, 'repeated failure')} in {arm.hours:,.1f} hours on "
         f"{words.count(arm.epochs, 'day')}"
         for name, arm in (("Control", primary.control), ("treatment", primary.treatment))
     ]
-    yield from page.wrap(
+    yield (
         f"{'; '.join(totals)}. Within one day leaves out sessions that went on into the next. "
         f"{_carry_over(primary, result.after_control)} The p of a secondary outcome is adjusted by "
         "Holm's method."
@@ -44,7 +44,7 @@ def result_lines(result: Result, page: Page, *, shadow: bool) -> Iterator[str]:
 def _verdict(effect: Effect, *, shadow: bool) -> str:
     if effect.p is None or effect.difference is None:
         return "No test is possible: there were no repeated failures, or an arm had no sessions."
-    same = " Both arms were the same, so any difference is chance." * shadow
+    same = " Both arms were the same, so any difference is chance." if shadow else ""
     if effect.p > ALPHA:
         return (
             "No difference in repeated failures (a proxy from tool errors) was detected. That does "

@@ -20,6 +20,7 @@ from gauged.research.studies.commands import run, share
 from gauged.research.studies.measures import FAMILIES, FLOORS
 from gauged.research.studies.status import Status, statuses
 from gauged.research.studies.wording import status as status_wording
+from gauged.research.studies.wording.figures import numbered
 from gauged.system import locks
 from gauged.system.home import Home
 
@@ -102,7 +103,7 @@ def register(typed: Sequence[str], anew: bool) -> None:
             print(f"Registered {', '.join(added)}." if added else "Every study is registered.")
         for written in [lookup.to_register(stores.ledger, one) for one in typed]:
             registration, is_new = registry.register(stores.ledger, written, now_ms, anew=anew)
-            name = written.spec.name + f"@{registration.number}" * (registration.number > 1)
+            name = numbered(written.spec.name, registration.number)
             done = f"Registered {name}" if is_new else f"{name} was already registered"
             print(f"{done} at {words.minute(moment_of(registration.at_ms))}.")
 
@@ -126,7 +127,7 @@ def status(typed: Sequence[str], output: str) -> None:
     if output == "json":
         console.print_json(method=status_wording.METHOD, rows=found)
     else:
-        print(status_wording.as_text(found, console.page()))
+        console.print_blocks(status_wording.blocks(found))
 
 
 @study.command()

@@ -120,7 +120,7 @@ def run(
     if output == "json":
         console.print_json(**fields)
     else:
-        print(console.DEMO * demo + run_wording.as_text(result, console.page()))
+        console.print_blocks(run_wording.blocks(result), demo=demo)
     if saved:
         if expected.get("run", result.run) != result.run:
             console.tell("The saved run had other evidence. To check that run itself, add --again.")

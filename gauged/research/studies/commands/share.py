@@ -11,10 +11,12 @@ from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
+from gauged.core.output import spaced
 from gauged.core.text import clean
 from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
 from gauged.index.store import Synced
+from gauged.report import markdown
 from gauged.report.table import SCHEMA_VERSION, as_json
 from gauged.research.c34 import share as c34_share
 from gauged.research.studies import lookup, runs, share, spec_file
@@ -55,7 +57,7 @@ def export(
         raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
     shared = _c34() if is_recorded else _kept(typed, chosen, exploratory)
     texts = {
-        "markdown": share_wording.as_markdown({"Result": shared}),
+        "markdown": markdown.layout(share_wording.in_full({"Result": shared})),
         "json": as_json({"schema_version": SCHEMA_VERSION, **msgspec.structs.asdict(shared)}),
     }
     if folder is None:
@@ -121,6 +123,6 @@ def compare(paths: Sequence[Path], output: str) -> None:
         named = [(name, one) for some in studies.values() for name, one in some.items()]
         console.print_json(rows=[{"file": n, **msgspec.structs.asdict(one)} for n, one in named])
     elif output == "markdown":
-        print("\n\n".join(map(share_wording.as_markdown, studies.values())))
+        print(markdown.layout(spaced(*map(share_wording.in_full, studies.values()))))
     else:
-        print("\n\n".join(share_wording.as_text(some, console.page()) for some in studies.values()))
+        console.print_blocks(spaced(*map(share_wording.in_brief, studies.values())))

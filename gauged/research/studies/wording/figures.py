@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from gauged.core import words
+from gauged.core.output import Line
 from gauged.core.words import count
 from gauged.research.studies.measures import MEASURES
 from gauged.research.studies.population import EXCLUSIONS
@@ -10,6 +11,14 @@ from gauged.research.studies.registry import Looks
 from gauged.research.studies.result import Figure
 
 OUTCOMES = {True: "pass", False: "FAIL", None: "n/a"}
+
+
+def verdict(name: str | None) -> Line:
+    return Line(f"Verdict: {name}" if name else "Exploratory: no verdict.", "bold")
+
+
+def numbered(study: str, registration: int) -> str:
+    return f"{study}@{registration}" if registration > 1 else study
 
 
 def label(name: str) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from gauged.core import words
+from gauged.core.output import AlignedGrid, Block, Heading, Labelled, Line, Paragraph, spaced
 from gauged.core.words import count
-from gauged.report.terminal import Page
 from gauged.research.studies.measures import MEASURES
 from gauged.research.studies.result import Figure, Outcome, Result
 from gauged.research.studies.wording import figures as say
@@ -15,21 +15,20 @@ _SHOWN_CHANGES = 5
 _LEAD = 10
 
 
-def as_text(result: Result, page: Page) -> str:
-    sections = (
-        _heading(result, page),
-        _measures(result, page),
-        _strata(result, page),
-        *(_detail(heading, rows, page) for heading, rows in result.details.items()),
-        [line for outcome in result.predictions for line in _prediction(outcome, page)],
-        [line for remark in _remarks(result) for line in page.wrap(remark, 2)],
-        _verdict(result, page),
-        [page.dim(line) for line in page.wrap(_method(result))],
+def blocks(result: Result) -> list[Block]:
+    return spaced(
+        _heading(result),
+        _measures(result),
+        _strata(result),
+        *(_detail(heading, rows) for heading, rows in result.details.items()),
+        [block for outcome in result.predictions for block in _prediction(outcome)],
+        [Paragraph(remark, hanging=2) for remark in _remarks(result)],
+        _verdict(result),
+        [Paragraph(_method(result), "dim")],
     )
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _heading(result: Result, page: Page) -> list[str]:
+def _heading(result: Result) -> list[Block]:
     sessions = count(
         int(result.measures["sessions"].value or 0), f"{say.modes(result.modes)}session"
     )
@@ -41,13 +40,14 @@ def _heading(result: Result, page: Page) -> list[str]:
         about = f"{sessions}, {words.day(result.since)} to {last_day}."
     else:
         about = f"{sessions}."
-    about += f" Left out: {say.excluded(result.excluded)}." * bool(result.excluded)
-    return [*map(page.bold, page.wrap(f"{result.study}: {result.title}")), *page.wrap(about)]
+    if result.excluded:
+        about += f" Left out: {say.excluded(result.excluded)}."
+    return [Heading(f"{result.study}: {result.title}"), about]
 
 
-def _measures(result: Result, page: Page) -> list[str]:
+def _measures(result: Result) -> list[Block]:
     published = result.published.figures if result.published else {}
-    rows = [["Measure", "Count", "Yours", "95% interval", "Published" * bool(published)]]
+    rows = [["Measure", "Count", "Yours", "95% interval", "Published" if published else ""]]
     for name, figure in result.measures.items():
         if figure.value is not None or not MEASURES[name].deconfounds:
             cells = [say.counts(figure), say.value(name, figure), say.interval(name, figure)]
@@ -57,10 +57,12 @@ def _measures(result: Result, page: Page) -> list[str]:
         for floor in result.floors
         if not floor.met
     ]
-    return page.figures(rows) + page.wrap(f"Below the floor: {'; '.join(short)}." * bool(short), 2)
+    return (
+        [rows, Paragraph(f"Below the floor: {'; '.join(short)}.", hanging=2)] if short else [rows]
+    )
 
 
-def _strata(result: Result, page: Page) -> list[str]:
+def _strata(result: Result) -> list[Block]:
     """Left out where it would only repeat the measures."""
     if list(result.strata.values()) in ([], [result.measures]):
         return []
@@ -69,30 +71,27 @@ def _strata(result: Result, page: Page) -> list[str]:
         figures = [stratum[name] for stratum in result.strata.values()]
         if any(figure.value or figure.out_of for figure in figures):
             rows.append([say.label(name), *(say.brief(name, figure) for figure in figures)])
-    return page.figures(rows)
+    return [rows]
 
 
-def _detail(heading: str, rows: dict[str, Figure], page: Page) -> list[str]:
+def _detail(heading: str, rows: dict[str, Figure]) -> list[Block]:
     named = [
         [f"  {words.memory_name(name)}", say.brief("", figure)]
         for name, figure in list(rows.items())[:_SHOWN_NAMES]
     ]
-    return [*map(page.bold, page.wrap(heading)), *page.figures([["", ""], *named])[1:]]
+    return [Heading(heading), AlignedGrid(named, has_titles=False)]
 
 
-def _prediction(outcome: Outcome, page: Page) -> Iterator[str]:
-    lines = [outcome.test + f", given {outcome.given}" * bool(outcome.given)]
+def _prediction(outcome: Outcome) -> Iterator[Block]:
+    yield Labelled(f"{outcome.id:<3} {say.OUTCOMES[outcome.passed]:<5} ", outcome.claim, _LEAD)
+    test = f"{outcome.test}, given {outcome.given}" if outcome.given else outcome.test
     months = [
         f"{month.month} {say.OUTCOMES[month.passed]}: {_terms(month.figures)}"
         for month in outcome.months
         if month.passed is not None
     ]
-    lines += months or [_terms(outcome.figures)]
-    claim, *rest = page.wrap(outcome.claim, _LEAD) or [""]
-    yield f"{outcome.id:<3} {say.OUTCOMES[outcome.passed]:<5} {claim}"
-    yield from rest
-    for first, *rest in filter(None, (page.wrap(line, _LEAD) for line in lines)):
-        yield from map(page.dim, (" " * _LEAD + first, *rest))
+    for line in (test, *(months or [_terms(outcome.figures)])):
+        yield Paragraph(line, "dim", indent=_LEAD)
 
 
 def _terms(figures: dict[str, Figure]) -> str:
@@ -119,7 +118,7 @@ def _remarks(result: Result) -> Iterator[str]:
             f"{words.day(change.at)}, {change.source}: {change.what}"
             for change in result.changes[-_SHOWN_CHANGES:]
         )
-        which = f"The last {_SHOWN_CHANGES}: " * (len(result.changes) > _SHOWN_CHANGES)
+        which = f"The last {_SHOWN_CHANGES}: " if len(result.changes) > _SHOWN_CHANGES else ""
         times = count(len(result.changes), "time")
         yield f"Your set-up changed {times} in this window. {which}{latest}."
     if earlier := say.looks(result.looks):
@@ -130,13 +129,13 @@ def _remarks(result: Result) -> Iterator[str]:
         yield f"The published study ended as {result.published.verdict}."
 
 
-def _verdict(result: Result, page: Page) -> list[str]:
+def _verdict(result: Result) -> list[Block]:
     if not result.predictions:
-        return [page.bold("Descriptive: no verdict.")]
+        return [Line("Descriptive: no verdict.", "bold")]
     if result.verdict is None:
         why = "For progress toward one, run: gauged study status"
-        return [page.bold("Exploratory: no verdict."), *page.wrap(why)]
-    return [page.bold(f"Verdict: {result.verdict}"), *page.wrap(_meaning(result))]
+        return [say.verdict(None), why]
+    return [say.verdict(result.verdict), _meaning(result)]
 
 
 def _meaning(result: Result) -> str:
@@ -161,8 +160,8 @@ def _meaning(result: Result) -> str:
 def _method(result: Result) -> str:
     evidence = result.evidence
     files = f"{count(evidence.files, 'archived file')} ({words.size(evidence.bytes)})"
-    notes = f" and {count(evidence.notes, 'note')}" * bool(evidence.notes)
+    notes = f" and {count(evidence.notes, 'note')}" if evidence.notes else ""
     return (
         f"Run {result.run}, from {files}{notes}. Verdicts compare exact fractions; intervals are "
         "for display. ? is unknown, and n/a not evaluable."
-    ) + f" After {result.citation}." * bool(result.citation)
+    ) + (f" After {result.citation}." if result.citation else "")

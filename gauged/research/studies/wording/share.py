@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from gauged.report import markdown
-from gauged.report.terminal import Page
+from gauged.core.output import Block, Heading, Paragraph, spaced
 from gauged.research.c34 import share as c34_share
 from gauged.research.studies import spec_file
 from gauged.research.studies.result import Figure
@@ -22,21 +21,17 @@ Cells = dict[tuple[str, ...], str]
 """By row. The last part of a row's key is its label."""
 
 
-def as_markdown(exports: Mapping[str, Export]) -> str:
-    title, *paragraphs = map(markdown.escaped, _paragraphs(exports))
-    table = "\n".join(markdown.table(_grid(exports, intervals=True)))
-    return "\n\n".join([f"# {title}", table, *paragraphs, markdown.escaped(_LEGEND)])
-
-
-def as_text(exports: Mapping[str, Export], page: Page) -> str:
+def in_full(exports: Mapping[str, Export]) -> list[Block]:
+    """With intervals and each mode's own figures, which a terminal has no room for."""
     title, *paragraphs = _paragraphs(exports)
-    rows = [
-        [cell.removeprefix("instrument-") for cell in row]
-        for row in _grid(exports, intervals=False)
-    ]
-    grid = page.figures(rows)
-    remarks = [line for paragraph in paragraphs for line in page.wrap(paragraph, 2)]
-    return "\n".join([*map(page.bold, page.wrap(title)), "", *grid, "", *remarks]).rstrip()
+    return [Heading(title), _grid(exports, intervals=True), *paragraphs, _LEGEND]
+
+
+def in_brief(exports: Mapping[str, Export]) -> list[Block]:
+    title, *paragraphs = _paragraphs(exports)
+    grid = _grid(exports, intervals=False)
+    rows = [[cell.removeprefix("instrument-") for cell in row] for row in grid]
+    return spaced([Heading(title)], [rows], [Paragraph(one, hanging=2) for one in paragraphs])
 
 
 def _shipped(export: Export) -> Spec | None:

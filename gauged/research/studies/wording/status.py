@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gauged.core import words
-from gauged.report.terminal import Page
+from gauged.core.output import AlignedGrid, Block, Heading, Line, Paragraph, spaced
 from gauged.research.studies.floors import PACE_DAYS, Progress
 from gauged.research.studies.status import Status
 from gauged.research.studies.wording import figures as say
@@ -16,31 +16,27 @@ METHOD = (
 )
 
 
-def as_text(statuses: list[Status], page: Page) -> str:
+def blocks(statuses: list[Status]) -> list[Block]:
     if not statuses:
-        return "No study is registered. To start them all, run: gauged study register"
-    blocks = ["\n".join(_lines(status, page)) for status in statuses]
-    return "\n\n".join([*blocks, "\n".join(map(page.dim, page.wrap(METHOD)))])
+        return [Line("No study is registered. To start them all, run: gauged study register")]
+    return spaced(*map(_study, statuses), [Paragraph(METHOD, "dim")])
 
 
-def _lines(status: Status, page: Page) -> Iterator[str]:
-    name = status.study + f"@{status.registration}" * (status.registration > 1)
-    yield from map(page.bold, page.wrap(f"{name}: {status.title}"))
-    yield from page.wrap(f"Registered {words.day(status.registered_at)}. {_standing(status)}")
+def _study(status: Status) -> Iterator[Block]:
+    yield Heading(f"{say.numbered(status.study, status.registration)}: {status.title}")
+    yield f"Registered {words.day(status.registered_at)}. {_standing(status)}"
     if status.floors:
-        rows = [[""] * 4, *map(_floor, status.floors)]
-        yield from page.grid(rows, [False, True, False, False])[1:]
+        yield AlignedGrid(list(map(_floor, status.floors)), [0, 2, 3], has_titles=False)
     if status.excluded:
-        yield from page.wrap(f"Left out: {say.excluded(status.excluded)}.", 2)
-    if looks := say.looks(status.looks) * (status.state != "descriptive"):
-        yield from page.wrap(f"Looks: {looks}.", 2)
+        yield Paragraph(f"Left out: {say.excluded(status.excluded)}.", hanging=2)
+    if status.state != "descriptive" and (looks := say.looks(status.looks)):
+        yield Paragraph(f"Looks: {looks}.", hanging=2)
     for change in status.changes[-_SHOWN_CHANGES:]:
-        names = f" ({words.listing(list(map(words.path, change.names)), 3)})" * bool(change.names)
-        yield from page.wrap(
-            f"Change {change.source} {words.day(change.at)}: {change.what}{names}.", 2
-        )
+        names = words.listing(list(map(words.path, change.names)), 3)
+        what = f"{change.what} ({names})" if names else change.what
+        yield Paragraph(f"Change {change.source} {words.day(change.at)}: {what}.", hanging=2)
     if earlier := len(status.changes[:-_SHOWN_CHANGES]):
-        yield f"And {words.count(earlier, 'earlier change')}."
+        yield Line(f"And {words.count(earlier, 'earlier change')}.")
 
 
 def _standing(status: Status) -> str:
