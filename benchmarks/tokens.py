@@ -10,14 +10,15 @@ from pathlib import Path
 
 from gauged.core import tokens
 from gauged.harnesses.claude_code import layout
-from gauged.harnesses.claude_code.transcript import Transcripts
+from gauged.harnesses.claude_code.transcript import ClaudeReader
+from gauged.harnesses.protocol import Role
 from gauged.index.build.samples import Samples
 
 Found = list[tuple[str, tokens.Sample]]
 
 
 def samples_of(number: int, path: Path, agent: str, collector: Samples) -> Found:
-    for step in Transcripts(path.stem).steps(0, agent, [path.read_bytes()]):
+    for step in ClaudeReader(path.stem).steps(0, agent, [path.read_bytes()]):
         collector.feed(step, own=True)
     return list(collector.found(number))
 
@@ -28,9 +29,9 @@ def errors(root: Path) -> dict[str, list[float]]:
     kept: Found = []
     every: Found = []
     for number, path in enumerate(sorted(Path(tree).rglob("*.jsonl"))):
-        if (role := layout.session_file(tree, str(path))) and role.is_transcript:
-            kept += samples_of(number, path, role.agent, Samples())
-            every += samples_of(number, path, role.agent, Samples(limit=sys.maxsize))
+        if (file := layout.classify(tree, str(path))).role is Role.TRANSCRIPT:
+            kept += samples_of(number, path, file.agent or "", Samples())
+            every += samples_of(number, path, file.agent or "", Samples(limit=sys.maxsize))
     fits: dict[tuple[str, int], tokens.Fit] = {}
     found = defaultdict(list)
     for model, sample in every:

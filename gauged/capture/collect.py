@@ -13,16 +13,13 @@ from gauged.evidence.archive import Archive
 from gauged.evidence.copying import Source
 from gauged.evidence.scan import scan
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import hosts, layout
-from gauged.harnesses.claude_code.settings import layers
 
 _SHOWN_PROBLEMS = 5
-_LARGE_FILES = 2000
 
 
 class Survey(NamedTuple):
     changed: list[Source]
-    """Oldest first, because Claude Code will delete that first."""
+    """Oldest first, because the harness will delete that first."""
     gone: list[str]
     problems: dict[str, str]
     states: dict[str, int]
@@ -36,9 +33,7 @@ def survey(stores: Stores) -> Survey:
     rules, changed = Exclusions(stores.settings.archive.exclude).patterns, []
     seen = set()
     for tree in stores.trees.all():
-        for path, its_signature, mtime_ns in scan(
-            tree, found.problems, large=len(known) > _LARGE_FILES
-        ):
+        for path, its_signature, mtime_ns in scan(tree, found.problems):
             # A memory folder can lie around another tree.
             if path in seen:
                 continue
@@ -77,9 +72,9 @@ def collect(stores: Stores, listener: Listener, unreadable: set[str] | None = No
     The paths that could not be read are added to `unreadable`.
     """
     with stores.ledger.db:
-        for root in (root for root in stores.ledger.roots() if not hosts.is_task(root)):
-            if folder := layers.memory_folder(layers.of_session(str(root), None)):
-                stores.ledger.remember_memory_folder(clean(folder), clean(layout.tree_of(root)))
+        for root, harness in stores.ledger.harnesses().items():
+            if not harness.is_task(root) and (folder := harness.memory.configured_folder(root)):
+                stores.ledger.remember_memory_folder(clean(folder), clean(harness.tree_of(root)))
     found, catalog = survey(stores), stores.archive.catalog
     _warn(found.problems, listener)
     turned_away, problems = keep(stores, found.changed, listener)
@@ -114,7 +109,7 @@ def keep(
 
 
 def what_is_kept(stores: Stores) -> str:
-    places = [*hosts.places(stores.ledger.roots()), *stores.ledger.memory_folders()]
+    places = [*stores.trees.places(stores.ledger.roots()), *stores.ledger.memory_folders()]
     return (
         "gauged keeps a private copy of every transcript, tool result and memory file in "
         f"{', '.join(places)}. The copies go to {stores.archive.folder} and "

@@ -1,6 +1,7 @@
 """History outside the config folders that gauged was pointed at."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,8 +11,8 @@ from gauged.core import clock
 from gauged.core.text import clean
 from gauged.evidence.journal import Journal
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import hosts, layout, payloads
-from gauged.harnesses.claude_code.payloads import Hooked
+from gauged.harnesses import registry
+from gauged.harnesses.protocol import Harness, Role, as_root
 
 _RECENT_EVENTS = 5000
 
@@ -26,50 +27,56 @@ FOUND = Journal("history-found", Found)
 
 
 def discover(stores: Stores) -> None:
-    """Remember the config folders that Claude Code's hosts keep for this user."""
+    """Remember the config folders that programs which run a harness keep for this user."""
     ledger = stores.ledger
-    if roots := undiscovered(stores):
-        ledger.remember_roots(roots)
-        said = {entry.body.place for entry in FOUND.entries(ledger)}
-        for place in map(clean, hosts.places(roots)):
-            if place not in said:
-                FOUND.add(ledger, clock.now_ms(), Found(place))
+    for harness in registry.every():
+        if roots := _wanted(stores, harness, harness.own_roots):
+            ledger.remember_roots(roots, harness)
+            said = {entry.body.place for entry in FOUND.entries(ledger)}
+            for place in map(clean, stores.trees.places(roots)):
+                if place not in said:
+                    FOUND.add(ledger, clock.now_ms(), Found(place))
 
 
 def undiscovered(stores: Stores) -> list[Path]:
-    return _wanted(stores, hosts.own_roots(stores.ledger.roots()))
+    return [root for one in registry.every() for root in _wanted(stores, one, one.own_roots)]
 
 
 def unread(stores: Stores) -> list[Path]:
     """Config folders with history that gauged leaves alone until it is told otherwise."""
-    known = stores.ledger.roots()
-    return _wanted(stores, sorted({*hosts.other_roots(known), *_named_by_hooks(stores)}))
+    roots = {root for one in registry.every() for root in _wanted(stores, one, one.other_roots)}
+    hooked = _wanted(stores, registry.default(), lambda known: _named_by_hooks(stores, known))
+    return sorted(roots.union(hooked))
 
 
 def unread_on_windows(stores: Stores) -> list[Path]:
-    return _wanted(stores, hosts.windows_roots(stores.ledger.roots()))
+    return [root for one in registry.every() for root in _wanted(stores, one, one.windows_roots)]
 
 
-def _named_by_hooks(stores: Stores) -> set[Path]:
-    """A config folder that shares or copied another's settings runs the hooks too."""
-    starts = stores.ledger.latest_events(payloads.SESSION_START, among=_RECENT_EVENTS)
-    named = {Hooked.of(event).transcript or "" for event in starts}
-    trees = {
-        Path(path).parents[1] for path in named if path.count("/") > 3 and os.path.isfile(path)
-    }
-    known = {os.path.realpath(layout.tree_of(root)) for root in stores.ledger.roots() if trees}
-    return {
-        layout.as_root(tree.parent)
-        for tree in trees
-        if layout.tree_of(tree.parent) == str(tree) and os.path.realpath(tree) not in known
-    }
-
-
-def is_excluded(root: Path, exclusions: Exclusions) -> bool:
+def is_excluded(root: Path, harness: Harness, exclusions: Exclusions) -> bool:
     """By its own path, or by a folder that was opened in it."""
-    return any(map(exclusions.cover, (str(root), *hosts.folders_opened_in(root))))
+    return any(map(exclusions.cover, (str(root), *harness.folders_opened_in(root))))
 
 
-def _wanted(stores: Stores, roots: list[Path]) -> list[Path]:
+def _named_by_hooks(stores: Stores, known: list[Path]) -> list[Path]:
+    """A config folder that shares or copied another's settings runs the hooks too."""
+    harness = registry.default()
+    starts = stores.ledger.latest_events(harness.payloads.start_event, among=_RECENT_EVENTS)
+    named = {event.interpreted().transcript or "" for event in starts}
+    roots = {
+        root
+        for path in named
+        for tree in map(str, Path(path).parents[:-2] if os.path.isfile(path) else ())
+        if (root := harness.root_of(tree)) and harness.classify(tree, path).role is Role.TRANSCRIPT
+    }
+    seen = {os.path.realpath(harness.tree_of(root)) for root in known if roots}
+    return [as_root(root) for root in roots if os.path.realpath(harness.tree_of(root)) not in seen]
+
+
+def _wanted(
+    stores: Stores, harness: Harness, find: Callable[[list[Path]], list[Path]]
+) -> list[Path]:
+    """The config folders that `find` adds to the known ones, unless they are excluded."""
+    roots = find(stores.ledger.roots(harness))
     exclusions = Exclusions(stores.settings.archive.exclude if roots else [])
-    return [root for root in roots if not is_excluded(root, exclusions)]
+    return [root for root in roots if not is_excluded(root, harness, exclusions)]

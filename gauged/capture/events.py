@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gauged.capture.exclude_patterns import Exclusions
-from gauged.capture.exclusions import session_stone
+from gauged.capture.exclusions import session_tombstone
 from gauged.core.settings import Settings
-from gauged.evidence import segments, spool
+from gauged.evidence import segments, snapshots, spool
 from gauged.evidence.ledger import Event, Ledger
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import payloads
-from gauged.harnesses.claude_code.payloads import Hooked, PayloadError
-from gauged.index.build import snapshots
+from gauged.harnesses import registry
+from gauged.harnesses.payloads import PayloadError
 from gauged.system.home import Home
 from gauged.system.projects import project_of
 
@@ -24,7 +23,7 @@ _ABANDONED_AFTER_S = 60
 
 def parse(envelope: spool.Envelope, at_ms: int) -> Event:
     """Raise `PayloadError`, with the cause, if this is no hook event."""
-    session, name, detail = payloads.digest(
+    session, name, detail = registry.default().payloads.digest(
         envelope.payload, envelope.entrypoint, envelope.attended
     )
     named = f"{envelope.name or uuid.uuid4()} ".encode()
@@ -35,21 +34,34 @@ def parse(envelope: spool.Envelope, at_ms: int) -> Event:
 def record(ledger: Ledger, settings: Settings, events: Sequence[Event]) -> list[Event]:
     """Commit events, with what is true of the disk now and may not be later. Return the new."""
     new = []
-    with ledger.db:
-        # Tombstones are read inside the write, so that nothing slips in behind a forget.
-        ledger.execute("BEGIN IMMEDIATE")
+    # Tombstones are read inside the write, so that nothing slips in behind a forget.
+    with ledger.writing():
         tombstones, exclusions = ledger.tombstones(), Exclusions(settings.archive.exclude)
         for event in events:
-            hooked = Hooked.of(event)
-            stays_out = session_stone(event.session) in tombstones or exclusions.cover(hooked.cwd)
+            hook = event.interpreted()
+            stays_out = session_tombstone(event.session) in tombstones or exclusions.cover(hook.cwd)
             if stays_out or not ledger.add_event(event):
                 continue
             new.append(event)
-            if hooked.cwd and ledger.project(hooked.cwd) is None:
-                ledger.remember_project(hooked.cwd, project_of(hooked.cwd))
-            if hooked.start:
-                snapshots.take(ledger, event)
+            if hook.cwd and ledger.project(hook.cwd) is None:
+                ledger.remember_project(hook.cwd, project_of(hook.cwd))
+            if hook.start and hook.cwd and hook.cwd.startswith("/") and "\0" not in hook.cwd:
+                _take_snapshot(ledger, event, hook.cwd, hook.transcript)
     return new
+
+
+def _take_snapshot(ledger: Ledger, event: Event, cwd: str, transcript: str | None) -> None:
+    """Only in a config folder that gauged was pointed at, whatever a payload names."""
+    if not transcript or "\0" in transcript:
+        return
+    harness, real = registry.default(), os.path.realpath(transcript)
+    for root in ledger.roots(harness):
+        if real.startswith(f"{os.path.realpath(harness.tree_of(root))}/"):
+            if snapshot := harness.boots.take_snapshot(str(root), cwd, event.at_ms):
+                for folder in snapshot.memory_folders:
+                    ledger.remember_memory_folder(folder, project_of(cwd))
+                snapshots.add(ledger, event, snapshot)
+            return
 
 
 def drain(stores: Stores) -> list[Event]:

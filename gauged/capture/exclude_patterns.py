@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from gauged.core.settings import HOME_VARIABLE
-from gauged.harnesses.claude_code import layout
+from gauged.harnesses.protocol import Harness
 from gauged.system.projects import project_of
 
 _DRIVE = re.compile(r"[A-Za-z]:/")
@@ -31,18 +31,15 @@ class Exclusions:
             self._answers[folder] = any(map(self._match, spellings))
         return self._answers[folder]
 
-    def cover_name(self, name: str) -> bool:
-        """For a project that is known only by its folder's name in a `projects` tree.
+    def cover_name(self, name: str, harness: Harness) -> bool:
+        """For a project that is known only by the name of its folder in a harness's tree.
 
         The name cannot tell a folder inside the project from a neighbour, so both stay out.
         """
         for pattern in self.patterns:
-            parts = re.split(r"([*?])", pattern)
-            wanted = "".join(part if part in "*?" else layout.dashed(part) for part in parts)
-            if len(wanted) >= layout.MAX_FOLDER_NAME:
-                wanted = f"{wanted[: layout.MAX_FOLDER_NAME]}*"
+            wanted = harness.project_folder_name(pattern, is_pattern=True)
             fold = str.lower if _ignores_case(pattern) else str
-            if fnmatch.fnmatchcase(fold(f"{name}-"), fold(f"{wanted}-*")):
+            if wanted is not None and fnmatch.fnmatchcase(fold(f"{name}-"), fold(f"{wanted}-*")):
                 return True
         return False
 

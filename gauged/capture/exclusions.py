@@ -13,26 +13,30 @@ from gauged.core.text import clean, key_of
 from gauged.evidence import segments
 from gauged.evidence.copying import Source
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import hosts, layout, records
+from gauged.harnesses import registry
+from gauged.harnesses.protocol import Role
 
 
-def session_stone(name: str) -> int:
-    """Tombstones are hashes, so that they keep nothing of what was forgotten."""
+def session_tombstone(name: str) -> int:
+    """A tombstone marks what was forgotten. It is a hash, so that it keeps none of that."""
     return key_of("session", name)
 
 
-def version_stone(path: str, size: int, digest: Callable[[], str]) -> int:
-    """One state of a file. If it changes, it is new evidence."""
+def version_tombstone(path: str, size: int, digest: Callable[[], str]) -> int:
+    """For one state of a file: if that changes, it is new evidence. This is a stored format."""
     return key_of("version", path, digest() if path.endswith(".md") else size)
 
 
 class Admission:
+    """Decides which source files may be archived."""
+
     def __init__(self, stores: Stores, exclusions: Exclusions | None = None) -> None:
         self._ledger, self._trees = stores.ledger, stores.trees
         self._catalog = stores.archive.catalog
         self._tombstones = stores.ledger.tombstones()
         self._exclusions = exclusions or Exclusions(stores.settings.archive.exclude)
         self._cwds: dict[str, str | None] = {}
+        self._folder_cwds: dict[str, str | None] = {}
         self._entered: dict[str, bool] = {}
 
     def admits(self, source: Source) -> bool:
@@ -49,34 +53,37 @@ class Admission:
             return False
         if self._trees.holds_memories(tree):
             return cover(os.path.dirname(path)) or self._serves_only_excluded(tree)
-        root = Path(tree).parent
-        is_found = clean(hosts.places([root])[0]) in self._found_places
-        if (is_found or hosts.is_task(root)) and discovery.is_excluded(root, self._exclusions):
+        harness, root = self._trees.harness_in(tree), self._trees.root_of(tree)
+        is_found = clean(str(harness.place_of(root))) in self._found_places
+        if (is_found or harness.is_task(root)) and discovery.is_excluded(
+            root, harness, self._exclusions
+        ):
             return True
-        if layout.in_memory_folder(tree, path):
+        if harness.classify(tree, path).role is Role.MEMORY:
             real = os.path.dirname(os.path.realpath(path))
             if not real.startswith(f"{os.path.realpath(tree)}/") and cover(real):
                 return True
-        cwd = self._cwd_of(source)
-        return cover(cwd) if cwd else self._exclusions.cover_name(layout.top_folder(tree, path))
+        folder = harness.project_folder(tree, path)
+        if cwd := self._cwd_of(source) or (folder and self._cwd_in_folder(tree, folder)):
+            return cover(cwd)
+        return folder is not None and self._exclusions.cover_name(os.path.basename(folder), harness)
 
     def _is_new_and_entered_excluded(self, source: Source) -> bool:
         """Only a session that is not yet archived is read through, so that syncs stay quick."""
         tree, path, _ = source
-        role = self._trees.session_file(tree, path) if self._exclusions.patterns else None
-        if not (role and role.session):
+        if not self._exclusions.patterns or self._trees.holds_memories(tree):
             return False
-        stem = f"{tree}/{layout.top_folder(tree, path)}/{role.session}"
-        if stem not in self._entered:
-            self._entered[stem] = not self._catalog.latest(f"{stem}.jsonl") and any(
+        harness = self._trees.harness_in(tree)
+        transcripts = harness.transcripts_of(tree, path)
+        if (main := next(transcripts, None)) is None:
+            return False
+        if main not in self._entered:
+            self._entered[main] = not self._catalog.latest(main) and any(
                 self._exclusions.cover(cwd)
-                for transcript in (
-                    f"{stem}.jsonl",
-                    *glob.glob(f"{glob.escape(stem)}/subagents/**/*.jsonl", recursive=True),
-                )
-                for cwd in records.cwds_named_in(Source(tree, transcript).chunks())
+                for transcript in (main, *transcripts)
+                for cwd in harness.working_folders(Source(tree, transcript).chunks())
             )
-        return self._entered[stem]
+        return self._entered[main]
 
     @functools.cached_property
     def _found_places(self) -> set[str]:
@@ -91,41 +98,46 @@ class Admission:
     def _is_forgotten(self, source: Source) -> bool:
         if not self._tombstones:
             return False
-        if any(session_stone(clean(one)) in self._tombstones for one in self._sessions(source)):
+        if any(session_tombstone(clean(one)) in self._tombstones for one in self._sessions(source)):
             return True
         with contextlib.suppress(OSError):
             size = os.stat(source.path if source.descriptor is None else source.descriptor).st_size
-            stone = version_stone(
+            stone = version_tombstone(
                 source.path, size, lambda: segments.digest(b"".join(source.chunks()))
             )
             return stone in self._tombstones
         return False
 
     def _sessions(self, source: Source) -> list[str]:
-        """Those whose text the file holds."""
-        if layout.lists_sessions(source.path):
-            return layout.sessions_listed_in(source.chunks())
-        role = self._trees.session_file(source.tree, source.path)
-        if role is None:
-            return []
-        session = role.session or records.session_named_in(source.chunks()) or f"agent-{role.agent}"
+        """The sessions whose text the file holds."""
+        file = self._trees.identify(source.tree, source.path, source.chunks())
+        if file.role is Role.SESSION_LIST:
+            return self._trees.harness_in(source.tree).sessions_listed_in(source.chunks())
         # An earlier release took a side file for a session of that name, which could be forgotten.
-        return [session, Path(source.path).stem]
+        return [file.session, Path(source.path).stem] if file.session else []
 
     def _cwd_of(self, source: Source) -> str | None:
-        folder = f"{source.tree}/{layout.top_folder(source.tree, source.path)}"
-        role = layout.session_file(source.tree, source.path)
-        cwd = self._cwd_in(f"{folder}/{role.session}.jsonl") if role and role.session else None
-        if cwd is None and role and role.is_transcript:
-            cwd = records.cwd_named_in(source.chunks())
-        if cwd is None:
-            neighbours = sorted(glob.glob(f"{glob.escape(folder)}/*.jsonl"))
-            cwd = next(filter(None, map(self._cwd_in, neighbours)), None)
+        harness = self._trees.harness_in(source.tree)
+        main = next(harness.transcripts_of(source.tree, source.path), None)
+        cwd = main and self._cwd_in(source.tree, main)
+        if not cwd and harness.classify(source.tree, source.path).role is Role.TRANSCRIPT:
+            return next(harness.working_folders(source.chunks()), None)
         return cwd
 
-    def _cwd_in(self, path: str) -> str | None:
+    def _cwd_in_folder(self, tree: str, folder: str) -> str | None:
+        if folder not in self._folder_cwds:
+            cwds = (
+                self._cwd_in(tree, path)
+                for path in sorted(glob.glob(f"{glob.escape(folder)}/*"))
+                if self._trees.classify(tree, path).role is Role.TRANSCRIPT
+            )
+            self._folder_cwds[folder] = next(filter(None, cwds), None)
+        return self._folder_cwds[folder]
+
+    def _cwd_in(self, tree: str, path: str) -> str | None:
         if path not in self._cwds:
-            self._cwds[path] = records.cwd_named_in(Source("", path).chunks())
+            cwds = self._trees.harness_in(tree).working_folders(Source(tree, path).chunks())
+            self._cwds[path] = next(cwds, None)
         return self._cwds[path]
 
 
@@ -133,14 +145,18 @@ def unmatched_patterns(stores: Stores) -> list[str]:
     """The exclusions that fit no folder on disk, and no project that gauged can see."""
     if not stores.settings.archive.exclude:
         return []
-    roots = stores.ledger.roots()
-    unread = [*hosts.own_roots(roots), *hosts.other_roots(roots), *hosts.windows_roots(roots)]
-    folders = [*stores.ledger.working_folders(), *stores.ledger.memory_folders()]
-    folders += [one for root in unread for one in (str(root), *hosts.folders_opened_in(root))]
+    folders = [*stores.ledger.projects(), *stores.ledger.memory_folders()]
+    for harness in registry.every():
+        known = stores.ledger.roots(harness)
+        for find in (harness.own_roots, harness.other_roots, harness.windows_roots):
+            folders += [
+                f for root in find(known) for f in (str(root), *harness.folders_opened_in(root))
+            ]
     # A file that is not there stands for its project's folder.
     samples = [
         Source(tree, f"{folder}any")
-        for tree in map(layout.tree_of, roots)
+        for root, harness in stores.ledger.harnesses().items()
+        for tree in harness.trees_of(root)
         for folder in glob.glob(f"{glob.escape(tree)}/*/")
     ]
 

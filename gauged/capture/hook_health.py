@@ -20,8 +20,8 @@ from gauged.evidence.copying import Source
 from gauged.evidence.ledger import Event
 from gauged.evidence.stores import Stores
 from gauged.harnesses.claude_code import hosts, layout, payloads, records
-from gauged.harnesses.claude_code.payloads import Hooked
 from gauged.harnesses.claude_code.settings import last_work, layers, settings_file
+from gauged.harnesses.payloads import HookEvent, PayloadError
 from gauged.parsing import config_files
 from gauged.system.home import TRIAL_PREFIX, Home
 
@@ -60,7 +60,7 @@ class _Heard:
                 self._spooled[session] = max(at_ms, self._spooled.get(session, 0))
             self._spooled_calls.update(payloads.calls_named_in(head))
             if payloads.SESSION_START.encode() in head:
-                with contextlib.suppress(payloads.PayloadError):
+                with contextlib.suppress(PayloadError):
                     self._spooled_starts.append(events.parse(spool.unwrap(head), at_ms))
 
     def last_ms(self, session: str) -> int:
@@ -69,7 +69,7 @@ class _Heard:
 
     def of_call(self, session: str, call_id: str) -> bool:
         return call_id in self._spooled_calls or any(
-            Hooked.of(event).call_id == call_id for event in self._ledger.events(session)
+            event.interpreted().call_id == call_id for event in self._ledger.events(session)
         )
 
     def of_a_resume(self, cwd: str | None, after_ms: int, before_ms: int) -> bool:
@@ -80,9 +80,9 @@ class _Heard:
         )
 
     @functools.cached_property
-    def _starts(self) -> list[Hooked]:
+    def _starts(self) -> list[HookEvent]:
         recorded = self._ledger.latest_events(payloads.SESSION_START, among=_RECENT_EVENTS)
-        return [Hooked.of(event) for event in (*self._spooled_starts, *recorded)]
+        return [event.interpreted() for event in (*self._spooled_starts, *recorded)]
 
 
 def findings(stores: Stores, changed: Iterable[Changed]) -> list[Finding]:
@@ -149,7 +149,7 @@ def _unheard(stores: Stores, roots: list[Path], changed: Iterable[Changed]) -> l
     for at_ms, source in changed:
         root, folder = trees.get(source.tree), os.path.dirname(source.path)
         judged_ms = max(heard_ms.get(folder, 0), silent[folder].at_ms if folder in silent else 0)
-        role = layout.session_file(source.tree, source.path) if at_ms > judged_ms else None
+        role = layout.classify(source.tree, source.path) if at_ms > judged_ms else None
         if not (
             root and root in since_ms and role and source.path == f"{folder}/{role.session}.jsonl"
         ):

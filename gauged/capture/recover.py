@@ -11,12 +11,13 @@ import xxhash
 
 from gauged.capture import unwanted
 from gauged.core.errors import GaugedError
+from gauged.core.steps import SIDE_CALLS
 from gauged.core.text import clean
 from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import layout, records
+from gauged.harnesses.protocol import Role
 from gauged.index.build.sources import files_with_sessions
 
 
@@ -29,9 +30,9 @@ def files_to_restore(
     into_one: bool,
     paths: Collection[str] = (),
 ) -> list[File]:
-    """One generation of each, at most the one asked for. `into_one` is for one config folder.
+    """One generation of each, at most the one asked for. `into_one`: all go to one config folder.
 
-    With no sessions or paths named, all that is Claude Code's. A memory that was deleted from a
+    With no sessions or paths named, all that is a harness's own. A memory that was deleted from a
     folder still in use was deleted on purpose, and would change what the agent is told.
     """
     archive, present = stores.archive, stores.archive.catalog.signatures()
@@ -54,29 +55,41 @@ def files_to_restore(
     copies = defaultdict(list)
     sizes: Counter[tuple[str | None, str]] = Counter()
     for (path, session), files in generations.items():
-        file = files[-1] if generation else _fullest(archive, files)
-        # A session's files keep their names when they move to another project's folder.
-        name = path.removeprefix(_folder_of(file) if session else file.tree)
-        tree = stores.trees.place_in(Path("/"), file.tree) if into_one else file.tree
-        copies[tree, session, name].append(file)
-        sizes[session, _folder_of(file)] += file.size + (path in present)
+        file = files[-1] if generation else _fullest(stores, files)
+        copies[_identity(stores, file, session, into_one)].append(file)
+        sizes[session, _folder_of(stores, file)] += file.size + (path in present)
     chosen = []
     for (_, session, _), same in copies.items():
         # Of equal copies, the one where most of the session lies, so that it stays together.
-        ranks = {f: (-f.size, -sizes[session, _folder_of(f)], _folder_of(f)) for f in same}
+        folders = {file: _folder_of(stores, file) for file in same}
+        ranks = {f: (-f.size, -sizes[session, folder], folder) for f, folder in folders.items()}
         chosen += _distinct(archive, sorted(same, key=ranks.__getitem__))
     return chosen
 
 
-def _folder_of(file: File) -> str:
-    return f"{file.tree}/{layout.top_folder(file.tree, file.path)}"
+def _identity(
+    stores: Stores, file: File, session: str | None, into_one: bool
+) -> tuple[str, str | None, str]:
+    """The same for all copies of a file. A session's files keep their names when they move."""
+    trees = stores.trees
+    root = Path("/") if into_one else trees.root_of(file.tree)
+    if session:
+        return str(root), session, file.path.removeprefix(_folder_of(stores, file))
+    return trees.place_in(root, file.tree), None, file.path.removeprefix(file.tree)
 
 
-def _fullest(archive: Archive, generations: list[File]) -> File:
+def _folder_of(stores: Stores, file: File) -> str:
+    return stores.trees.project_folder(file.tree, file.path) or os.path.dirname(file.path)
+
+
+def _fullest(stores: Stores, generations: list[File]) -> File:
     """The latest that is neither empty nor a stub of a transcript."""
     for file in reversed(generations[1:]):
+        role, _, agent = stores.trees.classify(file.tree, file.path)
+        is_conversation = role is Role.TRANSCRIPT and agent != SIDE_CALLS
+        harness = stores.trees.harness_in(file.tree)
         try:
-            is_stub = file.path.endswith(".jsonl") and not records.has_message(archive.read(file))
+            is_stub = is_conversation and not harness.has_conversation(stores.archive.read(file))
         except DamagedError:
             is_stub = False
         if file.size and not is_stub:

@@ -11,6 +11,7 @@ from gauged.capture import forget
 from gauged.core.window import DAY_MS
 from gauged.evidence.journal import Entry, Journal
 from gauged.evidence.stores import Stores
+from gauged.index.queries import archive as queries
 
 _LONGEST_SILENCE_MS = 10 * DAY_MS
 _MOST_OVERDUE_MS = 365 * DAY_MS
@@ -18,7 +19,7 @@ _ALWAYS_FEW = 2
 
 
 class Expiry(Struct):
-    """One that was made. With no sessions, the retention was only lengthened."""
+    """An expiry that took place. With no sessions, the retention was only lengthened."""
 
     retention_days: int
     sessions: int
@@ -41,7 +42,7 @@ class Due(NamedTuple):
     days: int
     out_of: int
     memories: list[str]
-    """Those that lose a text which was replaced or deleted."""
+    """The memory files that lose a text which was replaced or deleted."""
     hold: Hold | None
 
     def described(self) -> str:
@@ -58,7 +59,7 @@ def due(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Due | None:
     days = stores.settings.archive.retention_days
     if days is None:
         return None
-    oldest_ms, total = db.execute("SELECT min(ended_ms), count(*) FROM sessions").fetchone()
+    total, oldest_ms = queries.extent(db)
     if oldest_ms is None or oldest_ms >= now_ms - (days + 1) * DAY_MS:
         return None
     planned = forget.expired(db, stores, now_ms - days * DAY_MS)
@@ -103,12 +104,8 @@ def _clock_jumped(db: sqlite3.Connection, last_ms: int, now_ms: int, first_due_m
     """A jump ahead looks like a long silence. One back dates new sessions long ago."""
     if now_ms < last_ms - DAY_MS or first_due_ms < last_ms - _MOST_OVERDUE_MS:
         return True
-    active = db.execute(
-        "SELECT started_ms FROM sessions WHERE started_ms BETWEEN ?1 AND ?2"
-        " UNION SELECT ended_ms FROM sessions WHERE ended_ms BETWEEN ?1 AND ?2 ORDER BY 1",
-        (last_ms, now_ms),
-    )
-    times = [last_ms, *(at_ms for (at_ms,) in active), now_ms]
+    active = (at for one in queries.sessions(db).values() for at in (one.started_ms, one.ended_ms))
+    times = [last_ms, *sorted(at for at in active if at and last_ms <= at <= now_ms), now_ms]
     return any(later - at_ms > _LONGEST_SILENCE_MS for at_ms, later in itertools.pairwise(times))
 
 

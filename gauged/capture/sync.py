@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from gauged.capture import collect, discovery, events
-from gauged.capture.exclusions import session_stone
+from gauged.capture.exclusions import session_tombstone
 from gauged.core import clock
 from gauged.core.listener import Listener
 from gauged.evidence.stores import Stores, open_stores
@@ -37,7 +37,7 @@ def sync(
 ) -> Answer:
     """Archive and index all that is new, also under `roots`, and answer `then` from the result.
 
-    With `discovering`, also where this user's other hosts of Claude Code keep history. Only with
+    With `discovering`, also where programs that run a harness keep this user's history. Only with
     `expiring` does anything go that the user did not tell gauged to forget.
     """
     attempt = functools.partial(_sync, home, roots, listener, then, discovering, expiring)
@@ -113,7 +113,7 @@ def _refill(stores: Stores, listener: Listener) -> None:
 
 def _finished_forgetting(stores: Stores, indexed: set[str]) -> bool:
     """An earlier release left the side files of a forgotten session in the archive."""
-    if not indexed or stores.ledger.tombstones().isdisjoint(map(session_stone, indexed)):
+    if not indexed or stores.ledger.tombstones().isdisjoint(map(session_tombstone, indexed)):
         return False
     from gauged.capture import forget
 

@@ -6,13 +6,14 @@ import sqlite3
 from gauged.capture.exclude_patterns import Exclusions
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import layout
+from gauged.harnesses.memory import is_memory
 from gauged.index import memory_links
+from gauged.index.queries import archive as queries
 
 
 def foreign_files(stores: Stores) -> list[File]:
     """What an earlier release copied from a memory folder that the user keeps other things in."""
-    links = memory_links.followed(stores.ledger)
+    links = memory_links.targets(stores.ledger)
     return [
         file
         for file in stores.trees.memory_files()
@@ -23,7 +24,7 @@ def foreign_files(stores: Stores) -> list[File]:
 def _came_by_a_link(file: File, links: list[tuple[str, str]]) -> bool:
     """Once the link is gone, the disk no longer says whose folder it was."""
     return (
-        not layout.is_memory(file.path.removeprefix(file.tree))
+        not is_memory(file.path.removeprefix(file.tree))
         and not os.path.exists(file.path)
         and any(
             file.path.startswith(f"{path}/") and not real.endswith(path.removeprefix(file.tree))
@@ -33,9 +34,10 @@ def _came_by_a_link(file: File, links: list[tuple[str, str]]) -> bool:
 
 
 def excluded_sessions(db: sqlite3.Connection, stores: Stores) -> list[str]:
-    """Those that worked in a folder which is excluded now."""
+    """The sessions that worked in a folder which is excluded now."""
     if not stores.settings.archive.exclude:
         return []
     cover = Exclusions(stores.settings.archive.exclude).cover
-    worked = db.execute("SELECT name, folder FROM working_folders JOIN sessions USING (session)")
-    return sorted({name for name, folder in worked if cover(folder)})
+    return sorted(
+        {use.user for use in queries.working_folders_of_sessions(db) if cover(use.folder)}
+    )

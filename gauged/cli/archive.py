@@ -19,7 +19,7 @@ from gauged.evidence import restore as restoring
 from gauged.evidence import verify as verifying
 from gauged.evidence.stores import open_stores
 from gauged.gauges.archive_status import HeldRow, held, safety
-from gauged.harnesses.claude_code import layout
+from gauged.harnesses.protocol import as_root
 from gauged.index.scope import find_project, find_session
 from gauged.index.store import Synced
 from gauged.system import locks
@@ -82,7 +82,9 @@ def _project(row: HeldRow) -> str:
 
 
 def _only_here(row: HeldRow) -> str:
-    return "yes" if row.only_here == row.files else f"{row.only_here} of them" * bool(row.only_here)
+    if row.only_here == row.files:
+        return "yes"
+    return f"{row.only_here} of them" if row.only_here else ""
 
 
 @archive.command()
@@ -150,7 +152,7 @@ def restore(
         )
     paths = {os.path.abspath(os.path.expanduser(path)) for path in files}
 
-    def question(synced: Synced) -> tuple[list[str], list[tuple[str, str]], int]:
+    def question(synced: Synced) -> tuple[str | None, list[tuple[str, str]], int]:
         names = [find_session(synced.db, clean(typed)) for typed in sessions]
         chosen = files_to_restore(
             synced.db, synced.stores, names, generation, into_one=bool(to), paths=paths
@@ -163,13 +165,15 @@ def restore(
         outcomes, trees = [], synced.stores.trees
         with console.Terminal().progress("Restoring", len(chosen)) as advance:
             for file in chosen:
-                tree = trees.place_in(layout.as_root(to), file.tree) if to else file.tree
+                tree = trees.place_in(as_root(to), file.tree) if to else file.tree
                 outcomes.append(restoring.restore(synced.stores.archive, file, tree))
                 advance(1)
-        rewritten = (file.is_rewritten_transcript for file in chosen)
-        return names, outcomes, sum(rewritten)
+        rewritten = (trees.is_rewritten_transcript(file) for file in chosen)
+        commands = (trees.harness_in(file.tree).resume_command for file in chosen)
+        resume = next(commands, None) if len(names) == 1 else None
+        return resume and f"{resume} {names[0]}", outcomes, sum(rewritten)
 
-    names, outcomes, rewritten = ask(question)
+    resume, outcomes, rewritten = ask(question)
     results = [result for _, result in outcomes]
     done, there = results.count(restoring.RESTORED), results.count(restoring.ALREADY_THERE)
     complete = done + there == len(results)
@@ -179,12 +183,13 @@ def restore(
         for path, result in outcomes:
             if result not in (restoring.RESTORED, restoring.ALREADY_THERE):
                 console.tell(f"Not restored: {path}: {result}.")
-        print(f"Restored {count(done, 'file')}" + f"; {there:,} already there" * bool(there) + ".")
+        already = f"; {there:,} already there" if there else ""
+        print(f"Restored {count(done, 'file')}{already}.")
     if rewritten:
         console.tell(
             f"{count(rewritten, 'transcript')} had been rewritten, and may lack earlier turns. "
             "For the first text, add: --generation 1 --to FOLDER"
         )
-    if complete and len(names) == 1:
-        console.tell(f"To go on with it, run in its project's folder: claude --resume {names[0]}")
+    if complete and resume:
+        console.tell(f"To go on with it, run in its project's folder: {resume}")
     sys.exit(0 if complete else 1)

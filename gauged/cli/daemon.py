@@ -3,7 +3,7 @@ import click
 from gauged.cli.shared import console
 from gauged.core.errors import GaugedError
 from gauged.daemon import control, loopback, server
-from gauged.harnesses.claude_code import layout
+from gauged.harnesses import registry
 from gauged.system.home import Home
 
 
@@ -41,5 +41,5 @@ def daemon(
             )
     else:
         # A hook's daemon watches the folders that the ledger names, and no other.
-        roots = [] if detached else [layout.current_root()]
+        roots = [] if detached else registry.current_roots()
         server.serve(home, roots, server.Options(detached, metrics_port, metrics_host))

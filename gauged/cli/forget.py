@@ -6,7 +6,6 @@ import click
 
 from gauged.capture import forget as forgetting
 from gauged.capture import retention, unwanted
-from gauged.capture.still_held import still_held
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
@@ -71,7 +70,7 @@ def forget(
         plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
         strays = list(map(clean, verify.survey(synced.stores.archive).strays))
         experiments = research.experiments_naming(synced.stores.ledger, plan.project)
-        held = still_held(synced.db, synced.stores, plan)
+        held = forgetting.still_held(synced.db, synced.stores, plan)
         memories = forgetting.memories_in(synced.stores, plan)
         return plan, [*_preview(plan, memories, found, experiments, strays)], held
 
@@ -99,7 +98,7 @@ def _forget_foreign(*, dry_run: bool, yes: bool) -> None:
     paths = sorted({file.path for file in files})
     heading = f"To forget: the copies of {count(len(paths), 'file')}. The originals are untouched."
     names = [
-        clean(path) + " (now only in the archive)" * (not os.path.exists(path)) for path in paths
+        clean(p) if os.path.exists(p) else f"{clean(p)} (now only in the archive)" for p in paths
     ]
     if not files:
         print(_NOTHING)

@@ -8,6 +8,7 @@ from gauged.capture.sync import sync
 from gauged.cli.shared import console, options
 from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code.settings import settings_edit, settings_file
+from gauged.harnesses.protocol import as_root
 from gauged.index.scope import Filter
 from gauged.install import setup
 from gauged.report import model, text
@@ -58,7 +59,7 @@ def uninstall(folders: Sequence[Path], dry_run: bool) -> None:
 
 
 def _roots(folders: Sequence[Path]) -> list[Path]:
-    return list(dict.fromkeys(map(layout.as_root, folders)))
+    return list(dict.fromkeys(map(as_root, folders)))
 
 
 def _show_diffs(roots: list[Path], change: settings_edit.Change) -> None:

@@ -7,7 +7,7 @@ from gauged.capture import sync as ingest
 from gauged.cli.shared import console
 from gauged.core import clock, words
 from gauged.core.words import count
-from gauged.harnesses.claude_code import hosts, layout
+from gauged.harnesses import registry
 from gauged.index import store
 from gauged.system.home import Home
 
@@ -23,7 +23,7 @@ def sync(rebuild: bool, background: bool) -> None:
     """
     if background:
         os.nice(10)
-    roots = [] if background else [layout.current_root()]
+    roots = [] if background else registry.current_roots()
     done = ingest.sync(
         Home.locate(),
         roots,
@@ -48,7 +48,7 @@ def _finish(synced: store.Synced) -> str:
     for finding in found:
         console.Terminal().warning(words.finding(finding))
     return (
-        f"Looked in {', '.join(hosts.places(synced.roots))}: "
+        f"Looked in {', '.join(synced.stores.trees.places(synced.roots))}: "
         f"{count(synced.checked_files, 'file')} checked, {count(synced.new_events, 'hook event')}, "
         f"{count(synced.read_sessions, 'session')} indexed, "
         f"{synced.matched_sessions:,} matched for reuse."

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from gauged.core.steps import Item, Kind
+import msgspec
+
+from gauged.core.steps import Bundle, Item, Kind
+from gauged.core.text import key_of
 
 _NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -24,7 +27,7 @@ def last_part(name: str) -> str:
 
 
 def plugins_of_server(server: str, known: Iterable[str]) -> list[str]:
-    """Those that a name such as `plugin_my_kit_api` fits, the longest first."""
+    """The plugins that a name such as `plugin_my_kit_api` fits, the longest first."""
     parts = server.split("_")
     if len(parts) < 3 or parts[0] != "plugin":
         return []
@@ -50,3 +53,8 @@ def tool_item(name: str, text: str, form: str | None = None) -> Item:
 
 def server_item(name: str, instructions: str) -> Item:
     return Item(Kind.MCP_INSTRUCTIONS, name, instructions, owner=server_id(name))
+
+
+def bundle_of(items: Iterable[Item]) -> Bundle:
+    members = tuple(items)
+    return Bundle(key_of(msgspec.json.encode(members).decode()), members)

@@ -1,9 +1,8 @@
-"""What happened in a context, in words that do not depend on Claude Code's file formats.
+"""What happened in a context, in words that depend on no harness's file formats.
 
-`harness` turns records into these steps, and everything after it reads only steps.
+A harness's reader turns records into these steps, and everything after it reads only steps.
 """
 
-from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -46,7 +45,7 @@ class Kind(StrEnum):
 
 
 SERVER, PLUGIN = "mcp_server", "plugin"
-"""The kinds of whole that items come in."""
+"""What can own an item: an MCP server or a plugin."""
 
 INSTRUCTION_KINDS = frozenset({Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX})
 CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
@@ -121,13 +120,73 @@ class Setting(Struct, frozen=True):
     mode: Mode = Mode.UNKNOWN
 
 
-class Call(Struct):
+class Effects(NamedTuple):
+    """The files that a tool call or a command touches."""
+
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    searches: bool = False
+    removes: tuple[str, ...] = ()
+
+
+class Call(Struct, eq=False):
+    """A tool call. What is costly to work out is a method, which a harness can override."""
+
     id: str
     tool: str
     action: Action
-    target: str | None
-    """The path, skill or agent type."""
-    arguments: dict[str, object]
+    target: str | None = None
+    """The absolute path, the skill or the agent type. None for a call on several files."""
+    command: str = ""
+    """The command line that it runs."""
+    cwd: str | None = None
+    place: int = 0
+    at_ms: int | None = None
+    is_repeat: bool = False
+    """An earlier copy of its reply held it too. The stream sets this, the place and the time."""
+
+    def effects(self) -> Effects:
+        """With absolute paths."""
+        paths = (self.target,) if self.target else ()
+        if self.action in (Action.WRITE, Action.EDIT):
+            return Effects(writes=paths)
+        if self.action is Action.READ:
+            return Effects(reads=paths)
+        return Effects(searches=self.action is Action.SEARCH)
+
+    def asks_for(self) -> tuple[Kind, str] | None:
+        """The skill or agent that it invokes."""
+        if self.target and self.action in (Action.SKILL, Action.DELEGATE):
+            return Kind.SKILL if self.action is Action.SKILL else Kind.AGENT, self.target
+        return None
+
+    def skills_run(self) -> set[str]:
+        """The skills whose files its command runs or works on."""
+        return set()
+
+    def part_read(self) -> str:
+        """Equal for two reads of the same part of a file. Empty for the whole."""
+        return ""
+
+    def text_after(self, before: str | None) -> str | None:
+        """Its target as this write or edit left it, if that can be worked out."""
+        return None
+
+    def texts(self) -> list[str]:
+        """Every string in its input."""
+        return [*filter(None, [self.target]), *self.composed()]
+
+    def composed(self) -> list[str]:
+        """The texts that the agent made up for it: no target path, no text being replaced."""
+        return [self.command] if self.command else []
+
+    def input_text(self) -> str:
+        """All of its input, for estimating its size."""
+        return " ".join(self.texts())
+
+    def summary(self) -> str:
+        """For a person to read."""
+        return f"{self.tool} {self.input_text()}"
 
 
 class Step(Struct):
@@ -193,17 +252,42 @@ class Outcome(Struct, frozen=True):
     """The whole file: as it was read, or as it was before a change."""
     created: bool = False
     agent: str | None = None
+    """The subagent that the call started."""
 
 
 class Result(Step):
+    """A tool's answer. A harness can override the methods."""
+
     call_id: str
     text: str
-    failed: bool
-    has_media: bool
-    outcome: Callable[[], Outcome]
+    failed: bool = False
+    has_media: bool = False
+    call: Call | None = None
+    """Set by the stream, which alone pairs results with calls. None if no call awaits it."""
+
+    def outcome(self) -> Outcome:
+        return Outcome()
+
+    def tool_text(self) -> str:
+        """Its text without any notes that the harness appended."""
+        return self.text
+
+    def has_run(self) -> bool:
+        """Was the command started, even if it then failed?"""
+        return not self.failed
+
+    def could_not_read(self, path: str) -> bool:
+        """Of one of the files that its call reads."""
+        return self.failed
+
+    def is_refusal(self) -> bool:
+        """The skill, agent or MCP tool is unknown or switched off, so nothing ran."""
+        return False
 
 
 class Load(Step):
+    """The harness put items into the context."""
+
     bundle: Bundle
     slot: str | None = None
     """If set, the bundle replaces the slot's last one. Otherwise it is sent on top."""
@@ -217,7 +301,7 @@ class Unrecorded(Step):
     """The harness told the model something, and the transcript does not hold the words."""
 
     unknown_type: str | None = None
-    """Of its record, if gauged does not know that type."""
+    """The record's type, if gauged does not know it."""
 
 
 _LINES_PER_FILE = 1 << 32

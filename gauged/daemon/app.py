@@ -17,7 +17,7 @@ from gauged.core import clock, config_file
 from gauged.core.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.ledger import Event, Ledger
-from gauged.harnesses.claude_code.payloads import PayloadError
+from gauged.harnesses.payloads import PayloadError
 from gauged.system.home import FORMAT, Home
 
 

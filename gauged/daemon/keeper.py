@@ -17,8 +17,6 @@ from gauged.daemon.logs import LogListener
 from gauged.daemon.watcher import Changes, Watcher, release
 from gauged.evidence.ledger import Event
 from gauged.evidence.stores import Stores, open_stores
-from gauged.harnesses.claude_code import hosts, layout
-from gauged.harnesses.claude_code.payloads import Hooked
 from gauged.system.home import Home
 
 _TICK_S = 5.0
@@ -32,7 +30,8 @@ _FOLLOW_HINT_S = 600.0
 
 def _worth_watching(stores: Stores) -> list[str]:
     """Claude Desktop's tasks are too many for a watch each, and are left to the scans."""
-    tasks = {layout.tree_of(root) for root in stores.ledger.roots() if hosts.is_task(root)}
+    roots = stores.ledger.harnesses().items()
+    tasks = {tree for root, its in roots if its.is_task(root) for tree in its.trees_of(root)}
     return [tree for tree in stores.trees.all() if tree not in tasks]
 
 
@@ -64,7 +63,7 @@ class Keeper(threading.Thread):
         """A hook names its transcript, which is looked at for a while even if no watch fires."""
         for event in recorded:
             self._changed()
-            if path := Hooked.of(event).transcript:
+            if path := event.interpreted().transcript:
                 self._hints[path] = time.monotonic()
                 self._changes.wake.set()
 

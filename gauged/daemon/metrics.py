@@ -85,7 +85,7 @@ class Metrics:
         yield "spool_lag_seconds", max(0, time.time() - waiting[0][1].st_mtime) if waiting else 0
         try:
             with open_stores(self._home) as stores:
-                totals, (ages, _) = stores.archive.catalog.totals(), collect.backlog(stores)
+                totals, (ages, _) = stores.trees.totals(), collect.backlog(stores)
         except (GaugedError, OSError, sqlite3.Error):
             yield "archive_readable", 0
             return

@@ -104,11 +104,11 @@ class Archive:
                 self.catalog.note_outdated(now_ms)
 
     def note_damage(self, file_ids: set[int]) -> None:
-        """What a verification left damaged."""
+        """Record the files that a verification could not repair."""
         disk.write_if_different(self._damage, " ".join(map(str, sorted(file_ids))).encode())
 
     def damaged(self) -> set[str]:
-        """The sources of those copies."""
+        """The source paths of the files that a verification could not repair."""
         return {file.path for file in map(self.catalog.file, self._damaged_ids()) if file}
 
     def notice_loss(self) -> bool:

@@ -39,10 +39,6 @@ class File(NamedTuple):
     size: int
     mtime_ns: int
 
-    @property
-    def is_rewritten_transcript(self) -> bool:
-        return self.generation > 1 and self.path.endswith(".jsonl")
-
 
 class Totals(NamedTuple):
     files: int
@@ -97,11 +93,15 @@ class Catalog:
     def paths_in(self, tree: str) -> list[str]:
         return [file.path for file in self._files(f"{_FILE} WHERE tree = ?", os.fsencode(tree))]
 
-    def files_in(self, trees: Iterable[str], *, or_holding: str) -> list[File]:
-        """Those of these trees, and any others that have this in their path."""
-        names = list(map(os.fsencode, trees))
-        query = f"{_FILE} WHERE tree IN ({','.join('?' * len(names))}) OR instr(path, ?)"
-        return self._files(query, *names, os.fsencode(or_holding))
+    def files_in(self, trees: Iterable[str], *, or_holding: Iterable[str]) -> list[File]:
+        """The files of these trees, and any others that have one of these parts in their path."""
+        names, parts = list(map(os.fsencode, trees)), list(map(os.fsencode, or_holding))
+        query = f"{_FILE} WHERE tree IN ({','.join('?' * len(names))})"
+        return self._files(query + " OR instr(path, ?)" * len(parts), *names, *parts)
+
+    def rewritten(self) -> list[File]:
+        """Every generation but the first of the sources that still exist."""
+        return self._files(f"{_FILE} CROSS JOIN sources USING (path) WHERE generation > 1")
 
     def changed_between(self, after_ns: int, until_ns: int) -> list[File]:
         """The newest first."""
@@ -158,7 +158,7 @@ class Catalog:
             self.db.execute("DELETE FROM outdated WHERE file = ?", (latest.id,))
 
     def outdated(self) -> dict[int, int]:
-        """Since when each file that its source no longer holds is known to be so."""
+        """For each generation that was replaced or deleted, when that was first noticed."""
         return dict(self.db.execute("SELECT file, since_ms FROM outdated"))
 
     def newly_outdated(self) -> list[int]:
@@ -192,15 +192,14 @@ class Catalog:
         if self.latest(file.path) is None:
             self.lost([file.path])
 
-    def totals(self) -> Totals:
+    def totals(self, rewritten_transcripts: int) -> Totals:
         """A transcript that was rewritten is not whole anywhere else."""
-        files, present, rewritten, source_bytes, stored_bytes = self.db.execute(
+        files, present, source_bytes, stored_bytes = self.db.execute(
             "SELECT (SELECT count(DISTINCT path) FROM files), (SELECT count(*) FROM sources),"
-            " (SELECT count(DISTINCT path) FROM files CROSS JOIN sources USING (path)"
-            "  WHERE generation > 1 AND CAST(path AS TEXT) GLOB '*.jsonl'),"
             " total(length), total(stored) FROM segments"
         ).fetchone()
-        return Totals(files, files - present + rewritten, int(source_bytes), int(stored_bytes))
+        only_here = files - present + rewritten_transcripts
+        return Totals(files, only_here, int(source_bytes), int(stored_bytes))
 
     def _is_empty(self) -> bool:
         return not self.db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]

@@ -4,16 +4,18 @@ import contextlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gauged.core.errors import GaugedError
-from gauged.evidence import segments
+from gauged.harnesses import registry
+from gauged.harnesses.payloads import HookEvent
+from gauged.harnesses.protocol import Harness
 from gauged.system import database, disk, locks
 from gauged.system.home import Home
 
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 
 
 class Event(NamedTuple):
@@ -23,6 +25,9 @@ class Event(NamedTuple):
     session: str
     name: str
     detail: dict[str, Any]
+
+    def interpreted(self) -> HookEvent:
+        return registry.default().payloads.interpret(self.at_ms, self.name, self.detail)
 
 
 class Ledger:
@@ -39,6 +44,13 @@ class Ledger:
 
     def close(self) -> None:
         self.db.close()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """A transaction that keeps other writers out from its start."""
+        with self.db:
+            self.execute("BEGIN IMMEDIATE")
+            yield
 
     def add_event(self, event: Event) -> bool:
         """Return whether it is new. The caller commits."""
@@ -60,7 +72,7 @@ class Ledger:
         return self.fetch("SELECT max(at_ms) FROM events WHERE session = ?", session)[0][0] or 0
 
     def latest_events(self, name: str, *, among: int) -> list[Event]:
-        """Those of this name, among so many of the last that were recorded."""
+        """The events of this name among the last `among` that were recorded."""
         rows = self.fetch(
             "SELECT key, at_ms, session, detail FROM events"
             " WHERE name = ? AND id > (SELECT max(id) FROM events) - ?",
@@ -69,46 +81,63 @@ class Ledger:
         )
         return [Event(key, at, session, name, json.loads(text)) for key, at, session, text in rows]
 
-    def add_snapshot(self, event_key: str, manifest: str, blobs: Mapping[str, bytes]) -> None:
-        """The caller commits."""
-        for digest, data in blobs.items():
-            if not self.fetch("SELECT 1 FROM blobs WHERE hash = ?", digest):
-                self.execute("INSERT INTO blobs VALUES (?, ?)", digest, segments.compress(data))
-        self.execute("INSERT INTO snapshots VALUES (?, ?)", event_key, manifest)
+    def event_counts(self) -> dict[str, int]:
+        """By session."""
+        return dict(self.fetch("SELECT session, count(*) FROM events GROUP BY 1"))
 
-    def snapshots(self, session: str) -> dict[str, str]:
-        """The hash of each snapshot's manifest, by its event's key."""
-        query = "SELECT key, manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
-        return dict(self.fetch(query, session))
+    def remove_events(self, sessions: Iterable[str]) -> None:
+        """The caller commits."""
+        for session in sessions:
+            self.execute("DELETE FROM events WHERE session = ?", session)
 
     def sessions_after(self, event_id: int) -> tuple[set[str], int]:
         """The sessions that have later events, and the id of the last event."""
         rows = self.fetch("SELECT session, id FROM events WHERE id > ? ORDER BY id", event_id)
         return {session for session, _ in rows}, rows[-1][1] if rows else event_id
 
-    def roots(self) -> list[Path]:
-        return [Path(os.fsdecode(path)) for (path,) in self.fetch("SELECT path FROM roots")]
+    def harnesses(self) -> dict[Path, Harness]:
+        """Each config folder's harness. A folder whose harness is not installed is left out."""
+        known, rows = (
+            registry.by_name(),
+            self.fetch("SELECT path, harness FROM roots ORDER BY path"),
+        )
+        return {Path(os.fsdecode(path)): known[name] for path, name in rows if name in known}
+
+    def harness_of(self, root: Path) -> Harness:
+        rows = self.fetch("SELECT harness FROM roots WHERE path = ?", os.fsencode(root))
+        return (registry.by_name().get(rows[0][0]) if rows else None) or registry.owner_of(root)
+
+    def roots(self, harness: Harness | None = None) -> list[Path]:
+        return [root for root, its in self.harnesses().items() if harness in (None, its)]
 
     def install_times_ms(self) -> dict[Path, int]:
         """Since when the hooks should have run, in each config folder that has them."""
         rows = self.fetch("SELECT path, installed_at_ms FROM roots WHERE installed_at_ms NOT NULL")
         return {Path(os.fsdecode(path)): at_ms for path, at_ms in rows}
 
-    def remember_roots(self, roots: Iterable[Path]) -> None:
+    def remember_roots(self, roots: Iterable[Path], harness: Harness | None = None) -> None:
+        query = "INSERT OR IGNORE INTO roots (path, harness) VALUES (?, ?)"
         with self.db:
             for root in set(roots) - set(self.roots()):
-                self.execute("INSERT OR IGNORE INTO roots (path) VALUES (?)", os.fsencode(root))
+                self.execute(query, os.fsencode(root), (harness or registry.owner_of(root)).name)
 
     def project(self, cwd: str) -> str | None:
         rows = self.fetch("SELECT project FROM projects WHERE cwd = ?", cwd)
         return str(rows[0][0]) if rows else None
 
-    def working_folders(self) -> list[str]:
-        return [cwd for (cwd,) in self.fetch("SELECT cwd FROM projects")]
+    def projects(self) -> dict[str, str]:
+        """By working folder, in the order in which they were first seen."""
+        return dict(self.fetch("SELECT cwd, project FROM projects ORDER BY rowid"))
 
-    def remember_project(self, cwd: str, project: str) -> None:
-        """The first answer stands. The caller commits."""
+    def remember_project(self, cwd: str, project: str, *, replace: bool = False) -> None:
+        """Without `replace`, the first answer stands. The caller commits."""
         self.execute("INSERT OR IGNORE INTO projects VALUES (?, ?)", cwd, project)
+        if replace:
+            self.execute("UPDATE projects SET project = ? WHERE cwd = ?", project, cwd)
+
+    def forget_project(self, project: str) -> None:
+        with self.db:
+            self.execute("DELETE FROM projects WHERE project = ?", project)
 
     def memory_folders(self) -> list[str]:
         return [
@@ -131,9 +160,9 @@ class Ledger:
     def tombstones(self) -> set[int]:
         return {stone for (stone,) in self.fetch("SELECT stone FROM tombstones")}
 
-    def add_tombstones(self, stones: Iterable[int]) -> None:
+    def add_tombstones(self, hashes: Iterable[int]) -> None:
         with self.db:
-            for stone in stones:
+            for stone in hashes:
                 self.execute("INSERT OR IGNORE INTO tombstones VALUES (?)", stone)
 
     def execute(self, query: str, *values: object) -> sqlite3.Cursor:

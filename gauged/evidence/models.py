@@ -18,12 +18,13 @@ class Event(SQLModel, table=True):
 
 
 class Root(SQLModel, table=True):
-    """A Claude Code config folder whose history is archived."""
+    """A harness's config folder, whose history is archived."""
 
     __tablename__ = "roots"
 
     path: bytes = Field(primary_key=True)
     installed_at_ms: int | None = None
+    harness: str = Field(sa_column_kwargs={"server_default": "claude_code"})
 
 
 class Project(SQLModel, table=True):
@@ -36,7 +37,7 @@ class Project(SQLModel, table=True):
 
 
 class Snapshot(SQLModel, table=True):
-    """The files that could load into a session, when this SessionStart event came."""
+    """The files that could load into a session, when this start event came."""
 
     __tablename__ = "snapshots"
 
@@ -54,7 +55,7 @@ class Blob(SQLModel, table=True):
 
 
 class MemoryFolder(SQLModel, table=True):
-    """A folder that `autoMemoryDirectory` named, for one project or for a whole `projects` tree."""
+    """A memory folder that a setting chose. Its owner is one project, or a whole tree."""
 
     __tablename__ = "memory_folders"
 

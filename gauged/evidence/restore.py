@@ -16,7 +16,7 @@ RESTORED, ALREADY_THERE = "restored", "already there"
 def restore(archive: Archive, file: File, tree: str) -> tuple[str, str]:
     """Put the file under `tree`. Return its path there, and what happened or why it did not.
 
-    It gets today's time: with its old one, Claude Code's next sweep would take it again.
+    It gets today's time: with its old one, the harness's next sweep would take it again.
     """
     target = os.path.normpath(f"{tree}/{file.path.removeprefix(file.tree)}")
     if os.path.lexists(target):

@@ -1,11 +1,7 @@
 """Finding the source files under a watched folder."""
 
-import contextlib
-import marshal
 import os
 import stat
-import sys
-import threading
 
 from gauged.evidence.copying import signature
 
@@ -13,40 +9,10 @@ Found = tuple[str, int, int]
 """A file's path, its signature and its time."""
 
 
-def scan(tree: str, problems: dict[str, str], *, large: bool = False) -> list[Found]:
+def scan(tree: str, problems: dict[str, str]) -> list[Found]:
     """Every regular file, through symbolic links. Note what is unreadable in `problems`."""
     found: list[Found] = []
-    folders = _list(tree, found, problems)
-    # Threads gain nothing here, and a fork is safe only without them.
-    if not (large and sys.platform == "linux" and threading.active_count() == 1):
-        return found + _walk(folders, problems)
-    reader, writer = os.pipe()
-    child = None
-    with contextlib.suppress(OSError):
-        child = os.fork()
-    if child == 0:
-        try:
-            os.close(reader)
-            with open(writer, "wb") as pipe:
-                pipe.write(marshal.dumps((_walk(folders[1::2], problems), problems)))
-        finally:
-            os._exit(0)
-    os.close(writer)
-    with open(reader, "rb") as pipe:
-        found += _walk(folders[::2], problems)
-        answer = pipe.read()
-    if child:
-        os.waitpid(child, 0)
-    try:
-        theirs, their_problems = marshal.loads(answer)
-    except (EOFError, ValueError):
-        return found + _walk(folders[1::2], problems)
-    problems |= their_problems
-    return found + list(theirs)
-
-
-def _walk(folders: list[str], problems: dict[str, str]) -> list[Found]:
-    found: list[Found] = []
+    folders = [tree]
     while folders:
         folders += _list(folders.pop(), found, problems)
     return found

@@ -1,75 +1,124 @@
-"""The folders whose files are archived, and whether each holds transcripts or memories."""
+"""The folders whose files are archived, whose they are, and what each file in them is."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from gauged.evidence.catalog import Catalog, File
+from gauged.core.steps import MAIN
+from gauged.evidence.catalog import Catalog, File, Totals
 from gauged.evidence.ledger import Ledger
 from gauged.harnesses import registry
-from gauged.harnesses.claude_code import layout
-from gauged.harnesses.claude_code.layout import SessionFile
-from gauged.harnesses.protocol import Harness
+from gauged.harnesses.memory import is_memory
+from gauged.harnesses.protocol import FileInfo, Harness, Role
+from gauged.system.disk import TEMPORARY
+
+
+class _Tree(NamedTuple):
+    harness: Harness
+    holds_memories: bool
 
 
 class Trees:
-    """A tree's role comes from how gauged learnt of it, never from its name."""
+    """A tree is one of a config folder's, or a memory folder that a setting put elsewhere."""
 
     def __init__(self, ledger: Ledger, catalog: Catalog) -> None:
         self._ledger, self._catalog = ledger, catalog
-        self._holds_memories: dict[str, bool] = {}
+        self._known: dict[str, _Tree] = {}
 
     def all(self) -> list[str]:
         """A memory folder inside a config folder's tree is archived as part of that."""
-        transcripts = [layout.tree_of(root) for root in self._ledger.roots()]
-        self._holds_memories |= dict.fromkeys(transcripts, False)
-        inside = tuple(f"{tree}/" for tree in transcripts)
-        memories = [f for f in self._ledger.memory_folders() if not f"{f}/".startswith(inside)]
-        self._holds_memories |= dict.fromkeys(memories, True)
-        return transcripts + memories
+        trees = {
+            tree: _Tree(harness, holds_memories=False)
+            for root, harness in self._ledger.harnesses().items()
+            for tree in harness.trees_of(root)
+        }
+        inside = tuple(f"{tree}/" for tree in trees)
+        for folder in self._ledger.memory_folders():
+            if not f"{folder}/".startswith(inside):
+                trees[folder] = _Tree(registry.default(), holds_memories=True)
+        self._known |= trees
+        return list(trees)
 
     def harness_of(self, root: Path) -> Harness:
-        return registry.default()
+        return self._ledger.harness_of(root)
+
+    def harness_in(self, tree: str) -> Harness:
+        return self._tree(tree).harness
 
     def root_of(self, tree: str) -> Path:
-        """The config folder whose transcripts lie in this tree."""
-        return Path(tree).parent
+        """The config folder that a tree lies in. A memory folder stands for itself."""
+        return self.harness_in(tree).root_of(tree) or Path(tree)
+
+    def places(self, roots: Iterable[Path]) -> list[str]:
+        """Config folders, as they are named to a person."""
+        return list(dict.fromkeys(str(self.harness_of(root).place_of(root)) for root in roots))
 
     def holds_memories(self, tree: str) -> bool:
-        if tree not in self._holds_memories and tree not in self.all():
-            # The ledger that knew it was replaced, so only its files can say.
-            paths = self._catalog.paths_in(tree)
-            self._holds_memories[tree] = all(
-                path.endswith(".md") and not layout.in_memory_folder(tree, path) for path in paths
-            )
-        return self._holds_memories[tree]
+        return self._tree(tree).holds_memories
+
+    def classify(self, tree: str, path: str) -> FileInfo:
+        harness, holds_memories = self._tree(tree)
+        return FileInfo(Role.MEMORY) if holds_memories else harness.classify(tree, path)
+
+    def identify(self, tree: str, path: str, chunks: Iterable[bytes]) -> FileInfo:
+        """Like `classify`, but a file that belongs to a session names it. `chunks` can be lazy."""
+        file = self.classify(tree, path)
+        if file.in_session and None in (file.session, file.agent):
+            role, session, agent = self.harness_in(tree).identify(file, chunks)
+            # If its records do not say either, it is a session of its own.
+            session = session or f"agent-{os.path.basename(path) if agent is None else agent}"
+            return FileInfo(role, session, agent or MAIN)
+        return file
 
     def keeps(self, tree: str, path: str) -> bool:
-        """All that is Claude Code's own, but only memories of a folder that the user also uses."""
-        if layout.is_draft(path):
+        """All that is the harness's own, but only memories of a folder that the user also uses."""
+        role = self.classify(tree, path).role
+        # A temporary file is one that a restore has yet to finish.
+        if role is Role.IGNORED or os.path.basename(path).startswith(TEMPORARY):
             return False
         if self.holds_memories(tree):
-            return layout.is_memory(path.removeprefix(tree))
-        if not layout.in_memory_folder(tree, path):
+            return is_memory(path.removeprefix(tree))
+        if role is not Role.MEMORY:
             return True
-        project = f"{tree}/{layout.top_folder(tree, path)}"
-        inner = path.removeprefix(project)
-        return (
-            layout.is_memory(inner) or os.path.realpath(path) == os.path.realpath(project) + inner
-        )
+        folder = self.project_folder(tree, path) or tree
+        inner = path.removeprefix(folder)
+        return is_memory(inner) or os.path.realpath(path) == os.path.realpath(folder) + inner
 
-    def in_memory_folder(self, file: File) -> bool:
-        return self.holds_memories(file.tree) or layout.in_memory_folder(file.tree, file.path)
+    def project_folder(self, tree: str, path: str) -> str | None:
+        return self.harness_in(tree).project_folder(tree, path)
+
+    def role(self, file: File) -> Role:
+        return self.classify(file.tree, file.path).role
+
+    def is_rewritten_transcript(self, file: File) -> bool:
+        return file.generation > 1 and self.role(file) is Role.TRANSCRIPT
+
+    def totals(self) -> Totals:
+        rewritten = filter(self.is_rewritten_transcript, self._catalog.rewritten())
+        return self._catalog.totals(len({file.path for file in rewritten}))
 
     def memory_files(self) -> list[File]:
         """Every archived version of what lies in a memory folder."""
-        candidates = self._catalog.files_in(self._ledger.memory_folders(), or_holding="/memory/")
-        return list(filter(self.in_memory_folder, candidates))
-
-    def session_file(self, tree: str, path: str) -> SessionFile | None:
-        return None if self.holds_memories(tree) else layout.session_file(tree, path)
+        names = (f"/{name}/" for one in registry.every() if (name := one.memory.folder_name))
+        candidates = self._catalog.files_in(self._ledger.memory_folders(), or_holding=names)
+        return [file for file in candidates if self.role(file) is Role.MEMORY]
 
     def place_in(self, root: Path, tree: str) -> str:
         """Where a tree's files go in another config folder, which has none for a memory folder."""
-        return (
-            f"{root}/restored-memory{tree}" if self.holds_memories(tree) else layout.tree_of(root)
-        )
+        if self.holds_memories(tree):
+            return f"{root}/restored-memory{tree}"
+        harness = self.harness_in(tree)
+        own = harness.root_of(tree)
+        return str(root / Path(tree).relative_to(own)) if own else harness.tree_of(root)
+
+    def _tree(self, tree: str) -> _Tree:
+        if tree not in self._known and tree not in self.all():
+            # The ledger that knew it was replaced, so only its name and its files can say.
+            harness = next((h for h in registry.every() if h.root_of(tree)), registry.default())
+            holds_memories = all(
+                path.endswith(".md") and harness.classify(tree, path).role is not Role.MEMORY
+                for path in self._catalog.paths_in(tree)
+            )
+            self._known[tree] = _Tree(harness, holds_memories)
+        return self._known[tree]

@@ -70,7 +70,8 @@ def verify(archive: Archive, advance: Callable[[int], None], *, repair: bool) ->
             for segment, problem in problems:
                 fixed = repair and _repair(archive, segment, held[file])
                 damage.append(Damage(clean(file.path), clean(problem), fixed))
-                left.update([] if fixed else [file.id])
+                if not fixed:
+                    left.add(file.id)
                 strays = [path for path in strays if path != segment.location(archive.folder)]
             advance(1)
     damage += [
@@ -105,10 +106,10 @@ def _repair(archive: Archive, damaged: Segment, held: list[Segment]) -> bool:
     with contextlib.suppress(DamagedError):
         data = segments.read(archive.folder, damaged)
     with contextlib.suppress(OSError), open(damaged.path, "rb") as source:
-        witnesses = [damaged] if damaged.xxh128 else held
+        to_match = [damaged] if damaged.xxh128 else held
         if all(
             segments.digest(os.pread(source.fileno(), s.length, s.offset)) == s.xxh128
-            for s in witnesses
+            for s in to_match
         ):
             data = os.pread(source.fileno(), damaged.length, damaged.offset)
     if data is None or damaged.xxh128 not in ("", segments.digest(data)):

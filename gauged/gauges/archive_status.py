@@ -44,7 +44,7 @@ def safety(synced: Synced) -> Safety:
     met = synced.db.execute("SELECT DISTINCT name FROM notes WHERE kind = 'damaged'")
     short = {*unreadable, *archive.damaged(), *(path for (path,) in met)}
     unheld = sum(archive.catalog.latest(path) is None for path in unreadable)
-    totals = archive.catalog.totals()
+    totals = synced.stores.trees.totals()
     out_of = totals.files + unheld
     return Safety(clean(archive.folder), *totals, out_of - len(short), out_of)
 
@@ -68,7 +68,7 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
         groups.items(), key=lambda group: (_changed_ms(group[1]), group[0])
     ):
         paths = {file.path for file in files}
-        rewritten = {f.path for f in files if f.is_rewritten_transcript}
+        rewritten = {f.path for f in files if stores.trees.is_rewritten_transcript(f)}
         counts = (
             len(paths),
             len({p for p in paths if p not in present} | rewritten),

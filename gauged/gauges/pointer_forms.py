@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from gauged.harnesses.claude_code import memory
+from gauged.harnesses import registry
 from gauged.parsing import frontmatter
+from gauged.parsing.memory_index import prose_of
 
 
 class Form(StrEnum):
@@ -40,6 +41,7 @@ _MIN_SHARED_WORDS = 2
 
 def lines_of(index: str, folder: str, files: Mapping[str, str]) -> Iterator[Line]:
     """`files` are the folder's memories, with their texts. A line that names two counts twice."""
+    memory = registry.default().memory
     entries = [
         (
             entry,
@@ -60,7 +62,7 @@ def lines_of(index: str, folder: str, files: Mapping[str, str]) -> Iterator[Line
 
 
 def form_of(line: str, targets: list[str]) -> Form:
-    labels, rest = memory.prose_of(line)
+    labels, rest = prose_of(line)
     if any(_CRITERION.search(part) for part in (*labels, rest)):
         return Form.NAME_AND_CRITERION if targets else Form.CRITERION
     name_words = {word for target in targets for word in _words(posixpath.basename(target))}

@@ -9,7 +9,8 @@ from gauged.core import clock
 from gauged.core.text import clean
 from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
-from gauged.harnesses.claude_code.memory import Alias, is_windows_folder
+from gauged.harnesses import registry
+from gauged.harnesses.memory import Alias
 
 
 class _Link(Struct, frozen=True, order=True):
@@ -26,11 +27,11 @@ def remember(db: sqlite3.Connection, ledger: Ledger) -> None:
     """Look for links on the way to each memory file in the index."""
     files = db.execute("SELECT DISTINCT folder, name FROM memory_files").fetchall()
     folders = {folder for folder, _ in files}
-    inner = {path for folder, name in files for path in _steps(folder, name)}
+    inner = {path for folder, name in files for path in _paths_down_to(folder, name)}
     found = set()
     for path in folders | set(filter(os.path.islink, inner)):
         real = clean(os.path.realpath(path))
-        if real != path or is_windows_folder(path):
+        if real != path or any(one.memory.ignores_case(path) for one in registry.every()):
             found.add(_Link(path, real))
         if real != path and (real in folders or real in inner):
             found.add(_Link(real, real))
@@ -38,7 +39,7 @@ def remember(db: sqlite3.Connection, ledger: Ledger) -> None:
         _LINKS.add(ledger, clock.now_ms(), link)
 
 
-def followed(ledger: Ledger) -> list[tuple[str, str]]:
+def targets(ledger: Ledger) -> list[tuple[str, str]]:
     """Each archived path that was ever seen to lead elsewhere, and where to."""
     links = (entry.body for entry in _LINKS.entries(ledger))
     return [(link.path, link.real) for link in links if link.path != link.real]
@@ -57,7 +58,7 @@ def aliases(ledger: Ledger) -> tuple[Alias, ...]:
     return tuple(Alias(other, names[other]) for other in sorted(names, key=len, reverse=True))
 
 
-def _steps(folder: str, name: str) -> list[str]:
+def _paths_down_to(folder: str, name: str) -> list[str]:
     """The file, and each folder between it and its memory folder."""
     parts = name.removeprefix(f"{folder}/").split("/")
     return ["/".join([folder, *parts[: n + 1]]) for n in range(len(parts))]

@@ -4,6 +4,8 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from gauged.core.steps import UNKNOWN
+
 
 class Row(Struct, array_like=True):
     table: ClassVar[str]
@@ -23,19 +25,20 @@ class Session(SessionRow):
     key_columns = 0
     indexed = ("(mode, started_ms)",)
     name: str
-    evidence: str | None
+    harness: str
+    evidence: str | None = None
     """`transcript` or `hooks`. None where only subagents or bookkeeping are left: no session."""
-    cwd: str | None
-    mode: str
-    mode_evidence: str | None
-    version: str | None
-    started_ms: int | None
-    ended_ms: int | None
-    precedence: str
+    cwd: str | None = None
+    mode: str = UNKNOWN
+    mode_evidence: str | None = None
+    version: str | None = None
+    started_ms: int | None = None
+    ended_ms: int | None = None
+    precedence: str = ""
     """Of the sessions that hold one record, the first in this order is the original."""
-    tree: str | None
-    memory_folder: str | None
-    """The one that it is known to have been given."""
+    tree: str | None = None
+    memory_folder: str | None = None
+    """The memory folder that it is known to have been given."""
     project: str | None = None
 
 
@@ -111,7 +114,7 @@ class Request(SessionRow):
 
 
 class OwnCount(SessionRow):
-    """Claude Code's own total for the requests between these times."""
+    """The harness's own total for the requests between these times."""
 
     table = "own_counts"
     key_columns = 0
@@ -229,12 +232,12 @@ class Boot(SessionRow):
     first_tokens: int | None
     first_key: int | None
     copied_key: int | None
-    """Of a fork: the `first_key` of the boot that it goes on from."""
+    """For a fork: the `first_key` of the boot that it goes on from."""
     requests: int
     conversation: bytes
-    """The pieces of what was said before its first request."""
+    """The character counts of what was said before its first request."""
     bundles: bytes
-    """Those of its loads that its first request held. Most boots have the same as many others."""
+    """The bundles that were in its first request. Many boots have the same ones."""
     evidence: str
     unknown: str
     """The kinds of item that it may have been given unrecorded."""
@@ -311,7 +314,7 @@ class ModelUse(SessionRow):
 
 
 class Version(SessionRow):
-    """A followed text that the session was loaded with, read or wrote."""
+    """The text of a memory, instruction file, skill or hook, as the session met it."""
 
     table = "versions"
     indexed = ("(text)", "(folder) WHERE folder NOT NULL")
@@ -404,6 +407,8 @@ class MemoryFile(Row):
 
 
 class Known(Row):
+    """Since when a text is known to have existed in a project or memory folder."""
+
     table = "known"
     key_columns = 3
     indexed = ("(text)",)

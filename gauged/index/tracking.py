@@ -1,11 +1,13 @@
-"""What the index follows beyond the defaults. When this changes, the index is made again."""
+"""The memory folders and servers that the index tracks. A change rebuilds the index."""
 
 import re
 from typing import NamedTuple
 
 from gauged.core import items
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code.memory import Alias, Subjects
+from gauged.harnesses import registry
+from gauged.harnesses.memory import Alias, Subjects
+from gauged.harnesses.protocol import Harness
 from gauged.index import memory_links
 
 _WRITES = re.compile(
@@ -23,8 +25,9 @@ class Tracking(NamedTuple):
     retrieval_tools: tuple[str, ...]
     memory_aliases: tuple[Alias, ...]
 
-    def subjects(self, tree: str | None) -> Subjects:
-        return Subjects(tree, self.memory_folders, self.memory_aliases)
+    def subjects(self, tree: str | None, harness: Harness | None = None) -> Subjects:
+        rules = (harness or registry.default()).memory
+        return Subjects(rules, tree, self.memory_folders, self.memory_aliases)
 
     def store_action(self, tool: str) -> str | None:
         """`write` or `retrieve`: as configured, or else by the first verb in the tool's name."""

@@ -10,7 +10,6 @@ from gauged.capture import collect, discovery, exclusions, health, hook_health
 from gauged.core import clock, words
 from gauged.core.findings import Finding
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import hosts
 from gauged.index.store import index_version
 from gauged.index.tracking import tracking_of
 from gauged.install import scripts
@@ -38,7 +37,7 @@ def hooks(stores: Stores, installed: list[Check]) -> Iterator[Check]:
 def history(stores: Stores) -> Iterator[Check]:
     for finding in health.of_unread_history(stores):
         yield _check("history", "warn", finding)
-    if waiting := hosts.places(discovery.undiscovered(stores)):
+    if waiting := stores.trees.places(discovery.undiscovered(stores)):
         said = f"Another host's history is not yet archived: {', '.join(waiting)}."
         yield Check("history", "warn", said, "gauged sync")
     if places := [entry.body.place for entry in discovery.FOUND.entries(stores.ledger)]:

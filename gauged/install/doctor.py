@@ -152,7 +152,7 @@ def _archive(stores: Stores) -> Iterator[Check]:
         yield Check("archive", "warn", f"Files not yet archived: {len(ages):,}.", _SYNC)
     elif not (problems or damaged):
         state = f"Files just changed: {len(ages):,}" if ages else "Up to date"
-        yield Check("archive", "ok", f"{state}. Files held: {catalog.totals().files:,}.")
+        yield Check("archive", "ok", f"{state}. Files held: {stores.trees.totals().files:,}.")
 
 
 def _give_up() -> None:

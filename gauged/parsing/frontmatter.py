@@ -41,7 +41,7 @@ def fields(block: str) -> Fields:
 
 
 def fields_by_line(block: str) -> Fields:
-    """Each line as `key: value`, which is all that older versions of Claude Code understood."""
+    """Each line as `key: value`, as a program without a YAML parser reads it."""
     pairs = (line.partition(":") for line in block.split("\n"))
     return {key.strip(): value.strip().strip("\"'") for key, colon, value in pairs if colon}
 

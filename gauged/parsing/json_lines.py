@@ -4,7 +4,7 @@ import codecs
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import TypeVar
 
 import msgspec
@@ -104,3 +104,17 @@ def _record_at(text: str, start: int) -> tuple[bytes, int] | None:
 
 def _strict(value: object) -> bytes:
     return clean(json.dumps(value, ensure_ascii=False)).encode()
+
+
+def strings_in(value: object, skipped: Container[str] = ()) -> list[str]:
+    """The strings in a decoded value, in order, but for those under a `skipped` key."""
+    found, waiting = [], [value]
+    while waiting:
+        inner = waiting.pop()
+        if isinstance(inner, str):
+            found.append(inner)
+        elif isinstance(inner, dict):
+            waiting += [part for key, part in reversed(inner.items()) if key not in skipped]
+        elif isinstance(inner, list):
+            waiting += reversed(inner)
+    return found

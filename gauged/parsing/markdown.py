@@ -1,4 +1,4 @@
-"""How Claude Code reads an instruction file: its comments, its imports, its cut."""
+"""The comments and the `@` imports of a Markdown instruction file."""
 
 import posixpath
 import re
@@ -6,11 +6,6 @@ from collections.abc import Iterator
 
 from gauged.parsing import frontmatter
 
-MAX_IMPORT_HOPS = 4
-INDEX_NAME = "MEMORY.md"
-INSTRUCTION_NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
-_INDEX_LINES = 200
-_INDEX_CHARS = 25_000
 _FENCED = r"^ {0,3}(?P<fence>```|~~~)(?s:.*?)(?:^ {0,3}(?P=fence)|\Z)"
 _COMMENT = r"<!--(?s:.*?)(?:-->|\Z)"
 _BLOCK_COMMENTS = re.compile(rf"({_FENCED})|^ {{0,3}}{_COMMENT}[ \t]*\n*", re.MULTILINE)
@@ -46,12 +41,3 @@ def _outside_indented_code(text: str) -> Iterator[str]:
             in_list = bool(_LIST_ITEM.match(line)) or (in_list and not has_left)
             may_be_code = line.startswith("#")
             yield line
-
-
-def loaded_index(text: str) -> str:
-    """The part of a memory index that reaches the model."""
-    kept = "\n".join(text.strip().split("\n")[:_INDEX_LINES])
-    if len(kept) > _INDEX_CHARS:
-        end = kept.rfind("\n", 0, _INDEX_CHARS + 1)
-        kept = kept[: end if end > 0 else _INDEX_CHARS]
-    return kept

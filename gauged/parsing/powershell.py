@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gauged.core.steps import Effects
 from gauged.parsing import shell
 
 _READERS = ("get-content", "gc", "cat", "type", "more")
@@ -82,7 +83,7 @@ class _Block:
         return self.printed
 
 
-def effects(script: str) -> shell.Effects:
+def effects(script: str) -> Effects:
     """Paths are as typed, after any change of folder, and have forward slashes."""
     writes: list[str] = []
     removes: list[str] = []
@@ -99,9 +100,7 @@ def effects(script: str) -> shell.Effects:
         searches |= program in _SEARCHERS or command.words[:2] == ["git", "grep"]
         _follow_output(blocks, command, first if program in _READERS else [])
     reads = blocks[0].end_statement()
-    return shell.Effects(
-        shell.literal(reads), shell.literal(writes), searches, shell.literal(removes)
-    )
+    return Effects(shell.literal(reads), shell.literal(writes), searches, shell.literal(removes))
 
 
 def _follow_output(blocks: list[_Block], command: _Command, read: list[str]) -> None:

@@ -4,8 +4,8 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from gauged.core.steps import Effects
 from gauged.system.paths import ends_with, is_windows
 
 # Each reader, and its options that take a value.
@@ -51,13 +51,6 @@ _WITH_SUBCOMMANDS = re.compile(
     r"git|gh|npm|npx|pnpm|yarn|bun|cargo|go|make|just|docker|kubectl|uv|poetry|pip3?|dotnet"
 )
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
-
-
-class Effects(NamedTuple):
-    reads: tuple[str, ...] = ()
-    writes: tuple[str, ...] = ()
-    searches: bool = False
-    removes: tuple[str, ...] = ()
 
 
 def effects(command: str) -> Effects:
@@ -108,8 +101,8 @@ def effects(command: str) -> Effects:
     return Effects(literal(reads), literal(writes), searches, literal(removes))
 
 
-def has_failed(path: str, output: str, *, failed: bool) -> bool:
-    """Of one read in a command, whose exit code speaks only for its last part."""
+def has_failed(path: str, output: str, *, failed: bool, heading_lines: int) -> bool:
+    """Did the command fail to read this file? Its exit code speaks only for its last part."""
     output = _COLOURS.sub("", output)
     named = (
         word.replace("\\", "/")
@@ -119,8 +112,7 @@ def has_failed(path: str, output: str, *, failed: bool) -> bool:
     if any(ends_with(path, _DOTS.sub("", word)) for word in named if word):
         return True
     rest, complaints = _COMPLAINT.subn("", output)
-    # The first line of a failure is its exit code.
-    return failed and not (complaints and rest.partition("\n")[2].strip())
+    return failed and not (complaints and "".join(rest.split("\n")[heading_lines:]).strip())
 
 
 def words_at_work(command: str) -> Iterator[str]:
@@ -155,7 +147,8 @@ def _simple_commands(command: str) -> Iterator[tuple[list[str], list[str], bool]
             words, outputs = [], []
         elif token.lstrip("0123456789&").startswith(">"):
             target = _unquoted(next(tokens, ""))
-            outputs += [target] * (token in (">", ">>", "1>", "&>"))
+            if token in (">", ">>", "1>", "&>"):
+                outputs.append(target)
         elif token != "<" and token[0] != "#":
             words.append(_unquoted(token))
     yield words, outputs, False
@@ -171,6 +164,6 @@ def under(folder: str, path: str) -> str:
 
 
 def literal(paths: list[str]) -> tuple[str, ...]:
-    """Those that name one file, with no variable or wildcard."""
+    """The paths that name one file, with no variable or wildcard."""
     plain = (p for p in paths if p and not p.startswith("/dev/") and not re.search(r"[$*?`{]", p))
     return tuple(dict.fromkeys(plain))

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from gauged.capture.exclusions import session_stone
+from gauged.capture.exclusions import session_tombstone
 from gauged.evidence.copying import Source
 from gauged.evidence.stores import open_stores
 from tests.cli.test_archive_commands import SECRET, holders_of, tree_of
@@ -253,7 +253,7 @@ class TestForget:
             world, world.root / "projects", *session.path.parent.glob("*-17*")
         )
         with open_stores(world.home) as stores:
-            stores.ledger.add_tombstones([session_stone(session.id)])
+            stores.ledger.add_tombstones([session_tombstone(session.id)])
 
         assert world.corpus()["sessions"] == 0
         assert holders_of(world, SECRET) == []

@@ -149,7 +149,9 @@ def test_the_text_parsers_take_anything(text):
     )
     assert len(markdown.without_comments(text)) <= len(text)
     assert all(path.startswith("/") for path in markdown.imports_in(text, "/p/a.md", "/h"))
-    assert all(pointer.target.endswith(".md") for pointer in memory.pointers(text, "/m"))
+    assert all(
+        pointer.target.endswith(".md") for pointer in memory.ClaudeMemory().pointers(text, "/m")
+    )
     assert all(item.text in text for item in listings.skill_items(text, None))
     assert all(shell.effects(text).reads)
     assert names(f"{text} /p/a.md ", "/p/a.md")

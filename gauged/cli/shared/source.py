@@ -11,7 +11,7 @@ from typing import Protocol
 from gauged.capture.sync import Answer, sync
 from gauged.cli.shared.console import Terminal
 from gauged.core.listener import Listener
-from gauged.harnesses.claude_code import layout
+from gauged.harnesses import registry
 from gauged.index.store import Synced
 from gauged.system.home import Home
 
@@ -24,7 +24,7 @@ class Asker(Protocol):
 def history(*, demo: bool) -> Iterator[Asker]:
     """What to put questions to. Each one syncs first."""
     if not demo:
-        roots = [layout.current_root()]
+        roots = registry.current_roots()
         yield functools.partial(sync, Home.locate(), roots, Terminal(), discovering=True)
         return
     from gauged.demo.history import write_history

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gauged.core import items
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.gauges.use import UseRow
-from gauged.harnesses.claude_code import listings
+from gauged.harnesses import registry
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.view import View
 from gauged.index.scope import choose
@@ -57,7 +57,7 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
         for s in memories
     }
     path, folded = os.path.abspath(os.path.expanduser(typed)), typed.casefold()
-    skill = f"{Kind.SKILL}:{listings.skill_at(path)}"
+    skill = f"{Kind.SKILL}:{registry.default().memory.skill_at(path)}"
     names = {typed, typed.removeprefix("/"), items.server_id(typed), f"{typed}.md"}
     every = known | others
     linked = tracking_of(view.stores).subjects(None).name_of(path)

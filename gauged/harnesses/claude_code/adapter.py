@@ -1,10 +1,15 @@
 """Claude Code, as the registry offers it."""
 
-from pathlib import Path
+import functools
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from gauged.harnesses.claude_code import layout
-from gauged.harnesses.protocol import Harness
+from gauged.harnesses.boots import BootRules
+from gauged.harnesses.claude_code import hosts, layout, leftovers, records
+from gauged.harnesses.claude_code.memory import ClaudeMemory
+from gauged.harnesses.claude_code.payloads import ClaudePayloads
+from gauged.harnesses.protocol import FileInfo, Harness
+from gauged.harnesses.reader import Reader
 
 if TYPE_CHECKING:
     from gauged.harnesses.hooks import Hooks
@@ -14,12 +19,43 @@ if TYPE_CHECKING:
 class ClaudeCode(Harness):
     name = "claude_code"
     title = "Claude Code"
+    tree_names = ("projects",)
+    resume_command = "claude --resume"
+    memory = ClaudeMemory()
+    payloads = ClaudePayloads()
 
-    def current_root(self) -> Path:
-        return layout.current_root()
+    current_root = staticmethod(layout.current_root)
+    own_roots = staticmethod(hosts.own_roots)
+    other_roots = staticmethod(hosts.other_roots)
+    windows_roots = staticmethod(hosts.windows_roots)
+    place_of = staticmethod(hosts.place_of)
+    folders_opened_in = staticmethod(hosts.folders_opened_in)
+    classify = staticmethod(layout.classify)
+    sessions_listed_in = staticmethod(layout.sessions_listed_in)
+    transcripts_of = staticmethod(layout.transcripts_of)
+    project_folder = staticmethod(layout.project_folder)
+    leftovers = staticmethod(leftovers.of_sessions)
+    working_folders = staticmethod(records.working_folders)
+    has_conversation = staticmethod(records.has_conversation)
 
-    def tree_of(self, root: Path) -> str:
-        return layout.tree_of(root)
+    def identify(self, file: FileInfo, chunks: Iterable[bytes]) -> FileInfo:
+        return file._replace(session=records.session_named_in(chunks))
+
+    def project_folder_name(self, project: str, *, is_pattern: bool = False) -> str:
+        return layout.folder_pattern(project) if is_pattern else layout.folder_name(project)
+
+    # A command that finds nothing new needs none of the rest, so each is imported on first use.
+
+    def reader(self, session: str) -> Reader:
+        from gauged.harnesses.claude_code.transcript import ClaudeReader
+
+        return ClaudeReader(session)
+
+    @functools.cached_property
+    def boots(self) -> BootRules:  # type: ignore[override]
+        from gauged.harnesses.claude_code.reconstruct import ClaudeBoots
+
+        return ClaudeBoots()
 
     def hooks(self) -> "Hooks":
         from gauged.harnesses.claude_code.settings.hooks import ClaudeHooks

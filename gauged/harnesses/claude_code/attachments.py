@@ -3,18 +3,20 @@
 import functools
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct, field
 
 from gauged.core import items
+from gauged.core.items import bundle_of
 from gauged.core.steps import Bundle, Item, Kind, Load, Prompt, Setting, Step, Unrecorded
 from gauged.core.text import key_of
-from gauged.harnesses.claude_code import listings
-from gauged.harnesses.claude_code.records import Notes, Record
-from gauged.parsing import json_lines, markdown
+from gauged.harnesses.claude_code import layout, listings, memory
+from gauged.harnesses.claude_code.records import Record
+from gauged.harnesses.reader import Notes
+from gauged.parsing import json_lines
 from gauged.system.paths import absolute
 
 # Types that carry nothing which gauged itemises. Where their text is recorded it is a reminder.
@@ -35,7 +37,6 @@ _SILENT = ("hook_success", "command_permissions", "session_context")
 # Other events' plain output is shown to the user only.
 _INJECTING_EVENTS = ("SessionStart", "UserPromptSubmit")
 _WRAPPER = re.compile(r"\A<system-reminder>\n|\n</system-reminder>\s*\Z")
-_CUT_WARNING = re.compile(r"^(> )?WARNING: MEMORY\.md", re.MULTILINE)
 
 
 class _Text(Struct):
@@ -112,11 +113,6 @@ def loads(
         yield from (Load(*head, bundle, pushed=parsed.type in _PUSHED) for bundle in parsed.bundles)
 
 
-def bundle_of(items: Iterable[Item]) -> Bundle:
-    members = tuple(items)
-    return Bundle(key_of(msgspec.json.encode(members).decode()), members)
-
-
 def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
     attachment = json_lines.decode(_ATTACHMENT, raw)
     if attachment is None:
@@ -179,16 +175,13 @@ def _removed(attachment: _Attachment) -> list[Item]:
 def instruction_item(path: str, scope: str | None, text: str) -> Item:
     path = absolute(path, None)
     name = posixpath.basename(path)
-    if scope in ("AutoMem", "TeamMem") and name == markdown.INDEX_NAME:
+    if scope in ("AutoMem", "TeamMem") and name == layout.INDEX_NAME:
         return Item(
-            Kind.MEMORY_INDEX, name, text, path, "cut" if _CUT_WARNING.search(text) else None
+            Kind.MEMORY_INDEX, name, text, path, "cut" if memory.CUT_WARNING.search(text) else None
         )
     if scope in ("AutoMem", "TeamMem"):
         return Item(Kind.MEMORY, name, text, path)
-    if name in markdown.INSTRUCTION_NAMES:
-        kind = Kind.INSTRUCTION
-    else:
-        kind = Kind.RULE if re.search(r"/\.?claude[^/]*/rules/", path) else Kind.IMPORT
+    kind = layout.instruction_kind(path)
     return Item(kind, name, text, path, origin=scope.lower() if scope else None)
 
 
@@ -204,7 +197,7 @@ def _nested(attachment: _Attachment, _: str | None) -> list[Item]:
 
 
 def _recalled(attachment: _Attachment, _: str | None) -> list[Item]:
-    paths = [(absolute(memory.path, None), memory.content) for memory in attachment.memories]
+    paths = [(absolute(one.path, None), one.content) for one in attachment.memories]
     return [Item(Kind.MEMORY, posixpath.basename(path), text, path) for path, text in paths]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gauged.harnesses.claude_code import layout
+from gauged.harnesses.protocol import as_root
 from gauged.parsing.config_files import peek
 
 _DESKTOP_DATA = (
@@ -62,9 +63,8 @@ def is_task(root: Path) -> bool:
     return _tasks_folder(root) is not None
 
 
-def places(roots: Iterable[Path]) -> list[str]:
-    """For naming config folders to a person: all of Claude Desktop's tasks are one place."""
-    return list(dict.fromkeys(str(_tasks_folder(root) or root) for root in roots))
+def place_of(root: Path) -> Path:
+    return _tasks_folder(root) or root
 
 
 def task_record(root: Path) -> Path:
@@ -94,7 +94,7 @@ def _with_history(patterns: Iterable[str], known: Iterable[Path]) -> list[Path]:
     known = set(known)
     found = {Path(folder) for pattern in patterns for folder in glob.glob(pattern)} - known
     roots = {
-        layout.as_root(root)
+        as_root(root)
         for root in found
         if next(glob.iglob(f"{glob.escape(layout.tree_of(root))}/*/*.jsonl"), None)
     } - known

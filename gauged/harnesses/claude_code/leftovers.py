@@ -1,17 +1,18 @@
-"""What Claude Code keeps of a session outside its `projects` tree."""
+"""What Claude Code keeps of a session besides the files that gauged archives."""
 
 import contextlib
 import glob
 import mmap
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from gauged.harnesses.claude_code import hosts, layout
+from gauged.harnesses.protocol import Role
 from gauged.parsing import json_lines
 
 # Folders of code and of the user's own making. No session's text is put there.
@@ -21,16 +22,34 @@ _PROMPT = msgspec.json.Decoder(dict[str, Any])
 
 
 def of_sessions(
-    root: Path, sessions: Collection[str], cwds: Collection[str], transcripts: Iterable[str]
+    root: Path, sessions: Collection[str], cwds: Collection[str], archived: list[str]
 ) -> list[str]:
     """The files and folders that hold something of these sessions, which ran in `cwds`."""
+    if hosts.is_task(root) and not archived:
+        return []
     found = [*_named_after(root, sessions), *_prompts(root, sessions, cwds)]
+    tree = layout.tree_of(root)
+    for folder in {layout.project_folder(tree, path) for path in archived}:
+        found += _in_project_folder(folder, tree, sessions)
+    transcripts = (path for path in archived if path.endswith(".jsonl"))
     if (root / "plans").is_dir():
         for slug in set(filter(None, map(_slug_in, transcripts))):
             found += glob.glob(f"{glob.escape(str(root))}/plans/{slug}*.md")
     if hosts.is_task(root):
         found += [str(root.parent), str(hosts.task_record(root))]
     return sorted(filter(os.path.exists, set(found)))
+
+
+def _in_project_folder(folder: str, tree: str, sessions: Collection[str]) -> Iterator[str]:
+    """The sessions' folders, and whatever else of theirs the archive has no copy of."""
+    for path in glob.glob(f"{glob.escape(folder)}/*"):
+        file = layout.classify(tree, f"{path}/any" if os.path.isdir(path) else path)
+        named = [file.session]
+        with contextlib.suppress(OSError):
+            if file.role is Role.SESSION_LIST and os.path.isfile(path):
+                named += layout.sessions_listed_in([Path(path).read_bytes()])
+        if any(session in sessions for session in named):
+            yield path
 
 
 def _named_after(root: Path, sessions: Collection[str]) -> Iterator[str]:

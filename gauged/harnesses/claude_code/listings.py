@@ -2,7 +2,7 @@
 
 import re
 
-from gauged.core.steps import Action, Call, Item, Kind
+from gauged.core.steps import Item, Kind
 
 # Without the listing's own names, a line of a description could pass for an entry.
 _ENTRY = re.compile(r"- ([^\s:]+(?::[^\s:]+)*)(?:: |:?$)")
@@ -13,11 +13,6 @@ _IN_SKILL = re.compile(
     r"(?:/plugins/(?:cache|marketplaces)/.{1,300}|\.claude[^/]{0,50})/skills/\w[\w.:-]*/(?=.)"
 )
 _PLUGIN_FOLDER = re.compile(r"/plugins/(?:cache/[^/]+|marketplaces/[^/]+/plugins)/([^/]+)/")
-_REFUSED = re.compile(
-    r"(?:<tool_use_error>)?(?:Error: )?(?:Unknown skill: |No such tool available: mcp__"
-    r"|Skill .{1,200}(?:disabled for model invocation|disable-model-invocation)"
-    r"|Skill execution blocked by permission rules|Agent type .{1,200} has been denied by)"
-)
 
 
 def skill_items(listing: str, names: list[str] | None) -> list[Item]:
@@ -71,16 +66,3 @@ def skill_holding(path: str) -> str | None:
     """The skill that this file is or comes with, as a reference or a script does."""
     folder = _IN_SKILL.search(path) if "/skills/" in path else None
     return skill_at(f"{folder[0]}SKILL.md" if folder else path)
-
-
-def called(call: Call) -> tuple[Kind, str] | None:
-    """The skill or agent that a call asks for. A saved workflow is listed as a skill."""
-    if call.target and call.action in (Action.SKILL, Action.DELEGATE):
-        return Kind.SKILL if call.action is Action.SKILL else Kind.AGENT, call.target
-    name = call.arguments.get("name") if call.tool == "Workflow" else None
-    return (Kind.SKILL, name) if name and isinstance(name, str) else None
-
-
-def is_refusal(result: str) -> bool:
-    """The skill, agent or MCP tool is unknown or switched off, so nothing ran."""
-    return bool(_REFUSED.match(result))

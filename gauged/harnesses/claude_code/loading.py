@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from gauged.core.steps import UNKNOWN, Item, Kind
-from gauged.harnesses.claude_code import versions
+from gauged.harnesses.claude_code import layout, versions
+from gauged.harnesses.claude_code.memory import loaded_index
 from gauged.harnesses.claude_code.snapshot import Candidate, Snapshot
 from gauged.harnesses.claude_code.versions import Rules
 from gauged.parsing import frontmatter, markdown
@@ -97,7 +98,7 @@ class Loading:
             return
         seen.add(file.path)
         name = posixpath.basename(file.path)
-        named = name in markdown.INSTRUCTION_NAMES
+        named = name in layout.INSTRUCTION_NAMES
         kind = Kind.INSTRUCTION if named else _KINDS.get(file.role, Kind.INSTRUCTION)
         if file.blob is None:
             yield self._item(kind, file, None)
@@ -106,13 +107,13 @@ class Loading:
         body = frontmatter.split(text)[1] if rules.has_rules_and_skills else text
         body = (markdown.without_comments(body) if rules.is_modern else body).strip()
         if kind is Kind.MEMORY_INDEX and body:
-            kept = markdown.loaded_index(body)
+            kept = loaded_index(body)
             yield Item(kind, name, kept, file.path, "cut" if kept != body else None)
         elif body:
             yield self._item(kind, file, body)
             real, home = file.target or file.path, self.snapshot.home
             for path in markdown.imports_in(text, real, home, knows_sections=rules.is_modern):
-                if path in self._by_path and hops < markdown.MAX_IMPORT_HOPS:
+                if path in self._by_path and hops < layout.MAX_IMPORT_HOPS:
                     yield from self._with_imports(self._by_path[path], rules, seen, hops + 1)
 
     def _skills(self, rules: Rules) -> Iterator[Item]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from gauged.core.steps import Bill
 from gauged.harnesses.claude_code.records import Count, Record, Tokens
 from gauged.harnesses.claude_code.requests import bill_of
+from gauged.harnesses.reader import Total
 from gauged.parsing import json_lines
 
 
@@ -62,17 +63,6 @@ class _ModelUsage(Struct, rename="camel"):
     cache_creation_input_tokens: Count = None
     cache_read_input_tokens: Count = None
     output_tokens: Count = None
-
-
-class Total(Struct):
-    """What Claude Code had counted for a session when a run of it ended."""
-
-    since_ms: int | None
-    """When it began to count. A fork goes on with its parent's count."""
-    tokens: int
-    dollars: float | None
-    until_ms: int | None = None
-    """When the session went on, if it did."""
 
 
 _MODEL_USAGE = msgspec.json.Decoder(dict[str, _ModelUsage])

@@ -3,15 +3,15 @@
 import json
 import re
 from collections.abc import Container, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import xxhash
 
-from gauged.core.steps import MAIN, Compaction, Mode, Outcome, Reply, Result, Setting, Step
+from gauged.core.steps import MAIN, Compaction, Reply, Result, Setting, Step
 from gauged.core.text import key_of
-from gauged.evidence.ledger import Event
 from gauged.harnesses.claude_code import modes, tools
+from gauged.harnesses.payloads import HookEvent, PayloadError, Payloads
 from gauged.parsing import json_lines
 
 SESSION_START = "SessionStart"
@@ -24,43 +24,6 @@ _KEPT = (
 _BODIES = ("tool_input", "tool_response")
 _MAX_FIELD_CHARS = 4096
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
-
-
-class PayloadError(ValueError):
-    pass
-
-
-class Hooked(NamedTuple):
-    """A kept payload, and when it came."""
-
-    at_ms: int
-    name: str
-    detail: dict[str, Any]
-
-    @classmethod
-    def of(cls, event: Event) -> "Hooked":
-        return cls(event.at_ms, event.name, event.detail)
-
-    @property
-    def cwd(self) -> str | None:
-        return self.detail.get("cwd")
-
-    @property
-    def transcript(self) -> str | None:
-        return self.detail.get("transcript_path")
-
-    @property
-    def call_id(self) -> str | None:
-        return self.detail.get("tool_use_id")
-
-    @property
-    def mode(self) -> Mode:
-        return modes.mode_of(self.detail.get("entrypoint"), self.detail.get("attended"))
-
-    @property
-    def start(self) -> str | None:
-        """Why a context started: `startup`, `resume`, `fork`, `compact` or `clear`."""
-        return self.detail.get("source", "startup") if self.name == SESSION_START else None
 
 
 def _fault_of(payload: bytes) -> str:
@@ -80,7 +43,6 @@ def _fault_of(payload: bytes) -> str:
 def digest(
     payload: bytes, entrypoint: str | None, attended: str | None
 ) -> tuple[str, str, dict[str, Any]]:
-    """Return the session, the event's name and the detail to keep, which holds no tool's body."""
     fields = json_lines.decode(_OBJECT, payload)
     if fields is None:
         raise PayloadError(f"the event is {_fault_of(payload)}")
@@ -105,7 +67,6 @@ def digest(
 
 
 def sessions_named_in(data: bytes) -> list[str]:
-    """For a payload that may be too broken to parse."""
     return _values_in(data, b"session_id")
 
 
@@ -118,42 +79,52 @@ def _values_in(data: bytes, key: bytes) -> list[str]:
     return [value.decode("utf-8", "replace") for value in found]
 
 
-def agent_types(events: Sequence[Hooked]) -> dict[str, str]:
-    details = (event.detail for event in events)
-    return {
-        d["agent_id"]: d["agent_type"] for d in details if "agent_id" in d and "agent_type" in d
-    }
+def interpret(at_ms: int, name: str, detail: dict[str, Any]) -> HookEvent:
+    return HookEvent(
+        at_ms,
+        name,
+        detail,
+        cwd=detail.get("cwd"),
+        transcript=detail.get("transcript_path"),
+        call_id=detail.get("tool_use_id"),
+        mode=modes.mode_of(detail.get("entrypoint"), detail.get("attended")),
+        start=detail.get("source", "startup") if name == SESSION_START else None,
+        agent=detail.get("agent_id"),
+        agent_type=detail.get("agent_type"),
+    )
 
 
 def steps(
-    session: str, events: Sequence[Hooked], recorded_calls: Container[str], has_transcript: bool
+    session: str, events: Sequence[HookEvent], calls: Container[str], has_transcript: bool
 ) -> Iterator[Step]:
-    """What the hooks saw and no transcript holds."""
     called = set()
     for number, event in enumerate(events, 1):
         detail = event.detail
-        head = (
-            detail.get("agent_id", MAIN),
-            -number,
-            event.at_ms,
-            Setting(event.cwd, mode=event.mode),
-        )
+        head = (event.agent or MAIN, -number, event.at_ms, Setting(event.cwd, mode=event.mode))
         key = key_of(session, "hook", number)
         if event.name == "PreCompact" and not has_transcript:
             yield Compaction(*head, key, detail.get("trigger"), None)
         if "tool_name" not in detail:
             continue
-        call_id = detail.get("tool_use_id")
+        call_id = event.call_id
         if call_id is None:
             # The oldest versions send no id, so there is nothing to match a record by.
             if has_transcript or event.name != "PreToolUse":
                 continue
             call_id = str(number)
-        if call_id in recorded_calls:
+        if call_id in calls:
             continue
         if call_id not in called:
             called.add(call_id)
             call = tools.call_of(call_id, detail["tool_name"], detail.get("target"), event.cwd)
             yield Reply(*head, key, None, None, False, False, [], [call])
         if event.name.startswith("PostToolUse"):
-            yield Result(*head, call_id, "", event.name != "PostToolUse", False, Outcome)
+            yield Result(*head, call_id, "", failed=event.name != "PostToolUse")
+
+
+class ClaudePayloads(Payloads):
+    start_event = SESSION_START
+    digest = staticmethod(digest)
+    sessions_named_in = staticmethod(sessions_named_in)
+    interpret = staticmethod(interpret)
+    steps = staticmethod(steps)

@@ -1,13 +1,12 @@
 """The fields of a transcript record that gauged reads. The rest is skipped, never decoded."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from gauged.core.text import key_of
+from gauged.harnesses.reader import Notes
 from gauged.parsing import json_lines
 
 Count = Annotated[int, Meta(ge=0, le=1 << 40)] | None
@@ -109,23 +108,6 @@ _RECORD = msgspec.json.Decoder(Record)
 _ENVELOPE = msgspec.json.Decoder(Envelope)
 
 
-class Notes:
-    """What could not be read. A bad line counts once however many copies of its file are held."""
-
-    def __init__(self) -> None:
-        self.counts: Counter[tuple[str, str]] = Counter()
-        self.places: dict[tuple[str, str], int] = {}
-        self._bad_lines: dict[int, int] = {}
-
-    def add(self, kind: str, name: str, place: int) -> None:
-        self.counts[kind, name] += 1
-        self.places.setdefault((kind, name), place)
-
-    def unparsed(self, why: str, line: bytes | None, start: int, number: int) -> None:
-        if self._bad_lines.setdefault(key_of(number, line and line[:4096]), start) == start:
-            self.add("unparsed", why, start + number)
-
-
 def read_records(chunks: Iterable[bytes], start: int, notes: Notes) -> Iterator[tuple[int, Record]]:
     """Yield every record with its place, counted from the place `start`."""
     for number, (line, ended) in enumerate(json_lines.split_lines(chunks), 1):
@@ -158,10 +140,10 @@ def session_named_in(chunks: Iterable[bytes]) -> str | None:
 
 
 def cwd_named_in(chunks: Iterable[bytes]) -> str | None:
-    return next(cwds_named_in(chunks), None)
+    return next(working_folders(chunks), None)
 
 
-def cwds_named_in(chunks: Iterable[bytes]) -> Iterator[str]:
+def working_folders(chunks: Iterable[bytes]) -> Iterator[str]:
     return (r.cwd for _, r in read_records(chunks, 0, Notes()) if r.cwd)
 
 
@@ -169,8 +151,8 @@ def first_message_in(chunks: Iterable[bytes]) -> Record | None:
     return next((r for _, r in read_records(chunks, 0, Notes()) if r.message), None)
 
 
-def has_message(chunks: Iterable[bytes]) -> bool:
-    return any(record.message for _, record in read_records(chunks, 0, Notes()))
+def has_conversation(chunks: Iterable[bytes]) -> bool:
+    return first_message_in(chunks) is not None
 
 
 def chained_at(chunk: bytes) -> str | None:

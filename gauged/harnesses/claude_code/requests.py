@@ -109,7 +109,7 @@ def _size_so_far(line: _Line, before: _Line | None) -> int:
 
 
 def _is_same(line: _Line, before: _Line) -> bool:
-    """Of two lines with one message id. Results can come between the calls of one reply."""
+    """Are two lines with one message id one reply? Results can come between a reply's calls."""
     if line.request_id and before.request_id:
         # A gateway can repeat even the request id, but a later request has another size.
         has_grown = line.heard != before.heard and 0 < before.size < line.size and before.finished

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import xxhash
 from msgspec import Struct, field
 
 from gauged.core import clock
 from gauged.core.text import clean, decode
-from gauged.evidence import segments
 from gauged.harnesses.claude_code import layout, memory
 from gauged.harnesses.claude_code.settings import layers, switches
 from gauged.parsing import markdown
@@ -59,12 +59,12 @@ class Snapshot(Struct):
 def take(root: str, cwd: str, began_ms: int) -> tuple[Snapshot, dict[str, bytes]]:
     """Return the snapshot, and the texts that it names by hash."""
     read, once_read = (layers.of_session(root, cwd, from_repository=new) for new in (True, False))
-    camera = _Camera(root, cwd, began_ms, read)
-    snapshot, blobs = camera.take(), camera.blobs
+    collector = _Collector(root, cwd, began_ms, read)
+    snapshot, blobs = collector.take(), collector.blobs
     if any(layer.settings for layer in read if layer not in once_read):
-        camera = _Camera(root, cwd, began_ms, once_read)
-        if (older := camera.take()) != snapshot:
-            snapshot.older, blobs = older, blobs | camera.blobs
+        collector = _Collector(root, cwd, began_ms, once_read)
+        if (older := collector.take()) != snapshot:
+            snapshot.older, blobs = older, blobs | collector.blobs
     return snapshot, blobs
 
 
@@ -73,7 +73,7 @@ def _merged(settings: list[dict[str, Any]], key: str) -> dict[str, Any]:
     return {clean(name): value for found in maps for name, value in found.items()}
 
 
-class _Camera:
+class _Collector:
     def __init__(self, root: str, cwd: str, began_ms: int, files: list[layers.Layer]) -> None:
         self.blobs: dict[str, bytes] = {}
         self._root, self._began_ms = root, began_ms
@@ -123,7 +123,7 @@ class _Camera:
                 self._instruction("rule", "project", path)
             self._instruction("instruction", "local", f"{folder}/CLAUDE.local.md")
             self._instruction("agents_md", "project", f"{folder}/AGENTS.md")
-        self._add("memory_index", "user", f"{self.snapshot.memory_folder}/{markdown.INDEX_NAME}")
+        self._add("memory_index", "user", f"{self.snapshot.memory_folder}/{layout.INDEX_NAME}")
 
     def _take_managed_text(self) -> None:
         layer = self._managed_text
@@ -132,7 +132,7 @@ class _Camera:
             self.snapshot.files.append(Candidate("setting", "managed", clean(layer.path), blob))
 
     def _keep(self, text: str) -> str:
-        blob = segments.digest(text.encode())
+        blob = xxhash.xxh3_128_hexdigest(text.encode())
         self.blobs[blob] = text.encode()
         return blob
 
@@ -162,7 +162,7 @@ class _Camera:
 
     def _instruction(self, role: str, scope: str, path: str, hops: int = 0) -> None:
         text = self._add(role, scope, path)
-        if text and hops < markdown.MAX_IMPORT_HOPS:
+        if text and hops < layout.MAX_IMPORT_HOPS:
             for imported in markdown.imports_in(text, os.path.realpath(path), self.snapshot.home):
                 if scope in ("user", "managed") or imported.startswith(f"{self.snapshot.cwd}/"):
                     self._instruction("import", scope, imported, hops + 1)
@@ -209,6 +209,7 @@ class _Camera:
         for name in self._names_in(folder):
             path = f"{folder}/{name}"
             if not os.path.isdir(path):
-                yield from [path] * name.endswith(".md")
+                if name.endswith(".md"):
+                    yield path
             elif (real := os.path.realpath(path)) not in above and len(above) < 8:
                 yield from self._markdown_under(path, (*above, real))

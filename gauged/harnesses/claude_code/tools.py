@@ -1,12 +1,14 @@
 """What Claude Code's tools do, and what their results hold."""
 
-import posixpath
-from collections.abc import Container, Iterator
+import json
+import re
 
 import msgspec
 from msgspec import Raw, Struct
 
-from gauged.core.steps import Action, Call, Outcome
+from gauged.core.steps import Action, Call, Effects, Kind, Outcome, Result
+from gauged.harnesses.claude_code import listings
+from gauged.harnesses.claude_code.records import ABSENT
 from gauged.parsing import json_lines, powershell, shell
 from gauged.system.paths import absolute
 
@@ -29,7 +31,74 @@ _TOOLS: dict[str, tuple[Action, tuple[str, ...]]] = {
 _OLD_NAMES = {"Task": "Agent"}
 _NOT_COMPOSED = frozenset({"file_path", "notebook_path", "path", "old_string"})
 _DEFAULT_AGENT = "general-purpose"
-_MAX_CLASS_CHARS = 60
+_REFUSED = re.compile(
+    r"(?:<tool_use_error>)?(?:Error: )?(?:Unknown skill: |No such tool available: mcp__"
+    r"|Skill .{1,200}(?:disabled for model invocation|disable-model-invocation)"
+    r"|Skill execution blocked by permission rules|Agent type .{1,200} has been denied by)"
+)
+
+
+class _Call(Call):
+    _arguments: dict[str, object] = {}  # noqa: RUF012
+    _effects: Effects | None = None
+
+    def effects(self) -> Effects:
+        if self.action is not Action.SHELL:
+            return super().effects()
+        if self._effects is None:
+            found = (powershell if self.tool == "PowerShell" else shell).effects(self.command)
+            reads, writes, removes = (
+                tuple(absolute(path, self.cwd) for path in paths)
+                for paths in (found.reads, found.writes, found.removes)
+            )
+            self._effects = Effects(reads, writes, found.searches, removes)
+        return self._effects
+
+    def asks_for(self) -> tuple[Kind, str] | None:
+        """A saved workflow is listed as a skill."""
+        name = self._arguments.get("name") if self.tool == "Workflow" else None
+        return (Kind.SKILL, name) if name and isinstance(name, str) else super().asks_for()
+
+    def skills_run(self) -> set[str]:
+        if "skills" not in self.command:
+            return set()
+        words = (powershell if self.tool == "PowerShell" else shell).words_at_work(self.command)
+        return set(filter(None, map(listings.skill_holding, words)))
+
+    def part_read(self) -> str:
+        asked = [self._arguments.get(key) for key in ("offset", "limit", "pages")]
+        return repr(asked) if any(asked) else ""
+
+    def text_after(self, before: str | None) -> str | None:
+        if self.action is Action.WRITE:
+            return content if isinstance(content := self._arguments.get("content"), str) else None
+        edits = self._arguments.get("edits")
+        for edit in edits if isinstance(edits, list) else [self._arguments]:
+            old, new = (
+                edit.get(k) if isinstance(edit, dict) else None
+                for k in ("old_string", "new_string")
+            )
+            if not (
+                isinstance(old, str)
+                and isinstance(new, str)
+                and before is not None
+                and old in before
+            ):
+                return None
+            before = before.replace(old, new, -1 if old and edit.get("replace_all") else 1)
+        return before
+
+    def texts(self) -> list[str]:
+        return json_lines.strings_in(self._arguments)
+
+    def composed(self) -> list[str]:
+        return json_lines.strings_in(self._arguments, _NOT_COMPOSED)
+
+    def input_text(self) -> str:
+        return str(self._arguments)
+
+    def summary(self) -> str:
+        return f"{self.tool} {json.dumps(self._arguments, ensure_ascii=False)}"
 
 
 def call_of(call_id: str, tool: str, arguments: object, cwd: str | None) -> Call:
@@ -45,7 +114,9 @@ def call_of(call_id: str, tool: str, arguments: object, cwd: str | None) -> Call
         target = target and target.split()[0].removeprefix("/")
     elif target:
         target = absolute(target, cwd)
-    return Call(call_id, tool, action, target, arguments)
+    command = arguments.get("command") if action is Action.SHELL else None
+    command = command if isinstance(command, str) else ""
+    return _Call(call_id, tool, action, target, command, cwd, _arguments=arguments)
 
 
 def target_arguments(tool: str, arguments: object) -> dict[str, str]:
@@ -85,92 +156,31 @@ def result_text(content: Raw) -> tuple[str, bool]:
     return value or "", value is None
 
 
-def outcome_of(raw: Raw) -> Outcome:
-    detail = json_lines.decode(_DETAIL, raw) if raw else None
-    if detail is None:
-        return Outcome()
-    text, file = detail.original_file, detail.file
-    if file and file.start_line in (None, 1) and file.num_lines == file.total_lines:
-        text = file.content
-    return Outcome(text, detail.type == "create", detail.agent_id)
+class ToolResult(Result):
+    detail: Raw = ABSENT
+    """The record's `toolUseResult`, which is decoded only if it is asked for."""
 
+    def outcome(self) -> Outcome:
+        detail = json_lines.decode(_DETAIL, self.detail) if self.detail else None
+        if detail is None:
+            return Outcome()
+        text, file = detail.original_file, detail.file
+        if file and file.start_line in (None, 1) and file.num_lines == file.total_lines:
+            text = file.content
+        return Outcome(text, detail.type == "create", detail.agent_id)
 
-def shell_effects(call: Call, cwd: str | None) -> shell.Effects:
-    parse = powershell.effects if call.tool == "PowerShell" else shell.effects
-    found = parse(_command(call))
-    reads, writes, removes = (
-        tuple(absolute(p, cwd) for p in paths)
-        for paths in (found.reads, found.writes, found.removes)
-    )
-    return shell.Effects(reads, writes, found.searches, removes)
+    def tool_text(self) -> str:
+        return self.text.partition("\n<system-reminder>")[0].rstrip()
 
+    def has_run(self) -> bool:
+        """A command that failed has an exit code. One that was refused has none."""
+        return not self.failed or self.text.startswith("Exit code")
 
-def words_at_work(call: Call) -> Iterator[str]:
-    """A command's programs and their arguments, but for those that only tend or list files."""
-    parse = powershell.words_at_work if call.tool == "PowerShell" else shell.words_at_work
-    return parse(_command(call))
+    def could_not_read(self, path: str) -> bool:
+        if not (self.call and self.call.action is Action.SHELL):
+            return self.failed
+        # The first line of a failure is its exit code.
+        return shell.has_failed(path, self.tool_text(), failed=self.failed, heading_lines=1)
 
-
-def _command(call: Call) -> str:
-    return command if isinstance(command := call.arguments.get("command"), str) else ""
-
-
-def signature(call: Call) -> str:
-    """The tool and the class of its target: a program, a file type, a skill or an agent."""
-    target = call.target or ""
-    if call.action is Action.SHELL:
-        target = shell.program_of(_command(call))
-    elif call.action in (Action.READ, Action.WRITE, Action.EDIT):
-        target = posixpath.splitext(target)[1].lower()
-    return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()
-
-
-def has_run(result: str, *, failed: bool) -> bool:
-    """A command that failed has an exit code. One that was refused has none."""
-    return not failed or result.startswith("Exit code")
-
-
-def part_read(call: Call) -> str:
-    """Which part of its file a Read asked for. Empty for the whole."""
-    asked = [call.arguments.get(key) for key in ("offset", "limit", "pages")]
-    return repr(asked) if any(asked) else ""
-
-
-def without_reminders(result: str) -> str:
-    """Some versions append notes of their own to a result."""
-    return result.partition("\n<system-reminder>")[0].rstrip()
-
-
-def composed(call: Call) -> list[str]:
-    """The text in a call that the agent composed: no target path, no text that it is replacing."""
-    return strings_in(call.arguments, _NOT_COMPOSED)
-
-
-def strings_in(value: object, skipped: Container[str] = ()) -> list[str]:
-    found, waiting = [], [value]
-    while waiting:
-        inner = waiting.pop()
-        if isinstance(inner, str):
-            found.append(inner)
-        elif isinstance(inner, dict):
-            waiting += [part for key, part in reversed(inner.items()) if key not in skipped]
-        elif isinstance(inner, list):
-            waiting += reversed(inner)
-    return found
-
-
-def text_after(call: Call, before: str | None) -> str | None:
-    """The file as this Write or Edit left it, if that can be worked out."""
-    if call.action is Action.WRITE:
-        return content if isinstance(content := call.arguments.get("content"), str) else None
-    edits = call.arguments.get("edits")
-    for edit in edits if isinstance(edits, list) else [call.arguments]:
-        old, new = (
-            edit.get(k) if isinstance(edit, dict) else None for k in ("old_string", "new_string")
-        )
-        if not (
-            isinstance(old, str) and isinstance(new, str) and before is not None and old in before
-        ):
-            return None
-        before = before.replace(old, new, -1 if old and edit.get("replace_all") else 1)
-    return before
+    def is_refusal(self) -> bool:
+        return self.failed and bool(_REFUSED.match(self.text))

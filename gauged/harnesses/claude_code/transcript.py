@@ -1,10 +1,10 @@
 """The records of one session's transcripts, as steps."""
 
-import functools
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
-from gauged.core.items import last_part
+from gauged.core.items import bundle_of, last_part
 from gauged.core.steps import (
     MAIN,
     SIDE_CALLS,
@@ -13,15 +13,14 @@ from gauged.core.steps import (
     Item,
     Kind,
     Load,
-    Mode,
     Prompt,
     Reply,
-    Result,
     Setting,
     SideCall,
     Step,
     TypedSkill,
     Unrecorded,
+    file_and_line,
     place_of,
 )
 from gauged.core.text import key_of
@@ -31,11 +30,13 @@ from gauged.harnesses.claude_code.records import (
     READ_TYPES,
     Block,
     Message,
-    Notes,
     Record,
+    agent_type_in,
+    chained_at,
     copy_in,
     read_records,
 )
+from gauged.harnesses.reader import Notes, Reader, Transcript
 
 Head = tuple[str, int, int | None, Setting]
 _SYNTHETIC = "<synthetic>"
@@ -56,21 +57,11 @@ class _Context:
         self.has_replied = False
 
 
-class Transcripts:
+class ClaudeReader(Reader):
     """Reads a session's files in turn. A record that an earlier file held is not repeated."""
 
     def __init__(self, session: str) -> None:
-        self.notes = Notes()
-        self.has_conversation = False
-        self.has_bookkeeping = False
-        self.looks_forked = False
-        self.hinted_mode: Mode | None = None
-        self.first_ms: int | None = None
-        self.own_agent: str | None = None
-        """The agent that the session itself ran as."""
-        self.total: own_count.Total | None = None
-        """Claude Code's latest count of the session."""
-        self._session = session
+        super().__init__(session)
         self._slashed: list[str] = []
         """What the user began a message with, after a slash, and no body has followed yet."""
         self._contexts: dict[str, _Context] = {}
@@ -82,10 +73,30 @@ class Transcripts:
         self._copies: list[tuple[int, str, Record]] = []
         self._woken: dict[str, str] = {}
 
-    def steps(self, file_number: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
+    def read_metadata(self, agent: str, data: bytes) -> None:
+        if agent_type := agent_type_in(data):
+            self.agent_types.setdefault(agent, agent_type)
+
+    def read(self, transcripts: Sequence[Transcript]) -> Iterator[Step]:
+        """A subagent's file that goes on from another is read after it."""
+        chained = []
+        for file in transcripts:
+            chunks = file.chunks()
+            first = next(chunks, b"")
+            if file.agent not in (MAIN, SIDE_CALLS) and (at := chained_at(first)):
+                chained.append((at, file))
+            else:
+                yield from self.steps(file.start, file.agent, itertools.chain([first], chunks))
+        yield from super().read([file for _, file in sorted(chained)])
+        # What subagents did that only their parent's file tells.
+        for place, agent, record in self._copies:
+            if record.uuid not in self._writers:
+                yield from self._steps(record, self._woken.get(agent, agent), place)
+
+    def steps(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
         """A line that holds only thinking is folded into the rest of its reply."""
         thinking = None
-        for step in self._every_step(place_of(file_number, 0), agent, chunks):
+        for step in self._every_step(start, agent, chunks):
             if type(step) is Reply:
                 if thinking and _continues(step, thinking):
                     step.thought, thinking = True, None
@@ -99,22 +110,19 @@ class Transcripts:
         if thinking:
             yield thinking
 
-    def copied_steps(self) -> Iterator[Step]:
-        """After the last file: what subagents did that only their parent's file tells."""
-        for place, agent, record in self._copies:
-            if record.uuid not in self._writers:
-                yield from self._steps(record, self._woken.get(agent, agent), place)
-
     def _every_step(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
+        line_1 = place_of(file_and_line(start)[0], 1)
+        if start >= line_1:
+            agent = self._woken.get(agent, agent)
         for place, record in read_records(chunks, start, self.notes):
             self.first_ms = self.first_ms or _time_ms(record.timestamp)
             if self.hinted_mode is None and agent == MAIN:
-                first = place == start + 1
+                first = place == line_1
                 self.hinted_mode = modes.hinted_mode(record.type, record.subtype, first=first)
             if agent == SIDE_CALLS:
                 yield from self._side_call(record, place)
             elif record.type in READ_TYPES:
-                if agent and place == start + 1 and (woke := self._writers.get(record.parent_uuid)):
+                if agent and place == line_1 and (woke := self._writers.get(record.parent_uuid)):
                     # Each time a teammate wakes, it goes on in a new file under a new id.
                     self._woken[agent], agent = woke, woke
                 if agent == MAIN and self.total and not self.total.until_ms:
@@ -131,7 +139,7 @@ class Transcripts:
         elif record.type == "cost-state":
             self.total = own_count.total_in(record) if agent == MAIN else self.total
         elif isinstance(record.agent_setting, str):
-            self.own_agent = record.agent_setting
+            self.agent_types[MAIN] = record.agent_setting
         elif record.type in BOOKKEEPING_TYPES:
             self.has_bookkeeping = True
         else:
@@ -168,7 +176,7 @@ class Transcripts:
         if agent == MAIN:
             self.has_conversation |= record.message is not None and record.type != "system"
             self.looks_forked |= bool(record.forked_from)
-            self.looks_forked |= record.session_id not in (None, self._session)
+            self.looks_forked |= record.session_id not in (None, self.session)
         if record.type == "attachment":
             yield from attachments.loads(record, head, self.notes)
         elif record.subtype == "compact_boundary":
@@ -196,9 +204,7 @@ class Transcripts:
             yield TypedSkill(MAIN, *head[1:], key_of("typed", self._key(record, head[1])), name)
 
     def _key(self, record: Record, place: int) -> int:
-        return (
-            key_of(record.uuid, record.timestamp) if record.uuid else key_of(self._session, place)
-        )
+        return key_of(record.uuid, record.timestamp) if record.uuid else key_of(self.session, place)
 
     def _reply(self, record: Record, message: Message, head: Head, context: _Context) -> Reply:
         texts, calls, skills, thought = [], [], [], False
@@ -230,9 +236,9 @@ class Transcripts:
         for block in blocks:
             if block.type == "tool_result":
                 text, has_media = tools.result_text(block.content)
-                outcome = functools.partial(tools.outcome_of, record.tool_use_result)
-                call_id = block.tool_use_id or ""
-                yield Result(*head, call_id, text, bool(block.is_error), has_media, outcome)
+                call_id, detail = block.tool_use_id or "", record.tool_use_result
+                failed = bool(block.is_error)
+                yield tools.ToolResult(*head, call_id, text, failed, has_media, detail=detail)
         texts = [block.text for block in blocks if block.text]
         has_media = any(block.type in ("image", "document") for block in blocks)
         if texts or has_media:
@@ -253,7 +259,7 @@ class Transcripts:
                 name = unsure.name if unsure else context.awaiting_body.pop(0)
                 context.invoked = list(context.awaiting_body)
                 body = Item(Kind.SKILL_BODY, name, text, commands.skill_file_of(text))
-                yield Load(*head, attachments.bundle_of([body]), pushed=True)
+                yield Load(*head, bundle_of([body]), pushed=True)
                 return
         # Some versions echo the model's own Skill call as if it had been typed.
         echo = command in context.invoked
@@ -272,13 +278,14 @@ class Transcripts:
                 yield typed
             else:
                 context.unsure = typed
-                self._slashed += [last_part(command)] * (source == "user")
+                if source == "user":
+                    self._slashed.append(last_part(command))
         elif source == "user" and (bare := commands.bare_command_in(text)):
             self._slashed.append(last_part(bare))
 
 
 def length_before(data: bytes, until_ms: int) -> int:
-    """Of a transcript up to its last record from before then. All of it, if none has a time."""
+    """The bytes up to a transcript's last record from before then. All, if none has a time."""
     end, has_later = len(data), False
     while end:
         start = data.rfind(b"\n", 0, end - 1) + 1

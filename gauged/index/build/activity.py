@@ -1,12 +1,25 @@
 """What one context did: its requests, tool calls, uses and compactions."""
 
+import posixpath
 from collections.abc import Iterator
 
 from gauged.core.prices import longer_than
-from gauged.core.steps import Call, Compaction, Kind, Reply, Result, SideCall, Step, TypedSkill
-from gauged.harnesses.claude_code import listings, tools
+from gauged.core.steps import (
+    Action,
+    Call,
+    Compaction,
+    Kind,
+    Reply,
+    Result,
+    SideCall,
+    Step,
+    TypedSkill,
+)
 from gauged.index import tables
 from gauged.index.tables import Row
+from gauged.parsing import shell
+
+_MAX_CLASS_CHARS = 60
 
 
 class Activity:
@@ -14,25 +27,25 @@ class Activity:
 
     def __init__(self, context: int, numbers: Iterator[int]) -> None:
         self.agents: set[str] = set()
-        """Those that it called."""
+        """The agent types that it called."""
         self._context = context
         self._numbers = numbers
         self._rows: list[Row] = []
         self._requests: dict[int, tables.Request] = {}
-        self._calls: set[tuple[int, str]] = set()
-        self._unanswered: dict[str, tuple[tables.ToolCall, Call]] = {}
+        self._call_rows: dict[Call, tables.ToolCall] = {}
 
     def feed(self, step: Step) -> None:
         if isinstance(step, Reply):
             if step.place > 0:
                 self._request(step)
             for call in step.calls:
-                self._call(step, call)
+                if not call.is_repeat:
+                    self._call(step, call)
         elif isinstance(step, SideCall):
             self._request(step).side_call = step.purpose
         elif isinstance(step, Result):
-            if step.call_id in self._unanswered:
-                self._result(step, *self._unanswered.pop(step.call_id))
+            if step.call in self._call_rows:
+                self._result(step, self._call_rows.pop(step.call), step.call)
         elif isinstance(step, TypedSkill):
             self._use(step, Kind.SKILL, step.name, "preloaded" if self._context else "typed")
         elif isinstance(step, Compaction):
@@ -66,28 +79,36 @@ class Activity:
         return row
 
     def _call(self, reply: Reply, call: Call) -> None:
-        if (reply.key, call.id) in self._calls:
-            return
-        self._calls.add((reply.key, call.id))
         row = tables.ToolCall(call.tool, next(self._numbers), *self._where(reply))
         self._rows.append(row)
-        if item := listings.called(call):
-            self._use(reply, *item, "invoked")
-            if item[0] is Kind.AGENT:
-                self.agents.add(item[1])
-        self._unanswered[call.id] = row, call
+        if item := call.asks_for():
+            kind, name = item
+            self._use(reply, kind, name, "invoked")
+            if kind is Kind.AGENT:
+                self.agents.add(name)
+        self._call_rows[call] = row
 
     def _result(self, result: Result, row: tables.ToolCall, call: Call) -> None:
         row.failed = result.failed
         if result.failed:
-            self._rows.append(tables.Failure(row.number, row.at_ms, tools.signature(call)))
-            if listings.is_refusal(result.text):
-                kind, name = listings.called(call) or (Kind.TOOL, call.tool)
+            self._rows.append(tables.Failure(row.number, row.at_ms, signature(call)))
+            if result.is_refusal():
+                kind, name = call.asks_for() or (Kind.TOOL, call.tool)
                 self._rows = [r for r in self._rows if not _is_use_by(r, row.place, name)]
                 self._rows.append(tables.Refusal(row.number, row.at_ms, kind, name))
 
     def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
         self._rows.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))
+
+
+def signature(call: Call) -> str:
+    """The tool and the class of its target: a program, a file type, a skill or an agent."""
+    target = call.target or ""
+    if call.action is Action.SHELL:
+        target = shell.program_of(call.command)
+    elif call.action in (Action.READ, Action.WRITE, Action.EDIT):
+        target = posixpath.splitext(target)[1].lower()
+    return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()
 
 
 def _is_use_by(row: Row, place: int, name: str) -> bool:

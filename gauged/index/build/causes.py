@@ -4,9 +4,8 @@ import collections
 import posixpath
 import re
 
+from gauged.core.boots import Boot
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
-from gauged.harnesses.claude_code import listings
-from gauged.index.build.boots import Boot
 from gauged.system import paths
 
 # How many of the latest searches, prompts and files can still be a read's cause.
@@ -18,6 +17,8 @@ _RELATIVE = re.compile(r"^(@|~/|(\.\.?/)+|[A-Za-z]:)+")
 
 
 class Leads:
+    """The latest search results, prompts and files, any of which can name a file to read."""
+
     def __init__(self) -> None:
         self._count = 0
         self._recent = {
@@ -54,9 +55,8 @@ def names(text: str, path: str) -> bool:
     return False
 
 
-def in_boot(boot: Boot, path: str) -> tuple[bool, bool]:
+def in_boot(boot: Boot, path: str, skill: str | None) -> tuple[bool, bool]:
     """Was the file itself loaded at this boot, and did anything loaded there point to it?"""
-    skill = listings.skill_at(path)
     loaded = pointed = False
     for held in boot.held:
         if (

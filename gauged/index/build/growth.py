@@ -1,8 +1,8 @@
 """Records of an unknown type matter where a context grew by more than its known records explain."""
 
+from gauged.core.boots import BilledRequest
 from gauged.core.steps import Compaction, Load, Prompt, Reply, Result, Step, Unrecorded
-from gauged.harnesses.claude_code.records import Notes
-from gauged.index.build.billing import Paid
+from gauged.harnesses.reader import Notes
 
 # Generous, so that only growth which no estimate could account for is left over.
 _TOKENS_PER_CHAR = 1
@@ -12,7 +12,7 @@ _SLACK_TOKENS = 1000
 class Growth:
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self._last: Paid | None = None
+        self._last: BilledRequest | None = None
         self._key: int | None = None
         self._explained = 0.0
         self._unknown: list[Unrecorded] = []
@@ -37,6 +37,6 @@ class Growth:
                 if grown > self._explained * _TOKENS_PER_CHAR + _SLACK_TOKENS:
                     for step in self._unknown:
                         self._notes.add("unexplained", step.unknown_type or "", step.place)
-            self._last, self._key = Paid(reply.at_ms, reply.model), reply.key
+            self._last, self._key = BilledRequest(reply.at_ms, reply.model), reply.key
             self._explained, self._unknown = 0.0, []
         self._last.update(reply)

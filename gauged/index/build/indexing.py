@@ -12,7 +12,7 @@ import msgspec
 
 from gauged.core.listener import Listener
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import memory
+from gauged.harnesses import registry
 from gauged.index import memory_links, store, tables
 from gauged.index.build import forks, sources
 from gauged.index.build.projects import Projects
@@ -117,14 +117,16 @@ class Indexer:
 
     def _scopes(self, header: tables.Session) -> list[tables.Row]:
         """Its project's instructions, and the memory that it was given or would have been."""
+        harness = registry.by_name()[header.harness]
         folders = [header.memory_folder] if header.memory_folder else []
         if header.project and header.tree and not folders:
             shared = self._stores.ledger.memory_folders_of(header.project, header.tree)
-            folders = [memory.default_folder(header.tree, header.project), *shared]
-        elif header.project and folders and memory.is_custom(folders[0]):
+            default = harness.memory.default_folder(header.tree, header.project)
+            folders = [default, *shared] if default else []
+        elif header.project and folders and harness.memory.is_custom(folders[0]):
             self._new_memory_folders[folders[0]] = header.project
         scopes = [header.project] if header.project else []
-        folders = list(map(self._tracking.subjects(header.tree).folder_named, folders))
+        folders = list(map(self._tracking.subjects(header.tree, harness).folder_named, folders))
         return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
 
     def _write_echoes(self, session: int, found: list[tables.Echo] | tables.Note) -> None:

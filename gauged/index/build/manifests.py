@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from gauged.core.boots import Boot, HeldBundle
 from gauged.core.steps import UNKNOWN, Bundle, Kind
 from gauged.core.text import key_of
 from gauged.core.tokens import pieces_of
 from gauged.evidence import segments
 from gauged.index import tables
-from gauged.index.build.billing import carriage
-from gauged.index.build.boots import Boot, Held
+from gauged.index.build.billing import stretches
 from gauged.index.tables import Row
 
 # Only for placing an item within the cached prefix. No reported size uses it.
@@ -19,7 +19,7 @@ _LEAST_TOKENS = 20
 _FRONT = (Kind.TOOL, Kind.MCP_TOOL, Kind.SYSTEM_PROMPT)
 
 
-class Shelf:
+class SharedRows:
     """Bundles and texts are shared between sessions, so one run of a process emits each once."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Shelf:
 
 
 def boot_rows(
-    number: int, context: int, boot: Boot, numbers: Iterator[int], shelf: Shelf
+    number: int, context: int, boot: Boot, numbers: Iterator[int], shared: SharedRows
 ) -> Iterator[Row]:
     assert boot.start
     first = boot.requests[0] if boot.requests else None
@@ -87,11 +87,11 @@ def boot_rows(
             at_boot,
             held.pushed,
         )
-        yield from shelf.bundle(held.bundle)
-        for stretch in carriage(boot.requests[held.since : held.until], start, end):
+        yield from shared.bundle(held.bundle)
+        for stretch in stretches(boot.requests[held.since : held.until], start, end):
             of_boot = at_boot and not held.came_later
             yield tables.Carried(next(numbers), load, held.bundle.key, of_boot, *stretch)
-    for stretch in carriage(boot.requests, 0, _end(boot)):
+    for stretch in stretches(boot.requests, 0, _end(boot)):
         yield tables.BootCarried(next(numbers), number, *stretch)
 
 
@@ -115,7 +115,7 @@ def _evidence(boot: Boot) -> str:
     return UNKNOWN if Kind.INSTRUCTION in boot.unknown else "observed"
 
 
-def _positions(boot: Boot) -> Iterator[tuple[Held, float, float]]:
+def _positions(boot: Boot) -> Iterator[tuple[HeldBundle, float, float]]:
     """Where each bundle lies in the context: tools and system prompt first, then messages."""
     sizes: Sequence[int] = [request.size for request in boot.requests]
     loaded = [held for held in boot.held if held.bundle.items]
@@ -137,5 +137,5 @@ def _positions(boot: Boot) -> Iterator[tuple[Held, float, float]]:
             yield held, sizes[held.since - 1], max(1, sizes[held.since])
 
 
-def _tokens(loads: list[Held]) -> float:
+def _tokens(loads: list[HeldBundle]) -> float:
     return sum(len(item.text) for held in loads for item in held.bundle.items) / _CHARS_PER_TOKEN

@@ -25,15 +25,13 @@ class Projects:
     def save(self) -> None:
         """The caller commits."""
         for cwd, project in self._unsaved.items():
-            self._ledger.remember_project(cwd, project)
             # A hook or an older release stores a Windows folder as it was spelt.
-            if paths.is_windows(project):
-                self._ledger.execute("UPDATE projects SET project = ? WHERE cwd = ?", project, cwd)
+            self._ledger.remember_project(cwd, project, replace=paths.is_windows(project))
         self._unsaved.clear()
 
     def _first_spelling(self, project: str) -> str:
         if not self._spellings:
-            for (stored,) in self._ledger.fetch("SELECT project FROM projects ORDER BY rowid"):
+            for stored in self._ledger.projects().values():
                 if paths.is_windows(stored):
                     self._spellings.setdefault(paths.identity(stored), project_of(stored))
         return self._spellings.setdefault(paths.identity(project), project_of(project))

@@ -1,46 +1,30 @@
 """One context's reads: each with its tier and cause, and what a compaction made it read again."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from gauged.core.boots import Boot
 from gauged.core.steps import Action, Call, Compaction, Kind, Load, Prompt, Reply, Result, Step
 from gauged.core.text import key_of
-from gauged.harnesses.claude_code import listings, tools
-from gauged.harnesses.claude_code.memory import Subjects
+from gauged.harnesses.memory import Subjects
 from gauged.index import tables
 from gauged.index.build import causes
-from gauged.index.build.boots import Boot, Boots
+from gauged.index.build.boots import Boots
 from gauged.index.tables import Row
-from gauged.parsing import shell
 from gauged.system.paths import identity
 
 _MIN_REPEAT_CHARS = 200
 _TIERS = {Kind.MEMORY: 1, Kind.SKILL_BODY: 1, Kind.MEMORY_INDEX: 0}
 
 
-class _Pending(NamedTuple):
-    reads: list[tables.Read]
-    writes: tuple[str, ...]
-    searches: bool
-    part: str
-
-
 class Reads:
     def __init__(
         self, context: int, numbers: Iterator[int], boots: Boots, subjects: Subjects
     ) -> None:
-        self._context, self._numbers, self._boots, self._subjects = (
-            context,
-            numbers,
-            boots,
-            subjects,
-        )
+        self._context, self._numbers, self._boots = context, numbers, boots
+        self._subjects, self._rules = subjects, subjects.rules
         self._leads = causes.Leads()
         self._reads: list[tuple[tables.Read, Boot]] = []
-        self._seen: set[tuple[int, str]] = set()
-        self._pending: dict[str, _Pending] = {}
-        self._skills: dict[str, tuple[Reply, list[str]]] = {}
-        """Those whose files a command names, until its result says that it ran."""
+        self._rows_of: dict[Call, list[tables.Read]] = {}
         self._latest: dict[str, list[tables.Read]] = {}
         """The reads of each file since it was last changed."""
         self._held: dict[str, dict[str, int]] = {}
@@ -56,15 +40,12 @@ class Reads:
     def feed(self, step: Step, own: bool) -> None:
         if isinstance(step, Reply):
             for call in step.calls:
-                if (step.key, call.id) not in self._seen:
-                    self._seen.add((step.key, call.id))
-                    self._call(step, call, own)
+                if not call.is_repeat:
+                    self._call(call, own)
         elif isinstance(step, Result):
-            self._result(step, self._pending.pop(step.call_id, None))
-            if step.call_id in self._skills and tools.has_run(step.text, failed=step.failed):
-                reply, skills = self._skills.pop(step.call_id)
-                for named in skills:
-                    self._use(reply, named)
+            self._result(step)
+            if own and step.call and step.call.command and step.has_run():
+                self._use_skills_run(step.call)
         elif isinstance(step, Prompt) and step.source in ("user", "parent"):
             self._leads.add("prompt", step.text)
         elif isinstance(step, Load) and step.pushed:
@@ -74,7 +55,7 @@ class Reads:
             if (
                 item.kind is Kind.FILE
                 and not is_inherited
-                and (skill := listings.skill_holding(item.path or ""))
+                and (skill := self._rules.skill_holding(item.path or ""))
             ):
                 self._use(step, skill)
         elif isinstance(step, Compaction):
@@ -84,11 +65,11 @@ class Reads:
         """Call it once the boots are complete: a reconstructed file can hold a pointer."""
         for read, boot in self._reads:
             if read.path:
-                loaded, pointed = causes.in_boot(boot, read.path)
+                loaded, pointed = causes.in_boot(boot, read.path, self._rules.skill_at(read.path))
                 read.lead = read.lead or ("boot" if pointed else "none")
                 subject = self._subjects.of(read.path)
                 read.tier = 0 if loaded else _TIERS.get(subject.kind, 2) if subject else 2
-                if skill := not read.failed and listings.skill_holding(read.path):
+                if skill := not read.failed and self._rules.skill_holding(read.path):
                     where = (read.place, read.context, read.at_ms)
                     yield tables.Use(read.number, *where, Kind.SKILL, skill, "read")
                 if subject and subject.folder:
@@ -96,67 +77,65 @@ class Reads:
             yield read
         yield from self._others
 
-    def _call(self, reply: Reply, call: Call, own: bool) -> None:
-        paths: tuple[str | None, ...] = (call.target,) if call.action is Action.READ else ()
-        changes = call.action in (Action.WRITE, Action.EDIT)
-        writes: tuple[str, ...] = (call.target,) if changes and call.target else ()
-        searches, part = call.action is Action.SEARCH, tools.part_read(call) if paths else call.id
-        if call.action is Action.SHELL:
-            paths, writes, searches, removes = tools.shell_effects(call, reply.setting.cwd)
-            writes += removes
-            if own and "skills" in str(call.arguments.get("command")):
-                named = set(map(listings.skill_holding, tools.words_at_work(call)))
-                counted = {listings.skill_holding(path or "") for path in (*paths, *writes)}
-                self._skills[call.id] = reply, sorted(filter(None, named - counted))
+    def _call(self, call: Call, own: bool) -> None:
+        effects = call.effects()
+        paths: tuple[str | None, ...] = effects.reads
+        if call.action is Action.READ and not paths:
+            paths = (None,)
         reads = []
         for path in paths:
-            where = (reply.place, self._context, reply.at_ms)
+            where = (call.place, self._context, call.at_ms)
             lead = self._leads.to(path) if path else "none"
             read = tables.Read(next(self._numbers), *where, path, call.action is Action.SHELL, lead)
             reads.append(read)
             if own:
                 self._reads.append((read, self._boots.current))
         # Even an edit that then fails is what the read was for.
-        for path in writes:
+        for path in effects.writes + effects.removes:
             for read in self._latest.pop(self._file(path), ()):
                 read.prepares_edit = True
         for read in reads:
             self._latest.setdefault(self._file(read.path or ""), []).append(read)
-        if reads or writes or searches:
-            self._pending[call.id] = _Pending(reads, writes, searches, part)
+        if reads:
+            self._rows_of[call] = reads
+
+    def _use_skills_run(self, call: Call) -> None:
+        """A skill whose file the command reads is counted with that read, and a write is no use."""
+        if skills := call.skills_run():
+            reads, writes, _, removes = call.effects()
+            touched = map(self._rules.skill_holding, reads + writes + removes)
+            for skill in sorted(skills.difference(touched)):
+                self._use(call, skill)
 
     def _file(self, path: str) -> str:
         """The same for every path to one file."""
         subject = self._subjects.of(path)
         return subject.name if subject and subject.folder else identity(path)
 
-    def _use(self, step: Step, skill: str) -> None:
+    def _use(self, step: Step | Call, skill: str) -> None:
         where = (step.place, self._context, step.at_ms)
         self._others.append(tables.Use(next(self._numbers), *where, Kind.SKILL, skill, "read"))
 
-    def _result(self, result: Result, pending: _Pending | None) -> None:
-        boot = self._boots.current
-        reads = pending.reads if pending else []
-        text = tools.without_reminders(result.text) if reads else result.text
+    def _result(self, result: Result) -> None:
+        boot, call = self._boots.current, result.call
+        reads = self._rows_of.pop(call, []) if call else []
+        text = result.tool_text() if reads else result.text
         digest = key_of(text) if reads or len(text) >= _MIN_REPEAT_CHARS else 0
         repeated = len(text) >= _MIN_REPEAT_CHARS and digest in self._results and not result.failed
         self._results.add(digest)
         if repeated:
             boot.repeated.append((len(boot.requests), len(text)))
         for read in reads:
-            read.failed = (
-                shell.has_failed(read.path or "", text, failed=result.failed)
-                if read.by_shell
-                else result.failed
-            )
+            read.failed = result.could_not_read(read.path or "")
             read.chars = (
                 len(text) // len(reads) if result.place > 0 and not result.has_media else None
             )
-        if pending is None or result.failed:
+        if call is None or result.failed:
             return
-        for path in pending.writes:
+        effects = call.effects()
+        for path in effects.writes + effects.removes:
             self._supersede(self._held.pop(self._file(path), {}))
-        if pending.searches:
+        if effects.searches:
             self._leads.add("search", text)
         elif reads:
             self._leads.add("link", text, reads[0].path)
@@ -165,7 +144,8 @@ class Reads:
             reads[0].again_after = self._dropped.pop(key, None)
             self._file_results.add(key)
             if not repeated:
-                self._hold(reads[0].path, pending.part, len(text))
+                part = call.part_read() if call.action is Action.READ else call.id
+                self._hold(reads[0].path, part, len(text))
 
     def _hold(self, path: str, part: str, chars: int) -> None:
         self._spellings.setdefault(file := self._file(path), path)

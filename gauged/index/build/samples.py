@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from gauged.core.boots import BilledRequest
 from gauged.core.steps import Compaction, Load, Prompt, Reply, Result, Step, Unrecorded
 from gauged.core.tokens import Sample, pieces_of
-from gauged.index.build.billing import Paid
 
 MAX_PER_CONTEXT = 30
 # Below this, what the harness wraps around a message outweighs the message.
@@ -16,11 +16,11 @@ class Samples:
     def __init__(self, limit: int = MAX_PER_CONTEXT) -> None:
         self._limit = limit
         self._key: int | None = None
-        self._last: Paid | None = None
+        self._last: BilledRequest | None = None
         self._between: list[str] = []
         self._chars = 0
         self._spoiled = False
-        self._found: list[tuple[Paid, Paid, list[str]]] = []
+        self._found: list[tuple[BilledRequest, BilledRequest, list[str]]] = []
 
     def feed(self, step: Step, own: bool) -> None:
         if len(self._found) >= self._limit and not isinstance(step, Reply):
@@ -52,7 +52,11 @@ class Samples:
 
     def _reply(self, reply: Reply, own: bool) -> None:
         if reply.key != self._key or self._last is None:
-            before, self._key, self._last = self._last, reply.key, Paid(reply.at_ms, reply.model)
+            before, self._key, self._last = (
+                self._last,
+                reply.key,
+                BilledRequest(reply.at_ms, reply.model),
+            )
             # Without a stop reason, the earlier reply's output tokens are only a lower bound.
             usable = (
                 before and before.finished and before.model == reply.model and not self._spoiled

@@ -12,19 +12,16 @@ import msgspec
 
 from gauged.core.steps import MAIN, Act, Kind, Mode, Setting, SideCall, Step
 from gauged.core.text import clean
-from gauged.harnesses.claude_code import versions
-from gauged.harnesses.claude_code.memory import Subjects
-from gauged.harnesses.claude_code.records import Notes
+from gauged.harnesses.memory import Subjects
+from gauged.harnesses.reader import Notes
 from gauged.index import tables
 from gauged.index.build.activity import Activity
 from gauged.index.build.boots import Boots
 from gauged.index.build.growth import Growth
-from gauged.index.build.manifests import Shelf, boot_rows
+from gauged.index.build.manifests import SharedRows, boot_rows
 from gauged.index.build.reads import Reads
-from gauged.index.build.reconstruct import complete, of_fork
-from gauged.index.build.snapshots import path_rules
 from gauged.index.build.stream import Evidence, Stream
-from gauged.index.build.text_versions import Followed
+from gauged.index.build.text_versions import TextVersions
 from gauged.index.tables import Row
 
 
@@ -65,16 +62,14 @@ def read_session(run: str, evidence: Evidence) -> bytes:
     """
     by_table = defaultdict(list)
     try:
-        rows = list(_rows(evidence, _shelf(run)))
+        rows = list(_rows(evidence, _shared_rows(run)))
     except (sqlite3.Error, MemoryError, PermissionError):
         raise
     except Exception as error:
         # One session that trips a bug must not hide all the others. The report and doctor say so.
-        _shelf.cache_clear()
+        _shared_rows.cache_clear()
         rows = [
-            tables.Session(
-                evidence.name, None, None, Mode.UNKNOWN, None, None, None, None, "", None, None
-            ),
+            tables.Session(evidence.name, evidence.harness.name),
             tables.Note("failed", f"{evidence.name} ({type(error).__name__})", 1, 0),
         ]
     for row in rows:
@@ -87,8 +82,8 @@ def read_session(run: str, evidence: Evidence) -> bytes:
 
 
 @functools.lru_cache(maxsize=1)
-def _shelf(run: str) -> Shelf:
-    return Shelf()
+def _shared_rows(run: str) -> SharedRows:
+    return SharedRows()
 
 
 def _last_uses(by_table: Mapping[str, list[Any]]) -> list[Row]:
@@ -103,60 +98,66 @@ def _boot_rows(
     stream: Stream,
     contexts: dict[str, _Context],
     numbers: Iterator[int],
-    shelf: Shelf,
+    shared: SharedRows,
 ) -> Iterator[Row]:
     """The session's first boot is number 0, and the others follow in order of time."""
     boots = [(agent, boot) for agent, c in contexts.items() for boot in c.boots.finished()]
     boots[1:] = sorted(boots[1:], key=lambda found: (found[1].start and found[1].start.at_ms) or 0)
-    taken = [*(of_fork(boots[0][1], evidence.ledger) if boots else ()), *evidence.snapshots]
+    if not boots:
+        return
+    rules, (_, first) = evidence.harness.boots, boots[0]
+    elsewhere = rules.filed_elsewhere(first, evidence.snapshot_store.starts_between)
+    snapshots = [*elsewhere, *evidence.snapshots]
     for number, (agent, boot) in enumerate(boots):
-        agent_type = stream.agent_types.get(agent)
-        complete(boot, taken, subagent=agent != MAIN, agent_type=agent_type)
-        yield from boot_rows(number, contexts[agent].number, boot, numbers, shelf)
-    if boots and all(versions.records(boot.version, Kind.RULE) for _, boot in boots):
-        for rules in {path_rules(taken.stored) for taken in evidence.snapshots}:
-            yield from (tables.Waiting(rules.key), *shelf.bundle(rules)) if rules.items else ()
+        agent_type = stream.reader.agent_types.get(agent)
+        rules.complete(boot, snapshots, subagent=agent != MAIN, agent_type=agent_type)
+        yield from boot_rows(number, contexts[agent].number, boot, numbers, shared)
+    if all(rules.records(boot.version, Kind.RULE) for _, boot in boots):
+        for waiting in {rules.waiting_rules(taken.stored) for taken in evidence.snapshots}:
+            if waiting.items:
+                yield from (tables.Waiting(waiting.key), *shared.bundle(waiting))
 
 
-def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
+def _rows(evidence: Evidence, shared: SharedRows) -> Iterator[Row]:
     stream = Stream(evidence)
     numbers = itertools.count()
-    notes = stream.transcripts.notes
+    notes = stream.reader.notes
     contexts = {MAIN: _Context(0, numbers, evidence.subjects, notes)}
-    followed = Followed(numbers, evidence.subjects, evidence.tracking)
+    versions = TextVersions(numbers, evidence.subjects, evidence.tracking)
     folders = set()
     for step, own in stream:
         folders.add(step.setting.cwd)
-        followed.feed(step, own)
+        versions.feed(step, own)
         if step.agent not in contexts:
             contexts[step.agent] = _Context(len(contexts), numbers, evidence.subjects, notes)
         contexts[step.agent].feed(step, own)
 
-    yield from _boot_rows(evidence, stream, contexts, numbers, shelf)
+    yield from _boot_rows(evidence, stream, contexts, numbers, shared)
     header = _session(evidence, stream, contexts)
     yield header
     yield from map(tables.WorkingFolder, sorted(filter(None, {header.cwd, *folders})))
     if not header.memory_folder and evidence.parts and evidence.parts[0].agent == MAIN:
-        beside = posixpath.dirname(clean(evidence.parts[0].segments[0].path))
-        yield tables.own_scope(evidence.subjects.folder_named(f"{beside}/memory"), header)
+        transcript = clean(evidence.parts[0].segments[0].path)
+        if beside := evidence.harness.memory.folder_beside(transcript):
+            yield tables.own_scope(evidence.subjects.folder_named(beside), header)
     for agent, context in contexts.items():
         yield from context.activity.rows()
         yield from context.reads.rows()
         for boot in context.boots.finished():
             for held in boot.held:
-                followed.loaded(held)
+                versions.loaded(held)
         if agent != MAIN and context.first:
-            known = (stream.agent_types.get(agent), context.first.place > 0)
+            known = (stream.reader.agent_types.get(agent), context.first.place > 0)
             yield tables.Subagent(
                 context.number, agent, *known, context.first.at_ms, context.ended_ms
             )
     kept = {*contexts, *(part.agent for part in evidence.parts)}
     unrecorded = ((agent, step) for agent, step in stream.started.items() if agent not in kept)
     for number, (agent, step) in enumerate(unrecorded, len(contexts)):
-        agent_type = stream.agent_types.get(agent)
+        agent_type = stream.reader.agent_types.get(agent)
         yield tables.Subagent(number, agent, agent_type, False, step.at_ms, step.at_ms)
     yield from _uncalled_agents(stream, contexts, numbers)
-    for row in followed.rows(shelf):
+    for row in versions.rows(shared):
         yield row
         if isinstance(row, tables.Version) and row.folder:
             yield tables.SessionScope(row.folder, False)
@@ -164,9 +165,9 @@ def _rows(evidence: Evidence, shelf: Shelf) -> Iterator[Row]:
         yield tables.Part(number, part.segments[0].file)
     for key, weight in stream.weights.items():
         yield tables.Claim(key, weight, key in evidence.inherited)
-    if total := stream.transcripts.total:
+    if total := stream.reader.total:
         yield tables.OwnCount(total.since_ms, total.until_ms, total.tokens, total.dollars)
-    if not (stream.transcripts.has_conversation or stream.transcripts.has_bookkeeping):
+    if not (stream.reader.has_conversation or stream.reader.has_bookkeeping):
         # Nothing of the session was understood, so what is unknown may be all of it.
         for (kind, name), place in list(notes.places.items()):
             if kind == "unknown":
@@ -180,7 +181,7 @@ def _uncalled_agents(
 ) -> Iterator[Row]:
     """A forked skill names its agent, and so can `--agent`. No call then starts it."""
     called = {name.casefold() for context in contexts.values() for name in context.activity.agents}
-    types = {**stream.agent_types, MAIN: stream.transcripts.own_agent}
+    types = stream.reader.agent_types
     for agent, context in contexts.items():
         if context.first and (name := types.get(agent)) and name.casefold() not in called:
             where = (context.first.place, context.number, context.first.at_ms)
@@ -188,7 +189,7 @@ def _uncalled_agents(
 
 
 def _session(evidence: Evidence, stream: Stream, contexts: dict[str, _Context]) -> tables.Session:
-    events, recorded, main = evidence.events, stream.transcripts, contexts[MAIN]
+    events, recorded, main = evidence.events, stream.reader, contexts[MAIN]
     first = main.first or main.last or next((c.first for c in contexts.values() if c.first), None)
     setting = first.setting if first else Setting()
     started_ms = first.at_ms if first else None
@@ -199,6 +200,7 @@ def _session(evidence: Evidence, stream: Stream, contexts: dict[str, _Context]) 
     known_from = "transcript" if recorded.has_conversation else "hooks" if events else None
     return tables.Session(
         evidence.name,
+        evidence.harness.name,
         known_from,
         setting.cwd or next((event.cwd for event in events if event.cwd), None),
         *_mode(evidence, setting.mode, recorded.hinted_mode),
@@ -216,11 +218,9 @@ def _memory_folder(evidence: Evidence, main: _Context) -> str | None:
     index = next((item.path for item in loaded if item.kind is Kind.MEMORY_INDEX), None)
     if index:
         return posixpath.dirname(evidence.subjects.name_of(index))
-    return (
-        evidence.snapshots[0].stored.loading().snapshot.memory_folder
-        if evidence.snapshots
-        else None
-    )
+    if evidence.snapshots:
+        return evidence.harness.boots.memory_folder(evidence.snapshots[0].stored)
+    return None
 
 
 def _mode(evidence: Evidence, recorded: Mode, hinted: Mode | None) -> tuple[Mode, str | None]:
@@ -233,18 +233,13 @@ def _mode(evidence: Evidence, recorded: Mode, hinted: Mode | None) -> tuple[Mode
 
 
 def _precedence(evidence: Evidence, stream: Stream, main: _Context) -> str:
-    """A fork's file is not marked, but it never begins earlier than its parent's.
+    """A sort key that puts a parent before its forks, which never begin earlier than it.
 
     Where they begin alike, a hook may have seen the fork made. Failing that, the one that
     stopped first is taken for the parent. This must not depend on what the session inherited.
     """
     starts = {event.start for event in evidence.events}
-    doubt = (
-        0
-        if "startup" in starts
-        else 2
-        if "fork" in starts or stream.transcripts.looks_forked
-        else 1
-    )
-    first_ms = stream.transcripts.first_ms or 10**15 - 1
+    is_fork = "fork" in starts or stream.reader.looks_forked
+    doubt = 0 if "startup" in starts else 2 if is_fork else 1
+    first_ms = stream.reader.first_ms or 10**15 - 1
     return f"{first_ms:015}{doubt}{main.ended_ms or 0:015}"

@@ -1,24 +1,23 @@
-"""Which evidence is whose, and which of it the index has yet to read."""
+"""Which session each archived file belongs to, and which files the index has yet to read."""
 
 import contextlib
 import sqlite3
+from collections.abc import Iterator
 
+from gauged.core.steps import MAIN
 from gauged.core.text import clean
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
+from gauged.evidence.snapshots import SnapshotStore, manifests_of
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import layout, records
-from gauged.harnesses.claude_code.payloads import Hooked
+from gauged.harnesses import registry
+from gauged.harnesses.boots import Taken
+from gauged.harnesses.protocol import Role
 from gauged.index import store
 from gauged.index.build import forks
-from gauged.index.build.reconstruct import Taken
-from gauged.index.build.snapshots import Stored
 from gauged.index.build.stream import Evidence, Part
 from gauged.index.reuse import first_seen
 from gauged.index.tracking import Tracking
-
-_Owned = tuple[str, int, str, int, File]
-"""In the order of reading: by agent, time, path and generation."""
 
 
 def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> None:
@@ -33,11 +32,11 @@ def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> No
         stale.update(owner for (owner,) in before.fetchall() if owner)
         db.execute("DELETE FROM sources WHERE file = ?", (file_id,))
         file = catalog.file(file_id)
-        owner = session_of(stores, file, indexed_only=True) if file else None
-        stale.update([owner] if owner else [])
-        taken_in = owner or first_seen.index_memory_file(
-            db, stores.archive, file_id, file, tracking
-        )
+        is_parsed = file and stores.trees.role(file) in (Role.TRANSCRIPT, Role.METADATA)
+        owner = session_of(stores, file) if file and is_parsed else None
+        if owner:
+            stale.add(owner)
+        taken_in = owner or first_seen.index_memory_file(db, stores, file_id, file, tracking)
         if file and taken_in:
             db.execute("INSERT INTO sources VALUES (?, ?, ?)", (file_id, file.size, owner))
     # Damage may have been repaired since.
@@ -46,44 +45,50 @@ def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> No
     db.executemany("INSERT OR IGNORE INTO stale VALUES (?)", ((name,) for name in stale))
 
 
-def session_of(stores: Stores, file: File, *, indexed_only: bool = False) -> str | None:
-    role = stores.trees.session_file(file.tree, file.path)
-    if role is None or (indexed_only and not (role.is_transcript or role.names_the_agent)):
-        return None
-    session = role.session
-    if session is None:
-        with contextlib.suppress(DamagedError):
-            session = records.session_named_in(stores.archive.read(file))
-    return clean(session or f"agent-{role.agent}")
+def session_of(stores: Stores, file: File) -> str | None:
+    session = stores.trees.identify(file.tree, file.path, _undamaged(stores, file)).session
+    return None if session is None else clean(session)
+
+
+def agent_of(stores: Stores, file: File) -> str:
+    agent = stores.trees.classify(file.tree, file.path).agent
+    if agent is None:
+        agent = stores.trees.identify(file.tree, file.path, _undamaged(stores, file)).agent
+    return clean(agent or MAIN)
+
+
+def _undamaged(stores: Stores, file: File) -> Iterator[bytes]:
+    with contextlib.suppress(DamagedError):
+        yield from stores.archive.read(file)
 
 
 def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name: str) -> Evidence:
-    catalog, ledger = stores.archive.catalog, stores.ledger
-    files: list[_Owned] = []
-    about: list[_Owned] = []
-    for (file_id,) in db.execute("SELECT file FROM sources WHERE owner = ?", (name,)):
-        file = catalog.file(file_id)
-        if file and (role := layout.session_file(file.tree, file.path)):
-            found = (clean(role.agent), file.mtime_ns, file.path, file.generation, file)
-            (files if role.is_transcript else about).append(found)
-    files.sort()
-    events = ledger.events(name)
-    manifests = ledger.snapshots(name) if events else {}
+    catalog, ledger, trees = stores.archive.catalog, stores.ledger, stores.trees
+    owned = db.execute("SELECT file FROM sources WHERE owner = ?", (name,))
+    agents = {file: agent_of(stores, file) for (key,) in owned if (file := catalog.file(key))}
+    files = sorted(agents, key=lambda f: (agents[f], f.mtime_ns, f.path, f.generation))
+    transcripts = [file for file in files if trees.role(file) is Role.TRANSCRIPT]
+    metadata = [file for file in files if trees.role(file) is Role.METADATA]
+    tree = transcripts[0].tree if transcripts else None
+    harness = trees.harness_in((transcripts or files)[0].tree) if files else registry.default()
+    events, snapshots = ledger.events(name), SnapshotStore(ledger.path)
+    manifests = manifests_of(ledger, name) if events else {}
     return Evidence(
         name=name,
+        harness=harness,
         archive=stores.archive.folder,
-        ledger=ledger.path,
-        parts=[Part(agent, catalog.segments(file)) for agent, *_, file in files],
-        events=[Hooked.of(event) for event in events],
+        snapshot_store=snapshots,
+        parts=[Part(agents[file], catalog.segments(file)) for file in transcripts],
+        events=[event.interpreted() for event in events],
         snapshots=[
-            Taken(event.at_ms, -number, Stored(ledger.path, manifests[event.key]))
+            Taken(event.at_ms, -number, snapshots.stored(manifests[event.key]))
             for number, event in enumerate(events, 1)
             if event.key in manifests
         ],
         inherited=forks.inherited_keys(db, store.session_id(name)),
-        subjects=tracking.subjects(clean(files[0][-1].tree) if files else None),
+        subjects=tracking.subjects(tree and clean(tree), harness),
         tracking=tracking,
-        about=[Part(agent, catalog.segments(file)) for agent, *_, file in sorted(about)],
+        metadata=[Part(agents[file], catalog.segments(file)) for file in metadata],
     )
 
 

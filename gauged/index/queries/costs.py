@@ -98,5 +98,3 @@ class Meter:
             tariff = Tariff._make(row[-9:-4])
             costs[*row[:-9], tariff.model].add(self.per_token(tariff, row[-4:]))
         return costs
-
-

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from gauged.harnesses.claude_code.memory import Pointer, entries, is_custom, pointers
+from gauged.harnesses import registry
 from gauged.index.queries.view import View
 from gauged.parsing import fingerprint, markdown
+from gauged.parsing.memory_index import Pointer
 
 _EVIDENCE = {
     "written": "observed",
@@ -45,7 +46,7 @@ class Memory(Struct):
 
     @property
     def is_index(self) -> bool:
-        return self.path == f"{self.folder}/{markdown.INDEX_NAME}"
+        return self.path == f"{self.folder}/{registry.default().memory.index_name}"
 
     @property
     def latest(self) -> Version | None:
@@ -101,10 +102,12 @@ class MemoryTexts:
         if index.folder not in self._folders_with_memories:
             return False
         text = self._view.text(index.latest.text) if index.latest else ""
-        pointing = {pointer.line for pointer in pointers(text, index.folder)}
+        pointing = {
+            pointer.line for pointer in registry.default().memory.pointers(text, index.folder)
+        }
         return not any(
             fingerprint.is_distinctive(fingerprint.normal(line).split(), line)
-            for line in entries(markdown.without_comments(text))
+            for line in registry.default().memory.entries(markdown.without_comments(text))
             if line not in pointing
         )
 
@@ -116,13 +119,13 @@ class MemoryTexts:
                 " USING (session) WHERE scope = :folder AND o.started_ms NOT NULL"
                 " ORDER BY o.started_ms DESC LIMIT :latest)",
                 folder=folder,
-                latest=-1 if is_custom(folder) else 1,
+                latest=-1 if registry.default().memory.is_custom(folder) else 1,
             )
             self._projects[folder] = found[0][0] if len(found) == 1 else None
         return self._projects[folder]
 
     def index_of(self, folder: str) -> Memory | None:
-        return self.by_path.get(f"{folder}/{markdown.INDEX_NAME}")
+        return self.by_path.get(f"{folder}/{registry.default().memory.index_name}")
 
     def pointers(self, folder: str) -> list[Pointer]:
         """What the folder's index names today."""
@@ -130,7 +133,9 @@ class MemoryTexts:
             index = self.index_of(folder)
             latest = index.latest if index and index.exists is not False else None
             self._pointers[folder] = (
-                pointers(self._view.text(latest.text), folder) if latest else []
+                registry.default().memory.pointers(self._view.text(latest.text), folder)
+                if latest
+                else []
             )
         return self._pointers[folder]
 

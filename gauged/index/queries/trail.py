@@ -17,8 +17,7 @@ from gauged.core.window import moment_of
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code.excerpts import Excerpt, excerpts
-from gauged.parsing.json_lines import split_lines
+from gauged.harnesses.excerpts import Excerpt, excerpts
 
 _SHOWN_CHARS = 240
 _AROUND_CHARS = 30
@@ -47,7 +46,7 @@ class Trail:
     """Lines are handed out blank, and `fill` then reads each file once."""
 
     def __init__(self, db: sqlite3.Connection, stores: Stores) -> None:
-        self._db, self._archive = db, stores.archive
+        self._db, self._archive, self._trees = db, stores.archive, stores.trees
         self._wanted: dict[File, dict[int, list[tuple[Line, Pick]]]] = defaultdict(dict)
 
     def line(self, spot: Spot, pick: Pick | None = None) -> Line:
@@ -72,10 +71,11 @@ class Trail:
     def fill(self) -> None:
         for file, wanted in self._wanted.items():
             with contextlib.suppress(DamagedError):
-                lines = split_lines(self._archive.read(file))
-                for number, (data, _) in enumerate(itertools.islice(lines, max(wanted)), 1):
+                harness = self._trees.harness_in(file.tree)
+                lines = harness.lines(self._archive.read(file))
+                for number, data in enumerate(itertools.islice(lines, max(wanted)), 1):
                     for line, pick in wanted.get(number, ()) if data else ():
-                        line.says = pick(list(excerpts(data or b"")))
+                        line.says = pick(list(excerpts(harness, data or b"")))
 
 
 def about(*names: str | None) -> Pick:

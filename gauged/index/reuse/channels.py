@@ -9,7 +9,6 @@ from typing import NamedTuple
 from gauged.core.steps import (
     MAIN,
     Action,
-    Call,
     Item,
     Kind,
     Load,
@@ -19,14 +18,12 @@ from gauged.core.steps import (
     Step,
     TypedSkill,
 )
-from gauged.harnesses.claude_code import tools
-from gauged.harnesses.claude_code.memory import Subjects
+from gauged.harnesses.memory import Subjects
 from gauged.index import store, tables
 from gauged.index.build.stream import Evidence, Stream
 from gauged.index.build.text_versions import Writing, subject_of
 from gauged.parsing import fingerprint
 from gauged.parsing.fingerprint import SHINGLE_WORDS, Passages, Words
-from gauged.parsing.markdown import INDEX_NAME
 from gauged.system.paths import absolute
 
 # Not channels: the words came from somewhere else, or second-hand from another context.
@@ -59,13 +56,13 @@ class _Delivery(NamedTuple):
     hint: str = ""
     """A search or command, and its output. It fetched a memory if it names its folder."""
 
-    def channel_for(self, candidate: Candidate) -> str:
+    def channel_for(self, candidate: Candidate, index_name: str) -> str:
         if self.names is None or candidate.name in self.names:
             return self.channel
         folder = posixpath.dirname(candidate.name)
         # A memory's words in the index are the memory's.
         near = (
-            f"{folder}/{INDEX_NAME}" in self.names or "/".join(folder.split("/")[-2:]) in self.hint
+            f"{folder}/{index_name}" in self.names or "/".join(folder.split("/")[-2:]) in self.hint
         )
         if near and candidate.kind in (Kind.MEMORY, Kind.MEMORY_INDEX):
             return self.channel
@@ -132,13 +129,10 @@ class _Context:
         for number, piece in enumerate(self._pieces):
             self._sought.add_words(number, piece)
         self._deliveries: dict[Words, list[_Delivery]] = defaultdict(list)
-        self._calls: dict[str, tuple[Call, str | None]] = {}
         self._typed: set[str] = set()
 
     def feed(self, step: Step) -> None:
-        if isinstance(step, Reply):
-            self._calls.update((call.id, (call, step.setting.cwd)) for call in step.calls)
-        elif isinstance(step, TypedSkill) and step.agent == MAIN:
+        if isinstance(step, TypedSkill) and step.agent == MAIN:
             self._typed.add(step.name)
         elif isinstance(step, Prompt):
             channel = "user" if step.source == "user" else _RELAYED
@@ -148,10 +142,8 @@ class _Context:
             if self._found("\n".join(item.text for item in step.bundle.items)):
                 for item in step.bundle.items:
                     self.load(item, step.place)
-        elif isinstance(step, Result):
-            call, cwd = self._calls.pop(step.call_id, (None, None))
-            if found := self._found(step.text):
-                self._deliver(found, self._fetched(step, call, cwd))
+        elif isinstance(step, Result) and (found := self._found(step.text)):
+            self._deliver(found, self._fetched(step))
 
     def load(self, item: Item, place: int) -> None:
         subject = subject_of(item, self._subjects)
@@ -180,24 +172,24 @@ class _Context:
         self, piece: Words, candidate: Candidate
     ) -> tuple[str, str | None, int | None] | None:
         before = [d for d in self._deliveries.get(piece, ()) if d.place < candidate.writing.place]
-        found = [delivery.channel_for(candidate) for delivery in before]
+        found = [
+            delivery.channel_for(candidate, self._subjects.rules.index_name) for delivery in before
+        ]
         if _UNRELATED in found or found[:1] == [_RELAYED]:
             return None
         return (found[0], before[0].via, before[0].place) if found else ("unexplained", None, None)
 
-    def _fetched(self, result: Result, call: Call | None, cwd: str | None) -> _Delivery:
+    def _fetched(self, result: Result) -> _Delivery:
+        call = result.call
         if call is None or call.action is Action.DELEGATE:
             return _Delivery(result.place, _RELAYED, None)
-        paths = [call.target] if call.target else []
-        hint = ""
-        if call.action is Action.SHELL:
-            paths = list(tools.shell_effects(call, cwd).reads)
+        paths, hint = [call.target] if call.target else list(call.effects().reads), ""
         if call.action is Action.SEARCH or (call.action is Action.SHELL and not paths):
             # Each line of a search's output starts with the file that it is from.
             hits = filter(self._found, result.text.split("\n"))
             sources = {source for hit in hits for source in _HIT_SOURCE.findall(hit)}
-            hint = "\n".join([*tools.strings_in(call.arguments), *sources]).replace("\\", "/")
-            paths = [absolute(word, cwd) for word in {*hint.split("\n"), *_WORD.findall(hint)}]
+            hint = "\n".join([*call.texts(), *sources]).replace("\\", "/")
+            paths = [absolute(word, call.cwd) for word in {*hint.split("\n"), *_WORD.findall(hint)}]
         names = frozenset(map(self._subjects.name_of, paths))
         # A wildcard can reach a memory folder by another of its paths.
         hint = "\n".join([hint, *(name for name in names if "*" in name)])

@@ -4,11 +4,11 @@ import contextlib
 import sqlite3
 
 from gauged.core.text import clean, decode, key_of
-from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
+from gauged.evidence.stores import Stores
 from gauged.index import store, tables
-from gauged.index.build.manifests import Shelf
+from gauged.index.build.manifests import SharedRows
 from gauged.index.tracking import Tracking
 
 _MAX_MEMORY_BYTES = 4 << 20
@@ -34,7 +34,7 @@ FROM (
 
 def index_memory_file(
     db: sqlite3.Connection,
-    archive: Archive,
+    stores: Stores,
     file_id: int,
     file: File | None,
     tracking: Tracking,
@@ -43,15 +43,18 @@ def index_memory_file(
     unsettle = "INSERT OR IGNORE INTO unsettled SELECT text FROM memory_files WHERE file = ?"
     db.execute(unsettle, (file_id,))
     db.execute("DELETE FROM memory_files WHERE file = ?", (file_id,))
-    subject = file and tracking.subjects(clean(file.tree)).of(clean(file.path))
-    if not (file and subject and subject.folder and file.size <= _MAX_MEMORY_BYTES):
+    if file is None:
+        return True
+    subjects = tracking.subjects(clean(file.tree), stores.trees.harness_in(file.tree))
+    subject = subjects.of(clean(file.path))
+    if not (subject and subject.folder and file.size <= _MAX_MEMORY_BYTES):
         return True
     with contextlib.suppress(DamagedError):
-        text = decode(b"".join(archive.read(file))).strip()
+        text = decode(b"".join(stores.archive.read(file))).strip()
         row = tables.MemoryFile(
             file_id, file.mtime_ns // 10**6, *subject, key_of(text), file.generation
         )
-        store.insert_rows(db, 0, [row, *Shelf().text(text)])
+        store.insert_rows(db, 0, [row, *SharedRows().text(text)])
         db.execute(unsettle, (file_id,))
         return True
     return False

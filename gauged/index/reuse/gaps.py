@@ -5,12 +5,13 @@ import posixpath
 import sqlite3
 
 from gauged.core.steps import MAIN, Kind
-from gauged.harnesses.claude_code import versions
+from gauged.harnesses import registry
 from gauged.index.build.text_versions import Writing
 from gauged.system import paths
 
 _BOOTS = """
-SELECT version, unknown FROM boots LEFT JOIN subagents a USING (session, context)
+SELECT harness, b.version, unknown FROM boots b JOIN sessions USING (session)
+LEFT JOIN subagents a USING (session, context)
 WHERE session = ? AND ifnull(a.name, ?) = ? AND place <= ? ORDER BY place DESC LIMIT 1"""
 _FIRST_PUSHES = """
 SELECT path, min(at_ms) FROM loads JOIN items USING (bundle)
@@ -31,9 +32,9 @@ class Gaps:
         boot = self._db.execute(_BOOTS, where).fetchone()
         if not boot or kind in (Kind.SKILL_BODY, Kind.HOOK):
             return False
-        version, unknown = boot
+        harness, version, unknown = boot
         # Such a version records no push at all, be it a hook's, a rule or a recalled memory.
-        if not versions.records(version, Kind.HOOK):
+        if not registry.by_name()[harness].boots.records(version, Kind.HOOK):
             return True
         # What is left is the boot's instruction files and its memory index.
         if Kind.INSTRUCTION not in unknown.split():

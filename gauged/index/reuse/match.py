@@ -27,13 +27,15 @@ _CARRIERS = (Kind.MEMORY_INDEX, Kind.HOOK)
 
 
 class _Holder(NamedTuple):
+    """A version of an item that a passage can come from."""
+
     kind: str
     name: str
     text: int
     since_ms: int
 
 
-class _Shelf(NamedTuple):
+class _Searchable(NamedTuple):
     passages: Passages
     holders: list[_Holder]
 
@@ -48,20 +50,20 @@ class _Library:
         self.single = functools.lru_cache(maxsize=48)(self._single)
         self.body = functools.lru_cache(maxsize=64)(self._body)
 
-    def _scope(self, scope: str) -> _Shelf:
+    def _scope(self, scope: str) -> _Searchable:
         rows = self.db.execute(
             "SELECT kind, name, text, since_ms FROM known WHERE scope = ?", (scope,)
         )
-        return self._shelf(list(map(_Holder._make, rows)))
+        return self._searchable(list(map(_Holder._make, rows)))
 
-    def _single(self, holder: _Holder) -> _Shelf:
-        return self._shelf([holder])
+    def _single(self, holder: _Holder) -> _Searchable:
+        return self._searchable([holder])
 
-    def _shelf(self, holders: list[_Holder]) -> _Shelf:
+    def _searchable(self, holders: list[_Holder]) -> _Searchable:
         passages = Passages()
         for number, holder in enumerate(holders):
             passages.add(number, self.body(holder.text))
-        return _Shelf(passages, holders)
+        return _Searchable(passages, holders)
 
     def _body(self, text: int) -> str:
         return frontmatter.split(store.text(self.db, text))[1]
@@ -112,27 +114,27 @@ def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
         "SELECT DISTINCT kind, name, text FROM versions WHERE session = ?", one
     ).fetchall()
     scopes = db.execute("SELECT scope FROM scopes WHERE session = ?", one).fetchall()
-    shelves = [library.scope(scope) for (scope,) in scopes]
+    groups = [library.scope(scope) for (scope,) in scopes]
     # A skill's body and a hook's output are always recorded, so only the session's own can count.
-    shelves += [
+    groups += [
         library.single(_Holder(kind, name, text, -1))
         for kind, name, text in own
         if kind in (Kind.SKILL_BODY, Kind.HOOK)
     ]
-    shelves = [shelf for shelf in shelves if shelf.holders]
-    if not (shelves and began_ms):
+    groups = [group for group in groups if group.holders]
+    if not (groups and began_ms):
         return
     changed, writings = msgspec.msgpack.decode(segments.decompress(packed), type=Writings)
     seen = {name for _, name, _ in own}
-    earlier = (h for shelf in shelves for h in shelf.holders if h.since_ms < began_ms)
+    earlier = (h for group in groups for h in group.holders if h.since_ms < began_ms)
     indexes = {holder for holder in earlier if holder.kind == Kind.MEMORY_INDEX}
     counts: Counter[tuple[str, str, bool]] = Counter()
     for writing in writings:
         words = writing.normal.split()
         found: dict[tuple[int, int, bool], set[_Holder]] = defaultdict(set)
-        for shelf in shelves:
-            for hit in shelf.passages.find(words):
-                holders = (shelf.holders[number] for number in hit.texts)
+        for group in groups:
+            for hit in group.passages.find(words):
+                holders = (group.holders[number] for number in hit.texts)
                 found[hit.start, hit.end, hit.is_span].update(
                     h for h in holders if h.since_ms < began_ms
                 )
@@ -145,8 +147,8 @@ def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
                 counts[key] += 1
                 is_outdated = holder.kind == Kind.MEMORY and any(
                     other.name == holder.name and holder.since_ms < other.since_ms < began_ms
-                    for shelf in shelves
-                    for other in shelf.holders
+                    for group in groups
+                    for other in group.holders
                 )
                 fits_index = not indexes or any(
                     run.start <= start < run.end and not indexes.isdisjoint(holders)

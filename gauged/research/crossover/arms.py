@@ -12,7 +12,9 @@ from gauged.core.errors import GaugedError
 from gauged.core.steps import Kind, Mode
 from gauged.core.text import clean, decode
 from gauged.core.window import Window
+from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code import overlay as overlays
+from gauged.harnesses.claude_code.memory import loaded_index
 from gauged.harnesses.claude_code.overlay import Overlay
 from gauged.harnesses.claude_code.settings import settings_file, switches
 from gauged.harnesses.claude_code.settings.current_config import RELIED_ON_SKILLS
@@ -71,7 +73,7 @@ def setup_of(control: Arm, treatment: Arm, project: str | None, memory_folder: s
     """`memory_folder` is the project's, if an arm rewords its index."""
     if memory_folder is None:
         return Setup(control, treatment, project)
-    index_file = f"{memory_folder}/{markdown.INDEX_NAME}"
+    index_file = f"{memory_folder}/{layout.INDEX_NAME}"
     index = serving.index_text(index_file)
     wordings = [overlays.index_of(arm.overlay) for arm in (control, treatment)]
     if None in wordings and markdown.without_comments(index).strip() in wordings:
@@ -126,7 +128,7 @@ def _wording(typed: str) -> Overlay:
     text = markdown.without_comments(decode(path.read_bytes())).strip()
     if not text or "\0" in text:
         raise GaugedError(f"{path} holds no text. For an arm with no index, use index-off.")
-    if markdown.loaded_index(text) != text:
+    if loaded_index(text) != text:
         raise GaugedError(f"{path} is longer than Claude Code loads of an index. Shorten it.")
     return overlays.index(text)
 

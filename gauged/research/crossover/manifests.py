@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from gauged.core.steps import Kind
 from gauged.core.window import DAY_MS
+from gauged.evidence import snapshots
 from gauged.harnesses.claude_code import versions
 from gauged.harnesses.claude_code.overlay import Removal
-from gauged.index.build import snapshots
+from gauged.harnesses.claude_code.reconstruct import reconstructed
 from gauged.index.queries.contents import Entry
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
@@ -92,14 +93,10 @@ class Manifests:
 
     def _was_on_disk(self, manifest: Manifest, removal: Removal, kind: Kind) -> bool | None:
         """By the snapshot taken as the session started. None if there is none."""
-        ledger = self._view.stores.ledger
-        taken = ledger.snapshots(manifest.name)
-        events = ledger.events(manifest.name) if taken else []
-        blob = next((taken[event.key] for event in events if event.key in taken), None)
-        if blob is None:
+        stored = snapshots.first_of(self._view.stores.ledger, manifest.name)
+        if stored is None:
             return None
-        stored = snapshots.Stored(ledger.path, blob)
-        items = snapshots.reconstructed(stored, kind, manifest.version).items
+        items = reconstructed(stored, kind, manifest.version).items
         # A file that changed as the session began may not have been there for it.
         known = (item for item in items if item.text or kind is Kind.SKILL)
         return any(map(removal.covers, known))

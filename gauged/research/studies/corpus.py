@@ -10,11 +10,10 @@ from typing import NamedTuple
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.core.text import clean
+from gauged.evidence.snapshots import SnapshotStore
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import layout
 from gauged.index import store
 from gauged.index.build import sources
-from gauged.index.build.snapshots import Stored
 from gauged.index.build.stream import Evidence, Part
 from gauged.index.tracking import tracking_of
 from gauged.parsing import frontmatter
@@ -103,28 +102,31 @@ class Corpus:
 
     def _job(self, session: Transcribed) -> Job:
         stores, member = self._stores, session.member
-        parts = []
-        for held in session.parts:
-            stored = manifest.segments_of(stores.archive, held)
-            role = layout.session_file(stored[0].tree, stored[0].path)
-            parts.append(Part(clean(role.agent) if role else "", stored))
-        first = stores.archive.catalog.file(session.parts[0].file)
+        stored = [manifest.segments_of(stores.archive, held) for held in session.parts]
+        files = [file for held in session.parts if (file := stores.archive.catalog.file(held.file))]
+        harness, snapshots = (
+            stores.trees.harness_in(files[0].tree),
+            SnapshotStore(stores.ledger.path),
+        )
         evidence = Evidence(
-            name=(first and sources.session_of(stores, first)) or "",
+            name=sources.session_of(stores, files[0]) or "",
+            harness=harness,
             archive=stores.archive.folder,
-            ledger=stores.ledger.path,
-            parts=parts,
+            snapshot_store=snapshots,
+            parts=[
+                Part(sources.agent_of(stores, f), s) for f, s in zip(files, stored, strict=True)
+            ],
             events=[],
             snapshots=[],
             inherited=frozenset(session.inherited),
-            subjects=self.subjects._replace(tree=clean(parts[-1].segments[0].tree)),
+            subjects=self._tracking.subjects(clean(files[-1].tree), harness),
             tracking=self._tracking,
         )
         folders = [self._by_folder[scope] for scope in member.scopes if scope in self._by_folder]
         return Job(
             evidence,
             session.parts,
-            Stored(stores.ledger.path, session.snapshot) if session.snapshot else None,
+            snapshots.stored(session.snapshot) if session.snapshot else None,
             self.projects.get(member.project or 0),
             folders[0] if len(folders) == 1 else frozenset().union(*folders),
         )

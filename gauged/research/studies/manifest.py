@@ -18,7 +18,7 @@ from gauged.advice.changes.measure import markers
 from gauged.core.errors import GaugedError
 from gauged.core.text import key_of
 from gauged.core.window import NEVER_MS, Window
-from gauged.evidence import segments
+from gauged.evidence import segments, snapshots
 from gauged.evidence.archive import Archive
 from gauged.evidence.segments import Segment
 from gauged.evidence.stores import Stores
@@ -170,8 +170,7 @@ def read(folder: str, stored: list[Segment], held: Held) -> Iterator[bytes]:
 
 
 def projects_by_hash(stores: Stores) -> dict[int, str]:
-    rows = stores.ledger.fetch("SELECT DISTINCT project FROM projects")
-    return {key_of(project): project for (project,) in rows}
+    return {key_of(project): project for project in stores.ledger.projects().values()}
 
 
 def _prefix(folder: str, stored: list[Segment], length: int) -> Iterator[bytes]:
@@ -211,14 +210,9 @@ def _transcribed(
     (name,) = db.execute(
         "SELECT name FROM sessions WHERE session = ?", (member.session,)
     ).fetchone()
-    first = stores.ledger.fetch(
-        "SELECT manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
-        " AND at_ms < ? ORDER BY at_ms, id LIMIT 1",
-        name,
-        close_ms or NEVER_MS,
-    )
+    first = snapshots.first_of(stores.ledger, name, close_ms or NEVER_MS)
     inherited = sorted(forks.inherited_keys(db, member.session))
-    return Transcribed(member, parts, inherited, first[0][0] if first else None)
+    return Transcribed(member, parts, inherited, first.manifest if first else None)
 
 
 def _memory_files(db: sqlite3.Connection, archive: Archive, close_ms: int | None) -> list[Held]:

@@ -10,9 +10,8 @@ from gauged.core.steps import Kind
 from gauged.core.text import key_of
 from gauged.core.window import DAY_MS, NEVER_MS
 from gauged.evidence.catalog import Catalog
-from gauged.harnesses.claude_code.memory import pointers
+from gauged.harnesses import registry
 from gauged.index import store
-from gauged.parsing import markdown
 from gauged.research.studies.population import Timeline
 from gauged.research.studies.spec import Population
 
@@ -84,7 +83,7 @@ def dated(db: sqlite3.Connection, until_ms: int = NEVER_MS) -> dict[str, Memory]
         " UNION ALL SELECT path, folder, min(at_ms), session FROM memory_writes"
         " WHERE path != folder || '/' || :name AND ifnull(at_ms, 0) < :until"
         " GROUP BY path, session ORDER BY 1, 4",
-        values | {"name": markdown.INDEX_NAME},
+        values | {"name": registry.default().memory.index_name},
     ):
         if path not in found:
             is_known = folder in known or db.execute(seen, values | {"folder": folder}).fetchone()
@@ -129,7 +128,8 @@ def described(db: sqlite3.Connection, catalog: Catalog, close_ms: int | None) ->
         # Where the whole folder has gone, its last index still says what was indexed.
         if close_ms or key_of(folder) not in in_use or catalog.is_present(indexes[folder]):
             text = latest[indexes[folder]]
-            named = {pointer.target for pointer in pointers(store.text(db, text), folder)}
+            pointers = registry.default().memory.pointers(store.text(db, text), folder)
+            named = {pointer.target for pointer in pointers}
             for path in paths:
                 found[path].is_indexed, found[path].index_text = path in named, text
     return [found[path] for path in sorted(found)]

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct, field
 
-from gauged.core.steps import Action, Bundle, Call, Kind, Load, Prompt, Reply, Result, Step
-from gauged.harnesses.claude_code import tools
-from gauged.harnesses.claude_code.memory import Subjects
+from gauged.core.steps import Action, Bundle, Call, Kind, Load, Prompt, Result, Step
+from gauged.harnesses.memory import Subjects
 from gauged.parsing import fingerprint
 
 _WORDS = 8
@@ -21,7 +20,7 @@ class Shown(Struct):
     """In what the user gave it, in a file that was loaded, or in output from outside the memory."""
     in_index: bool = False
     files: set[str] = field(default_factory=set)
-    """Those whose Read held it."""
+    """The files whose Read held it."""
     shell_files: list[set[str]] = field(default_factory=list)
     """For each command or search that printed it, the files that it is known to have read."""
 
@@ -44,7 +43,6 @@ def shown(
     subjects: Subjects,
 ) -> dict[int, Shown]:
     found = {key: Shown() for key in quoted}
-    calls: dict[tuple[str, str], tuple[Call, str | None]] = {}
     bundles = {boot_text}
 
     def holders(text: str) -> Iterator[Shown]:
@@ -52,24 +50,21 @@ def shown(
         return (found[key] for key, run in quoted.items() if run in words)
 
     for step in steps:
-        if isinstance(step, Reply):
-            calls.update({(step.agent, call.id): (call, step.setting.cwd) for call in step.calls})
-        elif isinstance(step, Load):
+        if isinstance(step, Load):
             bundles.add(step.bundle)
         elif isinstance(step, Prompt) and step.source == "user":
             for one in holders(step.text):
                 one.elsewhere = True
-        elif isinstance(step, Result) and (step.agent, step.call_id) in calls:
-            call, cwd = calls[step.agent, step.call_id]
+        elif isinstance(step, Result) and (call := step.call):
             if call.action is Action.READ and call.target:
                 # A recalled memory can ride on a result, and is no part of the file.
-                for one in holders(tools.without_reminders(step.text)):
+                for one in holders(step.tool_text()):
                     one.files.add(name_of(call.target))
             elif call.action in (Action.SHELL, Action.SEARCH):
                 for one in holders(step.text):
-                    read = set(map(name_of, tools.shell_effects(call, cwd).reads))
+                    read = set(map(name_of, call.effects().reads))
                     one.shell_files.append(read)
-                    one.elsewhere |= not (read or subjects.names_a_folder(_places(call, cwd, step)))
+                    one.elsewhere |= not (read or subjects.names_a_folder(_places(call, step)))
     for item in (item for bundle in bundles for item in bundle.items):
         for one in holders(item.text) if item.kind not in _DELIVERIES else ():
             one.in_index |= item.kind is Kind.MEMORY_INDEX
@@ -77,10 +72,10 @@ def shown(
     return found
 
 
-def _places(call: Call, cwd: str | None, result: Result) -> str:
+def _places(call: Call, result: Result) -> str:
     """Whatever says where a search or a command looked. A hit starts with its file."""
     hits = (line.partition(":")[0] for line in result.text.split("\n"))
-    return "\n".join([cwd or "", *tools.strings_in(call.arguments), *hits])
+    return "\n".join([call.cwd or "", *call.texts(), *hits])
 
 
 def _runs(text: str) -> Iterator[tuple[bytes, ...]]:

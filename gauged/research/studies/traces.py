@@ -24,9 +24,9 @@ from gauged.core.steps import (
     TypedSkill,
 )
 from gauged.evidence.segments import Segment
-from gauged.harnesses.claude_code import tools, versions
-from gauged.index.build import causes, snapshots
-from gauged.index.build.snapshots import Stored
+from gauged.harnesses.boots import Stored
+from gauged.harnesses.claude_code import reconstruct
+from gauged.index.build import causes
 from gauged.index.build.stream import Evidence, Stream
 from gauged.research.studies import manifest, passages
 from gauged.research.studies.manifest import Held
@@ -124,8 +124,8 @@ class _Tracer:
                 self.quoted |= passages.quoted_in(text, self._job.sought)
         elif isinstance(step, Result | Prompt):
             self._mention(step, order, step.text)
-            if isinstance(step, Result) and step.failed:
-                self._failed.add((step.agent, step.call_id))
+            if isinstance(step, Result) and step.failed and step.call:
+                self._failed.add((step.agent, step.call.id))
         elif isinstance(step, TypedSkill) and own and step.agent == MAIN:
             self._trace.typed.append(step.name)
         elif isinstance(step, Load):
@@ -139,10 +139,10 @@ class _Tracer:
             self._call(*called, failed=key in self._failed)
         listings = frozenset(b for b in self._bundles if b.items[0].kind is Kind.SKILL)
         version = first.setting.version if first else None
-        if listings or versions.records(version, Kind.SKILL):
+        if listings or self._job.evidence.harness.boots.records(version, Kind.SKILL):
             trace.listing = _listing(listings)
         elif self._job.snapshot:
-            rebuilt = snapshots.reconstructed(self._job.snapshot, Kind.SKILL, version)
+            rebuilt = reconstruct.reconstructed(self._job.snapshot, Kind.SKILL, version)
             trace.on_disk = _listing(frozenset([rebuilt]))
         delivered = (i for b in self._bundles for i in b.items if i.kind is Kind.MEMORY)
         trace.reached |= {self.name_of(item.path) for item in delivered if item.path}
@@ -151,9 +151,11 @@ class _Tracer:
     def boot_text(self) -> Bundle:
         """The instruction files of a version that leaves them out of its transcript."""
         version = self._first.setting.version if self._first else None
-        if not self._job.snapshot or versions.records(version, Kind.INSTRUCTION):
+        if not self._job.snapshot or self._job.evidence.harness.boots.records(
+            version, Kind.INSTRUCTION
+        ):
             return Bundle(0, ())
-        return snapshots.reconstructed(self._job.snapshot, Kind.INSTRUCTION, version)
+        return reconstruct.reconstructed(self._job.snapshot, Kind.INSTRUCTION, version)
 
     def name_of(self, path: str) -> str:
         """One name for a memory however it was reached, and for a file in any worktree."""
@@ -173,8 +175,8 @@ class _Tracer:
         elif call.action in (Action.WRITE, Action.EDIT) and target.endswith(".md"):
             # Even an edit that fails is what the read before it was for.
             trace.wrote.add(self.name_of(target))
-        elif call.action is Action.SHELL and ".md" in str(call.arguments.get("command")):
-            effects = tools.shell_effects(call, reply.setting.cwd)
+        elif call.action is Action.SHELL and ".md" in call.command:
+            effects = call.effects()
             trace.wrote.update(map(self.name_of, effects.writes))
             trace.reached.update(map(self.name_of, effects.reads if own and not failed else ()))
         elif call.action is Action.READ and target.endswith(".md") and not failed:

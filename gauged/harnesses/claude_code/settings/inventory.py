@@ -33,7 +33,7 @@ from gauged.parsing.config_files import (
 )
 
 _MAC_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
-_INSTRUCTIONS = markdown.INSTRUCTION_NAMES
+_INSTRUCTIONS = layout.INSTRUCTION_NAMES
 _MEMORIES = ("agent-memory", "agent-memory-local")
 _PROSE = ("skills", "commands", "agents", "output-styles", "scheduled-tasks", "loop.md")
 _PROGRAMS = ("hooks", "workflows", "monitors", "scheduled_tasks.json")
@@ -152,7 +152,7 @@ class Inventory:
             self._seen.add((self._place, file))
             text = text_at(Path(file))
             self.sources.append(Text(clean(file), text, place=self._place))
-            if "@" in text and hops < markdown.MAX_IMPORT_HOPS:
+            if "@" in text and hops < layout.MAX_IMPORT_HOPS:
                 imports = markdown.imports_in(text, os.path.realpath(file), home)
                 waiting += ((imported, hops + 1) for imported in imports)
 

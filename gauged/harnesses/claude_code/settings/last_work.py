@@ -9,6 +9,7 @@ from gauged.core.steps import Action
 from gauged.core.window import ms_of
 from gauged.harnesses.claude_code import records, tools
 from gauged.harnesses.claude_code.records import Block, Record
+from gauged.harnesses.reader import Notes
 
 TAIL_BYTES = 1 << 20
 
@@ -37,7 +38,7 @@ def last_work_in(chunks: Iterable[bytes]) -> LastWork:
     tail = b"".join(chunks)
     whole_lines = tail.partition(b"\n")[2] if len(tail) >= TAIL_BYTES else tail
     turn, call, asked = Done(), Done(), {}
-    for _, record in records.read_records([whole_lines], 0, records.Notes()):
+    for _, record in records.read_records([whole_lines], 0, Notes()):
         if not record.message:
             continue
         turn = Done(time_ms(record), record.cwd)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gauged.core import items
-from gauged.harnesses.claude_code.tools import strings_in
+from gauged.parsing.json_lines import strings_in
 
 _WORD = re.compile(r"[\w-]+(?:[:.][\w-]+)*")
 _NOUN = r"(?:skill|(?:sub-?)?agent|command|plugin|mcp|server)s?"

@@ -6,7 +6,7 @@ import os
 from collections import deque
 from collections.abc import Collection, Iterator
 
-from gauged.parsing.markdown import INSTRUCTION_NAMES
+from gauged.harnesses.claude_code.layout import INSTRUCTION_NAMES
 from gauged.system import git
 
 _MARKS = frozenset({*INSTRUCTION_NAMES, ".claude"})

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gauged.core.steps import PLUGIN, Kind
 from gauged.core.text import clean
-from gauged.harnesses.claude_code import layout
+from gauged.harnesses.protocol import as_root
 from gauged.parsing.config_files import UnreadableError, text_at
 
 _FILE = ".claude.json"
@@ -31,8 +31,8 @@ def state_files(root: Path) -> list[Path]:
     paths = {root / _FILE}
     if root.name == ".claude":
         paths.add(root.with_name(_FILE))
-    if root == layout.as_root("~/.claude"):
-        paths.add(layout.as_root("~") / _FILE)
+    if root == as_root("~/.claude"):
+        paths.add(as_root("~") / _FILE)
     return sorted(paths)
 
 

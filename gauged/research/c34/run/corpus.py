@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import decode, printable
-from gauged.parsing.markdown import INSTRUCTION_NAMES
+from gauged.harnesses.claude_code.layout import INSTRUCTION_NAMES
 from gauged.research.c34.records import Question, Words, parse, parse_lines
 
 PLAN = "c34-plan.json"

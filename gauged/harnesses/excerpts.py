@@ -1,12 +1,10 @@
 """What one line of a transcript says, for a person to read."""
 
-import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gauged.core.steps import MAIN, Load, Prompt, Reply, Result
-from gauged.harnesses.claude_code import tools
-from gauged.harnesses.claude_code.transcript import Transcripts
+from gauged.harnesses.protocol import Harness
 
 
 class Excerpt(NamedTuple):
@@ -17,16 +15,15 @@ class Excerpt(NamedTuple):
     """It is a whole tool call, whose texts follow as they were written."""
 
 
-def excerpts(line: bytes) -> Iterator[Excerpt]:
-    for step in Transcripts("").steps(0, MAIN, [line + b"\n"]):
+def excerpts(harness: Harness, line: bytes) -> Iterator[Excerpt]:
+    for step in harness.reader("").steps(0, MAIN, [line + b"\n"]):
         if isinstance(step, Load):
             for item in step.bundle.items:
                 yield Excerpt((item.name, item.path, item.owner), item.text)
         elif isinstance(step, Reply):
             for call in step.calls:
-                arguments = json.dumps(call.arguments, ensure_ascii=False)
-                yield Excerpt((call.tool, call.target), f"{call.tool} {arguments}", True)
-                yield from (Excerpt((), text) for text in tools.composed(call))
+                yield Excerpt((call.tool, call.target), call.summary(), True)
+                yield from (Excerpt((), text) for text in call.composed())
             yield from (Excerpt((), text) for text in step.texts)
         elif isinstance(step, Prompt | Result):
             yield Excerpt((), step.text)

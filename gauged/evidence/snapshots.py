@@ -1,0 +1,85 @@
+"""Snapshots in the ledger. What one holds, and what that means, is up to its harness."""
+
+import contextlib
+import functools
+import json
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from gauged.core.window import NEVER_MS
+from gauged.evidence import segments
+from gauged.evidence.ledger import Event, Ledger
+from gauged.harnesses import registry
+from gauged.harnesses.boots import NewSnapshot, Stored
+from gauged.harnesses.payloads import HookEvent
+
+
+@dataclass(frozen=True)
+class SnapshotStore:
+    """Reads through connections of its own, so that it can be sent to a worker process."""
+
+    ledger: Path
+
+    def stored(self, manifest: str) -> Stored:
+        return Stored(manifest, self)
+
+    def __call__(self, digest: str) -> str:
+        """The text that has this hash."""
+        return _text(self.ledger, digest)
+
+    def starts_between(self, after_ms: int, before_ms: int) -> list[tuple[HookEvent, Stored]]:
+        with contextlib.closing(sqlite3.connect(self.ledger, timeout=60)) as db:
+            rows = db.execute(
+                "SELECT key, at_ms, session, name, detail, manifest FROM snapshots"
+                " CROSS JOIN events ON key = event"
+                " WHERE at_ms BETWEEN ? AND ? ORDER BY at_ms DESC, key",
+                (after_ms, before_ms),
+            ).fetchall()
+        return [
+            (Event._make([*head, json.loads(detail)]).interpreted(), self.stored(manifest))
+            for *head, detail, manifest in rows
+        ]
+
+
+@functools.lru_cache(maxsize=1024)
+def _text(ledger: Path, digest: str) -> str:
+    with contextlib.closing(sqlite3.connect(ledger, timeout=60)) as db:
+        (data,) = db.execute("SELECT data FROM blobs WHERE hash = ?", (digest,)).fetchone()
+    return segments.decompress(data).decode()
+
+
+def add(ledger: Ledger, event: Event, snapshot: NewSnapshot) -> None:
+    """The caller commits."""
+    manifest = segments.digest(snapshot.manifest)
+    for digest, data in {**snapshot.texts, manifest: snapshot.manifest}.items():
+        if not ledger.fetch("SELECT 1 FROM blobs WHERE hash = ?", digest):
+            ledger.execute("INSERT INTO blobs VALUES (?, ?)", digest, segments.compress(data))
+    ledger.execute("INSERT INTO snapshots VALUES (?, ?)", event.key, manifest)
+
+
+def manifests_of(ledger: Ledger, session: str) -> dict[str, str]:
+    """The hash of each snapshot's manifest, by its event's key."""
+    query = "SELECT key, manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
+    return dict(ledger.fetch(query, session))
+
+
+def first_of(ledger: Ledger, session: str, before_ms: int = NEVER_MS) -> Stored | None:
+    rows = ledger.fetch(
+        "SELECT manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
+        " AND at_ms < ? ORDER BY at_ms, id LIMIT 1",
+        session,
+        before_ms,
+    )
+    return next((SnapshotStore(ledger.path).stored(manifest) for (manifest,) in rows), None)
+
+
+def remove_unused(ledger: Ledger) -> None:
+    """Drop the snapshots whose events are gone, and the texts that only they named."""
+    ledger.execute("DELETE FROM snapshots WHERE event NOT IN (SELECT key FROM events)")
+    used = set()
+    manifests = "SELECT hash, data FROM blobs WHERE hash IN (SELECT manifest FROM snapshots)"
+    for manifest, data in ledger.fetch(manifests):
+        used |= {manifest, *registry.default().boots.texts_named_in(segments.decompress(data))}
+    query = "DELETE FROM blobs WHERE hash NOT IN (SELECT value FROM json_each(?))"
+    ledger.execute(query, json.dumps(sorted(used)))

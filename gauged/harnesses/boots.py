@@ -1,0 +1,83 @@
+"""What a harness's versions record of a boot, and how the rest is worked out from a snapshot.
+
+A snapshot is the files that could load into a session, copied when its first hook ran.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from gauged.core.boots import Boot
+from gauged.core.steps import INSTRUCTION_KINDS, Bundle, Kind
+from gauged.harnesses.payloads import HookEvent
+
+_ALWAYS_SENT = (
+    *(Kind.SYSTEM_PROMPT, Kind.MCP_INSTRUCTIONS, Kind.HOOK),
+    *(Kind.INSTRUCTION, Kind.SKILL, Kind.AGENT),
+)
+
+
+class NewSnapshot(NamedTuple):
+    manifest: bytes
+    """In the harness's own format, which is a stored one."""
+    texts: dict[str, bytes]
+    """The files, by the hashes that the manifest gives."""
+    memory_folders: set[str]
+    """Those that settings chose in place of the default one."""
+
+
+class Stored(NamedTuple):
+    """A snapshot in the ledger. Equal disks give equal ones, so it can key a cache."""
+
+    manifest: str
+    text: Callable[[str], str]
+    """The manifest or a file, by its hash."""
+
+
+class Taken(NamedTuple):
+    """A stored snapshot, with the time and place of its hook event."""
+
+    at_ms: int
+    place: int
+    stored: Stored
+
+
+StartsBetween = Callable[[int, int], Iterable[tuple[HookEvent, Stored]]]
+"""The snapshots of all sessions between two times, newest first."""
+
+
+class BootRules:
+    """By default nothing is copied, and what a transcript does not show is unknown."""
+
+    def records(self, version: str | None, kind: Kind) -> bool:
+        """Does a transcript of this version without such an item prove that none was sent?"""
+        return False
+
+    def complete(
+        self, boot: Boot, snapshots: Sequence[Taken], *, subagent: bool, agent_type: str | None
+    ) -> None:
+        """Add what the boot was given unrecorded, or mark it unknown. Oldest snapshot first."""
+        seen = {Kind.INSTRUCTION if kind in INSTRUCTION_KINDS else kind for kind in boot.kinds()}
+        if not any(held.since == 0 and held.bundle.items[0].is_schema for held in boot.held):
+            boot.unknown.append(Kind.TOOL)
+        boot.unknown += [
+            k for k in _ALWAYS_SENT if not (k in seen or self.records(boot.version, k))
+        ]
+
+    def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot | None:
+        return None
+
+    def texts_named_in(self, manifest: bytes) -> set[str]:
+        """The hashes of the files that a snapshot needs."""
+        return set()
+
+    def filed_elsewhere(self, first: Boot, starts: StartsBetween) -> list[Taken]:
+        """Snapshots of a session's first boot that a hook filed under another session."""
+        return []
+
+    def waiting_rules(self, stored: Stored) -> Bundle:
+        """The rules that load only once a path matches."""
+        return Bundle(0, ())
+
+    def memory_folder(self, stored: Stored) -> str | None:
+        """The one that the session was given."""
+        return None

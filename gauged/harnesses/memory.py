@@ -1,0 +1,157 @@
+"""Which paths are memories, instruction files and skills, and how a memory index loads."""
+
+import os
+import posixpath
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from gauged.core.steps import Kind
+from gauged.parsing import markdown, memory_index
+
+_PARTS = re.compile(r"""[\s/\\'";&|=:]+""")
+
+
+def is_memory(inner: str) -> bool:
+    """Could this path in a memory folder be one? The folder may be a repository, or a vault."""
+    return inner.endswith(".md") and "/." not in inner and "/node_modules/" not in inner
+
+
+class MemoryRules:
+    """By default there are no memories, and no path is known as an instruction file or skill."""
+
+    folder_name: str | None = None
+    """What the harness calls the memory folders in its trees."""
+    index_name = ""
+    """The file of a memory folder that is loaded at boot and points to the others."""
+
+    def default_folder(self, tree: str, project: str) -> str | None:
+        return None
+
+    def folder_beside(self, transcript: str) -> str | None:
+        """The default folder of the project whose transcript this is."""
+        return None
+
+    def configured_folder(self, root: Path) -> str | None:
+        """The folder that a root's settings choose for all of its projects."""
+        return None
+
+    def is_custom(self, folder: str) -> bool:
+        """Is this a folder that a setting chose, and narrow enough to archive?"""
+        return False
+
+    def ignores_case(self, folder: str) -> bool:
+        """Is this the memory folder of a project on a Windows drive?"""
+        return False
+
+    def locate(self, path: str, tree: str | None) -> tuple[str, str] | None:
+        """For a path into a default folder: that folder as `tree` has it, and the rest."""
+        return None
+
+    def is_instruction(self, path: str) -> bool:
+        return False
+
+    def skill_at(self, path: str) -> str | None:
+        """The skill whose own file this is."""
+        return None
+
+    def skill_holding(self, path: str) -> str | None:
+        """The skill that this file is or comes with, as a reference or a script does."""
+        return self.skill_at(path)
+
+    def skill_body(self, sent: str) -> str:
+        """A skill's text without what the harness adds around it."""
+        return sent
+
+    def loaded_index(self, text: str) -> str:
+        """The part of a memory index that reaches the model."""
+        return text
+
+    def entries(self, index: str) -> list[str]:
+        """The lines of a loaded index that say something about a memory."""
+        return memory_index.entries(index)
+
+    def pointers(self, index: str, folder: str) -> list[memory_index.Pointer]:
+        """The files that an index names, and whether each line is loaded."""
+        text = markdown.without_comments(index).strip()
+        return memory_index.pointers(text, folder, self.loaded_index(text).count("\n") + 1)
+
+
+class Alias(NamedTuple):
+    """Another path to a memory folder, or to something in one."""
+
+    other: str
+    name: str
+
+
+class Subject(NamedTuple):
+    """A memory, instruction file, skill or hook, whose text is tracked from session to session."""
+
+    kind: Kind
+    name: str
+    """A path, or for a skill its name."""
+    folder: str | None = None
+    """For a memory or its index, the memory folder."""
+
+
+class Subjects(NamedTuple):
+    """Says which subject a path is, for the sessions of one tree."""
+
+    rules: MemoryRules
+    tree: str | None
+    custom_folders: tuple[str, ...]
+    aliases: tuple[Alias, ...] = ()
+
+    def of(self, path: str) -> Subject | None:
+        if not path.endswith(".md"):
+            return None
+        memory, index_name = self._memory(path), self.rules.index_name
+        if not memory and (skill := self.rules.skill_at(path)):
+            return Subject(Kind.SKILL_BODY, skill)
+        if not memory and self.rules.is_instruction(path):
+            return Subject(Kind.INSTRUCTION, path)
+        if linked := self._unaliased("/".join(memory) if memory else path):
+            memory = self._memory(linked) or memory
+        if not memory:
+            return None
+        folder, name = memory
+        if self.rules.ignores_case(folder) and name.casefold() == index_name.casefold():
+            name = index_name
+        kind = Kind.MEMORY_INDEX if name == index_name else Kind.MEMORY
+        return Subject(kind, f"{folder}/{name}", folder)
+
+    def folder_named(self, folder: str) -> str:
+        """The name that a memory folder goes by, however it was reached."""
+        index = self.of(f"{folder}/{self.rules.index_name}")
+        return index.folder if index and index.folder else folder
+
+    def name_of(self, path: str) -> str:
+        return subject.name if (subject := self.of(path)) else path
+
+    def names_a_folder(self, text: str) -> bool:
+        """Could this command, or this list of paths, reach into a memory folder?"""
+        folders = (self.rules.folder_name, *self.custom_folders, *(a.other for a in self.aliases))
+        names = {posixpath.basename(folder) for folder in folders if folder}
+        return any(name in text for name in names) and not names.isdisjoint(_PARTS.split(text))
+
+    def _unaliased(self, path: str) -> str | None:
+        path = _from_home(path)
+        inside = f"{path}/"
+        found = [alias for alias in self.aliases if inside.startswith(f"{alias.other}/")] or [
+            alias
+            for alias in self.aliases
+            if inside.lower().startswith(f"{alias.other}/".lower())
+            and self.rules.ignores_case(alias.other)
+        ]
+        return found[0].name + path[len(found[0].other) :] if found else None
+
+    def _memory(self, path: str) -> tuple[str, str] | None:
+        path = _from_home(path)
+        for folder in self.custom_folders:
+            if path.startswith(f"{folder}/"):
+                return folder, path[len(folder) + 1 :]
+        return self.rules.locate(path, self.tree)
+
+
+def _from_home(path: str) -> str:
+    return os.path.expanduser(path) if path.startswith("~/") else path

@@ -1,0 +1,80 @@
+"""Parsing one session's files into steps."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gauged.core.steps import Mode, Step
+from gauged.core.text import key_of
+
+
+class Notes:
+    """What could not be read. A bad line counts once however many copies of its file are held."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self.places: dict[tuple[str, str], int] = {}
+        self._bad_lines: dict[int, int] = {}
+
+    def add(self, kind: str, name: str, place: int) -> None:
+        self.counts[kind, name] += 1
+        self.places.setdefault((kind, name), place)
+
+    def unparsed(self, why: str, line: bytes | None, start: int, number: int) -> None:
+        if self._bad_lines.setdefault(key_of(number, line and line[:4096]), start) == start:
+            self.add("unparsed", why, start + number)
+
+
+class Total(Struct):
+    """What the harness itself had counted for a session when a run of it ended."""
+
+    since_ms: int | None
+    """When it began to count. A fork goes on with its parent's count."""
+    tokens: int
+    dollars: float | None
+    until_ms: int | None = None
+    """When the session went on, if it did."""
+
+
+class Transcript(NamedTuple):
+    start: int
+    """The place before its first line."""
+    agent: str
+    chunks: Callable[[], Iterator[bytes]]
+
+
+class Reader(ABC):
+    """All that reading depends on is in this object, so a pickled one can carry on later.
+
+    A file that was moved or rewritten comes once for each copy, so an act's `key` must not depend
+    on its place. The attributes say what the files have shown so far.
+    """
+
+    def __init__(self, session: str) -> None:
+        self.session = session
+        self.notes = Notes()
+        self.has_conversation = False
+        """The session's own transcript holds a message."""
+        self.has_bookkeeping = False
+        self.looks_forked = False
+        self.hinted_mode: Mode | None = None
+        """A guess, for versions that record no mode."""
+        self.first_ms: int | None = None
+        self.agent_types: dict[str, str] = {}
+        """By agent. Under `MAIN`, the agent that the session itself ran as."""
+        self.total: Total | None = None
+
+    @abstractmethod
+    def steps(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
+        """Read lines of one file. `start` is the place of the line before them."""
+
+    def read(self, transcripts: Sequence[Transcript]) -> Iterator[Step]:
+        """The whole session. The main agent's files come first, and each agent's oldest first."""
+        for start, agent, chunks in transcripts:
+            yield from self.steps(start, agent, chunks())
+
+    def read_metadata(self, agent: str, data: bytes) -> None:  # noqa: B027
+        """Take in a file whose role is `METADATA`."""

@@ -1,0 +1,69 @@
+"""What forgetting, retention and exclusions need to know about archived sessions."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gauged.index import store
+
+
+class SessionSpan(NamedTuple):
+    name: str
+    project: str | None = None
+    cwd: str | None = None
+    started_ms: int | None = None
+    ended_ms: int | None = None
+
+
+class FolderUse(NamedTuple):
+    folder: str
+    user: str
+    """A project or a session."""
+
+
+class Extent(NamedTuple):
+    sessions: int
+    first_ended_ms: int | None
+
+
+def sessions(db: sqlite3.Connection) -> dict[str, SessionSpan]:
+    rows = db.execute("SELECT name, project, cwd, started_ms, ended_ms FROM sessions")
+    return {span.name: span for span in map(SessionSpan._make, rows)}
+
+
+def extent(db: sqlite3.Connection) -> Extent:
+    return Extent._make(db.execute("SELECT count(*), min(ended_ms) FROM sessions").fetchone())
+
+
+def memory_folders_of_projects(db: sqlite3.Connection) -> list[FolderUse]:
+    rows = db.execute(
+        "SELECT scope, project FROM scopes JOIN sessions USING (session)"
+        " WHERE is_own AND scope != project"
+    )
+    return list(map(FolderUse._make, rows))
+
+
+def working_folders_of_sessions(db: sqlite3.Connection) -> list[FolderUse]:
+    rows = db.execute("SELECT folder, name FROM working_folders JOIN sessions USING (session)")
+    return list(map(FolderUse._make, rows))
+
+
+def sharing_records_with(db: sqlite3.Connection, names: Iterable[str]) -> set[str]:
+    """These sessions, their forks, and the sessions that they are forks of."""
+    query = (
+        "SELECT DISTINCT name FROM json_each(?) CROSS JOIN claims a ON a.session = value"
+        " JOIN claims b ON b.key = a.key JOIN sessions s ON s.session = b.session"
+    )
+    return _about(db, query, names)
+
+
+def memories_written_by(db: sqlite3.Connection, names: Iterable[str]) -> set[str]:
+    return _about(
+        db, "SELECT w.path FROM json_each(?) JOIN memory_writes w ON session = value", names
+    )
+
+
+def _about(db: sqlite3.Connection, query: str, names: Iterable[str]) -> set[str]:
+    ids = json.dumps([store.session_id(name) for name in names])
+    return {found for (found,) in db.execute(query, (ids,))}
