@@ -4,11 +4,11 @@ import fnmatch
 import glob
 import os
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from gauged.core.settings import HOME_VARIABLE
 from gauged.harnesses.protocol import Harness
+from gauged.system import paths
 from gauged.system.projects import project_of
 
 _DRIVE = re.compile(r"[A-Za-z]:/")
@@ -17,7 +17,7 @@ _BEFORE_WILDCARD = re.compile(r"(/[^/*?\[]*)*(?=/|$)")
 
 class Exclusions:
     def __init__(self, typed: Iterable[str]) -> None:
-        self.patterns = sorted({_composed(form) for one in typed for form in _forms(one)})
+        self.patterns = sorted({paths.composed(form) for one in typed for form in _forms(one)})
         """As today's disk resolves them."""
         self._answers: dict[str, bool] = {}
 
@@ -27,7 +27,7 @@ class Exclusions:
             return False
         if folder not in self._answers:
             spellings = {folder.replace("\\", "/"), project_of(folder)}
-            spellings |= {os.path.realpath(one) for one in spellings if _is_local(one)}
+            spellings |= {os.path.realpath(one) for one in spellings if paths.is_local(one)}
             self._answers[folder] = any(map(self._match, spellings))
         return self._answers[folder]
 
@@ -38,7 +38,7 @@ class Exclusions:
         """
         for pattern in self.patterns:
             wanted = harness.project_folder_name(pattern, is_pattern=True)
-            fold = str.lower if _ignores_case(pattern) else str
+            fold = str.lower if paths.ignores_case(pattern) else str
             if wanted is not None and fnmatch.fnmatchcase(fold(f"{name}-"), fold(f"{wanted}-*")):
                 return True
         return False
@@ -47,15 +47,17 @@ class Exclusions:
         return any(
             os.path.exists(pattern) or _found(pattern)
             for pattern in self.patterns
-            if _is_local(pattern)
+            if paths.is_local(pattern)
         )
 
     def _match(self, folder: str) -> bool:
-        folder = _composed(folder)
+        folder = paths.composed(folder)
         if any(_holds(pattern, folder) for pattern in self.patterns):
             return True
         folded = folder.casefold()
-        return any(_holds(p.casefold(), folded) for p in self.patterns) and _ignores_case(folder)
+        return any(_holds(p.casefold(), folded) for p in self.patterns) and paths.ignores_case(
+            folder
+        )
 
 
 def _forms(typed: str) -> list[str]:
@@ -92,25 +94,3 @@ def _holds(pattern: str, folder: str) -> bool:
     return fnmatch.fnmatchcase(f"{folder}/", f"{pattern}/*") or f"{folder}/".startswith(
         f"{pattern}/"
     )
-
-
-def _ignores_case(path: str) -> bool:
-    """Ask the disk, at the nearest folder that exists and has a letter in its name."""
-    if _DRIVE.match(path):
-        return True
-    while _is_local(path) and path.strip("/"):
-        above, name = os.path.split(path)
-        if name.swapcase() != name and os.path.exists(path):
-            swapped = os.path.join(above, name.swapcase())
-            return os.path.exists(swapped) and os.path.samefile(path, swapped)
-        path = above
-    return False
-
-
-def _is_local(path: str) -> bool:
-    return path.startswith("/") and "\0" not in path
-
-
-def _composed(text: str) -> str:
-    """macOS can store an accent apart from its letter."""
-    return unicodedata.normalize("NFC", text)

@@ -1,9 +1,12 @@
+"""`gauged daemon`."""
+
 import click
 
 from gauged.cli.shared import console
 from gauged.core.errors import GaugedError
-from gauged.daemon import control, loopback, server
+from gauged.daemon import control, server
 from gauged.harnesses import registry
+from gauged.system import sockets
 from gauged.system.home import Home
 
 
@@ -18,7 +21,7 @@ from gauged.system.home import Home
 )
 @click.option(
     "--metrics-host",
-    default=loopback.HOST,
+    default=sockets.LOOPBACK,
     metavar="ADDRESS",
     help="For the metrics, in place of 127.0.0.1. Meant for a container.",
 )

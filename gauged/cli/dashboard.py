@@ -1,15 +1,14 @@
+"""`gauged dashboard`."""
+
 import contextlib
 import functools
-import os
-import signal
-import sys
 import threading
 
 import click
 
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import history
-from gauged.daemon import loopback
+from gauged.system import processes, sockets
 
 
 @click.command()
@@ -31,25 +30,19 @@ def dashboard(port: int, no_open: bool, demo: bool) -> None:
     from gauged.daemon.dashboard import Dashboard
 
     # uvicorn raises the signal again once it has stopped, which must not skip the clean-up.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    processes.treat_kill_as_ctrl_c()
     with (
         contextlib.suppress(KeyboardInterrupt),
-        loopback.listen(port) as listener,
+        sockets.listen(port) as listener,
         history(demo=demo) as ask,
     ):
         ask(lambda _: None)
         served = Dashboard(listener, ask, demo=demo)
         print(served.url, flush=True)
         console.tell("The dashboard is at that address. Ctrl-C stops it.")
-        if not no_open and _has_a_screen():
+        if not no_open and processes.has_screen():
             import webbrowser
 
             opening = functools.partial(webbrowser.open, served.url_for_one_use())
             threading.Thread(target=opening, daemon=True).start()
         served.serve()
-
-
-def _has_a_screen() -> bool:
-    """Without one, Python would start a text browser in this terminal."""
-    named = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
-    return sys.platform == "darwin" or any(map(os.environ.get, named))

@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import errno
 import gc
-import importlib.util
 import io
 import os
 import sqlite3
@@ -15,6 +14,7 @@ import click
 import gauged
 from gauged.cli.shared.lazy import LazyGroup
 from gauged.core.errors import GaugedError
+from gauged.system import processes
 
 _MODULES = {
     "install": "cli.install",
@@ -57,7 +57,7 @@ def _gauged() -> None:
 
 
 def main() -> None:
-    if importlib.util.find_spec("fcntl") is None:
+    if processes.is_native_windows():
         sys.exit(f"gauged: {_NO_WINDOWS}")
     os.umask(0o077)
     # A report makes many objects and next to no cycles, and need not look for any as it exits.
@@ -106,15 +106,16 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return _NO_MEMORY
+    import shutil
+
     from gauged.system.home import Home
 
-    if isinstance(error, PermissionError) and (cause := Home.locate().foreign(error.filename)):
+    if isinstance(error, PermissionError) and (cause := Home.locate().wrong_owner(error.filename)):
         return cause
     is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
     # SQLite has several names for it.
     with contextlib.suppress(OSError):
-        room = os.statvfs(Home.locate().path)
-        is_full |= room.f_bavail * room.f_frsize < _NO_ROOM_BYTES
+        is_full |= shutil.disk_usage(Home.locate().path).free < _NO_ROOM_BYTES
     if is_full or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
         return "The disk is full. What was archived is safe. Free some space, then run: gauged sync"
     if isinstance(error, OSError):

@@ -1,5 +1,3 @@
-import os
-
 import click
 
 from gauged.capture import health
@@ -9,6 +7,7 @@ from gauged.core import clock, words
 from gauged.core.words import count
 from gauged.harnesses import registry
 from gauged.index import store
+from gauged.system import processes
 from gauged.system.home import Home
 
 
@@ -22,7 +21,7 @@ def sync(rebuild: bool, background: bool) -> None:
     retention, where that is routine.
     """
     if background:
-        os.nice(10)
+        processes.lower_priority()
     roots = [] if background else registry.current_roots()
     done = ingest.sync(
         Home.locate(),

@@ -4,37 +4,37 @@ import contextlib
 import http.client
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from gauged.core.errors import GaugedError
-from gauged.system import locks
+from gauged.system import locks, processes, sockets
 from gauged.system.home import Home
 
-# macOS allows 104 bytes in a socket's address.
-_MAX_SOCKET_BYTES = 100
 # The daemon outlives the session that started it, and must not keep that session's keys.
 KEPT_ENVIRONMENT = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 
 
-class AlreadyRunningError(GaugedError):
-    pass
-
-
 @contextlib.contextmanager
 def sole_daemon(home: Home) -> Iterator[None]:
-    """Hold the lock that only one daemon per data folder can have."""
+    """Hold the lock that only one daemon per data folder can have, and sign it."""
+    lock = home.lock("daemon")
 
-    def busy() -> None:
-        raise AlreadyRunningError(f"A daemon already runs for {home.path}.")
+    def refuse() -> None:
+        raise GaugedError(f"A daemon already runs for {home.path}.")
 
-    with locks.locked(home.lock("daemon"), busy):
+    with contextlib.ExitStack() as held:
+        try:
+            held.enter_context(locks.locked(lock, refuse))
+        except GaugedError:
+            # Asking whether a daemon runs takes the lock for an instant.
+            time.sleep(0.1)
+            held.enter_context(locks.locked(lock, refuse))
+        lock.write_text(f"{os.getpid()} {processes.id_namespace()}")
         yield
 
 
@@ -42,24 +42,13 @@ def is_running(home: Home) -> bool:
     return locks.is_locked(home.lock("daemon"))
 
 
-@contextlib.contextmanager
-def socket_address(home: Home) -> Iterator[str]:
-    """A path to the socket that is short enough to bind or connect to."""
-    if len(os.fsencode(home.socket)) <= _MAX_SOCKET_BYTES:
-        yield str(home.socket)
-        return
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.symlink(home.run, f"{folder}/run")
-        yield f"{folder}/run/{home.socket.name}"
-
-
 def health(home: Home) -> dict[str, Any] | None:
-    """What the daemon says of itself, or None if none answers."""
+    """The daemon's answer to `GET /health`, or None if no daemon answers."""
     connection = http.client.HTTPConnection("localhost")
     connection.sock = socket.socket(socket.AF_UNIX)
     connection.sock.settimeout(3)
     try:
-        with socket_address(home) as address:
+        with sockets.short_address(home.socket) as address:
             connection.sock.connect(address)
         connection.request("GET", "/health")
         return dict(json.load(connection.getresponse()))
@@ -70,7 +59,7 @@ def health(home: Home) -> dict[str, Any] | None:
 
 
 def command(*arguments: str) -> list[str]:
-    """This very gauged. `-P` keeps a project's own `gauged` or `json.py` from being imported."""
+    """A command line for this gauged. `-P` keeps a project's own modules from being imported."""
     return [sys.executable, "-P", "-m", "gauged", *arguments]
 
 
@@ -87,7 +76,7 @@ def start(home: Home) -> dict[str, Any]:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-    _wait(lambda: health(home) is not None or bool(child and child.poll()), 30)
+    processes.wait_until(lambda: health(home) is not None or bool(child and child.poll()), 30)
     if answer := health(home):
         return answer
     raise GaugedError("The daemon did not start. To see why, run: gauged daemon")
@@ -102,39 +91,16 @@ def stop(home: Home) -> bool:
         raise GaugedError(
             f"The daemon for {home.path} runs in a container or on another host. Stop it there."
         )
-    for request, patience_s in ((signal.SIGTERM, 10), (signal.SIGKILL, 5)):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, request)
-        if _wait(lambda: not is_running(home), patience_s):
-            return True
-    raise GaugedError(f"The daemon, process {pid}, does not stop.")
+    if not processes.stop(pid, lambda: not is_running(home)):
+        raise GaugedError(f"The daemon, process {pid}, does not stop.")
+    return True
 
 
 def local_pid(home: Home) -> int | None:
-    """That of the running daemon, unless there is none or it runs in a container."""
+    """The running daemon's process id. None if there is no daemon, or it runs in a container."""
     if not is_running(home):
         return None
     # The lock proves that a daemon lives, and the daemon signs the lock file as it takes it.
-    _wait(lambda: bool(home.lock("daemon").read_bytes()), 2)
+    processes.wait_until(lambda: bool(home.lock("daemon").read_bytes()), 2)
     pid, _, place = home.lock("daemon").read_text().partition(" ")
-    return int(pid) if place == _process_space() else None
-
-
-def sign(home: Home) -> None:
-    home.lock("daemon").write_text(f"{os.getpid()} {_process_space()}")
-
-
-def _process_space() -> str:
-    """Where a process id means something. A Mac's host name changes with its network."""
-    with contextlib.suppress(OSError):
-        return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"
-    return sys.platform
-
-
-def _wait(done: Callable[[], bool], patience_s: float) -> bool:
-    deadline = time.monotonic() + patience_s
-    while not done():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.03)
-    return True
+    return int(pid) if place == processes.id_namespace() else None

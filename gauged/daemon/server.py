@@ -4,22 +4,21 @@ import contextlib
 import gc
 import os
 import signal
-import socket
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
-from gauged.daemon import control, loopback
+from gauged.daemon import control
+from gauged.system import processes, sockets
 from gauged.system.home import Home
 
 
 class Options(NamedTuple):
     detached: bool
     metrics_port: int | None
-    """It outranks the one in the config."""
+    """Overrides the one in config.toml."""
     metrics_host: str
 
 
@@ -28,21 +27,11 @@ def serve(home: Home, roots: Sequence[Path], options: Options) -> None:
     # Unlike a command, it lives long enough for cycles to add up.
     gc.set_threshold(2000)
     if options.detached:
-        # Out of the session's process group, so that Ctrl-C and a closed terminal pass it by.
-        with contextlib.suppress(PermissionError):
-            os.setsid()
-    with contextlib.ExitStack() as held:
-        try:
-            held.enter_context(control.sole_daemon(home))
-        except control.AlreadyRunningError:
-            # Asking whether a daemon runs takes the lock for an instant.
-            time.sleep(0.1)
-            held.enter_context(control.sole_daemon(home))
-        control.sign(home)
+        processes.detach()
+    with control.sole_daemon(home):
         upgraded = _serve(home, roots, options)
     if upgraded:
-        command = control.command(*sys.argv[1:])
-        os.execv(command[0], command)
+        processes.replace_with(control.command(*sys.argv[1:]))
 
 
 def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
@@ -58,6 +47,7 @@ def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
     from gauged.evidence.stores import open_stores
 
     logs.configure(home, also_stderr=not options.detached)
+    log = structlog.get_logger()
     with open_stores(home) as stores:
         stores.ledger.remember_roots(root for root in roots if root.is_dir())
     metrics_error = _serve_metrics(
@@ -74,26 +64,15 @@ def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
     )
     server = uvicorn.Server(config)
     # uvicorn raises a signal again once it has stopped, which must not skip the clean-up.
-    for stop_signal in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for stop_signal in processes.stop_signals():
         signal.signal(stop_signal, retire)
-    with socket.socket(socket.AF_UNIX) as listener:
-        # Bound here, because uvicorn would open it to everyone.
-        home.run.chmod(0o700)
-        home.socket.unlink(missing_ok=True)
-        with control.socket_address(home) as address:
-            listener.bind(address)
-        home.socket.chmod(0o600)
-        bound = home.socket.stat().st_ino
+    # Bound here, because uvicorn would open it to everyone.
+    with contextlib.ExitStack() as cleanup, sockets.bound_privately(home.socket) as listener:
         keeper.start()
-        structlog.get_logger().info("started", version=gauged.__version__, pid=os.getpid())
-        try:
-            server.run([listener])
-        finally:
-            with contextlib.suppress(OSError):
-                if home.socket.stat().st_ino == bound:
-                    home.socket.unlink()
-            keeper.stop()
-            structlog.get_logger().info("stopped")
+        log.info("started", version=gauged.__version__, pid=os.getpid())
+        cleanup.callback(log.info, "stopped")
+        cleanup.callback(keeper.stop)
+        server.run([listener])
     return keeper.was_upgraded
 
 
@@ -105,7 +84,7 @@ def _serve_metrics(home: Home, port: int | None, options: Options) -> str | None
     from gauged.daemon.metrics import Metrics
 
     try:
-        Metrics(home).serve(loopback.listen(port, options.metrics_host))
+        Metrics(home).serve(sockets.listen(port, options.metrics_host))
     except GaugedError as error:
         if options.detached:
             return str(error)

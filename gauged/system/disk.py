@@ -1,7 +1,8 @@
-"""File writes that survive a crash, and locks that die with their process."""
+"""File writes that survive a crash, and folders that only their owner can open."""
 
 import contextlib
 import os
+import stat
 import tempfile
 from pathlib import Path
 
@@ -23,6 +24,15 @@ def write_atomically(path: str | Path, *chunks: bytes, mode: int = 0o600) -> Non
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def rewrite(path: Path, data: bytes) -> None:
+    """Write a file of the user's atomically and durably, keeping its mode and owner."""
+    status = path.stat() if path.exists() else None
+    write_atomically(path, data, mode=stat.S_IMODE(status.st_mode) if status else 0o600)
+    if status and os.geteuid() == 0:
+        os.chown(path, status.st_uid, status.st_gid)
+    sync_folder(path.parent)
 
 
 def write_if_different(path: Path, data: bytes) -> None:

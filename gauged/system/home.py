@@ -69,8 +69,8 @@ class Home:
                 "Make it a folder that you can write to, or point GAUGED_HOME at another."
             ) from error
 
-    def foreign(self, path: object) -> str | None:
-        """What to do about a file in the data folder that another user made. None if it is not."""
+    def wrong_owner(self, path: object) -> str | None:
+        """If this is in the data folder and belongs to another user, say so and give the fix."""
         if not (isinstance(path, str | Path) and Path(path).is_relative_to(self.path)):
             return None
         for there in (Path(path), *Path(path).parents):
@@ -97,7 +97,7 @@ class Home:
                 )
             return
         for path in (*self.path.glob("*.db*"), *self.path.glob("run/*.lock")):
-            if not os.access(path, os.R_OK) and (cause := self.foreign(path)):
+            if not os.access(path, os.R_OK) and (cause := self.wrong_owner(path)):
                 raise GaugedError(cause)
 
     def check_format(self) -> None:

@@ -1,4 +1,4 @@
-"""Locks that die with their process."""
+"""Locks between processes. The system releases one when the process that holds it dies."""
 
 import contextlib
 import fcntl
@@ -8,6 +8,7 @@ from pathlib import Path
 
 
 def is_locked(path: Path) -> bool:
+    """Asks with a shared lock, which filelock lacks, so that two askers do not see each other."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -21,13 +22,14 @@ def is_locked(path: Path) -> bool:
 @contextlib.contextmanager
 def locked(path: Path, when_busy: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold an exclusive lock. If another holds it, call `when_busy` (which may raise), and wait."""
+    import filelock
+
+    # Not a `FileLock`, which would create again a data folder that was deleted.
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not filelock.lock_descriptor(descriptor, blocking=False):
             when_busy()
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            filelock.lock_descriptor(descriptor, poll_interval=0.01)
         yield
     finally:
         os.close(descriptor)

@@ -19,7 +19,7 @@ def project_of(cwd: str) -> str:
 
 
 def repository_of(cwd: str) -> str | None:
-    if not cwd.startswith("/") or "\0" in cwd:
+    if not paths.is_local(cwd):
         return None
     folder = os.path.normpath(cwd)
     home = os.path.expanduser("~")

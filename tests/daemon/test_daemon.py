@@ -13,6 +13,7 @@ import pytest
 import structlog
 
 from gauged.daemon import control, logs
+from gauged.system import sockets
 from gauged.system.home import Home
 from tests.world import GAUGED, put, wait_for
 
@@ -22,7 +23,7 @@ EVENT = {"session_id": "s1", "hook_event_name": "PreCompact"}
 @pytest.fixture
 async def client(world):
     world.run("install")
-    with control.socket_address(world.home) as address:
+    with sockets.short_address(world.home.socket) as address:
         transport = httpx.AsyncHTTPTransport(uds=address)
         async with httpx.AsyncClient(
             transport=transport, base_url="http://localhost", timeout=30

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from gauged.daemon import control
+from gauged.system import sockets
 from tests.world import wait_for
 
 READ = {"tool_name": "Read", "tool_input": {"file_path": "/a.md"}, "tool_use_id": "toolu_1"}
@@ -32,7 +33,7 @@ def test_it_is_harmless_with_no_daemon(world):
 
 
 def test_it_returns_while_a_hung_daemon_still_holds_the_post(world):
-    with socket.socket(socket.AF_UNIX) as hung, control.socket_address(world.home) as address:
+    with socket.socket(socket.AF_UNIX) as hung, sockets.short_address(world.home.socket) as address:
         hung.bind(address)
         hung.listen()
         hung.settimeout(10)

@@ -5,10 +5,8 @@ to find: it inherits the environment, and is given the path of any settings file
 """
 
 import asyncio
-import contextlib
 import os
 import shutil
-import signal
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +15,7 @@ from msgspec import Struct
 
 from gauged.core.errors import GaugedError
 from gauged.harnesses.claude_code.headless_reply import Failure, Reply, read_reply
+from gauged.system import processes
 
 READ = ("Read",)
 SEARCH = ("Glob", "Grep", *READ)
@@ -76,8 +75,7 @@ class Claude(Struct):
             return Reply(f"no answer within {TIMEOUT_S} seconds", Failure.OUTAGE)
         finally:
             if process.returncode is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                processes.kill_group(process.pid)
                 await process.wait()
         return read_reply(stdout, stderr, request.tools, folder)
 

@@ -2,13 +2,13 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gauged.harnesses.claude_code import layout
 from gauged.harnesses.protocol import as_root
 from gauged.parsing.config_files import peek
+from gauged.system import paths
 
 _DESKTOP_DATA = (
     "Library/Application Support",
@@ -23,8 +23,6 @@ _TASK_FOLDERS = ("local-agent-mode-sessions", "claude-code-sessions")
 # Under an organisation and an account. Claude Desktop gives each task a config folder of its own.
 _TASKS = ("*/*/*/.claude", "*/*/agent/*/.claude")
 _XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
-_IN_PROFILE = re.compile(r"/.+?/Users/[^/]+(?=/)")
-_PROFILE_ON_PATH = re.compile(r"(?:^|:)(/[^:]*?/Users/[^/:]+)/AppData/")
 
 
 def own_roots(known: Iterable[Path]) -> list[Path]:
@@ -33,7 +31,7 @@ def own_roots(known: Iterable[Path]) -> list[Path]:
     A Windows profile counts as the user's once one of the `known` config folders lies in it.
     """
     known = list(known)
-    profiles = {found[0] for root in known if (found := _IN_PROFILE.match(str(root)))}
+    profiles = {found for root in known if (found := paths.windows_profile_of(str(root)))}
     home = glob.escape(os.path.expanduser("~"))
     patterns = [f"{home}/{_XCODE}", f"{home}/.config/claude"]
     for profile in (home, *map(glob.escape, profiles)):
@@ -52,7 +50,7 @@ def other_roots(known: Iterable[Path]) -> list[Path]:
 def windows_roots(known: Iterable[Path]) -> list[Path]:
     """From WSL, the config folders on the Windows side."""
     patterns = []
-    for profile in map(glob.escape, _windows_profiles()):
+    for profile in map(glob.escape, paths.windows_profiles()):
         patterns.append(f"{profile}/.claude")
         patterns += _task_patterns(f"{profile}/{data}" for data in _DESKTOP_DATA)
     return _with_history(patterns, known)
@@ -104,11 +102,3 @@ def _with_history(patterns: Iterable[str], known: Iterable[Path]) -> list[Path]:
     seen = {os.path.realpath(layout.tree_of(root)) for root in known}
     by_tree = {os.path.realpath(layout.tree_of(root)): root for root in sorted(roots, reverse=True)}
     return sorted(root for tree, root in by_tree.items() if tree not in seen)
-
-
-def _windows_profiles() -> list[str]:
-    """WSL puts the Windows user's folders on the path, unless it was told not to."""
-    if not (os.environ.get("WSL_DISTRO_NAME") or os.environ.get("WSL_INTEROP")):
-        return []
-    on_path = _PROFILE_ON_PATH.findall(os.environ.get("PATH", ""))
-    return sorted(set(on_path or glob.glob("/mnt/c/Users/*")))

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import stat
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -63,13 +62,9 @@ def apply(
         backup = None if edit.before.data is None else _back_up(home, path, edit.before.data)
         target = Path(os.path.realpath(path))
         disk.make_private_folders(target.parent)
-        status = target.stat() if target.exists() else None
         data = _as_it_once_was(home, edit, change, undoes)
         data = edit.before.encode(edit.after) if data is None else data
-        disk.write_atomically(target, data, mode=stat.S_IMODE(status.st_mode) if status else 0o600)
-        if status and os.geteuid() == 0:
-            os.chown(target, status.st_uid, status.st_gid)
-        disk.sync_folder(target.parent)
+        disk.rewrite(target, data)
         return True, backup
 
 

@@ -18,7 +18,7 @@ from gauged.research.c34.run.log import Logs, Task, Writing
 from gauged.research.c34.run.plan import LOCK, Trial, copy_documents, save
 from gauged.research.c34.run.sessions import Job, Sessions
 from gauged.research.c34.scoring import answer_in
-from gauged.system import disk, locks
+from gauged.system import disk, locks, processes
 from gauged.system.home import TRIAL_PREFIX
 
 
@@ -53,7 +53,7 @@ def is_frozen(trial: Trial) -> bool:
 
 async def _stages(trial: Trial, logs: Logs, sessions: Sessions) -> None:
     task = asyncio.current_task()
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for ending in processes.stop_signals():
         # Under nohup, a hang-up is meant to be outlived.
         if task and signal.getsignal(ending) != signal.SIG_IGN:
             asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
