@@ -11,22 +11,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gauged.advice.applied import Saving
+from gauged.advice.history import history_of
 from gauged.advice.keep import Keep
-from gauged.advice.needs import Needs, Obstacle
-from gauged.advice.obstacles import NOT_FOUND, Obstacles
 from gauged.advice.offers import Offer, Offers
 from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.core.text import key_of
 from gauged.core.window import Window
-from gauged.harnesses.claude_code import versions
-from gauged.harnesses.claude_code.settings import switches
-from gauged.harnesses.claude_code.settings.current_config import BUILT_IN_AGENTS
-from gauged.harnesses.claude_code.settings.switches import Switch
+from gauged.harnesses.dependencies import NOT_FOUND, UNREADABLE, Dependencies, Obstacle
+from gauged.harnesses.switches import Switch, with_switches
+from gauged.index.queries.advice import last_started_ms, refused
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed, Key
 from gauged.index.queries.starts import Start, starts
+from gauged.parsing.config_files import UnreadableError
 
 RECENT_DAYS = 90
 _RECENT_SESSIONS = 1000
@@ -35,7 +34,7 @@ _WORTH_TOKENS = 25
 HIDE_SKILLS, HIDE_TYPED, HIDE_AGENTS = "hide_skills", "hide_typed_skills", "hide_agents"
 STOP_SERVER, HIDE_TOOLS, STOP_PLUGIN = "stop_server", "hide_server_tools", "stop_plugin"
 HIDE_BUILT_IN = "hide_built_in_skills"
-NO_SAVING, TOO_OLD = "listing_over_budget", "version_too_old"
+NO_SAVING, TOO_OLD, ASKED_FOR = "listing_over_budget", "version_too_old", "asked_for"
 
 
 class Advised(Struct):
@@ -52,7 +51,7 @@ class Advice(Struct):
     items: list[Advised]
     mode: Own
     uses: Rate
-    """Of its item with the fewest chances. `high` bounds the rate of each."""
+    """Of the item that was offered in the fewest sessions. `high` bounds the rate of each."""
     saving: Saving
     is_rough: bool
     """The skill listing is over its budget, so cut descriptions will take up some of the room."""
@@ -68,7 +67,7 @@ class Advice(Struct):
 
 
 class Waiting(Struct):
-    """Things of one kind that are unused so far, and what the best known of them still needs."""
+    """Unused items of one kind with too little evidence, and how much the nearest still lacks."""
 
     kind: Own
     count: int
@@ -89,11 +88,13 @@ class Withheld(Struct, omit_defaults=True):
 
 
 class Ranking(Struct):
+    """All the advice, the largest saving first, and what is not advised on."""
+
     rows: list[Advice]
     waiting: list[Waiting]
     withheld: list[Withheld]
     sessions: int
-    """Recent ones whose start is on record."""
+    """Recent sessions whose start is on record."""
 
     def about(self, project: str | None) -> "Ranking":
         """Without what concerns only other projects."""
@@ -127,8 +128,8 @@ class Plan:
 
 
 def recent_starts(contents: Contents) -> list[Start]:
-    (last_ms,) = contents.db.execute("SELECT max(started_ms) FROM sessions").fetchone()
-    return starts(contents.db, Window(last_ms).widened(RECENT_DAYS), _RECENT_SESSIONS)
+    window = Window(last_started_ms(contents.db)).widened(RECENT_DAYS)
+    return starts(contents.db, window, _RECENT_SESSIONS)
 
 
 class Adviser:
@@ -139,14 +140,16 @@ class Adviser:
     ) -> None:
         self._limits = contents.stores.settings.advice
         self.keep, self._spared = Keep(self._limits.keep), set(keep)
-        self.needs_in = functools.cache(lambda tree: Needs(contents, tree, begun))
-        self.used = EverUsed(contents.db)
+        self._contents, self._begun, trees = contents, begun, contents.stores.trees
+        self.dependencies = functools.cache(self._read_dependencies)
+        self.used = EverUsed(contents.db, trees)
         self._plans: dict[Line, Plan] = {}
         self._early: dict[str, list[Offer]] = defaultdict(list)
         self._withheld: dict[Key, Obstacle] = {}
         for tree in sorted({start.tree for start in begun if start.tree}):
-            offers = Offers(contents, tree, [s for s in begun if s.tree == tree], self.used.names)
-            self._consider(offers, Obstacles(contents, offers, self.used, self.needs_in(tree)))
+            root, own = trees.root_of(tree), [start for start in begun if start.tree == tree]
+            if switches := trees.harness_of(root).switches():
+                self._consider(Offers(contents, root, switches, own, self.used.names))
         ranked = sorted(self._worthwhile(), key=lambda pair: (-pair[0].carried_tokens, pair[1].key))
         for number, (advice, _) in enumerate(ranked, 1):
             advice.number = number
@@ -165,7 +168,7 @@ class Adviser:
                 return _grouped({one: self._withheld[one]})[0]
         return None
 
-    def _consider(self, offers: Offers, obstacles: Obstacles) -> None:
+    def _consider(self, offers: Offers) -> None:
         """Plugins first: the parts of one that can go whole need no advice of their own."""
         whole: set[str | None] = set()
         for offer in sorted(offers.current(), key=lambda one: (one.key[0] != PLUGIN, one.key)):
@@ -173,62 +176,62 @@ class Adviser:
             if (
                 offer.plugin in whole
                 or self._is_kept(offer.key)
-                or not self._is_idle(offers, offer)
+                or not self._is_unused(offers, offer)
             ):
                 continue
             if offer.plugin and (kind == Kind.SKILL or self._is_kept((PLUGIN, offer.plugin))):
                 continue
             if offer.sessions < self._limits.min_sessions or offer.days < self._limits.min_days:
                 self._early[kind].append(offer)
-            elif not self._plan(offers, obstacles, offer):
+            elif not self._plan(offers, offer):
                 continue
-            whole.update([name] if kind == PLUGIN else [])
+            if kind == PLUGIN:
+                whole.add(name)
 
     def _is_kept(self, key: Key) -> bool:
         return key[1] in self._spared or self.keep.holds(key)
 
-    def _is_idle(self, offers: Offers, offer: Offer) -> bool:
+    def _is_unused(self, offers: Offers, offer: Offer) -> bool:
         kind, name = offer.key
-        if kind == Kind.AGENT and ("built-in" in offer.origins or name in BUILT_IN_AGENTS):
+        is_built_in = "built-in" in offer.origins or name in offers.switches.built_in_agents
+        if kind == Kind.AGENT and is_built_in:
             return False
-        parts = [one for one in offers.by_key.values() if kind == PLUGIN and one.plugin == name]
+        parts = offers.parts(offer)
         if any(self._is_kept(part.key) for part in parts):
             return False
         if all(self.used.evidence.get(one.key) in (None, AMBIGUOUS) for one in (offer, *parts)):
             return True
         return kind == Kind.SKILL and self.used.times_only_typed(offer.key) > 0
 
-    def _plan(self, offers: Offers, obstacles: Obstacles, offer: Offer) -> bool:
+    def _plan(self, offers: Offers, offer: Offer) -> bool:
         """Return whether the whole of it is dealt with."""
         (kind, name), latest = offer.key, offers.latest(offer)
-        today, is_local, entries = offers.today(latest), offers.is_local(offer), offer.entries
+        config, is_local, entries = offers.config(latest), offers.is_local(offer), offer.entries
         switch: Switch | None
         if kind == PLUGIN:
-            plugin = today.plugin(name)
+            plugin = config.plugin(name)
             if plugin and not plugin.is_on:
                 return True
             action, is_local = STOP_PLUGIN, bool(plugin and plugin.is_local)
-            switch = switches.disabling_plugin(plugin.key) if plugin else None
-        elif kind == Kind.SKILL and today.has_override(name):
+            switch = offers.switches.hiding(PLUGIN, plugin.key) if plugin else None
+        elif kind == Kind.SKILL and config.has_override(name):
             return False
         else:
-            action, switch = self._switch(obstacles, offer)
-            if not switch or today.is_set(switch):
+            action, switch = self._switch(offers, offer)
+            if not switch or config.is_set(switch):
                 return False
             if action == HIDE_TOOLS:
                 entries = {entry for entry in entries if entry.kind == Kind.MCP_TOOL}
-        local = today.local_file if is_local else None
-        is_elsewhere = latest.cwd != latest.boot.project
-        is_too_old = (
-            local and is_elsewhere and not versions.reads_repository_settings(latest.boot.version)
-        ) or (kind == Kind.SKILL and not versions.has_skill_overrides(latest.boot.version))
-        obstacle = Obstacle(TOO_OLD) if is_too_old else obstacles.first(offer)
+        local = config.local_file if is_local else None
+        in_subfolder = bool(local) and latest.cwd != latest.boot.project
+        is_heeded = offers.switches.is_heeded(kind, latest.boot.version, in_subfolder=in_subfolder)
+        obstacle = self._obstacle(offers, offer) if is_heeded else Obstacle(TOO_OLD)
         if obstacle or not switch:
             self._withheld[offer.key] = obstacle or Obstacle(NOT_FOUND)
             return False
         line = Line(
             action,
-            local or today.user_file,
+            local or config.user_file,
             latest.boot.project if local else None,
             name if kind in (PLUGIN, SERVER) else "",
         )
@@ -238,19 +241,45 @@ class Adviser:
         plan.entries |= entries
         return True
 
-    def _switch(self, obstacles: Obstacles, offer: Offer) -> tuple[str, Switch | None]:
-        kind, name = offer.key
+    def _switch(self, offers: Offers, offer: Offer) -> tuple[str, Switch | None]:
+        (kind, name), hiding = offer.key, offers.switches.hiding
+        if kind == Kind.AGENT:
+            return HIDE_AGENTS, hiding(kind, name)
+        dependencies = self.dependencies(offers.root)
         if kind == Kind.SKILL:
             action = HIDE_TYPED if self.used.times_only_typed(offer.key) else HIDE_SKILLS
-            return HIDE_BUILT_IN if obstacles.is_built_in(offer) else action, switches.hiding_skill(
-                name
-            )
-        if kind == Kind.AGENT:
-            return HIDE_AGENTS, switches.denying_agent(name)
+            is_built_in = dependencies.is_built_in_skill(offers.candidate(offer))
+            return HIDE_BUILT_IN if is_built_in else action, hiding(kind, name)
         # Hiding only its tools leaves a server's resources working, and its instructions loaded.
         named = [entry.name for entry in offer.entries if entry.kind == Kind.MCP_INSTRUCTIONS]
-        stop = switches.denying_server(named[0]) if named and not obstacles.has_resources else None
-        return (STOP_SERVER, stop) if stop else (HIDE_TOOLS, switches.denying_tools(name))
+        stop = hiding(SERVER, named[0]) if named and not dependencies.has_resources else None
+        return (STOP_SERVER, stop) if stop else (HIDE_TOOLS, hiding(Kind.MCP_TOOL, name))
+
+    def _obstacle(self, offers: Offers, offer: Offer) -> Obstacle | None:
+        """The first reason not to hide an item that seems unused."""
+        if self.used.unreadable:
+            return Obstacle(UNREADABLE, self.used.unreadable[0])
+        dependencies = self.dependencies(offers.root)
+        if unreadable := dependencies.unreadable():
+            return unreadable
+        if self.used.evidence.get(offer.key) == AMBIGUOUS:
+            return Obstacle(AMBIGUOUS)
+        if offer.key in self._refused:
+            return Obstacle(ASKED_FOR)
+        try:
+            return next(dependencies.before_hiding(offers.candidate(offer)), None)
+        except UnreadableError as error:
+            return dependencies.obstacle(UNREADABLE, str(error), error.path)
+
+    @functools.cached_property
+    def _refused(self) -> set[Key]:
+        return refused(self._contents.db)
+
+    def _read_dependencies(self, root: Path) -> Dependencies:
+        switches = self._contents.stores.trees.harness_of(root).switches()
+        assert switches, "only a harness with switches has an item to hide"
+        history = history_of(self._contents, root, self._begun, set(self.used.evidence))
+        return switches.dependencies(root, history)
 
     def _worthwhile(self) -> Iterator[tuple[Advice, Plan]]:
         for plan in self._plans.values():
@@ -277,8 +306,8 @@ class Adviser:
                 carried_tokens=saving.tokens * offers.requests(least.starts),
                 project=plan.line.project,
                 file=str(plan.line.file),
-                change=switches.with_switches({}, plan.switches)[0],
-                denies=any(switch.denies for switch in plan.switches),
+                change=with_switches({}, plan.switches)[0],
+                denies=any(map(offers.switches.denies, plan.switches)),
             )
             yield advice, plan
 

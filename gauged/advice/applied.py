@@ -1,14 +1,19 @@
 """The changes that were made through gauged, as the journal keeps them."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
+from gauged.core.errors import GaugedError
 from gauged.evidence.journal import Entry, Journal
 from gauged.evidence.ledger import Ledger
-from gauged.harnesses.claude_code.settings.switches import Switch
+from gauged.harnesses import registry
+from gauged.harnesses.protocol import Harness
+from gauged.harnesses.switches import Switch, Switches
 
 
 class Saving(Struct, frozen=True):
-    """In each boot."""
+    """What a change saves in each boot."""
 
     chars: int
     tokens: int
@@ -19,10 +24,17 @@ class FileChange(Struct):
     switches: list[Switch]
     created: bool
 
+    def owner(self) -> tuple[Harness, Switches]:
+        """The harness whose settings file it is. The journal has only the path."""
+        for harness in registry.every():
+            if (switches := harness.switches()) and switches.owns(Path(self.path)):
+                return harness, switches
+        raise GaugedError(f"{self.path} is no settings file that gauged knows. Upgrade gauged.")
+
 
 class Applied(Struct):
     what: str
-    """In words, with no name in it."""
+    """The change in words, with no item's name in it."""
     names: list[str]
     kinds: list[str]
     items: list[int]
@@ -45,7 +57,7 @@ UNDONE = Journal("undone", Undone)
 
 
 def standing(ledger: Ledger) -> dict[int, Entry[Applied]]:
-    """Those that have not been undone, each by its number among all that were ever applied."""
+    """The changes not undone, each by its number among all that were ever applied."""
     undone = {entry.body.change for entry in UNDONE.entries(ledger)}
     numbered = enumerate(APPLIED.entries(ledger), 1)
     return {number: entry for number, entry in numbered if entry.id not in undone}

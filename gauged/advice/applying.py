@@ -1,6 +1,5 @@
 """Applying advice to the user's settings, and taking just that change back."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,29 +11,29 @@ from gauged.core import clock
 from gauged.core.text import key_of
 from gauged.evidence.journal import Entry
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code.settings import settings_edit, settings_file, switches
-from gauged.harnesses.claude_code.settings.switches import Switch
+from gauged.harnesses.edits import Edit, SettingsFile
+from gauged.harnesses.switches import Switch, Switches, with_switches, without_switches
 from gauged.index.queries.starts import Start
-from gauged.parsing.config_files import Settings
 
 
 class Proposal(NamedTuple):
-    by_file: dict[Path, list[Switch]]
+    by_file: dict[Path, tuple[Switches, list[Switch]]]
     record: Applied
-    """As the journal will have it, but for its files."""
+    """As the journal will have it, except that `files` is still empty."""
 
-    def edits(self) -> list[settings_edit.Edit]:
+    def edits(self) -> list[Edit]:
         return [
-            settings_edit.preview(path, _setting(these)) for path, these in self.by_file.items()
+            _setting(switches.load(path), these) for path, (switches, these) in self.by_file.items()
         ]
 
 
 def propose(chosen: Sequence[tuple[Advice, Plan]], what: str) -> Proposal:
-    """Predicted together: in a listing over its budget, savings do not add up."""
-    by_file: dict[Path, list[Switch]] = defaultdict(list)
-    for _, plan in chosen:
-        by_file[plan.line.file] += plan.switches
+    """The saving is predicted for all at once: in a listing over its budget, they do not add up."""
     plans = [plan for _, plan in chosen]
+    by_file: dict[Path, tuple[Switches, list[Switch]]] = {}
+    for plan in plans:
+        _, these = by_file.setdefault(plan.line.file, (plan.offers.switches, []))
+        these += plan.switches
     savings: dict[str, Saving] = {}
     for offers in {plan.offers: None for plan in plans}:
         for start in {start.place_key: start for start in offers.starts}.values():
@@ -58,35 +57,37 @@ def propose(chosen: Sequence[tuple[Advice, Plan]], what: str) -> Proposal:
 
 def apply(stores: Stores, proposal: Proposal) -> bool:
     """False if every value was set already. What was written is journalled even if more fails."""
-    for path, these in proposal.by_file.items():
-        settings_edit.plan(path, _setting(these))
+    edits = [edit.checked() for edit in proposal.edits()]
     files = proposal.record.files
     try:
-        for path, these in proposal.by_file.items():
-            changed, backup = settings_edit.apply(stores.home, path, _setting(these))
+        for edit in edits:
+            switches, these = proposal.by_file[edit.path]
+            changed, backup = edit.apply(stores.home)
             if changed:
-                before = settings_file.load(backup).settings if backup else {}
-                done = switches.with_switches(before, these)[1]
-                files.append(FileChange(str(path), done, created=backup is None))
+                _, done = with_switches(switches.load(backup).settings if backup else {}, these)
+                files.append(FileChange(str(edit.path), done, created=backup is None))
     finally:
         if files:
             APPLIED.add(stores.ledger, clock.now_ms(), proposal.record)
     return bool(files)
 
 
-def undoing(change: Applied) -> list[settings_edit.Edit]:
-    return [settings_edit.preview(Path(file.path), _clearing(file)) for file in change.files]
+def undoing(file: FileChange) -> Edit:
+    _, switches = file.owner()
+    return Edit(switches.load(Path(file.path)), partial(without_switches, switches=file.switches))
+
+
+def denies(file: FileChange) -> bool:
+    _, switches = file.owner()
+    return any(map(switches.denies, file.switches))
 
 
 def undo(stores: Stores, entry: Entry[Applied]) -> None:
-    for file in entry.body.files:
-        settings_edit.plan(Path(file.path), _clearing(file))
-    for file in entry.body.files:
-        path = Path(file.path)
-        changed, _ = settings_edit.apply(stores.home, path, _clearing(file))
-        is_left_empty = changed and not settings_file.load(path).settings
-        if file.created and is_left_empty and not path.is_symlink():
-            path.unlink()
+    for file, edit in [(file, undoing(file).checked()) for file in entry.body.files]:
+        changed, _ = edit.apply(stores.home)
+        is_left_empty = changed and not edit.before.reread().settings
+        if file.created and is_left_empty and not edit.path.is_symlink():
+            edit.path.unlink()
     UNDONE.add(stores.ledger, clock.now_ms(), Undone(entry.id))
 
 
@@ -94,12 +95,5 @@ def _reaches(plan: Plan, start: Start) -> bool:
     return plan.line.project in (None, start.boot.project)
 
 
-def _setting(these: list[Switch]) -> settings_edit.Change:
-    def change(settings: Settings) -> Settings:
-        return switches.with_switches(settings, these)[0]
-
-    return change
-
-
-def _clearing(file: FileChange) -> settings_edit.Change:
-    return partial(switches.without_switches, switches=file.switches)
+def _setting(file: SettingsFile, these: list[Switch]) -> Edit:
+    return Edit(file, lambda settings: with_switches(settings, these)[0])

@@ -1,19 +1,22 @@
 """Does a change that is still in force take away something that is now known to be needed?"""
 
+import contextlib
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
 from gauged.advice.adviser import Adviser
 from gauged.advice.applied import Applied, standing
-from gauged.advice.needs import DEPENDENCY, MODEL_ONLY, RELIED_ON, WORKS_UNSEEN, Needs, Obstacle
 from gauged.core.findings import Finding
-from gauged.core.steps import PLUGIN, SERVER, Kind
+from gauged.core.steps import Kind
 from gauged.evidence.journal import Entry
-from gauged.harnesses.claude_code import layout
-from gauged.harnesses.claude_code.settings import plugins, switches
+from gauged.evidence.ledger import Ledger
+from gauged.harnesses.dependencies import DEPENDENCY, MODEL_ONLY, RELIED_ON, WORKS_UNSEEN
+from gauged.harnesses.switches import is_set
+from gauged.index.queries.advice import refused, trees_of_project
 from gauged.index.queries.contents import Contents
 from gauged.index.queries.ever_used import COUNTED, RECORDED, EverUsed, Key
-from gauged.parsing.config_files import UnreadableError, peek
+from gauged.parsing.config_files import UnreadableError
 
 _KEPT, _USED = "kept", "used"
 _THAT = {
@@ -26,14 +29,25 @@ _THAT = {
 }
 
 
+def refusals(db: sqlite3.Connection, ledger: Ledger) -> list[Finding]:
+    """A finding for each change that is still in force and has cost the model a call."""
+    found = []
+    for number, entry in standing(ledger).items():
+        asked = {name for _, name in refused(db, entry.at_ms, entry.body.project)}
+        if names := sorted(asked.intersection(entry.body.names)):
+            message = f"The model was refused something that change {number} took away."
+            found.append(Finding("refused_after_apply", message, f"gauged undo {number}", names))
+    return found
+
+
 def findings(contents: Contents, adviser: Adviser) -> list[Finding]:
-    """One for each such change, whichever release made it."""
+    """A finding for each change that took away a needed item, whichever release made it."""
     found = []
     for number, change in standing(contents.stores.ledger).items():
         needed = {
             key: reason
-            for key, trees, project in _taken(contents, change.body)
-            if (reason := next(_reasons(adviser, change, key, trees, project), None))
+            for key, roots, project in _taken(contents, change.body)
+            if (reason := next(_reasons(adviser, change, key, roots, project), None))
         }
         if needed:
             that = ", or that ".join(_THAT[r] for r in _THAT if r in needed.values())
@@ -43,36 +57,35 @@ def findings(contents: Contents, adviser: Adviser) -> list[Finding]:
     return found
 
 
-def _taken(contents: Contents, change: Applied) -> Iterator[tuple[Key, list[str], str | None]]:
-    """What the settings still take away, from which trees, and in which project if only in one."""
+def _taken(contents: Contents, change: Applied) -> Iterator[tuple[Key, list[Path], str | None]]:
+    """What the settings still take away, in which config folders, and in which project if one."""
+    trees = contents.stores.trees
     for file in change.files:
-        path, project = Path(file.path), None
-        trees = [layout.tree_of(path.parent)]
-        if path != layout.settings_of(path.parent):
-            project = str(path.parent.parent)
-            query = "SELECT DISTINCT tree FROM sessions WHERE project = ? AND tree NOT NULL"
-            trees = [tree for (tree,) in contents.db.execute(query, (project,))]
-            trees = trees or list(map(layout.tree_of, contents.stores.ledger.roots()))
-        settings = peek(path)
+        path, (harness, switches) = Path(file.path), file.owner()
+        roots = [path.parent]
+        if project := switches.project_of(path):
+            worked_in = [trees.root_of(tree) for tree in trees_of_project(contents.db, project)]
+            roots = worked_in or contents.stores.ledger.roots()
+            roots = [root for root in roots if trees.harness_of(root) is harness]
+        settings = switches.peek(path)
         for switch in file.switches:
-            if switches.is_set(settings, switch) and (key := switches.item_of(switch)):
-                yield key, trees, project
+            if is_set(settings, switch) and (key := switches.item_of(switch)):
+                yield key, roots, project
 
 
 def _reasons(
-    adviser: Adviser, change: Entry[Applied], key: Key, trees: list[str], project: str | None
+    adviser: Adviser, change: Entry[Applied], key: Key, roots: list[Path], project: str | None
 ) -> Iterator[str]:
-    keys = [key, *adviser.used.names.parts_of(key)]
+    parts = adviser.used.names.parts_of(key)
+    keys = [key, *parts]
     if any(map(adviser.keep.holds, keys)):
         yield _KEPT
     if any(_was_in_use(adviser.used, one, change.at_ms, is_hidden=one == key) for one in keys):
         yield _USED
-    for tree in trees:
-        try:
-            needs = _needs(adviser.needs_in(tree), keys)
+    for root in roots:
+        with contextlib.suppress(UnreadableError):
+            needs = adviser.dependencies(root).after_hiding(key, parts)
             yield from (need.reason for need in needs if need.concerns(project))
-        except UnreadableError:
-            continue
 
 
 def _was_in_use(used: EverUsed, key: Key, until_ms: int, *, is_hidden: bool) -> bool:
@@ -80,22 +93,3 @@ def _was_in_use(used: EverUsed, key: Key, until_ms: int, *, is_hidden: bool) -> 
     if used.evidence.get(key) not in (RECORDED, COUNTED) or used.last_ms[key] > until_ms:
         return False
     return used.was_run_by_model(key) if is_hidden and key[0] == Kind.SKILL else True
-
-
-def _needs(needs: Needs, keys: list[Key]) -> Iterator[Obstacle]:
-    (kind, name), definitions = keys[0], needs.definitions.get(keys[0], [])
-    own = [definition.extent for _, definition in definitions]
-    if kind == PLUGIN:
-        installs = [one for one in plugins.installed(needs.root, set()) if one.name == name]
-        own = [folder for install in installs for folder in install.folders]
-        yield from needs.dependents(name)
-        yield from needs.unknown_parts(installs)
-    if kind == Kind.SKILL:
-        if not definitions:
-            yield from needs.of_built_in_skill(name)
-        for place, definition in definitions:
-            if not definition.can_be_typed:
-                yield Obstacle(MODEL_ONLY, place=str(place) if place else None)
-    for server in (one for one in keys if one[0] == SERVER):
-        yield from needs.of_server(server[1])
-    yield from needs.callers(keys, own)

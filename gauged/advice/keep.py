@@ -28,7 +28,7 @@ class Keep:
 
 
 def _meanings(typed: str) -> set[str]:
-    """As a command, a mention, a permission rule, a tool, a plugin's key, or as `why` takes it."""
+    """It may be typed as a command, a mention, a rule, a tool, a plugin's key or `KIND:NAME`."""
     name = typed.strip().casefold()
     bare = rule[1] if (rule := _AS_RULE.fullmatch(name)) else _KIND.sub("", name).lstrip("/@")
     meant = (name, bare, bare.partition("@")[0], items.server_of(bare))

@@ -10,14 +10,16 @@ import msgspec
 from msgspec import Struct
 
 from gauged.advice.adviser import Advice, Adviser, Plan
-from gauged.advice.needs import UNREADABLE
 from gauged.core.errors import GaugedError
 from gauged.core.text import key_of
+from gauged.harnesses.dependencies import UNREADABLE
 from gauged.system import disk, locks
 from gauged.system.home import Home
 
 
 class Shown(Struct, frozen=True):
+    """A line of advice that was given a number: the hashes of its plan and its items' names."""
+
     plan: int
     names: frozenset[int]
 

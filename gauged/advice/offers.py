@@ -1,14 +1,17 @@
 """What does one config folder still offer, and how many chances has each thing had?"""
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from gauged.advice.applied import Saving
 from gauged.core import items
 from gauged.core.steps import CATALOGS, PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import DAY_MS
-from gauged.harnesses.claude_code.settings.current_config import SMALLEST_FULL_LISTING_CHARS, Today
+from gauged.harnesses.dependencies import Candidate
+from gauged.harnesses.switches import Config, Switches
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import Key, Names
 from gauged.index.queries.starts import Start
@@ -20,11 +23,11 @@ class Offer:
 
     key: Key
     starts: int = 0
-    """Those that held it, as a bit mask."""
+    """The starts that held it."""
     entries: set[Entry] = field(default_factory=set)
     plugin: str | None = None
     mode: str = Mode.UNKNOWN
-    """The one that it is judged in: rates are never pooled, and people come before scripts."""
+    """The mode that it is judged in. Modes are never pooled, and interactive comes first."""
     sessions: int = 0
     days: int = 0
 
@@ -34,10 +37,19 @@ class Offer:
 
 
 class Offers:
-    def __init__(self, contents: Contents, tree: str, begun: Sequence[Start], names: Names) -> None:
-        self.starts, self.tree = begun, tree
+    """Of one config folder. A set of its starts, oldest first, is a bit mask."""
+
+    def __init__(
+        self,
+        contents: Contents,
+        root: Path,
+        switches: Switches,
+        begun: Sequence[Start],
+        names: Names,
+    ) -> None:
+        self.starts, self.root, self.switches = begun, root, switches
         self._contents, self._names = contents, names
-        self._today: dict[str | None, Today] = {}
+        self._config_in = functools.cache(functools.partial(switches.config, root))
         self._modes: dict[str, int] = defaultdict(int)
         self._projects: dict[str | None, int] = defaultdict(int)
         bundles: dict[int, int] = defaultdict(int)
@@ -64,7 +76,7 @@ class Offers:
             offer.days = (self.latest(offer).at_ms - first.at_ms) // DAY_MS
 
     def current(self) -> Iterator[Offer]:
-        """Those that the latest start of the projects that were ever offered them still held."""
+        """The offers that are still made: the latest start in their projects and mode held them."""
         places: dict[int, int] = {}
         for offer in self.by_key.values():
             if offer.starts not in places:
@@ -83,11 +95,17 @@ class Offers:
     def requests(self, mask: int) -> int:
         return sum(s.boot.requests for n, s in enumerate(self.starts) if mask >> n & 1)
 
-    def today(self, start: Start) -> Today:
-        project = start.boot.project
-        return self._today.get(project) or self._today.setdefault(
-            project, Today(self.tree, project)
-        )
+    def config(self, start: Start) -> Config:
+        return self._config_in(start.boot.project)
+
+    def parts(self, offer: Offer) -> list[Offer]:
+        """A plugin's skills, agents and servers. Nothing else has parts."""
+        kind, name = offer.key
+        return [one for one in self.by_key.values() if kind == PLUGIN and one.plugin == name]
+
+    def candidate(self, offer: Offer) -> Candidate:
+        parts, latest = [part.key for part in self.parts(offer)], self.latest(offer)
+        return Candidate(*offer.key, offer.plugin, parts, latest.cwd, latest.boot.project)
 
     def is_local(self, offer: Offer) -> bool:
         """It belongs to one project: others were not offered it in the same days."""
@@ -124,11 +142,12 @@ class Offers:
         chars = self._contents.chars
         skills = [entry for entry in entries if entry.kind == Kind.SKILL]
         whole = [chars(entry.text) for entry in skills if not entry.form]
-        if not whole or sum(chars(entry.text) for entry in skills) < SMALLEST_FULL_LISTING_CHARS:
+        listed = sum(chars(entry.text) for entry in skills)
+        if not whole or listed < self.switches.full_listing_chars:
             return 0
         total = 0.0
         for entry in staying:
-            if entry.form == "name_only" and not self.today(start).has_override(entry.name):
+            if entry.form == "name_only" and not self.config(start).has_override(entry.name):
                 versions = self.by_key[entry.kind, entry.name].entries
                 known = [chars(version.text) for version in versions if not version.form]
                 total += max(known, default=sum(whole) / len(whole)) - chars(entry.text)
@@ -139,7 +158,7 @@ class Offers:
             key = entry.kind, entry.name
             plugin = entry.owner if entry.origin else items.prefix_of(entry.name)
             start = self.starts[mask.bit_length() - 1]
-            if plugin and not entry.origin and self.today(start).defines(entry.name):
+            if plugin and not entry.origin and self.config(start).defines(entry.name):
                 plugin = None
         else:
             key = SERVER, entry.owner or ""

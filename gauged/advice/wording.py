@@ -5,14 +5,13 @@ import math
 from collections.abc import Iterator, Sequence
 
 from gauged.advice import adviser as gauge
-from gauged.advice import needs as need
-from gauged.advice import obstacles
 from gauged.advice.adviser import Advice, Ranking, Waiting, Withheld
 from gauged.advice.changes.measure import Marker
 from gauged.core import words
 from gauged.core.findings import Finding
 from gauged.core.output import BLANK, Block, Labelled, Line, Paragraph
 from gauged.core.words import count, short
+from gauged.harnesses import dependencies as need
 from gauged.index.queries.ever_used import AMBIGUOUS
 
 METHOD = (
@@ -63,11 +62,11 @@ _WITHHELD = {
     need.RELIED_ON: "a setting, a hook or a text names it, and may need it",
     need.DEPENDENCY: "another plugin depends on it",
     need.MODEL_ONLY: "it cannot be typed, so once hidden nobody could run it",
-    obstacles.ASKED_FOR: "the model has asked for it, and was refused",
+    gauge.ASKED_FOR: "the model has asked for it, and was refused",
     need.UNREADABLE: "gauged cannot read a file that could show a need for it",
-    obstacles.NOT_FOUND: "gauged cannot tell which files define it, so not what it provides",
-    obstacles.UNDER_SKILLS: "it loads as a plugin from a skills folder",
-    obstacles.MANAGED: "managed settings decide about it",
+    need.NOT_FOUND: "gauged cannot tell which files define it, so not what it provides",
+    need.UNDER_SKILLS: "it loads as a plugin from a skills folder",
+    need.MANAGED: "managed settings decide about it",
     AMBIGUOUS: "ambiguous, since a name that was used fits this and something else",
     gauge.NO_SAVING: "the listing is over its budget, so other descriptions would fill the room",
     gauge.TOO_OLD: "your version of Claude Code may not heed the setting that would hide it",

@@ -12,8 +12,8 @@ from gauged.core.text import clean
 from gauged.core.window import DAY_MS
 from gauged.evidence.copying import Source
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import hosts, layout
-from gauged.harnesses.claude_code.settings import settings_file
+from gauged.harnesses.claude_code import hosts
+from gauged.harnesses.hooks import hooks_of
 from gauged.index.store import Synced
 from gauged.system import locks
 from gauged.system.home import Home
@@ -26,7 +26,8 @@ _CLOCK_SLACK_MS = 60_000
 
 
 def has_hooks(synced: Synced) -> bool:
-    return any(settings_file.has_hooks(layout.settings_of(root)) for root in synced.roots)
+    roots = hooks_of(synced.stores.ledger.harnesses())
+    return any(hooks.are_installed(root) for root, hooks in roots.items())
 
 
 def findings(synced: Synced, now_ms: int) -> list[Finding]:
@@ -48,7 +49,7 @@ def findings(synced: Synced, now_ms: int) -> list[Finding]:
 def changed_since_install(
     stores: Stores, now_ms: int, unarchived: Iterable[Source] = ()
 ) -> list[Changed]:
-    """The newest first."""
+    """The files written since the hooks were installed, the newest first."""
     since_ms = min(hook_health.installed_since_ms(stores).values(), default=None)
     if since_ms is None:
         return []

@@ -1,7 +1,9 @@
+"""The command `advise`."""
+
 import click
 from msgspec.structs import asdict
 
-from gauged.advice import harm, numbering, refusals, wording
+from gauged.advice import harm, numbering, wording
 from gauged.advice.adviser import Adviser, Ranking, recent_starts
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
@@ -31,7 +33,7 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
         numbering.keep_numbers(synced.stores.home, adviser)
         ranking = adviser.ranking.about(project and find_project(synced.db, clean(project)))
         return ranking, [
-            *refusals.findings(synced.db, synced.stores.ledger),
+            *harm.refusals(synced.db, synced.stores.ledger),
             *harm.findings(contents, adviser),
             *adviser.keep.findings(adviser.used.names),
         ]

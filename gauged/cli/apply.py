@@ -1,3 +1,5 @@
+"""The commands `apply` and `undo`."""
+
 from collections.abc import Sequence
 
 import click
@@ -11,7 +13,7 @@ from gauged.core.errors import GaugedError
 from gauged.core.text import clean, key_of, printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import Stores, open_stores
-from gauged.harnesses.claude_code.settings.settings_edit import Edit
+from gauged.harnesses.edits import Edit
 from gauged.index.queries.contents import Contents
 from gauged.index.store import Synced
 from gauged.research import api as research
@@ -30,7 +32,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     `gauged undo` takes them out again.
     """
 
-    def question(synced: Synced) -> tuple[list[str], applying.Proposal]:
+    def question(synced: Synced) -> tuple[list[str], applying.Proposal, bool]:
         _check_config(synced.stores)
         if research.is_experiment_running(synced.stores.ledger):
             console.Terminal().warning("An experiment is running, and this would change both arms.")
@@ -54,15 +56,14 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         is_left_out = synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones()
         if is_left_out and any(row.project is None for row in rows):
             said.append(wording.UNSEEN_WARNING)
-        return said, applying.propose(chosen, wording.done(rows))
+        return said, applying.propose(chosen, wording.done(rows)), any(row.denies for row in rows)
 
-    said, proposal = ask(question)
+    said, proposal, denies = ask(question)
     predicted = proposal.record.predicted
     said.append(
         f"Predicted saving: {words.short(predicted.tokens)} tokens a boot "
         f"({words.count(predicted.chars, 'character')})."
     )
-    denies = any(switch.denies for these in proposal.by_file.values() for switch in these)
     if denies:
         said.append(wording.DENY_WARNING)
     if not _agreed(said, proposal.edits(), "Make this change?", dry_run=dry_run, yes=yes):
@@ -103,8 +104,8 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
         if number not in standing:
             raise GaugedError(f"There is no change {number} to undo. Run: gauged undo --list")
         entry = standing[number]
-        edits = applying.undoing(entry.body)
-        denies = any(switch.denies for file in entry.body.files for switch in file.switches)
+        edits = [applying.undoing(file) for file in entry.body.files]
+        denies = any(map(applying.denies, entry.body.files))
         said = [lines[number], wording.UNDO_WARNING] if denies else [lines[number]]
         if _agreed(said, edits, "Take it back?", dry_run=dry_run, yes=yes):
             applying.undo(stores, entry)
@@ -126,8 +127,5 @@ def _when(*, denies: bool) -> str:
 def _agreed(said: list[str], edits: list[Edit], question: str, *, dry_run: bool, yes: bool) -> bool:
     print("\n".join(map(printable, said)))
     for edit in edits:
-        console.print_diff(edit.diff() or [f"{edit.before.path} needs no change."])
-    if dry_run or not (yes or console.confirm(question)):
-        console.tell("Nothing was changed.")
-        return False
-    return True
+        console.print_diff(edit.diff())
+    return console.agreed(question, yes=yes, dry_run=dry_run)

@@ -1,10 +1,11 @@
+"""The command `doctor`."""
+
 import sys
 
 import click
 
 from gauged.cli.shared import console, options
 from gauged.core.output import Labelled, Line
-from gauged.harnesses.claude_code import layout
 from gauged.install.doctor import examine
 from gauged.system.home import Home
 
@@ -19,7 +20,7 @@ def doctor(output: str) -> None:
     Looks at the hooks, daemon, spool, archive, disk space and record types, and gives the fix for
     each fault. Exits 1 if a check fails.
     """
-    checks = examine(Home.locate(), layout.current_root())
+    checks = examine(Home.locate())
     healthy = all(check.status != "fail" for check in checks)
     if output == "json":
         console.print_json(ok=healthy, checks=checks)

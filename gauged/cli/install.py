@@ -1,4 +1,6 @@
-from collections.abc import Sequence
+"""The commands `install` and `uninstall`."""
+
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -6,12 +8,14 @@ import click
 
 from gauged.capture.sync import sync
 from gauged.cli.shared import console, options
-from gauged.harnesses.claude_code import layout
-from gauged.harnesses.claude_code.settings import settings_edit, settings_file
-from gauged.harnesses.protocol import as_root
+from gauged.harnesses import registry
+from gauged.harnesses.edits import Edit
+from gauged.harnesses.hooks import hooks_of
+from gauged.harnesses.protocol import Harness, as_root
 from gauged.index.scope import Filter
 from gauged.install import setup
 from gauged.report import model, text
+from gauged.research import api as research
 from gauged.system.home import Home
 
 
@@ -28,15 +32,15 @@ def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
     Installs into CLAUDE_CONFIG_DIR, or ~/.claude, and starts the daemon. It is safe to run again.
     """
     home, terminal = Home.locate(), console.Terminal()
-    roots = _roots(folders) or [layout.current_root()]
+    roots = _roots(folders or [registry.default().current_root()])
     if dry_run:
-        _show_diffs(roots, setup.adding_hooks(home))
+        _show_diffs(hooks.adding(root, home.hook) for root, hooks in hooks_of(roots).items())
         daemon = "" if no_daemon else " and start the daemon"
         console.tell(f"Install would also archive your history in {home.path}{daemon}.")
         return
-    setup.install(home, roots, terminal, starting=not no_daemon)
+    setup.install(home, [*roots], terminal, research.register_studies, starting=not no_daemon)
     now = datetime.now(UTC)
-    first = sync(home, roots, terminal, lambda synced: model.build(synced, Filter(), now))
+    first = sync(home, [*roots], terminal, lambda synced: model.build(synced, Filter(), now))
     console.tell("")
     print(text.render(first, console.page()))
 
@@ -51,20 +55,20 @@ def uninstall(folders: Sequence[Path], dry_run: bool) -> None:
     Covers every config folder that gauged is installed in, unless you name some.
     """
     home = Home.locate()
-    roots = _roots(folders) or sorted({layout.current_root(), *setup.installed_roots(home)})
+    installed = setup.installed_roots(home)
+    named = _roots(folders or sorted({registry.default().current_root(), *installed}))
+    roots = {root: installed.get(root, harness) for root, harness in named.items()}
     if dry_run:
-        _show_diffs(roots, settings_file.without_hooks)
+        _show_diffs(hooks.removing(root, home.hook) for root, hooks in hooks_of(roots).items())
     else:
         setup.uninstall(home, roots, console.Terminal())
 
 
-def _roots(folders: Sequence[Path]) -> list[Path]:
-    return list(dict.fromkeys(map(as_root, folders)))
+def _roots(folders: Sequence[Path]) -> dict[Path, Harness]:
+    return {root: registry.owner_of(root) for root in map(as_root, folders)}
 
 
-def _show_diffs(roots: list[Path], change: settings_edit.Change) -> None:
-    for path in map(layout.settings_of, roots):
-        console.print_diff(
-            settings_edit.preview(path, change).diff() or [f"{path} needs no change."]
-        )
+def _show_diffs(edits: Iterable[Edit]) -> None:
+    for edit in edits:
+        console.print_diff(edit.diff())
     console.tell("Dry run: nothing was changed.")

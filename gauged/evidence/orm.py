@@ -1,13 +1,13 @@
 """The ledger through SQLModel and Alembic, for the commands that can afford to import them."""
 
-import contextlib
-from collections.abc import Iterator
+import os
 from importlib import resources
 from pathlib import Path
 
 from sqlalchemy import Engine, NullPool
 from sqlmodel import Session, create_engine
 
+from gauged.evidence.models import Root
 from gauged.system import database
 
 
@@ -15,10 +15,11 @@ def engine(path: Path) -> Engine:
     return create_engine("sqlite://", creator=lambda: database.connect(path), poolclass=NullPool)
 
 
-@contextlib.contextmanager
-def transaction(path: Path) -> Iterator[Session]:
-    with Session(engine(path), expire_on_commit=False) as session, session.begin():
-        yield session
+def mark_installed(path: Path, root: Path, at_ms: int | None, *, anew: bool = True) -> None:
+    """Record since when a root has the hooks, if at all. Unless `anew`, an earlier time stays."""
+    with Session(engine(path)) as session, session.begin():
+        if (row := session.get(Root, os.fsencode(root))) and (anew or not row.installed_at_ms):
+            row.installed_at_ms = at_ms
 
 
 def migrate(path: Path) -> None:

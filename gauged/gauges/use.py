@@ -71,7 +71,7 @@ class Use:
         )
         self._tallies: dict[Key, _Tally] = defaultdict(_Tally)
         self._recorded: dict[str, int] = defaultdict(int)
-        self.ever = EverUsed(view.db)
+        self.ever = EverUsed(view.db, view.stores.trees)
         self.last_used = self.ever.last_ms
         self._count_offers()
         self._count_uses()

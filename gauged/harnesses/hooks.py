@@ -1,5 +1,77 @@
-"""Installing hooks into a harness, and finding out why they do not run."""
+"""The optional part of a harness that installs gauged's hooks, and says why they do not run."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from gauged.core.errors import GaugedError
+from gauged.core.findings import Finding
+from gauged.harnesses.edits import Edit
+from gauged.harnesses.protocol import Harness
+
+BLOCKED, SILENT = "hooks_blocked", "hooks_silent"
+"""The kinds of finding: a setting stops the hooks, or they sent nothing for another reason."""
+NO_EVENTS = "Sessions ran without hook events"
+TAIL_BYTES = 1 << 20
 
 
-class Hooks:
-    pass
+class Work(NamedTuple):
+    """A turn or a tool call. Its time is 0 if there was none, or its record does not say."""
+
+    at_ms: int = 0
+    cwd: str | None = None
+    call_id: str | None = None
+
+
+class Activity(NamedTuple):
+    """What a transcript shows, to be compared with the events that arrived."""
+
+    first_turn: Work
+    last_turn: Work
+    last_call: Work
+    """The last that is sure to have raised a hook: one that is refused may raise none."""
+
+
+class Hooks(Protocol):
+    """`root` is a config folder, and `script` the path of gauged's hook script."""
+
+    events: tuple[str, ...]
+    doctor_command: str
+    """The harness's own command for checking its settings."""
+
+    def file(self, root: Path) -> Path:
+        """The settings file that gauged's hooks go into."""
+
+    def adding(self, root: Path, script: Path) -> Edit: ...
+
+    def removing(self, root: Path, script: Path) -> Edit:
+        """It removes gauged's hooks whichever script they name."""
+
+    def missing(self, root: Path, script: Path | None = None) -> list[str]:
+        """The events without gauged's hook, or this script's. Raises if the file is unreadable."""
+
+    def scripts(self, root: Path) -> set[str]:
+        """The scripts that gauged's hooks name now. Each lies in a data folder."""
+
+    def blockers(self, root: Path) -> Iterator[Finding]:
+        """What is sure to stop the hooks in every project, such as a policy or a lack of trust."""
+
+    def why_silent(self, root: Path, cwd: str | None) -> Finding | None:
+        """The setting that explains why a session in `cwd` sent no events."""
+
+    def blocked_since_ms(self, root: Path, cwd: str | None) -> int:
+        """When a file that stops the hooks in `cwd` was last written. 0 if there is none."""
+
+    def activity(self, chunks: Iterable[bytes], tail: Iterable[bytes]) -> Activity:
+        """From a transcript's bytes, read only as far as needed, and its last `TAIL_BYTES`."""
+
+    def are_installed(self, root: Path) -> bool:
+        try:
+            return not self.missing(root)
+        except GaugedError:
+            return False
+
+
+def hooks_of(roots: Mapping[Path, Harness]) -> dict[Path, Hooks]:
+    """Without the config folders whose harness has no hooks."""
+    return {root: hooks for root, harness in roots.items() if (hooks := harness.hooks())}

@@ -41,6 +41,9 @@ class Payloads:
         """For a payload that may be too broken to parse."""
         return []
 
+    def calls_named_in(self, data: bytes) -> list[str]:
+        return []
+
     def interpret(self, at_ms: int, name: str, detail: dict[str, Any]) -> HookEvent:
         return HookEvent(at_ms, name, detail)
 

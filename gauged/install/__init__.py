@@ -1,1 +1,1 @@
-"""Putting gauged into Claude Code, taking it out, and checking on it."""
+"""Putting gauged into a harness, taking it out, and checking on it."""

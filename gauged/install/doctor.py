@@ -1,54 +1,61 @@
 """Is everything being recorded? Each check says what is wrong and what fixes it."""
 
 import os
+import re
 import shlex
 import shutil
+import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import gauged
-from gauged.capture import collect
+from gauged.capture import collect, discovery, exclusions, health, hook_health
+from gauged.core import clock, words
 from gauged.core.errors import GaugedError
+from gauged.core.findings import Finding
 from gauged.daemon import control
 from gauged.evidence import spool, verify
 from gauged.evidence.stores import Stores, open_stores
-from gauged.harnesses.claude_code import layout
-from gauged.harnesses.claude_code.payloads import EVENTS
-from gauged.harnesses.claude_code.settings import settings_file
-from gauged.install import coverage, index_checks, scripts, setup
-from gauged.install.check import Check
+from gauged.harnesses import registry
+from gauged.harnesses.hooks import BLOCKED, SILENT, hooks_of
+from gauged.harnesses.protocol import Harness
+from gauged.index.queries.doctor import ask
+from gauged.install import index_checks, scripts, setup
+from gauged.install.check import Check, Status
 from gauged.system.home import Home
 
 _LOW_DISK_BYTES = 500 << 20
 _LATE_S = 600
 _EXAMPLES = 5
+_NAMES_SHOWN = 10
 _INSTALL = "gauged install"
 _SYNC = "gauged sync"
 
 
-def examine(home: Home, current_root: Path) -> list[Check]:
+def examine(home: Home) -> list[Check]:
     """It looks and does not sync, so that it sees what the daemon has left undone."""
+    default = registry.default()
+    current = default.current_root()
     if not (home.format.exists() or home.config.exists()):
-        return [
-            *_hooks(home, current_root),
-            Check("data", "fail", f"Nothing in {home.path} yet.", _INSTALL),
-        ]
+        no_data = Check("data", "fail", f"Nothing in {home.path} yet.", _INSTALL)
+        return [*_installed(home, {current: default}), no_data]
     try:
         with open_stores(home) as stores:
             stores.ledger.check()
             roots = setup.installed_roots(home)
-            if current_root not in roots and (current_root.is_dir() or not roots):
-                roots.append(current_root)
-            installed = [check for root in roots for check in _hooks(home, root)]
+            if current not in roots and (current.is_dir() or not roots):
+                roots[current] = default
             return [
-                *coverage.hooks(stores, installed),
+                *_hooks(stores, list(_installed(home, roots))),
                 *_daemon(home),
                 *_spool(home),
                 *_archive(stores),
-                *coverage.history(stores),
-                *coverage.config(stores),
-                *coverage.kept(stores),
+                *_history(stores),
+                *_config(stores),
+                *(_check("privacy", one) for one in health.of_foreign_files(stores)),
+                # Without a current index, the check of records asks for one.
+                *(ask(stores, _overdue) or ()),
                 *_disk(home),
                 *index_checks.examine(stores),
             ]
@@ -56,57 +63,70 @@ def examine(home: Home, current_root: Path) -> list[Check]:
         return [Check("data", "fail", str(error)), *_spool(home), *_disk(home)]
 
 
-def _hooks(home: Home, root: Path) -> Iterator[Check]:
-    path = layout.settings_of(root)
-    fix = _INSTALL if root == layout.current_root() else f"{_INSTALL} --config-dir {_quoted(root)}"
-    fix += " --no-daemon" * scripts.starts_no_daemon(home)
-    try:
-        settings = settings_file.load(path).settings
-    except GaugedError as error:
-        yield Check("hooks", "fail", str(error), fix)
-        return
-    missing = [
-        event
-        for event in EVENTS
-        if settings_file.our_commands(settings, event)
-        != [settings_file.hook_command(home.hook, event)]
-    ]
-    if missing:
-        yield Check("hooks", "fail", f"{path} lacks gauged's {', '.join(missing)}.", fix)
-    elif outdated := scripts.outdated(home, starting=not scripts.starts_no_daemon(home)):
-        finding = f"{outdated[0]} is missing, cannot be run, or is from another gauged."
-        yield Check("hooks", "fail", finding, fix)
-    else:
-        yield Check("hooks", "ok", f"All {len(EVENTS)} are in {path}.")
+def _installed(home: Home, roots: dict[Path, Harness]) -> Iterator[Check]:
+    """Are the hooks in each config folder's settings, and is their script in order?"""
+    starting = not scripts.starts_no_daemon(home)
+    for root, hooks in hooks_of(roots).items():
+        path, fix = hooks.file(root), _INSTALL
+        fix += "" if root == roots[root].current_root() else f" --config-dir {_quoted(root)}"
+        fix += "" if starting else " --no-daemon"
+        try:
+            missing = hooks.missing(root, home.hook)
+        except GaugedError as error:
+            yield Check("hooks", "fail", str(error), fix)
+            continue
+        if missing:
+            yield Check("hooks", "fail", f"{path} lacks gauged's {', '.join(missing)}.", fix)
+        elif outdated := scripts.outdated(home, starting=starting):
+            finding = f"{outdated[0]} is missing, cannot be run, or is from another gauged."
+            yield Check("hooks", "fail", finding, fix)
+        else:
+            yield Check("hooks", "ok", f"All {len(hooks.events)} are in {path}.")
+
+
+def _hooks(stores: Stores, installed: list[Check]) -> Iterator[Check]:
+    """Hooks that are `installed` are reported as ok only if they also run."""
+    changed = health.changed_since_install(stores, clock.now_ms(), collect.survey(stores).changed)
+    found = hook_health.findings(stores, changed)
+    faults = [check for check in installed if check.status != "ok"]
+    yield from faults if found else installed
+    for finding in found:
+        if finding.kind == BLOCKED:
+            yield _check("settings", finding, status="fail")
+        elif finding.kind == SILENT or not faults:
+            yield _check("hooks", finding)
+    for finding in health.of_daemon(stores, changed):
+        fix = "gauged daemon" if scripts.starts_no_daemon(stores.home) else _INSTALL
+        yield _check("archive", finding, fix)
 
 
 def _daemon(home: Home) -> Iterator[Check]:
-    health = control.health(home)
-    if health is None and scripts.starts_no_daemon(home):
+    state = control.health(home)
+    if state is None and scripts.starts_no_daemon(home):
         finding = "None answers, and hooks start none here. Events wait in the spool."
         yield Check("daemon", "warn", finding, "start your container, or run: gauged daemon")
-    elif health is None and control.is_running(home):
+    elif state is None and control.is_running(home):
         yield Check("daemon", "fail", "It runs but does not answer.", _INSTALL)
-    elif health is None:
+    elif state is None:
         yield Check(
             "daemon", "warn", "Not running. Once installed, a new session starts it.", _INSTALL
         )
-    elif health["version"] != gauged.__version__:
-        yield Check("daemon", "warn", f"It still runs version {health['version']}.", _INSTALL)
-    elif health["error"]:
-        yield Check("daemon", "fail", f"It cannot work: {health['error']}", _SYNC)
+    elif state["version"] != gauged.__version__:
+        yield Check("daemon", "warn", f"It still runs version {state['version']}.", _INSTALL)
+    elif state["error"]:
+        yield Check("daemon", "fail", f"It cannot work: {state['error']}", _SYNC)
     else:
-        yield Check("daemon", "ok", f"Running, process {health['pid']}.")
-    for folder, reason in health["unwatched"].items() if health else ():
+        yield Check("daemon", "ok", f"Running, process {state['pid']}.")
+    for folder, reason in state["unwatched"].items() if state else ():
         finding = f"Cannot watch {folder} ({reason}), so it is scanned instead."
         fix = "sudo sysctl fs.inotify.max_user_watches=524288 fs.inotify.max_user_instances=512"
         yield Check("watcher", "warn", finding, fix)
-    if health and health.get("metrics_error"):
+    if state and state.get("metrics_error"):
         fix = (
             f"change the port under [metrics] in {_quoted(home.config)}, then: gauged daemon --stop"
         )
-        yield Check("metrics", "warn", health["metrics_error"], fix)
-    if health and (refused := health["posts"]["refused"]):
+        yield Check("metrics", "warn", state["metrics_error"], fix)
+    if state and (refused := state["posts"]["refused"]):
         finding = f"Posts refused since it started: {refused}."
         yield Check("daemon", "warn", finding, f"grep post_refused {_quoted(home.logs)}/daemon.log")
 
@@ -159,6 +179,32 @@ def _give_up() -> None:
     raise BlockingIOError
 
 
+def _history(stores: Stores) -> Iterator[Check]:
+    for finding in health.of_unread_history(stores):
+        yield _check("history", finding)
+    if waiting := stores.trees.places(discovery.undiscovered(stores)):
+        said = f"Another host's history is not yet archived: {', '.join(waiting)}."
+        yield Check("history", "warn", said, _SYNC)
+    if places := [entry.body.place for entry in discovery.FOUND.entries(stores.ledger)]:
+        yield Check("history", "ok", f"Another host's is archived too: {', '.join(places)}.")
+
+
+def _config(stores: Stores) -> Iterator[Check]:
+    edit = f"${{EDITOR:-vi}} {_quoted(stores.home.config)}"
+    for cause in stores.config_mistakes:
+        yield Check("config", "warn", f"Part of it is ignored: {cause}.", edit)
+    for pattern in exclusions.unmatched_patterns(stores):
+        yield Check("config", "warn", f"The exclusion {pattern!r} matches nothing.", edit)
+
+
+def _overdue(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
+    """Sessions that are still held, though excluded or past their retention."""
+    for finding in health.of_excluded_sessions(db, stores):
+        yield _check("privacy", finding)
+    for finding in health.of_expiry(db, stores, clock.now_ms()):
+        yield _check("retention", finding)
+
+
 def _disk(home: Home) -> Iterator[Check]:
     free = shutil.disk_usage(home.path).free
     finding = f"{free / 1e9:,.1f} GB free."
@@ -170,6 +216,15 @@ def _disk(home: Home) -> Iterator[Check]:
         yield Check(
             "privacy", "warn", f"Others can list {home.path}.", f"chmod 700 {_quoted(home.path)}"
         )
+
+
+def _check(name: str, finding: Finding, fix: str | None = None, status: Status = "warn") -> Check:
+    """Doctor's output is not for sharing, so its fix can name the file."""
+    names = f" ({words.listing(finding.names, _NAMES_SHOWN)})" if finding.names else ""
+    fix = fix or finding.run
+    if fix and finding.names:
+        fix = re.sub(r"\b(FILE|FOLDER)\b", lambda _: shlex.quote(finding.names[0]), fix)
+    return Check(name, status, f"{finding.message.removesuffix('.')}{names}.", fix)
 
 
 def _quoted(path: str | Path) -> str:

@@ -2,39 +2,30 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
 
 from gauged.core import words
 from gauged.core.steps import file_and_line
 from gauged.evidence.stores import Stores
-from gauged.index.queries import agreement
+from gauged.index.queries import agreement, doctor
 from gauged.index.queries.agreement import Compared
-from gauged.index.store import index_version
-from gauged.index.tracking import tracking_of
 from gauged.install.check import Check
 
 _EXAMPLES = 3
 _TYPES = 20
 _UPGRADE = "upgrade gauged, then run: gauged sync (the archive keeps every byte meanwhile)"
-_NOTES = """SELECT kind, name, sum(count), file, min(place) FROM notes n LEFT JOIN parts p
-ON p.session = n.session AND p.number = place >> 32 GROUP BY 1, 2 ORDER BY 3 DESC"""
 
 
 def examine(stores: Stores) -> list[Check]:
-    path, version = stores.home.index, index_version(tracking_of(stores))
-    if path.exists():
-        with closing(sqlite3.connect(path, timeout=60)) as db, suppress(sqlite3.DatabaseError):
-            if db.execute("PRAGMA user_version").fetchone()[0] == version:
-                return [*_records(db, stores), *_totals(db)]
+    checks = doctor.ask(stores, lambda db, _: (*_records(db, stores), *_totals(db)))
     finding = "The index is missing, damaged or out of date."
-    return [Check("records", "warn", finding, "gauged sync")]
+    return [Check("records", "warn", finding, "gauged sync")] if checks is None else checks
 
 
 def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
-    notes = db.execute(_NOTES).fetchall()
-    unknown = {name: f"{name} ({count:,})" for kind, name, count, *_ in notes if kind == "unknown"}
-    matter = {name for kind, name, *_ in notes if kind == "unexplained"}
-    if unexplained := [said for name, said in unknown.items() if name in matter]:
+    notes = doctor.notes(db)
+    unknown = {one.name: f"{one.name} ({one.times:,})" for one in notes if one.kind == "unknown"}
+    with_lost_tokens = {one.name for one in notes if one.kind == "unexplained"}
+    if unexplained := [said for name, said in unknown.items() if name in with_lost_tokens]:
         finding = "Tokens go unexplained at record types that this version does not know"
         types = words.listing(unexplained, _TYPES)
         yield Check("records", "warn", f"{finding}: {types}.", _UPGRADE)
@@ -50,10 +41,10 @@ def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
         elif kind == "damaged":
             finding = f"The copy of {name} is damaged."
             yield Check("archive", "fail", finding, "gauged archive verify")
-    if skipped := [said for name, said in unknown.items() if name not in matter]:
+    if skipped := [said for name, said in unknown.items() if name not in with_lost_tokens]:
         finding = "Record types that this version skips, with no sign of tokens lost"
         yield Check("records", "ok", f"{finding}: {words.listing(skipped, _TYPES)}.")
-    elif not any(kind in ("unknown", "unparsed", "failed") for kind, *_ in notes):
+    elif not any(one.kind in ("unknown", "unparsed", "failed") for one in notes):
         yield Check("records", "ok", "Every indexed line was read, and every record type is known.")
 
 
@@ -65,8 +56,8 @@ def _totals(db: sqlite3.Connection) -> Iterator[Check]:
     )
     have = f"{words.count(len(compared), 'session')} with such a count (cost-state)"
     unpriced = sum(not one.has_dollars for one in compared)
-    apart = f" Dollars were not compared in {unpriced:,}, for lack of a price." * bool(unpriced)
-    apart += f" Not compared: {words.count(forks, 'fork')}." * bool(forks)
+    apart = f" Dollars were not compared in {unpriced:,}, for lack of a price." if unpriced else ""
+    apart += f" Not compared: {words.count(forks, 'fork')}." if forks else ""
     if differing:
         finding = f"gauged and Claude Code disagree in {len(differing):,} of the {have}."
         examples = " ".join(map(_difference, differing[:_EXAMPLES]))

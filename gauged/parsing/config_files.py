@@ -1,6 +1,5 @@
 """Reading a harness's configuration files, where an unreadable file differs from a missing one."""
 
-import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -68,16 +67,28 @@ def files_under(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
 
 
 def peek(path: str | Path) -> Settings:
-    """For looking only: whatever cannot be read is empty."""
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        if os.path.isfile(path):
-            value = json.loads(decode(Path(path).read_bytes()))
-            return value if isinstance(value, dict) else {}
-    return {}
+    """Like `json_at`, but whatever cannot be read is empty."""
+    try:
+        return object_in(decode(Path(path).read_bytes())) if os.path.isfile(path) else {}
+    except OSError:
+        return {}
+
+
+def object_in(text: str) -> Settings:
+    """Empty if the text is not a JSON object."""
+    try:
+        return table_at(json.loads(text))
+    except (ValueError, RecursionError):
+        return {}
 
 
 def value_at(settings: object, keys: Iterable[str]) -> Any:
-    value: Any = settings
+    """None if there is nothing at these nested keys."""
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings
+
+
+def table_at(settings: object, *keys: str) -> Settings:
+    """Empty if there is no object at these nested keys."""
+    return value if isinstance(value := value_at(settings, keys), dict) else {}

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.advice import harm, numbering, refusals
+from gauged.advice import harm, numbering
 from gauged.advice.adviser import Adviser, Ranking, recent_starts
 from gauged.advice.applied import APPLIED
 from gauged.advice.changes.measure import Marker, markers
@@ -114,7 +114,7 @@ def build(
     cost = spend.spend(scope, view.meter.prices, counted)
     found = [*spend.findings(cost), *agreement.findings(scope)]
     if is_current:
-        found += refusals.findings(synced.db, synced.stores.ledger)
+        found += harm.refusals(synced.db, synced.stores.ledger)
         found += studies.findings(synced.stores)
     adviser = Adviser(view, recent_starts(view)) if is_current and advise else None
     found += harm.findings(view, adviser) if adviser else []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import decode
-from gauged.harnesses.claude_code.settings.checked_in import defined_by
+from gauged.harnesses import registry
 from gauged.system import git
 
 # Either `scheme://user@host:port/path` or `user@host:path`.
@@ -16,14 +16,14 @@ _REMOTE = re.compile(
 
 
 class CheckedIn(NamedTuple):
-    """In the last commit. What is only staged or on disk is still the user's own."""
+    """The last commit's files and items. What is only staged or on disk is the user's own."""
 
     paths: set[str]
     items: set[tuple[str, str]]
 
 
 def identity(project: str, name: str | None) -> tuple[list[str], str | None]:
-    """Its marks, which are hashes, and a name for people to read. Never the folder's name.
+    """Hashes that identify the repository, and a name for people to read. Never the folder's name.
 
     A fork has the first commit and another remote; a shallow clone has the remote alone.
     """
@@ -56,7 +56,8 @@ def checked_in(project: str) -> CheckedIn | None:
     def text(path: str) -> str:
         return decode(git.ask(project, "cat-file", "blob", f"HEAD:./{path}") or b"")
 
-    return CheckedIn(paths, set(defined_by(paths, text)))
+    readers = filter(None, (harness.switches() for harness in registry.every()))
+    return CheckedIn(paths, {key for one in readers for key in one.checked_in(paths, text)})
 
 
 def _line(project: str, *arguments: str) -> str:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gauged.harnesses.claude_code.settings import current_config
+from gauged.harnesses.claude_code.settings import dependencies
 from tests.rig import CURRENT, Claude, call, say
 from tests.rig.marked import add_mcp_server, furnish, markers, skill, text_of
 from tests.world import put
@@ -201,7 +201,7 @@ def test_after_all_advice_is_applied_everything_that_worked_still_works(world, c
 
 
 def test_the_built_in_skills_that_may_be_hidden_still_run_when_typed(world, claude):
-    overrides = dict.fromkeys(current_config.BUILT_IN_SKILLS, "user-invocable-only")
+    overrides = dict.fromkeys(dependencies.BUILT_IN_SKILLS, "user-invocable-only")
     put(world.settings, json.dumps({"skillOverrides": overrides}))
     for command in (
         "init",
@@ -211,8 +211,8 @@ def test_the_built_in_skills_that_may_be_hidden_still_run_when_typed(world, clau
         git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", *command.split()]
         subprocess.run(git, cwd=world.project, check=True, capture_output=True)
 
-    dead = {name for name in current_config.BUILT_IN_SKILLS if not claude.run(f"/{name}").requests}
-    assert dead == current_config.MODEL_ONLY_SKILLS
+    dead = {name for name in dependencies.BUILT_IN_SKILLS if not claude.run(f"/{name}").requests}
+    assert dead == dependencies.MODEL_ONLY_SKILLS
 
 
 def test_a_server_that_is_used_for_its_prompts_or_resources_goes_on_serving_them(world, claude):

@@ -171,6 +171,6 @@ def test_the_byte_parsers_take_anything_or_name_the_cause(world, data, step):
     with suppress(payloads.PayloadError):
         payloads.digest(data, None, None)
     with suppress(GaugedError):
-        settings_file.load(put(world.settings, data))
+        settings_file.SettingsJson(put(world.settings, data))
     with suppress(GaugedError):
         parse_window(data.decode(errors="replace"), None, START)

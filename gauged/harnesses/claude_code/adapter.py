@@ -63,7 +63,7 @@ class ClaudeCode(Harness):
         return ClaudeHooks()
 
     def switches(self) -> "Switches":
-        from gauged.harnesses.claude_code.settings.switching import ClaudeSwitches
+        from gauged.harnesses.claude_code.settings.switches import ClaudeSwitches
 
         return ClaudeSwitches()
 

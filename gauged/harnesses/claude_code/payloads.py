@@ -126,5 +126,6 @@ class ClaudePayloads(Payloads):
     start_event = SESSION_START
     digest = staticmethod(digest)
     sessions_named_in = staticmethod(sessions_named_in)
+    calls_named_in = staticmethod(calls_named_in)
     interpret = staticmethod(interpret)
     steps = staticmethod(steps)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from gauged.core import clock, items
 from gauged.core.steps import PLUGIN, SERVER, Kind
-from gauged.harnesses.claude_code.settings import usage_counters
+from gauged.evidence.trees import Trees
+from gauged.harnesses.switches import Switches
 from gauged.parsing.config_files import UnreadableError
 
 Key = tuple[str, str]
@@ -146,7 +147,7 @@ def _best_fits(name: str, listed: Iterable[str]) -> list[str]:
 class EverUsed:
     """Over all history, in every project, mode and config folder."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, trees: Trees) -> None:
         self._db = db
         self.names = Names(db)
         self.last_ms: dict[Key, int] = {}
@@ -168,7 +169,9 @@ class EverUsed:
                 for key in meaning.sure:
                     self._note(key, last_ms or 0, RECORDED)
         for (tree,) in db.execute("SELECT DISTINCT tree FROM sessions WHERE tree NOT NULL"):
-            self._read_counters(Path(tree).parent)
+            root = trees.root_of(tree)
+            if switches := trees.harness_of(root).switches():
+                self._read_counters(switches, root)
         for key, at_ms in doubts:
             if self.evidence.get(key, AMBIGUOUS) == AMBIGUOUS:
                 self._note(key, at_ms, AMBIGUOUS)
@@ -196,15 +199,15 @@ class EverUsed:
                 routes[key][AMBIGUOUS] += count
         return routes
 
-    def _read_counters(self, root: Path) -> None:
+    def _read_counters(self, switches: Switches, root: Path) -> None:
         try:
-            for kind, name, count in usage_counters.counts(root):
+            for kind, name, uses, last_used_ms in switches.counts(root):
                 # The counters hold whole names, so one that was never listed stands for no other.
                 keys = self.names.meaning(kind, name).sure
                 if keys[0][1].casefold() != name.casefold():
                     keys = self.names.with_wholes((kind, name))
-                self.counted[keys[0]] += count.usage_count
-                at_ms = int(count.last_used_at) if 0 < count.last_used_at <= clock.now_ms() else 0
+                self.counted[keys[0]] += uses
+                at_ms = int(last_used_ms) if 0 < last_used_ms <= clock.now_ms() else 0
                 for key in keys:
                     if self.evidence.get(key) != RECORDED:
                         self._note(key, at_ms, COUNTED)

@@ -16,8 +16,10 @@ from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code import overlay as overlays
 from gauged.harnesses.claude_code.memory import loaded_index
 from gauged.harnesses.claude_code.overlay import Overlay
-from gauged.harnesses.claude_code.settings import settings_file, switches
-from gauged.harnesses.claude_code.settings.current_config import RELIED_ON_SKILLS
+from gauged.harnesses.claude_code.settings import switches
+from gauged.harnesses.claude_code.settings.dependencies import RELIED_ON_SKILLS
+from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
+from gauged.harnesses.switches import with_switches
 from gauged.index.scope import Filter
 from gauged.index.store import Synced
 from gauged.parsing import markdown
@@ -113,7 +115,7 @@ def _overlay_of(typed: str, manifests: Manifests) -> Overlay:
         return makers[name](value)
     if not os.path.isfile(os.path.expanduser(typed)):
         raise GaugedError(f"{typed!r} is no file and no ready-made arm. An arm is: {_CHOICES}.")
-    overlay = settings_file.load(Path(typed).expanduser()).settings
+    overlay = SettingsJson(Path(typed).expanduser()).settings
     if (text := json.dumps(overlay, ensure_ascii=False)) != clean(text):
         raise GaugedError(
             f"{typed} holds half a character: a lone \\ud800 to \\udfff. Take it out."
@@ -151,7 +153,7 @@ def _hidden_skills(manifests: Manifests, typed: str) -> Overlay:
                 "gauged show skills --since 30d"
             )
         names += matches or [pattern]
-    return switches.with_switches({}, map(switches.hiding_skill, names))[0]
+    return with_switches({}, map(switches.hiding_skill, names))[0]
 
 
 def _plugin_off(typed: str) -> Overlay:
@@ -160,7 +162,7 @@ def _plugin_off(typed: str) -> Overlay:
         raise GaugedError(
             f"plugin-off={typed}: name it as NAME@MARKETPLACE, as `claude plugin list` does."
         )
-    return switches.with_switches({}, [switches.disabling_plugin(clean(typed))])[0]
+    return with_switches({}, [switches.disabling_plugin(clean(typed))])[0]
 
 
 def _excluded(typed: str) -> Overlay:

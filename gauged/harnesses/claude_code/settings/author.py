@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gauged.harnesses.claude_code.settings.plugins import MANIFEST
-from gauged.harnesses.claude_code.settings.switches import Switch, with_switches
+from gauged.harnesses.switches import Switch, with_switches
 from gauged.parsing.config_files import peek
 
 

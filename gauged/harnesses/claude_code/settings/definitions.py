@@ -44,7 +44,7 @@ class Definition(NamedTuple):
 
 
 def definitions_in(folder: Path) -> Iterator[Definition]:
-    """Of a config folder, a project's `.claude` or a plugin."""
+    """The skills, commands and agents of a config folder, a project's `.claude` or a plugin."""
     for skill in children(folder / "skills"):
         if os.path.isfile(skill / "SKILL.md"):
             yield definition_at(skill / "SKILL.md", Kind.SKILL, skill.name)
@@ -66,7 +66,7 @@ def definition_at(path: Path, kind: str, name: str) -> Definition:
 
 @functools.lru_cache(maxsize=4096)
 def _keys(block: str) -> set[str] | None:
-    """None if it cannot be read. Claude Code forgives a stray colon in a one-line value."""
+    """Frontmatter's keys, or None. Claude Code forgives a stray colon in a one-line value."""
     lines = [line for line in block.split("\n") if line.strip() and not line.startswith("#")]
     keys = [line.partition(": ")[0] for line in lines]
     if all(key.replace("-", "_").isidentifier() and key not in lines for key in keys):

@@ -1,7 +1,149 @@
-"""Claude Code's hooks."""
+"""gauged's hooks in Claude Code's settings, and the settings that keep them from running."""
 
-from gauged.harnesses.hooks import Hooks
+import contextlib
+import copy
+import functools
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from gauged.core.findings import Finding
+from gauged.harnesses.claude_code import layout
+from gauged.harnesses.claude_code.payloads import EVENTS, SESSION_START
+from gauged.harnesses.claude_code.settings import activity, layers
+from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
+from gauged.harnesses.edits import Edit
+from gauged.harnesses.hooks import BLOCKED, NO_EVENTS, Activity, Hooks
+from gauged.parsing.config_files import Settings, peek, value_at
+
+# `|| true` because a missing script must not fail the hook; a shell's exit 2 blocks the tool.
+_TAIL = "2>/dev/null || true"
+_SCRIPT = "/gauged-hook"
+_OURS = re.compile(rf"{_SCRIPT}'?(?: start)? {re.escape(_TAIL)}$")
+_TIMEOUT_S = 5
+_EDIT = "${EDITOR:-vi} FILE"
 
 
 class ClaudeHooks(Hooks):
-    pass
+    events = EVENTS
+    doctor_command = "claude doctor"
+
+    def file(self, root: Path) -> Path:
+        return layout.settings_of(root)
+
+    def adding(self, root: Path, script: Path) -> Edit:
+        return Edit(SettingsJson(self.file(root)), functools.partial(_with_hooks, script))
+
+    def removing(self, root: Path, script: Path) -> Edit:
+        adding = functools.partial(_with_hooks, script)
+        return Edit(SettingsJson(self.file(root)), without_hooks, undoes=adding)
+
+    def missing(self, root: Path, script: Path | None = None) -> list[str]:
+        settings = SettingsJson(self.file(root)).settings
+        if script:
+            return [e for e in EVENTS if _our_commands(settings, e) != [_command(script, e)]]
+        return [event for event in EVENTS if not _our_commands(settings, event)]
+
+    def scripts(self, root: Path) -> set[str]:
+        scripts, settings = set(), peek(self.file(root))
+        for command in (command for event in EVENTS for command in _our_commands(settings, event)):
+            with contextlib.suppress(ValueError):
+                words = (word for word in shlex.split(command) if word.endswith(_SCRIPT))
+                scripts |= {os.path.expandvars(os.path.expanduser(word)) for word in words}
+        return scripts
+
+    def blockers(self, root: Path) -> Iterator[Finding]:
+        files = layers.of_session(str(root), None)
+        if blocker := layers.hook_blocker(files):
+            yield _blocked("No hook runs", *blocker)
+        days = files[0].settings.get("cleanupPeriodDays")
+        if days == 0 and days is not False:
+            message = (
+                "cleanupPeriodDays is 0, so Claude Code keeps no transcripts or, in newer "
+                "versions, skips that file and its hooks. Remove the key."
+            )
+            yield Finding(BLOCKED, message, _EDIT, [files[0].path])
+
+    def why_silent(self, root: Path, cwd: str | None) -> Finding | None:
+        files = layers.of_session(str(root), cwd)
+        if blocker := layers.hook_blocker(files):
+            return _blocked(NO_EVENTS, *blocker)
+        if key := layers.invalid_key(files[0].settings):
+            cause = f"an invalid {key} makes Claude Code skip the file"
+            return Finding(BLOCKED, f"{NO_EVENTS}, likely because {cause}.", _EDIT, [files[0].path])
+        return None
+
+    def blocked_since_ms(self, root: Path, cwd: str | None) -> int:
+        if blocker := layers.hook_blocker(layers.of_session(str(root), cwd)):
+            with contextlib.suppress(OSError):
+                return os.stat(blocker[1].path).st_mtime_ns // 10**6
+        return 0
+
+    def activity(self, chunks: Iterable[bytes], tail: Iterable[bytes]) -> Activity:
+        return activity.of_transcript(chunks, b"".join(tail))
+
+
+def _blocked(effect: str, key: str, layer: layers.Layer) -> Finding:
+    if layer.scope == "managed":
+        message = (
+            f"{effect}, because a managed policy sets {key}. Only your administrator can lift "
+            "that, and until then you must start the daemon yourself."
+        )
+        return Finding(BLOCKED, message, "gauged daemon", [layer.path])
+    return Finding(BLOCKED, f"{effect}, because {key} is set. Remove it.", _EDIT, [layer.path])
+
+
+def _command(script: Path, event: str) -> str:
+    argument = " start" if event == SESSION_START else ""
+    return f"{shlex.quote(os.fspath(script))}{argument} {_TAIL}"
+
+
+def _our_commands(settings: Settings, event: str) -> list[str]:
+    groups = _list_at(settings, "hooks", event)
+    return [hook["command"] for one in groups for hook in _list_at(one, "hooks") if _is_ours(hook)]
+
+
+def _with_hooks(script: Path, settings: Settings) -> Settings:
+    changed = copy.deepcopy(settings)
+    for event in EVENTS:
+        command = _command(script, event)
+        if _our_commands(settings, event) != [command]:
+            hooks = changed.setdefault("hooks", {})
+            entry = {"type": "command", "command": command, "timeout": _TIMEOUT_S}
+            hooks[event] = [*_without_ours(hooks.get(event, [])), {"hooks": [entry]}]
+    return changed
+
+
+def without_hooks(settings: Settings) -> Settings:
+    """What is left empty by the removal goes too."""
+    changed = copy.deepcopy(settings)
+    for event in EVENTS:
+        if _our_commands(settings, event):
+            changed["hooks"][event] = _without_ours(changed["hooks"][event])
+            if not changed["hooks"][event]:
+                del changed["hooks"][event]
+            if not changed["hooks"]:
+                del changed["hooks"]
+    return changed
+
+
+def _without_ours(groups: list[Any]) -> list[Any]:
+    kept = []
+    for group in groups:
+        others = [hook for hook in _list_at(group, "hooks") if not _is_ours(hook)]
+        if len(others) == len(_list_at(group, "hooks")):
+            kept.append(group)
+        elif others:
+            kept.append({**group, "hooks": others})
+    return kept
+
+
+def _list_at(value: object, *keys: str) -> list[Any]:
+    return found if isinstance(found := value_at(value, keys), list) else []
+
+
+def _is_ours(hook: object) -> bool:
+    return isinstance(hook, dict) and bool(_OURS.search(str(hook.get("command"))))

@@ -11,26 +11,12 @@ from xml.parsers.expat import ExpatError
 
 from gauged.core.text import clean
 from gauged.harnesses.claude_code import layout, memory
-from gauged.harnesses.claude_code.settings import (
-    current_config,
-    layers,
-    mentions,
-    nested,
-    places,
-    plugins,
-    settings_file,
-)
+from gauged.harnesses.claude_code.settings import hooks, layers, places, plugins
 from gauged.harnesses.claude_code.settings.definitions import Definition, definitions_in
-from gauged.harnesses.claude_code.settings.mentions import Text
 from gauged.parsing import config_files, frontmatter, markdown
-from gauged.parsing.config_files import (
-    Settings,
-    UnreadableError,
-    children,
-    files_under,
-    json_at,
-    text_at,
-)
+from gauged.parsing.config_files import Settings, UnreadableError, files_under, json_at, text_at
+from gauged.parsing.json_lines import strings_in
+from gauged.parsing.mentions import Text
 
 _MAC_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
 _INSTRUCTIONS = layout.INSTRUCTION_NAMES
@@ -52,7 +38,7 @@ _NAMING_FIELDS = ("agent", "allowed-tools", "hooks", "mcpServers", "skills", "to
 class Inventory:
     """A change can reach every folder that Claude Code has run in, and all that lies below.
 
-    `known` are those in gauged's history, and `loaded` the files that came in during its sessions.
+    `known` are the folders in gauged's history, and `loaded` the files that its sessions loaded.
     """
 
     def __init__(self, root: Path, known: Collection[str], loaded: Iterable[str] = ()) -> None:
@@ -73,7 +59,7 @@ class Inventory:
                 self._read_folder(folder)
         started = sorted(known)
         with self._reading():
-            started += sorted(places.beyond(root, known))
+            started += sorted(places.unrecorded(root, known))
         self._read_projects(started)
         for path in sorted(set(loaded) - {source.where for source in self.sources}):
             with self._reading():
@@ -87,7 +73,7 @@ class Inventory:
 
     @contextlib.contextmanager
     def _reading(self, place: Path | None = None) -> Iterator[None]:
-        """What is read, or cannot be, is put down to this place."""
+        """Attribute to this project folder what is read in the block, and what cannot be."""
         self._place = place
         try:
             yield
@@ -96,7 +82,7 @@ class Inventory:
 
     def _read_projects(self, started: list[str]) -> None:
         here = [place for place in started if os.path.isdir(place)]
-        below = sorted(nested.folders_in(here).difference(here))
+        below = sorted(places.configured_subfolders(here).difference(here))
         entered = dict.fromkeys(map(Path, here), True) | dict.fromkeys(map(Path, below), False)
         for place, is_started_in in entered.items():
             with self._reading(place):
@@ -114,10 +100,10 @@ class Inventory:
                 self._read_memories(memory.default_folder(layout.tree_of(self._root), project))
 
     def _read_policy(self, root: Path) -> None:
-        for path in current_config.managed_files(root):
+        for path in map(Path, layers.managed_files(root)):
             self._read_settings(path, json_at(path))
         for managed in map(Path, layers.MANAGED_FOLDERS):
-            children(managed / current_config.DROP_INS)
+            config_files.children(managed / layers.DROP_INS)
             self._read_instructions(managed, _INSTRUCTIONS)
         if os.path.exists(_MAC_POLICY):
             try:
@@ -127,7 +113,7 @@ class Inventory:
 
     def _read_folder(self, folder: Path, *, is_started_in: bool = True) -> None:
         """Settings load only where a session starts, so a broken file elsewhere hides no need."""
-        if not children(folder):
+        if not config_files.children(folder):
             return
         for path in (folder / "settings.json", folder / "settings.local.json"):
             self._read_settings(path, json_at(path) if is_started_in else config_files.peek(path))
@@ -143,7 +129,7 @@ class Inventory:
                 self._read_instruction(path)
 
     def _read_instruction(self, path: Path) -> None:
-        """With what it imports, which can have any name and lie anywhere."""
+        """Read it and its imports, which can have any name and lie anywhere."""
         waiting, home = deque([(str(path), 0)]), os.path.expanduser("~")
         while waiting:
             file, hops = waiting.popleft()
@@ -167,8 +153,8 @@ class Inventory:
             self._read_texts(folder, (*_PROGRAMS, "settings.json"), _PROGRAM_SUFFIXES)
             for declaration in install.declarations:
                 self._add_data(folder / plugins.MANIFEST, declaration)
-                hooks = declaration.get("hooks")
-                named = hooks if isinstance(hooks, list) else [hooks]
+                paths = declaration.get("hooks")
+                named = paths if isinstance(paths, list) else [paths]
                 self._read_texts(folder, [n for n in named if isinstance(n, str)], (".json",))
         read = {source.where for source in self.sources}
         for path in declared:
@@ -178,18 +164,18 @@ class Inventory:
     def _read_settings(self, path: Path, settings: Settings) -> None:
         if "policyHelper" in settings:
             raise UnreadableError(path, "leaves the settings to a program")
-        enabled = settings.get("enabledPlugins")
-        if isinstance(enabled, dict):
-            self._plugin_states.update((key, on is not False) for key, on in enabled.items())
+        enabled = config_files.table_at(settings, "enabledPlugins")
+        self._plugin_states.update((key, on is not False) for key, on in enabled.items())
         if folder := layers.memory_folder([layers.Layer("", str(path), settings)]):
             self._read_memories(folder)
         with contextlib.suppress(AttributeError, TypeError):
-            settings = settings_file.without_hooks(settings)
+            settings = hooks.without_hooks(settings)
         self._add_data(path, settings)
 
     def _add_data(self, path: Path, data: Settings) -> None:
         active = [value for key, value in data.items() if key not in _INERT_KEYS]
-        self.sources.append(mentions.of_data(clean(str(path)), active, self._place))
+        text = "\n".join(strings_in(active))
+        self.sources.append(Text(clean(str(path)), text, is_data=True, place=self._place))
 
     def _read_texts(self, folder: Path, names: Iterable[str], suffixes: tuple[str, ...]) -> None:
         for name in names:
@@ -211,7 +197,7 @@ class Inventory:
 
 
 def _naming_lines(block: str) -> str:
-    """Taken by line, so that what a broken block names is found too."""
+    """The frontmatter that can name an item. It goes by line, so that broken YAML counts too."""
     kept, is_naming = [], False
     for line in block.split("\n"):
         key, colon, value = line.partition(":")

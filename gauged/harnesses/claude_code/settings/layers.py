@@ -2,12 +2,15 @@
 
 import glob
 import os
+from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from gauged.parsing.config_files import Settings, peek
 from gauged.system.projects import repository_of
 
 MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+DROP_INS = "managed-settings.d"
 # The commonest keys, not all of them.
 _TYPES: dict[str, type] = {
     **dict.fromkeys(("model", "outputStyle", "autoMemoryDirectory", "apiKeyHelper"), str),
@@ -32,12 +35,16 @@ def of_session(root: str, cwd: str | None, *, from_repository: bool = True) -> l
         repository = repository_of(cwd) if from_repository else None
         for folder in dict.fromkeys((cwd, repository or cwd)):
             paths.append(("local", f"{folder}/.claude/settings.local.json"))
-    for folder in MANAGED_FOLDERS:
-        drop_ins = sorted(glob.glob(f"{glob.escape(folder)}/managed-settings.d/*.json"))
-        paths += [("managed", path) for path in (f"{folder}/managed-settings.json", *drop_ins)]
-    # An organisation's settings, as Claude Code last fetched them.
-    paths.append(("managed", f"{root}/remote-settings.json"))
+    paths += [("managed", path) for path in managed_files(root)]
     return [Layer(scope, path, peek(path)) for scope, path in paths]
+
+
+def managed_files(root: str | Path) -> Iterator[str]:
+    """Where an organisation's settings can be. The last is Claude Code's copy from the server."""
+    for folder in MANAGED_FOLDERS:
+        yield f"{folder}/managed-settings.json"
+        yield from sorted(glob.glob(f"{glob.escape(folder)}/{DROP_INS}/*.json"))
+    yield f"{root}/remote-settings.json"
 
 
 def deciding(layers: list[Layer], key: str) -> Layer | None:
@@ -61,7 +68,7 @@ def hook_blocker(layers: list[Layer]) -> tuple[str, Layer] | None:
 
 
 def invalid_key(settings: Settings) -> str | None:
-    """One whose value can make Claude Code skip the whole file."""
+    """A key whose value can make Claude Code skip the whole file."""
     days = settings.get("cleanupPeriodDays", 1)
     if type(days) not in (int, float) or days < 1 or days % 1:
         return "cleanupPeriodDays"
@@ -70,7 +77,7 @@ def invalid_key(settings: Settings) -> str | None:
 
 
 def memory_folder(layers: list[Layer]) -> str | None:
-    """The one that `autoMemoryDirectory` names, unless it is too wide to archive."""
+    """The folder that `autoMemoryDirectory` names, unless it is too wide to archive."""
     layer = deciding(layers, "autoMemoryDirectory")
     typed = layer and layer.settings["autoMemoryDirectory"]
     if not isinstance(typed, str) or "\0" in typed:

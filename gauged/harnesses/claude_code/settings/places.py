@@ -1,8 +1,10 @@
-"""The folders that Claude Code has run in, by its own records, whatever gauged has archived."""
+"""The folders whose configuration can load: where Claude Code has run, and their subfolders."""
 
 import contextlib
 import glob
+import itertools
 import os
+from collections import deque
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -11,16 +13,19 @@ from msgspec import Struct
 
 from gauged.evidence.copying import Source
 from gauged.harnesses.claude_code import layout, records
-from gauged.harnesses.claude_code.settings import usage_counters
+from gauged.harnesses.claude_code.layout import INSTRUCTION_NAMES
+from gauged.harnesses.claude_code.settings import state_file
+from gauged.harnesses.dependencies import folders_around
 from gauged.parsing import json_lines
-from gauged.parsing.config_files import UnreadableError, text_at
+from gauged.system import git
 from gauged.system.projects import project_of
 
-
-class _State(Struct):
-    """The file also holds account data. Of it, only the keys of this map are decoded."""
-
-    projects: dict[str, msgspec.Raw] = {}
+_MARKS = frozenset({*INSTRUCTION_NAMES, ".claude"})
+_SKIPPED = frozenset(
+    {".claude", ".git", ".venv", "__pycache__", "node_modules", "site-packages", "venv"}
+)
+_FOLDERS_BEFORE_GIT = 300
+_FOLDERS_WITHOUT_GIT = 3000
 
 
 class _Prompt(Struct):
@@ -30,28 +35,14 @@ class _Prompt(Struct):
 _PROMPT = msgspec.json.Decoder(_Prompt)
 
 
-def around(cwd: str | None, project: str | None) -> set[str]:
-    """The folder that a session began in, its project's, and those between."""
-    found = set(filter(None, (cwd, project)))
-    while cwd and project and (cwd := cwd.rpartition("/")[0]).startswith(f"{project}/"):
-        found.add(cwd)
-    return found
-
-
-def beyond(root: Path, known: Collection[str]) -> set[str]:
-    """Those on this disk that are not among the known ones."""
-    cwds = {*_listed(root), *_prompted(root)}
+def unrecorded(root: Path, known: Collection[str]) -> set[str]:
+    """The folders that Claude Code's own records say it ran in, apart from the known ones."""
+    cwds = {*state_file.projects(root), *_prompted(root)}
     cwds.update(_transcribed(root, {*cwds, *known}))
     here = [cwd for cwd in cwds.difference(known) if os.path.isabs(cwd) and os.path.isdir(cwd)]
-    return {place for cwd in here for place in around(cwd, project_of(cwd))}.difference(known)
-
-
-def _listed(root: Path) -> Iterator[str]:
-    for path in usage_counters.state_files(root):
-        try:
-            yield from msgspec.json.decode(text_at(path).strip() or "{}", type=_State).projects
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise UnreadableError(path, "holds no list of projects that gauged can read") from error
+    return {place for cwd in here for place in folders_around(cwd, project_of(cwd))}.difference(
+        known
+    )
 
 
 def _prompted(root: Path) -> Iterator[str]:
@@ -64,7 +55,7 @@ def _prompted(root: Path) -> Iterator[str]:
 
 
 def _transcribed(root: Path, known: set[str]) -> Iterator[str]:
-    """One for each folder of transcripts that no known place accounts for."""
+    """A working folder for each folder of transcripts that no known place accounts for."""
     tree = layout.tree_of(root)
     named = {f"{layout.folder_name(place)}/" for place in known}
     for name in set(glob.glob("*/", root_dir=tree)) - named:
@@ -72,3 +63,48 @@ def _transcribed(root: Path, known: set[str]) -> Iterator[str]:
         cwds = (records.cwd_named_in(Source(tree, path).chunks()) for path in paths)
         if cwd := next(filter(None, cwds), None):
             yield cwd
+
+
+def configured_subfolders(places: Collection[str]) -> set[str]:
+    """Those with instructions or a `.claude`. The whole home folder or disk is never searched."""
+    tops = set(places) - {"/", os.path.expanduser("~")}
+    repositories = {top for top in tops if os.path.exists(f"{top}/.git")}
+    inside = tuple(f"{top}/" for top in repositories)
+    searched = [top for top in tops if top in repositories or not top.startswith(inside)]
+    return {folder for top in searched for folder in _search(top)}
+
+
+def _search(top: str) -> Iterator[str]:
+    """A walk finds what git ignores, and git knows a large repository without a walk."""
+    walk = _walk(top)
+    seen = list(itertools.islice(walk, _FOLDERS_BEFORE_GIT))
+    if len(seen) == _FOLDERS_BEFORE_GIT:
+        tracked = _tracked(top)
+        yield from tracked or ()
+        if tracked is None:
+            seen += itertools.islice(walk, _FOLDERS_WITHOUT_GIT - len(seen))
+    yield from (folder for folder, is_marked in seen if is_marked)
+
+
+def _walk(top: str) -> Iterator[tuple[str, bool]]:
+    """The nearest folders first."""
+    waiting = deque([top])
+    while waiting:
+        folder = waiting.popleft()
+        with contextlib.suppress(OSError, ValueError):
+            with os.scandir(folder) as listing:
+                entries = {entry.name: entry for entry in listing}
+            inner = [name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)]
+            waiting += (f"{folder}/{name}" for name in sorted(inner) if name not in _SKIPPED)
+            yield folder, not _MARKS.isdisjoint(entries)
+
+
+def _tracked(top: str) -> set[str] | None:
+    if not os.path.exists(f"{top}/.git"):
+        return None
+    patterns = [f"*/{name}" for name in (*INSTRUCTION_NAMES, ".claude/*")]
+    listed = git.ask(top, "ls-files", "-z", "--recurse-submodules", *patterns, is_private=True)
+    if listed is None:
+        return None
+    folders = (os.path.dirname(os.fsdecode(name)) for name in listed.split(b"\0") if name)
+    return {top + f"/{folder}/".partition("/.claude/")[0].rstrip("/") for folder in folders}

@@ -120,7 +120,7 @@ class Install(NamedTuple):
 
 
 def installed(root: Path, switched_off: set[str]) -> Iterator[Install]:
-    """Those from marketplaces whose files are there."""
+    """The plugins from marketplaces, if their files are on disk."""
     record = root / "plugins/installed_plugins.json"
     plugins = json_at(record).get("plugins", {})
     if not isinstance(plugins, dict):
@@ -143,6 +143,7 @@ def installed(root: Path, switched_off: set[str]) -> Iterator[Install]:
 
 
 def under_skills(folder: Path) -> Iterator[Install]:
+    """The plugins that load because they lie in this folder's `skills`."""
     for inner in children(folder / "skills"):
         if os.path.isdir(inner / ".claude-plugin"):
             manifest = json_at(inner / MANIFEST)

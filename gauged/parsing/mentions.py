@@ -7,12 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gauged.core import items
-from gauged.parsing.json_lines import strings_in
 
 _WORD = re.compile(r"[\w-]+(?:[:.][\w-]+)*")
 _NOUN = r"(?:skill|(?:sub-?)?agent|command|plugin|mcp|server)s?"
 _MARKS = r"""[`*_"']*"""
-_QUOTED = re.compile(r"`/?([\w:-]+)` (?:skill|agent|subagent|command)")
 
 
 class Text:
@@ -35,7 +33,7 @@ class Text:
 
     @functools.cached_property
     def words(self) -> set[str]:
-        """Most of what lies between spaces is a word already, and the rest recurs."""
+        """Only tokens with punctuation need splitting, which is cached because they recur."""
         found = set(self.folded.split())
         mixed = list(itertools.filterfalse(str.isalnum, found))
         found.update(itertools.chain.from_iterable(map(_words_in, mixed)))
@@ -70,18 +68,9 @@ def naming(name: str, texts: Iterable[Text]) -> Iterator[Text]:
     return (text for text in texts if name in text.words and text.has_word(name))
 
 
-def of_data(where: str, value: object, place: Path | None = None) -> Text:
-    return Text(where, "\n".join(strings_in(value)), is_data=True, place=place)
-
-
-def of_harness(where: str, texts: Iterable[str]) -> Text:
-    """The system prompt and the built-in tools always quote a name."""
-    return of_data(where, [name for text in texts for name in _QUOTED.findall(text)])
-
-
 @functools.lru_cache(maxsize=1 << 16)
 def _words_in(token: str) -> tuple[str, ...]:
-    """With the server of `mcp__NAME__tool`, and both ends of `kit:audit`."""
+    """Its words, with the server of `mcp__NAME__tool` and both ends of `kit:audit`."""
     words = _WORD.findall(token)
     for word in [word for word in words if not word.isalnum()]:
         words += word.strip("_"), word.removeprefix("agent-")

@@ -1,54 +1,38 @@
-"""What the end of a transcript says was last done."""
+"""When a transcript began and what it last did, for telling whether hook events are missing."""
 
 import contextlib
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
 
 from gauged.core.steps import Action
 from gauged.core.window import ms_of
 from gauged.harnesses.claude_code import records, tools
 from gauged.harnesses.claude_code.records import Block, Record
+from gauged.harnesses.hooks import TAIL_BYTES, Activity, Work
 from gauged.harnesses.reader import Notes
 
-TAIL_BYTES = 1 << 20
 
-
-class Done(NamedTuple):
-    at_ms: int = 0
-    cwd: str | None = None
-    call_id: str | None = None
-
-
-class LastWork(NamedTuple):
-    turn: Done
-    call: Done
-    """The last one that is sure to have raised a hook: one that is refused may raise none."""
-
-
-def time_ms(record: Record) -> int:
-    """0 if it does not say."""
-    with contextlib.suppress(ValueError, OverflowError):
-        return ms_of(datetime.fromisoformat(str(record.timestamp)))
-    return 0
-
-
-def last_work_in(chunks: Iterable[bytes]) -> LastWork:
-    """`chunks` are the last `TAIL_BYTES` of a transcript."""
-    tail = b"".join(chunks)
+def of_transcript(chunks: Iterable[bytes], tail: bytes) -> Activity:
     whole_lines = tail.partition(b"\n")[2] if len(tail) >= TAIL_BYTES else tail
-    turn, call, asked = Done(), Done(), {}
+    turn, call, asked = Work(), Work(), {}
     for _, record in records.read_records([whole_lines], 0, Notes()):
         if not record.message:
             continue
-        turn = Done(time_ms(record), record.cwd)
+        turn = _turn(record)
         content = record.message.content
         for block in content if isinstance(content, list) else ():
             if isinstance(block, Block) and _raises_hooks(block):
                 asked[block.id] = turn._replace(call_id=block.id)
             elif isinstance(block, Block) and block.tool_use_id and not block.is_error:
                 call = asked.get(block.tool_use_id, call)
-    return LastWork(turn, call)
+    first = records.first_message_in(chunks)
+    return Activity(_turn(first) if first else Work(), turn, call)
+
+
+def _turn(record: Record) -> Work:
+    with contextlib.suppress(ValueError, OverflowError):
+        return Work(ms_of(datetime.fromisoformat(str(record.timestamp))), record.cwd)
+    return Work(cwd=record.cwd)
 
 
 def _raises_hooks(block: Block) -> bool:

@@ -1,0 +1,55 @@
+"""What advice asks of the index, beside boots and uses."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from gauged.core.steps import Kind
+from gauged.index.queries.contents import Entry
+from gauged.index.queries.ever_used import Key, Names
+
+
+def last_started_ms(db: sqlite3.Connection) -> int | None:
+    started_ms: int | None = db.execute("SELECT max(started_ms) FROM sessions").fetchone()[0]
+    return started_ms
+
+
+def refused(db: sqlite3.Connection, since_ms: int = 0, project: str | None = None) -> set[Key]:
+    """The items that a refused call was, or may have been, meant for."""
+    calls = db.execute(
+        "SELECT DISTINCT r.kind, r.name FROM refusals r CROSS JOIN sessions USING (session)"
+        " WHERE ifnull(at_ms, 0) >= :since AND (:project IS NULL OR project = :project)",
+        {"since": since_ms, "project": project},
+    ).fetchall()
+    if not calls:
+        return set()
+    names = Names(db)
+    return {key for call in calls for keys in names.meaning(*call) for key in keys}
+
+
+def trees_of_project(db: sqlite3.Connection, project: str) -> list[str]:
+    query = "SELECT DISTINCT tree FROM sessions WHERE project = ? AND tree NOT NULL"
+    return [tree for (tree,) in db.execute(query, (project,))]
+
+
+def working_folders(db: sqlite3.Connection, tree: str) -> set[tuple[str | None, str | None]]:
+    """Each folder in which a tree's sessions began, with its project."""
+    return set(db.execute("SELECT DISTINCT cwd, project FROM sessions WHERE tree = ?", (tree,)))
+
+
+def server_instructions(db: sqlite3.Connection, server: str) -> list[int]:
+    """The hash of each version's text."""
+    query = "SELECT DISTINCT text FROM items WHERE kind = ? AND owner = ? AND text NOT NULL"
+    return [text for (text,) in db.execute(query, (Kind.MCP_INSTRUCTIONS, server))]
+
+
+def loaded_after_boot(
+    db: sqlite3.Connection, tree: str, first_session: str, kinds: Sequence[str]
+) -> list[Entry]:
+    """The last version of each such item, in the sessions from `first_session` on."""
+    query = f"""SELECT kind, name, path, form, origin, owner, text, max(last_ms) FROM (
+        SELECT bundle, max(at_ms) AS last_ms FROM sessions CROSS JOIN loads USING (session)
+        WHERE tree = ? AND started_ms >= (SELECT started_ms FROM sessions WHERE name = ?)
+          AND NOT at_boot GROUP BY bundle
+    ) CROSS JOIN items USING (bundle)
+    WHERE kind IN ({", ".join("?" * len(kinds))}) AND text NOT NULL GROUP BY kind, name, path"""
+    return [Entry(*entry) for *entry, _ in db.execute(query, (tree, first_session, *kinds))]
