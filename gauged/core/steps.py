@@ -105,11 +105,11 @@ class Bill(NamedTuple):
 
     usage: Usage
     context_tokens: int
-    written_1h: int
+    written_1h: int = 0
     """The part of its cache creation that is kept for an hour."""
-    searches: int
-    fast: bool
-    us_only: bool
+    searches: int = 0
+    fast: bool = False
+    us_only: bool = False
 
 
 class Setting(Struct, frozen=True):

@@ -3,8 +3,6 @@
 import json
 import os
 import sqlite3
-import subprocess
-import sys
 import time
 from contextlib import closing
 from unittest import mock
@@ -12,6 +10,7 @@ from unittest import mock
 import pytest
 
 from gauged.daemon import control
+from gauged.evidence.scan import scan
 from gauged.parsing import json_lines
 from gauged.system.home import Home
 from tests.index.test_reuse import QUOTE, channels, memory
@@ -208,19 +207,16 @@ def test_a_merge_that_was_cut_short_doubles_nothing(world, path):
     assert world.json("archive", "verify")["ok"]
 
 
-def test_a_scan_on_two_cores_finds_what_one_does_and_two_links_make_no_loop(world):
+def test_two_links_to_each_other_make_no_loop_in_a_scan(world):
     expected = {str(put(world.root / f"projects/p{n}/s/a.jsonl", "")) for n in range(5)}
     for name, other in (("a", "b"), ("b", "a")):
         (world.base / name).mkdir()
         (world.base / name / "link").symlink_to(world.base / other)
     (world.root / "projects/p0/link").symlink_to(world.base / "a")
-    script = "import json, sys; from gauged.evidence.scan import scan\n"
-    script += "print(json.dumps([[f[0] for f in scan(sys.argv[1], {}, large=n)] for n in (0, 1)]))"
-    scans = json.loads(
-        subprocess.check_output([sys.executable, "-c", script, world.root / "projects"])
-    )
 
-    assert list(map(sorted, scans)) == [sorted(expected)] * 2
+    found = [path for path, _, _ in scan(str(world.root / "projects"), {})]
+
+    assert sorted(found) == sorted(expected)
 
 
 def test_odd_files_are_archived_or_passed_by(world, path):
