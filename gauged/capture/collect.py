@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gauged.capture.exclude_patterns import Exclusions
-from gauged.capture.exclusions import Admission
+from gauged.capture.exclusions import SourceFilter
 from gauged.core.listener import Listener
 from gauged.core.text import clean, key_of
 from gauged.evidence.archive import Archive
@@ -18,6 +18,8 @@ _SHOWN_PROBLEMS = 5
 
 
 class Survey(NamedTuple):
+    """How the disk differs from the catalog."""
+
     changed: list[Source]
     """Oldest first, because the harness will delete that first."""
     gone: list[str]
@@ -53,7 +55,7 @@ def survey(stores: Stores) -> Survey:
 def backlog(stores: Stores) -> tuple[list[float], dict[str, str]]:
     """Look without archiving: each waiting file's age in seconds, and those that cannot be read."""
     found, ages = survey(stores), []
-    for source in filter(Admission(stores).admits, found.changed):
+    for source in filter(SourceFilter(stores).admits, found.changed):
         held = stores.archive.catalog.latest(source.path)
         try:
             status = os.stat(source.path)
@@ -67,7 +69,7 @@ def backlog(stores: Stores) -> tuple[list[float], dict[str, str]]:
 
 
 def collect(stores: Stores, listener: Listener, unreadable: set[str] | None = None) -> int:
-    """Scan every tree and archive what changed. Return how many files may have.
+    """Scan every tree and archive what changed. Return how many files were checked.
 
     The paths that could not be read are added to `unreadable`.
     """
@@ -95,8 +97,8 @@ def keep(
     sources = [source for source in sources if stores.trees.keeps(source.tree, source.path)]
 
     def admit(batch: list[Source]) -> list[Source]:
-        admission = Admission(stores)
-        turned_away.update(source.path for source in batch if not admission.admits(source))
+        allowed = SourceFilter(stores)
+        turned_away.update(source.path for source in batch if not allowed.admits(source))
         return [source for source in batch if source.path not in turned_away]
 
     if sources:

@@ -27,7 +27,7 @@ def version_tombstone(path: str, size: int, digest: Callable[[], str]) -> int:
     return key_of("version", path, digest() if path.endswith(".md") else size)
 
 
-class Admission:
+class SourceFilter:
     """Decides which source files may be archived."""
 
     def __init__(self, stores: Stores, exclusions: Exclusions | None = None) -> None:
@@ -47,7 +47,7 @@ class Admission:
         )
 
     def is_excluded(self, source: Source) -> bool:
-        """By the folder that its own records name, else its session's, else its neighbours'."""
+        """By the working folder of its session, else its own, else that of a file beside it."""
         cover, (tree, path, _) = self._exclusions.cover, source
         if not self._exclusions.patterns:
             return False
@@ -90,7 +90,7 @@ class Admission:
         return {entry.body.place for entry in discovery.FOUND.entries(self._ledger)}
 
     def _serves_only_excluded(self, memory_folder: str) -> bool:
-        """An owner that is a tree stands for every project in it."""
+        """Do only excluded projects use it? One that a whole tree uses serves every project."""
         owners = set(self._ledger.owners_of_memory_folder(memory_folder))
         are_projects = bool(owners) and owners.isdisjoint(self._trees.all())
         return are_projects and all(map(self._exclusions.cover, owners))
@@ -164,7 +164,7 @@ def unmatched_patterns(stores: Stores) -> list[str]:
         return (
             exclusions.exist_on_disk()
             or any(map(exclusions.cover, folders))
-            or any(map(Admission(stores, exclusions).is_excluded, samples))
+            or any(map(SourceFilter(stores, exclusions).is_excluded, samples))
         )
 
     return [typed for typed in stores.settings.archive.exclude if not matches(Exclusions([typed]))]

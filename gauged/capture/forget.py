@@ -129,7 +129,7 @@ def _lists_of(stores: Stores, files: Iterable[File], sessions: set[str]) -> Iter
 def _projects_by_folder(
     db: sqlite3.Connection, stores: Stores, files: list[tuple[File, str | None]]
 ) -> dict[str, set[str]]:
-    """Whose files each folder holds. One that no session claims stands for itself, by its name."""
+    """The projects with files in each folder. A folder of no known project goes by its name."""
     owners: dict[str, set[str]] = defaultdict(set)
     for folder, project in queries.memory_folders_of_projects(db):
         owners[f"{folder}/"].add(project)
@@ -175,7 +175,7 @@ def forget(stores: Stores, planned: Plan) -> None:
 
 
 def expired(db: sqlite3.Connection, stores: Stores, before_ms: int) -> Plan:
-    """What a retention takes. A memory's text is as old as the time since it was last in use."""
+    """What is past the retention. A memory's text ages from when it was replaced or deleted."""
     planned, outdated = plan(db, stores, [], None, before_ms), stores.archive.catalog.outdated()
     files = [
         file
@@ -188,7 +188,7 @@ def expired(db: sqlite3.Connection, stores: Stores, before_ms: int) -> Plan:
 
 
 def drop(stores: Stores, planned: Plan) -> None:
-    """Call it under the index lock. Unlike a forgotten session, one that goes on is kept anew.
+    """Like `forget`, but a session that goes on is archived again. Hold the index lock.
 
     Other files get no tombstone, which would also cover a version in use that has the same text.
     """

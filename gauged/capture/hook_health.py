@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gauged.capture import events
 from gauged.capture.exclude_patterns import Exclusions
-from gauged.capture.exclusions import Admission
+from gauged.capture.exclusions import SourceFilter
 from gauged.core.errors import GaugedError
 from gauged.core.findings import Finding
 from gauged.core.text import clean
@@ -142,7 +142,7 @@ def _silent_work(
     """
     since_ms = installed_since_ms(stores)
     trees = {stores.trees.harness_of(root).tree_of(root): root for root in roots}
-    arrived, admission, newest_ms = _Events(stores), Admission(stores), None
+    arrived, sources, newest_ms = _Events(stores), SourceFilter(stores), None
     covered_ms: dict[str, int] = {}
     silent: dict[str, _SilentWork] = {}
     for at_ms, source in changed:
@@ -171,7 +171,7 @@ def _silent_work(
             )
         )
         if is_silent and TRIAL_PREFIX not in (cwd or ""):
-            if worked_ms > max(judged_ms, newest_ms - _RECENT_MS) and admission.admits(source):
+            if worked_ms > max(judged_ms, newest_ms - _RECENT_MS) and sources.admits(source):
                 silent[folder] = _SilentWork(root, cwd, folder, worked_ms)
         elif event_ms or is_new:
             covered_ms[folder] = max(covered_ms.get(folder, 0), event_ms, worked_ms)

@@ -90,7 +90,7 @@ def expire(stores: Stores, overdue: Due, now_ms: int) -> None:
 
 
 def note_if_longer(stores: Stores) -> None:
-    """So that a return to the earlier, shorter retention waits too."""
+    """Record a longer retention, so that going back to the shorter one also waits for a yes."""
     days, last = stores.settings.archive.retention_days, _last(stores)
     if days and last and days > last.body.retention_days:
         EXPIRIES.add(stores.ledger, last.at_ms, Expiry(days, 0))

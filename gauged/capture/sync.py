@@ -122,6 +122,8 @@ def _finished_forgetting(stores: Stores, indexed: set[str]) -> bool:
 
 
 def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:
+    if stores.settings.archive.retention_days is None:
+        return False
     from gauged.capture import retention
 
     now_ms = clock.now_ms()

@@ -1,4 +1,4 @@
-"""What the archive holds and should not. It is named, and stays until the user forgets it."""
+"""What the archive holds and should not. It is reported, and stays until the user forgets it."""
 
 import os
 import sqlite3

@@ -1,3 +1,5 @@
+"""`gauged archive`: list, verify and restore."""
+
 import os
 import sys
 from collections.abc import Sequence

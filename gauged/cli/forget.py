@@ -1,3 +1,5 @@
+"""`gauged archive forget` and `gauged archive expire`."""
+
 import os
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime

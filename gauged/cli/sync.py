@@ -1,3 +1,5 @@
+"""`gauged sync`."""
+
 import click
 
 from gauged.capture import health

@@ -72,7 +72,7 @@ class Boot:
     unknown: list[Kind] = field(default_factory=list)
     repeated: list[tuple[int, int]] = field(default_factory=list)
     superseded: list[tuple[int, int]] = field(default_factory=list)
-    """With `repeated`: from which request on a result was dead weight, and its length."""
+    """With `repeated`: for each needless result, since which request, and its length."""
 
     def kinds(self) -> set[Kind]:
         """The kinds of item that its first request was given."""

@@ -192,7 +192,7 @@ class Call(Struct, eq=False):
 class Step(Struct):
     agent: str
     place: int
-    """Where the evidence is: see `place_of`."""
+    """The file and line that it came from: see `place_of`."""
     at_ms: int | None
     setting: Setting
 
@@ -292,9 +292,9 @@ class Load(Step):
     slot: str | None = None
     """If set, the bundle replaces the slot's last one. Otherwise it is sent on top."""
     pushed: bool = False
-    """It came because of something in the conversation, and is no part of a boot's listings."""
+    """Something in the conversation caused it, as a read can load a rule."""
     written_late: bool = False
-    """Its record follows the first reply to a request that carried it."""
+    """It was recorded only after the first request that carried it had been answered."""
 
 
 class Unrecorded(Step):

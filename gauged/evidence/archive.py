@@ -112,7 +112,7 @@ class Archive:
         return {file.path for file in map(self.catalog.file, self._damaged_ids()) if file}
 
     def notice_loss(self) -> bool:
-        """Was the folder emptied? That is remembered, since the next segment would hide it."""
+        """Was the folder emptied? A marker keeps the answer, which a new segment hides."""
         is_empty = not (os.path.isdir(self.folder) and os.listdir(self.folder))
         if is_empty and self.catalog.sizes().keys() - self._damaged_ids():
             self.emptied.touch(0o600)

@@ -1,4 +1,4 @@
-"""What the archive holds. A cache of the segments' own labels, from which it can be made again."""
+"""What the archive holds. It caches the segments' labels, and can be rebuilt from them."""
 
 import os
 import sqlite3
@@ -75,6 +75,7 @@ class Catalog:
         self.db.close()
 
     def is_bare(self) -> bool:
+        """Is no file archived yet?"""
         return self.db.execute("SELECT 1 FROM files LIMIT 1").fetchone() is None
 
     def sizes(self) -> dict[int, int]:

@@ -27,7 +27,7 @@ class Source(NamedTuple):
         return os.dup(self.descriptor)
 
     def chunks(self, *, last_bytes: int | None = None) -> Iterator[bytes]:
-        """For a look at how it begins, or ends. They end early if it cannot be read."""
+        """The file's bytes, or only its last ones. They end early if it cannot be read."""
         with contextlib.suppress(OSError):
             descriptor = self.open()
             try:

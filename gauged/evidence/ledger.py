@@ -58,7 +58,9 @@ class Ledger:
         query = (
             "INSERT OR IGNORE INTO events (key, at_ms, session, name, detail) VALUES (?,?,?,?,?)"
         )
-        return bool(self.execute(query, *event[:4], detail).rowcount)
+        return bool(
+            self.execute(query, event.key, event.at_ms, event.session, event.name, detail).rowcount
+        )
 
     def events(self, session: str) -> list[Event]:
         rows = self.fetch(
@@ -69,7 +71,7 @@ class Ledger:
 
     def last_event_ms(self, session: str) -> int:
         """0 if it has none."""
-        return self.fetch("SELECT max(at_ms) FROM events WHERE session = ?", session)[0][0] or 0
+        return self._value("SELECT max(at_ms) FROM events WHERE session = ?", session) or 0
 
     def latest_events(self, name: str, *, among: int) -> list[Event]:
         """The events of this name among the last `among` that were recorded."""
@@ -92,8 +94,10 @@ class Ledger:
 
     def sessions_after(self, event_id: int) -> tuple[set[str], int]:
         """The sessions that have later events, and the id of the last event."""
-        rows = self.fetch("SELECT session, id FROM events WHERE id > ? ORDER BY id", event_id)
-        return {session for session, _ in rows}, rows[-1][1] if rows else event_id
+        rows = self.fetch("SELECT session, id FROM events WHERE id > ?", event_id)
+        return {session for session, _ in rows}, max(
+            (number for _, number in rows), default=event_id
+        )
 
     def harnesses(self) -> dict[Path, Harness]:
         """Each config folder's harness. A folder whose harness is not installed is left out."""
@@ -104,8 +108,8 @@ class Ledger:
         return {Path(os.fsdecode(path)): known[name] for path, name in rows if name in known}
 
     def harness_of(self, root: Path) -> Harness:
-        rows = self.fetch("SELECT harness FROM roots WHERE path = ?", os.fsencode(root))
-        return (registry.by_name().get(rows[0][0]) if rows else None) or registry.owner_of(root)
+        name = self._value("SELECT harness FROM roots WHERE path = ?", os.fsencode(root))
+        return registry.by_name().get(name) or registry.owner_of(root)
 
     def roots(self, harness: Harness | None = None) -> list[Path]:
         return [root for root, its in self.harnesses().items() if harness in (None, its)]
@@ -122,8 +126,8 @@ class Ledger:
                 self.execute(query, os.fsencode(root), (harness or registry.owner_of(root)).name)
 
     def project(self, cwd: str) -> str | None:
-        rows = self.fetch("SELECT project FROM projects WHERE cwd = ?", cwd)
-        return str(rows[0][0]) if rows else None
+        project: str | None = self._value("SELECT project FROM projects WHERE cwd = ?", cwd)
+        return project
 
     def projects(self) -> dict[str, str]:
         """By working folder, in the order in which they were first seen."""
@@ -157,6 +161,11 @@ class Ledger:
         if not self.fetch("SELECT 1 FROM memory_folders WHERE path = ? AND owner = ?", path, owner):
             self.execute("INSERT OR IGNORE INTO memory_folders VALUES (?, ?)", path, owner)
 
+    def remove_journal_entries(self, kind_prefix: str, number: int) -> None:
+        """Remove the entries of these kinds whose body has this `number`. The caller commits."""
+        query = "DELETE FROM journal WHERE kind LIKE ? AND json_extract(body, '$.number') = ?"
+        self.execute(query, f"{kind_prefix}%", number)
+
     def tombstones(self) -> set[int]:
         return {stone for (stone,) in self.fetch("SELECT stone FROM tombstones")}
 
@@ -173,9 +182,13 @@ class Ledger:
         with self._refusing_damage():
             return self.db.execute(query, values).fetchall()
 
+    def _value(self, query: str, *values: object) -> Any:
+        """The first row's only column, or None."""
+        return next((value for (value,) in self.fetch(query, *values)), None)
+
     def check(self) -> None:
         """Read every page, and raise if one is damaged."""
-        verdict = self.fetch("PRAGMA quick_check(1)")[0][0]
+        verdict = self._value("PRAGMA quick_check(1)")
         if verdict != "ok":
             raise self._damaged(verdict)
 
@@ -183,7 +196,7 @@ class Ledger:
         if not self.fetch("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'"):
             raise self._damaged("it has no tables")
         self.execute("PRAGMA synchronous = FULL")
-        revision = self.fetch("SELECT max(version_num) FROM alembic_version")[0][0]
+        revision = self._value("SELECT max(version_num) FROM alembic_version")
         if revision not in REVISIONS:
             raise GaugedError(
                 f"The ledger {self.path} was written by a newer gauged (revision {revision}). "

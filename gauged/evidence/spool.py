@@ -61,7 +61,7 @@ def waiting(home: Home) -> list[tuple[Path, os.stat_result]]:
 
 
 def heads(home: Home) -> Iterator[tuple[int, bytes]]:
-    """Each spooled event's time, and its start: all of a small one, and the session of any."""
+    """Each spooled event's time and first bytes, which are enough to name its session."""
     for path, status in waiting(home):
         with contextlib.suppress(OSError), path.open("rb") as spooled:
             yield status.st_mtime_ns // 10**6, spooled.read(1 << 14)

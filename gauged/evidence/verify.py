@@ -101,7 +101,7 @@ def _problems(archive: Archive, file: File, held: list[Segment]) -> Iterator[tup
 
 
 def _repair(archive: Archive, damaged: Segment, held: list[Segment]) -> bool:
-    """Only with bytes that match the hash. A gap has none, so everything around it must match."""
+    """Rewrite a segment from bytes that match its hash. For a gap, all the others must match."""
     data = None
     with contextlib.suppress(DamagedError):
         data = segments.read(archive.folder, damaged)

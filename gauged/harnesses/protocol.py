@@ -91,7 +91,8 @@ class Harness(ABC):
 
     def root_of(self, tree: str) -> Path | None:
         """None if the folder is not named like one of this harness's trees."""
-        return next((root for root in Path(tree).parents if tree in self.trees_of(root)), None)
+        names = (name for name in self.tree_names if tree.endswith(f"/{name}"))
+        return next((Path(tree.removesuffix(name)) for name in names), None)
 
     def own_roots(self, known: list[Path]) -> list[Path]:
         """Further roots that a program made for this user. gauged archives them unasked."""

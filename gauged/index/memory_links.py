@@ -46,7 +46,7 @@ def targets(ledger: Ledger) -> list[tuple[str, str]]:
 
 
 def aliases(ledger: Ledger) -> tuple[Alias, ...]:
-    """Longest first. Links that lead to one place share a name, and one that exists gives it."""
+    """Longest path first. Links to one place all go by one path, if possible one that exists."""
     links = [entry.body for entry in _LINKS.entries(ledger)]
     links.sort(key=lambda link: (link.path != link.real, not os.path.exists(link.path)))
     names: dict[str, str] = {}

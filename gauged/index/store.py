@@ -54,7 +54,9 @@ def open_index(path: Path, version: int) -> sqlite3.Connection:
 
 def _definition(row: type[Row]) -> str:
     of_session = issubclass(row, SessionRow)
-    columns = ["session"] * of_session + [f'"{name}"' for name in row.__struct_fields__]
+    columns = [f'"{name}"' for name in row.__struct_fields__]
+    if of_session:
+        columns.insert(0, "session")
     key = ", ".join(columns[: row.key_columns + of_session])
     table = f"CREATE TABLE {row.table} ({', '.join(columns)}, PRIMARY KEY ({key})) WITHOUT ROWID;"
     if row.is_large:

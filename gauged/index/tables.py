@@ -43,7 +43,7 @@ class Session(SessionRow):
 
 
 class Part(SessionRow):
-    """The archived file that the session's places with this number point into."""
+    """The session's nth transcript in the archive. A place gives this number and a line."""
 
     table = "parts"
     number: int
@@ -73,7 +73,7 @@ WHILE_MATCHING = -1
 
 
 class Claim(SessionRow):
-    """The session holds this act. If another has the better claim, it only inherited it."""
+    """The session holds this act. Of all that do, one did it and the others inherited it."""
 
     table = "claims"
     indexed = ("(key)",)

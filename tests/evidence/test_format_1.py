@@ -19,6 +19,7 @@ def test_format_1_opens_whole(world):
     counted = ("sessions", "subagents", "requests", "reads", "compactions", "unparsed_lines")
     assert [corpus[name] for name in counted] == [2, 1, 5, 1, 1, 0]
     assert world.json("archive", "verify")["ok"]
+    assert world.ledger("SELECT DISTINCT harness FROM roots") == [("claude_code",)]
     (row,) = world.rows("memory")
     assert [version["chars"] for version in row["versions"]] == [5, 6]
     boot = {row["name"]: row for row in world.rows("boot", "--session", "kept")}

@@ -81,6 +81,13 @@ def test_its_sessions_and_tokens_stand_beside_claude_codes(toy, world):
     assert sorted(world.ledger("SELECT harness FROM roots")) == [("claude_code",), ("toy",)]
     for command in ("report", "advise", "study status", "study run c26 --exploratory"):
         assert toy.run(*command.split())
+
+
+def test_no_hooks_are_expected_of_it(toy, world):
+    world.install_hooks_only()
+    toy.log("c", "late", "ask|more", "say|5|5")
+
+    assert not [f for f in toy.json("report", "--all")["findings"] if "hook" in f["kind"]]
     assert str(toy.root) not in toy.run("doctor", codes=(0, 1))
 
 

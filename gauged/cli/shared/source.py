@@ -22,7 +22,7 @@ class Asker(Protocol):
 
 @contextlib.contextmanager
 def history(*, demo: bool) -> Iterator[Asker]:
-    """What to put questions to. Each one syncs first."""
+    """Yield a function that syncs the history and then calls its argument with the result."""
     if not demo:
         roots = registry.current_roots()
         yield functools.partial(sync, Home.locate(), roots, Terminal(), discovering=True)
@@ -38,7 +38,7 @@ def history(*, demo: bool) -> Iterator[Asker]:
 def ask(
     question: Callable[[Synced], Answer], *, demo: bool = False, shows_findings: bool = False
 ) -> Answer:
-    """Mistakes in the config are warned of, unless the answer `shows_findings`, which has them."""
+    """Sync, then answer. Warns of mistakes in the config, unless the answer `shows_findings`."""
 
     def warn_and_answer(synced: Synced) -> Answer:
         for cause in [] if shows_findings else synced.stores.config_mistakes:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gauged.harnesses.boots import BootRules
 from gauged.harnesses.claude_code import hosts, layout, leftovers, records
 from gauged.harnesses.claude_code.memory import ClaudeMemory
-from gauged.harnesses.claude_code.payloads import ClaudePayloads
+from gauged.harnesses.payloads import Payloads
 from gauged.harnesses.protocol import FileInfo, Harness
 from gauged.harnesses.reader import Reader
 
@@ -22,7 +22,6 @@ class ClaudeCode(Harness):
     tree_names = ("projects",)
     resume_command = "claude --resume"
     memory = ClaudeMemory()
-    payloads = ClaudePayloads()
 
     current_root = staticmethod(layout.current_root)
     own_roots = staticmethod(hosts.own_roots)
@@ -50,6 +49,12 @@ class ClaudeCode(Harness):
         from gauged.harnesses.claude_code.transcript import ClaudeReader
 
         return ClaudeReader(session)
+
+    @functools.cached_property
+    def payloads(self) -> Payloads:  # type: ignore[override]
+        from gauged.harnesses.claude_code.payloads import ClaudePayloads
+
+        return ClaudePayloads()
 
     @functools.cached_property
     def boots(self) -> BootRules:  # type: ignore[override]

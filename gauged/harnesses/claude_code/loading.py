@@ -1,4 +1,4 @@
-"""What a version of Claude Code loads from a snapshot: its own loading rules, applied again."""
+"""Claude Code's loading rules, applied to a snapshot to see what a version would have loaded."""
 
 import fnmatch
 import functools
@@ -38,7 +38,7 @@ class Loading:
         self._by_path = {file.path: file for file in reversed(snapshot.files)}
 
     def items(self, kind: Kind, version: str | None) -> list[Item]:
-        """Instructions, skills or agents. One that the possible rules differ on is unknown."""
+        """Instructions, skills or agents. Unknown where the nearest measured versions differ."""
         if self.snapshot.older and not versions.reads_repository_settings(version):
             return Loading(self.snapshot.older, self._text).items(kind, version)
         load = {Kind.INSTRUCTION: self._instructions, Kind.SKILL: self._skills}.get(

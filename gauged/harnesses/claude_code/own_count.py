@@ -1,4 +1,4 @@
-"""Claude Code's own accounts: its calls beside the conversation, and its running totals."""
+"""Claude Code's own records of usage: its calls beside the conversation, and its running totals."""
 
 from typing import NamedTuple
 

@@ -62,22 +62,22 @@ class _Line(NamedTuple):
     request_id: str | None
     size: int
     finished: bool
-    heard: tuple[int, int]
+    counts: tuple[int, int]
 
 
-class Identities:
+class RequestKeys:
     """Gives one key to all the lines and copies of a reply, within a session and across them."""
 
     def __init__(self, session: str) -> None:
         self._session = session
         self._latest: dict[tuple[str, str], _Line] = {}
         self._copies: dict[tuple[str, str | None], int] = {}
-        self._heard: dict[str, tuple[int, int]] = {}
+        self._counts: dict[str, tuple[int, int]] = {}
         """How many prompts and how many results each context has had."""
 
-    def hear(self, agent: str, *, is_prompt: bool) -> None:
-        prompts, results = self._heard.get(agent, (0, 0))
-        self._heard[agent] = prompts + is_prompt, results + (not is_prompt)
+    def count_message(self, agent: str, *, is_prompt: bool) -> None:
+        prompts, results = self._counts.get(agent, (0, 0))
+        self._counts[agent] = prompts + is_prompt, results + (not is_prompt)
 
     def key(self, agent: str, record: Record, message: Message, size: int) -> int | None:
         """None if the reply has no id of any kind."""
@@ -86,10 +86,10 @@ class Identities:
             return None
         if known := self._copies.get((name, record.uuid)):
             return known
-        finished, heard = message.stop_reason is not None, self._heard.get(agent, (0, 0))
+        finished, counts = message.stop_reason is not None, self._counts.get(agent, (0, 0))
         # Behind a gateway, unrelated replies can share a message id. Only copies share a uuid.
         key = key_of(name, request_id or (record.uuid, record.timestamp or self._session))
-        line = _Line(key, request_id, size, finished, heard)
+        line = _Line(key, request_id, size, finished, counts)
         if (before := self._latest.get((agent, name))) and _is_same(line, before):
             line = line._replace(key=before.key, request_id=request_id or before.request_id)
         elif before and request_id and request_id == before.request_id:
@@ -112,9 +112,9 @@ def _is_same(line: _Line, before: _Line) -> bool:
     """Are two lines with one message id one reply? Results can come between a reply's calls."""
     if line.request_id and before.request_id:
         # A gateway can repeat even the request id, but a later request has another size.
-        has_grown = line.heard != before.heard and 0 < before.size < line.size and before.finished
+        has_grown = line.counts != before.counts and 0 < before.size < line.size and before.finished
         return line.request_id == before.request_id and not has_grown
-    if line.heard == before.heard:
+    if line.counts == before.counts:
         return True
-    is_new_turn = line.heard[0] != before.heard[0]
+    is_new_turn = line.counts[0] != before.counts[0]
     return not is_new_turn and (line.size == before.size or not (before.size or before.finished))

@@ -122,7 +122,10 @@ def call_of(call_id: str, tool: str, arguments: object, cwd: str | None) -> Call
 def target_arguments(tool: str, arguments: object) -> dict[str, str]:
     """Only the arguments that name a call's target: no command, pattern or file body."""
     target = call_of("", tool, arguments, None).target
-    return {_TOOLS[_OLD_NAMES.get(tool, tool)][1][0]: target[:4096]} if target else {}
+    if not target:
+        return {}
+    _, (key, *_) = _TOOLS[_OLD_NAMES.get(tool, tool)]
+    return {key: target[:4096]}
 
 
 class _Part(Struct):

@@ -44,7 +44,7 @@ _LATEST_MS = 253_000_000_000_000
 
 
 class _Context:
-    """What a context's next record is read against."""
+    """What the earlier records of one context say about its next one."""
 
     def __init__(self) -> None:
         self.at_ms: int | None = None
@@ -66,7 +66,7 @@ class ClaudeReader(Reader):
         """What the user began a message with, after a slash, and no body has followed yet."""
         self._contexts: dict[str, _Context] = {}
         self._seen: set[tuple[str, str]] = set()
-        self._identities = requests.Identities(session)
+        self._request_keys = requests.RequestKeys(session)
         self._side_calls = own_count.SideCalls()
         self._writers: dict[str | None, str] = {}
         """The context that each record first stood in, by its uuid."""
@@ -129,9 +129,9 @@ class ClaudeReader(Reader):
                     self.total.until_ms = _time_ms(record.timestamp)
                 yield from self._steps(record, self._agent_of(record, agent), place)
             else:
-                yield from self._aside(record, agent, place)
+                yield from self._bookkeeping(record, agent, place)
 
-    def _aside(self, record: Record, agent: str, place: int) -> Iterator[Step]:
+    def _bookkeeping(self, record: Record, agent: str, place: int) -> Iterator[Step]:
         """A record that is no part of the conversation."""
         if record.type == "progress":
             if copy := copy_in(record):
@@ -223,7 +223,7 @@ class ClaudeReader(Reader):
         bill = requests.bill_of(message.usage)
         if bill and not any(bill.usage) and head[0] == MAIN:
             self.looks_forked = True
-        key = self._identities.key(head[0], record, message, bill.context_tokens if bill else 0)
+        key = self._request_keys.key(head[0], record, message, bill.context_tokens if bill else 0)
         key, finished = key or self._key(record, head[1]), message.stop_reason is not None
         return Reply(*head, key, message.model, bill, finished, thought, texts, calls)
 
@@ -232,7 +232,7 @@ class ClaudeReader(Reader):
     ) -> Iterator[Step]:
         blocks = _blocks(message)
         is_result = record.is_meta or any(block.type == "tool_result" for block in blocks)
-        self._identities.hear(head[0], is_prompt=not is_result)
+        self._request_keys.count_message(head[0], is_prompt=not is_result)
         for block in blocks:
             if block.type == "tool_result":
                 text, has_media = tools.result_text(block.content)
@@ -299,7 +299,7 @@ def length_before(data: bytes, until_ms: int) -> int:
 
 
 def _continues(reply: Reply, earlier: Reply) -> bool:
-    """Does it say all that the earlier line did about their request?"""
+    """Is this the same request, with at least the usage that the earlier line gave?"""
     same = (reply.key, reply.agent) == (earlier.key, earlier.agent)
     return (
         same

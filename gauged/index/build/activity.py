@@ -23,7 +23,7 @@ _MAX_CLASS_CHARS = 60
 
 
 class Activity:
-    """Give it a context's own steps, never those that it inherited."""
+    """Feed it only a context's own steps, never those that a fork copied."""
 
     def __init__(self, context: int, numbers: Iterator[int]) -> None:
         self.agents: set[str] = set()

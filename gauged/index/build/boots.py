@@ -7,9 +7,11 @@ _MAX_CONVERSATION_CHARS = 100_000
 
 
 class Boots:
+    """Splits a context's steps into boots: a compaction starts a new one."""
+
     def __init__(self, cause: str) -> None:
         self._boots = [Boot(cause)]
-        self._paid: dict[int, BilledRequest] = {}
+        self._requests: dict[int, BilledRequest] = {}
         self._slots: dict[str, HeldBundle] = {}
 
     @property
@@ -34,13 +36,13 @@ class Boots:
         if own and isinstance(step, Act) and not boot.requests:
             boot.start, boot.version = boot.start or step, step.setting.version
         if own and isinstance(step, Reply):
-            if step.key not in self._paid:
-                self._paid[step.key] = BilledRequest(step.at_ms, step.model)
-                boot.requests.append(self._paid[step.key])
+            if step.key not in self._requests:
+                self._requests[step.key] = BilledRequest(step.at_ms, step.model)
+                boot.requests.append(self._requests[step.key])
                 boot.first_key = boot.first_key or step.key
-            self._paid[step.key].update(step)
+            self._requests[step.key].update(step)
         elif not boot.requests:
-            self._converse(boot, step)
+            self._add_to_conversation(boot, step)
             if isinstance(step, Reply):
                 boot.copied_key = boot.copied_key or step.key
 
@@ -59,7 +61,7 @@ class Boots:
             self._slots[load.slot] = boot.replace(self._slots.get(load.slot), held)
 
     @staticmethod
-    def _converse(boot: Boot, step: Step) -> None:
+    def _add_to_conversation(boot: Boot, step: Step) -> None:
         texts = [step.text] if isinstance(step, Prompt | Result) else []
         if isinstance(step, Reply):
             texts = [*step.texts, *(call.input_text() for call in step.calls)]

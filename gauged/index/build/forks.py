@@ -5,7 +5,7 @@ import sqlite3
 
 
 def shared_keys(db: sqlite3.Connection, session: int) -> list[int]:
-    """The session's acts that another session holds too, or was thought to."""
+    """The keys of the session's acts that another session also holds, or once held."""
     rows = db.execute(
         "SELECT key FROM claims mine WHERE session = ?1 AND (inherited OR EXISTS"
         " (SELECT 1 FROM claims other WHERE other.key = mine.key AND other.session != ?1))",
@@ -33,5 +33,5 @@ def settle(db: sqlite3.Connection, keys: list[int]) -> None:
         (json.dumps(keys),),
     ).fetchall()
     update = "UPDATE claims SET inherited = ? WHERE session = ? AND key = ?"
-    db.executemany(update, (row[:3] for row in changed))
-    db.executemany("INSERT OR IGNORE INTO stale VALUES (?)", {row[3:] for row in changed})
+    db.executemany(update, ((inherits, session, key) for inherits, session, key, _ in changed))
+    db.executemany("INSERT OR IGNORE INTO stale VALUES (?)", {(name,) for *_, name in changed})

@@ -1,4 +1,4 @@
-"""Records of an unknown type matter where a context grew by more than its known records explain."""
+"""Flagging records of an unknown type where a context grew by more than the known ones explain."""
 
 from gauged.core.boots import BilledRequest
 from gauged.core.steps import Compaction, Load, Prompt, Reply, Result, Step, Unrecorded

@@ -116,7 +116,7 @@ class Indexer:
         forks.settle(db, shared + forks.shared_keys(db, session))
 
     def _scopes(self, header: tables.Session) -> list[tables.Row]:
-        """Its project's instructions, and the memory that it was given or would have been."""
+        """Where the session could reuse text from: its project, and its memory folders."""
         harness = registry.by_name()[header.harness]
         folders = [header.memory_folder] if header.memory_folder else []
         if header.project and header.tree and not folders:

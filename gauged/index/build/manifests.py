@@ -96,7 +96,7 @@ def boot_rows(
 
 
 def _first_tokens(boot: Boot) -> int | None:
-    """Unknown where a gateway reported far less than the request is known to have held."""
+    """The first request's size. None where a gateway reported far less than it must have held."""
     size = boot.requests[0].size if boot.requests else 0
     listed = [held for held in boot.held if held.since == 0 and held.evidence == "observed"]
     return size if size >= max(_LEAST_TOKENS, _tokens(listed) / 10) else None
@@ -109,7 +109,7 @@ def _end(boot: Boot) -> float:
 
 
 def _evidence(boot: Boot) -> str:
-    """How its instruction files are known: the part that users write and versions differ on."""
+    """Were the boot's instruction files observed, reconstructed or unknown?"""
     if any(held.evidence == "reconstructed" and held.since == 0 for held in boot.held):
         return "reconstructed"
     return UNKNOWN if Kind.INSTRUCTION in boot.unknown else "observed"

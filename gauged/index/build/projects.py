@@ -6,7 +6,7 @@ from gauged.system.projects import project_of
 
 
 class Projects:
-    """The ledger's first answer for a folder stands, and so does a project's first spelling."""
+    """A folder keeps the project that it first had, and a project keeps its first spelling."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

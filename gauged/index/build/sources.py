@@ -27,7 +27,9 @@ def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> No
     if stale:
         store.set_meta(db, "last_event", last_event)
     indexed = dict(db.execute("SELECT file, size FROM sources"))
-    for file_id in {file_id for file_id, _ in catalog.sizes().items() ^ indexed.items()}:
+    sizes = catalog.sizes()
+    differing = () if sizes == indexed else sizes.items() ^ indexed.items()
+    for file_id in {file_id for file_id, _ in differing}:
         before = db.execute("SELECT owner FROM sources WHERE file = ?", (file_id,))
         stale.update(owner for (owner,) in before.fetchall() if owner)
         db.execute("DELETE FROM sources WHERE file = ?", (file_id,))

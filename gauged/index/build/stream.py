@@ -43,7 +43,7 @@ class Evidence(NamedTuple):
     events: list[HookEvent]
     snapshots: list[Taken]
     inherited: frozenset[int]
-    """The keys of acts that another session has the better claim to."""
+    """The keys of the acts that it only copied from another session."""
     subjects: Subjects
     tracking: Tracking
     metadata: Sequence[Part] = ()

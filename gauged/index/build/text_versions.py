@@ -60,6 +60,8 @@ def subject_of(item: Item, subjects: Subjects) -> Subject | None:
 
 
 class TextVersions:
+    """Collects those texts, and the writes to memories, from a session's steps."""
+
     def __init__(self, numbers: Iterator[int], subjects: Subjects, tracking: Tracking) -> None:
         self._numbers, self._subjects, self._tracking = numbers, subjects, tracking
         self._texts: dict[str, str] = {}

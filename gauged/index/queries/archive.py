@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gauged.index import store
+from gauged.index.queries.rows import select
 
 
 class SessionSpan(NamedTuple):
@@ -28,25 +29,25 @@ class Extent(NamedTuple):
 
 
 def sessions(db: sqlite3.Connection) -> dict[str, SessionSpan]:
-    rows = db.execute("SELECT name, project, cwd, started_ms, ended_ms FROM sessions")
-    return {span.name: span for span in map(SessionSpan._make, rows)}
+    query = "SELECT name, project, cwd, started_ms, ended_ms FROM sessions"
+    return {span.name: span for span in select(db, SessionSpan, query)}
 
 
 def extent(db: sqlite3.Connection) -> Extent:
-    return Extent._make(db.execute("SELECT count(*), min(ended_ms) FROM sessions").fetchone())
+    return select(db, Extent, "SELECT count(*), min(ended_ms) FROM sessions")[0]
 
 
 def memory_folders_of_projects(db: sqlite3.Connection) -> list[FolderUse]:
-    rows = db.execute(
+    query = (
         "SELECT scope, project FROM scopes JOIN sessions USING (session)"
         " WHERE is_own AND scope != project"
     )
-    return list(map(FolderUse._make, rows))
+    return select(db, FolderUse, query)
 
 
 def working_folders_of_sessions(db: sqlite3.Connection) -> list[FolderUse]:
-    rows = db.execute("SELECT folder, name FROM working_folders JOIN sessions USING (session)")
-    return list(map(FolderUse._make, rows))
+    query = "SELECT folder, name FROM working_folders JOIN sessions USING (session)"
+    return select(db, FolderUse, query)
 
 
 def sharing_records_with(db: sqlite3.Connection, names: Iterable[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""By which channel had an echoed passage reached its context? Read the session again to see."""
+"""How a reused passage had reached the context, found by reading the session again."""
 
 import posixpath
 import re
@@ -34,6 +34,8 @@ _WORD = re.compile(r"""[^\s"';|&]+""")
 
 
 class Candidate(NamedTuple):
+    """A passage that the agent wrote, and the only item that holds it."""
+
     writing: Writing
     kind: str
     name: str
@@ -51,7 +53,7 @@ class _Delivery(NamedTuple):
     place: int
     channel: str
     names: frozenset[str] | None
-    """The items whose own text this is. None if it can speak for any, as a prompt or hook can."""
+    """The items that it delivered. None for a prompt or a hook, which can quote any item."""
     via: str | None = None
     hint: str = ""
     """A search or command, and its output. It fetched a memory if it names its folder."""

@@ -61,17 +61,19 @@ def index_memory_file(
 
 
 def unsettle(db: sqlite3.Connection, session: int) -> None:
+    """Queue the texts that a session met, so that `settle` dates them again."""
     db.execute(
         "INSERT OR IGNORE INTO unsettled SELECT text FROM versions WHERE session = ?", (session,)
     )
 
 
 def settle(db: sqlite3.Connection) -> None:
-    """A text that is new today is in no earlier session, so history is not scanned again for it."""
+    """Date the queued texts. Only sessions that began after a changed date are matched again."""
     held = "SELECT scope, name, text, kind, since_ms FROM unsettled CROSS JOIN known USING (text)"
     old, new = set(db.execute(held)), set(db.execute(_KNOWN))
     db.executemany(
-        "DELETE FROM known WHERE scope = ? AND name = ? AND text = ?", (r[:3] for r in old - new)
+        "DELETE FROM known WHERE scope = ? AND name = ? AND text = ?",
+        ((scope, name, text) for scope, name, text, *_ in old - new),
     )
     db.executemany("INSERT INTO known VALUES (?, ?, ?, ?, ?)", new - old)
     earliest: dict[str, int] = {}

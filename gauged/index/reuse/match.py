@@ -70,7 +70,7 @@ class _Library:
 
 
 class Matcher:
-    """Finds a session's echoes. Copies sent to a worker process share one library there.
+    """Finds what a session reused. Copies sent to a worker process share one library there.
 
     The index is only read, and what is known must not change while a matcher is in use.
     """
@@ -85,7 +85,7 @@ class Matcher:
             library.db.close()
 
     def __call__(self, evidence: Evidence) -> list[tables.Echo] | tables.Note:
-        """The echoes, or a note of why they are unknown. The session's other counts stand."""
+        """The reused passages, or a note of why they are unknown. Its other counts stand."""
         try:
             return self._echoes(evidence)
         except sqlite3.Error:
@@ -161,7 +161,14 @@ def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
                     )
                     and fingerprint.is_beyond_chance(passage, library.body(holder.text))
                 )
-                yield Candidate(writing._replace(normal=b""), *holder[:3], passage, stands_alone)
+                yield Candidate(
+                    writing._replace(normal=b""),
+                    holder.kind,
+                    holder.name,
+                    holder.text,
+                    passage,
+                    stands_alone,
+                )
 
 
 def _runs(
@@ -169,18 +176,17 @@ def _runs(
 ) -> list[tuple[_Holder, Hit]]:
     """Join overlapping shingles that have the same sole owner."""
     runs: list[tuple[_Holder, Hit]] = []
-    for (start, end, is_span), holders in sorted(
-        found.items(), key=lambda pair: (pair[0][2], pair[0])
-    ):
-        owner = _sole_owner(holders, seen)
+    for is_span, start, end in sorted((is_span, start, end) for start, end, is_span in found):
+        owner = _sole_owner(found[start, end, is_span], seen)
         if owner is None:
             continue
         if any(
             h.name == owner.name and r.start <= start and end <= r.end for h, r in runs if is_span
         ):
             continue
-        if runs and not is_span and runs[-1][0].name == owner.name and end == runs[-1][1].end + 1:
-            runs[-1] = runs[-1][0], runs[-1][1]._replace(end=end)
+        last_owner, last = runs[-1] if runs else (owner, None)
+        if last and not is_span and last_owner.name == owner.name and end == last.end + 1:
+            runs[-1] = last_owner, last._replace(end=end)
         else:
             runs.append((owner, Hit(start, end, set(), is_span)))
     return runs

@@ -119,11 +119,7 @@ def forget_experiments(stores: Stores, project: str | None, now_ms: int) -> None
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(serving.folder_of(stores.home))
         for number in experiments_naming(ledger, project):
-            ledger.execute(
-                "DELETE FROM journal WHERE kind LIKE ? AND json_extract(body, '$.number') = ?",
-                f"{record.KIND_PREFIX}%",
-                number,
-            )
+            ledger.remove_journal_entries(record.KIND_PREFIX, number)
 
 
 def experiments_naming(ledger: Ledger, project: str | None) -> list[int]:

@@ -18,7 +18,7 @@ from gauged.index.build.stream import Evidence, Part
 from gauged.index.tracking import tracking_of
 from gauged.parsing import frontmatter
 from gauged.research.studies import manifest, passages, spec_file
-from gauged.research.studies.manifest import Manifest, Transcribed
+from gauged.research.studies.manifest import FrozenSession, Manifest
 from gauged.research.studies.measures import Family, Value, Values, families_of
 from gauged.research.studies.memories import Memory, Ripeness
 from gauged.research.studies.traces import Job, Listing, Trace, trace_of
@@ -100,7 +100,7 @@ class Corpus:
             keys[one.memory.folder].append(key)
         return {folder: frozenset(some) for folder, some in keys.items()}
 
-    def _job(self, session: Transcribed) -> Job:
+    def _job(self, session: FrozenSession) -> Job:
         stores, member = self._stores, session.member
         stored = [manifest.segments_of(stores.archive, held) for held in session.parts]
         files = [file for held in session.parts if (file := stores.archive.catalog.file(held.file))]

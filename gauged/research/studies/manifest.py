@@ -37,7 +37,7 @@ from gauged.research.studies.spec import ANALYSER, Spec, Written
 _RUN_CHARS = 12
 
 
-class Held(Struct, array_like=True):
+class FilePrefix(Struct, array_like=True):
     """The first `length` bytes of an archived file, which is known by a hash of its path."""
 
     file: int
@@ -45,9 +45,11 @@ class Held(Struct, array_like=True):
     xxh128: str
 
 
-class Transcribed(Struct, array_like=True):
+class FrozenSession(Struct, array_like=True):
+    """A session, and the bytes of it that the run read."""
+
     member: Member
-    parts: list[Held]
+    parts: list[FilePrefix]
     inherited: list[int]
     """What it copied from another session. A later fork could change who owns a record."""
     snapshot: str | None
@@ -82,9 +84,9 @@ class Manifest(Struct):
     """Sessions that an exploratory run takes in, though an instrument missed them."""
     claude_versions: list[str]
     changes: list[Change]
-    sessions: list[Transcribed]
+    sessions: list[FrozenSession]
     memories: list[Memory]
-    memory_files: list[Held]
+    memory_files: list[FilePrefix]
     notes: list[Note]
 
     def identity(self) -> str:
@@ -92,7 +94,7 @@ class Manifest(Struct):
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:_RUN_CHARS]
 
     @property
-    def files(self) -> list[Held]:
+    def files(self) -> list[FilePrefix]:
         return [*(part for one in self.sessions for part in one.parts), *self.memory_files]
 
 
@@ -139,14 +141,14 @@ def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manife
         uncovered=sum(bool({*one.missing} & {*spec.population.needs}) for one in chosen.judged),
         claude_versions=_version_range(chosen.judged),
         changes=[Change(marker.at, marker.source, marker.what) for marker in marked],
-        sessions=[_transcribed(db, stores, one.member, close_ms) for one in chosen.included],
+        sessions=[_frozen_session(db, stores, one.member, close_ms) for one in chosen.included],
         memories=memories.described(db, stores.archive.catalog, close_ms) if needs_memories else [],
         memory_files=_memory_files(db, stores.archive, close_ms) if needs_memories else [],
         notes=[note for note in listed if note.created_ms < (close_ms or NEVER_MS)],
     )
 
 
-def segments_of(archive: Archive, held: Held) -> list[Segment]:
+def segments_of(archive: Archive, held: FilePrefix) -> list[Segment]:
     file = archive.catalog.file(held.file)
     if file is None or file.size < held.length:
         raise GaugedError(
@@ -156,7 +158,7 @@ def segments_of(archive: Archive, held: Held) -> list[Segment]:
     return [one for one in archive.catalog.segments(file) if one.offset < held.length]
 
 
-def read(folder: str, stored: list[Segment], held: Held) -> Iterator[bytes]:
+def read(folder: str, stored: list[Segment], held: FilePrefix) -> Iterator[bytes]:
     """The bytes that a manifest names, checked against it."""
     digest = xxhash.xxh3_128()
     for chunk in _prefix(folder, stored, held.length):
@@ -178,8 +180,8 @@ def _prefix(folder: str, stored: list[Segment], length: int) -> Iterator[bytes]:
     return (segments.read(folder, one)[: length - one.offset] for one in stored)
 
 
-def _held(archive: Archive, file: int, length: int) -> Held:
-    held = Held(file, length, "")
+def _file_prefix(archive: Archive, file: int, length: int) -> FilePrefix:
+    held = FilePrefix(file, length, "")
     stored = segments_of(archive, held)
     if [one.length for one in stored] == [length]:
         held.xxh128 = stored[0].xxh128
@@ -192,13 +194,13 @@ def _held(archive: Archive, file: int, length: int) -> Held:
 
 
 def _length_at(archive: Archive, file: int, length: int, close_ms: int) -> int:
-    stored = segments_of(archive, Held(file, length, ""))
+    stored = segments_of(archive, FilePrefix(file, length, ""))
     return length_before(b"".join(_prefix(archive.folder, stored, length)), close_ms)
 
 
-def _transcribed(
+def _frozen_session(
     db: sqlite3.Connection, stores: Stores, member: Member, close_ms: int | None
-) -> Transcribed:
+) -> FrozenSession:
     """The lengths are those that the index read: the daemon may have archived more since."""
     query = (
         "SELECT file, size FROM parts JOIN sources USING (file) WHERE session = ? ORDER BY number"
@@ -206,22 +208,24 @@ def _transcribed(
     lengths = db.execute(query, (member.session,)).fetchall()
     if close_ms:
         lengths = [(file, _length_at(stores.archive, file, n, close_ms)) for file, n in lengths]
-    parts = [_held(stores.archive, file, length) for file, length in lengths if length]
+    parts = [_file_prefix(stores.archive, file, length) for file, length in lengths if length]
     (name,) = db.execute(
         "SELECT name FROM sessions WHERE session = ?", (member.session,)
     ).fetchone()
     first = snapshots.first_of(stores.ledger, name, close_ms or NEVER_MS)
     inherited = sorted(forks.inherited_keys(db, member.session))
-    return Transcribed(member, parts, inherited, first.manifest if first else None)
+    return FrozenSession(member, parts, inherited, first.manifest if first else None)
 
 
-def _memory_files(db: sqlite3.Connection, archive: Archive, close_ms: int | None) -> list[Held]:
+def _memory_files(
+    db: sqlite3.Connection, archive: Archive, close_ms: int | None
+) -> list[FilePrefix]:
     rows = db.execute(
         "SELECT file, size FROM memory_files JOIN sources USING (file) WHERE at_ms < ?"
         " ORDER BY name, generation",
         (close_ms or NEVER_MS,),
     )
-    return [_held(archive, file, size) for file, size in rows]
+    return [_file_prefix(archive, file, size) for file, size in rows]
 
 
 def _registered(registration: Registration) -> Registered:

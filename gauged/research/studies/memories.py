@@ -48,7 +48,7 @@ class Memory(Struct, array_like=True):
 
 
 class Ripeness(NamedTuple):
-    """What a file needs before it is judged. Days before the window do not count."""
+    """The age and sessions that a file needs to be judged. Days before the window do not count."""
 
     wanted: Population
     since_ms: int | None

@@ -29,7 +29,7 @@ from gauged.harnesses.claude_code import reconstruct
 from gauged.index.build import causes
 from gauged.index.build.stream import Evidence, Stream
 from gauged.research.studies import manifest, passages
-from gauged.research.studies.manifest import Held
+from gauged.research.studies.manifest import FilePrefix
 from gauged.system.projects import own_copy
 
 Listing = frozenset[tuple[str, int]]
@@ -38,7 +38,7 @@ Listing = frozenset[tuple[str, int]]
 
 class Job(NamedTuple):
     evidence: Evidence
-    held: list[Held]
+    held: list[FilePrefix]
     snapshot: Stored | None
     project: str | None
     sought: frozenset[int]
