@@ -20,7 +20,7 @@ from gauged.core.words import count
 from gauged.evidence import restore as restoring
 from gauged.evidence import verify as verifying
 from gauged.evidence.stores import open_stores
-from gauged.gauges.archive_status import HeldRow, held, safety
+from gauged.gauges.archive import HeldRow, held, status
 from gauged.harnesses.protocol import as_root
 from gauged.index.scope import find_project, find_session
 from gauged.index.store import Synced
@@ -51,7 +51,7 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
             for row in held(synced.db, synced.stores)
             if (row.only_here or not only_here) and wanted in (None, row.project)
         ]
-        totals = safety(synced)
+        totals = status(synced)
         columns = [
             Column("changed", lambda row: words.minute(row.changed_at), right=True),
             Column("what", lambda row: row.id[:8] if row.kind == "session" else row.kind),

@@ -27,6 +27,7 @@ def dashboard(port: int, no_open: bool, demo: bool) -> None:
     The pages are read-only, on 127.0.0.1, and need the token in the printed address. Ctrl-C stops
     it.
     """
+    from gauged.cli.catalog import every_gauge
     from gauged.daemon.dashboard import Dashboard
 
     # uvicorn raises the signal again once it has stopped, which must not skip the clean-up.
@@ -37,7 +38,7 @@ def dashboard(port: int, no_open: bool, demo: bool) -> None:
         history(demo=demo) as ask,
     ):
         ask(lambda _: None)
-        served = Dashboard(listener, ask, demo=demo)
+        served = Dashboard(listener, ask, every_gauge(), demo=demo)
         print(served.url, flush=True)
         console.tell("The dashboard is at that address. Ctrl-C stops it.")
         if not no_open and processes.has_screen():

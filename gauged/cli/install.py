@@ -1,20 +1,21 @@
 """The commands `install` and `uninstall`."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
 from gauged.capture.sync import sync
+from gauged.cli.catalog import every_gauge
 from gauged.cli.shared import console, options
 from gauged.harnesses import registry
 from gauged.harnesses.edits import Edit
 from gauged.harnesses.hooks import hooks_of
 from gauged.harnesses.protocol import Harness, as_root
+from gauged.index.queries.view import View
 from gauged.index.scope import Filter
 from gauged.install import setup
-from gauged.report import model, text
+from gauged.report import weekly
 from gauged.research import api as research
 from gauged.system.home import Home
 
@@ -39,10 +40,11 @@ def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
         console.tell(f"Install would also archive your history in {home.path}{daemon}.")
         return
     setup.install(home, [*roots], terminal, research.register_studies, starting=not no_daemon)
-    now = datetime.now(UTC)
-    first = sync(home, [*roots], terminal, lambda synced: model.build(synced, Filter(), now))
+    first = sync(
+        home, [*roots], terminal, lambda synced: weekly.build(View(synced, Filter()), every_gauge())
+    )
     console.tell("")
-    print(text.render(first, console.page()))
+    print(weekly.as_text(first, console.page()))
 
 
 @click.command()

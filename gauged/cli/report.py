@@ -1,13 +1,17 @@
+"""`gauged report`."""
+
 from datetime import datetime
 
 import click
 
+from gauged.cli.catalog import every_gauge
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
+from gauged.index.queries.view import View
 from gauged.index.scope import Filter
 from gauged.index.store import Synced
-from gauged.report import markdown, model, table, text
-from gauged.report.redact import Redactor
+from gauged.report import table, weekly
+from gauged.report.redact import redactor
 
 
 @click.command()
@@ -23,14 +27,16 @@ def report(output: str, wanted: Filter, now: datetime, redact: bool, demo: bool)
     """
 
     def question(synced: Synced) -> str:
+        view = View(synced, wanted, now, demo=demo)
         if output == "html":
             from gauged.report.html import Site
 
-            return Site(synced, wanted, now, demo=demo, redact=redact).whole()
-        built = model.build(synced, wanted, now, demo=demo)
-        built = Redactor()(built) if redact else built
-        if output == "text":
-            return text.render(built, console.page())
-        return table.as_json(built) if output == "json" else markdown.render(built)
+            return Site(view, every_gauge(), redactor(redact)).whole()
+        built = weekly.build(view, every_gauge(), redactor(redact))
+        if output == "json":
+            return table.as_json(weekly.as_document(built))
+        return (
+            weekly.as_text(built, console.page()) if output == "text" else weekly.as_markdown(built)
+        )
 
     print(ask(question, demo=demo, shows_findings=True))

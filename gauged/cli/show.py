@@ -1,40 +1,57 @@
+"""`gauged show`."""
+
 import functools
 from datetime import datetime
+from typing import Any
 
 import click
 
+from gauged import gauges
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core.errors import GaugedError
 from gauged.core.output import Table
 from gauged.core.text import clean
-from gauged.core.window import ms_of
+from gauged.gauges.measures.selection import Selection, selection_of
 from gauged.index.queries.view import View
-from gauged.index.scope import Filter, Scope
+from gauged.index.scope import Filter
 from gauged.index.store import Synced
-from gauged.report.redact import Redactor
-from gauged.report.selection import Selection, selection_of
-from gauged.report.tables import LIFELONG, Asked, table_named
-
-TABLES = (
-    "sessions",
-    "boot",
-    "skills",
-    "tools",
-    "memory",
-    "pointers",
-    "reads",
-    "reuse",
-    "pushes",
-    "compaction",
-    "tiers",
-)
+from gauged.report.redact import redactor
 
 
-@click.command()
-@click.argument("name", metavar="TABLE", type=click.Choice(TABLES, case_sensitive=False))
+class _TableName(click.Choice):  # type: ignore[type-arg]
+    """A gauge that has a table. The others are imported only to list them."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = False
+
+    @functools.cached_property
+    def choices(self) -> list[str]:  # type: ignore[override]
+        return [name for name, gauge in gauges.every().items() if gauge.measure]
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        gauge = gauges.named(value.lower())
+        return value.lower() if gauge and gauge.measure else super().convert(value, param, ctx)
+
+
+class _Show(click.Command):
+    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_help_text(ctx, formatter)
+        with formatter.section("Tables"):
+            formatter.write_dl(
+                [(n, one.question) for n, one in gauges.every().items() if one.measure]
+            )
+
+
+def _is_weekly(given: dict[str, Any]) -> bool:
+    gauge = gauges.named(given["name"])
+    return not (gauge and gauge.covers_all_history)
+
+
+@click.command(cls=_Show)
+@click.argument("name", metavar="TABLE", type=_TableName())
 @options.output("json", "csv")
-@functools.partial(options.selection, is_weekly=lambda given: given["name"] not in LIFELONG)
+@functools.partial(options.selection, is_weekly=_is_weekly)
 @options.redact
 @options.demo
 @click.option("--boot", type=int, metavar="N", help="With boot --session: only this boot.")
@@ -53,19 +70,6 @@ def show(
 ) -> None:
     """Print one of the tables behind the report.
 
-    \b
-    sessions    each session, its mode, work and tokens
-    boot        what contexts were given, and what that cost
-    skills      each skill: offered, used and carried
-    tools       the same for plugins, MCP servers, agents and tools
-    memory      each memory file, and whether it came back
-    pointers    how often index lines were followed, by form and model
-    reads       each read, with its tier and cause
-    reuse       passages that came back in what the agent wrote
-    pushes      what was delivered in mid-session
-    compaction  what was dropped, read again or carried for nothing
-    tiers       the whole set-up on one page
-
     Covers the last seven days unless told otherwise, and memory all history. JSON and CSV hold
     more fields than text.
     """
@@ -73,15 +77,15 @@ def show(
         raise GaugedError("--boot, --against and --item belong to: gauged show boot")
 
     def question(synced: Synced) -> tuple[Selection, Table]:
-        scope = Scope.of(synced.db, wanted)
-        asked = Asked(View(synced, wanted), ms_of(now), boot, against, item and clean(item))
-        return selection_of(scope, now), table_named(name, asked)
+        own = {"boot": boot, "against": against, "item": item and clean(item)}
+        view, gauge = View(synced, wanted, now, demo=demo, options=own), gauges.named(name)
+        assert gauge
+        return shown(selection_of(view), ""), shown(gauge.table(view), "")
 
+    shown = redactor(redact)
     selection, table = ask(question, demo=demo)
-    if redact:
-        redactor = Redactor()
-        selection, table = redactor(selection), redactor.table(table)
     title = f"{table.title or name.capitalize()}: {selection.described()}"
     hint = " For all history, add --all." if selection.since or selection.until else ""
-    table = table._replace(title=title + " (DEMO, generated data)" * demo, empty=table.empty + hint)
+    title += " (DEMO, generated data)" if demo else ""
+    table = table._replace(title=title, empty=table.empty + hint)
     console.print_table(table, output, redacted=redact, demo=demo, selection=selection)

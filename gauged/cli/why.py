@@ -1,3 +1,5 @@
+"""`gauged why`."""
+
 from datetime import datetime
 
 import click
@@ -7,12 +9,10 @@ from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core.errors import GaugedError
 from gauged.core.text import clean
-from gauged.core.window import ms_of
+from gauged.gauges.why import inquiry
 from gauged.gauges.why import wording as answers
-from gauged.gauges.why.inquiry import Why
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
-from gauged.index.store import Synced
 
 
 @click.command()
@@ -36,11 +36,8 @@ def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo:
     if not item.strip():
         raise GaugedError("Name an item. To list them, run: gauged show boot")
 
-    def question(synced: Synced) -> Why:
-        view = View(synced, wanted)
-        return answers.ask(view, clean(item.strip()), ms_of(now), lines)
-
-    found = ask(question, demo=demo)
+    typed = clean(item.strip())
+    found = ask(lambda synced: inquiry.ask(View(synced, wanted, now), typed, lines), demo=demo)
     if output == "json":
         console.print_json(demo=demo, **asdict(found))
     else:

@@ -2,7 +2,7 @@
 
 import secrets
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC, datetime
 from typing import Literal
 from urllib.parse import urlencode
@@ -15,10 +15,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from gauged.core.errors import GaugedError
 from gauged.core.steps import Mode
 from gauged.core.window import Window, last_days
+from gauged.gauges import Gauge
+from gauged.index.queries.view import View
 from gauged.index.scope import Filter, Scope
 from gauged.index.store import Synced
 from gauged.report import html
-from gauged.report.tables import LIFELONG
 
 Ask = Callable[[Callable[[Synced], str]], str]
 
@@ -33,7 +34,10 @@ _HEADERS = {
 class Dashboard:
     """The token travels in every link. A cookie would go to every other port of this host too."""
 
-    def __init__(self, listener: socket.socket, ask: Ask, *, demo: bool) -> None:
+    def __init__(
+        self, listener: socket.socket, ask: Ask, gauges: Mapping[str, Gauge], *, demo: bool
+    ) -> None:
+        self._gauges = gauges
         self._listener, self._ask, self._demo = listener, ask, demo
         port = listener.getsockname()[1]
         self._hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
@@ -83,18 +87,19 @@ class Dashboard:
         mode: Literal["", "interactive", "headless", "unknown"] = "",
         item: str = "",
     ) -> Response:
-        if page not in html.PAGES and not (page == "why" and item):
+        gauge = self._gauges.get(page)
+        if not (page == "overview" or (gauge and gauge.measure) or (page == "why" and item)):
             return _problem(404, "There is no such page.", self._overview())
         now = datetime.now(UTC)
 
         def question(synced: Synced) -> str:
             period = days or _first_period(synced, now)
-            is_lifelong = period == "all" or page in LIFELONG
+            is_lifelong = period == "all" or (gauge and gauge.covers_all_history)
             window = Window() if is_lifelong else last_days(int(period), now)
             wanted = Filter(window, project or None, None, Mode(mode) if mode else None)
             chosen = {"token": self._token, "days": period, "project": project, "mode": mode}
             query = {name: value for name, value in chosen.items() if value}
-            site = html.Site(synced, wanted, now, demo=self._demo, query=query)
+            site = html.Site(View(synced, wanted, now, demo=self._demo), self._gauges, query=query)
             return site.why(item) if page == "why" else site.page(page)
 
         try:
@@ -113,7 +118,7 @@ class Dashboard:
 def _first_period(synced: Synced, now: datetime) -> str:
     """The week, unless it would show nothing."""
     week = Scope.of(synced.db, Filter(last_days(7, now)))
-    return "7" if week.rows("SELECT 1 FROM scope LIMIT 1") else "all"
+    return "7" if week.sessions else "all"
 
 
 def _problem(status: int, message: str, back: str = "") -> Response:

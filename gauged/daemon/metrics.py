@@ -20,25 +20,10 @@ from gauged.capture import collect
 from gauged.core.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.stores import open_stores
+from gauged.report import readings
 from gauged.system.home import Home
 
-_MEANINGS = {
-    "readings_timestamp_seconds": "When the week's and the boots' figures were last worked out.",
-    "week_sessions": "Sessions active in the last seven days.",
-    "week_tokens": "Tokens that the API counted in the last seven days.",
-    "week_requests": "Requests in the last seven days.",
-    "week_dollars": "What they cost at list prices, in US dollars.",
-    "week_unpriced_tokens": "Their tokens that have no price.",
-    "week_compactions": "Compactions in the last seven days.",
-    "week_read_again_tokens": "Estimated tokens of unchanged files read again after a compaction.",
-    "week_memories_written": "Memory files first written in the last seven days.",
-    "week_memories_came_back": "Memory files that came back in the last seven days.",
-    "boot_tokens": "The median first request of the last seven days, less what was said in it.",
-    "boot_part_tokens": "Estimated mean tokens of one part of a start.",
-    "boot_unused_tokens": "Of those, the tokens of what was not used in 30 days.",
-    "memories": "Memory files on record.",
-    "memories_never_returned": "Memory files old enough to judge that never came back.",
-    "unparsed_lines": "Transcript lines, in all history, that could not be read.",
+_OF_THIS_MOMENT = {
     "spool_events": "Hook events waiting in the spool.",
     "spool_lag_seconds": "The age of the oldest of them.",
     "archive_readable": "1 if the ledger, the archive and the config can be read.",
@@ -53,6 +38,7 @@ _MEANINGS = {
 class Metrics:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._meanings = {one.name: one.meaning for one in readings.metrics()} | _OF_THIS_MOMENT
 
     def serve(self, listener: socket.socket) -> None:
         """On a thread that ends with the daemon."""
@@ -70,7 +56,7 @@ class Metrics:
                 samples[name].append((labels, value))
         for name, value in self._present():
             samples[name].append(({}, value))
-        for name, meaning in _MEANINGS.items():
+        for name, meaning in self._meanings.items():
             family = Metric(f"gauged_{name}", meaning, "gauge")
             for labels, value in samples[name]:
                 family.add_sample(family.name, labels, value)

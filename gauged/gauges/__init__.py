@@ -1,1 +1,127 @@
-"""One question per file, asked of the index. No rendering."""
+"""One file per question. Each exports a `GAUGE`, and is found by its file name.
+
+`gauged show`, the report, the dashboard and the metrics all go through these values.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from gauged.core.findings import Finding
+from gauged.core.output import Column, Section, Table
+from gauged.gauges.measures.selection import Selection
+from gauged.index.queries.corpus import Corpus
+from gauged.index.queries.view import View
+
+
+@dataclass
+class Report:
+    """All that the report says, already redacted if that was asked for."""
+
+    demo: bool
+    generated_at: datetime
+    selection: Selection
+    figures: dict[str, Any]
+    """What each `Summary` measured, by its field."""
+    previous: dict[str, Any]
+    """The fields that they gave for the period before. Empty if nothing happened then."""
+    findings: list[Finding]
+    sections: list[Section] = field(default_factory=list)
+
+    @property
+    def corpus(self) -> Corpus:
+        found: Corpus = self.figures["corpus"]
+        return found
+
+    @property
+    def is_active(self) -> bool:
+        """Did anything happen in the selection?"""
+        return bool(self.corpus.sessions or self.corpus.requests)
+
+    @property
+    def title(self) -> str:
+        return f"{'DEMO, generated data: ' if self.demo else ''}{self.selection.described()}"
+
+    @property
+    def legend(self) -> str:
+        """What the figures in brackets are."""
+        period = "week" if self.selection.is_week else "period"
+        return f"(±) against the {period} before" if self.previous else ""
+
+
+class Summary(NamedTuple):
+    """A gauge's part of the report's JSON."""
+
+    field: str
+    measure: Callable[[View], Any]
+    previous: Callable[[View, View], Struct] | None = None
+    """Given the report's view and that of the period before: its fields under `previous`."""
+
+
+class Metric(NamedTuple):
+    """A Prometheus gauge, measured over the last seven days. What is None is left out."""
+
+    name: str
+    meaning: str
+    measure: Callable[[View], float | Mapping[Any, float | None] | None]
+    """A number or, with `labels`, a number for each value or tuple of values of those."""
+    labels: tuple[str, ...] = ()
+    """Their values must be gauged's own words, since metrics are never redacted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gauge:
+    """A question, and any of: a table, a part of the report, findings and metrics.
+
+    Under `--redact`, a text in its rows or its summary is replaced unless the field's type is one
+    of `core.privacy`.
+    """
+
+    question: str
+    """One line, for the help."""
+    position: int = 800
+    """Gauges stand in this order, in the report and among the dashboard's pages."""
+
+    measure: Callable[[View], Table] | None = None
+    """The rows of its table. It may give other columns or another method than those below."""
+    columns: Sequence[Column] = ()
+    method: str | Callable[[View], str] = ""
+    covers_all_history: bool = False
+    """By default, where a week would mislead."""
+    is_log: bool = False
+    """Its rows are in order of time, and a page shows the newest first."""
+    is_in_html_report: bool = True
+
+    summary: Summary | None = None
+    lines: Callable[[Report], Iterable[Section]] = lambda _: ()
+    findings: Callable[[View], Iterable[Finding]] = lambda _: ()
+    metrics: Sequence[Metric] = ()
+
+    def table(self, view: View) -> Table:
+        assert self.measure
+        table = self.measure(view)
+        method = table.method or self.method
+        return table._replace(
+            columns=table.columns or self.columns,
+            method=method if isinstance(method, str) else method(view),
+        )
+
+
+def named(name: str) -> Gauge | None:
+    """Imports that gauge alone."""
+    return importlib.import_module(f"{__name__}.{name}").GAUGE if name in _names() else None
+
+
+def every(more: Mapping[str, Gauge] | None = None) -> dict[str, Gauge]:
+    """By name, in order, together with `more` from outside this package."""
+    found = {name: gauge for name in _names() if (gauge := named(name))} | dict(more or {})
+    return dict(sorted(found.items(), key=lambda pair: (pair[1].position, pair[0])))
+
+
+def _names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg]

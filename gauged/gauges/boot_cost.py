@@ -1,248 +1,144 @@
-"""What does a session start with, and how much of that goes unused? Never pooled across modes."""
+"""What does a session start with, and what does it cost to send that with every request?"""
 
-import functools
 import statistics
-from collections import Counter, defaultdict
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from gauged.core.costs import Cost
-from gauged.core.rates import Rate, rate
-from gauged.core.steps import SERVER, Kind, Mode
-from gauged.core.window import DAY_MS
-from gauged.gauges.use import Key, Use
-from gauged.index.queries.boots import BOOT_COLUMNS, Boot
-from gauged.index.queries.contents import Entry, ItemKey
-from gauged.index.queries.costs import CARRIED, TARIFF
-from gauged.index.queries.starts import boot_tokens
-from gauged.index.queries.view import View
-from gauged.index.scope import within
-
-UNUSED_AFTER_DAYS = 30
-_USED_BETWEEN = """
-SELECT kind, name FROM uses WHERE ifnull(at_ms, 0) BETWEEN :cutoff AND :until
-UNION SELECT 'tool', tool FROM calls WHERE ifnull(at_ms, 0) BETWEEN :cutoff AND :until
-AND session IN (SELECT session FROM sessions WHERE ifnull(ended_ms, 0) >= :cutoff)"""
-# A fork's first request holds a long conversation, so the boot that it copied gives its size.
-_SIZED_BY = f"""
-SELECT own, own_number, {BOOT_COLUMNS} FROM (
-    SELECT b.session AS own, b.number AS own_number, ifnull(c.session, b.session) AS session,
-           ifnull(c.number, b.number) AS number
-    FROM scope CROSS JOIN boots b USING (session)
-    LEFT JOIN boots c ON c.first_key = b.copied_key AND c.first_tokens WHERE b.requests
-) CROSS JOIN boots t USING (session, number) CROSS JOIN sessions s USING (session)"""
-
-
-class _Group(NamedTuple):
-    name: str
-    kinds: tuple[Kind, ...]
-    recorded_with: Kind | None
-    can_be_used: bool
-
-
-_GROUPS = (
-    _Group("system prompt", (Kind.SYSTEM_PROMPT,), Kind.SYSTEM_PROMPT, False),
-    _Group("built-in tools", (Kind.TOOL,), Kind.TOOL, True),
-    _Group("CLAUDE.md, rules", (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE), Kind.INSTRUCTION, False),
-    _Group("memory index", (Kind.MEMORY_INDEX, Kind.MEMORY), Kind.INSTRUCTION, False),
-    _Group("skill listing", (Kind.SKILL,), Kind.SKILL, True),
-    _Group("agent listing", (Kind.AGENT,), Kind.AGENT, True),
-    _Group("MCP servers", (Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS), Kind.TOOL, True),
-    _Group("other hooks", (Kind.HOOK,), Kind.HOOK, False),
-    _Group("harness notes", (Kind.REMINDER, Kind.FRAMING), Kind.SYSTEM_PROMPT, False),
+from gauged.core import words
+from gauged.core.costs import Estimate
+from gauged.core.output import Alert, Grid, Section
+from gauged.core.privacy import Own
+from gauged.core.words import against, count, short
+from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.gauges.measures import instructions
+from gauged.gauges.measures.boot_size import (
+    BootBill,
+    BootCost,
+    Part,
+    boot_bill,
+    boot_costs,
+    described,
 )
-_GROUP_OF: dict[str, _Group] = {kind: group for group in _GROUPS for kind in group.kinds}
+from gauged.index.queries.boots import sessions_by_evidence
+from gauged.index.queries.starts import boot_tokens, starts
+from gauged.index.queries.view import View
+
+_PARTS = 5
 
 
-class Part(Struct):
-    name: str
-    sessions: int
-    """Those whose record says what they got of this."""
-    tokens: int | None
-    """What is on record, as a mean over every start, so that the parts add up."""
-    is_whole: bool
-    """False if some start recorded none of it or only a part: `tokens` is a lower bound."""
-    unused_tokens: int | None
-    used: Rate | None
-    tokens_where_known: int | None
-    """The mean over `sessions` alone."""
+class BootSection(Struct):
+    by_mode: list[BootCost]
+    carried: BootBill
+    unmatched_rules: list[instructions.UnmatchedRule]
+    loaded_twice: list[instructions.Repeat]
+    evidence: dict[Own, int]
+    """Sessions, by how their instruction files are known."""
+    estimates: list[Estimate]
 
 
-class BootCost(Struct):
-    mode: str
-    sessions: int
-    """Fresh starts with a first request. Forks start with a history, and are left out."""
-    boots: int
-    """These, and forks, subagents and what followed compactions."""
-    typical_tokens: int
-    """The median first request, less what was said in it."""
-    parts: list[Part]
-    unattributed_tokens: int
-    mean_tokens: int
-    """What the parts and `unattributed_tokens` add up to."""
+class _Previous(Struct):
+    typical_tokens: dict[Own, int]
+    """By mode."""
 
 
-class Tile(Struct):
-    group: str
-    state: str
-    """`used` lately, `idle` since, `never` used, or `untraced`: its use would leave no trace."""
-    kind: str
-    name: str
-    path: str | None
-    origin: str | None
-    tokens: float = 0
-
-
-class Carriage(Struct):
-    whole: Cost
-    """All of every boot, itemised or not, times the requests that carried it."""
-    of_input: Rate
-    """Those tokens, out of all that were sent."""
-    boots_unsized: int
-    """Boots that `whole` leaves out, because the size of their first request is unknown."""
-    itemised: Cost
-    """The part of `whole` whose text is on record."""
-    itemised_never_used: Cost
-    loaded: Cost
-    """All text on record that was loaded, at a boot or later."""
-    never_used: Cost
-    """The part of `loaded` that went to skills, agents, tools and servers with no use ever."""
-
-
-def boot_costs(view: View, use: Use, now_ms: int) -> list[BootCost]:
-    used = _lately_used(view, use, now_ms)
-    costs = []
-    for mode in Mode:
-        boots = [boot for boot in view.boots if boot.mode == mode]
-        if starts := [boot for boot in boots if boot.is_start]:
-            costs.append(_boot_cost(view, starts, len(boots), used))
-    return costs
-
-
-def carriage(view: View, use: Use) -> Carriage:
-    whole, unsized = whole_boots(view)
-    itemised = _with_never_used(view.carried_from_boot, use)
-    if itemised[0].total > whole.total:
-        itemised = _fitted_to(whole, *itemised)
-    loaded = _with_never_used(view.carried, use)
-    return Carriage(whole, share_of_input(view, whole), unsized, *itemised, *loaded)
-
-
-def whole_boots(view: View) -> tuple[Cost, int]:
-    """What the window's requests paid for their boots, and how many boots have no known size."""
-    rows = view.scope.rows(
-        f"SELECT session, boot, {CARRIED} FROM {within('boots_carried')} GROUP BY 1, 2, {TARIFF}"
+def _measure(view: View) -> BootSection:
+    no_sessions = dict.fromkeys(("observed", "reconstructed", "unknown"), 0)
+    return BootSection(
+        by_mode=view.once(boot_costs),
+        carried=boot_bill(view),
+        unmatched_rules=instructions.unmatched_rules(view),
+        loaded_twice=instructions.repeats(view),
+        evidence=no_sessions | sessions_by_evidence(view.scope),
+        estimates=view.meter.estimates(),
     )
-    boots = {row[:2]: Boot._make(row[2:]) for row in view.scope.rows(_SIZED_BY)}
-    whole, unsized = Cost(), {row[:2] for row in rows if not boots[row[:2]].first_tokens}
-    unsized |= {b[:2] for b in view.boots if b.requests and not boots[b[:2]].first_tokens}
-    for (session, number, _), per_token in view.meter.priced(rows).items():
-        boot = boots[session, number]
-        whole.add(per_token, boot_tokens(view, boot, boot.bundles))
-    return whole.rounded(), len(unsized)
 
 
-def share_of_input(view: View, cost: Cost) -> Rate:
-    query = f"SELECT total(input + cache_creation + cache_read) FROM {within('requests')}"
-    sent = round(view.scope.row(query)[0])
-    return rate(min(sent, round(cost.total)), sent)
+def _previous(view: View, before: View) -> _Previous:
+    wanted, sizes = before.scope.filter, defaultdict(list)
+    for start in starts(view.db, wanted.window):
+        if start.is_in(wanted):
+            sizes[start.boot.mode].append(boot_tokens(view, start.boot, start.bundles))
+    return _Previous({mode: round(statistics.median(found)) for mode, found in sizes.items()})
 
 
-def _fitted_to(whole: Cost, itemised: Cost, never_used: Cost) -> tuple[Cost, Cost]:
-    """Items are estimated and the whole is measured, so the estimate gives way."""
-    scaled = Cost()
-    scaled.add(whole, never_used.total / itemised.total)
-    return whole, scaled.rounded()
+def _part_by_label(view: View) -> dict[tuple[str, str], Part]:
+    return {(cost.mode, part.name): part for cost in view.once(boot_costs) for part in cost.parts}
 
 
-def _with_never_used(carried: dict[Entry, Cost], use: Use) -> tuple[Cost, Cost]:
-    total, never_used = Cost(), Cost()
-    for entry, cost in carried.items():
-        total.add(cost)
-        group = _GROUP_OF.get(entry.kind)
-        if group and group.can_be_used and Use.own_key(entry) not in use.last_used:
-            never_used.add(cost)
-    return total.rounded(), never_used.rounded()
+def _boot(report: Report) -> Iterator[Section]:
+    boot: BootSection = report.figures["boot"]
+    if not boot.by_mode:
+        return
+    main, *others = boot.by_mode
+    before = report.previous.get("typical_tokens", {})
+    typical = f"{short(main.typical_tokens)} tokens" + against(
+        main.typical_tokens, before.get(main.mode)
+    )
+    mode = "" if main.mode == "unknown" else f"{main.mode} "
+    also = "".join(f"; {words.mode(other.mode)} {short(other.typical_tokens)}" for other in others)
+    blocks: list[str | Grid] = [f"{typical} in a typical {mode}start{also}"]
+    if any(part.tokens for part in main.parts):
+        blocks.append(_parts(main, report.selection.lately(report.generated_at)))
+    if unknown := [part.name for part in main.parts if not part.is_whole]:
+        blocks.append(f"Not wholly on record: {words.listing(unknown, 2, '; ')}.")
+    faults = []
+    if boot.unmatched_rules:
+        faults.append(f"{count(len(boot.unmatched_rules), 'rule')} never matched a path")
+    if twice := sum(repeat.lines for repeat in boot.loaded_twice):
+        faults.append(f"{count(twice, 'instruction line')} loaded twice")
+    if faults:
+        blocks.append(Alert(f"{'; '.join(faults)}."))
+    yield Section("Boot", blocks)
 
 
-def tiles(view: View, use: Use, cost: BootCost, now_ms: int) -> list[Tile]:
-    """The parts of that cost, item by item, largest first."""
-    starts = [boot for boot in view.boots if boot.mode == cost.mode and boot.is_start]
-    loads = Counter((bundle, boot.model) for boot in starts for bundle in boot.bundles)
-    used = _lately_used(view, use, now_ms)
-    found: dict[ItemKey, Tile] = {}
-    for (bundle, model), times in loads.items():
-        for entry in view.entries(bundle):
-            if entry.is_held and (group := _GROUP_OF.get(entry.kind)):
-                key = Use.own_key(entry)
-                state = "used" if key in used else "idle" if key in use.last_used else "never"
-                state = state if group.can_be_used else "untraced"
-                new = Tile(group.name, state, entry.kind, entry.name, entry.path, entry.origin)
-                tile = found.setdefault(entry.key, new)
-                tile.tokens += view.tokens(entry.text, model) * times / len(starts)
-    return sorted(found.values(), key=lambda tile: (-tile.tokens, tile.name))
+def _lines(report: Report) -> Iterator[Section]:
+    yield from _boot(report)
+    yield Section("Boot cost", [*described(report.figures["boot"].carried)])
 
 
-def _lately_used(view: View, use: Use, now_ms: int) -> set[Key]:
-    since_ms, until_ms = view.scope.filter.window
-    cutoff_ms = min(since_ms or 0, (until_ms or now_ms) - UNUSED_AFTER_DAYS * DAY_MS)
-    if until_ms and until_ms < now_ms:
-        rows = view.scope.rows(_USED_BETWEEN, cutoff=cutoff_ms)
-        return {key for kind, name in rows for key in use.keys_of_use(kind, name)}
-    return {key for key, at_ms in use.last_used.items() if at_ms >= cutoff_ms}
+def _parts(cost: BootCost, used: str) -> Grid:
+    def row(part: Part) -> list[str]:
+        partly = f" (known in {part.sessions:,})" if part.sessions < cost.sessions else ""
+        judged = [short(part.unused_tokens), words.fraction(part.used)] if part.used else ["", ""]
+        return [part.name + partly, short(part.tokens) + ("" if part.is_whole else "+"), *judged]
+
+    parts = sorted((part for part in cost.parts if part.tokens), key=lambda p: -(p.tokens or 0))
+    small = sum(part.tokens or 0 for part in parts[_PARTS:])
+    rest = cost.unattributed_tokens + small
+    label = "other and not attributed" if small else "not attributed"
+    mean = f"mean of {count(cost.sessions, 'start')}: {short(cost.mean_tokens)}"
+    return [
+        [mean, "tokens", "unused", used],
+        *map(row, parts[:_PARTS]),
+        [label if rest >= 0 else "estimates too high by", short(abs(rest)), "", ""],
+    ]
 
 
-def _boot_cost(view: View, starts: list[Boot], boots: int, used: set[Key]) -> BootCost:
-    sums = functools.cache(functools.partial(_by_group, view, used))
-    totals: dict[_Group | None, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    known: Counter[_Group | None] = Counter()
-    recorded: Counter[_Group | None] = Counter()
-    alike = Counter((boot.bundles, boot.model, boot.unknown) for boot in starts)
-    for (bundles, model, unknown), times in alike.items():
-        seen: set[_Group | None] = {g for g in _GROUPS if g.recorded_with not in unknown.split()}
-        recorded.update(dict.fromkeys(seen, times))
-        for bundle in bundles:
-            for group, (tokens, unused) in sums(bundle, model).items():
-                seen.add(group)
-                totals[group][0] += tokens * times
-                totals[group][1] += unused * times
-        known.update(dict.fromkeys(seen, times))
-    sizes = [boot_tokens(view, boot, boot.bundles) for boot in starts]
-    held = {bundle for bundles, _, _ in alike for bundle in bundles}
-    offered: dict[_Group | None, set[Key]] = defaultdict(set)
-    for entry in {entry for bundle in held for entry in view.entries(bundle)}:
-        if entry.is_held:
-            is_served = entry.kind == Kind.MCP_TOOL
-            key = (SERVER, entry.owner or "") if is_served else Use.own_key(entry)
-            offered[_GROUP_OF.get(entry.kind)].add(key)
-    parts = []
-    for group in _GROUPS:
-        tokens, unused = (round(total / len(starts)) for total in totals[group])
-        judged = group.can_be_used and known[group]
-        parts.append(
-            Part(
-                group.name,
-                known[group],
-                tokens if known[group] else None,
-                recorded[group] == len(starts),
-                unused if judged else None,
-                rate(len(offered[group] & used), len(offered[group])) if judged else None,
-                round(totals[group][0] / known[group]) if known[group] else None,
-            )
-        )
-    typical, mean = round(statistics.median(sizes)), round(statistics.mean(sizes))
-    rest = mean - sum(part.tokens or 0 for part in parts)
-    return BootCost(starts[0].mode, len(starts), boots, typical, parts, rest, mean)
-
-
-def _by_group(
-    view: View, used: set[Key], bundle: int, model: str | None
-) -> dict[_Group | None, list[float]]:
-    sums: dict[_Group | None, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for entry in view.entries(bundle):
-        if entry.is_held:
-            tokens, pair = view.tokens(entry.text, model), sums[_GROUP_OF.get(entry.kind)]
-            pair[0] += tokens
-            pair[1] += 0 if Use.own_key(entry) in used else tokens
-    return sums
+GAUGE = Gauge(
+    question="what a start holds, and what carrying it cost",
+    position=100,
+    summary=Summary("boot", _measure, _previous),
+    lines=_lines,
+    metrics=[
+        Metric(
+            "boot_tokens",
+            "The median first request of the last seven days, less what was said in it.",
+            lambda view: {cost.mode: cost.typical_tokens for cost in view.once(boot_costs)},
+            labels=("mode",),
+        ),
+        Metric(
+            "boot_part_tokens",
+            "Estimated mean tokens of one part of a start.",
+            lambda view: {key: part.tokens for key, part in _part_by_label(view).items()},
+            labels=("mode", "part"),
+        ),
+        Metric(
+            "boot_unused_tokens",
+            "Of those, the tokens of what was not used in 30 days.",
+            lambda view: {key: part.unused_tokens for key, part in _part_by_label(view).items()},
+            labels=("mode", "part"),
+        ),
+    ],
+)

@@ -1,15 +1,23 @@
 """What did each compaction drop, what had to be read again, and what was carried for nothing?"""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.core import words
+from gauged.core.output import Column, Section, Table
+from gauged.core.privacy import Own, Term
 from gauged.core.steps import Kind
 from gauged.core.window import moment_of
+from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.index import tables
 from gauged.index.queries.boots import Boot
+from gauged.index.queries.compactions import sides_of
+from gauged.index.queries.corpus import corpus
 from gauged.index.queries.view import View
-from gauged.index.scope import within
+from gauged.index.queries.work import tools_called
 
 
 class FileTokens(Struct):
@@ -20,9 +28,9 @@ class FileTokens(Struct):
 class CompactionRow(Struct):
     at: datetime | None
     session: str
-    mode: str
+    mode: Own
     in_subagent: bool
-    trigger: str | None
+    trigger: Term | None
     tokens_before: int | None
     tokens_after: int | None
     """With `tokens_before`: the real size of the context on either side."""
@@ -42,66 +50,52 @@ class Share(Struct):
 class Waste(Struct):
     """Shares of the tokens that requests carried, in sessions of one mode."""
 
-    mode: str
+    mode: Own
     unused_tool_schemas: Share
     """Of tools that the session never called. Only where the schemas are on record."""
     repeated_results: Share
     superseded_results: Share
 
 
+class _Extra(Struct):
+    waste: list[Waste]
+
+
 def compactions(view: View) -> list[CompactionRow]:
-    rows = view.scope.rows
-    found = []
-    for session, place, context, at_ms, name, mode, trigger, recorded in rows(
-        "SELECT session, place, context, at_ms, name, mode, trigger, tokens_before"
-        f" FROM {within('compactions')} ORDER BY at_ms, name"
-    ):
-        here = {"id": session, "place": place, "context": context}
-        boots = "FROM boots WHERE session = :id AND context = :context AND place"
-        earlier = rows(
-            f"SELECT last_tokens, model {boots} < :place ORDER BY place DESC LIMIT 1", **here
-        )
-        before, model = earlier[0] if earlier else (None, None)
-        before = before or recorded
-        (after,) = (rows(f"SELECT first_tokens {boots} = :place", **here) or [(None,)])[0]
-        ratio = view.meter.fit(model).tokens_per_char
-        dropped, again = (
-            [FileTokens(path, round(chars * ratio)) for path, chars in rows(query, **here)]
-            for query in (
-                (
-                    "SELECT path, chars FROM dropped WHERE session = :id AND "
-                    "place = :place ORDER BY 2 DESC, 1"
-                ),
-                "SELECT path, total(chars) FROM reads WHERE session = :id AND again_after = :place"
-                " GROUP BY 1 ORDER BY 2 DESC, 1",
-            )
-        )
-        # A transcript can begin at a compaction, with nothing of what went before.
-        observed = place > 0 and bool(earlier or dropped)
-        found.append(
-            CompactionRow(
-                *(moment_of(at_ms), name, mode, context > 0, trigger, before, after),
-                tokens_dropped=max(0, before - after) if before and after else None,
-                files_dropped=dropped if observed else None,
-                read_again=again if observed else None,
-                read_again_tokens=sum(file.tokens for file in again) if observed else None,
-            )
-        )
-    return found
+    return [_row(view, key, found) for key, found in view.scope.facts(tables.Compaction)]
+
+
+def _row(view: View, key: int, compaction: tables.Compaction) -> CompactionRow:
+    session, sides = view.scope.sessions[key], sides_of(view.scope, key, compaction)
+    before, after = sides.tokens_before, sides.tokens_after
+    ratio = view.meter.fit(sides.model).tokens_per_char
+    dropped, again = (
+        [FileTokens(path, round(chars * ratio)) for path, chars in files.items()]
+        for files in (sides.dropped_chars, sides.read_again_chars)
+    )
+    # A transcript can begin at a compaction, with nothing of what went before.
+    observed = compaction.place > 0 and bool(sides.has_earlier_boot or dropped)
+    return CompactionRow(
+        at=moment_of(compaction.at_ms),
+        session=session.name,
+        mode=session.mode,
+        in_subagent=compaction.context > 0,
+        trigger=compaction.trigger,
+        tokens_before=before,
+        tokens_after=after,
+        tokens_dropped=max(0, before - after) if before and after else None,
+        files_dropped=dropped if observed else None,
+        read_again=again if observed else None,
+        read_again_tokens=sum(file.tokens for file in again) if observed else None,
+    )
 
 
 def waste(view: View) -> list[Waste]:
-    scope = view.scope
     totals: dict[str, list[float]] = defaultdict(lambda: [0.0] * 5)
-    called = defaultdict(set)
-    for session, tool in scope.rows(
-        "SELECT session, t.name FROM scope CROSS JOIN last_uses t "
-        "USING (session) WHERE kind = 'tool'"
-    ):
-        called[session].add(tool)
+    called = tools_called(view.scope)
     for boot in view.boots:
         ratio = view.meter.fit(boot.model).tokens_per_char
-        known = Kind.TOOL not in boot.unknown.split()
+        known = Kind.TOOL not in boot.unknown_kinds
         amounts = (
             boot.carried_tokens,
             boot.repeated_chars * ratio,
@@ -128,10 +122,101 @@ def _unused_schemas(view: View, boot: Boot, called: set[str]) -> float:
         if entries[0].kind in (Kind.TOOL, Kind.MCP_TOOL) and entries[0].form is None:
             tokens = sum(view.tokens(e.text, boot.model) for e in entries if e.name not in called)
             total += tokens * sum(
-                cost.total for _, cost in view.carriage(boot.session, load.number)
+                cost.total for _, cost in view.per_token(boot.session, load.number)
             )
     return total
 
 
 def _share(tokens: float, out_of: float) -> Share:
     return Share(round(tokens), round(out_of), round(tokens / out_of, 4) if out_of else None)
+
+
+class CompactionSummary(Struct):
+    files_read_again: int | None
+    read_again_tokens: int | None
+
+
+def _summary(view: View) -> CompactionSummary:
+    rows = compactions(view)
+    observed = [row for row in rows if row.read_again is not None]
+    if rows and not observed:
+        return CompactionSummary(None, None)
+    files = sum(len(row.read_again or ()) for row in observed)
+    return CompactionSummary(files, sum(row.read_again_tokens or 0 for row in observed))
+
+
+def _measure(view: View) -> Table:
+    rows, shares = compactions(view), waste(view)
+    again = sorted((file for row in rows for file in row.read_again or ()), key=lambda f: -f.tokens)
+    largest = [f"{words.last_part(file.path)} ({words.short(file.tokens)})" for file in again]
+    largest = list(dict.fromkeys(largest))
+    remarks = [f"Read again unchanged: {words.listing(largest, 5)}."] if again else []
+    remarks += map(_waste, shares)
+    return Table(rows, remarks=remarks, extra=_Extra(shares))
+
+
+def _lines(report: Report) -> Iterator[Section]:
+    found: CompactionSummary = report.figures["compaction"]
+    before = report.previous.get("corpus")
+    if report.is_active and (times := report.corpus.compactions):
+        often = words.count(times, "time") + words.against(times, before and before.compactions)
+        again = f"{words.count(found.files_read_again, 'unchanged file')} read again"
+        if found.files_read_again:
+            again += f", {words.short(found.read_again_tokens)} tokens"
+        yield Section("Compaction", [f"{often}; {again}"])
+
+
+def _waste(share: Waste) -> str:
+    carried = words.short(share.repeated_results.out_of)
+    schemas = share.unused_tool_schemas
+    return (
+        f"Of the {carried} tokens that {words.mode(share.mode)} sessions carried, at most "
+        f"{words.percent(share.repeated_results.value)} were repeated results and "
+        f"{words.percent(share.superseded_results.value)} results that a later read or edit "
+        "replaced. "
+    ) + (
+        "Their tool schemas are not on record."
+        if schemas.value is None
+        else f"Schemas of tools that were not called took {words.percent(schemas.value)} of "
+        f"the {words.short(schemas.out_of)} tokens whose schemas are on record."
+    )
+
+
+def _count(files: list[FileTokens] | None) -> str:
+    return words.number(None if files is None else len(files))
+
+
+GAUGE = Gauge(
+    question="what was dropped, read again or carried for nothing",
+    position=200,
+    measure=_measure,
+    columns=[
+        Column("when", lambda row: words.minute(row.at), right=True),
+        Column("session", lambda row: row.session[:8]),
+        Column("trigger", lambda row: row.trigger or "?"),
+        Column("before", lambda row: words.short(row.tokens_before), right=True),
+        Column("dropped", lambda row: words.short(row.tokens_dropped), right=True),
+        Column("files", lambda row: _count(row.files_dropped), right=True),
+        Column("read again", lambda row: _count(row.read_again), right=True),
+        Column("tokens", lambda row: words.short(row.read_again_tokens), right=True),
+    ],
+    method=(
+        "Before and dropped are real request sizes. A file is read again if the result is the very "
+        "one that was dropped. The tokens of results are estimated from their length."
+    ),
+    is_log=True,
+    summary=Summary("compaction", _summary),
+    lines=_lines,
+    metrics=[
+        Metric(
+            "week_compactions",
+            "Compactions in the last seven days.",
+            lambda view: view.once(corpus).compactions,
+        ),
+        Metric(
+            "week_read_again_tokens",
+            "Estimated tokens of unchanged files read again after a compaction.",
+            lambda view: _summary(view).read_again_tokens,
+        ),
+    ],
+)

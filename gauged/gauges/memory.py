@@ -1,249 +1,297 @@
-"""Each memory file's life: written when, listed how, and did it ever come back?"""
+"""Which memories were written, and did they ever come back?"""
 
-import bisect
-from collections import defaultdict
-from datetime import datetime
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from gauged.core.rates import Rate, rate
-from gauged.core.steps import Mode
-from gauged.core.window import DAY_MS, moment_of
-from gauged.index.queries.memory_texts import Memory, MemoryTexts
+from gauged.core import words
+from gauged.core.output import Alert, Column, Section, Table
+from gauged.core.window import ms_of
+from gauged.core.words import against, count, memory_name
+from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.gauges.measures import memory_upkeep
+from gauged.gauges.measures.memory_history import (
+    NO_RETURN,
+    TOO_NEW,
+    MemoryHistory,
+    MemoryRow,
+    Returns,
+)
+from gauged.gauges.measures.memory_servers import MemoryServer, memory_servers
+from gauged.gauges.measures.memory_upkeep import CutIndex, cut_indexes
+from gauged.gauges.measures.staleness import Stale, staleness
+from gauged.gauges.reuse import unknown_reuse
+from gauged.index import tables
+from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.view import View
-from gauged.index.scope import IN_WINDOW, Filter
+from gauged.index.scope import Scope
 
-CHANNELS = ("pull", "push", "user", "unexplained")
-_RETURNS = ("read", "pull", "push", "unexplained")
-RETURNED, TOO_NEW, NO_RETURN = "returned", "too new", "no return"
-# Whether a row of `reads` or `echoes` lies in the scope.
-_SELECTED = f"({IN_WINDOW} AND session IN (SELECT session FROM scope))"
+_SHOWN = 5
+_CUTS_IN_REPORT = 2
 
 
-class VersionRow(Struct):
-    at: datetime | None
-    session: str | None
-    evidence: str
-    chars: int
-    hash: str
+class MemorySummary(Struct):
+    files: int
+    written: int
+    first_seen: int
+    """They were there when a session first met them, and were written at some time before."""
+    changed: int
+    """Older ones that a session of the selection wrote to."""
+    came_back: int
+    """In the selection. Each counts under the first of the three routes below that it took."""
+    read: int
+    pushed: int
+    otherwise: int
+    times_back: int
+    """The sum of their returns: one for each memory and session."""
+    too_new: int
+    never_returned: int
+    deleted: int
+    unseen: int
+    """Known only from transcripts: their folders were never seen, and may hold others."""
+    returns: list[Returns]
+    cut_indexes: list[CutIndex]
 
 
-class MemoryRow(Struct):
-    path: str
-    project: str | None
-    exists: bool | None
-    index: str | None
-    """With `exists`: None where its folder was never seen."""
-    status: str
-    written_at: datetime | None
-    written_by: str | None
-    written_evidence: str | None
-    later_sessions: int
-    """Those that could have used it: its project's, begun after it, that never wrote to it."""
-    days_to_first_return: float | None
-    versions: list[VersionRow]
-    returns: int = 0
-    """Sessions that it came back in. Each counts once, however often it read or reused it."""
-    reads: int = 0
-    """Those that are returns: they succeeded, prepared no edit, and were not its writers'."""
-    edit_reads: int = 0
-    writer_reads: int = 0
-    failed_reads: int = 0
-    reuse: dict[str, int] = field(default_factory=dict)
-    reuse_in_replies: dict[str, int] = field(default_factory=dict)
-    reuse_in_tool_inputs: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def came_back(self) -> bool:
-        """In the selection."""
-        return self.returns > 0
-
-    @property
-    def is_rated(self) -> bool:
-        """One that is known only because a session opened it would flatter a return rate."""
-        return self.exists is not None or self.written_evidence == "observed"
+class _Previous(Struct):
+    memories_written: int
+    memories_came_back: int
 
 
-class Returns(Struct):
-    """Of the memories old enough to judge, those that came back in sessions of one mode."""
-
-    mode: str
-    by_any_route: Rate
-    by_read: Rate
-    by_read_with_edits: Rate
-
-
-class Return(NamedTuple):
-    at_ms: int
-    route: str
-    """`read`, or the channel of a reuse."""
+class _Extra(Struct):
+    returns: list[Returns]
+    cut_indexes: list[CutIndex]
+    dead_links: list[memory_upkeep.DeadLink]
+    near_duplicates: list[memory_upkeep.NearDuplicate]
+    stale: list[Stale]
+    stores: list[MemoryServer]
 
 
-class _Event(NamedTuple):
-    at_ms: int | None
-    session: int
-    mode: str
-    project: str | None
-    what: str
-    """A read's outcome, or an echo's channel."""
-    in_tool_input: bool
-    selected: bool
+def _written_in(history: MemoryHistory, scope: Scope, *, only_seen: bool = False) -> set[str]:
+    """The memories that were first written in the selection, or with `only_seen` first met."""
+    wanted = scope.filter
+    sessions = {session.name for session in scope.sessions.values()}
+
+    def is_selected(row: MemoryRow) -> bool:
+        if not (row.written_at and wanted.window.holds(ms_of(row.written_at))):
+            return False
+        if only_seen != (row.written_evidence == "first seen" and not row.written_by):
+            return False
+        if row.written_by:
+            return row.written_by in sessions
+        is_ours = not wanted.project or row.project in (None, wanted.project)
+        return is_ours and not (wanted.session or wanted.mode)
+
+    return {row.path for row in history.rows if is_selected(row)}
 
 
-class MemoryLedger:
-    """Counts are of the selection. Statuses and return rates are of each file's whole life."""
-
-    def __init__(self, view: View, texts: MemoryTexts, now_ms: int) -> None:
-        self._view, self._texts, self._now_ms = view, texts, now_ms
-        self._events: dict[str, list[_Event]] = defaultdict(list)
-        self._sessions: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
-        self._judged: dict[str, list[list[_Event]]] = defaultdict(list)
-        self._returns: dict[str, list[_Event]] = {}
-        rows = view.scope.rows
-        for path, *event in rows(
-            "SELECT path, at_ms, session, mode, project,"
-            " CASE WHEN ifnull(failed, 1) THEN 'failed'"
-            f" WHEN prepares_edit THEN 'edit' ELSE 'read' END, 0, {_SELECTED}"
-            " FROM reads r CROSS JOIN sessions USING (session) WHERE r.memory_folder NOT NULL"
-            " UNION ALL SELECT e.name, at_ms, session, mode, project, channel,"
-            f" in_tool_input, {_SELECTED} FROM echoes e CROSS JOIN sessions USING (session)"
-            " WHERE kind IN ('memory', 'memory_index') ORDER BY 2"
-        ):
-            self._events[path].append(_Event(*event))
-        for folder in {memory.folder for memory in texts.by_path.values()}:
-            self._sessions[folder] = rows(
-                "SELECT started_ms, session, mode FROM scopes WHERE scope = :folder"
-                " AND started_ms NOT NULL ORDER BY 1",
-                folder=folder,
-            )
-        self.rows: list[MemoryRow] = []
-        self.pointing_indexes: list[str] = []
-        """Those that hold no memory of their own, and so have no row."""
-        for memory in texts.selected():
-            if memory.is_index and texts.only_points(memory):
-                self.pointing_indexes.append(memory.path)
-            else:
-                self.rows.append(self._row(memory))
-
-    def returns(self) -> list[Returns]:
-        def share(mode: str, *kinds: str) -> Rate:
-            files = self._judged[mode]
-            return rate(sum(any(e.what in kinds for e in events) for events in files), len(files))
-
-        return [
-            Returns(mode, share(mode, *_RETURNS), share(mode, "read"), share(mode, "read", "edit"))
-            for mode in Mode
-            if self._judged[mode] and self._view.scope.filter.mode in (None, mode)
-        ]
-
-    def returns_of(self, path: str) -> list[Return]:
-        """The first return of each session in the selection, oldest first."""
-        firsts: dict[int, Return] = {}
-        for e in (event for event in self._returns[path] if event.selected):
-            firsts.setdefault(e.session, Return(e.at_ms or 0, e.what))
-        return list(firsts.values())
-
-    def came_back_in(self, path: str, other: Filter) -> bool:
-        """In another period of the same project and mode."""
-        return any(
-            other.window.holds(event.at_ms or 0)
-            and other.mode in (None, event.mode)
-            and other.project in (None, event.project)
-            for event in self._returns[path]
-        )
-
-    def _row(self, memory: Memory) -> MemoryRow:
-        writers = {write.session for write in memory.writes}
-        events = [
-            event._replace(what="writer")
-            if event.what == "read" and event.session in writers
-            else event
-            for event in self._events[memory.path]
-        ]
-        written_ms, written_by, evidence = _origin(memory, events)
-        sessions = self._sessions[memory.folder]
-        start = bisect.bisect_right(sessions, ((written_ms or 0) + 0.5,))
-        self._returns[memory.path] = [event for event in events if event.what in _RETURNS]
-        returns = [event.at_ms or 0 for event in self._returns[memory.path]]
-        # A session that it came back in could have used it, whenever that session began.
-        modes = {session: mode for _, session, mode in sessions[start:] if session not in writers}
-        later = list((modes | {e.session: e.mode for e in self._returns[memory.path]}).values())
-        limits = self._view.stores.settings.memory
-        old_enough = self._now_ms - (written_ms or 0) >= limits.judge_after_days * DAY_MS
-        judged = old_enough and len(later) >= limits.judge_after_sessions
-        # With its writing unobserved, a file may be far older than its first trace.
-        timed = returns and written_ms and evidence != "first seen"
-        row = MemoryRow(
-            path=memory.path,
-            project=self._texts.project_of(memory.folder),
-            exists=memory.exists,
-            index=self._listing(memory),
-            status=RETURNED if returns else NO_RETURN if judged else TOO_NEW,
-            written_at=moment_of(written_ms),
-            written_by=written_by,
-            written_evidence=evidence,
-            later_sessions=len(later),
-            days_to_first_return=round((min(returns) - (written_ms or 0)) / DAY_MS, 2)
-            if timed
-            else None,
-            versions=[
-                VersionRow(
-                    moment_of(v.at_ms),
-                    v.session,
-                    v.evidence,
-                    self._view.chars(v.text),
-                    f"{v.text:016x}",
-                )
-                for v in memory.versions
-            ],
-        )
-        for mode in set(later) if old_enough and row.is_rated else ():
-            if later.count(mode) >= limits.judge_after_sessions:
-                self._judged[mode].append([e for e in events if e.mode == mode])
-        row.returns = len(self.returns_of(memory.path))
-        _count(row, [event for event in events if event.selected])
-        return row
-
-    def _listing(self, memory: Memory) -> str | None:
-        if memory.is_index:
-            return "itself"
-        if memory.exists is None:
-            return None
-        named = [p for p in self._texts.pointers(memory.folder) if p.target == memory.path]
-        if named:
-            return "listed" if any(pointer.is_loaded for pointer in named) else "cut"
-        return "orphan"
-
-
-def _origin(memory: Memory, events: list[_Event]) -> tuple[int | None, str | None, str | None]:
-    """When it was first written, by which session, and how that is known."""
-    traces = [
-        (v.at_ms, v.evidence) for v in memory.versions if v.at_ms and v.evidence != "observed"
+def _summary(view: View) -> MemorySummary:
+    history, texts, scope = view.once(MemoryHistory), view.once(MemoryTexts), view.scope
+    written = _written_in(history, scope)
+    edited = {write.path for _, write in scope.facts(tables.MemoryWrite)}
+    routes = [
+        "read" if row.reads else "pushed" if row.reuse["push"] else "otherwise"
+        for row in history.rows
+        if row.came_back
     ]
-    traces += [(e.at_ms, "first seen") for e in events if e.at_ms and e.what != "failed"]
-    first_ms, evidence = min(traces, default=(None, None))
-    if not memory.writes:
-        return first_ms, None, evidence
-    write = memory.writes[0]
-    was_there = first_ms is not None and first_ms < (write.at_ms or 0)
-    if write.created or (write.created is None and not was_there):
-        return write.at_ms, write.session_name, "observed"
-    return (first_ms, None, evidence) if was_there else (write.at_ms, None, "first seen")
-
-
-def _count(row: MemoryRow, events: list[_Event]) -> None:
-    outcomes = [event.what for event in events]
-    row.reads, row.edit_reads, row.writer_reads, row.failed_reads = map(
-        outcomes.count, ("read", "edit", "writer", "failed")
+    statuses = [row.status for row in history.rows if row.exists is not False]
+    return MemorySummary(
+        files=len(history.rows),
+        written=len(written),
+        first_seen=len(_written_in(history, scope, only_seen=True)),
+        changed=sum(row.path in edited and row.path not in written for row in history.rows),
+        came_back=len(routes),
+        times_back=sum(row.returns for row in history.rows),
+        read=routes.count("read"),
+        pushed=routes.count("pushed"),
+        otherwise=routes.count("otherwise"),
+        too_new=statuses.count(TOO_NEW),
+        never_returned=statuses.count(NO_RETURN),
+        deleted=sum(row.exists is False for row in history.rows),
+        unseen=sum(row.exists is None for row in history.rows),
+        returns=history.returns(),
+        cut_indexes=cut_indexes(texts),
     )
 
-    def sessions(*in_tool_input: bool) -> dict[str, int]:
-        counts = dict.fromkeys(CHANNELS, 0)
-        for what, _ in {(e.what, e.session) for e in events if e.in_tool_input in in_tool_input}:
-            if what in counts:
-                counts[what] += 1
-        return counts
 
-    row.reuse = sessions(False, True)
-    row.reuse_in_replies, row.reuse_in_tool_inputs = sessions(False), sessions(True)
+def _previous(view: View, before: View) -> _Previous:
+    history = view.once(MemoryHistory)
+    came_back = sum(history.came_back_in(row.path, before.scope.filter) for row in history.rows)
+    return _Previous(len(_written_in(history, before.scope)), came_back)
+
+
+def _routes(memory: MemorySummary) -> dict[str, int]:
+    return {"read": memory.read, "pushed": memory.pushed, "otherwise": memory.otherwise}
+
+
+def _counted(counts: dict[str, int]) -> list[str]:
+    return [f"{number:,} {what}" for what, number in counts.items() if number]
+
+
+def _lines(report: Report) -> Iterator[Section]:
+    if report.is_active:
+        yield Section("Memory", [*_sentences(report.figures["memory"], report.previous)])
+
+
+def _sentences(memory: MemorySummary, before: dict[str, Any]) -> Iterator[str]:
+    if not memory.files:
+        yield "No memory file is on record."
+        return
+    written = f"{memory.written:,} written{against(memory.written, before.get('memories_written'))}"
+    also = _counted({"first seen": memory.first_seen, "changed": memory.changed})
+    back = f"{memory.came_back:,} came back"
+    back += against(memory.came_back, before.get("memories_came_back"))
+    if memory.came_back:
+        back += f": {', '.join(_counted(_routes(memory)))}"
+    if memory.times_back > memory.came_back:
+        back += f"; {memory.times_back:,} returns in all"
+    yield f"{', '.join([written, *also])}; {back}"
+    fates = {"never returned": memory.never_returned, "too new to judge": memory.too_new}
+    if said := _counted(fates | {"deleted": memory.deleted}):
+        yield f"Of {count(memory.files, 'file')}: {', '.join(said)}"
+    if memory.unseen:
+        unseen = count(memory.unseen, "file")
+        yield f"{unseen} known only from transcripts: the folder was never seen"
+    for cut in memory.cut_indexes[:_CUTS_IN_REPORT]:
+        entries = count(len(cut.entries), "entry", "entries")
+        yield Alert(
+            f"{memory_name(cut.path)}: {entries} below the cut, which the model never sees."
+        )
+
+
+def _measure(view: View) -> Table:
+    texts, history = view.once(MemoryTexts), view.once(MemoryHistory)
+    extra = _Extra(
+        returns=history.returns(),
+        cut_indexes=cut_indexes(texts),
+        dead_links=memory_upkeep.dead_links(texts),
+        near_duplicates=memory_upkeep.near_duplicates(view, texts),
+        stale=staleness(view).found,
+        stores=memory_servers(view),
+    )
+    remarks = [*_remarks(extra), *_left_out(history), *unknown_reuse(view.scope)]
+    empty = "No memory file is in the archive, or named in a transcript."
+    if texts.by_path:
+        empty = "No memory file on record belongs to this selection."
+    return Table(history.rows, remarks=remarks, extra=extra, empty=empty)
+
+
+def _method(view: View) -> str:
+    limits = view.stores.settings.memory
+    return (
+        "Later: sessions that could have used it. Returns: those that read it or reused its words. "
+        "A period, session or mode narrows only returns, reads and reuse. "
+        "Reads leave out those that failed, prepared an "
+        "edit or were its writers'. Reuse: later sessions that wrote its words, by channel; `user` "
+        "is no return. A paraphrase is missed, and reuse is not benefit. A file is too new for "
+        f"{limits.judge_after_days} days and {limits.judge_after_sessions} later sessions. "
+        "~ marks a date that is inferred."
+    )
+
+
+def _left_out(history: MemoryHistory) -> Iterator[str]:
+    if unseen := sum(row.exists is None for row in history.rows):
+        yield (
+            f"{count(unseen, 'file')} known only from transcripts: the folder was never seen, so "
+            "it may hold others, and whether these still exist or are listed is unknown."
+        )
+    if unrated := sum(not row.is_rated for row in history.rows):
+        yield f"Rates leave out {count(unrated, 'file')} known only because a session opened them."
+    if history.pointing_indexes:
+        yield "A MEMORY.md that only points to other files has no row. See: gauged show pointers"
+
+
+def _name(row: MemoryRow) -> str:
+    return memory_name(row.path, row.project) + (" (deleted)" if row.exists is False else "")
+
+
+def _written(row: MemoryRow) -> str:
+    return ("" if row.written_evidence in (None, "observed") else "~") + words.short_day(
+        row.written_at
+    )
+
+
+def _reuse(row: MemoryRow) -> str:
+    return ", ".join(f"{n} {channel}" for channel, n in row.reuse.items() if n) or "-"
+
+
+def _status(row: MemoryRow) -> str:
+    days = row.days_to_first_return
+    return row.status if days is None else f"back in {days:.0f} d"
+
+
+def _remarks(found: _Extra) -> Iterator[str]:
+    for returns in found.returns:
+        yield (
+            f"In {words.mode(returns.mode)} sessions, {words.share(returns.by_any_route)} memories "
+            f"old enough to judge came back. By a read: {words.fraction(returns.by_read)}, or "
+            f"{words.fraction(returns.by_read_with_edits)} with reads that prepared an edit."
+        )
+    for store in found.stores:
+        yield (
+            f"Server {store.server}, {words.mode(store.mode)} sessions: "
+            f"{count(store.writes, 'write')}, {count(store.retrievals, 'retrieval')}; "
+            f"{words.fraction(store.came_back)} stored texts came back."
+        )
+    lines: dict[str, Callable[[Any], str]] = {
+        "cut_indexes": lambda cut: (
+            f"Below the cut of {memory_name(cut.path)}: "
+            f"{count(len(cut.entries), 'entry', 'entries')}, "
+            f"from: {cut.entries[0][:80]}"
+        ),
+        "dead_links": lambda dead: f"Dead link in {memory_name(dead.index)}: {dead.line[:80]}",
+        "near_duplicates": lambda near: (
+            f"Near-duplicates: {' and '.join(map(memory_name, near.paths))} "
+            f"({near.similarity:.0%})."
+        ),
+        "stale": lambda stale: (
+            f"Stale? {memory_name(stale.path)} names {words.last_part(stale.target)} "
+            f"({stale.problem}), and was used in {count(stale.uses_since, 'session')} since."
+        ),
+    }
+    for field, line in lines.items():
+        faults = getattr(found, field)
+        yield from (f"! {line(one)}" for one in faults[:_SHOWN])
+        if faults[_SHOWN:]:
+            yield f"  ({len(faults) - _SHOWN:,} more like it with --format json)"
+
+
+GAUGE = Gauge(
+    question="each memory file, and whether it came back",
+    position=140,
+    measure=_measure,
+    columns=[
+        Column("memory", _name, about=lambda row: row.path),
+        Column("written", _written, right=True, moment=lambda row: row.written_at),
+        Column("index", lambda row: row.index or "?"),
+        Column("later", lambda row: words.number(row.later_sessions), right=True),
+        Column("returns", lambda row: words.number(row.returns), right=True),
+        Column("reads", lambda row: words.number(row.reads), right=True),
+        Column("reuse", _reuse),
+        Column("status", _status),
+    ],
+    method=_method,
+    covers_all_history=True,
+    summary=Summary("memory", _summary, _previous),
+    lines=_lines,
+    metrics=[
+        Metric("memories", "Memory files on record.", lambda view: view.once(_summary).files),
+        Metric(
+            "memories_never_returned",
+            "Memory files old enough to judge that never came back.",
+            lambda view: view.once(_summary).never_returned,
+        ),
+        Metric(
+            "week_memories_written",
+            "Memory files first written in the last seven days.",
+            lambda view: view.once(_summary).written,
+        ),
+        Metric(
+            "week_memories_came_back",
+            "Memory files that came back in the last seven days.",
+            lambda view: _routes(view.once(_summary)),
+            labels=("route",),
+        ),
+    ],
+)

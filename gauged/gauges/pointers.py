@@ -6,11 +6,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from gauged.core import words
 from gauged.core.intervals import newcombe
 from gauged.core.margins import margin_label, superiority
+from gauged.core.output import Column, Table
+from gauged.core.privacy import Model, Own
 from gauged.core.rates import Rate, rate
-from gauged.gauges.pointer_forms import Form, Line
-from gauged.gauges.pointer_uses import GivenLines, LineUse
+from gauged.gauges import Gauge
+from gauged.gauges.measures.pointer_forms import Form, Line
+from gauged.gauges.measures.pointer_uses import GivenLines, LineUse
 from gauged.index.queries.view import View
 
 ALL_MODELS = "all"
@@ -19,20 +23,20 @@ ALL_MODELS = "all"
 class Comparison(Struct):
     """The follow rate of `form` minus that of `against`, with its 95% Newcombe interval."""
 
-    mode: str
-    model: str | None
+    mode: Own
+    model: Model | None
     form: Form
     against: Form
     difference: float
     low: float
     high: float
     superior: bool
-    margin: str
+    margin: Own
 
 
 class FormRow(Struct):
-    mode: str
-    model: str | None
+    mode: Own
+    model: Model | None
     form: Form
     lines: int
     """Different lines."""
@@ -48,11 +52,11 @@ class FormRow(Struct):
     low: float | None = None
     high: float | None = None
     superior: bool | None = None
-    margin: str | None = None
+    margin: Own | None = None
 
 
 class LineRow(Struct):
-    mode: str
+    mode: Own
     folder: str
     line: str
     form: Form
@@ -61,15 +65,14 @@ class LineRow(Struct):
     followed: int | None
 
 
-class Pointers(Struct):
-    rows: list[FormRow]
+class _Extra(Struct):
     comparisons: list[Comparison]
     lines: list[LineRow]
     unrecorded_sessions: int
     """Those that may have been given an index of which there is no record."""
 
 
-def pointers(view: View) -> Pointers:
+def _measure(view: View) -> Table:
     given = GivenLines(view)
     uses = Counter(use for session in given.indexes for use in given.uses(session))
     groups: dict[tuple[str, str | None], Counter[LineUse]] = defaultdict(Counter)
@@ -78,12 +81,14 @@ def pointers(view: View) -> Pointers:
     for mode, models in Counter(mode for mode, _ in groups).items():
         if models > 1:
             groups[mode, ALL_MODELS] = Counter({u: n for u, n in uses.items() if u.mode == mode})
-    found = Pointers([], [], _line_rows(uses), given.unrecorded_sessions)
+    every_row, found = [], _Extra([], _line_rows(uses), given.unrecorded_sessions)
     for mode, model in sorted(groups, key=lambda key: (key[0], key[1] == ALL_MODELS, key[1] or "")):
         rows = list(_form_rows(mode, model, groups[mode, model]))
-        found.rows += rows
+        every_row += rows
         found.comparisons += _compare(rows)
-    return found
+    remarks = list(_remarks(found))
+    empty = "No session is known to have been given a memory index."
+    return Table(every_row, remarks=[*remarks, ""] if remarks else [], extra=found, empty=empty)
 
 
 def _form_rows(mode: str, model: str | None, uses: Counter[LineUse]) -> Iterator[FormRow]:
@@ -137,3 +142,53 @@ def _line_rows(uses: Counter[LineUse]) -> list[LineRow]:
         if line.target:
             row.followed = (row.followed or 0) + times * use.is_followed
     return sorted(rows.values(), key=lambda row: (row.mode, row.folder, row.line, row.target or ""))
+
+
+def _model(model: str | None) -> str:
+    return (model or words.UNKNOWN).removeprefix("claude-")
+
+
+def _rate(row: FormRow) -> str:
+    rate = row.followed
+    if rate.low is None or rate.high is None:
+        return words.UNKNOWN
+    digits = 1 if rate.high < 0.1 else 0
+    return f"{rate.value:.{digits}%} ({100 * rate.low:.{digits}f}-{100 * rate.high:.{digits}f})"
+
+
+def _remarks(found: _Extra) -> Iterator[str]:
+    group = None
+    for gap in found.comparisons:
+        if group != (gap.mode, gap.model):
+            group = gap.mode, gap.model
+            yield f"Differences, {gap.mode}, {_model(gap.model)}, and the 10-point margin:"
+        value, low, high = (f"{100 * one:+.1f}" for one in (gap.difference, gap.low, gap.high))
+        yield f"  {gap.form} - {gap.against}: {value} ({low} to {high}), {gap.margin}"
+    if aimless := len({(row.folder, row.line) for row in found.lines if row.target is None}):
+        yield f"Not measured, because they point to no known file: {words.count(aimless, 'line')}."
+    if found.unrecorded_sessions:
+        sessions = words.count(found.unrecorded_sessions, "session")
+        yield f"Left out, because their index is not on record: {sessions}."
+
+
+GAUGE = Gauge(
+    question="how often index lines were followed, by form and model",
+    position=160,
+    measure=_measure,
+    columns=[
+        Column("mode", lambda row: row.mode),
+        Column("model", lambda row: _model(row.model)),
+        Column("form", lambda row: row.form),
+        Column("followed", lambda row: words.fraction(row.followed), right=True),
+        Column("rate (95%)", _rate, right=True),
+    ],
+    method=(
+        "Each index line counts once for each session that was given it, in the wording that it "
+        "was given. It was followed if the session then opened its file, other than to edit it. "
+        "Rates have 95% Wilson intervals and differences Newcombe's, in points. Both treat the "
+        "counts as independent, so they are too narrow where a few lines make up most of them. "
+        "Forms are told by English words. These are observations: lines differ in subject as well"
+        " as in form, and the published effects differ by model."
+    ),
+    is_in_html_report=False,
+)

@@ -1,12 +1,21 @@
 """Which files did the agent read, and why?"""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.core import words
+from gauged.core.output import Column, Table
+from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.window import moment_of
-from gauged.index.scope import Scope, within
+from gauged.gauges import Gauge
+from gauged.index import tables
+from gauged.index.queries.reads import reads, succeeded
+from gauged.index.queries.view import View
+from gauged.index.queries.work import subagent_names
 
 CAUSES = ("boot", "search", "prompt", "link", "edit", "none")
 
@@ -16,60 +25,107 @@ class ReadRow(Struct):
     failed: bool | None
     again_after_compaction: bool
     session: str
-    mode: str
+    mode: Own
     subagent: str | None
     path: str | None
-    kind: str
+    kind: Own
     """`tool` for a Read call, `shell` for `cat`, `head`, `sed -n` and the like."""
-    tier: str | None
-    cause: str
-    lead: str
+    tier: Own | None
+    cause: Own
+    lead: Own
     """What named the file, even if the read then prepared an edit."""
     chars: int | None
-    evidence: str
+    evidence: Own
 
 
 class Causes(Struct):
     """The reads that succeeded in sessions of one mode."""
 
-    mode: str
-    counts: dict[str, int]
+    mode: Own
+    counts: dict[Own, int]
     led: Rate
     """Those that something in the context pointed to."""
     led_with_edits: Rate
 
 
-def reads(scope: Scope) -> list[ReadRow]:
-    rows = scope.rows(
-        "SELECT at_ms, failed, again_after NOT NULL, s.name, mode, (SELECT name FROM subagents a"
-        " WHERE a.session = s.session AND a.context = t.context), path,"
-        " CASE WHEN by_shell THEN 'shell' ELSE 'tool' END, 'T' || tier,"
-        " CASE WHEN prepares_edit THEN 'edit' ELSE lead END, lead, chars,"
-        " CASE WHEN place > 0 THEN 'transcript' ELSE 'hooks' END"
-        f" FROM {within('reads')} ORDER BY at_ms, s.name, number"
-    )
-    return [
-        ReadRow(moment_of(at_ms), None if failed is None else bool(failed), bool(again), *rest)
-        for at_ms, failed, again, *rest in rows
-    ]
+class _Extra(Struct):
+    causes: list[Causes]
 
 
-def causes(scope: Scope) -> list[Causes]:
-    """Reads known only from hooks are left out: what came before them is not on record."""
-    rows = scope.rows(
-        f"SELECT mode, lead, prepares_edit, count(*) FROM {within('reads')} AND NOT failed"
-        " AND place > 0 GROUP BY 1, 2, 3"
-    )
-    found = []
-    for mode in sorted({row[0] for row in rows}):
-        counts = dict.fromkeys(CAUSES, 0)
-        led_edits = 0
-        for _, lead, edit, count in (row for row in rows if row[0] == mode):
-            counts["edit" if edit else lead] += count
-            led_edits += count * (edit and lead != "none")
-        plain = sum(counts.values()) - counts["edit"]
-        led = plain - counts["none"]
-        found.append(
-            Causes(mode, counts, rate(led, plain), rate(led + led_edits, plain + counts["edit"]))
+def _cause(read: tables.Read) -> str:
+    return "edit" if read.prepares_edit else read.lead or "none"
+
+
+def _rows(view: View) -> Iterator[ReadRow]:
+    sessions, subagents = view.scope.sessions, subagent_names(view.scope)
+    for key, read in view.once(reads):
+        yield ReadRow(
+            at=moment_of(read.at_ms),
+            failed=None if read.failed is None else bool(read.failed),
+            again_after_compaction=read.again_after is not None,
+            session=sessions[key].name,
+            mode=sessions[key].mode,
+            subagent=subagents.get((key, read.context)),
+            path=read.path,
+            kind="shell" if read.by_shell else "tool",
+            tier=None if read.tier is None else f"T{read.tier}",
+            cause=_cause(read),
+            lead=read.lead or "none",
+            chars=read.chars,
+            evidence="transcript" if read.place > 0 else "hooks",
         )
-    return found
+
+
+def causes(view: View) -> Iterator[Causes]:
+    """Reads known only from hooks are left out: what came before them is not on record."""
+    by_mode, sessions = defaultdict(list), view.scope.sessions
+    for key, read in view.once(reads):
+        if succeeded(read) and read.place > 0:
+            by_mode[sessions[key].mode].append(read)
+    for mode, found in sorted(by_mode.items()):
+        counts = dict.fromkeys(CAUSES, 0) | Counter(map(_cause, found))
+        plain = len(found) - counts["edit"]
+        led_in_all = sum(read.lead != "none" for read in found)
+        yield Causes(
+            mode, counts, rate(plain - counts["none"], plain), rate(led_in_all, len(found))
+        )
+
+
+def _measure(view: View) -> Table:
+    by_mode = list(causes(view))
+    remarks = [
+        f"In {words.mode(found.mode)} sessions, {words.share(found.led)} reads followed a "
+        f"pointer; with those that prepared an edit, {words.share(found.led_with_edits)}."
+        for found in by_mode
+    ]
+    return Table(list(_rows(view)), remarks=remarks, extra=_Extra(by_mode))
+
+
+def _note(row: ReadRow) -> str:
+    notes = {
+        "shell": row.kind == "shell",
+        "failed": row.failed,
+        "again": row.again_after_compaction,
+    }
+    return " ".join(note for note, holds in notes.items() if holds)
+
+
+GAUGE = Gauge(
+    question="each read, with its tier and cause",
+    position=180,
+    measure=_measure,
+    columns=[
+        Column("when", lambda row: words.minute(row.at), right=True),
+        Column("session", lambda row: row.session[:8]),
+        Column("tier", lambda row: row.tier or "?"),
+        Column("cause", lambda row: row.cause),
+        Column("note", _note),
+        Column("path", lambda row: words.path(row.path), about=lambda row: row.path),
+    ],
+    method=(
+        "The cause is an edit that the read prepared, or else the latest thing to name the file: "
+        "a search, the prompt, a link in a file just read, or the boot context."
+    ),
+    is_log=True,
+    is_in_html_report=False,
+)

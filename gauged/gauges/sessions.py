@@ -1,25 +1,29 @@
 """Which sessions were there, and what did each do in the window?"""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.core import words
+from gauged.core.output import Column, Table
+from gauged.core.privacy import Own, Version
 from gauged.core.window import moment_of
-from gauged.index.queries import shortfall, spend
-from gauged.index.queries.corpus import SUBAGENTS, Tokens
-from gauged.index.queries.costs import PriceList
+from gauged.gauges import Gauge
+from gauged.index.queries import shortfall, spend, work
+from gauged.index.queries.corpus import Tokens
 from gauged.index.queries.shortfall import Shortfall
-from gauged.index.scope import Scope, within
+from gauged.index.queries.view import View
 
 
 class SessionRow(Struct):
     id: str
     project: str | None
-    mode: str
-    mode_evidence: str | None
-    evidence: str
+    mode: Own
+    mode_evidence: Own | None
+    evidence: Own
     """`transcript`, `hooks`, or `subagents` where only those are left of the session."""
-    version: str | None
+    version: Version | None
     started_at: datetime | None
     ended_at: datetime | None
     forked: bool
@@ -35,54 +39,69 @@ class SessionRow(Struct):
     not_on_record: Shortfall
 
 
-def sessions(scope: Scope, prices: PriceList) -> list[SessionRow]:
-    def counts(source: str) -> dict[int, int]:
-        return dict(scope.rows(f"SELECT session, count(*) FROM {source} GROUP BY session"))
-
-    subagents = counts(SUBAGENTS)
-    inherited = counts("scope CROSS JOIN claims USING (session) WHERE inherited")
-    calls, compactions = counts(within("calls")), counts(within("compactions"))
-    reads = counts(f"{within('reads')} AND NOT by_shell")
-    usage = {
-        session: rest
-        for session, *rest in scope.rows(
-            "SELECT session, count(*), sum(input), sum(cache_creation), sum(cache_read),"
-            f" sum(output) FROM {within('requests')} GROUP BY session"
-        )
-    }
-    spent, missing, rows = spend.by_session(scope, prices), shortfall.by_session(scope), []
-    for (
-        session,
-        name,
-        project,
-        mode,
-        mode_evidence,
-        evidence,
-        version,
-        started,
-        ended,
-    ) in scope.rows(
-        "SELECT session, name, project, mode, mode_evidence, evidence, version, started_ms,"
-        " ended_ms FROM scope ORDER BY started_ms, name"
-    ):
-        if not (evidence or session in subagents or session in usage or session in calls):
+def _rows(view: View) -> Iterator[SessionRow]:
+    scope = view.scope
+    done, used = work.work(scope), work.usage(scope)
+    spent, missing = spend.by_session(scope, view.meter.prices), shortfall.by_session(scope)
+    for key, session in scope.sessions.items():
+        if not (session.evidence or key in done.subagents or key in used or key in done.calls):
             continue
-        requests, *tokens = usage.get(session, [None if evidence == "hooks" else 0] * 5)
-        rows.append(
-            SessionRow(
-                *(name, project, mode, mode_evidence, evidence or "subagents", version),
-                started_at=moment_of(started),
-                ended_at=moment_of(ended),
-                forked=session in inherited,
-                subagents=subagents.get(session, 0),
-                tool_calls=calls.get(session, 0),
-                reads=reads.get(session, 0),
-                compactions=compactions.get(session, 0),
-                requests=requests,
-                tokens=Tokens(*tokens),
-                dollars=0.0 if requests == 0 else spent[session].dollars,
-                unpriced=spent[session].unpriced,
-                not_on_record=missing[session],
-            )
+        nothing = None if session.evidence == "hooks" else 0
+        requests, tokens = used.get(key, (nothing, Tokens(nothing, nothing, nothing, nothing)))
+        yield SessionRow(
+            id=session.name,
+            project=session.project,
+            mode=session.mode,
+            mode_evidence=session.mode_evidence,
+            evidence=session.evidence or "subagents",
+            version=session.version,
+            started_at=moment_of(session.started_ms),
+            ended_at=moment_of(session.ended_ms),
+            forked=key in done.inherited,
+            subagents=done.subagents[key],
+            tool_calls=done.calls[key],
+            reads=done.reads[key],
+            compactions=done.compactions[key],
+            requests=requests,
+            tokens=tokens,
+            dollars=0.0 if requests == 0 else spent[key].dollars,
+            unpriced=spent[key].unpriced,
+            not_on_record=missing[key],
         )
-    return rows
+
+
+def _cost(row: SessionRow) -> str:
+    return words.priced(row.dollars, row.unpriced or bool(row.not_on_record))
+
+
+def _measure(view: View) -> Table:
+    rows, remarks = list(_rows(view)), []
+    if orphans := sum(row.evidence == "subagents" for row in rows):
+        remarks.append(
+            f'"No parent" marks {words.count(orphans, "row")} of subagents whose session is not on '
+            "record. The report counts their work, but not as a session."
+        )
+    return Table(rows, remarks=remarks)
+
+
+GAUGE = Gauge(
+    question="each session, its mode, work and tokens",
+    position=210,
+    measure=_measure,
+    columns=[
+        Column("started", lambda row: words.minute(row.started_at), right=True),
+        Column("id", lambda row: row.id[:8]),
+        Column("project", lambda row: words.last_part(row.project)),
+        Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode),
+        Column("requests", lambda row: words.number(row.requests), right=True),
+        Column("tools", lambda row: words.number(row.tool_calls), right=True),
+        Column("tokens", lambda row: row.tokens.described(row.not_on_record), right=True),
+        Column("cost", _cost, right=True),
+    ],
+    method=(
+        "Counts take in subagents and side calls, and leave out what a fork copied from its "
+        "parent. Cost is at list prices. A + marks a lower bound: some requests are not wholly on "
+        "record, or have no price. JSON says which."
+    ),
+    is_log=True,
+)

@@ -2,29 +2,35 @@
 
 import statistics
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from msgspec import Struct
 
+from gauged.core import words
+from gauged.core.output import Column, Table
+from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
-from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Kind
-from gauged.gauges import reads, stores, workspace
-from gauged.gauges.boot_cost import carriage
+from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Kind, Mode
+from gauged.gauges import Gauge
 from gauged.gauges.compaction import compactions
-from gauged.gauges.memory import MemoryLedger
-from gauged.gauges.staleness import staleness
-from gauged.gauges.use import Use
+from gauged.gauges.measures import memory_servers, workspace
+from gauged.gauges.measures.boot_size import boot_bill
+from gauged.gauges.measures.memory_history import MemoryHistory
+from gauged.gauges.measures.staleness import staleness
+from gauged.gauges.reads import causes
+from gauged.index import tables
+from gauged.index.queries.memories import skill_bodies
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.reads import Outcome, outcome, reads, succeeded
+from gauged.index.queries.use import Use
 from gauged.index.queries.view import View
-from gauged.index.scope import within
 from gauged.index.tracking import tracking_of
 from gauged.system.projects import own_copy
 
 
 class TierRow(Struct):
-    tier: str
-    holds: str
-    mode: str
+    tier: Own
+    holds: Own
+    mode: Own
     returned: Rate
     returned_with_edits: Rate
     access_tokens: int | None = None
@@ -35,44 +41,31 @@ class TierRow(Struct):
 
 
 class Policy(Struct):
-    policy: str
-    measure: str
+    policy: Own
+    measure: Own
     hits: int
     out_of: int
     value: float | None
 
 
-class Tiers(NamedTuple):
-    mode: str
-    rows: list[TierRow]
-    policies: list[Policy]
-
-
-def tiers(view: View, texts: MemoryTexts, now_ms: int) -> Tiers:
-    """The scope must hold one mode, since rates are never pooled."""
-    survey = _Survey(view, texts, now_ms)
-    rows = [survey.boot(), survey.pointed_to(), survey.workspace(), survey.stores()]
-    policies = [
-        Policy(name, measure, hits, out_of, round(hits / out_of, 4) if out_of else None)
-        for name, measure, hits, out_of in survey.policies()
-    ]
-    return Tiers(survey.mode, rows, policies)
+class _Extra(Struct):
+    policies: dict[Own, list[Policy]]
+    """By mode."""
 
 
 class _Survey:
-    def __init__(self, view: View, texts: MemoryTexts, now_ms: int) -> None:
+    """The view must hold one mode, since rates are never pooled."""
+
+    def __init__(self, view: View) -> None:
         self.mode = str(view.scope.filter.mode)
-        self._view, self._texts = view, texts
+        self._view, self._texts = view, view.once(MemoryTexts)
         self._tracking = tracking_of(view.stores)
-        self._use = Use(view)
-        self._rows = view.scope.rows
-        self._ledger = MemoryLedger(view, texts, now_ms)
+        self._use = view.once(Use)
+        self._sessions = view.scope.sessions
+        self._history = view.once(MemoryHistory)
         self._model = view.boots[-1].model if view.boots else None
         self._per_char = view.meter.fit(self._model).tokens_per_char
-        self._reads = self._rows(
-            "SELECT tier, path, prepares_edit, chars, project, cwd FROM "
-            f"{within('reads')} AND NOT failed"
-        )
+        self._reads = [(key, read) for key, read in view.once(reads) if succeeded(read)]
         self._resident = {
             entry.path: entry
             for boot in view.boots
@@ -85,8 +78,8 @@ class _Survey:
     def boot(self) -> TierRow:
         """Listings are resident too, but their return is that of the bodies that they point to."""
         view = self._view
-        echoed = self._rows(f"SELECT t.name, via FROM {within('echoes')} AND channel != 'user'")
-        names = {name for row in echoed for name in row}
+        echoed = (echo for _, echo in view.scope.facts(tables.Echo) if echo.channel != "user")
+        names = {name for echo in echoed for name in (echo.name, echo.via)}
         returned = rate(len(self._resident_among(names)), len(self._resident))
         known = [boot for boot in view.boots if boot.evidence != UNKNOWN and boot.requests]
         carried = sum(cost.total for e, cost in view.carried.items() if e.path in self._resident)
@@ -98,9 +91,9 @@ class _Survey:
             row.access_tokens = round(carried / sum(boot.requests for boot in known))
         return row
 
-    def _resident_among(self, names: set[str]) -> set[str]:
+    def _resident_among(self, names: set[str | None]) -> set[str]:
         """A memory index is followed under its archived name, which may not be the loaded one."""
-        trees = [tree for (tree,) in self._rows("SELECT DISTINCT tree FROM scope")]
+        trees = {session.tree for session in self._sessions.values()}
         return {
             path
             for path in self._resident
@@ -111,16 +104,14 @@ class _Survey:
         view = self._view
         memories = [
             row
-            for row in self._ledger.rows
+            for row in self._history.rows
             if row.later_sessions and row.is_rated and not self._texts.by_path[row.path].is_index
         ]
         skills = [row for row in self._use.rows() if row.kind == Kind.SKILL and row.offered]
         back = [row.came_back for row in memories]
         edited = sum(bool(b or row.edit_reads) for b, row in zip(back, memories, strict=True))
         used, objects = sum(row.used > 0 for row in skills), len(memories) + len(skills)
-        bodies = self._rows(
-            f"SELECT t.name, text FROM {within('versions')} AND kind = 'skill_body'"
-        )
+        bodies = skill_bodies(view.scope)
         latest = (self._texts.by_path[row.path].latest for row in memories)
         known = [*(version.text for version in latest if version), *dict(bodies).values()]
         fetched = [
@@ -129,28 +120,28 @@ class _Survey:
         ]
         tokens = round(sum(view.tokens(text, self._model) for text in known)) if known else None
         rates = rate(sum(back) + used, objects), rate(edited + used, objects)
-        is_listed = any(Kind.SKILL not in boot.unknown.split() for boot in view.boots)
+        is_listed = any(Kind.SKILL not in boot.unknown_kinds for boot in view.boots)
         sizes = objects if objects or is_listed else None, tokens
         return TierRow("T1", "memories, skills", self.mode, *rates, _median(fetched), *sizes)
 
     def workspace(self) -> TierRow:
         notes: dict[str, int] = {}
-        for (project,) in self._rows("SELECT DISTINCT project FROM scope WHERE project NOT NULL"):
+        for project in filter(None, {session.project for session in self._sessions.values()}):
             notes |= workspace.notes_in(project)
         is_followed = self._tracking.subjects(None).of
         notes = {p: n for p, n in notes.items() if p not in self._resident and not is_followed(p)}
-        read: dict[str, bool] = {}
-        for _, path, edit, _, project, cwd in self._reads:
-            same = own_copy(project, cwd, path or "")
+        opened: dict[str, bool] = {}
+        for key, read in self._reads:
+            same = own_copy(self._sessions[key].project, self._sessions[key].cwd, read.path or "")
             if same in notes:
-                read[same] = read.get(same, False) or not edit
+                opened[same] = opened.get(same, False) or outcome(read) is Outcome.READ
         sizes = (len(notes), round(sum(notes.values()) * self._per_char)) if notes else (None, None)
-        rates = rate(sum(read.values()), len(notes)), rate(len(read), len(notes))
+        rates = rate(sum(opened.values()), len(notes)), rate(len(opened), len(notes))
         access = _median(self._read_tokens(2, ".md"))
         return TierRow("T2", "workspace Markdown", self.mode, *rates, access, *sizes)
 
-    def stores(self) -> TierRow:
-        found = stores.stores(self._view)
+    def servers(self) -> TierRow:
+        found = memory_servers.memory_servers(self._view)
         objects = sum(store.came_back.out_of for store in found)
         returned = rate(sum(store.came_back.hits for store in found), objects)
         tokens = sum(text.chars for store in found for text in store.texts) * self._per_char
@@ -162,11 +153,11 @@ class _Survey:
         return TierRow("T3", "memory servers", self.mode, returned, returned, access, *sizes)
 
     def policies(self) -> Iterator[tuple[str, str, int, int]]:
-        booted = carriage(self._view, self._use).of_input
+        booted = boot_bill(self._view).of_input
         yield "residency", "input tokens were boot context", booted.hits, booted.out_of
-        led = next((causes.led for causes in reads.causes(self._view.scope)), rate(0, 0))
+        led = next((found.led for found in causes(self._view)), rate(0, 0))
         yield "paging", "reads followed a pointer, edits aside", led.hits, led.out_of
-        back = next((returns.by_any_route for returns in self._ledger.returns()), rate(0, 0))
+        back = next((returns.by_any_route for returns in self._history.returns()), rate(0, 0))
         yield "promotion", "memories old enough to judge came back", back.hits, back.out_of
         again = dropped = 0
         for row in compactions(self._view):
@@ -179,7 +170,7 @@ class _Survey:
             again,
             dropped,
         )
-        checked, found = staleness(self._view, self._texts)
+        checked, found = staleness(self._view)
         yield (
             "validation",
             "memories and instructions look stale",
@@ -189,11 +180,67 @@ class _Survey:
 
     def _read_tokens(self, tier: int, suffix: str = "") -> list[float]:
         return [
-            r[3] * self._per_char
-            for r in self._reads
-            if r[0] == tier and r[3] and r[1].endswith(suffix)
+            read.chars * self._per_char
+            for _, read in self._reads
+            if read.tier == tier and read.chars and (read.path or "").endswith(suffix)
         ]
 
 
 def _median(values: list[float]) -> int | None:
     return round(statistics.median(values)) if values else None
+
+
+def _measure(view: View) -> Table:
+    present = {session.mode for session in view.scope.sessions.values() if session.evidence}
+    rows, remarks, policies = [], [], {}
+    for mode in (mode for mode in Mode if mode in present):
+        survey = _Survey(view.of(view.scope.filter._replace(mode=mode)))
+        rows += [survey.boot(), survey.pointed_to(), survey.workspace(), survey.servers()]
+        policies[mode.value] = [
+            Policy(name, measure, hits, out_of, round(hits / out_of, 4) if out_of else None)
+            for name, measure, hits, out_of in survey.policies()
+        ]
+        remarks += [f"In {words.mode(mode)} sessions:", *map(_line, policies[mode]), ""]
+    return Table(rows, remarks=remarks, extra=_Extra(policies))
+
+
+def _interval(row: TierRow) -> str:
+    rate = row.returned
+    return f"{words.percent(rate.low)}-{words.percent(rate.high)}" if rate.out_of else "?"
+
+
+def _line(policy: Policy) -> str:
+    if not policy.out_of:
+        return f"- {policy.policy.capitalize()}: unmeasured, with nothing yet to count."
+    counted = f"{words.short(policy.hits)} of {words.short(policy.out_of)}"
+    return (
+        f"- {policy.policy.capitalize()}: {counted} {policy.measure} "
+        f"({words.percent(policy.value)})."
+    )
+
+
+GAUGE = Gauge(
+    question="the whole set-up on one page",
+    position=150,
+    measure=_measure,
+    columns=[
+        Column("tier", lambda row: row.tier),
+        Column("mode", lambda row: row.mode),
+        Column("objects", lambda row: words.number(row.objects), right=True),
+        Column("tokens", lambda row: words.short(row.tokens), right=True),
+        Column("access", lambda row: words.short(row.access_tokens), right=True),
+        Column("returned", lambda row: words.percent(row.returned.value), right=True),
+        Column("95% interval", _interval, right=True),
+        Column("+ edits", lambda row: words.percent(row.returned_with_edits.value), right=True),
+    ],
+    method=(
+        "T0: instructions and the memory index, loaded at boot; access is tokens a request, and a "
+        "return is reuse of their words. T1: memories and skills. T2: "
+        "the projects' other Markdown, "
+        "from today's disk. T3: memory servers named in config.toml. "
+        "For those three, access is the "
+        "tokens of one fetch. Returned is a share of the objects, and tokens cover only those "
+        "whose text is on record. + edits also counts reads that only prepared an edit."
+    ),
+    is_in_html_report=False,
+)

@@ -20,6 +20,8 @@ from gauged.system.projects import project_of
 
 IN_WINDOW = "ifnull(at_ms, -1) BETWEEN :since AND :until"
 """A condition on a row's time. What has no time falls only in a window with no start."""
+SELECTED = f"({IN_WINDOW} AND session IN (SELECT session FROM scope))"
+"""Whether a timed row lies in the scope."""
 _SHOWN_CHOICES = 8
 # A session resumed after a month spans the weeks between without being active in them.
 _SESSIONS = f"""SELECT * FROM sessions s

@@ -4,7 +4,6 @@ import base64
 import functools
 import hashlib
 from collections.abc import Mapping
-from datetime import datetime
 from importlib import resources
 from typing import Any
 from urllib.parse import urlencode
@@ -17,35 +16,19 @@ from gauged.core.output import Table
 from gauged.core.steps import Mode
 from gauged.core.text import printable
 from gauged.core.window import Window, moment_of, ms_of
-from gauged.gauges import boot_cost
-from gauged.gauges.lives import lives
-from gauged.gauges.memory import MemoryLedger
-from gauged.gauges.trend import trend
-from gauged.gauges.use import Use
-from gauged.gauges.why import wording
-from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.gauges import Gauge, Report
+from gauged.gauges.measures import boot_size
+from gauged.gauges.measures.memory_history import MemoryHistory
+from gauged.gauges.measures.selection import selection_of
+from gauged.gauges.why import inquiry, wording
+from gauged.index.queries import history
 from gauged.index.queries.view import View
-from gauged.index.scope import Filter, Scope
-from gauged.index.store import Synced
-from gauged.report import axes, model, outline, treemap
-from gauged.report.redact import Document, Redactor
-from gauged.report.selection import selection_of
-from gauged.report.tables import LIFELONG, Asked, table_named
+from gauged.report import weekly
+from gauged.report.charts import axes, treemap
+from gauged.report.charts.lives import lives
+from gauged.report.charts.trend import trend
+from gauged.report.redact import Redact, unchanged
 
-PAGES = (
-    "overview",
-    "boot",
-    "skills",
-    "tools",
-    "memory",
-    "tiers",
-    "pointers",
-    "reuse",
-    "reads",
-    "pushes",
-    "compaction",
-    "sessions",
-)
 _MOST_ROWS = 2000
 _MOST_MARKERS = 12
 _FLAG_PERCENT = 5
@@ -53,25 +36,21 @@ _WHY_LINES = 10
 
 
 class Site:
-    """What the templates can ask. Each question makes its own scope, which replaces the last."""
+    """What the templates can ask."""
 
     def __init__(
         self,
-        synced: Synced,
-        wanted: Filter,
-        now: datetime,
-        *,
-        demo: bool = False,
-        redact: bool = False,
+        view: View,
+        gauges: Mapping[str, Gauge],
+        redact: Redact = unchanged,
         query: Mapping[str, str] | None = None,
     ) -> None:
         """`query` goes on every link. Without one there is no server, and so no links."""
-        self.demo, self.query, self.now_ms = demo, query, ms_of(now)
-        self._synced, self._now = synced, now
-        self._redactor = Redactor() if redact else None
-        scope = Scope.of(synced.db, wanted)
-        self._wanted = scope.filter
-        self.selection = self._shared(selection_of(scope, now))
+        self.demo, self.query, self.now_ms = view.demo, query, view.now_ms
+        self._view, self._gauges, self._redact = view, gauges, redact
+        self._wanted = view.scope.filter
+        self.tables = {name: gauge for name, gauge in gauges.items() if gauge.measure}
+        self.selection = redact(selection_of(view), "")
 
     def whole(self) -> str:
         return render("whole", site=self)
@@ -80,32 +59,31 @@ class Site:
         return render("page", site=self, name=name)
 
     def why(self, typed: str) -> str:
-        view = self._view(self._wanted._replace(window=Window()))
-        answer = wording.ask(view, typed, self.now_ms, _WHY_LINES)
+        answer = inquiry.ask(self._all_history(), typed, _WHY_LINES)
         return render("why", site=self, name="why", answer=answer)
 
     def link(self, page: str, **more: str) -> str:
         return f"/{page}?{urlencode({**(self.query or {}), **more})}"
 
     def projects(self) -> list[str]:
-        query = "SELECT DISTINCT project FROM sessions WHERE project NOT NULL ORDER BY 1"
-        return [project for (project,) in self._synced.db.execute(query)]
+        return history.projects(self._view.db)
 
     @functools.cached_property
-    def report(self) -> model.Report:
-        return self._shared(model.build(self._synced, self._wanted, self._now, demo=self.demo))
+    def report(self) -> Report:
+        return weekly.build(self._view, self._gauges, self._redact)
 
     def table(self, name: str) -> tuple[Table, int]:
         """With how many rows are left out."""
-        wanted = self._wanted._replace(window=Window()) if name in LIFELONG else self._wanted
-        table = table_named(name, Asked(self._view(wanted), self.now_ms))
-        is_by_time = name in ("reads", "reuse", "compaction", "sessions")
-        rows = list(table.shown or table.rows)[:: -1 if is_by_time else 1]
+        gauge = self.tables[name]
+        # A view of its own, so that its method names only the token estimates that it used.
+        view = self._all_history() if gauge.covers_all_history else self._view.of(self._wanted)
+        table = gauge.table(view)
+        rows = list(table.shown or table.rows)[:: -1 if gauge.is_log else 1]
         table = table._replace(rows=rows[:_MOST_ROWS], shown=None, extra=None)
-        return self._redactor.table(table) if self._redactor else table, len(rows[_MOST_ROWS:])
+        return self._redact(table, ""), len(rows[_MOST_ROWS:])
 
     def trend(self) -> dict[str, Any]:
-        found = self._shared(trend(self._view(self._wanted), self._wanted, self.now_ms))
+        found = self._redact(trend(self._view, self._wanted, self.now_ms), "")
         if not found.days:
             return {}
         by_size = sorted(
@@ -127,27 +105,20 @@ class Site:
         }
 
     def treemap(self) -> dict[str, Any]:
-        view = self._view(self._wanted)
-        use = Use(view)
-        costs = boot_cost.boot_costs(view, use, self.now_ms)
+        costs = self._view.once(boot_size.boot_costs)
         if not costs:
             return {"cost": None, "regions": []}
-        tiles = self._shared(boot_cost.tiles(view, use, costs[0], self.now_ms))
+        tiles = self._redact(boot_size.tiles(self._view, costs[0]), "")
         wide, narrow = (treemap.regions(tiles, shape) for shape in (treemap.WIDE, treemap.NARROW))
         return {"cost": costs[0], "regions": wide, "narrow": narrow}
 
     def lives(self) -> dict[str, Any]:
-        view = self._view(self._wanted._replace(window=Window()))
-        ledger = MemoryLedger(view, MemoryTexts(view), self.now_ms)
-        found = self._shared(lives(ledger)[:_MOST_ROWS])
+        found = self._redact(lives(MemoryHistory(self._all_history()))[:_MOST_ROWS], "")
         first_ms = min((m.at_ms for life in found for m in life.moments), default=self.now_ms)
         return {"lives": found, "x": axes.days(min(first_ms, self.now_ms), self.now_ms)}
 
-    def _view(self, wanted: Filter) -> View:
-        return View(self._synced, wanted)
-
-    def _shared(self, document: Document) -> Document:
-        return self._redactor(document) if self._redactor else document
+    def _all_history(self) -> View:
+        return self._view.of(self._wanted._replace(window=Window()))
 
 
 def render(template: str, **values: object) -> str:
@@ -186,14 +157,12 @@ def _templates() -> jinja2.Environment:
     environment.globals.update(
         advice=advice,
         axes=axes,
-        outline=outline,
         why=wording,
         words=words,
         asset=_asset,
         content_policy=content_policy,
         moment_of=moment_of,
         ms_of=ms_of,
-        pages=PAGES,
     )
     environment.tests["alert"] = lambda block: isinstance(block, output.Alert)
     return environment

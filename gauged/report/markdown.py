@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from gauged.core.output import (
     Alert,
@@ -16,18 +15,8 @@ from gauged.core.output import (
 )
 from gauged.core.text import printable
 
-if TYPE_CHECKING:
-    from gauged.report.model import Report
-
 # Markup, and what GitHub turns into a link, a mention or a formula.
 _ACTIVE = re.compile(r"[\\`*_\[\]<>&|~#$@]|^[-+=]|:(?=//)|(?<=www)\.", re.IGNORECASE)
-
-
-def render(report: "Report") -> str:
-    from gauged.report import outline
-
-    title = Heading(f"gauged: {outline.title(report)}")
-    return layout([title, outline.legend(report), *outline.sections(report)])
 
 
 def layout(blocks: Iterable[Block]) -> str:

@@ -1,29 +1,28 @@
 """Replacing names and paths, for sharing.
 
-Every text is replaced unless its field is known to hold only gauged's own words, so that a field
-added later cannot leak.
+It fails closed. A text stays only if its field, or the key type of its dictionary, is declared with
+a type of `core.privacy`, and a value of a type that is not known here is refused.
 """
 
+import functools
 import re
 from collections import Counter
-from typing import Any, TypeVar
+from collections.abc import Callable
+from datetime import date
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from gauged.core.findings import Finding
 from gauged.core.output import Table
-from gauged.gauges.boot_cost import Part
-from gauged.report.selection import Selection
+from gauged.core.privacy import Public
+from gauged.gauges.measures.selection import Selection
 
-Document = TypeVar("Document")
+Redact = Callable[[Any, str], Any]
+"""Takes a value and the name of its field, and returns what may be shown of the value."""
 
-_OWN_WORDS = frozenset(
-    """action against cause change channel evidence floor form group holds index kind label lead
-    margin measure method mode mode_evidence origin policy problem reason route source state status
-    tier time_zone trigger what where written_evidence""".split()  # noqa: SIM905
-)
-_PUBLIC = {"model": re.compile(r"claude-[a-z]+(-\d+)+"), "version": re.compile(r"[\d.]+")}
 # Tables show an id's first eight characters, so a session's stand-in must differ within those.
 _SESSION = "s"
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -35,57 +34,82 @@ _NOUNS = {
 _BUILT_IN_KINDS = ("tool", "system_prompt")
 
 
-class Redactor:
+def redactor(is_wanted: bool) -> Redact:
+    return _Redactor() if is_wanted else unchanged
+
+
+def unchanged(value: Any, field: str) -> Any:
+    return value
+
+
+class _Redactor:
     """The same text gets the same stand-in throughout, so that figures can be followed."""
 
     def __init__(self) -> None:
         self._stand_ins: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
 
-    def __call__(self, document: Document) -> Document:
-        redacted: Document = self._value(document, "")
-        return redacted
-
-    def table(self, table: Table) -> Table:
-        """Its remarks are sentences with names in them, and are left out."""
-        rows, shown, extra = self(table.rows), self(table.shown), self(table.extra)
-        return table._replace(rows=rows, shown=shown, extra=extra, remarks=(), title=None)
-
-    def _value(self, value: Any, field: str) -> Any:
+    def __call__(self, value: Any, field: str, declared: Any = Any) -> Any:
+        if value is None or isinstance(value, int | float | date | Enum):
+            return value
+        if isinstance(value, str):
+            return (
+                value if not value or _is_public(value, declared) else self._replaced(value, field)
+            )
         if isinstance(value, Struct):
-            return replace(value, **dict(self._fields(value)))
+            return replace(value, **self._fields(value))
+        if isinstance(value, Table):
+            # Its title and remarks are sentences with names in them.
+            parts = {name: self(getattr(value, name), "") for name in ("rows", "shown", "extra")}
+            return value._replace(**parts, remarks=(), title=None)
+        inner = get_args(_without_none(declared))
+        if isinstance(value, list | tuple | set | frozenset):
+            is_uniform = len(inner) == 1 or inner[1:] == (...,)
+            return [self(one, field, inner[0] if is_uniform else Any) for one in value]
         if isinstance(value, dict):
-            return {key: self._value(inner, key) for key, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._value(inner, field) for inner in value]
-        if not isinstance(value, str) or not value:
-            return value
-        # One word can serve two fields: an `index` is a state in one row and a path in another.
-        if field in _OWN_WORDS and "/" not in value:
-            return value
-        if field in _PUBLIC and _PUBLIC[field].fullmatch(value):
-            return value
-        if value not in self._stand_ins:
-            noun = _NOUNS.get(field, field.removesuffix("s").replace("_", "-") or "name")
-            noun = _SESSION if _SESSION_ID.fullmatch(value) else noun
-            self._counts[noun] += 1
-            self._stand_ins[value] = f"{noun}-{self._counts[noun]}"
-        return self._stand_ins[value]
+            # Of a dictionary that does not say what it holds, even the shape may be the user's.
+            if not inner or inner[1] in (Any, object):
+                return {}
+            return {self(k, "key", inner[0]): self(v, field, inner[1]) for k, v in value.items()}
+        raise TypeError(f"{field} holds a {type(value).__name__}, which cannot be redacted")
 
-    def _fields(self, row: Struct) -> list[tuple[str, Any]]:
-        fields = asdict(row)
-        kind = fields.get("kind")
-        if isinstance(row, Finding):
-            return [("names", self._value(row.names, "name"))]
+    def _fields(self, row: Struct) -> dict[str, Any]:
+        fields, declared = asdict(row), _declarations(type(row))
         if isinstance(row, Selection):
             fields["redacted"] = True
-        if isinstance(row, Part) or (
-            kind in _BUILT_IN_KINDS and fields.get("origin") == "built-in"
-        ):
-            del fields["name"]
-        if isinstance(fields.get("change"), dict):
-            # A change to the settings has names for keys.
-            fields["change"] = {}
-        # A name is called after its kind: skill-1, plugin-2.
-        labels = {"name": str(kind)} if kind and kind not in _OWN_WORDS else {}
-        return [(f, self._value(value, labels.get(f, f))) for f, value in fields.items()]
+        kind, nouns = fields.get("kind"), {}
+        if isinstance(kind, str) and _is_public(kind, declared["kind"]):
+            # A name is called after its kind: skill-1, plugin-2. The harness's own are kept.
+            nouns["name"] = kind
+            if kind in _BUILT_IN_KINDS and fields.get("origin") == "built-in":
+                del fields["name"]
+        return {name: self(v, nouns.get(name, name), declared[name]) for name, v in fields.items()}
+
+    def _replaced(self, text: str, field: str) -> str:
+        if text not in self._stand_ins:
+            noun = _NOUNS.get(field, field.removesuffix("s").replace("_", "-") or "name")
+            noun = _SESSION if _SESSION_ID.fullmatch(text) else noun
+            self._counts[noun] += 1
+            self._stand_ins[text] = f"{noun}-{self._counts[noun]}"
+        return self._stand_ins[text]
+
+
+@functools.cache
+def _declarations(row: type) -> dict[str, Any]:
+    return get_type_hints(row, include_extras=True)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_public(text: str, declared: Any) -> bool:
+    plain = _without_none(declared)
+    marks = get_args(plain) if get_origin(plain) is Annotated else ()
+    return any(isinstance(mark, Public) and re.fullmatch(mark.pattern, text) for mark in marks)
+
+
+@functools.cache
+def _without_none(declared: Any) -> Any:
+    """`X` for `X | None`. A union of several types declares nothing."""
+    if get_origin(declared) not in (Union, UnionType):
+        return declared
+    members = [member for member in get_args(declared) if member is not NoneType]
+    return members[0] if len(members) == 1 else Any

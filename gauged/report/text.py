@@ -1,10 +1,8 @@
 """Blocks as text, for a terminal or a pipe."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from gauged.core.output import (
-    BLANK,
     Alert,
     AlignedGrid,
     Block,
@@ -17,20 +15,7 @@ from gauged.core.output import (
 from gauged.core.text import printable
 from gauged.report.terminal import Page
 
-if TYPE_CHECKING:
-    from gauged.report.model import Report
-
-_LABEL = 14
-
-
-def render(report: "Report", page: Page) -> str:
-    from gauged.report import outline
-
-    legend = outline.legend(report)
-    under = Line(" " * _LABEL + legend, "dim") if legend else BLANK
-    return layout(
-        [Heading(f"gauged  {outline.title(report)}"), under, *outline.sections(report)], page
-    )
+LABEL_WIDTH = 14
 
 
 def layout(blocks: Iterable[Block], page: Page) -> str:
@@ -59,6 +44,8 @@ def _lines(block: Block, page: Page) -> list[str]:
             first, *rest = page.grid(rows, text_columns)
             return [page.styled(first, "bold" if has_titles else None), *rest]
         case Section(label, blocks):
-            first, *rest = (line for one in blocks for line in _lines(one, page.indented(_LABEL)))
-            lead = page.styled(label.upper().ljust(_LABEL), "label")
-            return [lead + first, *(" " * _LABEL + line for line in rest)]
+            first, *rest = (
+                line for one in blocks for line in _lines(one, page.indented(LABEL_WIDTH))
+            )
+            lead = page.styled(label.upper().ljust(LABEL_WIDTH), "label")
+            return [lead + first, *(" " * LABEL_WIDTH + line for line in rest)]

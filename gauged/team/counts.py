@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from uuid import UUID
 
@@ -11,10 +12,12 @@ from msgspec import Struct
 
 from gauged.core.costs import Cost
 from gauged.core.steps import Kind
-from gauged.gauges.use import Key, Use
+from gauged.index import tables
+from gauged.index.queries.boots import loads_so_far, waiting_bundles
 from gauged.index.queries.contents import Entry
-from gauged.index.queries.costs import CARRIED, TARIFF
+from gauged.index.queries.use import Key, Use
 from gauged.index.queries.view import View
+from gauged.index.queries.work import usage
 from gauged.system.projects import own_copy
 from gauged.team.repository import CheckedIn
 
@@ -53,12 +56,12 @@ class Counts(Struct):
 
 
 @dataclass
-class _Tally:
-    offered: set[int] = field(default_factory=set)
-    used: set[int] = field(default_factory=set)
-    uses: int = 0
-    waited: bool = False
-    carried: Cost = field(default_factory=Cost)
+class _FileUse:
+    """An instruction file's sessions, as masks of `Use.bits`."""
+
+    loaded: int = 0
+    waiting: int = 0
+    """It is a rule with `paths`, and these sessions had it."""
 
 
 def days(view: View, checked_in: CheckedIn, listed: set[Key]) -> list[Day]:
@@ -68,69 +71,50 @@ def days(view: View, checked_in: CheckedIn, listed: set[Key]) -> list[Day]:
 
 class _Counter:
     def __init__(self, view: View, checked_in: CheckedIn, listed: set[Key]) -> None:
-        self._view, self._rows, self._use = view, view.scope.rows, Use(view)
+        self._view, self._sessions, self._use = view, view.scope.sessions, Use(view)
         self._paths, self._shared = checked_in.paths, checked_in.items | listed
-        self._days: dict[int, DayKey] = {}
-        self._cwds: dict[int, str | None] = {}
-        for session, at_ms, mode, cwd in self._rows(
-            "SELECT session, ifnull(started_ms, 0), mode, cwd FROM scope"
-        ):
-            self._days[session] = datetime.fromtimestamp(at_ms / 1000, UTC).date(), mode
-            self._cwds[session] = cwd
-        self._tallies: dict[DayKey, dict[Key, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
         self._members: dict[tuple[int, str | None], list[tuple[Key, Entry]]] = {}
+        self._days = {key: _day_of(session) for key, session in self._sessions.items()}
+        self._files: dict[Key, _FileUse] = defaultdict(_FileUse)
+        for load in loads_so_far(view.scope):
+            for key in self._files_in(load.bundle, load.session):
+                self._files[key].loaded |= self._use.bits[load.session]
+        for session, bundle in waiting_bundles(view.scope):
+            for key in self._files_in(bundle, session):
+                self._files[key].waiting |= self._use.bits[session]
+        self._carried: dict[tuple[DayKey, Key], Cost] = defaultdict(Cost)
+        for session, bundle, model, per_token in view.carried_by_session():
+            for key, entry in self._shared_in(bundle, session):
+                cost = self._carried[self._days[session], key]
+                cost.add(per_token, view.tokens(entry.text, model))
 
     def days(self) -> list[Day]:
-        self._count_offers()
-        self._count_uses()
-        self._count_carriage()
-        found = {
-            key: Day(*key, 0, None, None, self._items(key)) for key in set(self._days.values())
-        }
-        for session, evidence, requests, tokens in self._rows(
-            "SELECT session, evidence, count(number), sum(input + cache_creation + cache_read"
-            " + output) FROM scope LEFT JOIN requests USING (session) GROUP BY 1"
-        ):
-            day = found[self._days[session]]
-            day.sessions += evidence is not None
-            if evidence != "hooks":
-                day.requests = (day.requests or 0) + requests
-            if tokens is not None:
-                day.tokens = (day.tokens or 0) + tokens
-        for day in found.values():
-            day.digest = _digest(day)
-        return [found[key] for key in sorted(found)]
+        by_day, used = defaultdict(list), usage(self._view.scope)
+        for session, day in self._days.items():
+            by_day[day].append(session)
+        found = []
+        for day, keys in sorted(by_day.items()):
+            evidence = [self._sessions[key].evidence for key in keys]
+            requests = sum(used[key].requests for key in keys if key in used)
+            tokens = [
+                n for key in keys if key in used and (n := used[key].tokens.total) is not None
+            ]
+            counts = Day(
+                *day,
+                sessions=len(evidence) - evidence.count(None),
+                requests=None if set(evidence) == {"hooks"} else requests,
+                tokens=sum(tokens) if tokens else None,
+                items=list(self._items(day, keys)),
+            )
+            counts.digest = _digest(counts)
+            found.append(counts)
+        return found
 
-    def _count_offers(self) -> None:
-        for session, bundle, is_waiting in self._rows(
-            "SELECT DISTINCT session, bundle, 0 FROM scope CROSS JOIN loads USING (session)"
-            " UNION ALL SELECT session, bundle, 1 FROM scope CROSS JOIN waiting USING (session)"
-        ):
-            for key, _ in self._shared_in(bundle, session):
-                tally = self._tallies[self._days[session]][key]
-                tally.offered.add(session)
-                tally.waited |= bool(is_waiting)
-                tally.used.update([session] if key[0] in _FILES and not is_waiting else [])
-
-    def _count_uses(self) -> None:
-        for session, kind, name, _, count, _ in self._use.counted():
-            for key in self._shared.intersection(self._use.keys_of_use(kind, name, session)):
-                tally = self._tallies[self._days[session]][key]
-                tally.used.add(session)
-                tally.uses += count
-
-    def _count_carriage(self) -> None:
-        rows = self._rows(
-            f"SELECT session, bundle, {CARRIED} FROM scope CROSS JOIN carried t USING (session)"
-            f" GROUP BY 1, 2, {TARIFF}"
-        )
-        for (session, bundle, model), per_token in self._view.meter.priced(rows).items():
-            for key, entry in self._shared_in(bundle, session):
-                tally = self._tallies[self._days[session]][key]
-                tally.carried.add(per_token, self._view.tokens(entry.text, model))
+    def _files_in(self, bundle: int, session: int) -> list[Key]:
+        return [key for key, entry in self._shared_in(bundle, session) if entry.kind in _FILES]
 
     def _shared_in(self, bundle: int, session: int) -> list[tuple[Key, Entry]]:
-        cwd = self._cwds[session]
+        cwd = self._sessions[session].cwd
         if (bundle, cwd) not in self._members:
             entries = (entry for entry in self._view.entries(bundle) if entry.is_held)
             self._members[bundle, cwd] = [(key, e) for e in entries for key in self._keys(e, cwd)]
@@ -144,24 +128,33 @@ class _Counter:
         path = own_copy(project, cwd, entry.path or "").removeprefix(f"{project}/")
         return {(entry.kind, path)} if path in self._paths else set()
 
-    def _items(self, day: DayKey) -> list[ItemDay]:
-        found = []
-        for (kind, name), tally in sorted(self._tallies[day].items()):
-            cost, is_file = tally.carried, kind in _FILES
-            on_record = tally.offered or self._use.has_listing(kind, tally.used)
-            found.append(
-                ItemDay(
-                    kind,
-                    name,
-                    offered=len(tally.offered) if on_record else None,
-                    used=None if is_file and not tally.waited else len(tally.used),
-                    uses=None if is_file else tally.uses,
+    def _items(self, day: DayKey, sessions: list[int]) -> Iterator[ItemDay]:
+        among = sum(self._use.bits[session] for session in sessions)
+        for key in sorted({*self._files, *self._shared.intersection(self._use.tallies)}):
+            uses = None
+            if file := self._files.get(key):
+                offered, used = (file.loaded | file.waiting) & among, file.loaded & among
+                on_record, shows_use = True, bool(file.waiting & among)
+            else:
+                tally = self._use.tallies[key]
+                offered, used = tally.offered & among, tally.used & among
+                on_record, shows_use = self._use.is_on_record(key, among), True
+                uses = sum(tally.uses_by_session[session] for session in sessions) if used else 0
+            if offered or used:
+                cost = self._carried[day, key]
+                yield ItemDay(
+                    *key,
+                    offered=offered.bit_count() if on_record else None,
+                    used=used.bit_count() if shows_use else None,
+                    uses=uses,
                     carried_tokens=round(cost.total, 3) if on_record else None,
                     unpriced_tokens=round(cost.unpriced, 3),
                     dollars=None if cost.dollars is None else round(cost.dollars, 8),
                 )
-            )
-        return found
+
+
+def _day_of(session: tables.Session) -> DayKey:
+    return datetime.fromtimestamp((session.started_ms or 0) / 1000, UTC).date(), session.mode
 
 
 def _digest(day: Day) -> str:

@@ -6,7 +6,7 @@ import io
 import pytest
 from scipy import stats
 
-from gauged.gauges.pointer_forms import lines_of
+from gauged.gauges.measures.pointer_forms import lines_of
 from gauged.system.home import TRIAL_PREFIX
 from tests.world import put
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gauged.core.steps import Kind
-from gauged.gauges.manifest import change_of, is_unknown
-from gauged.index.queries.contents import Contents, Entry, ItemKey
+from gauged.index.queries.contents import Contents, ItemKey
+from gauged.index.queries.differences import change_of, differences
 from gauged.index.queries.starts import Start
 
 # Left out: the memory index and hooks' output, which change by themselves, and the harness's own.
@@ -22,7 +22,7 @@ _NOUNS: dict[str, str] = {
 _LISTED = (Kind.SKILL, Kind.AGENT)
 
 
-class Difference(NamedTuple):
+class Edit(NamedTuple):
     key: ItemKey
     before: int | None
     after: int | None
@@ -39,9 +39,7 @@ class Pair(NamedTuple):
         return (old.model, old.version) == (new.model, new.version)
 
 
-def differences(
-    contents: Contents, starts: Sequence[Start]
-) -> Iterator[tuple[Pair, list[Difference]]]:
+def edits(contents: Contents, starts: Sequence[Start]) -> Iterator[tuple[Pair, list[Edit]]]:
     last: dict[tuple[str | None, str | None, str], Start] = {}
     for start in starts:
         place = start.tree, start.cwd, start.boot.mode
@@ -52,7 +50,7 @@ def differences(
                 yield pair, found
 
 
-def described(contents: Contents, found: Sequence[Difference]) -> str:
+def described(contents: Contents, found: Sequence[Edit]) -> str:
     """In words, with no name in it: "2 skills added, 1 rule grew"."""
     counts = Counter(
         (
@@ -65,27 +63,14 @@ def described(contents: Contents, found: Sequence[Difference]) -> str:
     return ", ".join(said)
 
 
-def _between(contents: Contents, pair: Pair) -> Iterator[Difference]:
-    def held(start: Start, other: Start) -> set[Entry]:
-        bundles = map(contents.entries, start.bundles - other.bundles)
-        return {entry for entries in bundles for entry in entries if entry.kind in _NOUNS}
-
-    old, new = held(pair.before, pair.after), held(pair.after, pair.before)
-    was, now = ({entry.key: entry for entry in side} for side in (old - new, new - old))
-    for key in sorted({*was, *now}, key=str):
-        entries = [side[key] for side in (was, now) if key in side]
-        if not all(entry.is_held for entry in entries):
-            continue
-        if len(entries) == 1 and is_unknown(
-            key[0], (pair.after if key in was else pair.before).boot
-        ):
-            continue
+def _between(contents: Contents, pair: Pair) -> Iterator[Edit]:
+    found = differences(contents, pair.before.boot, pair.after.boot)
+    for key, old, new, is_sure in sorted(found, key=lambda one: str(one.key)):
+        kind, only = key[0], None if old and new else old or new
         # Another version or model brings other built-in skills, and cuts a listing elsewhere.
-        is_own = len(entries) == 1 and entries[0].origin not in (None, "built-in")
-        if key[0] in _LISTED and not (pair.is_like or is_own):
-            continue
-        texts = [side[key].text if key in side else None for side in (was, now)]
-        if texts[0] != texts[1] and (
-            len(entries) == 1 or entries[0].form == entries[1].form or pair.is_like
-        ):
-            yield Difference(key, texts[0], texts[1])
+        is_own = only and only.origin not in (None, "built-in")
+        is_recut = old and new and old.form != new.form
+        is_by_hand = pair.is_like or not (is_recut or (kind in _LISTED and not is_own))
+        edit = Edit(key, old and old.text, new and new.text)
+        if is_sure and kind in _NOUNS and is_by_hand and edit.before != edit.after:
+            yield edit

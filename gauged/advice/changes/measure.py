@@ -10,13 +10,14 @@ from msgspec import Struct
 
 from gauged.advice.applied import APPLIED, UNDONE, Applied
 from gauged.advice.changes import detect
-from gauged.advice.changes.detect import Difference, Pair
+from gauged.advice.changes.detect import Edit, Pair
 from gauged.core.privacy import Own
 from gauged.core.steps import Kind
 from gauged.core.text import key_of
 from gauged.core.window import DAY_MS, Window
 from gauged.evidence.stores import Stores
 from gauged.index.queries.contents import Contents, ItemKey
+from gauged.index.queries.differences import differences
 from gauged.index.queries.starts import Start, boot_tokens, starts
 
 # How long before a window, in days and in sessions of a mode, a start is still compared with.
@@ -62,7 +63,7 @@ class _Step(NamedTuple):
 
 @dataclass
 class _Sighting:
-    found: list[Difference]
+    found: list[Edit]
     pairs: list[Pair] = field(default_factory=list)
 
 
@@ -152,17 +153,11 @@ def _due_to(contents: Contents, pair: Pair, steps: Sequence[_Step]) -> set[ItemK
     """The items that these steps took out, and their neighbours that were cut differently."""
     items = {item for step in steps for item in step.change.items}
     kinds = {kind for step in steps for kind in step.change.kinds}
-    old, new = (
-        {
-            e.key: e.form
-            for bundle in start.bundles
-            for e in contents.entries(bundle)
-            if e.kind in kinds
-        }
-        for start in pair
-    )
-    recut = {key for key in old.keys() & new.keys() if old[key] != new[key]}
-    return recut | {key for key in {*old, *new} if key_of(*key) in items}
+    return {
+        key
+        for key, old, new, _ in differences(contents, pair.before.boot, pair.after.boot)
+        if key[0] in kinds and (key_of(*key) in items or (old and new and old.form != new.form))
+    }
 
 
 def _stratum(start: Start) -> tuple[str | None, ...]:
@@ -172,9 +167,9 @@ def _stratum(start: Start) -> tuple[str | None, ...]:
 def _sightings(contents: Contents, begun: Sequence[Start], steps: list[_Step]) -> list[_Sighting]:
     """A change to the user's own folder shows in each project in turn, and is one marker."""
     sightings: list[_Sighting] = []
-    first_seen: dict[Difference, _Sighting] = {}
-    places: dict[Difference, set[tuple[str | None, str]]] = {}
-    for pair, found in detect.differences(contents, begun):
+    first_seen: dict[Edit, _Sighting] = {}
+    places: dict[Edit, set[tuple[str | None, str]]] = {}
+    for pair, found in detect.edits(contents, begun):
         between = Window(pair.before.at_ms, pair.after.at_ms)
         made = [step for step in steps if between.holds(step.at_ms)]
         explained = _due_to(contents, pair, made) if made else set()

@@ -5,24 +5,29 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.advice.adviser import Advice, Withheld
+from gauged.advice import numbering
+from gauged.advice.adviser import Advice, Adviser, Withheld, recent_starts
 from gauged.advice.applied import APPLIED
 from gauged.advice.changes.measure import markers
 from gauged.core.costs import Cost
-from gauged.core.steps import Kind
+from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import Window, moment_of
-from gauged.gauges import items
-from gauged.gauges.memory import MemoryLedger, MemoryRow
-from gauged.gauges.use import Use, UseRow
+from gauged.gauges.measures import boot_items
+from gauged.gauges.measures.memory_history import MemoryHistory, MemoryRow
 from gauged.gauges.why.subjects import Subject, find_subject, label_of
+from gauged.index import tables
 from gauged.index.queries import trail
+from gauged.index.queries.boots import loads_so_far
 from gauged.index.queries.contents import Entry
 from gauged.index.queries.ever_used import AMBIGUOUS
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.reads import Outcome, outcome
 from gauged.index.queries.trail import Line, Spot, Trail
+from gauged.index.queries.use import Use, UseRow
 from gauged.index.queries.view import View
-from gauged.index.scope import within
+from gauged.index.scope import Filter
 
+_ADVISED = (Kind.SKILL, Kind.AGENT, Kind.MCP_TOOL, SERVER, PLUGIN)
 _ROUTES = {
     "invoked": ("Calls by the model", "Tool calls that name it, in subagents too."),
     "typed": ("Times typed", "Commands that you typed."),
@@ -80,18 +85,29 @@ class Why(Struct):
     withheld: Withheld | None = None
 
 
+def ask(view: View, typed: str, most: int) -> Why:
+    """`typed` names an item, or is the number of a line of advice that has been shown."""
+    if not (typed.isascii() and typed.isdigit() and len(typed) < 6):
+        why = Inquiry(view, most).about(typed)
+        if why.kind in _ADVISED:
+            why.withheld = Adviser(view, recent_starts(view)).withheld((why.kind, why.name))
+        return why
+    adviser, number = Adviser(view, recent_starts(view)), int(typed)
+    row, _ = numbering.find(adviser, numbering.recall(view.stores.home, adviser, number), number)
+    return Inquiry(view.of(Filter(mode=Mode(row.mode))), most).behind(row)
+
+
 class Inquiry:
     """`most` limits the lines that are fetched for each figure."""
 
-    def __init__(self, view: View, now_ms: int, most: int) -> None:
-        self._view, self._now_ms, self._most = view, now_ms, most
-        self._rows = view.scope.rows
+    def __init__(self, view: View, most: int) -> None:
+        self._view, self._most = view, most
         self._use = Use(view)
         self._uses = self._use.rows()
         self._trail = Trail(view.db, view.stores)
 
     def about(self, typed: str) -> Why:
-        texts = MemoryTexts(self._view)
+        texts = self._view.once(MemoryTexts)
         subject = find_subject(self._view, self._uses, texts, typed)
         row = next((r for r in self._uses if (r.kind, r.name) == subject[:2]), None)
         why = self._listed(subject, row) if row else self._loaded(subject, texts)
@@ -124,19 +140,10 @@ class Inquiry:
         offers, names = self._loads(lambda entry: key in self._use.keys_of(entry))
         offers = list({spot.session: spot for spot in reversed(offers)}.values())[::-1]
         routes: dict[str, list[Spot]] = {route: [] for route in _ROUTES}
-        found = self._rows(
-            f"SELECT at_ms, session, place, kind, t.name, route FROM {within('uses')} UNION ALL"
-            f" SELECT at_ms, session, place, 'tool', tool, 'invoked' FROM {within('calls')}"
-            " ORDER BY 1, 2, 3"
-        )
-        for at_ms, session, place, kind, name, route in found:
-            meaning = self._use.ever.names.meaning(kind, name, session)
-            if key in meaning.sure or key in meaning.possible:
-                routes[route if key in meaning.sure else AMBIGUOUS].append(
-                    Spot(at_ms, session, place)
-                )
-                names.add(name)
-        (sessions,) = self._view.scope.row("SELECT count(evidence) FROM scope")
+        for spot, name, route in self._use.uses_of(key):
+            routes[route].append(spot)
+            names.add(name)
+        sessions = sum(one.evidence is not None for one in self._view.scope.sessions.values())
         offered = self._figure(
             "Sessions offered",
             "Those whose recorded or reconstructed listing held it.",
@@ -155,7 +162,7 @@ class Inquiry:
             method = "From .claude.json, in all time. It outlasts the transcripts."
             figures.append(Figure("Uses that Claude Code counted", counted, method, []))
         del routes[AMBIGUOUS]
-        used = sorted((spot for spots in routes.values() for spot in spots), key=_time)
+        used = sorted((spot for spots in routes.values() for spot in spots), key=_order)
         history = self._versions(subject) or self._events("first offered", offers[:1])
         history += self._events("first used", used[:1]) + self._events("last used", used[1:][-1:])
         history += self._events("last offered", offers[1:][-1:])
@@ -166,22 +173,23 @@ class Inquiry:
         names = {subject.path or subject.name}
         method = "At a boot or in mid-session, where that is recorded or reconstructed."
         figures = [self._figure("Loads", method, loads, names)]
-        query = (
-            "SELECT at_ms, session, place FROM memory_writes WHERE path = :path ORDER BY 1, 2, 3"
-        )
-        writes = list(map(Spot._make, self._rows(query, path=subject.path)))
+        memory = texts.by_path.get(subject.path or "")
+        written = memory.writes if memory else []
+        writes = sorted((Spot(one.at_ms, one.session, one.place) for one in written), key=_order)
         if subject.path:
             figures += self._reads(subject.path, {spot.session for spot in writes})
         if writes:
             figures.append(self._figure("Writes", "Write, Edit and shell calls.", writes, names))
         same = [
-            r for r in items.items(self._view) if label_of(r.kind, r.name, r.path) == subject.label
+            r
+            for r in boot_items.items(self._view)
+            if label_of(r.kind, r.name, r.path) == subject.label
         ]
         tokens, carried = (same[0].tokens, same[0].carried) if same else (None, None)
         why = Why(*subject, self._versions(subject), figures, tokens, carried, [])
-        if subject.path in texts.by_path:
-            ledger = MemoryLedger(self._view, texts, self._now_ms)
-            why.memory = next((row for row in ledger.rows if row.path == subject.path), None)
+        if memory:
+            history = self._view.once(MemoryHistory)
+            why.memory = next((row for row in history.rows if row.path == subject.path), None)
         if why.memory:
             first = "already there" if why.memory.written_evidence == "first seen" else "written"
             why.history = [
@@ -194,53 +202,44 @@ class Inquiry:
             ]
             why.history += [
                 Event(moment_of(one.at_ms), f"first came back: {one.route}")
-                for one in ledger.returns_of(why.memory.path)[:1]
+                for one in history.returns_of(why.memory.path)[:1]
             ]
         return why
 
     def _reads(self, path: str, writers: set[int]) -> Iterator[Figure]:
-        reads: dict[str, list[Spot]] = {outcome: [] for outcome in _READS}
-        for *where, failed, edit in self._rows(
-            "SELECT at_ms, session, place, ifnull(failed, 1), prepares_edit"
-            f" FROM {within('reads')} AND path = :path ORDER BY 1, 2, 3",
-            path=path,
-        ):
-            spot = Spot(*where)
-            by_writer = "writer" if spot.session in writers else "read"
-            reads["failed" if failed else "edit" if edit else by_writer].append(spot)
-        for outcome, spots in reads.items():
-            if spots or outcome == "read":
-                yield self._figure(*_READS[outcome], spots, {path, path.rpartition("/")[2]})
+        reads: dict[str, list[Spot]] = {kind: [] for kind in _READS}
+        for session, read in self._view.scope.facts(tables.Read, path=path):
+            spot = Spot(read.at_ms, session, read.place)
+            reads[outcome(read, by_writer=session in writers)].append(spot)
+        for kind, spots in reads.items():
+            if spots or kind == Outcome.READ:
+                names = {path, path.rpartition("/")[2]}
+                yield self._figure(*_READS[kind], sorted(spots, key=_order), names)
 
     def _echoes(self, name: str) -> Iterator[Echo]:
-        for at_ms, session, place, text, in_tool, channel, delivered, found in self._rows(
-            "SELECT at_ms, session, place, text, in_tool_input, channel, delivered, words"
-            f" FROM {within('echoes')} AND t.name = :item ORDER BY at_ms DESC, session, number"
-            " LIMIT :most",
-            item=name,
-            most=self._most,
-        ):
-            words = found.split()
+        """The latest first."""
+        found = self._view.scope.facts(tables.Echo, name=name)
+        found.sort(key=lambda pair: (-(pair[1].at_ms or 0), pair[0]))
+        for session, echo in found[: self._most]:
+            words = echo.words.split()
             pick = trail.holding(words)
+            delivered = Spot(None, session, echo.delivered) if echo.delivered else None
             yield Echo(
-                channel,
-                "tool input" if in_tool else "reply",
-                trail.stretch(self._view.text(text), words) or found,
-                self._trail.line(Spot(at_ms, session, place), pick),
-                delivered and self._trail.line(Spot(None, session, delivered), pick),
+                echo.channel,
+                "tool input" if echo.in_tool_input else "reply",
+                trail.stretch(self._view.text(echo.text), words) or echo.words,
+                self._trail.line(Spot(echo.at_ms, session, echo.place), pick),
+                delivered and self._trail.line(delivered, pick),
             )
 
     def _loads(self, is_ours: Callable[[Entry], bool]) -> tuple[list[Spot], set[str]]:
         """Oldest first, with the names that it was loaded under."""
-        loads = self._rows(
-            "SELECT at_ms, session, place, bundle FROM scope CROSS JOIN loads USING (session)"
-            " WHERE ifnull(at_ms, -1) <= :until ORDER BY 1, 2, 3"
-        )
+        loads = loads_so_far(self._view.scope)
         ours = {
             bundle: [e.name for e in self._view.entries(bundle) if e.is_held and is_ours(e)]
-            for bundle in {load[3] for load in loads}
+            for bundle in {load.bundle for load in loads}
         }
-        spots = [Spot(*load[:3]) for load in loads if ours[load[3]]]
+        spots = [Spot(load.at_ms, load.session, load.place) for load in loads if ours[load.bundle]]
         return spots, {name for names in ours.values() for name in names}
 
     def _figure(self, name: str, method: str, spots: list[Spot], names: set[str]) -> Figure:
@@ -251,7 +250,7 @@ class Inquiry:
     def _versions(self, subject: Subject) -> list[Event]:
         return [
             Event(v.first_at, f"{v.change}: {v.chars:,} characters ({v.evidence})", v.session)
-            for v in items.versions_of(self._view, subject)
+            for v in boot_items.versions_of(self._view, subject)
         ]
 
     def _events(self, what: str, spots: list[Spot]) -> list[Event]:
@@ -259,5 +258,5 @@ class Inquiry:
         return [Event(line.at, what, line.session) for line in lines]
 
 
-def _time(spot: Spot) -> int:
-    return spot.at_ms or 0
+def _order(spot: Spot) -> tuple[int, int, int]:
+    return spot.at_ms or 0, spot.session, spot.place

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from gauged.core import items
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
-from gauged.gauges.use import UseRow
 from gauged.harnesses import registry
+from gauged.index.queries.boots import items_ever_loaded
 from gauged.index.queries.memory_texts import MemoryTexts
+from gauged.index.queries.reads import paths_ever_read
+from gauged.index.queries.use import UseRow
 from gauged.index.queries.view import View
 from gauged.index.scope import choose
 from gauged.index.tracking import tracking_of
@@ -37,11 +39,10 @@ def label_of(kind: str, name: str, path: str | None) -> str:
 
 
 def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str) -> Subject:
-    rows = view.scope.rows
-    read = [path for (path,) in rows("SELECT DISTINCT path FROM reads WHERE path NOT NULL")]
+    read = paths_ever_read(view.scope)
     loaded = [
         Subject(kind, name, path if kind in _FILES else None)
-        for kind, name, path in rows("SELECT DISTINCT kind, name, path FROM items")
+        for kind, name, path in items_ever_loaded(view.scope)
         if kind in (*_FILES, *_NAMED)
     ]
     memories = [

@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator
 
-from gauged.advice import numbering, wording
-from gauged.advice.adviser import Adviser, recent_starts
+from gauged.advice import wording
 from gauged.core import words
 from gauged.core.output import Block, Heading, Labelled, Line, Paragraph, spaced
-from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
-from gauged.gauges.why.inquiry import Figure, Inquiry, Why
+from gauged.gauges.why.inquiry import Figure, Why
 from gauged.index.queries import trail
 from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
-from gauged.index.queries.view import View
-from gauged.index.scope import Filter
 
 REUSE_METHOD = (
     "Eight words or more that stand in this item and no other, in what a later session wrote. "
@@ -23,24 +19,11 @@ _USE = {
     COUNTED: "Used: Claude Code has counted a use, though no transcript here shows one.",
     AMBIGUOUS: "Whether it was used is ambiguous: a name that was used fits something else too.",
 }
-_ADVISED = (Kind.SKILL, Kind.AGENT, Kind.MCP_TOOL, SERVER, PLUGIN)
 _INDEX = {
     "listed": "The index lists it.",
     "cut": "The index lists it below the cut, where the model never sees it.",
     "orphan": "The index does not list it.",
 }
-
-
-def ask(view: View, typed: str, now_ms: int, most: int) -> Why:
-    """A number is a line of advice that has been shown."""
-    if not (typed.isascii() and typed.isdigit() and len(typed) < 6):
-        why = Inquiry(view, now_ms, most).about(typed)
-        if why.kind in _ADVISED:
-            why.withheld = Adviser(view, recent_starts(view)).withheld((why.kind, why.name))
-        return why
-    adviser, number = Adviser(view, recent_starts(view)), int(typed)
-    row, _ = numbering.find(adviser, numbering.recall(view.stores.home, adviser, number), number)
-    return Inquiry(view.of(Filter(mode=Mode(row.mode))), now_ms, most).behind(row)
 
 
 def title(why: Why) -> str:

@@ -1,5 +1,6 @@
 """What a bundle holds and how large each text is. The same whatever the scope."""
 
+import functools
 import sqlite3
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class Contents:
         self.db = db
         self.stores = stores
         self.meter = Meter(db, stores)
+        self.kinds = functools.cache(self._kinds)
         self._entries: dict[int, list[Entry]] = {}
         self._sizes: dict[int, tuple[int, list[int]]] = {}
         self._tokens: dict[tuple[int | None, str | None], float] = {}
@@ -54,6 +56,9 @@ class Contents:
             )
             self._entries[bundle] = list(map(Entry._make, rows))
         return self._entries[bundle]
+
+    def _kinds(self, bundle: int) -> set[str]:
+        return {entry.kind for entry in self.entries(bundle)}
 
     def chars(self, text: int | None) -> int:
         return 0 if text is None else self._size(text)[0]

@@ -2,9 +2,12 @@
 
 from msgspec import Struct
 
+from gauged.core import words
+from gauged.core.privacy import Own
 from gauged.core.steps import Mode
 from gauged.index.queries.shortfall import Shortfall, shortfall
-from gauged.index.scope import Scope, within
+from gauged.index.queries.view import View
+from gauged.index.scope import within
 
 SUBAGENTS = (
     "scope CROSS JOIN subagents t USING (session) WHERE has_transcript"
@@ -24,10 +27,14 @@ class Tokens(Struct):
         parts = (self.input, self.cache_creation, self.cache_read, self.output)
         return None if self.input is None else sum(filter(None, parts))
 
+    def described(self, missing: Shortfall) -> str:
+        """The total, with a + if it is a lower bound."""
+        return words.short(self.total) + ("+" if missing and self.total else "")
+
 
 class Corpus(Struct):
     sessions: int
-    sessions_by_mode: dict[str, int]
+    sessions_by_mode: dict[Own, int]
     sessions_from_hooks_only: int
     """They left no transcript, so their requests and tokens are in no total."""
     projects: int
@@ -46,10 +53,9 @@ class Corpus(Struct):
     not_on_record: Shortfall
 
 
-def corpus(scope: Scope) -> Corpus:
-    by_mode = dict(
-        scope.rows("SELECT mode, count(*) FROM scope WHERE evidence NOT NULL GROUP BY 1")
-    )
+def corpus(view: View) -> Corpus:
+    scope = view.scope
+    by_mode = scope.pairs("SELECT mode, count(*) FROM scope WHERE evidence NOT NULL GROUP BY 1")
     hooks_only, projects = scope.row(
         "SELECT total(evidence = 'hooks'), count(DISTINCT project) FROM scope"
         " WHERE evidence NOT NULL"
@@ -59,8 +65,8 @@ def corpus(scope: Scope) -> Corpus:
         f" sum(cache_creation), sum(cache_read), sum(output) FROM {within('requests')}"
     )
     unknown = hooks_only > 0 and not requests
-    (subagents,) = scope.row(f"SELECT count(*) FROM {SUBAGENTS}")
-    (unparsed,) = scope.row(
+    subagents = scope.value(f"SELECT count(*) FROM {SUBAGENTS}")
+    unparsed = scope.value(
         "SELECT total(count) FROM scope CROSS JOIN notes USING (session) WHERE kind = 'unparsed'"
     )
     return Corpus(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from gauged.harnesses import registry
+from gauged.index.queries.reads import memory_reads, succeeded
 from gauged.index.queries.view import View
 from gauged.parsing import fingerprint, markdown
 from gauged.parsing.memory_index import Pointer
@@ -29,6 +30,7 @@ class Version(NamedTuple):
 class Write(NamedTuple):
     at_ms: int | None
     session: int
+    place: int
     session_name: str
     created: bool | None
 
@@ -62,16 +64,14 @@ class MemoryTexts:
         self._read_versions()
         rows = view.scope.rows
         for path, folder, *write in rows(
-            "SELECT path, folder, at_ms, session, name, created FROM memory_writes"
+            "SELECT path, folder, at_ms, session, place, name, created FROM memory_writes"
             " JOIN sessions USING (session) ORDER BY at_ms, name, number"
         ):
             self._memory(path, folder).writes.append(Write(*write))
         # A command can hide that the file was not there.
-        for path, folder in rows(
-            "SELECT DISTINCT path, memory_folder FROM reads"
-            " WHERE memory_folder NOT NULL AND NOT failed AND NOT by_shell"
-        ):
-            self._memory(path, folder)
+        for read in (found.read for found in view.once(memory_reads)):
+            if read.path and read.memory_folder and succeeded(read) and not read.by_shell:
+                self._memory(read.path, read.memory_folder)
         self._folders_with_memories = {m.folder for m in self.by_path.values() if not m.is_index}
         seen_folders = {memory.folder for memory in self.by_path.values() if memory.on_disk}
         for memory in self.by_path.values():
@@ -88,13 +88,13 @@ class MemoryTexts:
             "SELECT DISTINCT scope FROM sessions CROSS JOIN scopes USING (session) WHERE is_own"
             " AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)"
         )
-        folders = {folder for (folder,) in scope.rows(query)}
+        folders = set(scope.column(query))
         # A session can also write or read a memory of another project.
-        touched = scope.rows(
+        touched = scope.column(
             "SELECT path FROM scope CROSS JOIN memory_writes USING (session) UNION SELECT path"
             " FROM scope CROSS JOIN reads r USING (session) WHERE r.memory_folder NOT NULL"
         )
-        paths = {path for (path,) in touched}
+        paths = set(touched)
         return [memory for memory in memories if memory.folder in folders or memory.path in paths]
 
     def only_points(self, index: Memory) -> bool:
@@ -114,14 +114,14 @@ class MemoryTexts:
     def project_of(self, folder: str) -> str | None:
         """That of the folder's latest session. None for a folder that several projects share."""
         if folder not in self._projects:
-            found = self._view.scope.rows(
+            found = self._view.scope.column(
                 "SELECT DISTINCT project FROM (SELECT project FROM scopes o CROSS JOIN sessions"
                 " USING (session) WHERE scope = :folder AND o.started_ms NOT NULL"
                 " ORDER BY o.started_ms DESC LIMIT :latest)",
                 folder=folder,
                 latest=-1 if registry.default().memory.is_custom(folder) else 1,
             )
-            self._projects[folder] = found[0][0] if len(found) == 1 else None
+            self._projects[folder] = found[0] if len(found) == 1 else None
         return self._projects[folder]
 
     def index_of(self, folder: str) -> Memory | None:

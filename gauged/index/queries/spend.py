@@ -1,15 +1,16 @@
 """What did the requests cost, at the list prices that applied to each?"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct, field
 
-from gauged.core.findings import Finding
 from gauged.core.prices import SEARCH_DOLLARS, Tariff
-from gauged.index.queries.corpus import Corpus
+from gauged.core.privacy import Model, Own
+from gauged.index.queries.corpus import corpus
 from gauged.index.queries.costs import TARIFF, PriceList
+from gauged.index.queries.view import View
 from gauged.index.scope import Scope, within
 
 BILLED = (
@@ -26,9 +27,9 @@ class Spend(Struct):
     unpriced: int = 0
     """The tokens that `dollars` leaves out."""
     requests: int = 0
-    by_part: dict[str, float] = field(default_factory=dict)
+    by_part: dict[Own, float] = field(default_factory=dict)
     """The dollars, by what they paid for."""
-    requests_at_other_rates: dict[str, int] = field(default_factory=dict)
+    requests_at_other_rates: dict[Own, int] = field(default_factory=dict)
     """By why the standard rate did not apply: `fast`, `us_only` or `long_context`."""
 
     def add(self, prices: PriceList, billed: Sequence[Any]) -> None:
@@ -54,7 +55,7 @@ class Spend(Struct):
 
 
 class ModelSpend(Spend):
-    model: str | None = None
+    model: Model | None = None
 
 
 class PeriodSpend(Spend):
@@ -62,12 +63,14 @@ class PeriodSpend(Spend):
     """Costliest first."""
 
 
-def spend(scope: Scope, prices: PriceList, corpus: Corpus) -> PeriodSpend:
-    whole = PeriodSpend(0.0 if corpus.requests == 0 else None)
+def spend(view: View) -> PeriodSpend:
+    scope, prices = view.scope, view.meter.prices
+    whole = PeriodSpend(0.0 if view.once(corpus).requests == 0 else None)
     by_model: dict[str | None, ModelSpend] = {}
     for row in scope.rows(f"SELECT {BILLED} FROM {_BILLED_REQUESTS} GROUP BY {TARIFF}"):
         whole.add(prices, row)
-        by_model.setdefault(row[0], ModelSpend(model=row[0])).add(prices, row)
+        model, *_ = row
+        by_model.setdefault(model, ModelSpend(model=model)).add(prices, row)
     whole.by_model = sorted(by_model.values(), key=lambda one: -(one.dollars or 0))
     return whole
 
@@ -80,20 +83,9 @@ def by_session(scope: Scope, prices: PriceList) -> dict[int, Spend]:
 def keyed(rows: Iterable[Sequence[Any]], prices: PriceList) -> dict[int, Spend]:
     """A row is a key, then `BILLED`."""
     found: dict[int, Spend] = defaultdict(Spend)
-    for row in rows:
-        found[row[0]].add(prices, row[1:])
+    for key, *billed in rows:
+        found[key].add(prices, billed)
     return found
-
-
-def findings(cost: PeriodSpend) -> Iterator[Finding]:
-    if models := [one.model or "no model named" for one in cost.by_model if one.unpriced]:
-        yield Finding(
-            "unpriced",
-            f"The cost leaves out {cost.unpriced:,} tokens that have no price. To count them, give "
-            'input, cache_write, cache_read and output (and fast, for fast mode) under [prices."'
-            'MODEL"] in config.toml',
-            names=models,
-        )
 
 
 _BILLED_REQUESTS = f"{within('requests')} AND input NOT NULL"

@@ -45,9 +45,9 @@ def starts(db: sqlite3.Connection, window: Window, latest: int = -1) -> list[Sta
     found = []
     for mode in Mode:
         values = (mode, window.since_ms or 0, window.end_ms, latest)
-        for row in db.execute(_QUERY, values):
-            boot = Boot._make(row[2:])
-            found.append(Start(boot.at_ms or 0, row[0], row[1], frozenset(boot.bundles), boot))
+        for cwd, tree, *fields in db.execute(_QUERY, values):
+            boot = Boot(*fields)
+            found.append(Start(boot.at_ms or 0, cwd, tree, frozenset(boot.bundles), boot))
     return sorted(found, key=lambda start: (start.at_ms, start.boot.session_name))
 
 

@@ -2,13 +2,13 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from gauged.core.costs import Cost
 from gauged.core.window import ms_of
-from gauged.index.queries.boots import BOOT_COLUMNS, SAID, Boot, Load
+from gauged.index.queries.boots import SAID, Boot, Load, select_boots
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.costs import CARRIED, TARIFF
 from gauged.index.scope import Filter, Scope, within
@@ -35,7 +35,7 @@ class View(Contents):
         self.now = now or datetime.now(UTC)
         self.now_ms, self.demo, self.options = ms_of(self.now), demo, options or {}
         self._found: dict[object, Any] = {}
-        self._carriage: tuple[int | None, dict[int, list[Any]]] = None, {}
+        self._by_load: tuple[int | None, dict[int, list[Any]]] = None, {}
 
     def of(self, wanted: Filter) -> "View":
         """Another selection of the same history."""
@@ -55,36 +55,36 @@ class View(Contents):
 
     @functools.cached_property
     def boots(self) -> list[Boot]:
-        """Those that began in the window, oldest first."""
-        query = f"SELECT {BOOT_COLUMNS} FROM {within('boots')} ORDER BY at_ms, s.name, t.number"
-        return [Boot(*row) for row in self.scope.rows(query)]
+        """The boots that began in the window, oldest first."""
+        return select_boots(self.scope, f"{within('boots')} ORDER BY at_ms, s.name, t.number")
 
     @functools.cached_property
     def boots_in_use(self) -> list[Boot]:
-        """Those too that began earlier, and that a request of the window carried."""
-        rows = self.scope.rows(
-            f"SELECT {BOOT_COLUMNS} FROM scope s CROSS JOIN boots t USING (session)"
-            f" WHERE ifnull(at_ms, -1) < :since AND (session, number) IN"
-            f" (SELECT session, boot FROM {within('boots_carried')}) ORDER BY at_ms, s.name, number"
+        """Also those that began earlier, and that a request of the window carried."""
+        earlier = select_boots(
+            self.scope,
+            "scope s CROSS JOIN boots t USING (session) WHERE ifnull(at_ms, -1) < :since"
+            f" AND (session, number) IN (SELECT session, boot FROM {within('boots_carried')})"
+            " ORDER BY at_ms, s.name, number",
         )
-        return [*map(Boot._make, rows), *self.boots]
+        return [*earlier, *self.boots]
 
     def loads(self, boot: Boot) -> list[Load]:
         return self._loads.get((boot.session, boot.number)) or self._read_loads(boot)
 
-    def carriage(self, session: int, load: int) -> list[tuple[str | None, Cost]]:
+    def per_token(self, session: int, load: int) -> list[tuple[str | None, Cost]]:
         """For each model, what carrying one token of the load cost."""
-        if session != self._carriage[0]:
-            self._carriage = session, defaultdict(list)
+        if session != self._by_load[0]:
+            self._by_load = session, defaultdict(list)
             query = f"SELECT load, {CARRIED} FROM carried t WHERE session = ? GROUP BY 1, {TARIFF}"
             rows = self.scope.db.execute(query, (session,)).fetchall()
             for (number, model), per_token in self.meter.priced(rows).items():
-                self._carriage[1][number].append((model, per_token))
-        return self._carriage[1][load]
+                self._by_load[1][number].append((model, per_token))
+        return self._by_load[1][load]
 
     def cost_of(self, session: int, load: int, entry: Entry) -> Cost:
         cost = Cost()
-        for model, per_token in self.carriage(session, load):
+        for model, per_token in self.per_token(session, load):
             cost.add(per_token, self.tokens(entry.text, model))
         return cost
 
@@ -98,16 +98,24 @@ class View(Contents):
         """The same, without what was loaded after a boot's first request."""
         return self._by_entry(at_boot_only=True)
 
+    def carried_by_session(self) -> Iterator[tuple[int, int, str | None, Cost]]:
+        """Each session, bundle and model, with what carrying one token of that bundle cost."""
+        query = (
+            f"SELECT session, bundle, {CARRIED} FROM {within('carried')} GROUP BY 1, 2, {TARIFF}"
+        )
+        for (session, bundle, model), cost in self.meter.priced(self.scope.rows(query)).items():
+            yield session, bundle, model, cost
+
     def _by_entry(self, *, at_boot_only: bool) -> dict[Entry, Cost]:
         costs: dict[Entry, Cost] = defaultdict(Cost)
-        for (bundle, at_boot, model), per_token in self._per_token.items():
+        for (bundle, at_boot, model), per_token in self._by_bundle.items():
             for entry in self.entries(bundle) if at_boot or not at_boot_only else ():
                 if entry.is_held and not (at_boot_only and entry.kind in SAID):
                     costs[entry].add(per_token, self.tokens(entry.text, model))
         return dict(costs)
 
     @functools.cached_property
-    def _per_token(self) -> dict[tuple[Any, ...], Cost]:
+    def _by_bundle(self) -> dict[tuple[Any, ...], Cost]:
         query = (
             f"SELECT bundle, at_boot, {CARRIED} FROM {within('carried')} GROUP BY 1, 2, {TARIFF}"
         )

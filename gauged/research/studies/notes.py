@@ -15,7 +15,7 @@ from msgspec import Struct
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.core.text import clean, decode, key_of
 from gauged.evidence.stores import Stores
-from gauged.gauges import workspace
+from gauged.gauges.measures import workspace
 from gauged.index.tracking import tracking_of
 from gauged.parsing import frontmatter
 from gauged.system import git

@@ -1,0 +1,103 @@
+"""What does the archive hold, and how much of that exists nowhere else?"""
+
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from gauged.core import words
+from gauged.core.output import Alert, Section
+from gauged.core.privacy import Own
+from gauged.core.text import clean
+from gauged.core.window import moment_of
+from gauged.core.words import count
+from gauged.evidence.catalog import File
+from gauged.evidence.stores import Stores
+from gauged.gauges import Gauge, Report, Summary
+from gauged.index.build.sources import files_with_sessions
+from gauged.index.queries import history
+from gauged.index.store import Synced
+
+
+class ArchiveStatus(Struct):
+    folder: str
+    files: int
+    only_here: int
+    source_bytes: int
+    stored_bytes: int
+    safe: int
+    out_of: int
+    """With `safe`: files whose every byte is held, and those plus any that could not be read."""
+
+
+class HeldRow(Struct):
+    kind: Own
+    """`session`, `memory` for a memory folder, or `other`."""
+    id: str
+    project: str | None
+    changed_at: datetime | None
+    files: int
+    only_here: int
+    """Files whose source is gone, and transcripts that were rewritten."""
+    earlier_versions: int
+    source_bytes: int
+
+
+def status(synced: Synced) -> ArchiveStatus:
+    archive, unreadable = synced.stores.archive, synced.unreadable
+    short = {*unreadable, *archive.damaged(), *history.damaged_paths(synced.db)}
+    unheld = sum(archive.catalog.latest(path) is None for path in unreadable)
+    totals = synced.stores.trees.totals()
+    out_of = totals.files + unheld
+    return ArchiveStatus(clean(archive.folder), *totals, out_of - len(short), out_of)
+
+
+def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
+    """Oldest first."""
+    projects, memories = history.project_by_name(db), history.memory_folder_by_file(db)
+    present = stores.archive.catalog.signatures()
+    groups: dict[tuple[str, str], list[File]] = defaultdict(list)
+    for file, session in files_with_sessions(db, stores):
+        kind = "session" if session else "memory" if file.id in memories else "other"
+        groups[kind, session or memories.get(file.id) or clean(os.path.dirname(file.path))].append(
+            file
+        )
+    rows = []
+    for (kind, name), files in sorted(
+        groups.items(), key=lambda group: (_changed_ms(group[1]), group[0])
+    ):
+        paths = {file.path for file in files}
+        rewritten = {f.path for f in files if stores.trees.is_rewritten_transcript(f)}
+        counts = (
+            len(paths),
+            len({p for p in paths if p not in present} | rewritten),
+            len(files) - len(paths),
+        )
+        changed_at, size = moment_of(_changed_ms(files)), sum(file.size for file in files)
+        rows.append(HeldRow(kind, name, projects.get(name), changed_at, *counts, size))
+    return rows
+
+
+def _changed_ms(files: list[File]) -> int:
+    return max(file.mtime_ns for file in files) // 10**6
+
+
+def _lines(report: Report) -> Iterator[Section]:
+    archive: ArchiveStatus = report.figures["archive"]
+    if archive.out_of and not report.demo:
+        only_here = f"; {archive.only_here:,} now exist only here" if archive.only_here else ""
+        safe = f"{archive.safe:,} of {count(archive.out_of, 'file')} safe{only_here}"
+        line = f"{safe}; {words.size(archive.stored_bytes)}"
+        is_short = archive.safe < archive.out_of
+        yield Section("Archive", [Alert(f"{line}. Run: gauged doctor") if is_short else line])
+
+
+GAUGE = Gauge(
+    question="what the archive holds",
+    position=900,
+    summary=Summary("archive", lambda view: status(view.synced)),
+    lines=_lines,
+)

@@ -1,0 +1,182 @@
+"""What were contexts given, and what did each item cost? Also one session's, or one item's."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from gauged.core import words
+from gauged.core.costs import Estimate
+from gauged.core.errors import GaugedError
+from gauged.core.output import Column, Table
+from gauged.gauges import Gauge
+from gauged.gauges.measures import boot_items, boot_size, instructions
+from gauged.gauges.measures.boot_items import ItemRow
+from gauged.gauges.measures.manifest import BootRow, Change, ManifestRow, Manifests, manifests
+from gauged.gauges.why.subjects import label_of
+from gauged.index.queries.view import View
+
+_SHOWN = 12
+_KIND = Column("kind", lambda row: row.kind.replace("_", " "))
+_CHARS = Column("chars", lambda row: words.number(row.chars), right=True)
+_TOKENS = Column("tokens", lambda row: words.number(row.tokens), right=True)
+_CARRIED = Column("carried", lambda row: words.short(row.carried and row.carried.total), right=True)
+
+
+class _ItemsExtra(Struct):
+    unmatched_rules: list[instructions.UnmatchedRule]
+    loaded_twice: list[instructions.Repeat]
+    estimates: list[Estimate]
+    carried: boot_size.BootBill
+
+
+class _ManifestsExtra(Struct):
+    boots: list[BootRow]
+    later: list[ManifestRow]
+    changes: list[Change]
+    estimates: list[Estimate]
+
+
+def _measure(view: View) -> Table:
+    item, number, against = map(view.options.get, ("item", "boot", "against"))
+    if item:
+        return _versions(view, item)
+    if view.scope.filter.session:
+        return _manifests(view, manifests(view, number, against))
+    if against or number is not None:
+        raise GaugedError("--boot and --against are about one session. Name it with --session ID.")
+    return _items(view)
+
+
+def _label(row: ItemRow | ManifestRow) -> str:
+    listed = row.kind in ("skill", "agent", "skill_body")
+    notes = [row.origin if listed else None, getattr(row, "form", None)]
+    noted = ", ".join(note.replace("_", " ") for note in notes if note)
+    name = words.path(row.path) if row.path and not listed else row.name
+    return f"{name} ({noted})" if noted else name
+
+
+def _items(view: View) -> Table:
+    rows = boot_items.items(view)
+    rules, repeats = instructions.unmatched_rules(view), instructions.repeats(view)
+    remarks = [
+        f"Never loaded: {words.path(rule.path)}. Nothing matched {rule.paths} in "
+        f"{words.count(rule.sessions, 'session')}."
+        for rule in rules[:_SHOWN]
+    ]
+    for repeat in repeats[:_SHOWN]:
+        files = " and ".join(map(words.path, dict.fromkeys(repeat.paths)))
+        remarks.append(
+            f"Loaded twice in {words.count(repeat.boots, 'boot')}: "
+            f"{words.count(repeat.lines, 'line')} of {files}, such as: {repeat.example}"
+        )
+    carried = boot_size.boot_bill(view)
+    if whole := boot_size.described(carried):
+        remarks.insert(0, f"The whole of the boots: {'. '.join(whole).removesuffix('.')}.")
+    extra = _ItemsExtra(rules, repeats, view.meter.estimates(), carried)
+    return Table(rows, remarks=remarks, extra=extra)
+
+
+def _versions(view: View, item: str) -> Table:
+    rows = boot_items.versions(view, item)
+    columns = [
+        Column("first loaded", lambda row: words.minute(row.first_at), right=True),
+        Column("session", lambda row: row.session[:8]),
+        Column("evidence", lambda row: row.evidence),
+        Column("change", lambda row: row.change),
+        _CHARS,
+        _TOKENS,
+    ]
+    last = rows[-1].diff
+    remarks = ["The last change:", *last[: 2 * _SHOWN]] if last else []
+    if len(last) > 2 * _SHOWN:
+        remarks.append("…")
+    title = f"Versions of {words.path(rows[0].path or rows[0].name)}"
+    return Table(
+        rows,
+        columns,
+        "One row for each text that was loaded, and a last return to one. JSON has every diff.",
+        remarks,
+        title=title,
+    )
+
+
+def _manifests(view: View, found: Manifests) -> Table:
+    columns = [
+        _KIND,
+        Column("item", _label),
+        Column("evidence", lambda row: row.evidence),
+        _CHARS,
+        _TOKENS,
+        _CARRIED,
+    ]
+    estimates = view.meter.estimates()
+    first = found.boots[0].boot if found.boots else 0
+    method = (
+        f"The table is boot {first}; --boot N picks another. Its tokens add up to the real size "
+        f"of the first request. {words.estimates(estimates)}"
+    )
+    return Table(
+        found.rows,
+        columns,
+        method,
+        [line for boot in found.boots for line in _story(boot, found)],
+        _ManifestsExtra(found.boots, found.later, found.changes, estimates),
+        empty="No boot is on record, because this session left no transcript.",
+        shown=[row for row in found.rows if row.boot == first],
+    )
+
+
+def _story(boot: BootRow, found: Manifests) -> Iterator[str]:
+    yield (
+        f"Boot {boot.boot}, {boot.cause}, {words.minute(boot.at)}: "
+        f"{words.number(boot.first_request_tokens)} tokens, "
+        f"{words.count(boot.requests, 'request')}."
+    )
+    changes = [change for change in found.changes if change.boot == boot.boot]
+    if boot.compared_with:
+        session, _, number = boot.compared_with.rpartition(":")
+        said = list(map(_changed, changes))
+        listed = words.listing(said, _SHOWN) or "no change in what is on record"
+        yield f"- Against {session[:8]}:{number}: {listed}."
+    if later := [
+        _label(row) for row in found.later if row.boot == boot.boot and row.kind != "framing"
+    ]:
+        yield f"- Loaded later: {words.listing(list(dict.fromkeys(later)), _SHOWN)}."
+
+
+def _changed(change: Change) -> str:
+    by_path = change.path and change.kind not in ("skill", "agent")
+    said = f"{words.last_part(change.path) if by_path else change.name} {change.change}"
+    difference = abs((change.chars or 0) - (change.chars_before or 0))
+    if change.change in ("grew", "shrank"):
+        return f"{said} by {words.count(difference, 'character')}"
+    return said
+
+
+GAUGE = Gauge(
+    question="what contexts were given, and what that cost",
+    position=110,
+    measure=_measure,
+    columns=[
+        _KIND,
+        Column("item", _label, about=lambda row: label_of(row.kind, row.name, row.path)),
+        Column("loads", lambda row: words.number(row.boots + row.pushes), right=True),
+        _TOKENS,
+        _CARRIED,
+        Column(
+            "cost", lambda row: words.priced(row.carried.dollars, row.carried.unpriced), right=True
+        ),
+        Column(
+            "grew",
+            lambda row: words.short_day(row.last_grew_at) if row.last_grew_at else "",
+            right=True,
+            moment=lambda row: row.last_grew_at,
+        ),
+    ],
+    method=lambda view: (
+        "What is on record as loaded, at a boot or later, costliest first. Carried is tokens times "
+        "the requests that carried them; cost is that at list prices. "
+        f"{words.estimates(view.meter.estimates())} For one session's "
+        "manifest add --session ID; for one item's history, --item NAME."
+    ),
+)

@@ -1,0 +1,52 @@
+"""What changed in the set-up, and what did that do to the boot?"""
+
+from collections.abc import Iterator
+
+from gauged.advice import wording
+from gauged.advice.applied import APPLIED
+from gauged.advice.changes.measure import Marker, markers
+from gauged.core import words
+from gauged.core.output import Section
+from gauged.core.window import ms_of
+from gauged.gauges import Gauge, Report, Summary
+from gauged.index.queries.view import View
+
+_MEASURED_WITHIN_DAYS = 14
+_SHOWN = 2
+
+
+def _measure(view: View) -> list[Marker]:
+    """The window's changes, and those applied shortly before it, which take time to measure."""
+    wanted = view.scope.filter
+    if wanted.session:
+        return []
+    longer = wanted.window.widened(_MEASURED_WITHIN_DAYS)
+    has_applied = any(longer.holds(entry.at_ms) for entry in APPLIED.entries(view.stores.ledger))
+    return [
+        marker
+        for marker in markers(view, longer if has_applied else wanted.window)
+        if marker.source != "noticed" or wanted.window.holds(ms_of(marker.at))
+        if marker.concerns(wanted.project)
+    ]
+
+
+def _line(marker: Marker) -> str:
+    return f"{words.short_day(marker.at)}, {wording.change(marker)}: {wording.outcome(marker)}"
+
+
+def _lines(report: Report) -> Iterator[Section]:
+    changes: list[Marker] = report.figures["changes"]
+    applied = [marker for marker in changes if marker.source != "noticed"]
+    yield Section("Did it help?", [_line(marker) for marker in applied[-_SHOWN:]])
+    if noticed := [marker for marker in changes if marker.source == "noticed"]:
+        largest = max(noticed, key=lambda marker: abs(marker.predicted_tokens))
+        among = f" (1 of {len(noticed):,})" if len(noticed) > 1 else ""
+        yield Section("Changed", [_line(largest) + among])
+
+
+GAUGE = Gauge(
+    question="each change to the set-up, predicted and measured",
+    position=310,
+    summary=Summary("changes", _measure),
+    lines=_lines,
+)

@@ -1,0 +1,67 @@
+"""How much happened: sessions, requests, tool calls and tokens?"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from gauged.core.output import Section
+from gauged.core.words import against, count
+from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.index.queries.corpus import Corpus, corpus
+
+
+class _Previous(Struct):
+    corpus: Corpus
+
+
+def _lines(report: Report) -> Iterator[Section]:
+    if not report.is_active:
+        return
+    corpus, before = report.corpus, report.previous.get("corpus")
+    modes = ", ".join(
+        f"{n:,} {'of unknown mode' if mode == 'unknown' else mode}"
+        + against(n, before.sessions_by_mode[mode] if before else None)
+        for mode, n in corpus.sessions_by_mode.items()
+        if n or (before and before.sessions_by_mode[mode])
+    )
+    tokens = f"{corpus.tokens.described(corpus.not_on_record)} tokens"
+    work = [
+        tokens + against(corpus.tokens.total, before.tokens.total if before else None),
+        count(corpus.requests, "request"),
+        count(corpus.tool_calls, "tool call"),
+    ]
+    where = f"{modes or 0} in {count(corpus.projects, 'project')}"
+    if corpus.subagents:
+        where += f"; {count(corpus.subagents, 'subagent')}"
+    if gone := corpus.not_on_record.subagents:
+        where += f" and {gone:,} more" if corpus.subagents else f"; {count(gone, 'subagent')}"
+        where += " with no record"
+    yield Section("Sessions", [where, ", ".join(filter(None, work))])
+
+
+GAUGE = Gauge(
+    question="how much happened",
+    position=20,
+    summary=Summary("corpus", corpus, lambda _, before: _Previous(before.once(corpus))),
+    lines=_lines,
+    metrics=[
+        Metric(
+            "week_sessions",
+            "Sessions active in the last seven days.",
+            lambda view: view.once(corpus).sessions_by_mode,
+            labels=("mode",),
+        ),
+        Metric(
+            "week_tokens",
+            "Tokens that the API counted in the last seven days.",
+            lambda view: asdict(view.once(corpus).tokens),
+            labels=("kind",),
+        ),
+        Metric(
+            "week_requests",
+            "Requests in the last seven days.",
+            lambda view: view.once(corpus).requests,
+        ),
+    ],
+)

@@ -1,0 +1,46 @@
+"""How far can the report's figures be trusted, and what asks for attention?"""
+
+from collections.abc import Iterator
+
+from gauged.core import words
+from gauged.core.output import Alert, Grid, Section
+from gauged.core.words import count
+from gauged.gauges import Gauge, Report
+
+
+def _evidence(report: Report) -> Iterator[Section]:
+    boot = report.figures["boot"]
+    known = [(how, n) for how, n in boot.evidence.items() if n]
+    figures = [f"{how} in {count(n, 'session')}" for how, n in known[:1]]
+    figures += [f"{how} in {n:,}" for how, n in known[1:]]
+    errors = [estimate.median_error for estimate in boot.estimates]
+    error = f"; item tokens ±{words.percent(max(errors))}" if errors else ""
+    if known:
+        yield Section("Evidence", [f"Instructions {', '.join(figures)}{error}"])
+
+
+def _notes(report: Report) -> Iterator[Section]:
+    corpus, history = report.corpus, report.figures["history"]
+    notes: list[str | Grid] = []
+    if corpus.sessions_from_hooks_only:
+        sessions = count(corpus.sessions_from_hooks_only, "session")
+        notes.append(f"{sessions} left no transcript: requests and tokens there are unknown.")
+    if corpus.requests_without_usage:
+        notes.append(f"{count(corpus.requests_without_usage, 'request')} recorded no token usage.")
+    faults = []
+    if corpus.unparsed_lines:
+        faults.append(f"{count(corpus.unparsed_lines, 'line')} could not be read")
+    if unreadable := history.unreadable_transcripts:
+        faults.append(f"No conversation was found in {count(unreadable, 'archived transcript')}")
+    if damaged := history.damaged_files:
+        faults.append(f"Damage in {count(damaged, 'archived file')} leaves these counts short")
+    notes += [Alert(f"{fault}. Run: gauged doctor") for fault in faults]
+    notes += [Alert(words.finding(finding)) for finding in report.findings]
+    yield Section("Note", notes)
+
+
+GAUGE = Gauge(
+    question="how far the figures can be trusted",
+    position=990,
+    lines=lambda report: [*_evidence(report), *_notes(report)],
+)

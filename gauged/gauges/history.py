@@ -1,0 +1,86 @@
+"""What does gauged have in all, and is it seeing and keeping everything?"""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from gauged.capture import health
+from gauged.core import words
+from gauged.core.output import Grid, Section
+from gauged.core.text import clean
+from gauged.core.window import moment_of
+from gauged.core.words import count
+from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.index.queries import history as queries
+from gauged.index.queries.view import View
+
+
+class History(Struct):
+    """All that is indexed, whatever the selection."""
+
+    roots: list[str]
+    sessions: int
+    last_active_at: datetime | None
+    hooks_installed: bool
+    damaged_files: int
+    unreadable_transcripts: int
+    """They gave no conversation, and hold lines or token counts that could not be read."""
+    has_left_out: bool
+    """Something was excluded or forgotten."""
+
+
+def _measure(view: View) -> History:
+    stores, totals = view.stores, queries.totals(view.db)
+    return History(
+        roots=[clean(str(root)) for root in view.synced.roots],
+        sessions=totals.sessions,
+        last_active_at=moment_of(totals.last_active_ms),
+        hooks_installed=health.has_hooks(view.synced),
+        damaged_files=len(queries.damaged_paths(view.db)),
+        unreadable_transcripts=totals.unreadable_transcripts,
+        has_left_out=bool(stores.settings.archive.exclude or stores.ledger.tombstones()),
+    )
+
+
+def _lines(report: Report) -> Iterator[Section]:
+    """Only for a selection in which nothing happened."""
+    history: History = report.figures["history"]
+    if report.is_active:
+        return
+    if history.sessions:
+        found = f"{count(history.sessions, 'session')} in all"
+        last = f"the last active on {words.day(history.last_active_at)}"
+        verb = "is" if history.sessions == 1 else "are"
+        yield Section("Sessions", [f"None in this selection. There {verb} {found}, {last}."])
+        next_steps: list[str | Grid] = ["To see everything, run: gauged report --all"]
+    else:
+        but = ", beside what you excluded or forgot" if history.has_left_out else ""
+        yield Section("Sessions", [f"No Claude Code history was found{but}."])
+        next_steps = [
+            "If it is somewhere else, run: CLAUDE_CONFIG_DIR=FOLDER gauged report",
+            "To see a report on generated data, run: gauged report --demo",
+        ]
+    yield Section("Looked in", [words.path(root) for root in history.roots])
+    yield Section("Next", next_steps)
+
+
+GAUGE = Gauge(
+    question="what is on record in all",
+    position=10,
+    summary=Summary("history", _measure),
+    lines=_lines,
+    findings=lambda view: () if view.demo else health.findings(view.synced, view.now_ms),
+    metrics=[
+        Metric(
+            "readings_timestamp_seconds",
+            "When the week's and the boots' figures were last worked out.",
+            lambda view: view.now.timestamp(),
+        ),
+        Metric(
+            "unparsed_lines",
+            "Transcript lines, in all history, that could not be read.",
+            lambda view: queries.totals(view.db).unparsed_lines,
+        ),
+    ],
+)

@@ -1,0 +1,1 @@
+"""Measuring that several gauges share, or that is too long for the file of one."""

@@ -1,0 +1,54 @@
+"""Which sessions a report or a table is about."""
+
+from datetime import datetime, time, timedelta
+
+from msgspec import Struct
+
+from gauged.core import words
+from gauged.core.privacy import Own
+from gauged.core.window import moment_of
+from gauged.index.queries.view import View
+
+UNUSED_AFTER_DAYS = 30
+
+
+class Selection(Struct):
+    since: datetime | None
+    until: datetime | None
+    time_zone: Own
+    project: str | None
+    session: str | None
+    mode: Own | None
+    is_week: bool
+    """Seven days of the user's calendar."""
+    redacted: bool = False
+    """Names, paths and ids are stand-ins, here and in all that goes with this."""
+
+    def lately(self, now: datetime) -> str:
+        """What counts as used: the last 30 days, or the window if that is longer."""
+        if self.since is None:
+            return "used so far" if self.until else "ever used"
+        return f"used in {max(UNUSED_AFTER_DAYS, ((self.until or now) - self.since).days)} days"
+
+    def described(self) -> str:
+        until = self.until and words.day(self.until - timedelta(milliseconds=1))
+        if self.since and self.is_week:
+            span = f"week to {words.day(self.since + timedelta(days=6.5))} ({self.time_zone})"
+        elif self.since:
+            span = f"{words.day(self.since)} to {until or 'now'} ({self.time_zone})"
+        else:
+            span = f"up to {until} ({self.time_zone})" if until else "all history"
+        project = self.project and f"project {words.path(self.project)}"
+        session = self.session and f"session {self.session}"
+        mode = self.mode and f"{self.mode} only"
+        redacted = "redacted" if self.redacted else None
+        return ", ".join(filter(None, (span, project, session, mode, redacted)))
+
+
+def selection_of(view: View) -> Selection:
+    window, project, session, mode = view.scope.filter
+    since, until = map(moment_of, window)
+    last = (until - timedelta(milliseconds=1) if until else view.now).astimezone()
+    first = since and since.astimezone()
+    is_week = bool(first and first.time() == time.min and (last.date() - first.date()).days == 6)
+    return Selection(since, until, last.tzname() or "UTC", project, session, mode, is_week)

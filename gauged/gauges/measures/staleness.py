@@ -1,0 +1,171 @@
+"""Which memories and instructions describe things that have moved on? This asks today's disk."""
+
+import os
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gauged.core.privacy import Own
+from gauged.core.window import moment_of
+from gauged.index.queries.memories import Delivery, deliveries, instructions, last_seen_ms
+from gauged.index.queries.memory_texts import Memory, MemoryTexts
+from gauged.index.queries.reads import last_read_ms, memory_reads, succeeded
+from gauged.index.queries.view import View
+from gauged.parsing import frontmatter
+
+# Files that are written together, in one piece of work, are not stale to each other.
+_TOGETHER_MS = 600_000
+_PATH = re.compile(
+    r"(?<![\w:/.~$@-])(/?(?:[\w.@+-]+/)+[\w.@+-]*\w\.\w{1,8}|(?<=`)[\w-]+\.\w{1,8}(?=`))(?![\w/*])"
+)
+_MAX_PATHS_PER_TEXT = 200
+
+
+class Stale(Struct):
+    path: str
+    """The memory, index or instruction file."""
+    problem: Own
+    """`target changed`, or of a path that it names: `changed`, `vanished` or `missing`."""
+    target: str
+    since: datetime | None
+    """When the target changed, or was last seen."""
+    uses_since: int
+    """Sessions that loaded or read the stale text after that."""
+
+
+class Staleness(NamedTuple):
+    checked: int
+    """Files whose text is known."""
+    found: list[Stale]
+
+
+class _Text(NamedTuple):
+    path: str
+    project: str | None
+    text: int
+    written_ms: int
+
+
+def staleness(view: View) -> Staleness:
+    """The texts that sessions went on using come first."""
+    texts = view.once(MemoryTexts)
+    memories = [m for m in texts.selected() if m.latest and m.exists]
+    current = [*(_memory_text(texts, m) for m in memories), *_instructions(view)]
+    problems = [found for m in memories if m.is_index for found in _lines(view, texts, m)]
+    named = [(text, path) for text in current for path in _paths_in(view, text)]
+    last_read = last_read_ms(view.scope, {path for _, path in named}) if named else {}
+    problems += filter(None, (_problem(text, path, last_read) for text, path in named))
+    uses = _uses(view, {path for path, *_ in problems})
+    found = [
+        Stale(
+            path,
+            problem,
+            target,
+            moment_of(since_ms),
+            sum(at > since_ms for at in uses[path].values()),
+        )
+        for path, problem, target, since_ms in dict.fromkeys(problems)
+    ]
+    found.sort(
+        key=lambda stale: (-stale.uses_since, stale.problem == "changed", stale.path, stale.target)
+    )
+    return Staleness(len({text.path for text in current}), found)
+
+
+Problem = tuple[str, str, str, int]
+
+
+def _lines(view: View, texts: MemoryTexts, index: Memory) -> Iterator[Problem]:
+    assert index.latest
+    history = [(v.at_ms or 0, view.text(v.text)) for v in index.versions]
+    for pointer in texts.pointers(index.folder):
+        written_ms = index.latest.at_ms or 0
+        for at_ms, text in reversed(history):
+            if pointer.line not in map(str.strip, text.split("\n")):
+                break
+            written_ms = min(written_ms, at_ms)
+        target = texts.by_path.get(pointer.target)
+        if target and target.exists and target.latest:
+            changed_ms = _first_ms(target)
+            if changed_ms > written_ms + _TOGETHER_MS:
+                yield index.path, "target changed", target.path, changed_ms
+
+
+def _first_ms(memory: Memory) -> int:
+    """When its present text was first on record. A later file time may be a mere touch."""
+    latest = memory.latest
+    return min(
+        (v.at_ms or 0 for v in memory.versions if latest and v.text == latest.text), default=0
+    )
+
+
+def _memory_text(texts: MemoryTexts, memory: Memory) -> _Text:
+    assert memory.latest
+    return _Text(
+        memory.path, texts.project_of(memory.folder), memory.latest.text, _first_ms(memory)
+    )
+
+
+def _instructions(view: View) -> Iterator[_Text]:
+    """The latest known text of each instruction file that lies inside its project."""
+    for project, path, text, since_ms in instructions(view.scope):
+        # One that has changed since it was last loaded may have been put right.
+        written_ms = _changed_ms(path) if path.startswith(f"{project}/") else None
+        if written_ms and written_ms <= last_seen_ms(view.scope, text):
+            yield _Text(path, project, text, min(written_ms, since_ms))
+
+
+def _paths_in(view: View, text: _Text) -> list[str]:
+    if not (text.project and os.path.isdir(text.project)):
+        return []
+    names = _PATH.findall(frontmatter.split(view.text(text.text))[1])
+    paths = []
+    for name in list(dict.fromkeys(names))[:_MAX_PATHS_PER_TEXT]:
+        beside, under = (
+            os.path.normpath(os.path.join(f, name))
+            for f in (os.path.dirname(text.path), text.project)
+        )
+        paths.append(beside if os.path.exists(beside) else under)
+    return [path for path in paths if path.startswith(f"{text.project}/") and path != text.path]
+
+
+def _problem(text: _Text, path: str, last_read: dict[str, int]) -> Problem | None:
+    if changed_ms := _changed_ms(path):
+        return (
+            (text.path, "changed", path, changed_ms)
+            if changed_ms > text.written_ms + _TOGETHER_MS
+            else None
+        )
+    if path in last_read:
+        return text.path, "vanished", path, max(last_read[path], text.written_ms)
+    # With no sign that it ever existed, it may be an example. Its folder at least must be real.
+    folder = os.path.dirname(path)
+    return (
+        (text.path, "missing", path, text.written_ms)
+        if folder != text.project and os.path.isdir(folder)
+        else None
+    )
+
+
+def _changed_ms(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns // 10**6
+    except (OSError, ValueError):
+        return None
+
+
+def _uses(view: View, paths: set[str]) -> dict[str, dict[int, int]]:
+    """For each path, when each session last loaded or read it."""
+    uses: dict[str, dict[int, int]] = {path: {} for path in paths}
+    read = [
+        Delivery(one.read.path or "", one.session, one.read.at_ms)
+        for one in view.once(memory_reads)
+        if succeeded(one.read)
+    ]
+    for path, session, at_ms in (*deliveries(view.scope), *read):
+        if path in uses:
+            uses[path][session] = max(at_ms or 0, uses[path].get(session, 0))
+    return uses

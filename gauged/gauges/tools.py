@@ -1,0 +1,49 @@
+"""Which plugins, MCP servers, agents and tools were offered, and which were used?"""
+
+from gauged.core import words
+from gauged.core.output import Column, Table
+from gauged.core.steps import PLUGIN, SERVER, Kind
+from gauged.gauges import Gauge
+from gauged.gauges.measures import use_table
+from gauged.index.queries.use import Use, UseRow
+from gauged.index.queries.view import View
+
+_KINDS = {
+    PLUGIN: "plugin",
+    SERVER: "server",
+    Kind.MCP_TOOL: "MCP tool",
+    Kind.AGENT: "agent",
+    Kind.TOOL: "tool",
+}
+
+
+def _measure(view: View) -> Table:
+    found = view.once(Use).rows()
+    return use_table.table(view, [row for kind in _KINDS for row in found if row.kind == kind])
+
+
+def _kind(row: UseRow) -> str:
+    guessed = "?" if row.kind == PLUGIN and not row.origin else ""
+    return _KINDS[row.kind] + guessed + ("*" if row.form == "name_only" else "")
+
+
+def _uses(row: UseRow) -> str:
+    return words.number(row.invoked + (row.typed or 0) + row.read)
+
+
+GAUGE = Gauge(
+    question="the same for plugins, MCP servers, agents and tools",
+    position=130,
+    measure=_measure,
+    columns=use_table.columns(
+        names=[
+            Column("kind", _kind),
+            Column("name", lambda row: row.name, about=use_table.subject),
+        ],
+        routes=[Column("uses", _uses, right=True)],
+    ),
+    method=use_table.method(
+        "A server or plugin is the sum of its parts; `plugin?` is known only by its prefix. A tool "
+        "marked * is deferred, and costs its name only."
+    ),
+)

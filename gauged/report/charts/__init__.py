@@ -1,0 +1,1 @@
+"""The data and the geometry of the HTML charts."""

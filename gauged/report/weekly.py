@@ -1,0 +1,67 @@
+"""Putting the report together from what each gauge has to say."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import asdict
+
+from gauged.core.output import BLANK, Heading, Line
+from gauged.core.window import moment_of
+from gauged.gauges import Gauge, Report
+from gauged.gauges.measures.selection import selection_of
+from gauged.index.queries.corpus import corpus
+from gauged.index.queries.view import View
+from gauged.report import markdown, text
+from gauged.report.redact import Redact, unchanged
+from gauged.report.table import SCHEMA_VERSION
+from gauged.report.terminal import Page
+
+
+def build(view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged) -> Report:
+    """Lines are worded from the redacted figures, so they cannot say more than those."""
+    findings = [finding for gauge in gauges.values() for finding in gauge.findings(view)]
+    summaries = [gauge.summary for gauge in gauges.values() if gauge.summary]
+    selection = redact(selection_of(view), "")
+    figures = {one.field: redact(view.once(one.measure), one.field) for one in summaries}
+    previous: dict[str, Any] = {}
+    if before := _period_before(view):
+        since, until = map(moment_of, before.scope.filter.window)
+        previous = {"since": since, "until": until}
+        for measure in filter(None, (summary.previous for summary in summaries)):
+            previous |= asdict(redact(measure(view, before), ""))
+    report = Report(view.demo, view.now, selection, figures, previous, redact(findings, ""))
+    report.sections = [
+        section for gauge in gauges.values() for section in gauge.lines(report) if section.blocks
+    ]
+    return report
+
+
+def as_text(report: Report, page: Page) -> str:
+    legend = Line(" " * text.LABEL_WIDTH + report.legend, "dim") if report.legend else BLANK
+    return text.layout([Heading(f"gauged  {report.title}"), legend, *report.sections], page)
+
+
+def as_markdown(report: Report) -> str:
+    return markdown.layout([Heading(f"gauged: {report.title}"), report.legend, *report.sections])
+
+
+def as_document(report: Report) -> dict[str, Any]:
+    """The report's JSON."""
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "demo": report.demo,
+        "generated_at": report.generated_at,
+        "selection": report.selection,
+        **report.figures,
+        "findings": report.findings,
+        "previous": report.previous or None,
+    }
+
+
+def _period_before(view: View) -> View | None:
+    """None if the selection has none, or nothing happened then."""
+    wanted = view.scope.filter
+    if wanted.session or not (window := wanted.window.previous(view.now_ms)):
+        return None
+    before = view.of(wanted._replace(window=window))
+    return before if before.once(corpus).sessions else None

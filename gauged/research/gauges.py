@@ -1,0 +1,56 @@
+"""Research's lines of the report. They are about today, so a report on the past has none."""
+
+from collections.abc import Iterator
+
+from gauged.core import words
+from gauged.core.output import Section
+from gauged.gauges import Gauge, Report, Summary
+from gauged.index.queries.view import View
+from gauged.research.crossover import progress as crossover
+from gauged.research.studies import progress as studies
+
+
+def _studies(view: View) -> studies.Summary | None:
+    return studies.summary(view.db, view.stores, view.now_ms) if view.is_current else None
+
+
+def _studies_lines(report: Report) -> Iterator[Section]:
+    found: studies.Summary | None = report.figures["studies"]
+    if found and found.ready:
+        run = f"gauged study run {found.ready[0]}"
+        yield Section("Studies", [f"{len(found.ready):,} ready to judge. Run: {run}"])
+    elif found and (nearest := found.nearest):
+        due = f", due about {words.short_day(nearest.projected)}" if nearest.projected else ""
+        floor = (
+            f"{words.number(nearest.have)} of {nearest.need:,} {nearest.floor.replace('_', ' ')}"
+        )
+        yield Section("Studies", [f"{found.accruing:,} accruing; {nearest.study} has {floor}{due}"])
+    elif found and found.judged:
+        yield Section("Studies", [f"{found.judged:,} judged. Run: gauged study list"])
+
+
+def _experiment(view: View) -> crossover.Summary | None:
+    return crossover.summary(view.stores.ledger, view.now_ms) if view.is_current else None
+
+
+def _experiment_lines(report: Report) -> Iterator[Section]:
+    if found := report.figures["experiment"]:
+        state = f"Day {found.day:,} of {found.days:,}, {found.state}"
+        yield Section("Experiment", [f"{state}. Run: gauged experiment status"])
+
+
+GAUGES = {
+    "studies": Gauge(
+        question="how far the registered studies have come",
+        position=400,
+        summary=Summary("studies", _studies),
+        lines=_studies_lines,
+        findings=lambda view: studies.findings(view.stores) if view.is_current else (),
+    ),
+    "experiment": Gauge(
+        question="how far the crossover has come",
+        position=410,
+        summary=Summary("experiment", _experiment),
+        lines=_experiment_lines,
+    ),
+}
