@@ -83,7 +83,7 @@ def headline(advice: Advice) -> str:
 
 
 def done(chosen: Sequence[Advice]) -> str:
-    """With no name in it."""
+    """What applying this advice did. It names no item."""
     return ", ".join(
         _ACTIONS[advice.action][1].format(count(len(advice.items), _noun(advice)))
         for advice in chosen
@@ -96,27 +96,30 @@ def _noun(advice: Advice) -> str:
     )
 
 
+def _sessions(number: int, mode: str) -> str:
+    return count(number, "session" if mode == "unknown" else f"{mode} session")
+
+
 def saving(advice: Advice) -> str:
-    return f"{'about ' * advice.is_rough}{short(advice.saving.tokens)} tokens a boot"
+    return f"{'about ' if advice.is_rough else ''}{short(advice.saving.tokens)} tokens a boot"
 
 
 def details(advice: Advice) -> list[tuple[str, str]]:
     """The evidence, the saving and the exact change, each under a label."""
-    several = len(advice.items) > 1
     typed = sum(item.typed for item in advice.items)
-    mode = f"{advice.mode} " * (advice.mode != "unknown")
+    sessions = _sessions(advice.uses.out_of, advice.mode)
     by_hand = f"Typed {count(typed, 'time')}; the model made " if typed else ""
     evidence = (
-        f"{by_hand}0 uses in "
-        f"{'at least ' * several}{count(advice.uses.out_of, f'{mode}session')}{' each' * several}: "
+        f"{by_hand}0 uses in {f'at least {sessions} each' if len(advice.items) > 1 else sessions}: "
         f"a rate of at most {math.ceil((advice.uses.high or 1) * 1000) / 10}%."
     )
     saves = (
         f"{saving(advice)} ({count(advice.saving.chars, 'character')}), which recent requests "
         f"carried as {short(advice.carried_tokens)} tokens."
     )
-    rough = " The listing is over its budget, so cut descriptions will take up some room."
-    lines = [("Evidence", evidence), ("Saves", saves + rough * advice.is_rough)]
+    if advice.is_rough:
+        saves += " The listing is over its budget, so cut descriptions will take up some room."
+    lines = [("Evidence", evidence), ("Saves", saves)]
     if advice.items[0].kind in ("skill", "agent"):
         lines.insert(0, ("Which", ", ".join(item.name for item in advice.items)))
     lines += [("Change", _change(advice)), ("Then", _ACTIONS[advice.action][2])]
@@ -152,10 +155,9 @@ def remarks(ranking: Ranking, *, everything: bool = False) -> Iterator[str]:
             "hidden was used, costs next to nothing, or is not on record."
         )
     for waiting in ranking.waiting:
-        mode = f"{waiting.mode} " * (waiting.mode != "unknown")
         yield (
             f"Too early to say: {count(waiting.count, _NOUNS[waiting.kind])} with no use by the "
-            f"model so far, in {count(waiting.sessions, f'{mode}session')} at most. "
+            f"model so far, in {_sessions(waiting.sessions, waiting.mode)} at most. "
             f"Advice needs {needs(waiting)}."
         )
     for withheld in ranking.withheld:
@@ -196,7 +198,7 @@ def blocks(ranking: Ranking, findings: list[Finding], *, everything: bool) -> It
 
 
 def change(marker: Marker) -> str:
-    """What changed. One thing is called by its name."""
+    """What changed, with the item's name if there is only one."""
     if len(marker.names) != 1:
         return marker.what
     name = words.last_part(marker.names[0])

@@ -26,7 +26,7 @@ _MODULES = {
     "apply": "cli.apply",
     "undo": "cli.apply",
     "study": "research.studies.commands.group",
-    "experiment": "research.crossover.commands.group",
+    "experiment": "research.crossover.group",
     "team": "team.commands",
     "archive": "cli.archive",
     "doctor": "cli.doctor",

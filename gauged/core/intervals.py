@@ -1,10 +1,13 @@
-"""Confidence intervals."""
+"""95% confidence intervals of proportions, and what an interval allows one to conclude."""
 
 import math
+from typing import Literal
 
 from msgspec import Struct
 
 Z_95 = 1.959963984540054
+MARGIN = 0.10
+MarginLabel = Literal["within", "beyond", "unresolved"]
 
 
 class Estimate(Struct, frozen=True):
@@ -47,3 +50,17 @@ def risk_ratio(hits: int, out_of: int, other_hits: int, other_out_of: int) -> Es
     error = math.sqrt(1 / hits - 1 / out_of + 1 / other_hits - 1 / other_out_of)
     factor = math.exp(Z_95 * error)
     return Estimate(value, value / factor, value * factor)
+
+
+def superiority(low: float) -> bool:
+    """Whether the first is shown to be higher. A lower limit of exactly 0 does not show it."""
+    return low > 0
+
+
+def margin_label(low: float, high: float, margin: float = MARGIN) -> MarginLabel:
+    """Whether the interval is wholly inside the margin or wholly outside. Touching is neither."""
+    if -margin < low and high < margin:
+        return "within"
+    if low > margin or high < -margin:
+        return "beyond"
+    return "unresolved"

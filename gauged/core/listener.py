@@ -1,11 +1,11 @@
-"""How long work tells its caller what is going on."""
+"""How long-running work reports notices, warnings and progress to its caller."""
 
 import contextlib
 from collections.abc import Callable, Iterator
 
 
 class Listener:
-    """Hears nothing. The command line and the daemon each override what they show."""
+    """Ignores everything. The command line and the daemon each override what they show."""
 
     def notice(self, message: str) -> None:
         pass

@@ -5,7 +5,6 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from importlib import resources
 from typing import Any, NamedTuple
 
 import msgspec
@@ -61,7 +60,7 @@ def longer_than(context_tokens: int) -> int:
 
 
 def rates_of(tariff: Tariff, own: Mapping[str, Price], listed: Lookup) -> Rates | None:
-    """Never a similar model's, nor the standard rate for fast mode: a wrong price is worse."""
+    """None if unknown. It never guesses from a similar model, nor for fast mode."""
     plain = _DECORATION.sub("", (tariff.model or "").lower())
     shipped = _shipped()
     mine = own.get(tariff.model or "") or own.get(plain) or _named(own, plain)
@@ -132,5 +131,7 @@ def _parts(model: str) -> tuple[list[str], list[str]]:
 
 @functools.cache
 def _shipped() -> _Shipped:
+    from importlib import resources
+
     text = (resources.files("gauged.config") / "prices.toml").read_text("utf-8")
     return msgspec.convert(tomllib.loads(text), _Shipped)

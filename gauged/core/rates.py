@@ -1,4 +1,4 @@
-"""A rate that never travels without its denominator."""
+"""A rate, with its denominator and its interval."""
 
 from msgspec import Struct
 

@@ -28,7 +28,7 @@ class ArchiveSettings(Struct, forbid_unknown_fields=True):
     retention_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
 
     def __post_init__(self) -> None:
-        """The daemon has another environment than a session or a command, apart from HOME."""
+        """Refuse variables other than HOME, which the daemon's environment would not have."""
         for pattern in self.exclude:
             if found := _VARIABLE.search(HOME_VARIABLE.sub("~", pattern)):
                 raise ValueError(
@@ -74,7 +74,7 @@ def toml_fault(error: Exception) -> str:
         return f"byte {error.start} is not {error.encoding.upper()}; save the file as UTF-8"
     cause = str(error)
     if isinstance(error, tomllib.TOMLDecodeError):
-        backslash = "\\" in cause or "hex value" in cause
-        return cause + "; put a path with backslashes in 'single quotes'" * backslash
+        is_escape = "\\" in cause or "hex value" in cause
+        return f"{cause}; put a path with backslashes in 'single quotes'" if is_escape else cause
     cause = cause.replace("`$.", "`").replace("Object contains unknown field", "Unknown key")
     return cause.replace("Object missing required field", "Missing key")

@@ -1,4 +1,4 @@
-"""Text as people and programs really save it, made safe to store, hash and print."""
+"""Decoding text, and making it safe to store, hash and print."""
 
 import json
 import re

@@ -1,7 +1,6 @@
 """Estimating tokens from text: a weight per kind of piece, fitted to a model's own API usage."""
 
 import re
-import statistics
 from collections.abc import Callable, Sequence
 from operator import mul
 from typing import NamedTuple
@@ -103,6 +102,8 @@ def fit(samples: Sequence[Sample], model: str | None = None) -> Fit:
     if len(samples) < MIN_SAMPLES:
         scale = _NEWER_SCALE if _NEWER_FAMILY.search(model or "") else 1
         return Fit([scale * n for n in PRIOR.values()], len(samples), FALLBACK_ERROR, scale * 0.4)
+    from statistics import median
+
     # Whole sessions are held out where there are enough, because one's texts resemble each other.
     sessions = {s: number for number, s in enumerate(sorted({s.session for s in samples}))}
     groups = (
@@ -114,7 +115,7 @@ def fit(samples: Sequence[Sample], model: str | None = None) -> Fit:
         held_out = (s for s, g in zip(samples, groups, strict=True) if g % _FOLDS == fold)
         errors += [abs(sum(map(mul, weights, s.pieces)) / s.tokens - 1) for s in held_out]
     ratio = sum(s.tokens for s in samples) / sum(s.chars for s in samples)
-    return Fit(_solve(samples), len(samples), statistics.median(errors), ratio)
+    return Fit(_solve(samples), len(samples), median(errors), ratio)
 
 
 def _solve(samples: Sequence[Sample]) -> list[float]:
@@ -123,9 +124,11 @@ def _solve(samples: Sequence[Sample]) -> list[float]:
     Absolute, because text that no transcript records spoils some samples. Non-negative, because
     the samples are mostly tool output and the estimates are mostly for prose.
     """
+    from statistics import median
+
     rows = [[count / sample.tokens for count in sample.pieces] for sample in samples]
     columns = list(zip(*rows, strict=True))
-    scale = 1 / statistics.median(sum(map(mul, row, PRIOR.values())) for row in rows)
+    scale = 1 / median(sum(map(mul, row, PRIOR.values())) for row in rows)
     prior = [scale * weight for weight in PRIOR.values()]
     pulls = [1 / weight**2 for weight in prior]
     weights = list(prior)

@@ -33,11 +33,11 @@ class Window(NamedTuple):
         return (self.since_ms or 0) <= at_ms < self.end_ms
 
     def widened(self, days: int) -> "Window":
-        """Beginning so many days sooner."""
+        """The same window, beginning this many days earlier."""
         return self._replace(since_ms=self.since_ms and self.since_ms - days * DAY_MS)
 
     def previous(self, now_ms: int) -> "Window | None":
-        """As many days before, up to the same time of day: a part of a week against a part."""
+        """The window to compare with: as many days before, ending at the same time of day."""
         if self.since_ms is None or self.since_ms >= now_ms:
             return None
         until_ms = min(self.until_ms or now_ms, now_ms)

@@ -63,7 +63,7 @@ def create_app(
 
 
 async def _body(request: Request) -> bytes | None:
-    """None if it is over the limit, which is known before it is all read."""
+    """The request's body. None as soon as it is known to be over the limit."""
     if int(request.headers.get("content-length", 0)) > spool.MAX_EVENT_BYTES:
         return None
     body = bytearray()

@@ -43,7 +43,7 @@ def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
     import gauged
     from gauged.daemon import logs
     from gauged.daemon.app import create_app
-    from gauged.daemon.keeper import Keeper
+    from gauged.daemon.archiver import Archiver
     from gauged.evidence.stores import open_stores
 
     logs.configure(home, also_stderr=not options.detached)
@@ -54,26 +54,28 @@ def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
         home, options.metrics_port or stores.settings.metrics.port, options
     )
 
-    def retire(*_: object) -> None:
+    def shut_down(*_: object) -> None:
         server.should_exit = True
 
-    keeper = Keeper(home, retire)
-    app = create_app(home, lambda: keeper.status() | {"metrics_error": metrics_error}, keeper.heard)
+    archiver = Archiver(home, shut_down)
+    app = create_app(
+        home, lambda: archiver.status() | {"metrics_error": metrics_error}, archiver.on_events
+    )
     config = uvicorn.Config(
         app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=3
     )
     server = uvicorn.Server(config)
     # uvicorn raises a signal again once it has stopped, which must not skip the clean-up.
     for stop_signal in processes.stop_signals():
-        signal.signal(stop_signal, retire)
+        signal.signal(stop_signal, shut_down)
     # Bound here, because uvicorn would open it to everyone.
     with contextlib.ExitStack() as cleanup, sockets.bound_privately(home.socket) as listener:
-        keeper.start()
+        archiver.start()
         log.info("started", version=gauged.__version__, pid=os.getpid())
         cleanup.callback(log.info, "stopped")
-        cleanup.callback(keeper.stop)
+        cleanup.callback(archiver.stop)
         server.run([listener])
-    return keeper.was_upgraded
+    return archiver.was_upgraded
 
 
 def _serve_metrics(home: Home, port: int | None, options: Options) -> str | None:

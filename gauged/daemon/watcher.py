@@ -41,7 +41,7 @@ class Changes:
         self.wake.set()
 
     def moved(self, path: str) -> None:
-        """Its bytes live on under the new name, and the old one was often a temporary."""
+        """Drop a renamed file: it comes again under its new name, and was often a temporary."""
         with self._lock:
             release([self._waiting.pop(key) for key in list(self._waiting) if key[0] == path])
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.intervals import newcombe
-from gauged.core.margins import margin_label, superiority
+from gauged.core.intervals import margin_label, newcombe, superiority
 from gauged.core.output import Column, Table
 from gauged.core.privacy import Model, Own
 from gauged.core.rates import Rate, rate

@@ -1,4 +1,4 @@
-"""What the three SQLite files share: private creation, patience with writers, signs of damage."""
+"""What the three SQLite files share: owner-only creation, a busy timeout, damage checks."""
 
 import contextlib
 import os

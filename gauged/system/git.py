@@ -5,8 +5,8 @@ import os
 import subprocess
 import time
 
-_PATIENCE_S = 4
-_HISTORY_PATIENCE_S = 30
+_TIMEOUT_S = 4
+_HISTORY_TIMEOUT_S = 30
 _WALKS_HISTORY = ("log", "rev-list")
 _REST_S = 60
 _timeouts: list[float] = []
@@ -14,10 +14,13 @@ _timeouts: list[float] = []
 
 
 def ask(folder: str, *arguments: str, is_private: bool = False) -> bytes | None:
-    """None if git is missing, hangs, or has no answer. No warning names a private folder."""
+    """Run git, and return its output. None if it is missing, hangs or fails.
+
+    With `is_private`, the warning about a hang does not name the folder.
+    """
     if _timeouts and time.monotonic() - _timeouts[-1] < _REST_S:
         return None
-    patience_s = _HISTORY_PATIENCE_S if arguments[0] in _WALKS_HISTORY else _PATIENCE_S
+    timeout_s = _HISTORY_TIMEOUT_S if arguments[0] in _WALKS_HISTORY else _TIMEOUT_S
     # A repository's config can name a program for git to run as its file monitor.
     command = ["git", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
     # A partial clone must not go to the network, nor a git hook's variables name another clone.
@@ -29,14 +32,14 @@ def ask(folder: str, *arguments: str, is_private: bool = False) -> bytes | None:
             env=environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=patience_s,
+            timeout=timeout_s,
             check=True,
         )
     except subprocess.TimeoutExpired:
         _timeouts[:] = [time.monotonic()]
         logging.getLogger(__name__).warning(
             "Warning: git did not answer within %d s in %s. Going on without it.",
-            patience_s,
+            timeout_s,
             "a project" if is_private else repr(folder),
         )
         return None

@@ -11,7 +11,7 @@ _IN_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
 
 
 def project_of(cwd: str) -> str:
-    """Ask today's disk. The answer is stored, because worktrees are deleted."""
+    """The project, by today's disk. Callers store the answer, because worktrees are deleted."""
     folder = _MANAGED_WORKTREE.split(cwd, maxsplit=1)[0] or cwd
     if paths.is_windows(folder):
         return paths.absolute(folder, None).replace("/", "\\")
@@ -51,7 +51,7 @@ def _main_worktree(marker: str) -> str | None:
 
 
 def own_copy(project: str | None, cwd: str | None, path: str) -> str:
-    """The project's own copy of a file, whichever worktree a session had it from."""
+    """A file's path in the main checkout, whichever worktree a session read it from."""
     project, cwd = (paths.absolute(f, None) if f else f for f in (project, cwd))
     is_elsewhere = project and cwd and not f"{cwd}/".startswith(f"{project}/")
     if is_elsewhere and path.startswith(f"{cwd}/"):

@@ -17,7 +17,7 @@ Done = TypeVar("Done")
 
 # More workers would pass the memory budget, and one process does all the writing anyway.
 _MAX_WORKERS = 3
-_JOBS_PER_TRIP = 8
+_JOBS_PER_BATCH = 8
 _WORTH_BYTES = 48 << 20
 # Reading makes millions of objects and next to no cycles.
 _GC_THRESHOLD = 200_000
@@ -35,15 +35,15 @@ class Workers:
     def map(
         self, work: Callable[[Job], Done], jobs: Iterable[Job], *, total_bytes: float
     ) -> Iterator[Done]:
-        """In order, holding only a few results at a time. Small work stays in this process."""
+        """Yield results in order, holding few at a time. Small work stays in this process."""
         if self._count < 2 or total_bytes <= _WORTH_BYTES:
             yield from map(work, jobs)
             return
         pool, waiting = self._started(), iter(jobs)
         running: collections.deque[Future[list[Done]]] = collections.deque()
         try:
-            while trip := list(itertools.islice(waiting, _JOBS_PER_TRIP)):
-                running.append(pool.submit(_each, work, trip))
+            while batch := list(itertools.islice(waiting, _JOBS_PER_BATCH)):
+                running.append(pool.submit(_each, work, batch))
                 if len(running) > 4 * self._count:
                     yield from running.popleft().result()
             while running:

@@ -1,3 +1,5 @@
+"""`gauged team`: join, push, report and withdraw."""
+
 import os
 import re
 from collections.abc import Sequence
@@ -20,7 +22,6 @@ from gauged.index.store import Synced
 from gauged.system.home import Home
 from gauged.system.projects import project_of
 from gauged.team import counts, membership, repository
-from gauged.team import table as tables
 
 _KINDS = (Kind.SKILL, Kind.AGENT, SERVER, PLUGIN, Kind.TOOL)
 _DEFAULT_DAYS = 90
@@ -160,8 +161,8 @@ def report(
         rows = [row for row in rows if row.repository == name]
         repositories = [one for one in repositories if one.repository == name]
     last = end and end - timedelta(1)
-    span = f"{first or 'the start'} to {last or 'now'}" + f", {mode} only" * bool(mode)
-    table = tables.table(rows, repositories, span)
+    span = f"{first or 'the start'} to {last or 'now'}" + (f", {mode} only" if mode else "")
+    table = totals.table(rows, repositories, span)
     console.print_table(table, output, since=first, until=last, mode=mode)
 
 

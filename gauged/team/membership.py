@@ -14,6 +14,7 @@ from gauged.system.home import Home
 
 class Clone(Struct):
     marks: list[str]
+    """Hashes that identify its repository across machines."""
     name: str | None
     listed: list[tuple[str, str]]
     """The kind and name of what the user shares beside what is checked in."""

@@ -12,7 +12,7 @@ SUMS = "sum(offered), sum(used), sum(uses), sum(carried_tokens), sum(unpriced_to
 
 
 def push(db: Database, counts: Counts) -> int:
-    """Replace the days that the database lacks or has otherwise, and return how many.
+    """Replace the days that the database lacks or has with other counts, and return how many.
 
     The database is asked what it has, so a push after any failure or restore catches up.
     """
@@ -35,7 +35,7 @@ def push(db: Database, counts: Counts) -> int:
 
 
 def withdraw(db: Database, clones: Sequence[UUID]) -> set[UUID]:
-    """Return those that the database held."""
+    """Delete these clones' counts, and return the clones that the database held."""
     query = "DELETE FROM gauged.clones WHERE id = ANY(%s) RETURNING id"
     return (
         {clone for (clone,) in db.execute(query, [list(clones)])} if schema_version(db) else set()

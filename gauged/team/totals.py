@@ -1,11 +1,16 @@
-"""For each shared item: how many machines were offered it and used it, and what does it cost?"""
+"""The team's report: for each shared item, who was offered it, who used it, and its cost."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
 from msgspec import Struct
+from psycopg.rows import args_row
 
+from gauged.core import words
+from gauged.core.output import Column, Table
+from gauged.core.words import count
 from gauged.team.connection import Database, schema_version
 from gauged.team.sending import SUMS
 
@@ -28,13 +33,20 @@ FROM sums JOIN gauged.items i ON i.id = item JOIN gauged.clones c ON c.id = i.cl
      JOIN {_REPOSITORIES} USING (clone)
 WHERE {_OF_MODE} GROUP BY 1, 2, 3 ORDER BY 1, 9 DESC NULLS LAST, 2, 3"""
 _WORK = f"""
-SELECT repository, count(DISTINCT machine), sum(sessions), sum(requests), sum(tokens), max(last)
+SELECT repository, count(DISTINCT machine), sum(sessions)::bigint, sum(requests)::bigint,
+       sum(tokens)::bigint, max(last)
 FROM (SELECT clone, sum(sessions) AS sessions, sum(requests) AS requests, sum(tokens) AS tokens,
              max(day) AS last
       FROM gauged.days WHERE day >= %(since)s AND day < %(until)s
                          AND {_OF_MODE} GROUP BY 1) d
      JOIN gauged.clones c ON c.id = clone JOIN {_REPOSITORIES} USING (clone)
 GROUP BY 1 ORDER BY 1"""
+_METHOD = (
+    "Machines and sessions: those that used it, of those that were offered it. For a rule with "
+    "paths, use is a path matching; obeying an instruction leaves no trace, so that shows as ?. "
+    "Carried is estimated tokens times the requests that carried them, and cost is that at list "
+    "prices. A session counts on the UTC day that it began. Only machines that push are counted."
+)
 
 
 class ItemRow(Struct):
@@ -45,11 +57,20 @@ class ItemRow(Struct):
     machines_used: int | None
     offered: int | None
     used: int | None
-    """With `offered`: sessions."""
+    """This and `offered` count sessions."""
     uses: int | None
     carried_tokens: int | None
     unpriced_tokens: int
     dollars: float | None
+
+    def __post_init__(self) -> None:
+        """PostgreSQL gives sums as decimals, and counts 0 machines where nothing is known."""
+        sums = self.offered, self.used, self.uses, self.carried_tokens
+        self.offered, self.used, self.uses, self.carried_tokens = map(_whole, sums)
+        self.unpriced_tokens = round(self.unpriced_tokens or 0)
+        self.dollars = None if self.dollars is None else round(self.dollars, 6)
+        self.machines_offered = None if self.offered is None else self.machines_offered
+        self.machines_used = None if self.used is None else self.machines_used
 
 
 class RepositoryRow(Struct):
@@ -91,30 +112,8 @@ def totals(db: Database, since: date | None, until: date | None, mode: str | Non
     }
     # Compiling costs more than it saves, and the planner takes the sums for a few hundred rows.
     db.execute("SET LOCAL jit = off; SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '64MB'")
-    items = []
-    for repository, kind, name, *counts, dollars in db.execute(_ITEMS, values):
-        machines_offered, machines_used, offered, used, uses, carried, unpriced = map(
-            _whole, counts
-        )
-        items.append(
-            ItemRow(
-                repository,
-                kind,
-                name,
-                None if offered is None else machines_offered,
-                None if used is None else machines_used,
-                offered,
-                used,
-                uses,
-                carried,
-                unpriced or 0,
-                None if dollars is None else round(dollars, 6),
-            )
-        )
-    work = [
-        RepositoryRow(repository, machines, int(sessions), _whole(requests), _whole(tokens), last)
-        for repository, machines, sessions, requests, tokens, last in db.execute(_WORK, values)
-    ]
+    items = db.cursor(row_factory=args_row(ItemRow)).execute(_ITEMS, values).fetchall()
+    work = db.cursor(row_factory=args_row(RepositoryRow)).execute(_WORK, values).fetchall()
     return Totals(items, work)
 
 
@@ -143,3 +142,29 @@ def _labels(db: Database) -> dict[UUID, str]:
 
 def _whole(value: float | None) -> int | None:
     return None if value is None else round(value)
+
+
+def table(rows: Sequence[ItemRow], repositories: Sequence[RepositoryRow], span: str) -> Table:
+    columns = [
+        Column("kind", lambda row: row.kind.replace("mcp_", "")),
+        Column("item", lambda row: row.name),
+        Column("machines", lambda row: _of(row.machines_used, row.machines_offered), right=True),
+        Column("sessions", lambda row: _of(row.used, row.offered), right=True),
+        Column("carried", lambda row: words.short(row.carried_tokens), right=True),
+        Column("cost", lambda row: words.priced(row.dollars, row.unpriced_tokens), right=True),
+    ]
+    if len(repositories) > 1:
+        columns.insert(0, Column("repository", lambda row: row.repository))
+    remarks = [
+        f"{one.repository}: {count(one.machines, 'machine')}, {count(one.sessions, 'session')}, "
+        f"{words.short(one.tokens)} tokens, last on {one.last_day}. Items that no machine used: "
+        f"{sum(r.repository == one.repository and r.machines_used == 0 for r in rows):,}."
+        for one in repositories
+    ]
+    empty = "No shared item has counts here. Members send theirs with: gauged team push"
+    extra = {"repositories": repositories}
+    return Table(rows, columns, _METHOD, remarks, extra, f"Team: {span}", empty=empty)
+
+
+def _of(used: int | None, offered: int | None) -> str:
+    return f"{words.number(used)} of {words.number(offered)}"

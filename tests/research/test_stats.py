@@ -9,12 +9,15 @@ import pytest
 from scipy import stats
 from scipy.stats.contingency import relative_risk
 
-from gauged.core.intervals import newcombe, risk_ratio, wilson
-from gauged.core.margins import margin_label, superiority
-from gauged.research.stats.exact import fisher_exact, mcnemar_exact
-from gauged.research.stats.jeffreys import jeffreys
-from gauged.research.stats.power import fisher_power, two_proportion_power
-from gauged.research.stats.ratios import proportion, ratio
+from gauged.core.intervals import margin_label, newcombe, risk_ratio, superiority, wilson
+from gauged.research.stats.proportions import (
+    fisher_exact,
+    fisher_power,
+    jeffreys,
+    mcnemar_exact,
+    ratio,
+    two_proportion_power,
+)
 
 
 def limits(pair):
@@ -36,7 +39,7 @@ PUBLISHED = {
     "margin_label": margin_label,
     "mcnemar_exact": mcnemar_exact,
     "newcombe": lambda k1, n1, k2, n2: named("diff", newcombe(k1, n1, k2, n2)),
-    "proportion": lambda k, n: float(proportion(k, n)),
+    "proportion": lambda k, n: float(ratio(k, n)),
     "ratio": lambda a, b: float(ratio(a, b)),
     "risk_ratio_ci": lambda k1, n1, k2, n2: named("ratio", risk_ratio(k1, n1, k2, n2)),
     "superiority": superiority,
@@ -172,7 +175,7 @@ def test_an_interval_that_touches_the_margin_is_unresolved(low, high, label):
 
 
 def test_quotients_are_exact_and_unknown_without_a_denominator():
-    assert ratio(proportion(3, 10), proportion(1, 10)) == 3
-    assert proportion(1, 3) == Fraction(1, 3)
+    assert ratio(ratio(3, 10), ratio(1, 10)) == 3
+    assert ratio(1, 3) == Fraction(1, 3)
     assert ratio(0, 5) == 0
-    assert [proportion(0, 0), ratio(1, 0), ratio(None, 2), ratio(2, None)] == [None] * 4
+    assert [ratio(0, 0), ratio(1, 0), ratio(None, 2), ratio(2, None)] == [None] * 4

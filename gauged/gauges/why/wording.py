@@ -44,7 +44,7 @@ def summary(why: Why) -> Iterator[str]:
     if why.withheld:
         yield wording.left_alone(why.withheld)
     if memory := why.memory:
-        deleted = " The file has been deleted." * (memory.exists is False)
+        deleted = " The file has been deleted." if memory.exists is False else ""
         later = words.count(memory.later_sessions, "later session")
         index = _INDEX.get(memory.index or "", "")
         yield f"Status: {memory.status}, after {later} that could have used it. {index}{deleted}"
@@ -54,7 +54,8 @@ def summary(why: Why) -> Iterator[str]:
 
 
 def value(figure: Figure) -> str:
-    return words.number(figure.value) + f" of {words.number(figure.out_of)}" * bool(figure.out_of)
+    number = words.number(figure.value)
+    return f"{number} of {words.number(figure.out_of)}" if figure.out_of else number
 
 
 def where(line: trail.Line) -> str:

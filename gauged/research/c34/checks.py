@@ -1,4 +1,4 @@
-"""Whether the records can bear a verdict at all."""
+"""Checks that the records are complete and sound enough for a verdict."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -24,7 +24,7 @@ class Check(Struct):
 
 
 def is_settled(attempt: Attempt | None) -> bool:
-    """Whether it stands. Of errors, only a rejection is the request's own doing."""
+    """Whether it need not be tried again: it was answered, or its request was rejected."""
     return attempt is not None and (not attempt.is_error or attempt.error_class == Failure.REJECTED)
 
 

@@ -18,14 +18,11 @@ from gauged.report import text
 from gauged.report.table import SCHEMA_VERSION
 from gauged.research.c34 import records as c34_records
 from gauged.research.c34 import share as c34_share
-from gauged.research.c34 import wording as result_page
+from gauged.research.c34 import wording
 from gauged.research.c34.records import Arm
 from gauged.research.c34.result import PUBLISHED_QUESTIONS, judge
-from gauged.research.c34.run import plan as documents_plan
-from gauged.research.c34.run import stages as documents
-from gauged.research.c34.run import wording
-from gauged.research.c34.run.cost import outlook
-from gauged.research.c34.run.plan import ANSWERER, ARMS, WRITER, Choices, Trial
+from gauged.research.c34.run import preview, stages
+from gauged.research.c34.run.plan import ANSWERER, ARMS, WRITER, Choices, Trial, prepare
 from gauged.research.c34.run.sessions import StoppedError
 from gauged.research.studies import drift
 from gauged.system.home import Home
@@ -36,8 +33,8 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _ARM_NAMES = ", ".join(arm.label for arm in ARMS)
 
 
-class _Terms(msgspec.Struct):
-    """How to run it. Unlike the choices, these may differ each time it is resumed."""
+class _RunOptions(msgspec.Struct):
+    """The options that may differ each time the experiment is resumed, unlike `Choices`."""
 
     budget: float | None
     jobs: int
@@ -126,14 +123,14 @@ def c34(
         _refuse_typed(given)
         _judge(records, exploratory, saved, output)
         return
-    terms = _Terms(**{name: given.pop(name) for name in _Terms.__struct_fields__})
+    how = _RunOptions(**{name: given.pop(name) for name in _RunOptions.__struct_fields__})
     folder = records or Path(f"gauged-c34-{os.path.basename(os.path.realpath(corpus))}")
-    trial = documents_plan.prepare(folder, corpus, Choices(**given))
+    trial = prepare(folder, corpus, Choices(**given))
     try:
-        if _run(trial, terms, yes, output):
+        if _run(trial, how, yes, output):
             _judge(folder, exploratory, saved, output)
     except StoppedError:
-        if documents.is_frozen(trial):
+        if stages.is_frozen(trial):
             _judge(folder, exploratory, None, output)
         raise
 
@@ -144,26 +141,26 @@ def _refuse_typed(names: dict[str, Any]) -> None:
             raise GaugedError(f"--{name.replace('_', '-')} goes with --corpus DIR.")
 
 
-def _run(trial: Trial, terms: _Terms, yes: bool, output: str) -> bool:
-    """Whether there is now a result to give."""
-    ahead = outlook(trial, config_file.load(Home.locate().config).settings)
-    budget = terms.budget or trial.plan.budget_usd or ahead.default_budget
-    plan = text.layout(wording.blocks(trial, ahead, budget), console.page()._replace(colour=False))
-    if terms.dry_run:
+def _run(trial: Trial, how: _RunOptions, yes: bool, output: str) -> bool:
+    """Run what is left of the experiment, and return whether there is now a result."""
+    left = preview.estimate(trial, config_file.load(Home.locate().config).settings)
+    budget = how.budget or trial.plan.budget_usd or left.default_budget
+    plan = text.layout(preview.blocks(trial, left, budget), console.page()._replace(colour=False))
+    if how.dry_run:
         if output == "json":
-            figures = {"steps": [step._asdict() for step in ahead.steps], "dollars": ahead.dollars}
-            console.print_json(verdict=None, **figures, spent=ahead.spent, budget=budget)
+            figures = {"steps": [step._asdict() for step in left.steps], "dollars": left.dollars}
+            console.print_json(verdict=None, **figures, spent=left.spent, budget=budget)
         else:
             print(plan)
         return False
-    if not ahead.steps and documents.is_frozen(trial):
+    if not left.steps and stages.is_frozen(trial):
         changed = " The documents have changed since." if trial.corpus_changed else ""
         console.tell(
             f"The experiment in {trial.folder} is finished.{changed} "
             "To run another, name a new folder with --records DIR."
         )
         return True
-    claude = headless.find(terms.claude, terms.claude_settings)
+    claude = headless.find(how.claude, how.claude_settings)
     console.tell(plan)
     if not budget:
         raise GaugedError("A model has no list price, so say what may be spent: --budget USD.")
@@ -171,7 +168,7 @@ def _run(trial: Trial, terms: _Terms, yes: bool, output: str) -> bool:
         console.tell("Nothing was run.")
         return False
     try:
-        documents.conduct(trial, claude, budget, terms.jobs, console.Terminal())
+        stages.resume(trial, claude, budget, how.jobs, console.Terminal())
     except KeyboardInterrupt:
         console.tell("Interrupted. What was done is kept: run the same command again to go on.")
         raise SystemExit(_INTERRUPTED) from None
@@ -187,6 +184,6 @@ def _judge(folder: Path, exploratory: bool, saved: Path | None, output: str) -> 
     if output == "json":
         console.print_json(**fields)
     else:
-        console.print_blocks(result_page.blocks(result))
+        console.print_blocks(wording.blocks(result))
     if saved:
         drift.assert_same({"schema_version": SCHEMA_VERSION, **fields}, saved)

@@ -6,11 +6,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.core.intervals import Estimate, newcombe, risk_ratio
-from gauged.core.margins import MarginLabel, margin_label, superiority
+from gauged.core.intervals import (
+    Estimate,
+    MarginLabel,
+    margin_label,
+    newcombe,
+    risk_ratio,
+    superiority,
+)
 from gauged.research.c34.records import Arm
 from gauged.research.c34.scoring import Score, Scores
-from gauged.research.stats.exact import fisher_exact, mcnemar_exact
+from gauged.research.stats.proportions import fisher_exact, mcnemar_exact
 
 _CONTRASTS = (
     (Arm.SEARCH, Arm.INDEX),

@@ -40,7 +40,7 @@ class Arm(StrEnum):
 
     @property
     def reads(self) -> bool:
-        """Whether it has to find the document itself."""
+        """Whether this arm has to find the document itself."""
         return self not in (Arm.FLAT, Arm.ORACLE)
 
 
@@ -130,7 +130,7 @@ class Freeze(Struct):
 
     frozen_at: float
     sha256: dict[str, str]
-    """Of the index and the questions, by file name."""
+    """The hashes of the index and the questions, by file name."""
     prompts: dict[Arm, str]
     """The arms to run, each with the hash of all that it is told but the question."""
     questions_by: Author

@@ -10,14 +10,13 @@ from gauged.research.c34.checks import VOIDING, Check, check
 from gauged.research.c34.pairs import Comparison, Regret, comparisons, regret, rounded
 from gauged.research.c34.records import JUDGED_ARMS, Arm, Author, Evidence, Records
 from gauged.research.c34.rules import Predictions, Tallies, Tally, rule_c29, rule_c34
-from gauged.research.c34.scoring import Finding, Score, Scores
-from gauged.research.stats.jeffreys import jeffreys
-from gauged.research.stats.power import two_proportion_power
-from gauged.research.stats.ratios import ratio
+from gauged.research.c34.scoring import Locating, Score, Scores
+from gauged.research.stats.proportions import jeffreys, ratio, two_proportion_power
 from gauged.research.studies.spec import Verdict
 
 ANALYSER = 1
-"""Raise it with any change that could alter a result."""
+"""The version of the analysis. Raise it with any change that could alter a result."""
+TITLE = "Does search beat an authored index?"
 CITATION = "Azarang, Reading More, Finding Less (doi:10.5281/zenodo.21960138)"
 PUBLISHED_CORRECT = {Arm.SEARCH: 76, Arm.INDEX: 61, Arm.ORACLE: 96}
 PUBLISHED_QUESTIONS = 120
@@ -32,7 +31,7 @@ class ArmResult(Struct):
     accuracy: Rate
     accuracy_jeffreys: tuple[float, ...] | None
     accuracy_by_type: dict[str, Rate]
-    finding: Finding | None
+    finding: Locating | None
     ceiling: Rate | None
     """For the flat arm: the questions whose answer was in what it was shown."""
     tokens_total: int | None
@@ -139,7 +138,7 @@ def _barred_by(checks: Sequence[Check]) -> Verdict | None:
 
 
 def _tally(scores: Sequence[Score]) -> Tally:
-    found = scoring.finding(scores)
+    found = scoring.locating(scores)
     return Tally(
         accuracy=scoring.accuracy(scores),
         localization=found.localization,
@@ -169,7 +168,7 @@ def _arm(arm: Arm, records: Records, texts: Mapping[str, str], scores: Scores) -
             kind: scoring.accuracy(each for each in own if each.question.type == kind)
             for kind in sorted({each.question.type for each in own})
         },
-        finding=scoring.finding(own) if arm.reads else None,
+        finding=scoring.locating(own) if arm.reads else None,
         ceiling=_ceiling(own, scoring.flat_texts(texts)) if arm is Arm.FLAT else None,
         tokens_total=total,
         tokens_marginal=marginal,
@@ -193,7 +192,7 @@ def _without(flag: str, scores: Scores, records: Records) -> Sensitivity:
         arm: [each for each in own if flag not in each.question.flags]
         for arm, own in scores.items()
     }
-    found = {arm: scoring.finding(own) for arm, own in kept.items() if arm.reads}
+    found = {arm: scoring.locating(own) for arm, own in kept.items() if arm.reads}
     tallies = _tallies(kept, records.index.authoring_tokens)
     return Sensitivity(
         drop_flag=flag,

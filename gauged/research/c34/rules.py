@@ -7,7 +7,7 @@ from fractions import Fraction
 from msgspec import Struct
 
 from gauged.core.rates import Rate, rate
-from gauged.research.stats.ratios import proportion, ratio
+from gauged.research.stats.proportions import ratio
 from gauged.research.studies.spec import Verdict
 
 SCORED_FLOOR = 100
@@ -95,7 +95,7 @@ def _ruling(tallies: Tallies, predictions: Predictions) -> Ruling:
 
 
 def _compare(first: Rate, test: Callable[[Fraction, Fraction], bool], second: Rate) -> bool | None:
-    one, other = proportion(first.hits, first.out_of), proportion(second.hits, second.out_of)
+    one, other = ratio(first.hits, first.out_of), ratio(second.hits, second.out_of)
     return None if one is None or other is None else test(one, other)
 
 

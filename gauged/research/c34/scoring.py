@@ -36,7 +36,7 @@ class Score(Struct):
 Scores = Mapping[Arm, Sequence[Score]]
 
 
-class Finding(Struct):
+class Locating(Struct):
     """How an arm went about finding the document, over its answers that have a read record."""
 
     localization: Rate
@@ -110,9 +110,9 @@ def accuracy(scores: Iterable[Score]) -> Rate:
     return share_of(scores, lambda each: each.correct)
 
 
-def finding(scores: Iterable[Score]) -> Finding:
+def locating(scores: Iterable[Score]) -> Locating:
     known = [each for each in scores if each.read is not None]
-    return Finding(
+    return Locating(
         localization=share_of(known, lambda each: each.located),
         first_read_gold=share_of(known, lambda each: each.located_first),
         non_hydrated=share_of(known, lambda each: not each.located),

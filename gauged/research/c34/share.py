@@ -6,12 +6,15 @@ import msgspec
 from msgspec import Struct
 
 import gauged
+from gauged.core.errors import GaugedError
 from gauged.core.rates import Rate
 from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
+from gauged.evidence.stores import open_stores
 from gauged.research.c34.records import Arm, Author, sha256
 from gauged.research.c34.result import ArmResult, Result
 from gauged.research.studies.spec import Verdict
+from gauged.system.home import Home
 
 # A provider's id can hold an account number, and other people's records can hold anything.
 _MODEL = re.compile(r"claude(-\d+)*-(haiku|sonnet|opus|fable|mythos)(-\d+)*")
@@ -43,7 +46,7 @@ class Shared(Struct):
     arms: dict[Arm, SharedArm]
     authoring_tokens: int | None
     evidence_sha256: str
-    """Of the result's manifest."""
+    """The hash of the result's manifest."""
     questions_by: Author | None = None
 
 
@@ -73,6 +76,15 @@ def record(ledger: Ledger, at_ms: int, result: Result) -> None:
 def latest(ledger: Ledger) -> Shared | None:
     entries = _RESULTS.entries(ledger)
     return entries[-1].body if entries else None
+
+
+def to_export(home: Home, *, picks_a_run: bool) -> Shared:
+    if picks_a_run:
+        raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
+    with open_stores(home) as stores:
+        if last := latest(stores.ledger):
+            return last
+    raise GaugedError("c34 has no result yet. First run: gauged study run c34 --records DIR")
 
 
 def _only(pattern: re.Pattern[str], names: list[str]) -> list[str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import msgspec
+
 from gauged.core import words
 from gauged.core.output import AlignedGrid, Block, Grid, Labelled, Line, Paragraph, spaced
 from gauged.core.rates import Rate
@@ -14,7 +16,10 @@ from gauged.research.c34.result import (
     ArmResult,
     Result,
 )
-from gauged.research.studies.wording.figures import OUTCOMES, verdict
+from gauged.research.c34.share import Shared
+from gauged.research.stats.proportions import p_in_words
+from gauged.research.studies.result import Figure
+from gauged.research.studies.wording import figures as say
 
 _AUTHORS = {"model": "model-written", "user": "your own"}
 _MEANINGS = {
@@ -113,7 +118,7 @@ def _comparisons(result: Result) -> list[Block]:
             f"{each.difference.value * 100:+.1f}",
             f"{each.difference.low * 100:+.1f} to {each.difference.high * 100:+.1f}",
             f"{each.only_first}:{each.only_second}",
-            f"{each.mcnemar_p:.3f}" if each.mcnemar_p >= 0.001 else "<0.001",
+            p_in_words(each.mcnemar_p),
             each.margin,
         ]
         for each in result.comparisons
@@ -141,7 +146,7 @@ def _predictions(result: Result) -> list[Block]:
         + (", too few to count" if too_few else ""),
     }
     return [
-        Labelled(f"{_name(name):<4}{OUTCOMES[passed]}", f"{claims[name]}.", 10)
+        Labelled(f"{_name(name):<4}{say.OUTCOMES[passed]}", f"{claims[name]}.", 10)
         for name, passed in result.predictions.items()
     ]
 
@@ -164,7 +169,7 @@ def _remarks(result: Result) -> Iterator[str]:
         )
     for row in result.sensitivity:
         changed = [
-            f"{_name(name)} becomes {OUTCOMES[passed]}"
+            f"{_name(name)} becomes {say.OUTCOMES[passed]}"
             for name, passed in row.predictions.items()
             if passed != result.predictions[name]
         ]
@@ -189,8 +194,36 @@ def _arm_remarks(arm: ArmResult) -> Iterator[str]:
 def _verdict(result: Result) -> list[Block]:
     faults = [Paragraph(c.finding, indent=2, hanging=2) for c in result.checks if c.passed is False]
     if result.verdict is None:
-        return [verdict(None), *faults]
+        return [say.verdict(None), *faults]
     meaning = _MEANINGS.get(result.verdict) or f"Failed: {', '.join(map(_name, result.failed))}."
     if result.c29_verdict != result.verdict:
         meaning += f" By the earlier rules of C29 it would be {result.c29_verdict}."
-    return [verdict(result.verdict), meaning, *faults]
+    return [say.verdict(result.verdict), meaning, *faults]
+
+
+def export_cells(export: Shared, intervals: bool) -> say.Cells:
+    """Its column in `gauged study export` and `compare`."""
+    shown = say.whole if intervals else say.brief
+    cells: say.Cells = {("verdict",): export.verdict or "none"}
+    cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
+    cells |= {
+        ("documents",): say.fact(export.documents),
+        ("questions",): say.fact(export.questions),
+    }
+    for arm, figures in export.arms.items():
+        for name, figure in msgspec.structs.asdict(figures).items():
+            row = (f"{arm} {arm.label}: {name.replace('_', ' ')}",)
+            if isinstance(figure, int):
+                cells[row] = say.fact(figure)
+            elif figure is not None:
+                cells[row] = shown(name, msgspec.convert(figure, Figure, from_attributes=True))
+    facts = {
+        "questions written by": export.questions_by,
+        "authoring tokens": export.authoring_tokens,
+        "checks failed": sum(passed is False for passed in export.checks.values()),
+        "models": ", ".join(export.models) or None,
+        "Claude Code": ", ".join(export.claude_versions) or None,
+        "gauged, analyser": f"{export.gauged_version}, {export.analyser}",
+        "evidence": export.evidence_sha256[: say.HASH_CHARS],
+    }
+    return cells | {(name,): say.fact(fact) for name, fact in facts.items()}

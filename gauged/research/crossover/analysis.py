@@ -13,7 +13,7 @@ from gauged.research.stats.crossover import DRAWS, Tally, density
 
 class ArmTotal(Struct):
     epochs: int
-    """Those with session-hours."""
+    """How many epochs had any session time."""
     hours: float
     events: int
     per_hour: float | None
@@ -24,7 +24,7 @@ class Effect(Struct):
     control: ArmTotal
     treatment: ArmTotal
     difference: float | None
-    """Treatment minus control, an hour."""
+    """Treatment minus control, in events per hour."""
     low: float | None
     high: float | None
     p: float | None = None

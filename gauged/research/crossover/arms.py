@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from gauged.core.errors import GaugedError
-from gauged.core.steps import Kind, Mode
+from gauged.core.steps import Kind
 from gauged.core.text import clean, decode
-from gauged.core.window import Window
 from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code import overlay as overlays
 from gauged.harnesses.claude_code.memory import loaded_index
@@ -20,11 +19,9 @@ from gauged.harnesses.claude_code.settings import switches
 from gauged.harnesses.claude_code.settings.dependencies import RELIED_ON_SKILLS
 from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
 from gauged.harnesses.switches import with_switches
-from gauged.index.scope import Filter
-from gauged.index.store import Synced
 from gauged.parsing import markdown
-from gauged.research.crossover import serving
-from gauged.research.crossover.manifests import RECENT_MS, Manifests, manifests_of
+from gauged.research.crossover import launch
+from gauged.research.crossover.compliance import Manifests
 from gauged.research.crossover.record import Arm, Setup
 
 UNCHANGED = "unchanged"
@@ -40,12 +37,8 @@ _CHOICES = (
 )
 
 
-def recent_manifests(synced: Synced, project: str | None, mode: Mode, now_ms: int) -> Manifests:
-    return manifests_of(synced, Filter(Window(now_ms - RECENT_MS), project, mode=mode))
-
-
 def memory_folder(db: sqlite3.Connection, project: str) -> str:
-    """The one that the project's latest session was given."""
+    """The memory folder of the project's latest session that had one."""
     found = db.execute(
         "SELECT memory_folder FROM sessions WHERE project = ? AND memory_folder NOT NULL"
         " ORDER BY started_ms DESC LIMIT 1",
@@ -60,7 +53,7 @@ def memory_folder(db: sqlite3.Connection, project: str) -> str:
 
 
 def arm_of(parts: Sequence[str], manifests: Manifests) -> Arm:
-    """Several parts make one overlay, and none the user's settings as they are."""
+    """Merge the parts into one overlay. With no parts, the user's settings stay as they are."""
     overlay: Overlay = {}
     for part in parts:
         overlay = overlays.merged(overlay, _overlay_of(part, manifests))
@@ -76,17 +69,17 @@ def setup_of(control: Arm, treatment: Arm, project: str | None, memory_folder: s
     if memory_folder is None:
         return Setup(control, treatment, project)
     index_file = f"{memory_folder}/{layout.INDEX_NAME}"
-    index = serving.index_text(index_file)
+    index = launch.index_text(index_file)
     wordings = [overlays.index_of(arm.overlay) for arm in (control, treatment)]
     if None in wordings and markdown.without_comments(index).strip() in wordings:
         raise GaugedError(f"The wording is the same as {index_file}, so the arms would not differ.")
     lines = [line for text in (index, *wordings) for line in (text or "").split("\n")]
-    known = sorted({serving.line_key(line) for line in lines if line.strip()})
+    known = sorted({launch.line_key(line) for line in lines if line.strip()})
     return Setup(control, treatment, project, index_file, known)
 
 
-def doubts(setup: Setup, manifests: Manifests) -> Iterator[str]:
-    """Reasons to think, from recent sessions, that the arms will differ little or unseen."""
+def warnings(setup: Setup, manifests: Manifests) -> Iterator[str]:
+    """Warn if recent sessions suggest that the arms will hardly differ, or not measurably."""
     arms = (setup.control.overlay, setup.treatment.overlay)
     differences = overlays.removals(arms[0]) ^ overlays.removals(arms[1])
     if not differences and not setup.index_file and arms[0] != arms[1]:

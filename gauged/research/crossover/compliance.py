@@ -1,5 +1,10 @@
-"""Did each session get its arm? Its first boot's manifest says so, or cannot tell."""
+"""Did each session get its arm? Decided from what it loaded at its first boot.
 
+Only observed loads count: a boot reconstructed from the disk knows nothing of an overlay.
+"""
+
+import functools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -7,12 +12,120 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.core.rates import Rate, rate
-from gauged.core.window import moment_of
+from gauged.core.steps import Kind
+from gauged.core.window import DAY_MS, moment_of
+from gauged.evidence import snapshots
 from gauged.harnesses.claude_code import overlay as overlays
-from gauged.research.crossover.manifests import Manifest, Manifests
+from gauged.harnesses.claude_code import versions
+from gauged.harnesses.claude_code.overlay import Removal
+from gauged.harnesses.claude_code.reconstruct import reconstructed
+from gauged.index.queries.contents import Entry
+from gauged.index.queries.view import View
+from gauged.index.scope import Filter
+from gauged.index.store import Synced
+from gauged.research.crossover.launch import line_key
 from gauged.research.crossover.outcomes import Measured
 from gauged.research.crossover.record import Experiment
-from gauged.research.crossover.serving import line_key
+
+RECENT_MS = 30 * DAY_MS
+"""Sessions this recent show what there is to load."""
+_BOOTS = """SELECT session, name, cwd, at_ms, b.version FROM scope CROSS JOIN boots b
+    USING (session) WHERE number = 0 AND context = 0 AND requests AND at_ms NOT NULL"""
+_LOADS = """SELECT session, bundle FROM scope CROSS JOIN loads l USING (session)
+    WHERE boot = 0 AND at_boot AND l.evidence = 'observed' ORDER BY session, number"""
+
+
+class _Load(NamedTuple):
+    session: int
+    bundle: int
+
+
+class Manifest(NamedTuple):
+    """A session's first boot."""
+
+    session: int
+    name: str
+    cwd: str | None
+    at_ms: int
+    version: str | None
+
+
+class Manifests:
+    """What some sessions loaded at their first boot, and what an overlay visibly kept out."""
+
+    def __init__(self, synced: Synced, wanted: Filter) -> None:
+        self._view = View(synced, wanted)
+        self._covered: dict[tuple[Removal, int], bool] = {}
+        self._targets: dict[Removal, list[Entry]] = {}
+        self._spans: dict[Removal, dict[str | None, tuple[int, int]]] = {}
+        self.by_session = {one.session: one for one in self._view.scope.select(Manifest, _BOOTS)}
+        self._bundles: dict[int, list[int]] = {session: [] for session in self.by_session}
+        for load in self._view.scope.select(_Load, _LOADS):
+            if load.session in self._bundles:
+                self._bundles[load.session].append(load.bundle)
+
+    @functools.cached_property
+    def entries(self) -> set[Entry]:
+        """Every item that any of the sessions loaded."""
+        bundles = {bundle for bundles in self._bundles.values() for bundle in bundles}
+        return {entry for bundle in bundles for entry in self._view.entries(bundle)}
+
+    def index(self, manifest: Manifest) -> str | None:
+        """The text of its memory index. Empty if it had none, None if that is not on record."""
+        bundles = self._bundles[manifest.session]
+        entries = (entry for bundle in bundles for entry in self._view.entries(bundle))
+        texts = [entry.text for entry in entries if entry.kind == Kind.MEMORY_INDEX and entry.text]
+        if texts:
+            return self._view.text(texts[-1])
+        return "" if versions.records(manifest.version, Kind.INSTRUCTION) else None
+
+    def holds(self, manifest: Manifest, removal: Removal) -> bool:
+        """Did the session load something that this removal keeps out?"""
+        for bundle in self._bundles[manifest.session]:
+            if (removal, bundle) not in self._covered:
+                entries = self._view.entries(bundle)
+                self._covered[removal, bundle] = any(map(removal.covers, entries))
+        return any(self._covered[removal, bundle] for bundle in self._bundles[manifest.session])
+
+    def was_removed(self, manifest: Manifest, removal: Removal) -> bool | None:
+        """None if unknown: an absence shows a removal only if the item was there to be loaded."""
+        if self.holds(manifest, removal):
+            return False
+        kind = Kind.SKILL if removal.is_of_skills else Kind.INSTRUCTION
+        if not versions.records(manifest.version, kind):
+            return None
+        on_disk = self._was_on_disk(manifest, removal, kind)
+        # Built-in skills are on no disk.
+        if on_disk is None or (kind is Kind.SKILL and not on_disk):
+            first_ms, last_ms = self._span(removal).get(manifest.cwd, (0, 0))
+            return first_ms < manifest.at_ms < last_ms or None
+        return on_disk or None
+
+    def overlap(self, removal: Removal, others: set[Removal]) -> bool:
+        """Do the others keep out any item that this removal does?"""
+        if removal not in self._targets:
+            self._targets[removal] = list(filter(removal.covers, self.entries))
+        return any(other.covers(entry) for entry in self._targets[removal] for other in others)
+
+    def _was_on_disk(self, manifest: Manifest, removal: Removal, kind: Kind) -> bool | None:
+        """By the snapshot taken as the session started. None if there is none."""
+        stored = snapshots.first_of(self._view.stores.ledger, manifest.name)
+        if stored is None:
+            return None
+        items = reconstructed(stored, kind, manifest.version).items
+        # A file that changed as the session began may not have been there for it.
+        known = (item for item in items if item.text or kind is Kind.SKILL)
+        return any(map(removal.covers, known))
+
+    def _span(self, removal: Removal) -> dict[str | None, tuple[int, int]]:
+        """For each working folder, the first and the last time that a session there got it."""
+        if removal not in self._spans:
+            times = defaultdict(list)
+            for manifest in self.by_session.values():
+                if self.holds(manifest, removal):
+                    times[manifest.cwd].append(manifest.at_ms)
+            self._spans[removal] = {cwd: (min(at), max(at)) for cwd, at in times.items()}
+        return self._spans[removal]
 
 
 class WrongArm(Struct):

@@ -27,7 +27,7 @@ class Design(Struct, frozen=True, kw_only=True, omit_defaults=True):
     first_epoch_at: Annotated[datetime, Meta(tz=True)]
     """With the user's offset from UTC, which decides what a weekend is."""
     begins_at: Annotated[datetime, Meta(tz=True)]
-    """Within the first epoch, which is therefore short."""
+    """This falls within the first epoch, which is therefore short."""
     epochs: Annotated[int, Meta(ge=MIN_EPOCHS, le=MAX_EPOCHS)]
     washout_hours: int
     mode: str
@@ -35,7 +35,7 @@ class Design(Struct, frozen=True, kw_only=True, omit_defaults=True):
     outcomes: list[str]
     """The first is the primary one."""
     arms_hash: str
-    """Of the overlays and the project, which are private."""
+    """The hash of the overlays and the project, which are private."""
     seed_hash: str | None
     drand_round: int | None
 
@@ -58,7 +58,7 @@ class Design(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return at_ms < self.start_ms(self.epoch_at(at_ms)) + self.washout_hours * HOUR_MS
 
     def strata(self) -> list[list[int]]:
-        """Each half of the calendar, by weekday and weekend."""
+        """The epochs in four groups: weekdays and weekends, in each half of the calendar."""
         found: dict[tuple[bool, bool], list[int]] = {}
         for epoch in range(self.epochs):
             day = self.first_epoch_at + timedelta(days=epoch)

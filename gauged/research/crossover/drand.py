@@ -24,11 +24,10 @@ def address(round_number: int) -> str:
 def value_of(typed: str) -> str:
     value = typed.strip().strip("\"'").lower()
     if not re.fullmatch(r"[0-9a-f]{64}", value):
+        not_digits = ", not all of them digits" if len(value) == 64 else ""
         raise GaugedError(
             'A drand value is the 64 hexadecimal digits of the round\'s "randomness" field. '
-            f"This has {len(value)} characters"
-            + ", not all of them digits" * (len(value) == 64)
-            + "."
+            f"This has {len(value)} characters{not_digits}."
         )
     return value
 

@@ -13,7 +13,7 @@ from gauged.core.window import DAY_MS
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.stores import Stores
 from gauged.harnesses.claude_code import overlay as overlays
-from gauged.research.crossover import drand, outcomes, record, serving
+from gauged.research.crossover import drand, launch, outcomes, record
 from gauged.research.crossover.design import Design, hash_of, sha256
 from gauged.research.crossover.record import Experiment, Seeded, Setup, Started, State, Stopped
 from gauged.system import disk, locks
@@ -23,12 +23,12 @@ _LONGEST_WAIT_MS = 30 * DAY_MS
 
 
 def next_drand_round(now_ms: int) -> int:
-    """One that nobody can know yet."""
+    """A round whose value nobody can know yet."""
     return drand.round_after(now_ms + _DRAND_NOTICE_MS)
 
 
 def beginning_ms(now_ms: int, drand_round: int | None) -> int:
-    """At once, or as soon as the seed exists."""
+    """When the experiment begins: now, or as soon as its drand round is published."""
     begins_ms = max(now_ms, drand.published_ms(drand_round)) if drand_round else now_ms
     if begins_ms > now_ms + _LONGEST_WAIT_MS:
         raise GaugedError(
@@ -38,7 +38,7 @@ def beginning_ms(now_ms: int, drand_round: int | None) -> int:
     return begins_ms
 
 
-def refuse_a_second(stores: Stores, now_ms: int) -> None:
+def refuse_if_running(stores: Stores, now_ms: int) -> None:
     last = record.latest(stores.ledger)
     if last and not last.is_over(now_ms):
         raise GaugedError(
@@ -57,14 +57,14 @@ def start(stores: Stores, design: Design, setup: Setup, now_ms: int) -> Experime
         seed_hash=seed and sha256(seed),
     )
     with _changing(stores, now_ms):
-        refuse_a_second(stores, now_ms)
+        refuse_if_running(stores, now_ms)
         last = record.latest(stores.ledger)
         number = last.number + 1 if last else 1
         record.STARTS.add(stores.ledger, now_ms, Started(number, design, setup, seed))
         return record.experiments(stores.ledger)[-1]
 
 
-def refuse_an_early_value(drand_round: int, now_ms: int) -> None:
+def refuse_unpublished_round(drand_round: int, now_ms: int) -> None:
     if (wait_ms := drand.published_ms(drand_round) - now_ms) > 0:
         raise GaugedError(
             f"drand publishes round {drand_round} in {wait_ms // 1000 + 1:,} s, so this cannot be "
@@ -84,7 +84,7 @@ def seed(stores: Stores, drand_value: str, drand_round: int | None, now_ms: int)
             raise GaugedError(
                 f"Experiment {last.number} waits for round {last.design.drand_round}."
             )
-        refuse_an_early_value(last.design.drand_round, now_ms)
+        refuse_unpublished_round(last.design.drand_round, now_ms)
         if now_ms >= last.design.start_ms(0) + DAY_MS:
             raise GaugedError(
                 f"Experiment {last.number} began over a day ago, and no session has had its arm "
@@ -117,7 +117,7 @@ def forget_experiments(stores: Stores, project: str | None, now_ms: int) -> None
     ledger = stores.ledger
     with _changing(stores, now_ms), ledger.db:
         with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(serving.folder_of(stores.home))
+            shutil.rmtree(launch.folder_of(stores.home))
         for number in experiments_naming(ledger, project):
             ledger.remove_journal_entries(record.KIND_PREFIX, number)
 
@@ -152,12 +152,12 @@ def _publish(stores: Stores, now_ms: int) -> None:
     home, last = stores.home, record.latest(stores.ledger)
     if not (last and last.seed and last.state(now_ms) is State.RUNNING):
         # The overlays stay, for sessions that are still open.
-        serving.timetable_of(home).unlink(missing_ok=True)
+        launch.timetable_of(home).unlink(missing_ok=True)
         return
-    disk.make_private_folders(serving.folder_of(home))
+    disk.make_private_folders(launch.folder_of(home))
     design, schedule = last.design, last.design.schedule(last.seed)
-    files = {arm: serving.keep(home, last.overlays(arm)[0]).name for arm in set(schedule)}
-    timetable = serving.Timetable(
+    files = {arm: launch.write_overlay(home, last.overlays(arm)[0]).name for arm in set(schedule)}
+    timetable = launch.Timetable(
         begins_ms=design.start_ms(0),
         ends_ms=[design.start_ms(epoch + 1) for epoch in range(design.epochs)],
         files=[files[arm] for arm in schedule],
@@ -165,4 +165,4 @@ def _publish(stores: Stores, now_ms: int) -> None:
         index_file=last.setup.index_file,
         known_lines=last.setup.known_lines,
     )
-    serving.write_json(serving.timetable_of(home), timetable._asdict())
+    launch.write_json(launch.timetable_of(home), timetable._asdict())

@@ -1,4 +1,8 @@
-"""What each session did, in the measures that a crossover compares."""
+"""What each session did, in the measures that a crossover compares.
+
+A frozen design names these outcomes, so they keep their own definition of a read, and must not
+follow changes to the gauges' one.
+"""
 
 import itertools
 import sqlite3
@@ -6,15 +10,14 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from gauged.core.window import DAY_MS
+from gauged.index.queries.rows import select
 from gauged.research.crossover.design import HOUR_MS, Design
 from gauged.system.home import TRIAL_PREFIX
 
-REPEATED_FAILURES, TOKENS, REREADS, MEMORY_READS = (
-    "repeated_failures",
-    "tokens",
-    "rereads",
-    "memory_reads",
-)
+REPEATED_FAILURES = "repeated_failures"
+TOKENS = "tokens"
+REREADS = "rereads"
+MEMORY_READS = "memory_reads"
 _LONGEST_PAUSE_MS = 15 * 60_000
 _NOT_A_TRIAL = "instr(ifnull(cwd, ''), :trial) = 0"
 _CHOSEN = f"""(SELECT * FROM sessions WHERE evidence NOT NULL AND mode = :mode AND {_NOT_A_TRIAL}
@@ -32,6 +35,13 @@ _COUNTS = {
 }
 
 
+class _Session(NamedTuple):
+    session: int
+    name: str
+    started_ms: int
+    evidence: str
+
+
 class Measured(NamedTuple):
     session: int
     name: str
@@ -47,12 +57,13 @@ class Measured(NamedTuple):
 class Sessions(NamedTuple):
     measured: list[Measured]
     without_transcript: int
-    """Known only from hooks, which do not see a call fail."""
+    """Sessions known only from hooks, which do not see a call fail."""
 
 
 def names(*, rewords_index: bool) -> list[str]:
     """The outcomes of a design, the primary one first."""
-    return [REPEATED_FAILURES, TOKENS, REREADS] + [MEMORY_READS] * rewords_index
+    always = [REPEATED_FAILURES, TOKENS, REREADS]
+    return [*always, MEMORY_READS] if rewords_index else always
 
 
 def first_session_ms(db: sqlite3.Connection, mode: str, project: str | None) -> int | None:
@@ -66,9 +77,8 @@ def measure(db: sqlite3.Connection, design: Design, project: str | None, until_m
     values = _values(design.mode, project, design.start_ms(0), until_ms)
     counts = {name: dict(db.execute(query, values)) for name, query in _COUNTS.items()}
     failures = _failures(db, values)
-    sessions = db.execute(
-        f"SELECT session, name, started_ms, evidence FROM {_CHOSEN} ORDER BY 3, 2", values
-    ).fetchall()
+    query = f"SELECT session, name, started_ms, evidence FROM {_CHOSEN} ORDER BY started_ms, name"
+    sessions = select(db, _Session, query, values)
     measured = []
     for session, name, started_ms, _ in sessions:
         query = "SELECT at_ms FROM requests WHERE session = ? AND at_ms < ?"
@@ -93,7 +103,7 @@ def measure(db: sqlite3.Connection, design: Design, project: str | None, until_m
                 events=events,
             )
         )
-    return Sessions(measured, sum(evidence == "hooks" for *_, evidence in sessions))
+    return Sessions(measured, sum(one.evidence == "hooks" for one in sessions))
 
 
 def _values(mode: str, project: str | None, since_ms: int, until_ms: int) -> dict[str, object]:
@@ -122,6 +132,6 @@ def _failures(db: sqlite3.Connection, values: dict[str, object]) -> dict[int, Co
 
 
 def _active_hours(times_ms: list[int]) -> float:
-    """A session left open overnight, or resumed next week, was not at work meanwhile."""
+    """Long pauses are capped: a session left open overnight was not at work meanwhile."""
     pauses = (later - earlier for earlier, later in itertools.pairwise(sorted(times_ms)))
     return sum(min(pause, _LONGEST_PAUSE_MS) for pause in pauses) / HOUR_MS

@@ -9,15 +9,9 @@ from msgspec.structs import replace
 from gauged.core.window import DAY_MS, ms_of
 from gauged.research.crossover import outcomes
 from gauged.research.crossover.design import draft, epoch_start_before
+from gauged.research.stats import sample_size
 from gauged.research.stats.crossover import ALPHA, Tally
-from gauged.research.stats.sample_size import (
-    POWER,
-    Baseline,
-    baseline_of,
-    design_effect,
-    detectable_effect,
-    total_epochs,
-)
+from gauged.research.stats.sample_size import POWER, Baseline
 
 DEFAULT_EFFECT = 0.3
 MIN_BUSY_DAYS, MIN_EVENTS = 7, 10
@@ -30,7 +24,7 @@ _OTHER_EFFECTS = (0.1, 0.2, 0.3, 0.5, 0.7)
 
 
 class History(Struct):
-    """Whole days before today, after washout."""
+    """The whole days before today, without the sessions begun in washout hours."""
 
     days: int
     busy_days: int
@@ -44,22 +38,22 @@ class Length(Struct):
     days: int
 
 
-class Plan(Struct):
+class Plan(Struct, kw_only=True):
     mode: str
     project: str | None
-    alpha: float
-    power: float
+    alpha: float = ALPHA
+    power: float = POWER
     effect: float
     """A relative reduction of the primary outcome."""
-    days_needed: int | None
+    days_needed: int | None = None
     days: int | None
     """The length that the user chose."""
-    detectable_effect: float | None
+    detectable_effect: float | None = None
     history: History
     baseline: Baseline | None
     """None if there is too little history."""
-    design_effect: float | None
-    lengths: list[Length]
+    design_effect: float | None = None
+    lengths: list[Length] = []
 
 
 class Question(Struct):
@@ -81,33 +75,27 @@ def plan(db: sqlite3.Connection, asked: Question, now_ms: int) -> Plan:
         repeated_failures=round(sum(session.events for session in sessions)),
     )
     is_enough = history.busy_days >= MIN_BUSY_DAYS and history.repeated_failures >= MIN_EVENTS
-    baseline = baseline_of(epochs) if is_enough else None
+    baseline = sample_size.baseline_of(epochs) if is_enough else None
     found = Plan(
         mode=asked.mode,
         project=asked.project,
-        alpha=ALPHA,
-        power=POWER,
         effect=asked.effect,
-        days_needed=None,
         days=asked.days,
-        detectable_effect=None,
         history=history,
         baseline=baseline,
-        design_effect=None,
-        lengths=[],
     )
     if baseline:
         found.days_needed = _days_for(baseline, asked.effect)
-        found.design_effect = design_effect(baseline.icc, baseline.mean_cluster_size, baseline.cv2)
+        found.design_effect = baseline.design_effect
         effects = sorted({asked.effect, *_OTHER_EFFECTS})
         found.lengths = [Length(effect, _days_for(baseline, effect)) for effect in effects]
         if asked.days and asked.days >= SHORTEST_DAYS:
-            found.detectable_effect = detectable_effect(baseline, asked.days / 2)
+            found.detectable_effect = sample_size.detectable_effect(baseline, asked.days / 2)
     return found
 
 
 def _days_for(baseline: Baseline, effect: float) -> int:
-    return max(SHORTEST_DAYS, total_epochs(baseline, effect))
+    return max(SHORTEST_DAYS, sample_size.total_epochs(baseline, effect))
 
 
 def _past_epochs(db: sqlite3.Connection, asked: Question, now_ms: int) -> list[list[Tally]]:

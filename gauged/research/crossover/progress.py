@@ -16,7 +16,7 @@ class Summary(Struct):
     state: State
     shadow: bool
     day: int
-    """The epochs that have begun."""
+    """How many of its days have begun."""
     days: int
     ends_at: datetime
     """The fixed end."""
@@ -26,7 +26,7 @@ class Summary(Struct):
 
 
 def summary(ledger: Ledger, now_ms: int) -> Summary | None:
-    """Of the experiment that is running, or that stopped or reached its end in the last week."""
+    """The experiment that is running, or that stopped or ended in the last week."""
     experiment = latest(ledger)
     if experiment is None:
         return None

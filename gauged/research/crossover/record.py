@@ -1,4 +1,4 @@
-"""The crossovers in the ledger's journal: how each was started, seeded and stopped."""
+"""Experiments as the ledger's journal stores them: how each was started, seeded and stopped."""
 
 from enum import StrEnum
 from typing import Any
@@ -20,7 +20,7 @@ class Arm(Struct, frozen=True):
 
 
 class Setup(Struct, frozen=True, omit_defaults=True):
-    """The private part of a design."""
+    """The arms and the project. They are private, so the public design has only their hash."""
 
     control: Arm
     treatment: Arm
@@ -28,7 +28,7 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     index_file: str | None = None
     """The memory index that an arm rewords."""
     known_lines: list[int] = field(default_factory=list)
-    """Hashes of its lines at the start, and of the wordings'. Other lines are new memories."""
+    """Hashes of the index's lines at the start and of the arms' wordings. Others are new."""
 
 
 class Started(Struct):
@@ -54,7 +54,7 @@ STOPS = Journal(f"{KIND_PREFIX}stop", Stopped)
 
 class State(StrEnum):
     WAITING = "waiting"
-    """For its drand value."""
+    """Waiting for its drand value."""
     RUNNING = "running"
     STOPPED = "stopped early"
     FINISHED = "finished"

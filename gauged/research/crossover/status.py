@@ -12,8 +12,7 @@ from gauged.index.scope import Filter
 from gauged.index.store import Synced
 from gauged.research.crossover import outcomes, record
 from gauged.research.crossover.analysis import Result, analyse
-from gauged.research.crossover.compliance import Compliance, compliance
-from gauged.research.crossover.manifests import RECENT_MS, manifests_of
+from gauged.research.crossover.compliance import RECENT_MS, Compliance, Manifests, compliance
 from gauged.research.crossover.outcomes import Measured
 from gauged.research.crossover.progress import Summary, summary_of
 from gauged.research.crossover.proof import Proof, proof_of
@@ -23,10 +22,10 @@ RESULTS = Journal(f"{record.KIND_PREFIX}result", Result)
 
 
 class Counts(Struct):
-    """Of both arms together."""
+    """The sessions of both arms together."""
 
     sessions: int
-    """After washout."""
+    """Without those begun in the washout hours after a change of arm."""
     hours: float
     crossing: int
     washed_out: int
@@ -63,7 +62,7 @@ def status(synced: Synced, experiment: Experiment, now_ms: int) -> Status:
     kept = [session for session in sessions.measured if not session.is_washout]
     complied = result = None
     if seed:
-        manifests = manifests_of(synced, Filter(Window(design.start_ms(0) - RECENT_MS)))
+        manifests = Manifests(synced, Filter(Window(design.start_ms(0) - RECENT_MS)))
         complied = compliance(manifests, experiment, design.schedule(seed), sessions.measured)
         if progress.has_result:
             result = _result(synced.stores.ledger, experiment, seed, sessions.measured, now_ms)
@@ -89,7 +88,7 @@ def status(synced: Synced, experiment: Experiment, now_ms: int) -> Status:
 def _result(
     ledger: Ledger, experiment: Experiment, seed: str, sessions: Sequence[Measured], now_ms: int
 ) -> Result:
-    """The first analysis stands, whatever is forgotten or restored later."""
+    """The first analysis is stored, so that forgetting or restoring sessions cannot change it."""
     number = experiment.number
     for entry in RESULTS.entries(ledger):
         if entry.body.number == number:

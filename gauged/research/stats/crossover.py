@@ -16,7 +16,7 @@ Shuffle = Callable[[str, Sequence[int]], list[int]]
 
 
 class Tally(NamedTuple):
-    """Of a session, or of the sessions of an epoch."""
+    """The events and active hours of a session, or of an epoch's sessions."""
 
     events: float
     hours: float

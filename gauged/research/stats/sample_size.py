@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean, pvariance
 from msgspec import Struct
 
 from gauged.research.stats.crossover import ALPHA, Tally, density
-from gauged.research.stats.jeffreys import beta_quantile
+from gauged.research.stats.proportions import beta_quantile
 
 POWER = 0.8
 # Past this reduction the formula asks for more epochs again, as the treated arm runs out of events.
@@ -28,6 +28,10 @@ class Baseline(Struct, frozen=True):
     dispersion: float = 1.0
     """The variance of a session's count over a Poisson count's. The published formula takes 1."""
     icc_estimate: float | None = None
+
+    @property
+    def design_effect(self) -> float:
+        return design_effect(self.icc, self.mean_cluster_size, self.cv2)
 
 
 def design_effect(icc: float, mean_cluster_size: float, cv2: float) -> float:
@@ -113,8 +117,7 @@ def _f_quantile(probability: float, above_df: int, below_df: int) -> float:
 def _epochs_per_arm(baseline: Baseline, effect: float, alpha: float, power: float) -> float:
     normal = NormalDist()
     z_sum = normal.inv_cdf(1 - alpha / 2) + normal.inv_cdf(power)
-    clustering = design_effect(baseline.icc, baseline.mean_cluster_size, baseline.cv2)
     control_events = baseline.events_per_hour * baseline.hours_per_epoch
     log_ratio_variance = 1 / control_events + 1 / (control_events * (1 - effect))
-    inflation = clustering * baseline.dispersion
+    inflation = baseline.design_effect * baseline.dispersion
     return inflation * z_sum**2 * log_ratio_variance / math.log(1 - effect) ** 2

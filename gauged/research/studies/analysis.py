@@ -1,4 +1,4 @@
-"""A manifest in, a result out. It reads no clock, and of the disk only the evidence."""
+"""From a run's frozen manifest to its result. It reads no clock, and no file but the evidence."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -24,9 +24,9 @@ from gauged.research.studies.registry import Looks
 from gauged.research.studies.result import (
     Figure,
     Floor,
-    Frozen,
     Month,
     Outcome,
+    RegistrationInfo,
     Result,
     Totals,
     figure_of,
@@ -86,7 +86,9 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
         reasons=judgement.reasons if judgement else [],
         failed=[name for name, outcome in passed.items() if outcome is False],
         foreseen=judgement.is_foreseen if judgement else None,
-        registration=Frozen(registered.number, moment_of(registered.at_ms), registered.analyser)
+        registration=RegistrationInfo(
+            registered.number, moment_of(registered.at_ms), registered.analyser
+        )
         if registered
         else None,
         spec_sha256=frozen.spec_sha256,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from gauged.core.items import last_part
-from gauged.research.stats.ratios import ratio
+from gauged.research.stats.proportions import ratio
 from gauged.research.studies.corpus import Corpus, Reading
 from gauged.research.studies.measures import Share, share_of
 from gauged.research.studies.population import Member
@@ -23,12 +23,12 @@ class Catalog:
         self.listed = {name for listing in self.listings for name, _ in listing}
         on_disk = {trace.on_disk for trace in traces}
         self.union = dict(sorted(frozenset().union(*self.listings, *on_disk)))
-        """Each with its longest entry."""
+        """Every skill that was listed or on disk, with the length of its longest listing line."""
         short = Counter(map(last_part, self.union))
         self._full = {last: name for name in self.union if short[last := last_part(name)] == 1}
 
     def resolved(self, names: Iterable[str]) -> Counter[str]:
-        """A plugin's skill can be called without the plugin's name."""
+        """A plugin's skill can be called without the plugin's name. Frozen: see `measures.py`."""
         return Counter(n if n in self.union else self._full.get(n, n) for n in names)
 
 

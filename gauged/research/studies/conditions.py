@@ -12,7 +12,7 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from fractions import Fraction
 from itertools import pairwise
 
-from gauged.research.stats.ratios import ratio
+from gauged.research.stats.proportions import ratio
 
 Numbers = Mapping[str, Fraction | None]
 Truths = Mapping[str, bool | None]

@@ -1,4 +1,4 @@
-"""Has a result drifted from one that was saved?"""
+"""Comparing a result with one that was saved, for `--assert-json` and `--again`."""
 
 import json
 from collections.abc import Iterator
@@ -23,9 +23,9 @@ def assert_equal(document: object, saved: object, source: str) -> None:
     was, now = (json.loads(msgspec.json.encode(one)) for one in (saved, document))
     drifted = list(_differences("", was, now))
     if drifted:
-        more = len(drifted) - _SHOWN_FIELDS
-        lines = drifted[:_SHOWN_FIELDS] + [f"and {more:,} more"] * (more > 0)
-        raise GaugedError("\n  ".join([f"The result has drifted from {source}:", *lines]))
+        if more := len(drifted[_SHOWN_FIELDS:]):
+            drifted[_SHOWN_FIELDS:] = [f"and {more:,} more"]
+        raise GaugedError("\n  ".join([f"The result has drifted from {source}:", *drifted]))
 
 
 def read_json(path: Path) -> dict[str, object]:

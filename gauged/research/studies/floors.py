@@ -1,4 +1,4 @@
-"""How far a registration is from each floor, and when it should get there. It reads no outcome."""
+"""Progress toward each floor (the least data that a verdict needs). It reads no outcome."""
 
 import functools
 import json
@@ -13,13 +13,14 @@ from gauged.core.window import DAY_MS, moment_of, ms_of
 from gauged.evidence.stores import Stores
 from gauged.research.studies import memories, population
 from gauged.research.studies.memories import Memory, Ripeness
-from gauged.research.studies.population import Selection, Sieve, Timeline
+from gauged.research.studies.population import Criteria, Selection, Timeline
 from gauged.research.studies.registry import Registration
 from gauged.research.studies.spec import Population
 
 PACE_DAYS = 28
-"""A projection carries on the pace of so many days."""
+"""Projections extend the pace of this many recent days."""
 COSTLY = ("t1_objects", "t2_objects")
+"""The floors that are slow to count."""
 _GLANCED_PROJECTS = 5
 _HORIZON_MS = 3650 * DAY_MS
 
@@ -34,7 +35,7 @@ class Progress(Struct):
 
 
 class History:
-    """What the registrations share, read once. Sessions begun before `since_ms` are left unread."""
+    """The sessions and memories, read once for all registrations, from `since_ms` on."""
 
     def __init__(
         self, db: sqlite3.Connection, stores: Stores, now_ms: int, since_ms: int = 0
@@ -51,11 +52,13 @@ class History:
     def after(self, wanted: Population, at_ms: int) -> Selection:
         key = wanted.modes, wanted.needs, at_ms
         if key not in self._selections:
-            self._selections[key] = population.select(self.everyone, Sieve(wanted, at_ms))
+            self._selections[key] = population.select(self.everyone, Criteria(wanted, at_ms))
         return self._selections[key]
 
 
 class Accrual:
+    """What one registration has collected so far."""
+
     def __init__(self, history: History, registration: Registration) -> None:
         self._history, self._spec = history, registration.spec
         self.selection = history.after(self._spec.population, registration.at_ms)
@@ -86,7 +89,7 @@ class Accrual:
 
     @functools.cached_property
     def _recent(self) -> list[population.Member]:
-        """The sessions that set the pace. Those from before the registration do for that."""
+        """The sessions that set the pace, including those from before the registration."""
         since_ms = self._history.now_ms - PACE_DAYS * DAY_MS
         return [one.member for one in self._history.after(self._spec.population, since_ms).judged]
 
@@ -106,7 +109,7 @@ class Accrual:
         return sum(self._timeline.later(note.project, note.created_ms) > 0 for note in listed)
 
     def _notes_at_a_glance(self, need: int) -> int | None:
-        """Only the busiest projects, and no note is opened or dated."""
+        """A quick count: only the busiest projects, and no note is opened or dated."""
         from gauged.research.studies import notes
 
         sessions, have = self._sessions_by_project(), 0
@@ -137,7 +140,7 @@ class Accrual:
         return now_ms + (need - have) * span_ms // gained if gained else None
 
     def _month_ms(self, missing: int) -> int:
-        """The first day of the month that would make up the number."""
+        """The first day of the month in which the floor on months is met."""
         now = datetime.fromtimestamp(self._history.now_ms / 1000, UTC)
         has_this_one = bool(self._members) and self._members[-1].month == f"{now:%Y-%m}"
         years, month = divmod(now.month - 1 + missing - (not has_this_one), 12)
@@ -145,7 +148,7 @@ class Accrual:
         return max(self._history.now_ms, ms_of(first))
 
     def _ripe_ms(self, need: int, span_ms: int) -> int | None:
-        """Each file ripens at its project's pace, and new files come as they have lately."""
+        """When enough memories will be old enough to judge, at each project's recent pace."""
         now_ms, wanted, recent = self._history.now_ms, self._spec.population, Timeline(self._recent)
         ripening, new = [], 0
         for memory in self._history.memories:

@@ -30,7 +30,7 @@ from gauged.research.studies import memories, notes, population, spec_file
 from gauged.research.studies.measures import Family, families_of
 from gauged.research.studies.memories import Memory
 from gauged.research.studies.notes import Note
-from gauged.research.studies.population import Candidate, Member, Sieve
+from gauged.research.studies.population import Candidate, Criteria, Member
 from gauged.research.studies.registry import Registration
 from gauged.research.studies.spec import ANALYSER, Spec, Written
 
@@ -114,12 +114,12 @@ def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manife
     spec, registration, window = question.written.spec, question.registration, question.window
     if registration:
         window = Window(registration.at_ms, window.until_ms)
-        sieve = Sieve(spec.population, registration.at_ms)
+        criteria = Criteria(spec.population, registration.at_ms)
     else:
         uncovered_too = msgspec.structs.replace(spec.population, needs=())
-        sieve = Sieve(uncovered_too, 0, window.since_ms, question.project)
+        criteria = Criteria(uncovered_too, 0, window.since_ms, question.project)
     close_ms = window.until_ms
-    chosen = population.select(population.candidates(db, 0, close_ms), sieve)
+    chosen = population.select(population.candidates(db, 0, close_ms), criteria)
     until_ms = close_ms or max((one.ended_ms + 1 for one in chosen.included), default=None)
     marked = (
         markers(Contents(db, stores), Window(window.since_ms, until_ms)) if chosen.included else []

@@ -1,4 +1,9 @@
-"""Every measure that a spec can name. `ANALYSER` versions their definitions."""
+"""Every measure that a spec can name.
+
+The studies are pre-registered, so their definitions are frozen, and `ANALYSER` versions them. That
+is why this package has its own way to resolve a skill's name, pair a call with its result, and
+count reads and uses. It must not follow changes to the gauges.
+"""
 
 import statistics
 from collections.abc import Iterable
@@ -6,7 +11,7 @@ from enum import StrEnum
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from gauged.research.stats.ratios import proportion
+from gauged.research.stats.proportions import ratio
 
 
 class Share(NamedTuple):
@@ -128,7 +133,7 @@ def families_of(names: Iterable[str]) -> set[Family]:
 
 def number_of(value: Value) -> Fraction | None:
     if isinstance(value, Share):
-        return proportion(*value)
+        return ratio(*value)
     return None if value is None else Fraction(value)
 
 

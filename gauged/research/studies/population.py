@@ -13,6 +13,7 @@ from msgspec import Struct
 from gauged.core.steps import UNKNOWN, Kind
 from gauged.core.text import key_of
 from gauged.core.window import NEVER_MS
+from gauged.index.queries import rows
 from gauged.research.studies.spec import Population
 from gauged.system.home import TRIAL_PREFIX
 
@@ -41,8 +42,23 @@ WHERE (s.evidence NOT NULL OR is_damaged) AND ifnull(started_ms, 0) BETWEEN :sin
 ORDER BY started_ms, name"""
 
 
+class _Row(NamedTuple):
+    session: int
+    started_ms: int | None
+    ended_ms: int | None
+    mode: str
+    project: str | None
+    cwd: str | None
+    version: str | None
+    evidence: str | None
+    has_reply: bool
+    is_damaged: bool
+    boot_evidence: str | None
+    unknown_kinds: str | None
+
+
 class Member(Struct, array_like=True):
-    """A session that counts. Names are hashes, so that a manifest outlives no forgetting."""
+    """A session that counts. Names are hashed, so a stored run keeps none that is forgotten."""
 
     session: int
     started_ms: int
@@ -64,11 +80,11 @@ class Candidate(Struct):
     is_trial: bool
     flaw: str | None
     """Why no study can use it."""
-    missing: tuple[str, ...]
-    """The instruments that did not cover it."""
+    missing: list[str]
+    """What is not on record for it, as a spec's `needs` names it."""
 
 
-class Sieve(NamedTuple):
+class Criteria(NamedTuple):
     wanted: Population
     registered_ms: int = 0
     since_ms: int | None = None
@@ -85,7 +101,7 @@ class Selection(NamedTuple):
 def candidates(
     db: sqlite3.Connection, since_ms: int = 0, until_ms: int | None = None
 ) -> list[Candidate]:
-    """As things stood at `until_ms`."""
+    """Every session since `since_ms`, oldest first, as it stood at `until_ms`."""
     hashed = functools.cache(key_of)
     scopes = defaultdict(list)
     query = (
@@ -94,30 +110,22 @@ def candidates(
     for session, scope in db.execute(query, (since_ms,)):
         scopes[session].append(hashed(scope))
     found = []
-    rows = db.execute(_SESSIONS, {"since": since_ms, "until": until_ms or NEVER_MS})
-    for session, started_ms, ended_ms, mode, project, cwd, version, *facts in rows:
-        evidence, has_reply, is_damaged, boot_evidence, unknown_kinds = facts
-        missing = ("boot_text",) if boot_evidence in (None, UNKNOWN) else ()
-        found.append(
-            Candidate(
-                Member(
-                    session, started_ms or 0, mode, project and hashed(project), scopes[session]
-                ),
-                ended_ms or 0,
-                project,
-                version,
-                is_trial=f"/{TRIAL_PREFIX}" in (cwd or ""),
-                flaw=_flaw(evidence, has_reply, is_damaged),
-                missing=missing + ("skill_listing",) * (Kind.SKILL in (unknown_kinds or "")),
-            )
-        )
+    for row in rows.select(db, _Row, _SESSIONS, {"since": since_ms, "until": until_ms or NEVER_MS}):
+        project = hashed(row.project) if row.project else None
+        member = Member(row.session, row.started_ms or 0, row.mode, project, scopes[row.session])
+        missing = ["boot_text"] if row.boot_evidence in (None, UNKNOWN) else []
+        if Kind.SKILL in (row.unknown_kinds or ""):
+            missing.append("skill_listing")
+        is_trial = f"/{TRIAL_PREFIX}" in (row.cwd or "")
+        ended_ms, flaw = row.ended_ms or 0, _flaw(row)
+        found.append(Candidate(member, ended_ms, row.project, row.version, is_trial, flaw, missing))
     return found
 
 
-def select(everyone: Iterable[Candidate], sieve: Sieve) -> Selection:
+def select(everyone: Iterable[Candidate], criteria: Criteria) -> Selection:
     included, judged, excluded = [], [], Counter[str]()
     for candidate in everyone:
-        reason = _exclusion(candidate, sieve)
+        reason = _exclusion(candidate, criteria)
         if reason in (None, "other_mode"):
             included.append(candidate)
         if reason:
@@ -162,16 +170,16 @@ def _month(hour: int) -> str:
     return time.strftime("%Y-%m", time.gmtime(hour * 3600))
 
 
-def _flaw(evidence: str, has_reply: bool, is_damaged: bool) -> str | None:
-    if is_damaged:
+def _flaw(row: _Row) -> str | None:
+    if row.is_damaged:
         return "unreadable"
-    if evidence != "transcript":
+    if row.evidence != "transcript":
         return "no_transcript"
-    return None if has_reply else "empty"
+    return None if row.has_reply else "empty"
 
 
-def _exclusion(candidate: Candidate, sieve: Sieve) -> str | None:
-    wanted, registered_ms, since_ms, project = sieve
+def _exclusion(candidate: Candidate, criteria: Criteria) -> str | None:
+    wanted, registered_ms, since_ms, project = criteria
     started_ms = candidate.member.started_ms
     if candidate.is_trial:
         return "started_by_gauged"

@@ -1,4 +1,4 @@
-"""Registrations, and the looks that were taken at them. Both are only ever added to."""
+"""Registrations, and their looks (each run that showed an outcome). Neither is ever edited."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from gauged.evidence.ledger import Ledger
 from gauged.research.studies.spec import ANALYSER, Spec, Verdict, Written
 
 
-class Frozen(Struct):
+class FrozenSpec(Struct):
     written: Written
     analyser: int
     gauged: str
@@ -31,17 +31,17 @@ class Look(Struct):
 
 
 class Looks(Struct):
-    """The different bodies of evidence that were looked at since a registration."""
+    """The runs since a registration. Runs on the same evidence count once."""
 
     before_floor: int
     """Runs that could decide nothing: instrument-insufficient, or void."""
     exploratory: int
     verdicts: list[Verdict]
-    """The others', oldest first. The first is the study's result."""
+    """The verdicts that decided something, oldest first. The first is the study's result."""
 
 
 DECISIVE = ("refuted", "supported", "revised")
-REGISTRATIONS = Journal("study-registration", Frozen)
+REGISTRATIONS = Journal("study-registration", FrozenSpec)
 LOOKS = Journal("study-look", Look)
 
 
@@ -50,7 +50,7 @@ class Registration(NamedTuple):
     at_ms: int
     number: int
     """Among the registrations of its name, from 1."""
-    frozen: Frozen
+    frozen: FrozenSpec
 
     @property
     def spec(self) -> Spec:
@@ -90,12 +90,12 @@ def register(
                 f"from now, add --new. The old one stays, as {name}@{standing.number}."
             )
         return standing, False
-    REGISTRATIONS.add(ledger, now_ms, Frozen(written, ANALYSER, gauged.__version__))
+    REGISTRATIONS.add(ledger, now_ms, FrozenSpec(written, ANALYSER, gauged.__version__))
     return current(ledger)[name], True
 
 
 def register_missing(ledger: Ledger, specs: Iterable[Written], now_ms: int) -> list[str]:
-    """Register those that do not accrue yet, and name them. A standing one is left as it is."""
+    """Register the specs that have no valid registration yet, and return their names."""
     standing = {name for name, one in current(ledger).items() if not one.is_void}
     missing = [written for written in specs if written.spec.name not in standing]
     return [register(ledger, written, now_ms)[0].spec.name for written in missing]

@@ -1,4 +1,4 @@
-"""What a run says. This is its JSON."""
+"""The result of a study's run, as its JSON gives it."""
 
 from datetime import datetime
 from fractions import Fraction
@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gauged.core.intervals import risk_ratio
 from gauged.core.rates import rate
-from gauged.research.stats.ratios import ratio
+from gauged.research.stats.proportions import ratio
 from gauged.research.studies.manifest import Change
 from gauged.research.studies.measures import Share, Value
 from gauged.research.studies.registry import Looks
@@ -51,7 +51,7 @@ class Outcome(Struct):
     months: list[Month]
 
 
-class Frozen(Struct):
+class RegistrationInfo(Struct):
     number: int
     at: datetime | None
     analyser: int
@@ -75,7 +75,7 @@ class Result(Struct):
     failed: list[str]
     foreseen: bool | None
     """False for a `revised` that the study's own rule did not cover."""
-    registration: Frozen | None
+    registration: RegistrationInfo | None
     spec_sha256: str
     analyser: int
     gauged_version: str
@@ -95,7 +95,7 @@ class Result(Struct):
     cautions: list[str]
     changes: list[Change]
     looks: Looks | None
-    """Those before this run."""
+    """The looks before this run."""
     evidence: Totals
     details: dict[str, dict[str, Figure]]
 

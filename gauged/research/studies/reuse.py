@@ -15,7 +15,7 @@ from gauged.research.studies.population import Member, Timeline
 
 
 class Detection(NamedTuple):
-    """One for each file and session."""
+    """A session repeated a memory's words. There is one for each file and session."""
 
     path: int
     is_push: bool

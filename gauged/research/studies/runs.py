@@ -1,4 +1,4 @@
-"""Running a study, keeping the run, and running a kept one again."""
+"""Running a study, storing the run, and repeating a stored one."""
 
 import sqlite3
 
@@ -24,7 +24,7 @@ from gauged.research.studies.spec import ANALYSER
 LAST = "last"
 
 
-class Kept(Struct):
+class StoredRun(Struct):
     """A stored format."""
 
     manifest: Manifest
@@ -34,7 +34,7 @@ class Kept(Struct):
 def run(
     db: sqlite3.Connection, stores: Stores, question: Question, now_ms: int, listener: Listener
 ) -> Result:
-    """The look is on record before the result is returned. The same evidence gives the same run."""
+    """The run is recorded before its result is returned. The same evidence gives the same id."""
     ledger, registration = stores.ledger, question.registration
     frozen = manifest.freeze(db, stores, question)
     corpus, identity = Corpus(db, stores, frozen, listener), frozen.identity()
@@ -44,7 +44,7 @@ def run(
     else:
         seen = registry.looks_at(ledger, registration) if registration else None
         result = analyse(corpus, identity, seen)
-        journal.add(ledger, now_ms, Kept(frozen, share.shared_of(result)))
+        journal.add(ledger, now_ms, StoredRun(frozen, share.shared_of(result)))
     below_floor = not all(floor.met for floor in result.floors)
     counted = registration.id if registration else None
     LOOKS.add(ledger, now_ms, Look(result.study, result.run, counted, below_floor, result.verdict))
@@ -53,12 +53,13 @@ def run(
 
 def again(db: sqlite3.Connection, stores: Stores, look: Look, listener: Listener) -> Result:
     """Work it out anew from the archive, and fail unless it comes out as it did."""
-    was = kept(stores.ledger, look)
+    was = stored(stores.ledger, look)
     result = analyse(Corpus(db, stores, was.manifest, listener), look.run, was.shared.looks)
     # A later release may ship another spec under this name.
     now = msgspec.structs.replace(share.shared_of(result), study=was.shared.study)
-    older = f", made by analyser {was.manifest.analyser}; this release has analyser {ANALYSER}"
-    source = f"run {look.run}" + older * (was.manifest.analyser != ANALYSER)
+    source = f"run {look.run}"
+    if (made_by := was.manifest.analyser) != ANALYSER:
+        source += f", made by analyser {made_by}; this release has analyser {ANALYSER}"
     drift.assert_equal(now, was.shared, source)
     return result
 
@@ -91,14 +92,14 @@ def find(ledger: Ledger, study: Study, typed: str, *, exploratory: bool) -> Entr
         return by_run[choose("run", typed, [fitting], f"gauged study runs {name}")]
     if found := last(ledger, study, exploratory=exploratory):
         return found
-    flag = " --exploratory" * (exploratory or study.registration is None)
+    flag = " --exploratory" if exploratory or study.registration is None else ""
     raise GaugedError(f"{name} has no such run yet. First run: gauged study run {name}{flag}")
 
 
-def kept(ledger: Ledger, look: Look) -> Kept:
+def stored(ledger: Ledger, look: Look) -> StoredRun:
     return _journal(look.run).entries(ledger)[0].body
 
 
-def _journal(run: str) -> Journal[Kept]:
+def _journal(run: str) -> Journal[StoredRun]:
     """A kind for each run, so that one is read without the others."""
-    return Journal(f"study-run/{run}", Kept)
+    return Journal(f"study-run/{run}", StoredRun)

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 from gauged.core.steps import Mode
 
 ANALYSER = 2
-"""Raise it when a measure's definition changes. Earlier registrations are then void."""
+"""The version of the measures. Raise it when one changes: earlier registrations are then void."""
 
 Verdict = Literal["void", "instrument-insufficient", "refuted", "supported", "revised"]
 Instrument = Literal["boot_text", "skill_listing"]
@@ -91,4 +91,4 @@ class Written(Struct):
     spec: Spec
     text: str
     sha256: str
-    """Of what it says: comments, layout and encoding do not count."""
+    """The hash of its values: comments, layout and encoding do not count."""

@@ -78,7 +78,7 @@ def _parse(data: bytes, source: str) -> Written:
 
 
 def _check_floors(floors: object) -> None:
-    """Before msgspec does, whose message would not name the floor."""
+    """Checked ahead of msgspec, whose message would not name the floor."""
     for name, least in floors.items() if isinstance(floors, dict) else ():
         if name not in FLOORS:
             raise _BadKeyError(f"floors.{name}", f"a floor is one of {', '.join(FLOORS)}")
@@ -131,7 +131,7 @@ def _check_conditions(spec: Spec) -> None:
 
 
 def _conditions(spec: Spec) -> Iterator[tuple[str, str]]:
-    """Each with its key."""
+    """Every condition in the spec, after the key that holds it."""
     for number, prediction in enumerate(spec.predictions):
         yield f"predictions[{number}].test", prediction.test
         if prediction.given is not None:

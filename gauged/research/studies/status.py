@@ -1,4 +1,4 @@
-"""Where each study stands. Asking is no look: nothing here reads an outcome."""
+"""Where each study stands. Nothing here reads an outcome, so it does not count as a look."""
 
 import sqlite3
 from datetime import datetime
@@ -23,7 +23,7 @@ class Status(Struct):
     title: str
     state: State
     verdict: Verdict | None
-    """The first that decided anything."""
+    """The first verdict that decided anything."""
     registration: int
     registered_at: datetime | None
     spec_sha256: str

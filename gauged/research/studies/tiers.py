@@ -1,4 +1,4 @@
-"""Does a tier determine its return? The measures of C26 and C26b."""
+"""C26 and C26b: are memories and skills (tier 1) used more than workspace notes (tier 2)?"""
 
 from collections import Counter, defaultdict
 
@@ -33,7 +33,7 @@ def measure(corpus: Corpus, members: list[Member]) -> Reading:
 def _rates(
     corpus: Corpus, timeline: Timeline, traces: dict[int, Trace], *, with_writers: bool
 ) -> dict[str, Share]:
-    """Without writers, a session that changed a file is neither a reader of it nor a chance."""
+    """Without writers, a session that changed a file is left out of both sides of its rate."""
     writers: dict[int, set[int]] = defaultdict(set)
     for session, trace in () if with_writers else traces.items():
         for path in trace.wrote:

@@ -1,4 +1,4 @@
-"""From what the writers wrote to the frozen questions and index."""
+"""Turning the writer model's replies into the questions and the index, and freezing them."""
 
 import time
 from collections.abc import Mapping, Sequence

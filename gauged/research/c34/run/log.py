@@ -1,4 +1,4 @@
-"""The sessions that an experiment has had: a line each, on disk before the next begins."""
+"""The log of an experiment's sessions: one JSON line each, synced to disk as it ends."""
 
 import os
 from pathlib import Path
@@ -28,7 +28,7 @@ class Log(Generic[Line]):
         self._whole = _without_torn_end(path.read_bytes() if path.exists() else b"")
         self.lines = [line for _, line in parse_lines(self._whole, kind, path)]
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         """Create the file, or end it with a whole line."""
         with self._path.open("ab") as file:
             file.truncate(len(self._whole))

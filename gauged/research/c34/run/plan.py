@@ -58,6 +58,8 @@ class Plan(Struct):
 
 
 class Trial(Struct):
+    """An experiment on the user's documents, new or resumed."""
+
     folder: Path
     plan: Plan
     texts: dict[str, str]
@@ -123,7 +125,7 @@ def _listed(path: str, text: str) -> Document:
 
 
 def _chosen(choices: Choices, texts: dict[str, str]) -> dict[str, object]:
-    """As fields of a plan, with the files read."""
+    """The choices that were made, as fields of a `Plan`, with their files read."""
     read = {
         "index": choices.index and read_index(choices.index, texts),
         "compare_index": choices.compare_index and read_index(choices.compare_index, texts),

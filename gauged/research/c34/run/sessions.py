@@ -16,7 +16,7 @@ from gauged.research.c34.records import Attempt, Tokens
 from gauged.research.c34.run.log import Logs
 
 PAUSES_S = (1, 5)
-"""Before each further try. Claude Code has by then tried the request again itself."""
+"""The wait before each retry. Claude Code has by then tried the request again itself."""
 _MOST_REJECTED = 5
 _MODEL_DRIFT = "model_drift"
 _INTERRUPTED = "interrupted"
@@ -54,7 +54,7 @@ class Sessions:
         self._rejected = 0
 
     async def run(self, label: str, jobs: Sequence[Job], earlier: Sequence[Attempt]) -> None:
-        """Hold them to the model of the `earlier` ones. On a stop, those under way may finish."""
+        """They must get the model that the `earlier` ones got. On a stop, running ones finish."""
         if not jobs:
             return
         self._models = next((line.models for line in earlier if not line.is_error), [])
@@ -84,7 +84,7 @@ class Sessions:
         self._stop = None
 
     async def _settle(self, job: Job) -> bool:
-        """Whether it came to an end that stands. A wrong answer is one."""
+        """Run a job, trying outages again. Return whether it is done, rightly answered or not."""
         for pause in (0, *PAUSES_S):
             await asyncio.sleep(pause)
             if self._stop or self._logs.spent() >= self._budget:

@@ -22,8 +22,8 @@ from gauged.system import disk, locks, processes
 from gauged.system.home import TRIAL_PREFIX
 
 
-def conduct(trial: Trial, claude: Claude, budget: float, jobs: int, listener: Listener) -> None:
-    """Do what is left to do. Raises KeyboardInterrupt on any signal to end, with all kept."""
+def resume(trial: Trial, claude: Claude, budget: float, jobs: int, listener: Listener) -> None:
+    """Run what is left. A stop signal raises KeyboardInterrupt, and all that was done is kept."""
 
     def busy() -> None:
         raise GaugedError(f"The experiment in {trial.folder} is running in another process.")
@@ -36,8 +36,8 @@ def conduct(trial: Trial, claude: Claude, budget: float, jobs: int, listener: Li
         trial.plan.budget_usd = budget
         save(trial)
         logs = Logs(trial.folder)
-        logs.writings.mend()
-        logs.runs.mend()
+        logs.writings.repair()
+        logs.runs.repair()
         # The copy holds the documents alone, so no arm can come across a digest or an answer.
         copy = Path(scratch).resolve()
         copy_documents(trial.texts, copy)

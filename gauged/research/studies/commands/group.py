@@ -15,12 +15,13 @@ from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
 from gauged.index.store import Synced
 from gauged.research.c34 import share as c34_share
+from gauged.research.c34.result import CITATION, TITLE
 from gauged.research.studies import lookup, registry, spec_file
 from gauged.research.studies.commands import run, share
 from gauged.research.studies.measures import FAMILIES, FLOORS
 from gauged.research.studies.status import Status, statuses
+from gauged.research.studies.wording import figures
 from gauged.research.studies.wording import status as status_wording
-from gauged.research.studies.wording.figures import numbered
 from gauged.system import locks
 from gauged.system.home import Home
 
@@ -67,12 +68,8 @@ def list_studies(output: str) -> None:
             verdict = verdicts[0] if verdicts else None
             rows.append(_Listed(name, spec.title, state, verdict, spec.citation, is_shipped))
         last = c34_share.latest(ledger)
-    from gauged.research.c34.result import CITATION
-
-    title = "Does search beat an authored index?"
-    rows.append(
-        _Listed("c34", title, "needs --records", last.verdict if last else None, CITATION, True)
-    )
+    verdict = last.verdict if last else None
+    rows.append(_Listed("c34", TITLE, "needs --records", verdict, CITATION, True))
     columns = [
         Column("Study", lambda row: row.name),
         Column("Question", lambda row: row.title),
@@ -103,7 +100,7 @@ def register(typed: Sequence[str], anew: bool) -> None:
             print(f"Registered {', '.join(added)}." if added else "Every study is registered.")
         for written in [lookup.to_register(stores.ledger, one) for one in typed]:
             registration, is_new = registry.register(stores.ledger, written, now_ms, anew=anew)
-            name = numbered(written.spec.name, registration.number)
+            name = figures.numbered(written.spec.name, registration.number)
             done = f"Registered {name}" if is_new else f"{name} was already registered"
             print(f"{done} at {words.minute(moment_of(registration.at_ms))}.")
 
@@ -151,18 +148,12 @@ def measures(output: str) -> None:
     ]
     columns = [
         Column("Name", lambda row: row.name),
-        Column("Measure", lambda row: "  " * bool(row.deconfounds) + row.label),
-        Column("Unit", lambda row: row.unit + ", floor" * row.can_be_floor),
+        Column("Measure", lambda row: figures.label(row.name)),
+        Column("Unit", lambda row: f"{row.unit}, floor" if row.can_be_floor else row.unit),
     ]
     method = "An indented measure is always shown beside the one above it, which it deconfounds."
     console.print_table(Table(rows, columns, method, title="Measures"), output)
 
 
-for command in (
-    run.run,
-    run.runs,
-    run.evidence,
-    share.export,
-    share.compare,
-):
+for command in (run.run, run.runs, run.evidence, share.export, share.compare):
     study.add_command(command)

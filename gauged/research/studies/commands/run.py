@@ -1,4 +1,4 @@
-"""`gauged study run`, and the runs that were kept."""
+"""`gauged study run`, and the runs that were stored."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -51,7 +51,7 @@ class _Run(click.Command):
 
 
 class _Asked(Struct):
-    """What narrows a run."""
+    """The options that narrow a run's sessions."""
 
     since: str | None
     until: str | None
@@ -205,7 +205,7 @@ def evidence(typed: str, chosen: str, exploratory: bool, output: str) -> None:
         study = lookup.find(stores.ledger, typed)
         look = running.find(stores.ledger, study, chosen, exploratory=exploratory).body
         rows = []
-        for held in running.kept(stores.ledger, look).manifest.files:
+        for held in running.stored(stores.ledger, look).manifest.files:
             file = stores.archive.catalog.file(held.file)
             path, generation = (clean(file.path), file.generation) if file else (None, None)
             rows.append(_File(path, generation, held.length, held.xxh128))

@@ -10,11 +10,9 @@ import msgspec
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
-from gauged.core.errors import GaugedError
 from gauged.core.output import spaced
 from gauged.core.text import clean
 from gauged.core.window import moment_of
-from gauged.evidence.stores import open_stores
 from gauged.index.store import Synced
 from gauged.report import markdown
 from gauged.report.table import SCHEMA_VERSION, as_json
@@ -52,10 +50,11 @@ def export(
     It is the run that gave the first verdict. Before there is one, it is the last registered run,
     or failing that the last exploratory one. A study that has had no run is run first.
     """
-    is_recorded = typed.lower() in spec_file.RECORDED_STUDIES
-    if is_recorded and (chosen or exploratory):
-        raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
-    shared = _c34() if is_recorded else _kept(typed, chosen, exploratory)
+    shared: Export
+    if typed.lower() in spec_file.RECORDED_STUDIES:
+        shared = c34_share.to_export(Home.locate(), picks_a_run=bool(chosen or exploratory))
+    else:
+        shared = _stored_run(typed, chosen, exploratory)
     texts = {
         "markdown": markdown.layout(share_wording.in_full({"Result": shared})),
         "json": as_json({"schema_version": SCHEMA_VERSION, **msgspec.structs.asdict(shared)}),
@@ -72,14 +71,7 @@ def export(
         console.tell(f"Wrote {path}.")
 
 
-def _c34() -> Export:
-    with open_stores(Home.locate()) as stores:
-        if last := c34_share.latest(stores.ledger):
-            return last
-    raise GaugedError("c34 has no result yet. First run: gauged study run c34 --records DIR")
-
-
-def _kept(typed: str, chosen: str | None, exploratory: bool) -> Export:
+def _stored_run(typed: str, chosen: str | None, exploratory: bool) -> Export:
     def question(synced: Synced) -> Export:
         ledger = synced.stores.ledger
         study = lookup.find(ledger, typed)
@@ -94,7 +86,7 @@ def _kept(typed: str, chosen: str | None, exploratory: bool) -> Export:
         _, at_ms, look = found
         kind = "registered" if look.registration else "exploratory"
         console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
-        return runs.kept(ledger, look).shared
+        return runs.stored(ledger, look).shared
 
     return ask(question)
 

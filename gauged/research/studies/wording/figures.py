@@ -11,6 +11,9 @@ from gauged.research.studies.registry import Looks
 from gauged.research.studies.result import Figure
 
 OUTCOMES = {True: "pass", False: "FAIL", None: "n/a"}
+HASH_CHARS = 12
+Cells = dict[tuple[str, ...], str]
+"""One export's column, by row. The last part of a row's key is its label."""
 
 
 def verdict(name: str | None) -> Line:
@@ -24,7 +27,13 @@ def numbered(study: str, registration: int) -> str:
 def label(name: str) -> str:
     """A companion is indented under the measure that it deconfounds."""
     measure = MEASURES.get(name)
-    return name if measure is None else "  " * bool(measure.deconfounds) + measure.label
+    if measure is None:
+        return name
+    return f"  {measure.label}" if measure.deconfounds else measure.label
+
+
+def fact(known: object) -> str:
+    return "?" if known is None else f"{known:,}" if isinstance(known, int) else str(known)
 
 
 def counts(figure: Figure) -> str:
@@ -53,7 +62,7 @@ def brief(name: str, figure: Figure) -> str:
 
 def whole(name: str, figure: Figure) -> str:
     limits = interval(name, figure)
-    return brief(name, figure) + f" ({limits})" * bool(limits)
+    return f"{brief(name, figure)} ({limits})" if limits else brief(name, figure)
 
 
 def excluded(reasons: Mapping[str, int]) -> str:
@@ -64,12 +73,11 @@ def looks(taken: Looks | None) -> str:
     if taken is None:
         return ""
     said = [
-        f"{taken.before_floor:,} before the floors were met" * bool(taken.before_floor),
-        f"{taken.exploratory:,} exploratory" * bool(taken.exploratory),
-        f"{count(len(taken.verdicts), 'verdict')} ({', '.join(taken.verdicts)})"
-        * bool(taken.verdicts),
+        taken.before_floor and f"{taken.before_floor:,} before the floors were met",
+        taken.exploratory and f"{taken.exploratory:,} exploratory",
+        taken.verdicts and f"{count(len(taken.verdicts), 'verdict')} ({', '.join(taken.verdicts)})",
     ]
-    return ", ".join(filter(None, said))
+    return ", ".join(str(part) for part in said if part)
 
 
 def modes(names: list[str]) -> str:

@@ -2,23 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
-import msgspec
-
 from gauged.core.output import Block, Heading, Paragraph, spaced
-from gauged.research.c34 import share as c34_share
+from gauged.research.c34 import wording as c34_wording
 from gauged.research.studies import spec_file
-from gauged.research.studies.result import Figure
 from gauged.research.studies.share import Export, Shared
 from gauged.research.studies.spec import Spec
 from gauged.research.studies.wording import figures as say
 
-_HASH_CHARS = 12
 _LEGEND = (
     "Shares come with their 95% Wilson intervals. ? is unknown, and n/a not evaluable. Results "
     "are never pooled: each is one person's history."
 )
-Cells = dict[tuple[str, ...], str]
-"""By row. The last part of a row's key is its label."""
 
 
 def in_full(exports: Mapping[str, Export]) -> list[Block]:
@@ -59,7 +53,12 @@ def _paragraphs(exports: Mapping[str, Export]) -> Iterator[str]:
 
 def _grid(exports: Mapping[str, Export], *, intervals: bool) -> list[list[str]]:
     columns = [
-        (name, _cells(one, intervals) if isinstance(one, Shared) else _c34_cells(one, intervals))
+        (
+            name,
+            _cells(one, intervals)
+            if isinstance(one, Shared)
+            else c34_wording.export_cells(one, intervals),
+        )
         for name, one in exports.items()
     ]
     spec = _shipped(next(iter(exports.values())))
@@ -84,10 +83,10 @@ def _row(measure: str, mode: str = "") -> tuple[str, ...]:
     return mode, measure, say.label(measure)
 
 
-def _cells(export: Shared, intervals: bool) -> Cells:
+def _cells(export: Shared, intervals: bool) -> say.Cells:
     shown = say.whole if intervals else say.brief
-    unforeseen = " (unforeseen)" * (export.foreseen is False)
-    cells: Cells = {("verdict",): f"{export.verdict or 'none'}{unforeseen}"}
+    unforeseen = " (unforeseen)" if export.foreseen is False else ""
+    cells: say.Cells = {("verdict",): f"{export.verdict or 'none'}{unforeseen}"}
     cells["kind",] = "exploratory" if export.exploratory else "registered"
     cells["modes",] = say.modes(list(export.modes)).strip() or "all"
     cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
@@ -110,35 +109,7 @@ def _cells(export: Shared, intervals: bool) -> Cells:
     facts |= {
         "Claude Code": "-".join(export.claude_versions) or None,
         "gauged, analyser": f"{export.gauged_version}, {export.analyser}",
-        "spec": export.spec_sha256[:_HASH_CHARS],
+        "spec": export.spec_sha256[: say.HASH_CHARS],
         "run": export.run,
     }
-    return cells | {(name,): _plain(fact) for name, fact in facts.items()}
-
-
-def _c34_cells(export: c34_share.Shared, intervals: bool) -> Cells:
-    shown = say.whole if intervals else say.brief
-    cells: Cells = {("verdict",): export.verdict or "none"}
-    cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
-    cells |= {("documents",): _plain(export.documents), ("questions",): _plain(export.questions)}
-    for arm, figures in export.arms.items():
-        for name, figure in msgspec.structs.asdict(figures).items():
-            row = (f"{arm} {arm.label}: {name.replace('_', ' ')}",)
-            if isinstance(figure, int):
-                cells[row] = _plain(figure)
-            elif figure is not None:
-                cells[row] = shown(name, msgspec.convert(figure, Figure, from_attributes=True))
-    facts = {
-        "questions written by": export.questions_by,
-        "authoring tokens": export.authoring_tokens,
-        "checks failed": sum(passed is False for passed in export.checks.values()),
-        "models": ", ".join(export.models) or None,
-        "Claude Code": ", ".join(export.claude_versions) or None,
-        "gauged, analyser": f"{export.gauged_version}, {export.analyser}",
-        "evidence": export.evidence_sha256[:_HASH_CHARS],
-    }
-    return cells | {(name,): _plain(fact) for name, fact in facts.items()}
-
-
-def _plain(fact: object) -> str:
-    return "?" if fact is None else f"{fact:,}" if isinstance(fact, int) else str(fact)
+    return cells | {(name,): say.fact(fact) for name, fact in facts.items()}

@@ -1,8 +1,10 @@
-"""Before a crossover: `plan` and `start`."""
+"""`gauged experiment plan`, `start`, `status`, `stop` and `verify`."""
 
 import math
 import os
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 from msgspec.structs import asdict, replace
@@ -11,23 +13,30 @@ from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import clock
 from gauged.core.errors import GaugedError
+from gauged.core.output import Line
 from gauged.core.steps import Mode
 from gauged.core.text import clean
+from gauged.core.window import Window
 from gauged.evidence.stores import open_stores
-from gauged.index.scope import find_project
+from gauged.index.scope import Filter, find_project
 from gauged.index.store import Synced
-from gauged.research.crossover import arms, drand, lifecycle
+from gauged.research.crossover import arms, drand, lifecycle, proof, wording
 from gauged.research.crossover import plan as planning
+from gauged.research.crossover import status as statuses
+from gauged.research.crossover.compliance import RECENT_MS, Manifests
 from gauged.research.crossover.design import DEFAULT_HOUR, MAX_EPOCHS, MIN_EPOCHS, draft
 from gauged.research.crossover.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, Question
+from gauged.research.crossover.progress import summary_of
 from gauged.research.crossover.record import Experiment, Setup
-from gauged.research.crossover.wording import plan as plan_wording
-from gauged.research.crossover.wording import status as status_wording
 from gauged.research.stats.sample_size import LARGEST_EFFECT
 from gauged.system.home import Home
 from gauged.system.projects import project_of
 
 _SMALLEST_EFFECT = 0.01
+_NONE_YET = "No experiment has been started. Begin with: gauged experiment plan"
+_number = click.option(
+    "--number", type=int, metavar="N", help="An earlier experiment, not the latest."
+)
 
 
 def _share(_: click.Context, __: click.Parameter, typed: str) -> float:
@@ -93,9 +102,9 @@ def plan(
 
     found = ask(question)
     if output == "json":
-        console.print_json(**asdict(found), method=plan_wording.PLAN_METHOD)
+        console.print_json(**asdict(found), method=wording.PLAN_METHOD)
     else:
-        console.print_blocks(plan_wording.plan_blocks(found))
+        console.print_blocks(wording.plan_blocks(found))
 
 
 @click.command()
@@ -140,18 +149,18 @@ def start(
     For example: gauged experiment start --treatment memory-off --days 60
     """
     value = None if drand_value is None else drand.value_of(drand_value)
-    if value and not (treatment or control or shadow):
-        console.print_blocks(status_wording.announcement(_seed(value, drand_round)))
-        return
-    if not (treatment or control or shadow):
+    if not (treatment or control or shadow or value):
         raise GaugedError("Say what to test, such as --treatment memory-off. See --help for more.")
+    if value and not (treatment or control or shadow):
+        console.print_blocks(wording.announcement(_seed(value, drand_round)))
+        return
     if value and not drand_round:
         raise GaugedError("--drand-value needs the --drand-round that it is the value of.")
     if value and drand_round:
-        lifecycle.refuse_an_early_value(drand_round, clock.now_ms())
+        lifecycle.refuse_unpublished_round(drand_round, clock.now_ms())
 
     def question(synced: Synced) -> tuple[Setup, Plan]:
-        lifecycle.refuse_a_second(synced.stores, clock.now_ms())
+        lifecycle.refuse_if_running(synced.stores, clock.now_ms())
         setup = _setup(synced, control, treatment, _project(synced, project), Mode(mode))
         if setup.control.overlay == setup.treatment.overlay and not shadow:
             raise GaugedError("The two arms are the same. If that is meant, add --shadow.")
@@ -160,7 +169,7 @@ def start(
 
     setup, planned = ask(question)
     epochs = days or (SHORTEST_DAYS if shadow else _days_needed(planned))
-    console.print_blocks(plan_wording.preview(setup, planned, epochs, shadow=shadow))
+    console.print_blocks(wording.preview(setup, planned, epochs, shadow=shadow))
     if not console.agreed("Freeze this design and start?", yes=yes):
         return
     now_ms = clock.now_ms()
@@ -171,9 +180,7 @@ def start(
     with open_stores(Home.locate()) as stores:
         started = lifecycle.start(stores, design, setup, now_ms)
     print()
-    console.print_blocks(
-        status_wording.announcement(_seed(value, drand_round) if value else started)
-    )
+    console.print_blocks(wording.announcement(_seed(value, drand_round) if value else started))
 
 
 def _project(synced: Synced, typed: str | None) -> str | None:
@@ -187,24 +194,97 @@ def _setup(
     project: str | None,
     mode: Mode,
 ) -> Setup:
-    recent = arms.recent_manifests(synced, project, mode, clock.now_ms())
+    recent = Manifests(synced, Filter(Window(clock.now_ms() - RECENT_MS), project, mode=mode))
     both = arms.arm_of(control, recent), arms.arm_of(treatment, recent)
     folder = None
     if arms.rewords_index(*both):
         project = project or project_of(os.getcwd())
         folder = arms.memory_folder(synced.db, project)
     setup = arms.setup_of(*both, project, folder)
-    for doubt in arms.doubts(setup, recent):
-        console.Terminal().warning(doubt)
+    for warning in arms.warnings(setup, recent):
+        console.Terminal().warning(warning)
     return setup
 
 
 def _days_needed(planned: Plan) -> int:
     if planned.days_needed is None or planned.days_needed > MAX_EPOCHS:
-        raise GaugedError(f"{plan_wording.answer(planned)} Choose a length with --days.")
+        raise GaugedError(f"{wording.answer(planned)} Choose a length with --days.")
     return planned.days_needed
 
 
 def _seed(value: str, drand_round: int | None) -> Experiment:
     with open_stores(Home.locate()) as stores:
         return lifecycle.seed(stores, value, drand_round, clock.now_ms())
+
+
+@click.command()
+@_number
+@options.output("json")
+def status(number: int | None, output: str) -> None:
+    """Show progress and compliance, and once it is over the result."""
+
+    def question(synced: Synced) -> statuses.Status | None:
+        now_ms = clock.now_ms()
+        lifecycle.repair(synced.stores, now_ms)
+        experiment = statuses.find(synced.stores.ledger, number)
+        return statuses.status(synced, experiment, now_ms) if experiment else None
+
+    found = ask(question)
+    if output == "json":
+        fields = asdict(found) if found else dict.fromkeys(statuses.Status.__struct_fields__)
+        console.print_json(**fields, method=wording.STATUS_METHOD)
+    else:
+        console.print_blocks(wording.status_blocks(found) if found else [Line(_NONE_YET)])
+
+
+@click.command()
+@options.yes
+def stop(yes: bool) -> None:
+    """End the experiment early, for good.
+
+    New sessions get an empty overlay. `status` then gives the result, labelled as stopped early.
+    """
+    with open_stores(Home.locate()) as stores:
+        progress = summary_of(lifecycle.running(stores, clock.now_ms()), clock.now_ms())
+        question = (
+            f"Stop experiment {progress.number} on day {progress.day} of {progress.days}? It "
+            "cannot be resumed, and its result will be labelled as stopped early."
+        )
+        if not console.agreed(question, yes=yes):
+            return
+        stopped = lifecycle.stop(stores, clock.now_ms())
+    console.print_blocks([wording.headline(summary_of(stopped, clock.now_ms()))])
+
+
+@click.command()
+@click.argument(
+    "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@_number
+@click.option("--hash", "announced", metavar="HEX", help="The design hash announced at the start.")
+@options.output("json")
+def verify(file: Path | None, number: int | None, announced: str | None, output: str) -> None:
+    """Check that a schedule follows from its design and seed.
+
+    With --format json it writes a FILE that anyone can check with this command. That names no
+    file, project or session. The exit code is 1 if a check fails.
+    """
+    if file and number is not None:
+        raise GaugedError("Give a FILE or --number, not both.")
+    shown = proof.read(file) if file else _own_proof(number)
+    checks = proof.checks(shown, announced)
+    is_verified = all(check.holds for check in checks)
+    if output == "json":
+        console.print_json(verified=is_verified, checks=checks, **asdict(shown))
+    else:
+        console.print_blocks(wording.verification(shown, checks))
+    if not is_verified:
+        sys.exit(1)
+
+
+def _own_proof(number: int | None) -> proof.Proof:
+    with open_stores(Home.locate()) as stores:
+        experiment = statuses.find(stores.ledger, number)
+    if experiment is None:
+        raise GaugedError(_NONE_YET)
+    return proof.proof_of(experiment, clock.now_ms())

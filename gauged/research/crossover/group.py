@@ -10,16 +10,12 @@ from gauged.cli.shared.lazy import LazyGroup
 from gauged.core import clock
 from gauged.core.text import printable
 from gauged.harnesses.claude_code.overlay import EMPTY_FILE, EMPTY_INLINE
-from gauged.research.crossover.serving import current_overlay
+from gauged.research.crossover.launch import current_overlay
 from gauged.system.home import Home
 
 _MODULES = {
-    "plan": "research.crossover.commands.start",
-    "start": "research.crossover.commands.start",
-    "arm": "research.crossover.commands.group",
-    "status": "research.crossover.commands.status",
-    "stop": "research.crossover.commands.status",
-    "verify": "research.crossover.commands.status",
+    name: "research.crossover.group" if name == "arm" else "research.crossover.commands"
+    for name in ("plan", "start", "arm", "status", "stop", "verify")
 }
 
 

@@ -35,12 +35,12 @@ def _worth_watching(stores: Stores) -> list[str]:
     return [tree for tree in stores.trees.all() if tree not in tasks]
 
 
-class Keeper(threading.Thread):
-    def __init__(self, home: Home, retire: Callable[[], None]) -> None:
-        super().__init__(name="keeper")
+class Archiver(threading.Thread):
+    def __init__(self, home: Home, shut_down: Callable[[], None]) -> None:
+        super().__init__(name="archiver")
         self.was_upgraded = False
         self._home = home
-        self._retire = retire
+        self._shut_down = shut_down
         self._changes = Changes()
         self._watcher = Watcher(str(home.spool), self._changes)
         self._listener = LogListener()
@@ -52,15 +52,15 @@ class Keeper(threading.Thread):
         """When the first and the last change since the last indexing came."""
         self._indexed_at: float | None = None
         self._indexer: subprocess.Popen[bytes] | None = None
-        self._noted: object = None
+        self._last_written: object = None
         self._hints: dict[str, float] = {}
 
     def status(self) -> dict[str, Any]:
         state = "failing" if self._error else "ok"
         return {"status": state, "error": self._error, "unwatched": self._watcher.failures}
 
-    def heard(self, recorded: list[Event]) -> None:
-        """A hook names its transcript, which is looked at for a while even if no watch fires."""
+    def on_events(self, recorded: list[Event]) -> None:
+        """Poll each transcript that a hook names for a while, in case its watch never fires."""
         for event in recorded:
             self._changed()
             if path := event.interpreted().transcript:
@@ -81,7 +81,7 @@ class Keeper(threading.Thread):
                 if str(error) != self._error:
                     structlog.get_logger().exception("work_failed")
                 self._error, self._scanned_at = str(error), None
-                self._note_pass()
+                self._write_heartbeat()
                 self._stopping.wait(_TICK_S)
         self._watcher.stop()
         if self._indexer:
@@ -89,7 +89,7 @@ class Keeper(threading.Thread):
             self._indexer.wait()
 
     def _work(self) -> None:
-        if self._has_retired():
+        if self._must_stop():
             return
         with open_stores(self._home) as stores:
             while True:
@@ -97,20 +97,20 @@ class Keeper(threading.Thread):
                 last = self._stopping.is_set()
                 self._pass(stores)
                 self._error = None
-                self._note_pass()
+                self._write_heartbeat()
                 if last:
                     return
                 self._index_if_due(stores)
                 self._changes.wake.wait(_TICK_S)
                 stores_before = self._identities[2:]
-                if self._has_retired() or self._identities[2:] != stores_before:
+                if self._must_stop() or self._identities[2:] != stores_before:
                     return
                 # A snapshot is urgent, but each append is not worth a segment of its own.
-                self.heard(events.drain(stores))
+                self.on_events(events.drain(stores))
                 self._stopping.wait(_GATHER_S)
 
     def _pass(self, stores: Stores) -> None:
-        self.heard(events.drain(stores))
+        self.on_events(events.drain(stores))
         now = time.monotonic()
         every_s = _SCAN_UNWATCHED_EVERY_S if self._watcher.failures else _SCAN_EVERY_S
         due = self._scanned_at is None or now - self._scanned_at > every_s
@@ -122,7 +122,7 @@ class Keeper(threading.Thread):
             if collect.collect(stores, self._listener):
                 self._changed()
             self._scanned_at = now
-        self._follow_hints(stores, trees, now)
+        self._check_hinted(stores, trees, now)
         sources = self._changes.take()
         try:
             if sources:
@@ -131,15 +131,15 @@ class Keeper(threading.Thread):
         finally:
             release(sources)
 
-    def _note_pass(self) -> None:
-        """For reports, which must say if archiving has stopped. An idle pass writes nothing."""
+    def _write_heartbeat(self) -> None:
+        """Reports read it to tell if archiving has stopped. An idle pass writes nothing."""
         state = (self._error, self._scanned_at, self._unindexed)
-        if state != self._noted:
-            self._noted = state
+        if state != self._last_written:
+            self._last_written = state
             with contextlib.suppress(OSError):
                 self._home.last_pass.write_bytes(b"failing" if self._error else b"")
 
-    def _follow_hints(self, stores: Stores, trees: list[str], now: float) -> None:
+    def _check_hinted(self, stores: Stores, trees: list[str], now: float) -> None:
         """Past the inotify limit, a running watcher misses new folders and says nothing."""
         for path, heard_at in list(self._hints.items()):
             if now - heard_at > _FOLLOW_HINT_S:
@@ -152,7 +152,7 @@ class Keeper(threading.Thread):
         self._unindexed = ((self._unindexed or (now,))[0], now)
 
     def _index_if_due(self, stores: Stores) -> None:
-        """In a process of its own, whose memory goes back to the system."""
+        """Indexing runs in a child process, so that its memory goes back to the system."""
         if self._indexer and (code := self._indexer.poll()) is not None:
             structlog.get_logger().info("indexed", exit_code=code)
             self._indexer = None
@@ -175,7 +175,7 @@ class Keeper(threading.Thread):
         return now - last_at > _INDEX_AFTER_QUIET_S or now - first_at > _INDEX_AT_LATEST_S
 
     def _identify(self) -> list[tuple[int, int] | None]:
-        """The program, the daemon's lock, and what this thread has open or has loaded."""
+        """Inodes and times that change if the program, the lock or a store is replaced."""
         home = self._home
         rewritten = (gauged.__file__, home.config)
         found: list[tuple[int, int] | None] = []
@@ -187,7 +187,7 @@ class Keeper(threading.Thread):
                 found.append(None)
         return found
 
-    def _has_retired(self) -> bool:
+    def _must_stop(self) -> bool:
         """Stop if the program or the data folder was replaced or deleted."""
         before, self._identities = self._identities, self._identify()
         if before[:2] == self._identities[:2]:
@@ -195,5 +195,5 @@ class Keeper(threading.Thread):
         self.was_upgraded = before[1] == self._identities[1] and self._identities[0] is not None
         structlog.get_logger().info("retiring", upgraded=self.was_upgraded)
         self._stopping.set()
-        self._retire()
+        self._shut_down()
         return True

@@ -20,7 +20,7 @@ from gauged.system.projects import project_of
 class Timetable(NamedTuple):
     begins_ms: int
     ends_ms: list[int]
-    """Of each epoch."""
+    """When each epoch ends. An epoch is one day of the experiment."""
     files: list[str]
     """The name of each epoch's overlay."""
     project: str | None
@@ -37,7 +37,7 @@ def timetable_of(home: Home) -> Path:
 
 
 def current_overlay(home: Home, now_ms: int) -> Path | None:
-    """For a session started here and now. None if it is no part of an experiment."""
+    """The overlay for a session started here and now. None if no experiment covers it."""
     try:
         timetable = Timetable(**json.loads(timetable_of(home).read_bytes()))
     except FileNotFoundError:
@@ -55,12 +55,12 @@ def current_overlay(home: Home, now_ms: int) -> Path | None:
     if wording and timetable.index_file:
         added = new_lines(index_text(timetable.index_file), set(timetable.known_lines))
         whole = overlays.index("\n".join([wording, *added]))
-        return keep(home, overlays.merged(overlay, whole))
+        return write_overlay(home, overlays.merged(overlay, whole))
     return path
 
 
-def keep(home: Home, overlay: Overlay) -> Path:
-    """A file that holds this overlay. It is named by its content, so no session's ever changes."""
+def write_overlay(home: Home, overlay: Overlay) -> Path:
+    """The file is named by its content, so an open session's overlay never changes."""
     path = folder_of(home) / _name_of(overlay)
     write_json(path, overlay)
     return path

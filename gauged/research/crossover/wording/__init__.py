@@ -1,1 +1,0 @@
-"""A crossover, in words."""
