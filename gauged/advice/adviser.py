@@ -222,7 +222,7 @@ class Adviser:
                 return False
             if action == HIDE_TOOLS:
                 entries = {entry for entry in entries if entry.kind == Kind.MCP_TOOL}
-        local = config.local_file if is_local else None
+        local = config.local_file(kind) if is_local else None
         in_subfolder = bool(local) and latest.cwd != latest.boot.project
         is_heeded = offers.switches.is_heeded(kind, latest.boot.version, in_subfolder=in_subfolder)
         obstacle = self._obstacle(offers, offer) if is_heeded else Obstacle(TOO_OLD)

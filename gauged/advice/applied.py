@@ -4,11 +4,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gauged.core.errors import GaugedError
 from gauged.evidence.journal import Entry, Journal
 from gauged.evidence.ledger import Ledger
 from gauged.harnesses import registry
-from gauged.harnesses.protocol import Harness
+from gauged.harnesses.edits import SettingsFile
 from gauged.harnesses.switches import Switch, Switches
 
 
@@ -24,12 +23,13 @@ class FileChange(Struct):
     switches: list[Switch]
     created: bool
 
-    def owner(self) -> tuple[Harness, Switches]:
-        """The harness whose settings file it is. The journal has only the path."""
-        for harness in registry.every():
-            if (switches := harness.switches()) and switches.owns(Path(self.path)):
-                return harness, switches
-        raise GaugedError(f"{self.path} is no settings file that gauged knows. Upgrade gauged.")
+    def owner(self) -> Switches:
+        """The journal has only the path. The default harness, asked last, owns all the rest."""
+        every = filter(None, (harness.switches() for harness in reversed(registry.every())))
+        return next(switches for switches in every if switches.owns(Path(self.path)))
+
+    def load(self) -> SettingsFile:
+        return self.owner().load(Path(self.path))
 
 
 class Applied(Struct):
@@ -45,6 +45,9 @@ class Applied(Struct):
     predicted: Saving
     predicted_by_place: dict[str, Saving]
     """Under `Start.place_key`, so that the measurement meets the same project's prediction."""
+
+    def denies(self) -> bool:
+        return any(file.owner().denies(one) for file in self.files for one in file.switches)
 
 
 class Undone(Struct):

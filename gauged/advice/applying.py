@@ -1,9 +1,10 @@
 """Applying advice to the user's settings, and taking just that change back."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from gauged.advice.adviser import Advice, Plan
 from gauged.advice.applied import APPLIED, UNDONE, Applied, FileChange, Saving, Undone
@@ -11,81 +12,66 @@ from gauged.core import clock
 from gauged.core.text import key_of
 from gauged.evidence.journal import Entry
 from gauged.evidence.stores import Stores
-from gauged.harnesses.edits import Edit, SettingsFile
-from gauged.harnesses.switches import Switch, Switches, with_switches, without_switches
+from gauged.harnesses.edits import Edit
+from gauged.harnesses.switches import Switch, with_switches, without_switches
 from gauged.index.queries.starts import Start
 
 
-class Proposal(NamedTuple):
-    by_file: dict[Path, tuple[Switches, list[Switch]]]
-    record: Applied
-    """As the journal will have it, except that `files` is still empty."""
-
-    def edits(self) -> list[Edit]:
-        return [
-            _setting(switches.load(path), these) for path, (switches, these) in self.by_file.items()
-        ]
-
-
-def propose(chosen: Sequence[tuple[Advice, Plan]], what: str) -> Proposal:
-    """The saving is predicted for all at once: in a listing over its budget, they do not add up."""
+def propose(chosen: Sequence[tuple[Advice, Plan]], what: str) -> Applied:
+    """The change to make. In a full listing savings do not add up, so it is predicted whole."""
     plans = [plan for _, plan in chosen]
-    by_file: dict[Path, tuple[Switches, list[Switch]]] = {}
+    by_file: dict[Path, list[Switch]] = defaultdict(list)
     for plan in plans:
-        _, these = by_file.setdefault(plan.line.file, (plan.offers.switches, []))
-        these += plan.switches
+        by_file[plan.line.file] += plan.switches
     savings: dict[str, Saving] = {}
     for offers in {plan.offers: None for plan in plans}:
         for start in {start.place_key: start for start in offers.starts}.values():
             here = [plan for plan in plans if plan.offers is offers and _reaches(plan, start)]
             saving, _ = offers.saving(start, {entry for plan in here for entry in plan.entries})
-            savings |= {start.place_key: saving} if saving.chars else {}
+            if saving.chars:
+                savings[start.place_key] = saving
     latest = max((p.offers.latest(one) for p in plans for one in p.chosen), key=lambda s: s.at_ms)
     projects = {plan.line.project for plan in plans}
-    record = Applied(
+    return Applied(
         what=what,
         names=[item.name for advice, _ in chosen for item in advice.items],
         kinds=sorted({entry.kind for plan in plans for entry in plan.entries}),
         items=sorted({key_of(*entry.key) for plan in plans for entry in plan.entries}),
         project=projects.pop() if len(projects) == 1 else None,
-        files=[],
+        files=[FileChange(str(path), these, created=False) for path, these in by_file.items()],
         predicted=savings.get(latest.place_key) or chosen[0][0].saving,
         predicted_by_place=savings,
     )
-    return Proposal(by_file, record)
 
 
-def apply(stores: Stores, proposal: Proposal) -> bool:
+def setting(file: FileChange) -> Edit:
+    return Edit(file.load(), lambda settings: with_switches(settings, file.switches)[0])
+
+
+def clearing(file: FileChange) -> Edit:
+    return Edit(file.load(), lambda settings: without_switches(settings, file.switches))
+
+
+def apply(stores: Stores, change: Applied) -> bool:
     """False if every value was set already. What was written is journalled even if more fails."""
-    edits = [edit.checked() for edit in proposal.edits()]
-    files = proposal.record.files
+    written = []
     try:
-        for edit in edits:
-            switches, these = proposal.by_file[edit.path]
+        for file, edit in [(file, setting(file).checked()) for file in change.files]:
             changed, backup = edit.apply(stores.home)
             if changed:
-                _, done = with_switches(switches.load(backup).settings if backup else {}, these)
-                files.append(FileChange(str(edit.path), done, created=backup is None))
+                before = file.owner().load(backup).settings if backup else {}
+                _, done = with_switches(before, file.switches)
+                written.append(FileChange(file.path, done, created=backup is None))
     finally:
-        if files:
-            APPLIED.add(stores.ledger, clock.now_ms(), proposal.record)
-    return bool(files)
-
-
-def undoing(file: FileChange) -> Edit:
-    _, switches = file.owner()
-    return Edit(switches.load(Path(file.path)), partial(without_switches, switches=file.switches))
-
-
-def denies(file: FileChange) -> bool:
-    _, switches = file.owner()
-    return any(map(switches.denies, file.switches))
+        if written:
+            APPLIED.add(stores.ledger, clock.now_ms(), replace(change, files=written))
+    return bool(written)
 
 
 def undo(stores: Stores, entry: Entry[Applied]) -> None:
-    for file, edit in [(file, undoing(file).checked()) for file in entry.body.files]:
+    for file, edit in [(file, clearing(file).checked()) for file in entry.body.files]:
         changed, _ = edit.apply(stores.home)
-        is_left_empty = changed and not edit.before.reread().settings
+        is_left_empty = changed and not file.load().settings
         if file.created and is_left_empty and not edit.path.is_symlink():
             edit.path.unlink()
     UNDONE.add(stores.ledger, clock.now_ms(), Undone(entry.id))
@@ -93,7 +79,3 @@ def undo(stores: Stores, entry: Entry[Applied]) -> None:
 
 def _reaches(plan: Plan, start: Start) -> bool:
     return plan.line.project in (None, start.boot.project)
-
-
-def _setting(file: SettingsFile, these: list[Switch]) -> Edit:
-    return Edit(file, lambda settings: with_switches(settings, these)[0])

@@ -61,12 +61,12 @@ def _taken(contents: Contents, change: Applied) -> Iterator[tuple[Key, list[Path
     """What the settings still take away, in which config folders, and in which project if one."""
     trees = contents.stores.trees
     for file in change.files:
-        path, (harness, switches) = Path(file.path), file.owner()
+        path, switches = Path(file.path), file.owner()
         roots = [path.parent]
         if project := switches.project_of(path):
             worked_in = [trees.root_of(tree) for tree in trees_of_project(contents.db, project)]
             roots = worked_in or contents.stores.ledger.roots()
-            roots = [root for root in roots if trees.harness_of(root) is harness]
+            roots = [root for root in roots if trees.harness_of(root).name == switches.harness]
         settings = switches.peek(path)
         for switch in file.switches:
             if is_set(settings, switch) and (key := switches.item_of(switch)):

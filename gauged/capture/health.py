@@ -12,7 +12,6 @@ from gauged.core.text import clean
 from gauged.core.window import DAY_MS
 from gauged.evidence.copying import Source
 from gauged.evidence.stores import Stores
-from gauged.harnesses.claude_code import hosts
 from gauged.harnesses.hooks import hooks_of
 from gauged.index.store import Synced
 from gauged.system import locks
@@ -26,8 +25,7 @@ _CLOCK_SLACK_MS = 60_000
 
 
 def has_hooks(synced: Synced) -> bool:
-    roots = hooks_of(synced.stores.ledger.harnesses())
-    return any(hooks.are_installed(root) for root, hooks in roots.items())
+    return any(hooks.are_installed() for hooks in hooks_of(synced.stores.ledger.harnesses()))
 
 
 def findings(synced: Synced, now_ms: int) -> list[Finding]:
@@ -124,7 +122,9 @@ def of_unread_history(stores: Stores) -> Iterator[Finding]:
         message = "The Windows side holds history that is neither archived nor counted."
         run = "CLAUDE_CONFIG_DIR=FOLDER gauged sync"
         # One folder of a profile brings in its other tasks.
-        names = [clean(str(root)) for root in roots if not hosts.is_task(root)]
+        names = [
+            clean(str(root)) for root in roots if not stores.trees.harness_of(root).is_task(root)
+        ]
         yield Finding("windows_history", message, run, names or [clean(str(roots[0]))])
 
 

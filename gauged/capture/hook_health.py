@@ -22,7 +22,6 @@ from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
 from gauged.harnesses.hooks import NO_EVENTS, SILENT, TAIL_BYTES, Hooks, Work, hooks_of
 from gauged.harnesses.payloads import HookEvent, PayloadError
-from gauged.harnesses.protocol import Harness
 from gauged.system.home import TRIAL_PREFIX, Home
 
 _RECENT_MS = 7 * DAY_MS
@@ -36,10 +35,10 @@ class Changed(NamedTuple):
     source: Source
 
 
-class _SilentWork(NamedTuple):
+class _Silence(NamedTuple):
     """Work in a transcript of which no hook event arrived."""
 
-    root: Path
+    hooks: Hooks
     cwd: str | None
     folder: str
     """The transcript's folder, which stands for its project."""
@@ -87,23 +86,19 @@ class _Events:
 
 def findings(stores: Stores, changed: Iterable[Changed]) -> list[Finding]:
     """One for each cause. `changed` are the files written since the install, newest first."""
-    harnesses = stores.ledger.harnesses()
-    roots = hooks_of({root: one for root, one in harnesses.items() if not one.is_task(root)})
-    certain = {
-        root: list(of_settings(stores.home, root, harnesses[root], hooks))
-        for root, hooks in roots.items()
-        if hooks.are_installed(root)
-    }
+    every = [
+        one for one in hooks_of(stores.ledger.harnesses()) if not one.harness.is_task(one.root)
+    ]
+    certain = {one: list(of_settings(stores.home, one)) for one in every if one.are_installed()}
     if not certain:
-        unreadable = [one for root in roots if (one := _unreadable(stores, root, roots[root]))]
-        return unreadable or [Finding("no_hooks", "The hooks are not installed.", "gauged install")]
+        absent = Finding("no_hooks", "The hooks are not installed.", "gauged install")
+        return list(filter(None, map(_unreadable, every))) or [absent]
     found = [finding for some in certain.values() for finding in some]
-    unexplained = {root: hooks for root, hooks in roots.items() if not certain.get(root)}
-    silent = _silent_work(stores, unexplained, changed)
-    causes = {work: _cause(stores, work, roots[work.root]) for work in silent}
+    unexplained = [hooks for hooks in every if not certain.get(hooks)]
+    causes = {work: _cause(work) for work in _silent_work(stores, unexplained, changed)}
     found += filter(None, causes.values())
     if unknown := [work for work, cause in causes.items() if not cause]:
-        found.append(_of_unknown_cause(unknown, roots[unknown[0].root]))
+        found.append(_of_unknown_cause(unknown))
     merged: dict[str, Finding] = {}
     for finding in found:
         first = merged.setdefault(finding.message, finding)
@@ -111,16 +106,16 @@ def findings(stores: Stores, changed: Iterable[Changed]) -> list[Finding]:
     return list(merged.values())
 
 
-def of_settings(home: Home, root: Path, harness: Harness, hooks: Hooks) -> Iterator[Finding]:
+def of_settings(home: Home, hooks: Hooks) -> Iterator[Finding]:
     """What in a config folder's settings is sure to stop the record, in every project."""
-    yield from hooks.blockers(root)
-    scripts = hooks.scripts(root)
+    yield from hooks.blockers()
+    scripts = hooks.scripts()
     if scripts and not any(_is_runnable(script, home) for script in scripts):
         message = (
             "No hook event arrives: the hooks' script is missing or in another data folder, as "
             "when that was moved."
         )
-        yield Finding("hooks_elsewhere", message, _install(root, harness), [str(root)])
+        yield Finding("hooks_elsewhere", message, _install(hooks), [str(hooks.root)])
 
 
 def installed_since_ms(stores: Stores) -> dict[Path, int]:
@@ -132,47 +127,42 @@ def installed_since_ms(stores: Stores) -> dict[Path, int]:
     return {root: times.get(root, first_ms) for root in stores.ledger.roots()} if first_ms else {}
 
 
-def _silent_work(
-    stores: Stores, roots: dict[Path, Hooks], changed: Iterable[Changed]
-) -> list[_SilentWork]:
+def _silent_work(stores: Stores, among: list[Hooks], changed: Iterable[Changed]) -> list[_Silence]:
     """Of each project in recent use, the latest work if no hook told of it.
 
     So one session with events ends the warning. Work is dated by its records, since a restore
     gives an old file today's time.
     """
-    since_ms = installed_since_ms(stores)
-    trees = {stores.trees.harness_of(root).tree_of(root): root for root in roots}
+    installed_ms = installed_since_ms(stores)
+    trees = {one.harness.tree_of(one.root): one for one in among if one.root in installed_ms}
     arrived, sources, newest_ms = _Events(stores), SourceFilter(stores), None
     covered_ms: dict[str, int] = {}
-    silent: dict[str, _SilentWork] = {}
+    silent: dict[str, _Silence] = {}
     for at_ms, source in changed:
-        root, folder = trees.get(source.tree), os.path.dirname(source.path)
+        hooks, folder = trees.get(source.tree), os.path.dirname(source.path)
         judged_ms = max(covered_ms.get(folder, 0), silent[folder].at_ms if folder in silent else 0)
-        if not (root and root in since_ms and at_ms > judged_ms):
+        if not hooks or at_ms <= judged_ms:
             continue
-        harness, hooks = stores.trees.harness_in(source.tree), roots[root]
+        harness, since_ms = hooks.harness, installed_ms[hooks.root]
         if source.path != next(harness.transcripts_of(source.tree, source.path), None):
             continue
         newest_ms = newest_ms or at_ms
         if at_ms < newest_ms - _RECENT_MS:
             break
         session = clean(harness.classify(source.tree, source.path).session or "")
-        first, turn, call = hooks.activity(source.chunks(), source.chunks(last_bytes=TAIL_BYTES))
+        tail = b"".join(source.chunks(last_bytes=TAIL_BYTES))
+        first, turn, call = hooks.activity(source.chunks(), tail)
         event_ms, worked_ms = arrived.last_ms(session), min(turn.at_ms or at_ms, at_ms)
-        cwd = first.cwd
-        is_new = not event_ms and first.at_ms > since_ms[root]
+        is_new, cwd = not event_ms and first.at_ms > since_ms, first.cwd
         is_silent = (
             (is_new and not arrived.has_resume(cwd, first.at_ms, at_ms))
-            or (since_ms[root] < event_ms < call.at_ms and _missed(stores, session, call))
+            or (since_ms < event_ms < call.at_ms and _missed(stores, session, call))
             # A turn without a tool raises no event anyway, so only a setting can show its silence.
-            or (
-                since_ms[root] < turn.at_ms
-                and event_ms < hooks.blocked_since_ms(root, cwd) < turn.at_ms
-            )
+            or (since_ms < turn.at_ms and event_ms < hooks.blocked_since_ms(cwd) < turn.at_ms)
         )
         if is_silent and TRIAL_PREFIX not in (cwd or ""):
             if worked_ms > max(judged_ms, newest_ms - _RECENT_MS) and sources.admits(source):
-                silent[folder] = _SilentWork(root, cwd, folder, worked_ms)
+                silent[folder] = _Silence(hooks, cwd, folder, worked_ms)
         elif event_ms or is_new:
             covered_ms[folder] = max(covered_ms.get(folder, 0), event_ms, worked_ms)
     return [one for folder, one in silent.items() if one.at_ms > covered_ms.get(folder, 0)]
@@ -182,43 +172,41 @@ def _missed(stores: Stores, session: str, call: Work) -> bool:
     """The events are read again, since the call may be newer than the last look at them."""
     if Exclusions(stores.settings.archive.exclude).cover(call.cwd):
         return False
-    arrived = _Events(stores)
-    return arrived.last_ms(session) < call.at_ms and not arrived.has_call(
-        session, call.call_id or ""
-    )
+    arrived, call_id = _Events(stores), call.call_id or ""
+    return arrived.last_ms(session) < call.at_ms and not arrived.has_call(session, call_id)
 
 
-def _cause(stores: Stores, work: _SilentWork, hooks: Hooks) -> Finding | None:
-    root = work.root
-    if hooks.are_installed(root):
-        return hooks.why_silent(root, work.cwd)
+def _cause(silence: _Silence) -> Finding | None:
+    hooks = silence.hooks
+    if hooks.are_installed():
+        return hooks.why_silent(silence.cwd)
     message = f"{NO_EVENTS}: their config folder lacks the hooks."
-    fix = _install(root, stores.trees.harness_of(root))
-    return _unreadable(stores, root, hooks) or Finding(SILENT, message, fix, [str(root)])
+    return _unreadable(hooks) or Finding(SILENT, message, _install(hooks), [str(hooks.root)])
 
 
-def _of_unknown_cause(silent: list[_SilentWork], hooks: Hooks) -> Finding:
+def _of_unknown_cause(silent: list[_Silence]) -> Finding:
     last = datetime.fromtimestamp(max(one.at_ms for one in silent) / 1000, UTC).astimezone()
     message = (
         f"{NO_EVENTS}, last on {last:%Y-%m-%d at %H:%M}, and gauged sees nothing that stops them "
         "now. If the cause has been removed, this warning goes with the next session there. If it "
         "stays, look for an invalid setting, a policy, --bare or the SDK."
     )
-    return Finding(SILENT, message, hooks.doctor_command, [one.cwd or one.folder for one in silent])
+    folders = [one.cwd or one.folder for one in silent]
+    return Finding(SILENT, message, silent[0].hooks.doctor_command, folders)
 
 
-def _unreadable(stores: Stores, root: Path, hooks: Hooks) -> Finding | None:
+def _unreadable(hooks: Hooks) -> Finding | None:
     try:
-        hooks.missing(root)
+        hooks.missing()
     except GaugedError:
-        title = stores.trees.harness_of(root).title
-        message = f"No hook runs, because {title}'s settings cannot be read."
-        return Finding("no_hooks", message, "gauged doctor", [clean(str(hooks.file(root)))])
+        message = f"No hook runs, because {hooks.harness.title}'s settings cannot be read."
+        return Finding("no_hooks", message, "gauged doctor", [clean(str(hooks.file))])
     return None
 
 
-def _install(root: Path, harness: Harness) -> str:
-    return "gauged install" + ("" if root == harness.current_root() else " --config-dir FOLDER")
+def _install(hooks: Hooks) -> str:
+    is_current = hooks.root == hooks.harness.current_root()
+    return "gauged install" if is_current else "gauged install --config-dir FOLDER"
 
 
 def _is_runnable(script: str, home: Home) -> bool:

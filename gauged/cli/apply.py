@@ -32,7 +32,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     `gauged undo` takes them out again.
     """
 
-    def question(synced: Synced) -> tuple[list[str], applying.Proposal, bool]:
+    def question(synced: Synced) -> tuple[list[str], applied.Applied]:
         _check_config(synced.stores)
         if research.is_experiment_running(synced.stores.ledger):
             console.Terminal().warning("An experiment is running, and this would change both arms.")
@@ -56,20 +56,21 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         is_left_out = synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones()
         if is_left_out and any(row.project is None for row in rows):
             said.append(wording.UNSEEN_WARNING)
-        return said, applying.propose(chosen, wording.done(rows)), any(row.denies for row in rows)
+        return said, applying.propose(chosen, wording.done(rows))
 
-    said, proposal, denies = ask(question)
-    predicted = proposal.record.predicted
+    said, change = ask(question)
+    predicted, denies = change.predicted, change.denies()
     said.append(
         f"Predicted saving: {words.short(predicted.tokens)} tokens a boot "
         f"({words.count(predicted.chars, 'character')})."
     )
     if denies:
         said.append(wording.DENY_WARNING)
-    if not _agreed(said, proposal.edits(), "Make this change?", dry_run=dry_run, yes=yes):
+    edits = [applying.setting(file) for file in change.files]
+    if not _agreed(said, edits, "Make this change?", dry_run=dry_run, yes=yes):
         return
     with open_stores(Home.locate()) as stores:
-        is_changed = applying.apply(stores, proposal)
+        is_changed = applying.apply(stores, change)
     if is_changed:
         print(f"Applied. {_when(denies=denies)}, and the report will measure it.")
         print("To take it back, run: gauged undo")
@@ -104,8 +105,8 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
         if number not in standing:
             raise GaugedError(f"There is no change {number} to undo. Run: gauged undo --list")
         entry = standing[number]
-        edits = [applying.undoing(file) for file in entry.body.files]
-        denies = any(map(applying.denies, entry.body.files))
+        edits = [applying.clearing(file) for file in entry.body.files]
+        denies = entry.body.denies()
         said = [lines[number], wording.UNDO_WARNING] if denies else [lines[number]]
         if _agreed(said, edits, "Take it back?", dry_run=dry_run, yes=yes):
             applying.undo(stores, entry)

@@ -35,7 +35,7 @@ def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
     home, terminal = Home.locate(), console.Terminal()
     roots = _roots(folders or [registry.default().current_root()])
     if dry_run:
-        _show_diffs(hooks.adding(root, home.hook) for root, hooks in hooks_of(roots).items())
+        _show_diffs(hooks.adding(home.hook) for hooks in hooks_of(roots))
         daemon = "" if no_daemon else " and start the daemon"
         console.tell(f"Install would also archive your history in {home.path}{daemon}.")
         return
@@ -61,7 +61,7 @@ def uninstall(folders: Sequence[Path], dry_run: bool) -> None:
     named = _roots(folders or sorted({registry.default().current_root(), *installed}))
     roots = {root: installed.get(root, harness) for root, harness in named.items()}
     if dry_run:
-        _show_diffs(hooks.removing(root, home.hook) for root, hooks in hooks_of(roots).items())
+        _show_diffs(hooks.removing(home.hook) for hooks in hooks_of(roots))
     else:
         setup.uninstall(home, roots, console.Terminal())
 

@@ -44,9 +44,6 @@ class SettingsFile:
         """Write `settings` the way this file is written: its indent, line ends and so on."""
         raise NotImplementedError
 
-    def reread(self) -> Self:
-        return type(self)(self.path)
-
     def refusal(self, cause: str) -> GaugedError:
         return GaugedError(
             f"{self.path} {cause}. It was not changed. Fix it and run the command again."
@@ -86,7 +83,7 @@ class Edit:
     def apply(self, home: Home) -> tuple[bool, Path | None]:
         """Change the file as it is by now. Return whether it changed, and its backup."""
         with locks.locked(home.lock("settings")):
-            edit = Edit(self.before.reread(), self._change, self._undoes).checked()
+            edit = Edit(type(self.before)(self.path), self._change, self._undoes).checked()
             if not edit.is_needed:
                 return False, None
             backup = None if edit.before.data is None else self._back_up(home, edit.before.data)

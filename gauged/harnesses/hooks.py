@@ -33,45 +33,53 @@ class Activity(NamedTuple):
 
 
 class Hooks(Protocol):
-    """`root` is a config folder, and `script` the path of gauged's hook script."""
+    """gauged's hooks in one config folder. `script` is the path of gauged's hook script."""
 
     events: tuple[str, ...]
+    file_name: str
+    """Of the settings file that the hooks go into."""
     doctor_command: str
     """The harness's own command for checking its settings."""
+    harness: Harness
+    root: Path
 
-    def file(self, root: Path) -> Path:
-        """The settings file that gauged's hooks go into."""
+    def __init__(self, harness: Harness, root: Path) -> None:
+        self.harness, self.root = harness, root
 
-    def adding(self, root: Path, script: Path) -> Edit: ...
+    @property
+    def file(self) -> Path:
+        return self.root / self.file_name
 
-    def removing(self, root: Path, script: Path) -> Edit:
+    def adding(self, script: Path) -> Edit: ...
+
+    def removing(self, script: Path) -> Edit:
         """It removes gauged's hooks whichever script they name."""
 
-    def missing(self, root: Path, script: Path | None = None) -> list[str]:
+    def missing(self, script: Path | None = None) -> list[str]:
         """The events without gauged's hook, or this script's. Raises if the file is unreadable."""
 
-    def scripts(self, root: Path) -> set[str]:
+    def scripts(self) -> set[str]:
         """The scripts that gauged's hooks name now. Each lies in a data folder."""
 
-    def blockers(self, root: Path) -> Iterator[Finding]:
+    def blockers(self) -> Iterator[Finding]:
         """What is sure to stop the hooks in every project, such as a policy or a lack of trust."""
 
-    def why_silent(self, root: Path, cwd: str | None) -> Finding | None:
+    def why_silent(self, cwd: str | None) -> Finding | None:
         """The setting that explains why a session in `cwd` sent no events."""
 
-    def blocked_since_ms(self, root: Path, cwd: str | None) -> int:
+    def blocked_since_ms(self, cwd: str | None) -> int:
         """When a file that stops the hooks in `cwd` was last written. 0 if there is none."""
 
-    def activity(self, chunks: Iterable[bytes], tail: Iterable[bytes]) -> Activity:
+    def activity(self, chunks: Iterable[bytes], tail: bytes) -> Activity:
         """From a transcript's bytes, read only as far as needed, and its last `TAIL_BYTES`."""
 
-    def are_installed(self, root: Path) -> bool:
+    def are_installed(self) -> bool:
         try:
-            return not self.missing(root)
+            return not self.missing()
         except GaugedError:
             return False
 
 
-def hooks_of(roots: Mapping[Path, Harness]) -> dict[Path, Hooks]:
+def hooks_of(roots: Mapping[Path, Harness]) -> list[Hooks]:
     """Without the config folders whose harness has no hooks."""
-    return {root: hooks for root, harness in roots.items() if (hooks := harness.hooks())}
+    return [hooks(harness, root) for root, harness in roots.items() if (hooks := harness.hooks())]

@@ -71,7 +71,7 @@ class Harness(ABC):
     boots = BootRules()
     payloads = Payloads()
 
-    def hooks(self) -> "Hooks | None":
+    def hooks(self) -> "type[Hooks] | None":
         return None
 
     def switches(self) -> "Switches | None":

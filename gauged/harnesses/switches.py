@@ -51,8 +51,9 @@ class Config(Protocol):
     """The settings in force today, for one config folder and one project."""
 
     user_file: Path
-    local_file: Path | None
-    """For this user in this project only. None if the project is not on this disk."""
+
+    def local_file(self, kind: str) -> Path | None:
+        """For this user and project. None if that is gone, or such a switch is ignored there."""
 
     def is_set(self, switch: Switch) -> bool: ...
 
@@ -67,6 +68,8 @@ class Config(Protocol):
 
 
 class Switches(Protocol):
+    harness: str
+    """Its harness's name."""
     built_in_agents: frozenset[str]
     full_listing_chars: int
     """A skill listing shorter than this has had no description cut to fit its budget."""

@@ -66,12 +66,12 @@ def examine(home: Home) -> list[Check]:
 def _installed(home: Home, roots: dict[Path, Harness]) -> Iterator[Check]:
     """Are the hooks in each config folder's settings, and is their script in order?"""
     starting = not scripts.starts_no_daemon(home)
-    for root, hooks in hooks_of(roots).items():
-        path, fix = hooks.file(root), _INSTALL
-        fix += "" if root == roots[root].current_root() else f" --config-dir {_quoted(root)}"
+    for hooks in hooks_of(roots):
+        root, path, fix = hooks.root, hooks.file, _INSTALL
+        fix += "" if root == hooks.harness.current_root() else f" --config-dir {_quoted(root)}"
         fix += "" if starting else " --no-daemon"
         try:
-            missing = hooks.missing(root, home.hook)
+            missing = hooks.missing(home.hook)
         except GaugedError as error:
             yield Check("hooks", "fail", str(error), fix)
             continue

@@ -36,20 +36,19 @@ def install(
         discovery.discover(stores)
         if not collect.collect(stores, listener) and stores.archive.catalog.is_bare():
             listener.notice(collect.what_is_kept(stores))
-        harnesses = {root: stores.trees.harness_of(root) for root in roots}
-    hooks = hooks_of(harnesses)
-    edits = {root: one.adding(root, home.hook).checked() for root, one in hooks.items()}
+        every = hooks_of({root: stores.trees.harness_of(root) for root in roots})
+    edits = {hooks: hooks.adding(home.hook).checked() for hooks in every}
     moved = home.launcher in scripts.outdated(home)
     was_broken = not os.access(home.hook, os.X_OK)
     was_starting = not scripts.starts_no_daemon(home)
     scripts.write(home, starting=starting)
-    for root, edit in edits.items():
+    for hooks, edit in edits.items():
         changed, backup = edit.apply(home)
-        orm.mark_installed(home.ledger, root, clock.now_ms(), anew=changed or was_broken)
+        orm.mark_installed(home.ledger, hooks.root, clock.now_ms(), anew=changed or was_broken)
         kept = f" The file as it was: {backup}" if backup else ""
         listener.notice(f"Hooks {'added to' if changed else 'are already in'} {edit.path}.{kept}")
-        disk.make_private_folders(harnesses[root].tree_of(root))
-        for finding in hook_health.of_settings(home, root, harnesses[root], hooks[root]):
+        disk.make_private_folders(hooks.harness.tree_of(hooks.root))
+        for finding in hook_health.of_settings(home, hooks):
             listener.warning(words.finding(finding))
     after_hooks(home, listener)
     if not starting:
@@ -64,19 +63,18 @@ def install(
 
 
 def uninstall(home: Home, roots: dict[Path, Harness], listener: Listener) -> None:
-    edits = {root: one.removing(root, home.hook).checked() for root, one in hooks_of(roots).items()}
-    for root, edit in edits.items():
+    edits = {hooks: hooks.removing(home.hook).checked() for hooks in hooks_of(roots)}
+    for hooks, edit in edits.items():
         if edit.is_needed:
             with contextlib.suppress(GaugedError):
                 home.prepare()
             edit.apply(home)
-        if root in installed_roots(home):
-            orm.mark_installed(home.ledger, root, None)
+        if hooks.root in installed_roots(home):
+            orm.mark_installed(home.ledger, hooks.root, None)
         said = "Hooks removed from" if edit.is_needed else "No gauged hooks were in"
         listener.notice(f"{said} {edit.path}.")
     # Folders can share one settings file, through a link.
-    remaining = hooks_of(installed_roots(home))
-    if others := [root for root, one in remaining.items() if one.are_installed(root)]:
+    if others := [one.root for one in hooks_of(installed_roots(home)) if one.are_installed()]:
         listener.notice(f"The daemon stays, for {', '.join(map(str, others))}.")
         return
     scripts.remove(home)

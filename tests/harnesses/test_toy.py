@@ -91,6 +91,18 @@ def test_no_hooks_are_expected_of_it(toy, world):
     assert str(toy.root) not in toy.run("doctor", codes=(0, 1))
 
 
+def test_install_and_uninstall_leave_its_folder_alone(toy, world):
+    before = sorted(toy.root.rglob("*"))
+    folders = ("--config-dir", toy.root, "--config-dir", world.root)
+
+    toy.run("install", "--no-daemon", *folders)
+    assert "gauged-hook" in world.settings.read_text()
+    toy.run("uninstall", *folders)
+
+    assert "gauged-hook" not in world.settings.read_text()
+    assert sorted(toy.root.rglob("*")) == before
+
+
 def test_a_file_that_is_moved_or_compressed_counts_once(toy):
     before = toy.corpus()["tokens"]
     os.renames(toy.main, toy.root / "attic/a.log")

@@ -62,10 +62,10 @@ class ClaudeCode(Harness):
 
         return ClaudeBoots()
 
-    def hooks(self) -> "Hooks":
+    def hooks(self) -> "type[Hooks]":
         from gauged.harnesses.claude_code.settings.hooks import ClaudeHooks
 
-        return ClaudeHooks()
+        return ClaudeHooks
 
     def switches(self) -> "Switches":
         from gauged.harnesses.claude_code.settings.switches import ClaudeSwitches

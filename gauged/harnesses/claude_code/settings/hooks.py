@@ -6,17 +6,16 @@ import functools
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from gauged.core.findings import Finding
-from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code.payloads import EVENTS, SESSION_START
 from gauged.harnesses.claude_code.settings import activity, layers
 from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
 from gauged.harnesses.edits import Edit
-from gauged.harnesses.hooks import BLOCKED, NO_EVENTS, Activity, Hooks
+from gauged.harnesses.hooks import BLOCKED, NO_EVENTS, Hooks
 from gauged.parsing.config_files import Settings, peek, value_at
 
 # `|| true` because a missing script must not fail the hook; a shell's exit 2 blocks the tool.
@@ -29,34 +28,33 @@ _EDIT = "${EDITOR:-vi} FILE"
 
 class ClaudeHooks(Hooks):
     events = EVENTS
+    file_name = "settings.json"
     doctor_command = "claude doctor"
+    activity = staticmethod(activity.of_transcript)
 
-    def file(self, root: Path) -> Path:
-        return layout.settings_of(root)
+    def adding(self, script: Path) -> Edit:
+        return Edit(SettingsJson(self.file), functools.partial(_with_hooks, script))
 
-    def adding(self, root: Path, script: Path) -> Edit:
-        return Edit(SettingsJson(self.file(root)), functools.partial(_with_hooks, script))
-
-    def removing(self, root: Path, script: Path) -> Edit:
+    def removing(self, script: Path) -> Edit:
         adding = functools.partial(_with_hooks, script)
-        return Edit(SettingsJson(self.file(root)), without_hooks, undoes=adding)
+        return Edit(SettingsJson(self.file), without_hooks, undoes=adding)
 
-    def missing(self, root: Path, script: Path | None = None) -> list[str]:
-        settings = SettingsJson(self.file(root)).settings
+    def missing(self, script: Path | None = None) -> list[str]:
+        settings = SettingsJson(self.file).settings
         if script:
             return [e for e in EVENTS if _our_commands(settings, e) != [_command(script, e)]]
         return [event for event in EVENTS if not _our_commands(settings, event)]
 
-    def scripts(self, root: Path) -> set[str]:
-        scripts, settings = set(), peek(self.file(root))
+    def scripts(self) -> set[str]:
+        scripts, settings = set(), peek(self.file)
         for command in (command for event in EVENTS for command in _our_commands(settings, event)):
             with contextlib.suppress(ValueError):
                 words = (word for word in shlex.split(command) if word.endswith(_SCRIPT))
                 scripts |= {os.path.expandvars(os.path.expanduser(word)) for word in words}
         return scripts
 
-    def blockers(self, root: Path) -> Iterator[Finding]:
-        files = layers.of_session(str(root), None)
+    def blockers(self) -> Iterator[Finding]:
+        files = layers.of_session(str(self.root), None)
         if blocker := layers.hook_blocker(files):
             yield _blocked("No hook runs", *blocker)
         days = files[0].settings.get("cleanupPeriodDays")
@@ -67,8 +65,8 @@ class ClaudeHooks(Hooks):
             )
             yield Finding(BLOCKED, message, _EDIT, [files[0].path])
 
-    def why_silent(self, root: Path, cwd: str | None) -> Finding | None:
-        files = layers.of_session(str(root), cwd)
+    def why_silent(self, cwd: str | None) -> Finding | None:
+        files = layers.of_session(str(self.root), cwd)
         if blocker := layers.hook_blocker(files):
             return _blocked(NO_EVENTS, *blocker)
         if key := layers.invalid_key(files[0].settings):
@@ -76,14 +74,11 @@ class ClaudeHooks(Hooks):
             return Finding(BLOCKED, f"{NO_EVENTS}, likely because {cause}.", _EDIT, [files[0].path])
         return None
 
-    def blocked_since_ms(self, root: Path, cwd: str | None) -> int:
-        if blocker := layers.hook_blocker(layers.of_session(str(root), cwd)):
+    def blocked_since_ms(self, cwd: str | None) -> int:
+        if blocker := layers.hook_blocker(layers.of_session(str(self.root), cwd)):
             with contextlib.suppress(OSError):
                 return os.stat(blocker[1].path).st_mtime_ns // 10**6
         return 0
-
-    def activity(self, chunks: Iterable[bytes], tail: Iterable[bytes]) -> Activity:
-        return activity.of_transcript(chunks, b"".join(tail))
 
 
 def _blocked(effect: str, key: str, layer: layers.Layer) -> Finding:

@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from gauged.evidence.copying import Source
 from gauged.harnesses.claude_code import layout, records
 from gauged.harnesses.claude_code.layout import INSTRUCTION_NAMES
 from gauged.harnesses.claude_code.settings import state_file
@@ -46,12 +45,15 @@ def unrecorded(root: Path, known: Collection[str]) -> set[str]:
 
 
 def _prompted(root: Path) -> Iterator[str]:
-    path = root / "history.jsonl"
-    if path.is_file():
-        with contextlib.suppress(OSError), path.open("rb") as history:
-            yield from (
-                found.project for line in history if (found := json_lines.decode(_PROMPT, line))
-            )
+    prompts = (json_lines.decode(_PROMPT, line) for line in _lines(root / "history.jsonl"))
+    return (prompt.project for prompt in prompts if prompt)
+
+
+def _lines(path: str | Path) -> Iterator[bytes]:
+    """They end early if the file cannot be read. One that is too long comes in pieces."""
+    if os.path.isfile(path):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            yield from iter(lambda: file.readline(json_lines.MAX_LINE_BYTES), b"")
 
 
 def _transcribed(root: Path, known: set[str]) -> Iterator[str]:
@@ -60,7 +62,7 @@ def _transcribed(root: Path, known: set[str]) -> Iterator[str]:
     named = {f"{layout.folder_name(place)}/" for place in known}
     for name in set(glob.glob("*/", root_dir=tree)) - named:
         paths = glob.iglob(f"{glob.escape(f'{tree}/{name}')}*.jsonl")
-        cwds = (records.cwd_named_in(Source(tree, path).chunks()) for path in paths)
+        cwds = (records.cwd_named_in(_lines(path)) for path in paths)
         if cwd := next(filter(None, cwds), None):
             yield cwd
 

@@ -16,7 +16,7 @@ from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.harnesses.claude_code import layout, listings, versions
 from gauged.harnesses.claude_code.settings import layers, state_file
 from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
-from gauged.harnesses.switches import Config, Key, Plugin, Switch, Switches, UsageCount, is_set
+from gauged.harnesses.switches import Config, Key, Plugin, Switch, Switches, is_set
 from gauged.parsing import frontmatter
 from gauged.parsing.config_files import Settings, object_in, peek, table_at, value_at
 
@@ -51,7 +51,9 @@ class ClaudeConfig(Config):
         self._project = project if project and os.path.isdir(project) else None
         self._own = Path(self._project, ".claude") if self._project else None
         self.user_file = layout.settings_of(root)
-        self.local_file = self._own and self._own / "settings.local.json"
+
+    def local_file(self, kind: str) -> Path | None:
+        return self._own and self._own / "settings.local.json"
 
     @functools.cached_property
     def _layers(self) -> list[layers.Layer]:
@@ -81,25 +83,21 @@ class ClaudeConfig(Config):
 
 
 class ClaudeSwitches(Switches):
+    harness = "claude_code"
     built_in_agents = frozenset(
         ("general-purpose", "Explore", "Plan", "statusline-setup", "claude-code-guide")
     )
     full_listing_chars = 7000  # Well below the smallest budget, which is 8,000.
-
-    def load(self, path: Path) -> SettingsJson:
-        return SettingsJson(path)
-
-    def peek(self, path: Path) -> Settings:
-        return peek(path)
+    load = SettingsJson
+    config = ClaudeConfig
+    peek = staticmethod(peek)
+    counts = staticmethod(state_file.counts)
 
     def owns(self, path: Path) -> bool:
-        return path.name in ("settings.json", "settings.local.json")
+        return True
 
     def project_of(self, path: Path) -> str | None:
         return None if path == layout.settings_of(path.parent) else str(path.parent.parent)
-
-    def config(self, root: Path, project: str | None) -> Config:
-        return ClaudeConfig(root, project)
 
     def hiding(self, kind: str, name: str) -> Switch | None:
         if kind == Kind.SKILL:
@@ -135,9 +133,6 @@ class ClaudeSwitches(Switches):
         from gauged.harnesses.claude_code.settings.dependencies import ClaudeDependencies
 
         return ClaudeDependencies(root, history)
-
-    def counts(self, root: Path) -> Iterator[UsageCount]:
-        return state_file.counts(root)
 
     def checked_in(self, paths: Iterable[str], read: Callable[[str], str]) -> Iterator[Key]:
         for path in paths:
