@@ -114,9 +114,8 @@ def measure(documents: Path, unrelated: Path, scratch: Path, quotes: int = 1200)
             (row.session, row.name) for row in reuse(scope) if row.kind == "memory"
         }:
             judge(session, name)
-        score.tried["an unrelated session"] = scope.row("SELECT count(evidence) FROM scope")[
-            0
-        ] - len(truth)
+        sessions = sum(one.evidence is not None for one in scope.sessions.values())
+        score.tried["an unrelated session"] = sessions - len(truth)
 
     sync(
         Home(scratch / "gauged"),

@@ -21,7 +21,8 @@ from gauged.harnesses.claude_code.author import Author, project_folder
 from gauged.system.home import Home
 
 GAUGED = [sys.executable, "-m", "gauged"]
-SHARED = Path(__file__).parents[2] / "shared/data"
+CHECKOUT = Path(__file__).parents[1]
+SHARED = CHECKOUT.parent / "shared/data"
 
 
 class Outcome(NamedTuple):
@@ -131,6 +132,15 @@ class World:
             timeout=20,
             check=False,
         )
+
+    def gauged_with(self, folder, file):
+        """A copy of the package with one file more. A process that starts beside it imports it."""
+        package = self.base / "package/gauged"
+        shutil.copytree(CHECKOUT / "gauged", package)
+        for name in ("hooks", "migrations", "config"):
+            shutil.copytree(CHECKOUT / name, package / name)
+        shutil.copy(file, package / folder)
+        return package
 
     def ledger(self, query):
         with contextlib.closing(sqlite3.connect(self.home.ledger)) as db:

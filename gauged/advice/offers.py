@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gauged.advice.applied import Saving
-from gauged.core import items
-from gauged.core.steps import CATALOGS, PLUGIN, SERVER, Kind, Mode
+from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import DAY_MS
 from gauged.harnesses.dependencies import Candidate
 from gauged.harnesses.switches import Config, Switches
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import Key, Names
 from gauged.index.queries.starts import Start
+from gauged.index.queries.use import offered_in
 
 
 @dataclass(slots=True)
@@ -58,16 +58,12 @@ class Offers:
             self._projects[start.boot.project] |= 1 << number
             for bundle in start.bundles:
                 bundles[bundle] |= 1 << number
-        held: dict[Entry, int] = defaultdict(int)
         self._listings = 0
-        for bundle, mask in bundles.items():
-            for entry in contents.entries(bundle):
-                if entry.kind in CATALOGS and entry.kind != Kind.TOOL and entry.is_held:
-                    held[entry] |= mask
-                    self._listings |= mask
         self.by_key: dict[Key, Offer] = {}
-        for entry, mask in held.items():
-            self._add(entry, mask)
+        for entry, mask in offered_in(contents, bundles).items():
+            if entry.kind != Kind.TOOL:
+                self._listings |= mask
+                self._add(entry, mask)
         for offer in self.by_key.values():
             offer.mode = next(mode for mode in Mode if offer.starts & self._modes[mode])
             judged = offer.starts & self._modes[offer.mode]
@@ -154,15 +150,12 @@ class Offers:
         return total
 
     def _add(self, entry: Entry, mask: int) -> None:
-        if entry.kind in (Kind.SKILL, Kind.AGENT):
-            key = entry.kind, entry.name
-            plugin = entry.owner if entry.origin else items.prefix_of(entry.name)
-            start = self.starts[mask.bit_length() - 1]
-            if plugin and not entry.origin and self.config(start).defines(entry.name):
-                plugin = None
-        else:
-            key = SERVER, entry.owner or ""
-            plugin = self._names.plugin_of(key)
+        is_of_server = entry.kind not in (Kind.SKILL, Kind.AGENT)
+        key = (SERVER, entry.owner or "") if is_of_server else (entry.kind, entry.name)
+        plugin, start = self._names.plugin_of(key), self.starts[mask.bit_length() - 1]
+        # Only today's disk can tell a command in a subfolder from a plugin's skill.
+        if plugin and not (is_of_server or entry.origin) and self.config(start).defines(entry.name):
+            plugin = None
         for one in (key, (PLUGIN, plugin)) if plugin else (key,):
             offer = self.by_key.get(one) or self.by_key.setdefault(one, Offer(one))
             offer.starts |= mask

@@ -16,7 +16,6 @@ from gauged.core.steps import MAIN, Reply
 from gauged.harnesses import registry
 from tests.world import put
 
-CHECKOUT = Path(__file__).parents[2]
 # Workers are used however little there is to read, since each must find the harness by itself.
 MAIN_WITH_WORKERS = """
 from gauged.system import workers
@@ -29,11 +28,7 @@ main()
 class Toy:
     def __init__(self, world):
         self.world, self.root = world, world.user / ".toy"
-        self.package = world.base / "package/gauged"
-        shutil.copytree(CHECKOUT / "gauged", self.package)
-        for name in ("hooks", "migrations", "config"):
-            shutil.copytree(CHECKOUT / name, self.package / name)
-        shutil.copy(Path(__file__).with_name("toy.py"), self.package / "harnesses")
+        self.package = world.gauged_with("harnesses", Path(__file__).with_name("toy.py"))
         notes = world.project / "notes.md"
         self.main = self.log("a", "", "ask|hi", f"say|100|10|{notes}", f"got|{notes}|some notes")
         self.helper = self.log("b", "helper", "ask|help", "say|1000|1")

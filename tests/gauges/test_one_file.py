@@ -1,0 +1,92 @@
+"""A gauge that is added as one file shows up everywhere, and is redacted by default."""
+
+import csv
+import io
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+
+from gauged import gauges
+from tests.daemon.test_dashboard import dashboard
+from tests.world import CHECKOUT, GAUGED
+
+
+@pytest.fixture
+def session(world, monkeypatch):
+    """New processes now run a copy of gauged that has the one file more."""
+    package = world.gauged_with("gauges", Path(__file__).with_name("failures.py"))
+    monkeypatch.chdir(package.parent)
+    session = world.session().prompt("go").call("Bash", command="ls")
+    for _ in range(2):
+        session.call("Bash", "Exit code 1", failed=True, command="secretctl --now")
+    return session.save()
+
+
+def run(*arguments):
+    return subprocess.run([*GAUGED, *arguments], capture_output=True, text=True, check=True).stdout
+
+
+def test_show_has_it_as_text_json_and_csv(world, session):
+    row = {"mode": "interactive", "source": session.id, "label": "Bash secretctl"}
+
+    text = run("show", "failures")
+    document = json.loads(run("show", "failures", "--format", "json"))
+    sheet = list(csv.DictReader(io.StringIO(run("show", "failures", "--format", "csv"))))
+
+    assert re.search(r"failures +each tool call that failed", run("show", "--help"))
+    assert text.count("interactive  Bash secretctl") == 2
+    assert document["method"] == "A call failed if its result says so."
+    assert document["rows"] == [row | {"by_project": {str(world.project): 1}}] * 2
+    assert sheet == [row | {f"by_project.{world.project}": "1"}] * 2
+
+
+def test_redaction_keeps_only_what_it_declared(world, session):
+    redacted = json.loads(run("show", "failures", "--redact", "--format", "json"))
+
+    row = {"mode": "interactive", "source": "s-1", "label": "label-1", "by_project": {"key-1": 1}}
+    assert redacted["rows"] == [row] * 2
+    for command in (
+        "show failures",
+        "show failures --format=csv",
+        "report",
+        "report --format=html",
+    ):
+        said = run(*command.split(), "--redact")
+        assert [one for one in ("secretctl", session.id, "work/app") if one in said] == []
+
+
+def test_the_report_has_its_line_figure_and_finding(session):
+    text, document = run("report"), json.loads(run("report", "--format", "json"))
+
+    assert re.search(r"FAILURES +2 calls failed", text)
+    assert "A call failed (Bash secretctl)." in text
+    assert document["failures"] == 2
+    assert "<td>Bash secretctl</td>" in run("report", "--format", "html")
+
+
+def test_the_dashboard_has_its_page(world, session):
+    with dashboard(world) as url, httpx.Client(trust_env=False, timeout=60) as client:
+        (link,) = re.findall(r'href="(/failures\?[^"&]*)', client.get(url).text)
+        page = client.get(httpx.URL(url).join(link)).text
+
+    assert page.count("<td>Bash secretctl</td>") == 2
+
+
+def test_the_metrics_have_its_figure(world, session):
+    run("sync")
+    world.home.metrics.touch()
+    run("sync")
+
+    assert ["week_failures", {}, 2] in json.loads(world.home.metrics.read_text())
+
+
+def test_the_manual_lists_every_table():
+    manual = (CHECKOUT / "docs/commands.md").read_text().partition("## Tables")[2]
+
+    listed = set(re.findall(r"^\| `(\w+)` \|", manual.partition("\n## ")[0], re.MULTILINE))
+
+    assert listed == {name for name, gauge in gauges.every().items() if gauge.measure}
