@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+from gauged import gauges
 from gauged.cli.main import main
 from gauged.daemon import control
 from gauged.harnesses.claude_code.author import Author, project_folder
@@ -22,6 +23,7 @@ from gauged.system.home import Home
 
 GAUGED = [sys.executable, "-m", "gauged"]
 CHECKOUT = Path(__file__).parents[1]
+TABLES = [name for name, gauge in gauges.every().items() if gauge.measure]
 SHARED = CHECKOUT.parent / "shared/data"
 
 

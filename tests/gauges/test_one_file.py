@@ -10,9 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from gauged import gauges
 from tests.daemon.test_dashboard import dashboard
-from tests.world import CHECKOUT, GAUGED
+from tests.world import CHECKOUT, GAUGED, TABLES
 
 
 @pytest.fixture
@@ -89,4 +88,4 @@ def test_the_manual_lists_every_table():
 
     listed = set(re.findall(r"^\| `(\w+)` \|", manual.partition("\n## ")[0], re.MULTILINE))
 
-    assert listed == {name for name, gauge in gauges.every().items() if gauge.measure}
+    assert listed == set(TABLES)

@@ -14,7 +14,6 @@ from unittest import mock
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gauged.cli.show import TABLES
 from gauged.core.errors import GaugedError
 from gauged.core.window import parse_window
 from gauged.harnesses.claude_code import listings, memory, payloads
@@ -22,7 +21,7 @@ from gauged.harnesses.claude_code.settings import settings_file
 from gauged.index.build.causes import names
 from gauged.parsing import fingerprint, frontmatter, json_lines, markdown, shell
 from tests.index.test_reuse import OTHER, QUOTE
-from tests.world import World, put
+from tests.world import TABLES, World, put
 
 TIMES = int(os.environ.get("GAUGED_FUZZ", "1"))
 START = datetime(2026, 3, 1, tzinfo=UTC)

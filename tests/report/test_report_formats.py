@@ -9,9 +9,8 @@ from datetime import UTC, datetime
 import pytest
 from markdown_it import MarkdownIt
 
-from gauged import gauges
 from tests import hostile
-from tests.world import GAUGED
+from tests.world import GAUGED, TABLES
 
 
 def on_a_terminal(*arguments, **environment):
@@ -103,7 +102,7 @@ def test_a_redacted_report_holds_no_name_path_or_id(world, output):
 def test_a_redacted_table_keeps_its_figures_and_no_name(world):
     hostile.write(world)
 
-    for name in (name for name, gauge in gauges.every().items() if gauge.measure):
+    for name in TABLES:
         for output in ("text", "json", "csv"):
             assert hostile.SECRET not in world.run("show", name, "--format", output, "--redact").out
     plain, redacted = world.rows("skills"), world.rows("skills", "--all", "--redact")
