@@ -163,7 +163,7 @@ class Adviser:
 
     def withheld(self, key: Key) -> Withheld | None:
         """Why this is left alone. A plugin's skill goes only with the plugin."""
-        for one in self.used.names.with_wholes(key):
+        for one in self.used.names.with_owners(key):
             if one in self._withheld:
                 return _grouped({one: self._withheld[one]})[0]
         return None

@@ -27,7 +27,7 @@ def dashboard(port: int, no_open: bool, demo: bool) -> None:
     The pages are read-only, on 127.0.0.1, and need the token in the printed address. Ctrl-C stops
     it.
     """
-    from gauged.cli.catalog import every_gauge
+    from gauged.cli.report import every_gauge
     from gauged.daemon.dashboard import Dashboard
 
     # uvicorn raises the signal again once it has stopped, which must not skip the clean-up.

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from gauged.capture.sync import sync
-from gauged.cli.catalog import every_gauge
+from gauged.cli.report import every_gauge
 from gauged.cli.shared import console, options
 from gauged.harnesses import registry
 from gauged.harnesses.edits import Edit

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from gauged.cli.catalog import every_gauge
+from gauged import gauges
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.index.queries.view import View
@@ -12,6 +12,7 @@ from gauged.index.scope import Filter
 from gauged.index.store import Synced
 from gauged.report import table, weekly
 from gauged.report.redact import redactor
+from gauged.research.gauges import GAUGES
 
 
 @click.command()
@@ -35,8 +36,13 @@ def report(output: str, wanted: Filter, now: datetime, redact: bool, demo: bool)
         built = weekly.build(view, every_gauge(), redactor(redact))
         if output == "json":
             return table.as_json(weekly.as_document(built))
-        return (
-            weekly.as_text(built, console.page()) if output == "text" else weekly.as_markdown(built)
-        )
+        if output == "markdown":
+            return weekly.as_markdown(built)
+        return weekly.as_text(built, console.page())
 
     print(ask(question, demo=demo, shows_findings=True))
+
+
+def every_gauge() -> dict[str, gauges.Gauge]:
+    """Only the command line may add those of research."""
+    return gauges.every(GAUGES)

@@ -14,9 +14,13 @@ from msgspec import Struct
 
 from gauged.core.findings import Finding
 from gauged.core.output import Column, Section, Table
+from gauged.core.privacy import Own
 from gauged.gauges.measures.selection import Selection
 from gauged.index.queries.corpus import Corpus
 from gauged.index.queries.view import View
+
+# What a gauge's file needs, from one place.
+__all__ = ["Column", "Gauge", "Metric", "Own", "Report", "Section", "Summary", "Table", "View"]
 
 
 @dataclass
@@ -92,7 +96,7 @@ class Gauge:
     columns: Sequence[Column] = ()
     method: str | Callable[[View], str] = ""
     covers_all_history: bool = False
-    """By default, where a week would mislead."""
+    """`show` covers all history unless told otherwise, because a week would mislead."""
     is_log: bool = False
     """Its rows are in order of time, and a page shows the newest first."""
     is_in_html_report: bool = True

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from gauged.advice import harm, numbering, wording
 from gauged.advice.adviser import Adviser, Ranking, recent_starts
 from gauged.core.findings import Finding
-from gauged.core.output import Section
 from gauged.core.words import short
-from gauged.gauges import Gauge, Report, Summary
-from gauged.index.queries.view import View
+from gauged.gauges import Gauge, Report, Section, Summary, View
 
 _SHOWN = 2
 

@@ -9,14 +9,13 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Alert, Section
-from gauged.core.privacy import Own
+from gauged.core.output import Alert
 from gauged.core.text import clean
 from gauged.core.window import moment_of
 from gauged.core.words import count
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
-from gauged.gauges import Gauge, Report, Summary
+from gauged.gauges import Gauge, Own, Report, Section, Summary
 from gauged.index.build.sources import files_with_sessions
 from gauged.index.queries import history
 from gauged.index.store import Synced
@@ -30,7 +29,7 @@ class ArchiveStatus(Struct):
     stored_bytes: int
     safe: int
     out_of: int
-    """With `safe`: files whose every byte is held, and those plus any that could not be read."""
+    """All files, also those that could not be read. `safe` are those whose every byte is held."""
 
 
 class HeldRow(Struct):

@@ -7,13 +7,11 @@ from msgspec import Struct
 from gauged.core import words
 from gauged.core.costs import Estimate
 from gauged.core.errors import GaugedError
-from gauged.core.output import Column, Table
-from gauged.gauges import Gauge
+from gauged.gauges import Column, Gauge, Table, View
 from gauged.gauges.measures import boot_items, boot_size, instructions
 from gauged.gauges.measures.boot_items import ItemRow
 from gauged.gauges.measures.manifest import BootRow, Change, ManifestRow, Manifests, manifests
 from gauged.gauges.why.subjects import label_of
-from gauged.index.queries.view import View
 
 _SHOWN = 12
 _KIND = Column("kind", lambda row: row.kind.replace("_", " "))

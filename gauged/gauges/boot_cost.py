@@ -8,10 +8,9 @@ from msgspec import Struct
 
 from gauged.core import words
 from gauged.core.costs import Estimate
-from gauged.core.output import Alert, Grid, Section
-from gauged.core.privacy import Own
+from gauged.core.output import Alert, Grid
 from gauged.core.words import against, count, short
-from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.gauges import Gauge, Metric, Own, Report, Section, Summary, View
 from gauged.gauges.measures import instructions
 from gauged.gauges.measures.boot_size import (
     BootBill,
@@ -23,7 +22,6 @@ from gauged.gauges.measures.boot_size import (
 )
 from gauged.index.queries.boots import sessions_by_evidence
 from gauged.index.queries.starts import boot_tokens, starts
-from gauged.index.queries.view import View
 
 _PARTS = 5
 

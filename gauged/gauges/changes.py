@@ -6,10 +6,8 @@ from gauged.advice import wording
 from gauged.advice.applied import APPLIED
 from gauged.advice.changes.measure import Marker, markers
 from gauged.core import words
-from gauged.core.output import Section
 from gauged.core.window import ms_of
-from gauged.gauges import Gauge, Report, Summary
-from gauged.index.queries.view import View
+from gauged.gauges import Gauge, Report, Section, Summary, View
 
 _MEASURED_WITHIN_DAYS = 14
 _SHOWN = 2

@@ -7,17 +7,14 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Column, Section, Table
-from gauged.core.privacy import Own, Term
+from gauged.core.privacy import Term
 from gauged.core.steps import Kind
 from gauged.core.window import moment_of
-from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.gauges import Column, Gauge, Metric, Own, Report, Section, Summary, Table, View
 from gauged.index import tables
 from gauged.index.queries.boots import Boot
-from gauged.index.queries.compactions import sides_of
 from gauged.index.queries.corpus import corpus
-from gauged.index.queries.view import View
-from gauged.index.queries.work import tools_called
+from gauged.index.queries.sessions import sides_of, tools_called
 
 
 class FileTokens(Struct):
@@ -33,7 +30,7 @@ class CompactionRow(Struct):
     trigger: Term | None
     tokens_before: int | None
     tokens_after: int | None
-    """With `tokens_before`: the real size of the context on either side."""
+    """The real size of the context after it, as `tokens_before` is before it."""
     tokens_dropped: int | None
     files_dropped: list[FileTokens] | None
     read_again: list[FileTokens] | None
@@ -52,7 +49,7 @@ class Waste(Struct):
 
     mode: Own
     unused_tool_schemas: Share
-    """Of tools that the session never called. Only where the schemas are on record."""
+    """Schemas of tools that the session never called, where schemas are on record."""
     repeated_results: Share
     superseded_results: Share
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from gauged.core.output import Section
 from gauged.core.words import against, count
-from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.gauges import Gauge, Metric, Report, Section, Summary
 from gauged.index.queries.corpus import Corpus, corpus
 
 

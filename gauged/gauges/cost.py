@@ -6,14 +6,11 @@ from msgspec import Struct
 
 from gauged.core import words
 from gauged.core.findings import Finding
-from gauged.core.output import Section
 from gauged.core.words import count, percent
-from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.gauges import Gauge, Metric, Report, Section, Summary, View
 from gauged.index.queries import agreement
-from gauged.index.queries.corpus import Corpus
-from gauged.index.queries.shortfall import Shortfall
+from gauged.index.queries.corpus import Corpus, Shortfall
 from gauged.index.queries.spend import PeriodSpend, Spend, spend
-from gauged.index.queries.view import View
 
 _TERMS = {"fast": "fast mode", "us_only": "US-only", "long_context": "long context"}
 

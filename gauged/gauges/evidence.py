@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from gauged.core import words
-from gauged.core.output import Alert, Grid, Section
+from gauged.core.output import Alert, Grid
 from gauged.core.words import count
-from gauged.gauges import Gauge, Report
+from gauged.gauges import Gauge, Report, Section
 
 
 def _evidence(report: Report) -> Iterator[Section]:

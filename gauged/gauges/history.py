@@ -7,13 +7,12 @@ from msgspec import Struct
 
 from gauged.capture import health
 from gauged.core import words
-from gauged.core.output import Grid, Section
+from gauged.core.output import Grid
 from gauged.core.text import clean
 from gauged.core.window import moment_of
 from gauged.core.words import count
-from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.gauges import Gauge, Metric, Report, Section, Summary, View
 from gauged.index.queries import history as queries
-from gauged.index.queries.view import View
 
 
 class History(Struct):
@@ -25,7 +24,7 @@ class History(Struct):
     hooks_installed: bool
     damaged_files: int
     unreadable_transcripts: int
-    """They gave no conversation, and hold lines or token counts that could not be read."""
+    """Transcripts with no conversation, and with lines or token counts that could not be read."""
     has_left_out: bool
     """Something was excluded or forgotten."""
 

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Alert, Column, Section, Table
+from gauged.core.output import Alert
 from gauged.core.window import ms_of
 from gauged.core.words import against, count, memory_name
-from gauged.gauges import Gauge, Metric, Report, Summary
+from gauged.gauges import Column, Gauge, Metric, Report, Section, Summary, Table, View
 from gauged.gauges.measures import memory_upkeep
 from gauged.gauges.measures.memory_history import (
     NO_RETURN,
@@ -18,13 +18,11 @@ from gauged.gauges.measures.memory_history import (
     MemoryRow,
     Returns,
 )
-from gauged.gauges.measures.memory_servers import MemoryServer, memory_servers
-from gauged.gauges.measures.memory_upkeep import CutIndex, cut_indexes
+from gauged.gauges.measures.memory_upkeep import CutIndex, MemoryServer, cut_indexes, memory_servers
 from gauged.gauges.measures.staleness import Stale, staleness
 from gauged.gauges.reuse import unknown_reuse
 from gauged.index import tables
 from gauged.index.queries.memory_texts import MemoryTexts
-from gauged.index.queries.view import View
 from gauged.index.scope import Scope
 
 _SHOWN = 5
@@ -35,11 +33,11 @@ class MemorySummary(Struct):
     files: int
     written: int
     first_seen: int
-    """They were there when a session first met them, and were written at some time before."""
+    """Memories that already existed when a session first met them."""
     changed: int
     """Older ones that a session of the selection wrote to."""
     came_back: int
-    """In the selection. Each counts under the first of the three routes below that it took."""
+    """Memories that came back in the selection. Each counts under one of the next three fields."""
     read: int
     pushed: int
     otherwise: int

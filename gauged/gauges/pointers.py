@@ -8,13 +8,10 @@ from msgspec import Struct
 
 from gauged.core import words
 from gauged.core.intervals import margin_label, newcombe, superiority
-from gauged.core.output import Column, Table
-from gauged.core.privacy import Model, Own
+from gauged.core.privacy import Model
 from gauged.core.rates import Rate, rate
-from gauged.gauges import Gauge
-from gauged.gauges.measures.pointer_forms import Form, Line
-from gauged.gauges.measures.pointer_uses import GivenLines, LineUse
-from gauged.index.queries.view import View
+from gauged.gauges import Column, Gauge, Own, Table, View
+from gauged.gauges.measures.pointer_forms import Form, GivenLines, Line, LineUse
 
 ALL_MODELS = "all"
 
@@ -40,9 +37,9 @@ class FormRow(Struct):
     lines: int
     """Different lines."""
     followed: Rate
-    """Of the times that a session was given such a line."""
+    """Out of the times that a session was given a line of this form."""
     reconstructed: int
-    """Of those times, the ones known from a snapshot and not from the transcript."""
+    """How many of those times are known only from a snapshot."""
     without_target: int
     """Further times, in which the line's file could not be told."""
     against: Form | None = None
@@ -68,7 +65,7 @@ class _Extra(Struct):
     comparisons: list[Comparison]
     lines: list[LineRow]
     unrecorded_sessions: int
-    """Those that may have been given an index of which there is no record."""
+    """Sessions that may have been given an index of which there is no record."""
 
 
 def _measure(view: View) -> Table:

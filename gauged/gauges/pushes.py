@@ -6,16 +6,13 @@ from msgspec import Struct, field
 
 from gauged.core import words
 from gauged.core.costs import Cost, Estimate
-from gauged.core.output import Column, Table
-from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Kind
-from gauged.gauges import Gauge
+from gauged.gauges import Column, Gauge, Own, Table, View
 from gauged.gauges.why.subjects import label_of
 from gauged.index import tables
 from gauged.index.queries.boots import pushed_loads
 from gauged.index.queries.contents import ItemKey
-from gauged.index.queries.view import View
 from gauged.index.tracking import tracking_of
 
 _PUSHABLE = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY, Kind.MEMORY_INDEX, Kind.HOOK)
@@ -27,7 +24,7 @@ class PushRow(Struct):
     path: str | None
     pushes: int = 0
     tokens: float = 0
-    """Of all its pushes together."""
+    """The size of all its pushes together."""
     carried: Cost = field(default_factory=Cost)
     reused: dict[Own, Rate] = field(default_factory=dict)
     """By mode: of the sessions that it was pushed into, those that then reused its words."""

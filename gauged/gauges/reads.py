@@ -7,15 +7,12 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Column, Table
-from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.window import moment_of
-from gauged.gauges import Gauge
+from gauged.gauges import Column, Gauge, Own, Table, View
 from gauged.index import tables
 from gauged.index.queries.reads import reads, succeeded
-from gauged.index.queries.view import View
-from gauged.index.queries.work import subagent_names
+from gauged.index.queries.sessions import subagent_names
 
 CAUSES = ("boot", "search", "prompt", "link", "edit", "none")
 
@@ -44,7 +41,7 @@ class Causes(Struct):
     mode: Own
     counts: dict[Own, int]
     led: Rate
-    """Those that something in the context pointed to."""
+    """The reads of a file that something in the context had named."""
     led_with_edits: Rate
 
 

@@ -5,13 +5,11 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Column, Table
-from gauged.core.privacy import Own
 from gauged.core.window import moment_of
-from gauged.gauges import Gauge
+from gauged.gauges import Column, Gauge, Own, Table
 from gauged.gauges.why.subjects import label_of
 from gauged.index import tables
-from gauged.index.queries.work import unmatched_sessions
+from gauged.index.queries.sessions import unmatched_sessions
 from gauged.index.scope import Scope
 
 

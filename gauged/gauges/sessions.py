@@ -6,14 +6,11 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Column, Table
-from gauged.core.privacy import Own, Version
+from gauged.core.privacy import Version
 from gauged.core.window import moment_of
-from gauged.gauges import Gauge
-from gauged.index.queries import shortfall, spend, work
-from gauged.index.queries.corpus import Tokens
-from gauged.index.queries.shortfall import Shortfall
-from gauged.index.queries.view import View
+from gauged.gauges import Column, Gauge, Own, Table, View
+from gauged.index.queries import corpus, sessions, spend
+from gauged.index.queries.corpus import Shortfall, Tokens
 
 
 class SessionRow(Struct):
@@ -41,8 +38,8 @@ class SessionRow(Struct):
 
 def _rows(view: View) -> Iterator[SessionRow]:
     scope = view.scope
-    done, used = work.work(scope), work.usage(scope)
-    spent, missing = spend.by_session(scope, view.meter.prices), shortfall.by_session(scope)
+    done, used = sessions.work(scope), sessions.usage(scope)
+    spent, missing = spend.by_session(scope, view.meter.prices), corpus.by_session(scope)
     for key, session in scope.sessions.items():
         if not (session.evidence or key in done.subagents or key in used or key in done.calls):
             continue

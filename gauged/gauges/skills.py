@@ -1,14 +1,22 @@
 """Which skills were offered, which were used, and what did their listing cost?"""
 
+from collections.abc import Callable
+
+from msgspec import Struct
+
 from gauged.core import words
-from gauged.core.output import Column
+from gauged.core.costs import Cost, Estimate
 from gauged.core.steps import Kind
-from gauged.gauges import Gauge, Summary
-from gauged.gauges.measures import use_table
+from gauged.gauges import Column, Gauge, Summary, Table, View
+from gauged.gauges.why.subjects import label_of
+from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
 from gauged.index.queries.use import Use, UseRow
-from gauged.index.queries.view import View
 
 _TOP = 3
+_DOUBTS = {
+    COUNTED: "A last use marked ^ is known only from Claude Code's own counters.",
+    AMBIGUOUS: "Ambiguous: a name that was used fits several items, and has a row of its own.",
+}
 
 
 def _rows(view: View) -> list[UseRow]:
@@ -19,19 +27,72 @@ def _name(row: UseRow) -> str:
     return f"{row.name}*" if row.form == "name_only" else row.name
 
 
+class _NeverUsed(Struct):
+    count: int
+    carried: Cost
+
+
+class _Extra(Struct):
+    never_used: _NeverUsed
+    estimates: list[Estimate]
+
+
+def use_columns(names: list[Column], routes: list[Column]) -> list[Column]:
+    return [
+        *names,
+        Column("offered", lambda row: words.number(row.offered), right=True),
+        Column("used", lambda row: words.number(row.used), right=True),
+        *routes,
+        Column("last use", _last_use, right=True, moment=lambda row: row.last_used_at),
+        Column("tokens", lambda row: words.short(row.tokens), right=True),
+        Column("carried", lambda row: words.short(row.carried and row.carried.total), right=True),
+    ]
+
+
+def use_method(of_routes: str) -> Callable[[View], str]:
+    return lambda view: (
+        "Offered and used count sessions; one whose listing is not on record is not counted as "
+        f"offered. {of_routes} Carried is tokens times the requests that carried them. "
+        + words.estimates(view.meter.estimates())
+    )
+
+
+def use_table(view: View, rows: list[UseRow]) -> Table:
+    never = [row for row in rows if not row.ever_used and row.kind in tuple(Kind)]
+    cost, known = Cost(), {row.evidence for row in rows}
+    for row in never:
+        cost.add(row.carried or Cost())
+    remarks = [said for evidence, said in _DOUBTS.items() if evidence in known]
+    if never:
+        unused = f"Of these, never used in all history: {len(never):,}."
+        remarks.insert(0, f"{unused} They were carried for {words.cost(cost)}.")
+    extra = _Extra(_NeverUsed(len(never), cost.rounded()), view.meter.estimates())
+    return Table(rows, remarks=remarks, extra=extra)
+
+
+def subject(row: UseRow) -> str:
+    return label_of(row.kind, row.name, None)
+
+
+def _last_use(row: UseRow) -> str:
+    if row.evidence in (None, AMBIGUOUS):
+        return row.evidence or "never"
+    return words.short_day(row.last_used_at) + ("^" if row.evidence == COUNTED else "")
+
+
 GAUGE = Gauge(
     question="each skill: offered, used and carried",
     position=120,
-    measure=lambda view: use_table.table(view, _rows(view)),
-    columns=use_table.columns(
-        names=[Column("skill", _name, about=use_table.subject)],
+    measure=lambda view: use_table(view, _rows(view)),
+    columns=use_columns(
+        names=[Column("skill", _name, about=subject)],
         routes=[
             Column("model", lambda row: words.number(row.invoked), right=True),
             Column("typed", lambda row: words.number(row.typed), right=True),
             Column("read", lambda row: words.number(row.read), right=True),
         ],
     ),
-    method=use_table.method(
+    method=use_method(
         "Model, typed and read count uses by each route: a Skill call (in subagents too), a typed "
         "command, and a direct read of the skill's file. A skill marked * is listed by name only."
     ),

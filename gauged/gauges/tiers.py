@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Column, Table
-from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Kind, Mode
-from gauged.gauges import Gauge
+from gauged.gauges import Column, Gauge, Own, Table, View
 from gauged.gauges.compaction import compactions
-from gauged.gauges.measures import memory_servers, workspace
+from gauged.gauges.measures import memory_upkeep
 from gauged.gauges.measures.boot_size import boot_bill
 from gauged.gauges.measures.memory_history import MemoryHistory
 from gauged.gauges.measures.staleness import staleness
@@ -22,8 +20,8 @@ from gauged.index.queries.memories import skill_bodies
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.reads import Outcome, outcome, reads, succeeded
 from gauged.index.queries.use import Use
-from gauged.index.queries.view import View
 from gauged.index.tracking import tracking_of
+from gauged.system import projects
 from gauged.system.projects import own_copy
 
 
@@ -37,7 +35,7 @@ class TierRow(Struct):
     """For T0, what a request carries. For the others, the median of one fetch."""
     objects: int | None = None
     tokens: int | None = None
-    """Of the objects whose text or size is known."""
+    """The size of the objects, as far as it is known."""
 
 
 class Policy(Struct):
@@ -127,7 +125,7 @@ class _Survey:
     def workspace(self) -> TierRow:
         notes: dict[str, int] = {}
         for project in filter(None, {session.project for session in self._sessions.values()}):
-            notes |= workspace.notes_in(project)
+            notes |= projects.notes_in(project)
         is_followed = self._tracking.subjects(None).of
         notes = {p: n for p, n in notes.items() if p not in self._resident and not is_followed(p)}
         opened: dict[str, bool] = {}
@@ -141,7 +139,7 @@ class _Survey:
         return TierRow("T2", "workspace Markdown", self.mode, *rates, access, *sizes)
 
     def servers(self) -> TierRow:
-        found = memory_servers.memory_servers(self._view)
+        found = memory_upkeep.memory_servers(self._view)
         objects = sum(store.came_back.out_of for store in found)
         returned = rate(sum(store.came_back.hits for store in found), objects)
         tokens = sum(text.chars for store in found for text in store.texts) * self._per_char

@@ -1,12 +1,9 @@
 """Which plugins, MCP servers, agents and tools were offered, and which were used?"""
 
 from gauged.core import words
-from gauged.core.output import Column, Table
 from gauged.core.steps import PLUGIN, SERVER, Kind
-from gauged.gauges import Gauge
-from gauged.gauges.measures import use_table
+from gauged.gauges import Column, Gauge, Table, View, skills
 from gauged.index.queries.use import Use, UseRow
-from gauged.index.queries.view import View
 
 _KINDS = {
     PLUGIN: "plugin",
@@ -19,7 +16,7 @@ _KINDS = {
 
 def _measure(view: View) -> Table:
     found = view.once(Use).rows()
-    return use_table.table(view, [row for kind in _KINDS for row in found if row.kind == kind])
+    return skills.use_table(view, [row for kind in _KINDS for row in found if row.kind == kind])
 
 
 def _kind(row: UseRow) -> str:
@@ -35,14 +32,14 @@ GAUGE = Gauge(
     question="the same for plugins, MCP servers, agents and tools",
     position=130,
     measure=_measure,
-    columns=use_table.columns(
+    columns=skills.use_columns(
         names=[
             Column("kind", _kind),
-            Column("name", lambda row: row.name, about=use_table.subject),
+            Column("name", lambda row: row.name, about=skills.subject),
         ],
         routes=[Column("uses", _uses, right=True)],
     ),
-    method=use_table.method(
+    method=skills.use_method(
         "A server or plugin is the sum of its parts; `plugin?` is known only by its prefix. A tool "
         "marked * is deferred, and costs its name only."
     ),

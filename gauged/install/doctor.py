@@ -20,7 +20,7 @@ from gauged.evidence.stores import Stores, open_stores
 from gauged.harnesses import registry
 from gauged.harnesses.hooks import BLOCKED, SILENT, hooks_of
 from gauged.harnesses.protocol import Harness
-from gauged.index.queries.doctor import ask
+from gauged.index.queries.history import ask
 from gauged.install import index_checks, scripts, setup
 from gauged.install.check import Check, Status
 from gauged.system.home import Home

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gauged.core import words
 from gauged.core.steps import file_and_line
 from gauged.evidence.stores import Stores
-from gauged.index.queries import agreement, doctor
+from gauged.index.queries import agreement, history
 from gauged.index.queries.agreement import Compared
 from gauged.install.check import Check
 
@@ -16,13 +16,13 @@ _UPGRADE = "upgrade gauged, then run: gauged sync (the archive keeps every byte 
 
 
 def examine(stores: Stores) -> list[Check]:
-    checks = doctor.ask(stores, lambda db, _: (*_records(db, stores), *_totals(db)))
+    checks = history.ask(stores, lambda db, _: (*_records(db, stores), *_totals(db)))
     finding = "The index is missing, damaged or out of date."
     return [Check("records", "warn", finding, "gauged sync")] if checks is None else checks
 
 
 def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
-    notes = doctor.notes(db)
+    notes = history.notes(db)
     unknown = {one.name: f"{one.name} ({one.times:,})" for one in notes if one.kind == "unknown"}
     with_lost_tokens = {one.name for one in notes if one.kind == "unexplained"}
     if unexplained := [said for name, said in unknown.items() if name in with_lost_tokens]:

@@ -25,8 +25,7 @@ from gauged.index.queries import history
 from gauged.index.queries.view import View
 from gauged.report import weekly
 from gauged.report.charts import axes, treemap
-from gauged.report.charts.lives import lives
-from gauged.report.charts.trend import trend
+from gauged.report.charts.series import lives, trend
 from gauged.report.redact import Redact, unchanged
 
 _MOST_ROWS = 2000

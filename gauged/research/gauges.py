@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from gauged.core import words
-from gauged.core.output import Section
-from gauged.gauges import Gauge, Report, Summary
-from gauged.index.queries.view import View
+from gauged.gauges import Gauge, Report, Section, Summary, View
 from gauged.research.crossover import progress as crossover
 from gauged.research.studies import progress as studies
 

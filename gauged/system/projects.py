@@ -1,10 +1,11 @@
-"""Which project a working folder belongs to: its repository, with worktrees folded in."""
+"""A working folder's project, which is its repository with worktrees folded in, and its notes."""
 
+import itertools
 import os
 import re
 
 from gauged.core.text import clean
-from gauged.system import paths
+from gauged.system import git, paths
 
 _MANAGED_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]")
 _IN_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
@@ -57,3 +58,35 @@ def own_copy(project: str | None, cwd: str | None, path: str) -> str:
     if is_elsewhere and path.startswith(f"{cwd}/"):
         return f"{project}{path.removeprefix(cwd or '')}"
     return _IN_WORKTREE.sub("", path)
+
+
+_SKIPPED = ("node_modules", "venv", "site-packages", "target", "vendor", "build", "dist")
+_MAX_FOLDERS = 2000
+
+
+def notes_in(project: str) -> dict[str, int]:
+    """The size of each file that git tracks, or outside a repository of each one in plain sight."""
+    sizes = {}
+    for path in _tracked(project) if os.path.exists(f"{project}/.git") else _walked(project):
+        try:
+            sizes[path] = os.stat(path).st_size
+        except OSError:
+            continue
+    return sizes
+
+
+def _tracked(project: str) -> list[str]:
+    listed = git.ask(project, "ls-files", "-z", "*.md")
+    if listed is None:
+        return _walked(project)
+    return [f"{project}/{os.fsdecode(name)}" for name in listed.split(b"\0") if name]
+
+
+def _walked(project: str) -> list[str]:
+    if project in ("/", os.path.expanduser("~")) or "\0" in project:
+        return []
+    found = []
+    for folder, folders, names in itertools.islice(os.walk(project), _MAX_FOLDERS):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED)
+        found += [f"{folder}/{name}" for name in names if name.endswith(".md")]
+    return found

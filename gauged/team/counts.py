@@ -15,9 +15,9 @@ from gauged.core.steps import Kind
 from gauged.index import tables
 from gauged.index.queries.boots import loads_so_far, waiting_bundles
 from gauged.index.queries.contents import Entry
+from gauged.index.queries.sessions import usage
 from gauged.index.queries.use import Key, Use
 from gauged.index.queries.view import View
-from gauged.index.queries.work import usage
 from gauged.system.projects import own_copy
 from gauged.team.repository import CheckedIn
 
@@ -30,7 +30,7 @@ class ItemDay(Struct):
     name: str
     offered: int | None
     used: int | None
-    """With `offered`: sessions. For a rule with `paths`, those in which a path matched."""
+    """Sessions, like `offered`. A rule with `paths` is used where a path matched."""
     uses: int | None
     carried_tokens: float | None
     unpriced_tokens: float

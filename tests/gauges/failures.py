@@ -5,9 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from gauged.core.findings import Finding
-from gauged.core.output import Column, Section, Table
-from gauged.core.privacy import Own
-from gauged.gauges import Gauge, Metric, Summary
+from gauged.gauges import Column, Gauge, Metric, Own, Section, Summary, Table
 from gauged.index import tables
 
 

@@ -26,7 +26,7 @@ class Edit(NamedTuple):
     key: ItemKey
     before: int | None
     after: int | None
-    """With `before`: the hash of its text, or None where it was not loaded."""
+    """Like `before`, the hash of the item's text, or None where it was not loaded."""
 
 
 class Pair(NamedTuple):

@@ -31,7 +31,7 @@ class Marker(Struct):
     source: Own
     """`applied`, `undone`, or `noticed` in the manifests."""
     what: Own
-    """In words, with no name in it."""
+    """The change in words, with none of the user's names."""
     names: list[str]
     project: str | None
     """Where it was noticed or applied, if in one project only."""

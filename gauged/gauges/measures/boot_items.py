@@ -29,7 +29,7 @@ class ItemRow(Struct):
     evidence: Own
     chars: int
     tokens: int
-    """With `chars` and `evidence`, of its latest version."""
+    """This, `chars` and `evidence` describe the item's latest version."""
     boots: int = 0
     pushes: int = 0
     """Times that it was loaded later than a boot."""

@@ -17,10 +17,9 @@ from gauged.core.words import percent
 from gauged.gauges.measures.selection import UNUSED_AFTER_DAYS
 from gauged.index.queries.boots import Boot
 from gauged.index.queries.contents import Entry, ItemKey
-from gauged.index.queries.starts import boot_tokens
+from gauged.index.queries.starts import boot_tokens, share_of_input, whole_boots
 from gauged.index.queries.use import Key, Use
 from gauged.index.queries.view import View
-from gauged.index.queries.whole_boots import share_of_input, whole_boots
 
 
 class _Group(NamedTuple):
@@ -89,7 +88,7 @@ class BootBill(Struct):
     whole: Cost
     """All of every boot, itemised or not, times the requests that carried it."""
     of_input: Rate
-    """Those tokens, out of all that were sent."""
+    """`whole` as a share of all the tokens that were sent."""
     boots_unsized: int
     """Boots that `whole` leaves out, because the size of their first request is unknown."""
     itemised: Cost

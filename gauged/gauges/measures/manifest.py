@@ -13,8 +13,8 @@ from gauged.core.steps import UNKNOWN, Kind
 from gauged.core.window import moment_of
 from gauged.index.queries.boots import Boot, Load, boot_before, numbered_boot
 from gauged.index.queries.differences import change_of, differences
+from gauged.index.queries.sessions import subagent_names
 from gauged.index.queries.view import View
-from gauged.index.queries.work import subagent_names
 from gauged.index.scope import find_session
 
 _ORDER = {kind.value: number for number, kind in enumerate(Kind)}

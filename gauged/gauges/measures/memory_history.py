@@ -36,7 +36,7 @@ class MemoryRow(Struct):
     project: str | None
     exists: bool | None
     index: Own | None
-    """With `exists`: None where its folder was never seen."""
+    """`listed`, `cut`, `orphan` or `itself`. Like `exists`, None if its folder was never seen."""
     status: Own
     written_at: datetime | None
     written_by: str | None
@@ -58,7 +58,7 @@ class MemoryRow(Struct):
 
     @property
     def came_back(self) -> bool:
-        """In the selection."""
+        """Did it come back in the selection?"""
         return self.returns > 0
 
     @property
@@ -123,7 +123,7 @@ class MemoryHistory:
         return list(firsts.values())
 
     def came_back_in(self, path: str, other: Filter) -> bool:
-        """In another period of the same project and mode."""
+        """Did the memory come back in another period, in that filter's project and mode?"""
         return any(
             other.window.holds(event.at_ms or 0)
             and other.mode in (None, event.mode)

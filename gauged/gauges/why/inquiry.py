@@ -125,7 +125,7 @@ class Inquiry:
         return why
 
     def _changes(self, names: set[str | None]) -> list[Event]:
-        """Those made through gauged. The journal is asked first: markers read every start."""
+        """Changes made through gauged. The journal is asked first, since markers are slow."""
         applied = APPLIED.entries(self._view.stores.ledger)
         if all(names.isdisjoint(entry.body.names) for entry in applied):
             return []

@@ -30,7 +30,7 @@ class Compared(NamedTuple):
     has_long_context: bool
     own_tokens: int
     own_dollars: float | None
-    """With `own_tokens`: as Claude Code counted."""
+    """Like `own_tokens`, as the harness counted."""
 
     @property
     def tokens_agree(self) -> bool:

@@ -79,7 +79,7 @@ class SessionLoad(NamedTuple):
     at_ms: int | None
     bundle: int
     model: str | None
-    """That of its boot."""
+    """The model of its boot."""
 
 
 class WaitingRule(NamedTuple):

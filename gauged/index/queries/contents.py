@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> ItemKey:
-        """The same for every version of the item."""
+        """What identifies the item, whatever its version."""
         return self.kind, self.name, self.path if self.kind in _BY_PATH else None
 
     @property
@@ -74,7 +74,7 @@ class Contents:
         return self._tokens[text, model]
 
     def said_tokens(self, conversation: bytes, model: str | None) -> float:
-        """Of what was said before a boot's first request, from its `conversation`."""
+        """The size of what was said before a boot's first request."""
         return self.meter.fit(model).tokens(msgspec.msgpack.decode(conversation))
 
     def text(self, text: int) -> str:

@@ -70,7 +70,7 @@ class Meter:
         return self._fits[model]
 
     def estimates(self) -> list[Estimate]:
-        """For every model that has been asked about."""
+        """How good the estimates are, for each model whose tokens have been estimated."""
         return [
             Estimate(
                 model,

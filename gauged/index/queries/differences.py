@@ -18,7 +18,7 @@ class Difference(NamedTuple):
     key: ItemKey
     before: Entry | None
     after: Entry | None
-    """With `before`: None in the boot that lacks the item."""
+    """Like `before`, None in the boot that lacks the item."""
     is_sure: bool
     """Its text differs, and a gap in either boot's record cannot explain that."""
 

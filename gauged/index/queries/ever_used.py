@@ -70,7 +70,7 @@ class Names:
             return next(iter(items.plugins_of_server(key[1], self._plugins)), None)
         return items.prefix_of(key[1]) if key[0] in (Kind.SKILL, Kind.AGENT) else None
 
-    def with_wholes(self, key: Key) -> list[Key]:
+    def with_owners(self, key: Key) -> list[Key]:
         """The item, and the server and plugin that it is a part of."""
         kind, name = key
         server = items.server_of(name) if kind in (Kind.MCP_TOOL, Kind.SKILL) else None
@@ -78,7 +78,7 @@ class Names:
             # A server's prompt is typed like a skill.
             lead = items.server_id(name.rpartition(":")[0]).casefold()
             server = self._servers.get(lead) if items.prefix_of(name) else None
-        keys = [key, *self.with_wholes((SERVER, server))] if server else [key]
+        keys = [key, *self.with_owners((SERVER, server))] if server else [key]
         plugin = self.plugin_of(key)
         is_prompt = server and (plugin == "plugin" or not self.is_listed(key))
         return list(dict.fromkeys([*keys, (PLUGIN, plugin)])) if plugin and not is_prompt else keys
@@ -106,7 +106,7 @@ class Names:
 
     def _resolve(self, kind: str, name: str, session: int | None) -> Meaning:
         if kind == Kind.TOOL:
-            keys = self.with_wholes((items.tool_item(name, "").kind, name))
+            keys = self.with_owners((items.tool_item(name, "").kind, name))
             server = items.server_of(name) or ""
             is_settled = (SERVER, server) in self._plugin_of
             fitting = [] if is_settled else items.plugins_of_server(server, self._plugins)
@@ -118,11 +118,11 @@ class Names:
             # A skill that has left the listing can still be typed by its own name.
             fitting = sorted({*here, *{name} & similar}) if here else fitting
         if len(fitting) == 1:
-            return Meaning(self.with_wholes((kind, fitting[0])), [])
+            return Meaning(self.with_owners((kind, fitting[0])), [])
         # Old versions list a plugin's skill without the prefix that it is called by.
         fitting = fitting or [one for one in similar if ":" not in one]
-        possible = [key for one in fitting for key in self.with_wholes((kind, one))]
-        return Meaning(self.with_wholes((kind, name)), possible)
+        possible = [key for one in fitting for key in self.with_owners((kind, one))]
+        return Meaning(self.with_owners((kind, name)), possible)
 
     def _similar(self, kind: str, name: str) -> set[str]:
         return self._alike.get((kind, items.last_part(name).casefold()), set())
@@ -151,7 +151,7 @@ class EverUsed:
         self._db = db
         self.names = Names(db)
         self.last_ms: dict[Key, int] = {}
-        """Of all that was or may have been used. 0 if the time is unknown."""
+        """The last use, or possible use, of each item. 0 if the time is unknown."""
         self.evidence: dict[Key, str] = {}
         """The best there is: `recorded`, `counted` by Claude Code alone, or `ambiguous`."""
         self.counted: Counter[Key] = Counter()
@@ -205,7 +205,7 @@ class EverUsed:
                 # The counters hold whole names, so one that was never listed stands for no other.
                 keys = self.names.meaning(kind, name).sure
                 if keys[0][1].casefold() != name.casefold():
-                    keys = self.names.with_wholes((kind, name))
+                    keys = self.names.with_owners((kind, name))
                 self.counted[keys[0]] += uses
                 at_ms = int(last_used_ms) if 0 < last_used_ms <= clock.now_ms() else 0
                 for key in keys:

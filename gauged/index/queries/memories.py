@@ -70,7 +70,7 @@ def chances(scope: Scope, folder: str) -> list[Chance]:
 
 
 def instructions(scope: Scope) -> list[Instruction]:
-    """Those of the scope's projects."""
+    """The instruction files of the scope's projects."""
     return scope.select(
         Instruction,
         "SELECT scope, name, text, max(since_ms) FROM known WHERE kind = 'instruction'"

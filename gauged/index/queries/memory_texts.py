@@ -79,7 +79,7 @@ class MemoryTexts:
                 memory.exists = view.stores.archive.catalog.is_present(memory.path)
 
     def selected(self) -> list[Memory]:
-        """Those of the project or session that was asked for, or all."""
+        """The memories of the selected project or session, or else all."""
         scope = self._view.scope
         memories = [self.by_path[path] for path in sorted(self.by_path)]
         if not (scope.filter.project or scope.filter.session):
@@ -112,7 +112,7 @@ class MemoryTexts:
         )
 
     def project_of(self, folder: str) -> str | None:
-        """That of the folder's latest session. None for a folder that several projects share."""
+        """The project of the folder's latest session. None if several projects share it."""
         if folder not in self._projects:
             found = self._view.scope.column(
                 "SELECT DISTINCT project FROM (SELECT project FROM scopes o CROSS JOIN sessions"

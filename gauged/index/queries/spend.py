@@ -23,14 +23,14 @@ _PARTS = ("input", "cache_write", "cache_write", "cache_read", "output")
 
 class Spend(Struct):
     dollars: float | None = None
-    """Of all that has a price. None if nothing has."""
+    """The cost of all that has a price. None if nothing has."""
     unpriced: int = 0
     """The tokens that `dollars` leaves out."""
     requests: int = 0
     by_part: dict[Own, float] = field(default_factory=dict)
     """The dollars, by what they paid for."""
     requests_at_other_rates: dict[Own, int] = field(default_factory=dict)
-    """By why the standard rate did not apply: `fast`, `us_only` or `long_context`."""
+    """Requests, by why the standard rate did not apply: `fast`, `us_only` or `long_context`."""
 
     def add(self, prices: PriceList, billed: Sequence[Any]) -> None:
         """Take in a row of `BILLED`."""

@@ -215,7 +215,7 @@ class Use:
                 tally.routes["subagent"] += in_subagents
 
     def keys_of(self, entry: Entry) -> list[Key]:
-        return self.ever.names.with_wholes(self.own_key(entry)) if entry.kind in CATALOGS else []
+        return self.ever.names.with_owners(self.own_key(entry)) if entry.kind in CATALOGS else []
 
     def _keys_of_use(self, kind: str, name: str, session: int | None = None) -> list[Key]:
         return self.ever.names.meaning(kind, name, session).sure

@@ -95,7 +95,7 @@ class View(Contents):
 
     @functools.cached_property
     def carried_from_boot(self) -> dict[Entry, Cost]:
-        """The same, without what was loaded after a boot's first request."""
+        """Like `carried`, without what was loaded after a boot's first request."""
         return self._by_entry(at_boot_only=True)
 
     def carried_by_session(self) -> Iterator[tuple[int, int, str | None, Cost]]:

@@ -15,10 +15,10 @@ from msgspec import Struct
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.core.text import clean, decode, key_of
 from gauged.evidence.stores import Stores
-from gauged.gauges.measures import workspace
 from gauged.index.tracking import tracking_of
 from gauged.parsing import frontmatter
 from gauged.system import git
+from gauged.system.projects import notes_in
 
 _ANCHOR = re.compile(r"^(type|lineage|scope|tags|summary)[ \t]*:", re.MULTILINE | re.IGNORECASE)
 _MAX_BYTES = 4 << 20
@@ -57,7 +57,7 @@ def paths_in(
     taken = {path for (path,) in db.execute(query, kinds)}
     subjects = tracking_of(stores).subjects(None)
     for project in projects:
-        paths = [p for p in workspace.notes_in(project) if p not in taken and not subjects.of(p)]
+        paths = [p for p in notes_in(project) if p not in taken and not subjects.of(p)]
         taken.update(paths)
         yield project, sorted(paths)
 

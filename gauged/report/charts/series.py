@@ -1,4 +1,4 @@
-"""How has the size of a start moved from day to day, and what changed meanwhile?"""
+"""The data of the charts over time: the size of a start, and each memory's life."""
 
 import statistics
 from collections import defaultdict
@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from gauged.advice.changes.measure import Marker, markers
 from gauged.core.privacy import Own
-from gauged.core.window import DAY_MS, Window, day_of
+from gauged.core.window import DAY_MS, Window, day_of, ms_of
+from gauged.gauges.measures.memory_history import MemoryHistory
 from gauged.index.queries.contents import Contents
 from gauged.index.queries.starts import boot_tokens, starts
 from gauged.index.scope import Filter
@@ -44,3 +45,31 @@ def trend(contents: Contents, wanted: Filter, now_ms: int) -> Trend:
         [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()],
         [m for m in markers(contents, window) if m.concerns(wanted.project)],
     )
+
+
+class Moment(Struct):
+    at_ms: int
+    route: Own
+    """`written`, `changed`, `read`, or the channel of a reuse."""
+
+
+class Life(Struct):
+    path: str
+    project: str | None
+    status: Own
+    exists: bool | None
+    moments: list[Moment]
+    returns: int
+    """Sessions that it came back in. Each has one moment: its first read or reuse."""
+
+
+def lives(history: MemoryHistory) -> list[Life]:
+    """The memories that came back most often first, then the newest."""
+    found = []
+    for row in history.rows:
+        written = [Moment(ms_of(row.written_at), "written")] if row.written_at else []
+        changed = [Moment(ms_of(v.at), "changed") for v in row.versions[1:] if v.at]
+        back = [Moment(r.at_ms, r.route) for r in history.returns_of(row.path) if r.at_ms]
+        if moments := written + changed + back:
+            found.append(Life(row.path, row.project, row.status, row.exists, moments, row.returns))
+    return sorted(found, key=lambda life: (-life.returns, -life.moments[0].at_ms))
