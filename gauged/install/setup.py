@@ -11,7 +11,6 @@ from gauged.core import clock, words
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.daemon import control
-from gauged.evidence import orm
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.stores import open_stores
 from gauged.harnesses.hooks import hooks_of
@@ -30,6 +29,8 @@ def install(
     starting: bool,
 ) -> None:
     """Without `starting`, the daemon is left to a container or a service manager."""
+    from gauged.evidence import orm  # Slow to import, and doctor needs only `installed_roots`.
+
     # First of all, because Claude Code falls back to its default sweep when settings are broken.
     with open_stores(home) as stores:
         stores.ledger.remember_roots(roots)
@@ -63,6 +64,8 @@ def install(
 
 
 def uninstall(home: Home, roots: dict[Path, Harness], listener: Listener) -> None:
+    from gauged.evidence import orm
+
     edits = {hooks: hooks.removing(home.hook).checked() for hooks in hooks_of(roots)}
     for hooks, edit in edits.items():
         if edit.is_needed:
