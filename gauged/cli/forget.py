@@ -140,10 +140,7 @@ def expire(dry_run: bool, yes: bool) -> None:
 
 def _agreed(preview: list[str], *, dry_run: bool, yes: bool) -> bool:
     print("\n".join(map(printable, preview)), flush=True)
-    if dry_run or not (yes or console.confirm("Forget this for good?")):
-        console.tell("Nothing was changed.")
-        return False
-    return True
+    return console.agreed("Forget this for good?", yes=yes, dry_run=dry_run)
 
 
 def _listed(heading: str, names: list[str]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Reading config.toml past its mistakes, unless one of them could hide an exclusion."""
 
-import difflib
 import json
 import re
 import tomllib
@@ -133,5 +132,7 @@ def _uncommented(text: str) -> str:
 
 
 def _resembles(word: str, known: list[str]) -> bool:
+    import difflib
+
     word = word.lower()
     return word.startswith(tuple(known)) or bool(difflib.get_close_matches(word, known, 1, 0.7))

@@ -5,6 +5,8 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -116,6 +118,18 @@ def list_price(model: str, longer_than: int, day: int | None) -> Price | None:
         return None
     written, read = rate("cache_write") or fresh, rate("cache_read") or fresh
     return Price(fresh, written, read, rate("cache_write_1h"), rate("output"))
+
+
+@functools.cache
+def library_version() -> str:
+    """The version of genai-prices, from its folder's name: `importlib.metadata` takes 20 ms."""
+    spec = find_spec("genai_prices")
+    beside = Path(spec.origin).parent.parent if spec and spec.origin else Path()
+    if len(found := list(beside.glob("genai_prices-*.dist-info"))) == 1:
+        return found[0].stem.partition("-")[2]
+    from importlib import metadata
+
+    return metadata.version("genai-prices")
 
 
 def _named(table: Mapping[str, Any], model: str) -> Any:

@@ -1,21 +1,87 @@
-"""Blocks as text, for a terminal or a pipe."""
+"""Blocks as text for a terminal or a pipe: wrapped, aligned, and with control codes escaped."""
 
-from collections.abc import Iterable
+import re
+import textwrap
+from collections.abc import Container, Iterable
+from typing import NamedTuple
 
 from gauged.core.output import (
     Alert,
     AlignedGrid,
     Block,
+    Grid,
     Heading,
     Labelled,
     Line,
     Paragraph,
     Section,
+    Style,
 )
 from gauged.core.text import printable
-from gauged.report.terminal import Page
 
+_CODES = {"bold": "1", "dim": "2", "label": "1;36", "alert": "33", "added": "32"}
+_MIN_COLUMN = 12
+_GAP = "  "
 LABEL_WIDTH = 14
+# No line ends between a count and its noun.
+_AFTER_A_FIGURE = re.compile(r"(?:(?<= \d)|(?<= \d\d)|(?<=[ ,]\d\d\d)) (?=[a-z])")
+# A path, an MCP tool or a plugin's skill shares its start with its neighbours.
+_SHORTENED_AT_THE_START = re.compile(r"/|^mcp__|^[\w-]+:\w")
+
+
+class Page(NamedTuple):
+    width: int | None = None
+    """None when the output is piped: nothing is then shortened."""
+    colour: bool = False
+    margin: int = 0
+    """Columns at the left that the caller fills."""
+
+    def indented(self, columns: int) -> "Page":
+        return self._replace(margin=self.margin + columns)
+
+    def styled(self, text: str, style: Style | None) -> str:
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if self.colour and style else text
+
+    def wrap(self, text: str, indent: int = 0) -> list[str]:
+        """Lines of a paragraph, all but the first indented."""
+        room = max(20, min(self.width or 80, 100) - self.margin - indent)
+        joined = _AFTER_A_FIGURE.sub("\0", printable(text))
+        wrapped = textwrap.wrap(joined, room, break_long_words=False, break_on_hyphens=False)
+        lines = [line.replace("\0", " ") for line in wrapped]
+        return [*lines[:1], *(" " * indent + line for line in lines[1:])]
+
+    def grid(self, rows: Grid, text_columns: Container[int]) -> list[str]:
+        """Align rows in columns. Too wide a grid has its widest text columns shortened."""
+        right = [column not in text_columns for column in range(len(rows[0]))]
+        cells = [[printable(cell) for cell in row] for row in rows]
+        widths = [max(map(_cells, column)) for column in zip(*cells, strict=True)]
+        needed = self.margin + sum(widths) + len(_GAP) * (len(widths) - 1)
+        excess = needed - self.width if self.width else 0
+        for _ in range(excess):
+            widest = max(range(len(widths)), key=lambda n: 0 if right[n] else widths[n])
+            if widths[widest] <= _MIN_COLUMN:
+                break
+            widths[widest] -= 1
+        return [_GAP.join(map(_fit, row, widths, right)).rstrip() for row in cells]
+
+
+def _cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _fit(text: str, width: int, right: bool) -> str:
+    if _cells(text) > width:
+        keeps_end = _SHORTENED_AT_THE_START.search(text)
+        text = text[-width:] if keeps_end else text[:width]
+        while _cells(text) >= width:
+            text = text[1:] if keeps_end else text[:-1]
+        text = f"…{text}" if keeps_end else f"{text}…"
+    padding = " " * (width - _cells(text))
+    return padding + text if right else text + padding
 
 
 def layout(blocks: Iterable[Block], page: Page) -> str:

@@ -14,7 +14,7 @@ from gauged.index.queries.view import View
 from gauged.report import markdown, text
 from gauged.report.redact import Redact, unchanged
 from gauged.report.table import SCHEMA_VERSION
-from gauged.report.terminal import Page
+from gauged.report.text import Page
 
 
 def build(view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged) -> Report:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gauged.core import words
 from gauged.gauges import Gauge, Report, Section, Summary, View
-from gauged.research.crossover import progress as crossover
+from gauged.research.crossover import record as crossover
 from gauged.research.studies import progress as studies
 
 

@@ -1,8 +1,6 @@
 """Asking git about a repository."""
 
-import logging
 import os
-import subprocess
 import time
 
 _TIMEOUT_S = 4
@@ -18,6 +16,10 @@ def ask(folder: str, *arguments: str, is_private: bool = False) -> bytes | None:
 
     With `is_private`, the warning about a hang does not name the folder.
     """
+    # Imported here, as most commands never run git.
+    import logging
+    import subprocess
+
     if _timeouts and time.monotonic() - _timeouts[-1] < _REST_S:
         return None
     timeout_s = _HISTORY_TIMEOUT_S if arguments[0] in _WALKS_HISTORY else _TIMEOUT_S

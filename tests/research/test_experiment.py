@@ -16,7 +16,7 @@ import pytest
 from gauged.evidence.ledger import Ledger
 from gauged.harnesses.claude_code.tools import call_of
 from gauged.index.build.activity import signature
-from gauged.research.crossover.progress import summary
+from gauged.research.crossover.record import summary
 from gauged.system.home import TRIAL_PREFIX
 from tests.world import put
 

@@ -4,7 +4,6 @@ import functools
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from importlib import metadata
 from typing import Any
 
 import msgspec
@@ -38,7 +37,7 @@ class PriceList:
     def _listed(self, model: str, longer_than: int, day: int | None) -> Price | None:
         if self._db is None:
             return prices.list_price(model, longer_than, day)
-        question = f"{_library_version()} {model} {longer_than} {day}"
+        question = f"{prices.library_version()} {model} {longer_than} {day}"
         query = "SELECT price FROM list_prices WHERE question = ?"
         if stored := self._db.execute(query, (question,)).fetchone():
             return _PRICE.decode(stored[0])
@@ -50,11 +49,6 @@ class PriceList:
 
 
 _PRICE: msgspec.msgpack.Decoder[Price | None] = msgspec.msgpack.Decoder(Price | None)
-
-
-@functools.cache
-def _library_version() -> str:
-    return metadata.version("genai-prices")
 
 
 class Meter:

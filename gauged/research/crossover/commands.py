@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import asdict, replace
@@ -26,8 +27,7 @@ from gauged.research.crossover import status as statuses
 from gauged.research.crossover.compliance import RECENT_MS, Manifests
 from gauged.research.crossover.design import DEFAULT_HOUR, MAX_EPOCHS, MIN_EPOCHS, draft
 from gauged.research.crossover.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, Question
-from gauged.research.crossover.progress import summary_of
-from gauged.research.crossover.record import Experiment, Setup
+from gauged.research.crossover.record import Experiment, Setup, summary_of
 from gauged.research.stats.sample_size import LARGEST_EFFECT
 from gauged.system.home import Home
 from gauged.system.projects import project_of
@@ -88,17 +88,14 @@ _question = options.together(
 @click.command()
 @_question
 @options.output("json")
-def plan(
-    effect: float, days: int | None, project: str | None, mode: str, hour: int, output: str
-) -> None:
+def plan(output: str, **typed: Any) -> None:
     """Say how many days an experiment needs, from your own history.
 
     With --days, say what effect that length can detect.
     """
 
     def question(synced: Synced) -> Plan:
-        asked = Question(mode, _project(synced, project), hour, effect, days)
-        return planning.plan(synced.db, asked, clock.now_ms())
+        return planning.plan(synced.db, _resolved(synced, Question(**typed)), clock.now_ms())
 
     found = ask(question)
     if output == "json":
@@ -122,15 +119,11 @@ def start(
     treatment: Sequence[str],
     control: Sequence[str],
     shadow: bool,
-    effect: float,
-    days: int | None,
-    project: str | None,
-    mode: str,
-    hour: int,
     by_drand: bool,
     drand_round: int | None,
     drand_value: str | None,
     yes: bool,
+    **typed: Any,
 ) -> None:
     """Freeze a design, commit to a seed and begin.
 
@@ -148,6 +141,7 @@ def start(
     \b
     For example: gauged experiment start --treatment memory-off --days 60
     """
+    asked = Question(**typed)
     value = None if drand_value is None else drand.value_of(drand_value)
     if not (treatment or control or shadow or value):
         raise GaugedError("Say what to test, such as --treatment memory-off. See --help for more.")
@@ -161,21 +155,22 @@ def start(
 
     def question(synced: Synced) -> tuple[Setup, Plan]:
         lifecycle.refuse_if_running(synced.stores, clock.now_ms())
-        setup = _setup(synced, control, treatment, _project(synced, project), Mode(mode))
+        setup = _setup(synced, control, treatment, _resolved(synced, asked))
         if setup.control.overlay == setup.treatment.overlay and not shadow:
             raise GaugedError("The two arms are the same. If that is meant, add --shadow.")
-        asked = Question(mode, setup.project, hour, effect, days)
-        return setup, planning.plan(synced.db, asked, clock.now_ms())
+        in_project = replace(asked, project=setup.project)
+        return setup, planning.plan(synced.db, in_project, clock.now_ms())
 
     setup, planned = ask(question)
-    epochs = days or (SHORTEST_DAYS if shadow else _days_needed(planned))
+    epochs = asked.days or (SHORTEST_DAYS if shadow else _days_needed(planned))
     console.print_blocks(wording.preview(setup, planned, epochs, shadow=shadow))
     if not console.agreed("Freeze this design and start?", yes=yes):
         return
     now_ms = clock.now_ms()
     if by_drand and not drand_round:
         drand_round = lifecycle.next_drand_round(now_ms)
-    calendar = draft(now_ms, lifecycle.beginning_ms(now_ms, drand_round), hour, epochs, mode)
+    begins_ms = lifecycle.beginning_ms(now_ms, drand_round)
+    calendar = draft(now_ms, begins_ms, asked.hour, epochs, asked.mode)
     design = replace(calendar, shadow=shadow, drand_round=drand_round)
     with open_stores(Home.locate()) as stores:
         started = lifecycle.start(stores, design, setup, now_ms)
@@ -183,17 +178,16 @@ def start(
     console.print_blocks(wording.announcement(_seed(value, drand_round) if value else started))
 
 
-def _project(synced: Synced, typed: str | None) -> str | None:
-    return find_project(synced.db, clean(typed)) if typed else None
+def _resolved(synced: Synced, asked: Question) -> Question:
+    """With the project's whole path in place of the name that was typed."""
+    project = find_project(synced.db, clean(asked.project)) if asked.project else None
+    return replace(asked, project=project)
 
 
 def _setup(
-    synced: Synced,
-    control: Sequence[str],
-    treatment: Sequence[str],
-    project: str | None,
-    mode: Mode,
+    synced: Synced, control: Sequence[str], treatment: Sequence[str], asked: Question
 ) -> Setup:
+    project, mode = asked.project, Mode(asked.mode)
     recent = Manifests(synced, Filter(Window(clock.now_ms() - RECENT_MS), project, mode=mode))
     both = arms.arm_of(control, recent), arms.arm_of(treatment, recent)
     folder = None

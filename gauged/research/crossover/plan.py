@@ -57,6 +57,8 @@ class Plan(Struct, kw_only=True):
 
 
 class Question(Struct):
+    """The options that `plan` and `start` share."""
+
     mode: str
     project: str | None
     hour: int

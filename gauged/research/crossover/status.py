@@ -14,9 +14,8 @@ from gauged.research.crossover import outcomes, record
 from gauged.research.crossover.analysis import Result, analyse
 from gauged.research.crossover.compliance import RECENT_MS, Compliance, Manifests, compliance
 from gauged.research.crossover.outcomes import Measured
-from gauged.research.crossover.progress import Summary, summary_of
 from gauged.research.crossover.proof import Proof, proof_of
-from gauged.research.crossover.record import Experiment
+from gauged.research.crossover.record import Experiment, Summary, summary_of
 
 RESULTS = Journal(f"{record.KIND_PREFIX}result", Result)
 

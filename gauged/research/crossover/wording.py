@@ -19,9 +19,8 @@ from gauged.research.crossover.plan import (
     SHORTEST_DAYS,
     Plan,
 )
-from gauged.research.crossover.progress import Summary
 from gauged.research.crossover.proof import Check, Proof, named_in_advance
-from gauged.research.crossover.record import Experiment, Setup, State
+from gauged.research.crossover.record import Experiment, Setup, State, Summary
 from gauged.research.crossover.status import Status
 from gauged.research.stats.crossover import ALPHA, DRAWS
 from gauged.research.stats.proportions import p_in_words

@@ -9,8 +9,8 @@ from gauged.core.errors import GaugedError
 from gauged.research.c34.records import FREEZE, INDEX, QUESTIONS, Freeze, Index, Question, sha256
 from gauged.research.c34.run import prompts
 from gauged.research.c34.run.corpus import lines_about
-from gauged.research.c34.run.log import WRITINGS, Logs
 from gauged.research.c34.run.plan import Plan, Trial, write_json
+from gauged.research.c34.run.sessions import WRITINGS, Logs
 from gauged.research.c34.scoring import ANSWER_MARK, holds, marked, normalized
 
 _STUDY_BYTES = 2_000

@@ -17,8 +17,8 @@ from gauged.research.c34.records import JUDGED_ARMS, Arm, Question
 from gauged.research.c34.rules import SCORED_FLOOR
 from gauged.research.c34.run import design, prompts
 from gauged.research.c34.run.corpus import lines_about
-from gauged.research.c34.run.log import Logs
 from gauged.research.c34.run.plan import Trial
+from gauged.research.c34.run.sessions import Logs
 from gauged.research.c34.scoring import flat_texts, is_valid
 from gauged.research.stats.proportions import fisher_power
 

@@ -14,9 +14,8 @@ from gauged.research.c34 import records as c34_records
 from gauged.research.c34.checks import edited_since_freeze
 from gauged.research.c34.records import FREEZE, Arm, Question, Run, Search
 from gauged.research.c34.run import design, prompts
-from gauged.research.c34.run.log import Logs, Task, Writing
 from gauged.research.c34.run.plan import LOCK, Trial, copy_documents, save
-from gauged.research.c34.run.sessions import Job, Sessions
+from gauged.research.c34.run.sessions import Job, Logs, Sessions, Task, Writing
 from gauged.research.c34.scoring import answer_in
 from gauged.system import disk, locks, processes
 from gauged.system.home import TRIAL_PREFIX
