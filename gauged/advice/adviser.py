@@ -14,6 +14,7 @@ from gauged.advice.applied import Saving
 from gauged.advice.history import history_of
 from gauged.advice.keep import Keep
 from gauged.advice.offers import Offer, Offers
+from gauged.core.items import Key
 from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import PLUGIN, SERVER, Kind
@@ -23,7 +24,7 @@ from gauged.harnesses.dependencies import NOT_FOUND, UNREADABLE, Dependencies, O
 from gauged.harnesses.switches import Switch, with_switches
 from gauged.index.queries.advice import last_started_ms, refused
 from gauged.index.queries.contents import Contents, Entry
-from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed, Key
+from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed
 from gauged.index.queries.starts import Start, starts
 from gauged.parsing.config_files import UnreadableError
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from gauged.advice.adviser import Adviser
 from gauged.advice.applied import Applied, standing
 from gauged.core.findings import Finding
+from gauged.core.items import Key
 from gauged.core.steps import Kind
 from gauged.evidence.journal import Entry
 from gauged.evidence.ledger import Ledger
@@ -15,7 +16,7 @@ from gauged.harnesses.dependencies import DEPENDENCY, MODEL_ONLY, RELIED_ON, WOR
 from gauged.harnesses.switches import is_set
 from gauged.index.queries.advice import refused, trees_of_project
 from gauged.index.queries.contents import Contents
-from gauged.index.queries.ever_used import COUNTED, RECORDED, EverUsed, Key
+from gauged.index.queries.ever_used import COUNTED, RECORDED, EverUsed
 from gauged.parsing.config_files import UnreadableError
 
 _KEPT, _USED = "kept", "used"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gauged.capture.exclude_patterns import Exclusions
+from gauged.core.items import Key
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.harnesses.dependencies import History, folders_around
 from gauged.index.queries import advice as queries
 from gauged.index.queries.contents import Contents
-from gauged.index.queries.ever_used import Key
 from gauged.index.queries.starts import Start
 from gauged.parsing.mentions import Text
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from gauged.core import items
 from gauged.core.findings import Finding
+from gauged.core.items import Key
 from gauged.core.steps import PLUGIN, SERVER
-from gauged.index.queries.ever_used import Key, Names
+from gauged.index.queries.ever_used import Names
 
 _AS_RULE = re.compile(r"(?:agent|task|skill)\((.+)\)")
 _KIND = re.compile(r"^(?:skill|agent|plugin|mcp_server):|^@agent-")

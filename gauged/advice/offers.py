@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gauged.advice.applied import Saving
+from gauged.core.items import Key
 from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import DAY_MS
 from gauged.harnesses.dependencies import Candidate
 from gauged.harnesses.switches import Config, Switches
 from gauged.index.queries.contents import Contents, Entry
-from gauged.index.queries.ever_used import Key, Names
+from gauged.index.queries.ever_used import Names
 from gauged.index.queries.starts import Start
 from gauged.index.queries.use import offered_in
 

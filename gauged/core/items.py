@@ -8,6 +8,8 @@ import msgspec
 from gauged.core.steps import Bundle, Item, Kind
 from gauged.core.text import key_of
 
+Key = tuple[str, str]
+"""An item's kind and name."""
 _NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 

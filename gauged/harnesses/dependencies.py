@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gauged.core import items
+from gauged.core.items import Key
 from gauged.core.steps import SERVER
 from gauged.core.text import clean
-from gauged.harnesses.switches import Key
 from gauged.parsing import mentions
 from gauged.parsing.mentions import Text
 from gauged.system.projects import project_of

@@ -9,14 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gauged.core.errors import GaugedError
+from gauged.core.items import Key
 from gauged.harnesses.edits import SettingsFile
 from gauged.parsing.config_files import Settings, value_at
 
 if TYPE_CHECKING:
     from gauged.harnesses.dependencies import Dependencies, History
-
-Key = tuple[str, str]
-"""An item's kind and name."""
 
 
 class Switch(Struct, frozen=True, omit_defaults=True):

@@ -11,12 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from gauged.core.costs import Cost
+from gauged.core.items import Key
 from gauged.core.steps import Kind
 from gauged.index import tables
 from gauged.index.queries.boots import loads_so_far, waiting_bundles
 from gauged.index.queries.contents import Entry
 from gauged.index.queries.sessions import usage
-from gauged.index.queries.use import Key, Use
+from gauged.index.queries.use import Use
 from gauged.index.queries.view import View
 from gauged.system.projects import own_copy
 from gauged.team.repository import CheckedIn

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from gauged.core import words
 from gauged.core.costs import Cost
+from gauged.core.items import Key
 from gauged.core.privacy import Own, Term
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import SERVER, Kind, Mode
@@ -18,7 +19,7 @@ from gauged.gauges.measures.selection import UNUSED_AFTER_DAYS
 from gauged.index.queries.boots import Boot
 from gauged.index.queries.contents import Entry, ItemKey
 from gauged.index.queries.starts import boot_tokens, share_of_input, whole_boots
-from gauged.index.queries.use import Key, Use
+from gauged.index.queries.use import Use
 from gauged.index.queries.view import View
 
 

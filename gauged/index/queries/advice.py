@@ -3,9 +3,10 @@
 import sqlite3
 from collections.abc import Sequence
 
+from gauged.core.items import Key
 from gauged.core.steps import Kind
 from gauged.index.queries.contents import Entry
-from gauged.index.queries.ever_used import Key, Names
+from gauged.index.queries.ever_used import Names
 
 
 def last_started_ms(db: sqlite3.Connection) -> int | None:

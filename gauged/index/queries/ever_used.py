@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gauged.core import clock, items
+from gauged.core.items import Key
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.evidence.trees import Trees
 from gauged.harnesses.switches import Switches
 from gauged.parsing.config_files import UnreadableError
 
-Key = tuple[str, str]
 RECORDED, COUNTED, AMBIGUOUS = "recorded", "counted", "ambiguous"
 
 # Steps from name to name along the index, where a GROUP BY would read all of history.

@@ -9,13 +9,13 @@ from msgspec import Struct, field
 
 from gauged.core import items
 from gauged.core.costs import Cost
+from gauged.core.items import Key
 from gauged.core.privacy import Own, Term
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import CATALOGS, PLUGIN, SERVER, Kind
 from gauged.core.window import moment_of
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed
-from gauged.index.queries.ever_used import Key as Key
 from gauged.index.queries.trail import Spot
 from gauged.index.queries.view import View
 from gauged.index.scope import IN_WINDOW, within

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gauged.core import items
+from gauged.core.items import Key
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.harnesses import dependencies as why
 from gauged.harnesses.claude_code.settings import plugins
@@ -14,7 +15,6 @@ from gauged.harnesses.claude_code.settings.definitions import Definition
 from gauged.harnesses.claude_code.settings.inventory import Inventory
 from gauged.harnesses.claude_code.settings.switches import ClaudeConfig
 from gauged.harnesses.dependencies import Candidate, Dependencies, History, Obstacle
-from gauged.harnesses.switches import Key
 from gauged.parsing.mentions import Text
 
 RELIED_ON_SKILLS = frozenset({"workflow-authoring"})

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gauged.core import items
+from gauged.core.items import Key
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.harnesses.claude_code import layout, listings, versions
 from gauged.harnesses.claude_code.settings import layers, state_file
 from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
-from gauged.harnesses.switches import Config, Key, Plugin, Switch, Switches, is_set
+from gauged.harnesses.switches import Config, Plugin, Switch, Switches, is_set
 from gauged.parsing import frontmatter
 from gauged.parsing.config_files import Settings, object_in, peek, table_at, value_at
 
