@@ -13,9 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from gauged.cli.show import TABLES
 from tests.cli.test_archive_commands import tree_of
-from tests.world import GAUGED, World, put
+from tests.world import GAUGED, TABLES, World, put
 
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
