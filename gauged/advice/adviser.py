@@ -2,30 +2,25 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gauged.advice.applied import Saving
-from gauged.advice.history import history_of
-from gauged.advice.keep import Keep
-from gauged.advice.offers import Offer, Offers
+from gauged.advice.needs import Keep, dependencies_in
+from gauged.advice.offers import Offer, Offers, Saving
 from gauged.core.items import Key
 from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.core.text import key_of
-from gauged.core.window import Window
-from gauged.harnesses.dependencies import NOT_FOUND, UNREADABLE, Dependencies, Obstacle
+from gauged.harnesses.dependencies import NOT_FOUND, UNREADABLE, Obstacle
 from gauged.harnesses.switches import Switch, with_switches
-from gauged.index.queries.advice import last_started_ms, refused
+from gauged.index.queries.advice import recent_starts, refused
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import AMBIGUOUS, EverUsed
-from gauged.index.queries.starts import Start, starts
 from gauged.parsing.config_files import UnreadableError
 
 RECENT_DAYS = 90
@@ -103,64 +98,45 @@ class Ranking(Struct):
         return replace(self, rows=rows)
 
 
-class Line(NamedTuple):
-    """What the items of one piece of advice have in common."""
-
-    action: str
-    file: Path
-    project: str | None
-    subject: str = ""
-
-
 @dataclass
 class Plan:
     """A piece of advice, with what it takes to carry it out."""
 
-    line: Line
+    key: int
+    """The same from one run to the next, whatever its rank."""
+    action: str
+    file: Path
+    project: str | None
     offers: Offers
     chosen: list[Offer] = field(default_factory=list)
     switches: list[Switch] = field(default_factory=list)
     entries: set[Entry] = field(default_factory=set)
-
-    @property
-    def key(self) -> int:
-        """The same from one run to the next, whatever its rank."""
-        return key_of(*self.line)
-
-
-def recent_starts(contents: Contents) -> list[Start]:
-    window = Window(last_started_ms(contents.db)).widened(RECENT_DAYS)
-    return starts(contents.db, window, _RECENT_SESSIONS)
+    advice: Advice = field(init=False)
 
 
 class Adviser:
     """`keep` names what is to be left alone, beside what the user's config names."""
 
-    def __init__(
-        self, contents: Contents, begun: Sequence[Start], keep: Iterable[str] = ()
-    ) -> None:
+    def __init__(self, contents: Contents, keep: Iterable[str] = ()) -> None:
+        self.contents, db, trees = contents, contents.db, contents.stores.trees
         self._limits = contents.stores.settings.advice
         self.keep, self._spared = Keep(self._limits.keep), set(keep)
-        self._contents, self._begun, trees = contents, begun, contents.stores.trees
-        self.dependencies = functools.cache(self._read_dependencies)
-        self.used = EverUsed(contents.db, trees)
-        self._plans: dict[Line, Plan] = {}
+        self.used, begun = EverUsed(db, trees), recent_starts(db, RECENT_DAYS, _RECENT_SESSIONS)
+        read = functools.partial(dependencies_in, contents, begun, set(self.used.evidence))
+        self.dependencies = functools.cache(read)
+        self._refused = refused(db, self.used.names)
+        self._plans: dict[int, Plan] = {}
         self._early: dict[str, list[Offer]] = defaultdict(list)
         self._withheld: dict[Key, Obstacle] = {}
         for tree in sorted({start.tree for start in begun if start.tree}):
             root, own = trees.root_of(tree), [start for start in begun if start.tree == tree]
             if switches := trees.harness_of(root).switches():
                 self._consider(Offers(contents, root, switches, own, self.used.names))
-        ranked = sorted(self._worthwhile(), key=lambda pair: (-pair[0].carried_tokens, pair[1].key))
-        for number, (advice, _) in enumerate(ranked, 1):
-            advice.number = number
-        self.plans = [plan for _, plan in ranked]
-        self.ranking = Ranking(
-            [advice for advice, _ in ranked],
-            [self._waiting(kind, early) for kind, early in sorted(self._early.items())],
-            _grouped(self._withheld),
-            len(begun),
-        )
+        self.plans = sorted(self._worthwhile(), key=lambda p: (-p.advice.carried_tokens, p.key))
+        for number, plan in enumerate(self.plans, 1):
+            plan.advice.number = number
+        rows, withheld = [plan.advice for plan in self.plans], _grouped(self._withheld)
+        self.ranking = Ranking(rows, list(self._waiting()), withheld, len(begun))
 
     def withheld(self, key: Key) -> Withheld | None:
         """Why this is left alone. A plugin's skill goes only with the plugin."""
@@ -174,11 +150,7 @@ class Adviser:
         whole: set[str | None] = set()
         for offer in sorted(offers.current(), key=lambda one: (one.key[0] != PLUGIN, one.key)):
             kind, name = offer.key
-            if (
-                offer.plugin in whole
-                or self._is_kept(offer.key)
-                or not self._is_unused(offers, offer)
-            ):
+            if offer.plugin in whole or not self._can_go(offers, offer):
                 continue
             if offer.plugin and (kind == Kind.SKILL or self._is_kept((PLUGIN, offer.plugin))):
                 continue
@@ -192,22 +164,22 @@ class Adviser:
     def _is_kept(self, key: Key) -> bool:
         return key[1] in self._spared or self.keep.holds(key)
 
-    def _is_unused(self, offers: Offers, offer: Offer) -> bool:
+    def _can_go(self, offers: Offers, offer: Offer) -> bool:
         kind, name = offer.key
-        is_built_in = "built-in" in offer.origins or name in offers.switches.built_in_agents
-        if kind == Kind.AGENT and is_built_in:
+        is_built_in = any(entry.origin == "built-in" for entry in offer.entries)
+        if kind == Kind.AGENT and (is_built_in or name in offers.switches.built_in_agents):
             return False
         parts = offers.parts(offer)
-        if any(self._is_kept(part.key) for part in parts):
+        if any(self._is_kept(one.key) for one in (offer, *parts)):
             return False
         if all(self.used.evidence.get(one.key) in (None, AMBIGUOUS) for one in (offer, *parts)):
             return True
         return kind == Kind.SKILL and self.used.times_only_typed(offer.key) > 0
 
     def _plan(self, offers: Offers, offer: Offer) -> bool:
-        """Return whether the whole of it is dealt with."""
-        (kind, name), latest = offer.key, offers.latest(offer)
-        config, is_local, entries = offers.config(latest), offers.is_local(offer), offer.entries
+        """Add the item to a plan, or note why not. Return whether it is, or will be, off."""
+        (kind, name), latest, entries = offer.key, offer.latest, offer.entries
+        config, is_local = offers.config(latest.boot.project), offers.is_local(offer)
         switch: Switch | None
         if kind == PLUGIN:
             plugin = config.plugin(name)
@@ -230,13 +202,9 @@ class Adviser:
         if obstacle or not switch:
             self._withheld[offer.key] = obstacle or Obstacle(NOT_FOUND)
             return False
-        line = Line(
-            action,
-            local or config.user_file,
-            latest.boot.project if local else None,
-            name if kind in (PLUGIN, SERVER) else "",
-        )
-        plan = self._plans.setdefault(line, Plan(line, offers))
+        file, project = (local, latest.boot.project) if local else (config.user_file, None)
+        key = key_of(action, file, project, name if kind in (PLUGIN, SERVER) else "")
+        plan = self._plans.setdefault(key, Plan(key, action, file, project, offers))
         plan.chosen.append(offer)
         plan.switches.append(switch)
         plan.entries |= entries
@@ -261,8 +229,8 @@ class Adviser:
         if self.used.unreadable:
             return Obstacle(UNREADABLE, self.used.unreadable[0])
         dependencies = self.dependencies(offers.root)
-        if unreadable := dependencies.unreadable():
-            return unreadable
+        if dependencies.unreadable:
+            return dependencies.unreadable
         if self.used.evidence.get(offer.key) == AMBIGUOUS:
             return Obstacle(AMBIGUOUS)
         if offer.key in self._refused:
@@ -272,20 +240,10 @@ class Adviser:
         except UnreadableError as error:
             return dependencies.obstacle(UNREADABLE, str(error), error.path)
 
-    @functools.cached_property
-    def _refused(self) -> set[Key]:
-        return refused(self._contents.db)
-
-    def _read_dependencies(self, root: Path) -> Dependencies:
-        switches = self._contents.stores.trees.harness_of(root).switches()
-        assert switches, "only a harness with switches has an item to hide"
-        history = history_of(self._contents, root, self._begun, set(self.used.evidence))
-        return switches.dependencies(root, history)
-
-    def _worthwhile(self) -> Iterator[tuple[Advice, Plan]]:
+    def _worthwhile(self) -> Iterator[Plan]:
         for plan in self._plans.values():
             offers, chosen = plan.offers, plan.chosen
-            latest = max(map(offers.latest, chosen), key=lambda start: start.at_ms)
+            latest = max((offer.latest for offer in chosen), key=lambda start: start.at_ms)
             saving, is_rough = offers.saving(latest, plan.entries)
             if saving.tokens < _WORTH_TOKENS:
                 if is_rough:
@@ -296,32 +254,28 @@ class Adviser:
                 Advised(*one.key, rate(0, one.sessions), self.used.times_only_typed(one.key))
                 for one in chosen
             ]
-            advice = Advice(
+            plan.advice = Advice(
                 number=0,
-                action=plan.line.action,
+                action=plan.action,
                 items=items,
                 mode=least.mode,
                 uses=rate(0, least.sessions),
                 saving=saving,
                 is_rough=is_rough,
                 carried_tokens=saving.tokens * offers.requests(least.starts),
-                project=plan.line.project,
-                file=str(plan.line.file),
+                project=plan.project,
+                file=str(plan.file),
                 change=with_switches({}, plan.switches)[0],
                 denies=any(map(offers.switches.denies, plan.switches)),
             )
-            yield advice, plan
+            yield plan
 
-    def _waiting(self, kind: str, early: list[Offer]) -> Waiting:
-        best = max(early, key=lambda offer: (offer.sessions, offer.days))
-        return Waiting(
-            kind,
-            len(early),
-            best.mode,
-            best.sessions,
-            max(0, self._limits.min_sessions - best.sessions),
-            max(0, self._limits.min_days - best.days),
-        )
+    def _waiting(self) -> Iterator[Waiting]:
+        for kind, early in sorted(self._early.items()):
+            best = max(early, key=lambda offer: (offer.sessions, offer.days))
+            more_sessions = max(0, self._limits.min_sessions - best.sessions)
+            more_days = max(0, self._limits.min_days - best.days)
+            yield Waiting(kind, len(early), best.mode, best.sessions, more_sessions, more_days)
 
 
 def _grouped(withheld: dict[Key, Obstacle]) -> list[Withheld]:

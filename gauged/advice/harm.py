@@ -1,7 +1,6 @@
 """Does a change that is still in force take away something that is now known to be needed?"""
 
 import contextlib
-import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from gauged.advice.applied import Applied, standing
 from gauged.core.findings import Finding
 from gauged.core.items import Key
 from gauged.core.steps import Kind
-from gauged.evidence.journal import Entry
-from gauged.evidence.ledger import Ledger
 from gauged.harnesses.dependencies import DEPENDENCY, MODEL_ONLY, RELIED_ON, WORKS_UNSEEN
 from gauged.harnesses.switches import is_set
 from gauged.index.queries.advice import refused, trees_of_project
@@ -30,32 +27,25 @@ _THAT = {
 }
 
 
-def refusals(db: sqlite3.Connection, ledger: Ledger) -> list[Finding]:
-    """A finding for each change that is still in force and has cost the model a call."""
-    found = []
-    for number, entry in standing(ledger).items():
-        asked = {name for _, name in refused(db, entry.at_ms, entry.body.project)}
-        if names := sorted(asked.intersection(entry.body.names)):
+def findings(adviser: Adviser) -> Iterator[Finding]:
+    """The changes that cost the model a call, then those that took away a needed item."""
+    changes = standing(adviser.contents.stores.ledger)
+    for number, change in changes.items():
+        asked = refused(adviser.contents.db, adviser.used.names, change.at_ms, change.body.project)
+        if names := sorted({name for _, name in asked}.intersection(change.body.names)):
             message = f"The model was refused something that change {number} took away."
-            found.append(Finding("refused_after_apply", message, f"gauged undo {number}", names))
-    return found
-
-
-def findings(contents: Contents, adviser: Adviser) -> list[Finding]:
-    """A finding for each change that took away a needed item, whichever release made it."""
-    found = []
-    for number, change in standing(contents.stores.ledger).items():
+            yield Finding("refused_after_apply", message, f"gauged undo {number}", names)
+    for number, change in changes.items():
         needed = {
             key: reason
-            for key, roots, project in _taken(contents, change.body)
-            if (reason := next(_reasons(adviser, change, key, roots, project), None))
+            for key, roots, project in _taken(adviser.contents, change.body)
+            if (reason := next(_reasons(adviser, change.at_ms, key, roots, project), None))
         }
         if needed:
             that = ", or that ".join(_THAT[r] for r in _THAT if r in needed.values())
             message = f"Change {number} took away something that {that}."
             names = sorted({name for _, name in needed})
-            found.append(Finding("needed_after_apply", message, f"gauged undo {number}", names))
-    return found
+            yield Finding("needed_after_apply", message, f"gauged undo {number}", names)
 
 
 def _taken(contents: Contents, change: Applied) -> Iterator[tuple[Key, list[Path], str | None]]:
@@ -75,13 +65,13 @@ def _taken(contents: Contents, change: Applied) -> Iterator[tuple[Key, list[Path
 
 
 def _reasons(
-    adviser: Adviser, change: Entry[Applied], key: Key, roots: list[Path], project: str | None
+    adviser: Adviser, applied_ms: int, key: Key, roots: list[Path], project: str | None
 ) -> Iterator[str]:
     parts = adviser.used.names.parts_of(key)
     keys = [key, *parts]
     if any(map(adviser.keep.holds, keys)):
         yield _KEPT
-    if any(_was_in_use(adviser.used, one, change.at_ms, is_hidden=one == key) for one in keys):
+    if any(_was_in_use(adviser.used, one, applied_ms, is_hidden=one == key) for one in keys):
         yield _USED
     for root in roots:
         with contextlib.suppress(UnreadableError):

@@ -5,16 +5,16 @@ of one set of items. Only hashes are kept.
 """
 
 import contextlib
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from gauged.advice.adviser import Advice, Adviser, Plan
+from gauged.advice.adviser import Adviser, Plan
 from gauged.core.errors import GaugedError
 from gauged.core.text import key_of
 from gauged.harnesses.dependencies import UNREADABLE
 from gauged.system import disk, locks
-from gauged.system.home import Home
 
 
 class Shown(Struct, frozen=True):
@@ -24,42 +24,40 @@ class Shown(Struct, frozen=True):
     names: frozenset[int]
 
 
-def keep_numbers(home: Home, adviser: Adviser) -> None:
+def keep_numbers(adviser: Adviser) -> None:
     """Give the lines the numbers that they had, and new ones the next."""
+    home = adviser.contents.stores.home
     # A report must not fail for want of this. The dashboard and a command can be here at once.
     with contextlib.suppress(OSError), locks.locked(home.lock("advice")):
-        known = _read(home) or []
-        current = _lines(adviser)
+        known, current = _read(home.shown_advice) or [], _lines(adviser)
         known += [line for line in current if line not in known]
         for advice, line in zip(adviser.ranking.rows, current, strict=True):
             advice.number = known.index(line) + 1
         disk.write_if_different(home.shown_advice, msgspec.json.encode(known, order="sorted"))
 
 
-def recall(home: Home, adviser: Adviser, number: int) -> Shown:
+def recall(adviser: Adviser, number: int) -> Shown:
     """If none was ever shown, the numbers are those that `advise` would print now."""
-    lines = _read(home)
-    if lines is None:
+    path = adviser.contents.stores.home.shown_advice
+    if (lines := _read(path)) is None:
         raise GaugedError(
-            f"{home.shown_advice} cannot be read, so what advice {number} was is unknown. "
+            f"{path} cannot be read, so what advice {number} was is unknown. "
             "Nothing was changed. Run: gauged advise"
         )
     if not lines:
-        keep_numbers(home, adviser)
+        keep_numbers(adviser)
         lines = _lines(adviser)
     if not 0 < number <= len(lines):
-        raise GaugedError(
-            f"There is no advice {number}.{_unreadable(adviser)} "
-            "To see what there is, run: gauged advise"
-        )
+        problem = f"There is no advice {number}.{_unreadable(adviser)}"
+        raise GaugedError(f"{problem} To see what there is, run: gauged advise")
     return lines[number - 1]
 
 
-def find(adviser: Adviser, shown: Shown, number: int) -> tuple[Advice, Plan]:
-    for advice, plan in zip(adviser.ranking.rows, adviser.plans, strict=True):
+def find(adviser: Adviser, shown: Shown, number: int) -> Plan:
+    for plan in adviser.plans:
         if plan.key == shown.plan:
-            advice.number = number
-            return advice, plan
+            plan.advice.number = number
+            return plan
     raise GaugedError(
         f"Advice {number} no longer holds: it was applied, or what is left of it is used, needed "
         f"or too small.{_unreadable(adviser)} Nothing was changed. Run: gauged advise"
@@ -78,9 +76,9 @@ def _lines(adviser: Adviser) -> list[Shown]:
     ]
 
 
-def _read(home: Home) -> list[Shown] | None:
+def _read(path: Path) -> list[Shown] | None:
     try:
-        return msgspec.json.decode(home.shown_advice.read_bytes(), type=list[Shown])
+        return msgspec.json.decode(path.read_bytes(), type=list[Shown])
     except FileNotFoundError:
         return []
     except (OSError, msgspec.DecodeError):

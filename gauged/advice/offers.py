@@ -2,20 +2,28 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gauged.advice.applied import Saving
+from msgspec import Struct
+
 from gauged.core.items import Key
 from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import DAY_MS
 from gauged.harnesses.dependencies import Candidate
-from gauged.harnesses.switches import Config, Switches
+from gauged.harnesses.switches import Switches
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.ever_used import Names
 from gauged.index.queries.starts import Start
 from gauged.index.queries.use import offered_in
+
+
+class Saving(Struct, frozen=True):
+    """What a change saves in each boot."""
+
+    chars: int
+    tokens: int
 
 
 @dataclass(slots=True)
@@ -31,26 +39,19 @@ class Offer:
     """The mode that it is judged in. Modes are never pooled, and interactive comes first."""
     sessions: int = 0
     days: int = 0
-
-    @property
-    def origins(self) -> set[str | None]:
-        return {entry.origin for entry in self.entries}
+    latest: Start = field(init=False)
+    """The last start in that mode that held it."""
 
 
 class Offers:
     """Of one config folder. A set of its starts, oldest first, is a bit mask."""
 
     def __init__(
-        self,
-        contents: Contents,
-        root: Path,
-        switches: Switches,
-        begun: Sequence[Start],
-        names: Names,
+        self, contents: Contents, root: Path, switches: Switches, begun: list[Start], names: Names
     ) -> None:
         self.starts, self.root, self.switches = begun, root, switches
         self._contents, self._names = contents, names
-        self._config_in = functools.cache(functools.partial(switches.config, root))
+        self.config = functools.cache(functools.partial(switches.config, root))
         self._modes: dict[str, int] = defaultdict(int)
         self._projects: dict[str | None, int] = defaultdict(int)
         bundles: dict[int, int] = defaultdict(int)
@@ -69,8 +70,8 @@ class Offers:
             offer.mode = next(mode for mode in Mode if offer.starts & self._modes[mode])
             judged = offer.starts & self._modes[offer.mode]
             first = begun[(judged & -judged).bit_length() - 1]
-            offer.sessions = judged.bit_count()
-            offer.days = (self.latest(offer).at_ms - first.at_ms) // DAY_MS
+            offer.sessions, offer.latest = judged.bit_count(), begun[judged.bit_length() - 1]
+            offer.days = (offer.latest.at_ms - first.at_ms) // DAY_MS
 
     def current(self) -> Iterator[Offer]:
         """The offers that are still made: the latest start in their projects and mode held them."""
@@ -83,17 +84,11 @@ class Offers:
             if latest == (offer.starts & mode).bit_length():
                 yield offer
 
-    def latest(self, offer: Offer) -> Start:
-        return self.starts[(offer.starts & self._modes[offer.mode]).bit_length() - 1]
-
     def projects(self, mask: int) -> list[str | None]:
         return [project for project, own in self._projects.items() if own & mask]
 
     def requests(self, mask: int) -> int:
         return sum(s.boot.requests for n, s in enumerate(self.starts) if mask >> n & 1)
-
-    def config(self, start: Start) -> Config:
-        return self._config_in(start.boot.project)
 
     def parts(self, offer: Offer) -> list[Offer]:
         """A plugin's skills, agents and servers. Nothing else has parts."""
@@ -101,16 +96,17 @@ class Offers:
         return [one for one in self.by_key.values() if kind == PLUGIN and one.plugin == name]
 
     def candidate(self, offer: Offer) -> Candidate:
-        parts, latest = [part.key for part in self.parts(offer)], self.latest(offer)
+        parts, latest = [part.key for part in self.parts(offer)], offer.latest
         return Candidate(*offer.key, offer.plugin, parts, latest.cwd, latest.boot.project)
 
     def is_local(self, offer: Offer) -> bool:
         """It belongs to one project: others were not offered it in the same days."""
-        if offer.origins & {"user", "built-in", "managed"} or len(self.projects(offer.starts)) > 1:
+        origins = {entry.origin for entry in offer.entries}
+        if origins & {"user", "built-in", "managed"} or len(self.projects(offer.starts)) > 1:
             return False
         first = offer.starts & -offer.starts
         span = (1 << offer.starts.bit_length()) - first
-        return "project" in offer.origins or len(self.projects(span & self._listings)) > 1
+        return "project" in origins or len(self.projects(span & self._listings)) > 1
 
     def saving(self, start: Start, gone: Collection[Entry]) -> tuple[Saving, bool]:
         """What this start would have been spared, and whether that is only a rough guess."""
@@ -119,8 +115,7 @@ class Offers:
         is_rough = False
         for bundle in start.bundles:
             entries = [entry for entry in contents.entries(bundle) if entry.is_held]
-            going = [entry for entry in entries if entry in gone]
-            if not going:
+            if not (going := [entry for entry in entries if entry in gone]):
                 continue
             staying = [e for e in entries if e not in gone and e.kind != Kind.FRAMING]
             if staying:
@@ -142,9 +137,9 @@ class Offers:
         listed = sum(chars(entry.text) for entry in skills)
         if not whole or listed < self.switches.full_listing_chars:
             return 0
-        total = 0.0
+        total, config = 0.0, self.config(start.boot.project)
         for entry in staying:
-            if entry.form == "name_only" and not self.config(start).has_override(entry.name):
+            if entry.form == "name_only" and not config.has_override(entry.name):
                 versions = self.by_key[entry.kind, entry.name].entries
                 known = [chars(version.text) for version in versions if not version.form]
                 total += max(known, default=sum(whole) / len(whole)) - chars(entry.text)
@@ -153,9 +148,10 @@ class Offers:
     def _add(self, entry: Entry, mask: int) -> None:
         is_of_server = entry.kind not in (Kind.SKILL, Kind.AGENT)
         key = (SERVER, entry.owner or "") if is_of_server else (entry.kind, entry.name)
-        plugin, start = self._names.plugin_of(key), self.starts[mask.bit_length() - 1]
+        plugin, boot = self._names.plugin_of(key), self.starts[mask.bit_length() - 1].boot
         # Only today's disk can tell a command in a subfolder from a plugin's skill.
-        if plugin and not (is_of_server or entry.origin) and self.config(start).defines(entry.name):
+        is_guess = plugin and not (is_of_server or entry.origin)
+        if is_guess and self.config(boot.project).defines(entry.name):
             plugin = None
         for one in (key, (PLUGIN, plugin)) if plugin else (key,):
             offer = self.by_key.get(one) or self.by_key.setdefault(one, Offer(one))

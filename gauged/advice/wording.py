@@ -4,9 +4,9 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 
-from gauged.advice import adviser as gauge
+from gauged.advice import adviser
 from gauged.advice.adviser import Advice, Ranking, Waiting, Withheld
-from gauged.advice.changes.measure import Marker
+from gauged.advice.changes import Marker
 from gauged.core import words
 from gauged.core.findings import Finding
 from gauged.core.output import BLANK, Block, Labelled, Line, Paragraph
@@ -17,7 +17,7 @@ from gauged.index.queries.ever_used import AMBIGUOUS
 METHOD = (
     "Advice is given only on what has no use by any route in all history, apart from skills that "
     "are only ever typed. Chances are the fresh sessions of one mode that were offered it in the "
-    f"last {gauge.RECENT_DAYS} days. The bound is the top of a 95% Wilson interval. Characters "
+    f"last {adviser.RECENT_DAYS} days. The bound is the top of a 95% Wilson interval. Characters "
     "are exact, and tokens are estimates."
 )
 DENY_WARNING = (
@@ -31,51 +31,45 @@ UNSEEN_WARNING = (
 UNDO_WARNING = "Open sessions get their tools back, and each can rewrite its whole prompt cache."
 _SHOWN = 8
 _NOUNS = {"skill": "skill", "agent": "agent", "mcp_server": "MCP server", "plugin": "plugin"}
-# For each action: what is advised, what was then done, and what it means for the user.
+# For each action: what is advised, and what was then done.
 _ACTIONS = {
-    gauge.HIDE_SKILLS: (
-        "Hide {} never used",
-        "hid {}",
-        "They leave the model's listing, and still work if you type them.",
+    adviser.HIDE_SKILLS: ("Hide {} never used", "hid {}"),
+    adviser.HIDE_TYPED: ("Unlist {} that you only type", "unlisted {}"),
+    adviser.HIDE_BUILT_IN: ("Hide {} that the model never used", "hid {}"),
+    adviser.HIDE_AGENTS: ("Hide {} never used", "hid {}"),
+    adviser.STOP_SERVER: ("Turn off {}", "turned off {}"),
+    adviser.HIDE_TOOLS: ("Hide the tools of {}", "hid the tools of {}"),
+    adviser.STOP_PLUGIN: ("Turn off {}", "turned off {}"),
+}
+_EFFECTS = {
+    adviser.HIDE_SKILLS: "They leave the model's listing, and still work if you type them.",
+    adviser.HIDE_TYPED: "They leave the model's listing, and go on working when you type them.",
+    adviser.HIDE_BUILT_IN: (
+        "They come with Claude Code. They leave the model's listing, and still work when typed."
     ),
-    gauge.HIDE_TYPED: (
-        "Unlist {} that you only type",
-        "unlisted {}",
-        "They leave the model's listing, and go on working when you type them.",
-    ),
-    gauge.HIDE_BUILT_IN: (
-        "Hide {} that the model never used",
-        "hid {}",
-        "They come with Claude Code. They leave the model's listing, and still work when typed.",
-    ),
-    gauge.HIDE_AGENTS: ("Hide {} never used", "hid {}", "Their files stay as they are."),
-    gauge.STOP_SERVER: ("Turn off {}", "turned off {}", "It stays configured, and does not start."),
-    gauge.HIDE_TOOLS: ("Hide the tools of {}", "hid the tools of {}", "The server still runs."),
-    gauge.STOP_PLUGIN: (
-        "Turn off {}",
-        "turned off {}",
-        "It stays installed. A plugin's skills cannot be hidden one by one.",
-    ),
+    adviser.HIDE_AGENTS: "Their files stay as they are.",
+    adviser.STOP_SERVER: "It stays configured, and does not start.",
+    adviser.HIDE_TOOLS: "The server still runs.",
+    adviser.STOP_PLUGIN: "It stays installed. A plugin's skills cannot be hidden one by one.",
 }
 _WITHHELD = {
     need.WORKS_UNSEEN: "it has parts that gauged does not know, or whose use leaves no trace",
     need.RELIED_ON: "a setting, a hook or a text names it, and may need it",
     need.DEPENDENCY: "another plugin depends on it",
     need.MODEL_ONLY: "it cannot be typed, so once hidden nobody could run it",
-    gauge.ASKED_FOR: "the model has asked for it, and was refused",
+    adviser.ASKED_FOR: "the model has asked for it, and was refused",
     need.UNREADABLE: "gauged cannot read a file that could show a need for it",
     need.NOT_FOUND: "gauged cannot tell which files define it, so not what it provides",
     need.UNDER_SKILLS: "it loads as a plugin from a skills folder",
     need.MANAGED: "managed settings decide about it",
     AMBIGUOUS: "ambiguous, since a name that was used fits this and something else",
-    gauge.NO_SAVING: "the listing is over its budget, so other descriptions would fill the room",
-    gauge.TOO_OLD: "your version of Claude Code may not heed the setting that would hide it",
+    adviser.NO_SAVING: "the listing is over its budget, so other descriptions would fill the room",
+    adviser.TOO_OLD: "your version of Claude Code may not heed the setting that would hide it",
 }
 
 
 def headline(advice: Advice) -> str:
-    first = advice.items[0]
-    noun = _noun(advice)
+    first, noun = advice.items[0], _noun(advice)
     is_group = first.kind in ("skill", "agent")
     subject = count(len(advice.items), noun) if is_group else f"{noun} {first.name}"
     where = f" in {words.last_part(advice.project)}" if advice.project else ""
@@ -91,17 +85,12 @@ def done(chosen: Sequence[Advice]) -> str:
 
 
 def _noun(advice: Advice) -> str:
-    return (
-        "built-in skill" if advice.action == gauge.HIDE_BUILT_IN else _NOUNS[advice.items[0].kind]
-    )
+    is_built_in = advice.action == adviser.HIDE_BUILT_IN
+    return "built-in skill" if is_built_in else _NOUNS[advice.items[0].kind]
 
 
 def _sessions(number: int, mode: str) -> str:
     return count(number, "session" if mode == "unknown" else f"{mode} session")
-
-
-def saving(advice: Advice) -> str:
-    return f"{'about ' if advice.is_rough else ''}{short(advice.saving.tokens)} tokens a boot"
 
 
 def details(advice: Advice) -> list[tuple[str, str]]:
@@ -114,7 +103,8 @@ def details(advice: Advice) -> list[tuple[str, str]]:
         f"a rate of at most {math.ceil((advice.uses.high or 1) * 1000) / 10}%."
     )
     saves = (
-        f"{saving(advice)} ({count(advice.saving.chars, 'character')}), which recent requests "
+        f"{'about ' if advice.is_rough else ''}{short(advice.saving.tokens)} tokens a boot "
+        f"({count(advice.saving.chars, 'character')}), which recent requests "
         f"carried as {short(advice.carried_tokens)} tokens."
     )
     if advice.is_rough:
@@ -122,13 +112,12 @@ def details(advice: Advice) -> list[tuple[str, str]]:
     lines = [("Evidence", evidence), ("Saves", saves)]
     if advice.items[0].kind in ("skill", "agent"):
         lines.insert(0, ("Which", ", ".join(item.name for item in advice.items)))
-    lines += [("Change", _change(advice)), ("Then", _ACTIONS[advice.action][2])]
+    lines += [("Change", _change(advice)), ("Then", _EFFECTS[advice.action])]
     return [*lines, ("Warning", DENY_WARNING)] if advice.denies else lines
 
 
 def _change(advice: Advice) -> str:
-    change = advice.change
-    if not change:
+    if not (change := advice.change):
         return "One setting, not shown here."
     overrides = change.get("skillOverrides")
     if isinstance(overrides, dict) and len(overrides) > 1:
@@ -138,11 +127,8 @@ def _change(advice: Advice) -> str:
 
 
 def needs(waiting: Waiting) -> str:
-    more = [
-        count(waiting.more_sessions, "more session") if waiting.more_sessions else "",
-        count(waiting.more_days, "more day") if waiting.more_days else "",
-    ]
-    return " and ".join(filter(None, more))
+    lacking = {"more session": waiting.more_sessions, "more day": waiting.more_days}
+    return " and ".join(count(number, noun) for noun, number in lacking.items() if number)
 
 
 def remarks(ranking: Ranking, *, everything: bool = False) -> Iterator[str]:

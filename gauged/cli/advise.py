@@ -4,7 +4,7 @@ import click
 from msgspec.structs import asdict
 
 from gauged.advice import harm, numbering, wording
-from gauged.advice.adviser import Adviser, Ranking, recent_starts
+from gauged.advice.adviser import Adviser, Ranking
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core.findings import Finding
@@ -28,15 +28,10 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
     """
 
     def question(synced: Synced) -> tuple[Ranking, list[Finding]]:
-        contents = Contents(synced.db, synced.stores)
-        adviser = Adviser(contents, recent_starts(contents))
-        numbering.keep_numbers(synced.stores.home, adviser)
+        adviser = Adviser(Contents(synced.db, synced.stores))
+        numbering.keep_numbers(adviser)
         ranking = adviser.ranking.about(project and find_project(synced.db, clean(project)))
-        return ranking, [
-            *harm.refusals(synced.db, synced.stores.ledger),
-            *harm.findings(contents, adviser),
-            *adviser.keep.findings(adviser.used.names),
-        ]
+        return ranking, [*harm.findings(adviser), *adviser.keep.findings(adviser.used.names)]
 
     ranking, findings = ask(question, demo=demo)
     if output == "json":

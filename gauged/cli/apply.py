@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import click
 
-from gauged.advice import applied, applying, numbering, wording
-from gauged.advice.adviser import Adviser, recent_starts
+from gauged.advice import applied, numbering, wording
+from gauged.advice.adviser import Adviser
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import config_file, words
@@ -37,26 +37,24 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         if research.is_experiment_running(synced.stores.ledger):
             console.Terminal().warning("An experiment is running, and this would change both arms.")
         contents = Contents(synced.db, synced.stores)
-        recent = recent_starts(contents)
-        adviser = Adviser(contents, recent)
-        lines = {n: numbering.recall(synced.stores.home, adviser, n) for n in numbers}
+        adviser = Adviser(contents)
+        lines = {n: numbering.recall(adviser, n) for n in numbers}
         seen = {name for line in lines.values() for name in line.names}
         for name in keep:
             if key_of(clean(name)) not in seen:
-                raise GaugedError(
-                    f"--keep {name}: the advice has no such name. Nothing was changed."
-                )
+                problem = f"--keep {name}: the advice has no such name."
+                raise GaugedError(f"{problem} Nothing was changed.")
         # Only what the user saw, and of that only what is still unused.
         seen -= {key_of(clean(name)) for name in keep}
         others = {o.key[1] for p in adviser.plans for o in p.chosen if key_of(o.key[1]) not in seen}
-        adviser = Adviser(contents, recent, others)
+        adviser = Adviser(contents, others)
         chosen = [numbering.find(adviser, line, number) for number, line in lines.items()]
-        rows = [row for row, _ in chosen]
+        rows = [plan.advice for plan in chosen]
         said = [f"{row.number}. {wording.headline(row)}" for row in rows]
         is_left_out = synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones()
         if is_left_out and any(row.project is None for row in rows):
             said.append(wording.UNSEEN_WARNING)
-        return said, applying.propose(chosen, wording.done(rows))
+        return said, applied.propose(chosen, wording.done(rows))
 
     said, change = ask(question)
     predicted, denies = change.predicted, change.denies()
@@ -66,11 +64,11 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     )
     if denies:
         said.append(wording.DENY_WARNING)
-    edits = [applying.setting(file) for file in change.files]
+    edits = [file.setting() for file in change.files]
     if not _agreed(said, edits, "Make this change?", dry_run=dry_run, yes=yes):
         return
     with open_stores(Home.locate()) as stores:
-        is_changed = applying.apply(stores, change)
+        is_changed = applied.apply(stores, change)
     if is_changed:
         print(f"Applied. {_when(denies=denies)}, and the report will measure it.")
         print("To take it back, run: gauged undo")
@@ -105,11 +103,11 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
         if number not in standing:
             raise GaugedError(f"There is no change {number} to undo. Run: gauged undo --list")
         entry = standing[number]
-        edits = [applying.clearing(file) for file in entry.body.files]
+        edits = [file.clearing() for file in entry.body.files]
         denies = entry.body.denies()
         said = [lines[number], wording.UNDO_WARNING] if denies else [lines[number]]
         if _agreed(said, edits, "Take it back?", dry_run=dry_run, yes=yes):
-            applying.undo(stores, entry)
+            applied.undo(stores, entry)
             print(f"Undone. {_when(denies=denies)}.")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gauged.advice import harm, numbering, wording
-from gauged.advice.adviser import Adviser, Ranking, recent_starts
+from gauged.advice.adviser import Adviser, Ranking
 from gauged.core.findings import Finding
 from gauged.core.words import short
 from gauged.gauges import Gauge, Report, Section, Summary, View
@@ -11,23 +11,18 @@ from gauged.gauges import Gauge, Report, Section, Summary, View
 _SHOWN = 2
 
 
-def _adviser(view: View) -> Adviser:
-    return Adviser(view, recent_starts(view))
-
-
 def _measure(view: View) -> Ranking | None:
     """Advice is about today. Once measured it counts as shown, which fixes its numbers."""
     if not view.is_current:
         return None
-    adviser = view.once(_adviser)
-    numbering.keep_numbers(view.stores.home, adviser)
+    adviser = view.once(Adviser)
+    numbering.keep_numbers(adviser)
     return adviser.ranking.about(view.scope.filter.project)
 
 
 def _findings(view: View) -> Iterator[Finding]:
     if view.is_current:
-        yield from harm.refusals(view.db, view.stores.ledger)
-        yield from harm.findings(view, view.once(_adviser))
+        yield from harm.findings(view.once(Adviser))
 
 
 def _lines(report: Report) -> Iterator[Section]:

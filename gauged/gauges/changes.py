@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gauged.advice import wording
 from gauged.advice.applied import APPLIED
-from gauged.advice.changes.measure import Marker, markers
+from gauged.advice.changes import Marker, markers
 from gauged.core import words
 from gauged.core.window import ms_of
 from gauged.gauges import Gauge, Report, Section, Summary, View

@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from gauged.core import items
 from gauged.core.items import Key
@@ -68,33 +68,26 @@ class History(NamedTuple):
     has_forgotten: bool
 
 
-class Dependencies:
+class Dependencies(Protocol):
     """For one config folder. A harness's methods may raise `UnreadableError`."""
 
-    has_resources = False
+    root: Path
+    history: History
+    unreadable: Obstacle | None = None
+    """A configuration file that cannot be read, and so could hide a need for anything."""
+    has_resources: bool = False
     """Some MCP server may offer resources, which stopping it would take away."""
-
-    def __init__(self, root: Path, history: History) -> None:
-        self.root, self.history = root, history
-
-    def unreadable(self) -> Obstacle | None:
-        """A configuration file that cannot be read, and so could hide a need for anything."""
-        raise NotImplementedError
 
     def before_hiding(self, item: Candidate) -> Iterator[Obstacle]:
         """What speaks against hiding it, including all that gauged does not understand about it."""
-        raise NotImplementedError
 
     def after_hiding(self, item: Key, parts: list[Key]) -> Iterator[Obstacle]:
         """What is known to need an item that is hidden already, or a part of it."""
-        raise NotImplementedError
 
-    def is_built_in_skill(self, item: Candidate) -> bool:
-        raise NotImplementedError
+    def is_built_in_skill(self, item: Candidate) -> bool: ...
 
     def configured_texts(self) -> list[Text]:
         """Every text of the harness and of today's configuration that could name an item."""
-        raise NotImplementedError
 
     def obstacle(self, reason: str, cause: str, path: object, place: object = None) -> Obstacle:
         """An obstacle found in the file at `path`. It names nothing excluded or forgotten."""

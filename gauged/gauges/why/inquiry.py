@@ -6,9 +6,9 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.advice import numbering
-from gauged.advice.adviser import Advice, Adviser, Withheld, recent_starts
+from gauged.advice.adviser import Advice, Adviser, Withheld
 from gauged.advice.applied import APPLIED
-from gauged.advice.changes.measure import markers
+from gauged.advice.changes import markers
 from gauged.core.costs import Cost
 from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import Window, moment_of
@@ -90,10 +90,10 @@ def ask(view: View, typed: str, most: int) -> Why:
     if not (typed.isascii() and typed.isdigit() and len(typed) < 6):
         why = Inquiry(view, most).about(typed)
         if why.kind in _ADVISED:
-            why.withheld = Adviser(view, recent_starts(view)).withheld((why.kind, why.name))
+            why.withheld = Adviser(view).withheld((why.kind, why.name))
         return why
-    adviser, number = Adviser(view, recent_starts(view)), int(typed)
-    row, _ = numbering.find(adviser, numbering.recall(view.stores.home, adviser, number), number)
+    adviser, number = Adviser(view), int(typed)
+    row = numbering.find(adviser, numbering.recall(adviser, number), number).advice
     return Inquiry(view.of(Filter(mode=Mode(row.mode))), most).behind(row)
 
 

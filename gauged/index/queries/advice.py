@@ -5,25 +5,25 @@ from collections.abc import Sequence
 
 from gauged.core.items import Key
 from gauged.core.steps import Kind
+from gauged.core.window import Window
 from gauged.index.queries.contents import Entry
 from gauged.index.queries.ever_used import Names
+from gauged.index.queries.starts import Start, starts
 
 
-def last_started_ms(db: sqlite3.Connection) -> int | None:
-    started_ms: int | None = db.execute("SELECT max(started_ms) FROM sessions").fetchone()[0]
-    return started_ms
+def recent_starts(db: sqlite3.Connection, days: int, most: int) -> list[Start]:
+    """Those of the `days` up to the last session, and at `most` so many of each mode."""
+    (last_ms,) = db.execute("SELECT max(started_ms) FROM sessions").fetchone()
+    return starts(db, Window(last_ms).widened(days), most)
 
 
-def refused(db: sqlite3.Connection, since_ms: int = 0, project: str | None = None) -> set[Key]:
+def refused(
+    db: sqlite3.Connection, names: Names, since_ms: int = 0, project: str | None = None
+) -> set[Key]:
     """The items that a refused call was, or may have been, meant for."""
-    calls = db.execute(
-        "SELECT DISTINCT r.kind, r.name FROM refusals r CROSS JOIN sessions USING (session)"
-        " WHERE ifnull(at_ms, 0) >= :since AND (:project IS NULL OR project = :project)",
-        {"since": since_ms, "project": project},
-    ).fetchall()
-    if not calls:
-        return set()
-    names = Names(db)
+    query = """SELECT DISTINCT r.kind, r.name FROM refusals r CROSS JOIN sessions USING (session)
+    WHERE ifnull(at_ms, 0) >= :since AND (:project IS NULL OR project = :project)"""
+    calls = db.execute(query, {"since": since_ms, "project": project})
     return {key for call in calls for keys in names.meaning(*call) for key in keys}
 
 
@@ -44,13 +44,14 @@ def server_instructions(db: sqlite3.Connection, server: str) -> list[int]:
 
 
 def loaded_after_boot(
-    db: sqlite3.Connection, tree: str, first_session: str, kinds: Sequence[str]
+    db: sqlite3.Connection, tree: str, first: Start, kinds: Sequence[str]
 ) -> list[Entry]:
-    """The last version of each such item, in the sessions from `first_session` on."""
+    """The last version of each such item, in the sessions from the `first` on."""
     query = f"""SELECT kind, name, path, form, origin, owner, text, max(last_ms) FROM (
         SELECT bundle, max(at_ms) AS last_ms FROM sessions CROSS JOIN loads USING (session)
         WHERE tree = ? AND started_ms >= (SELECT started_ms FROM sessions WHERE name = ?)
           AND NOT at_boot GROUP BY bundle
     ) CROSS JOIN items USING (bundle)
     WHERE kind IN ({", ".join("?" * len(kinds))}) AND text NOT NULL GROUP BY kind, name, path"""
-    return [Entry(*entry) for *entry, _ in db.execute(query, (tree, first_session, *kinds))]
+    rows = db.execute(query, (tree, first.boot.session_name, *kinds))
+    return [Entry(*entry) for *entry, _ in rows]

@@ -6,7 +6,7 @@ from datetime import date
 
 from msgspec import Struct
 
-from gauged.advice.changes.measure import Marker, markers
+from gauged.advice.changes import Marker, markers
 from gauged.core.privacy import Own
 from gauged.core.window import DAY_MS, Window, day_of, ms_of
 from gauged.gauges.measures.memory_history import MemoryHistory

@@ -14,7 +14,7 @@ import xxhash
 from msgspec import Struct
 
 import gauged
-from gauged.advice.changes.measure import markers
+from gauged.advice.changes import markers
 from gauged.core.errors import GaugedError
 from gauged.core.text import key_of
 from gauged.core.window import NEVER_MS, Window

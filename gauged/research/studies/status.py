@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gauged.advice.changes.measure import Marker, markers
+from gauged.advice.changes import Marker, markers
 from gauged.core.window import Window, moment_of, ms_of
 from gauged.evidence.stores import Stores
 from gauged.index.queries.contents import Contents

@@ -36,7 +36,7 @@ _QUOTED = re.compile(r"`/?([\w:-]+)` (?:skill|agent|subagent|command)")
 
 class ClaudeDependencies(Dependencies):
     def __init__(self, root: Path, history: History) -> None:
-        super().__init__(root, history)
+        self.root, self.history = root, history
         # Which server offers resources, or whose were used, is not on record.
         self.has_resources = bool(_RESOURCE_TOOLS & (history.offered | history.used))
         self._of_plugin = functools.cache(self._plugin)
@@ -44,11 +44,8 @@ class ClaudeDependencies(Dependencies):
         self._definitions: dict[Key, list[tuple[Path | None, Definition]]] = defaultdict(list)
         for place, definition in self._inventory.definitions:
             self._definitions[definition.kind, definition.name].append((place, definition))
-
-    def unreadable(self) -> Obstacle | None:
-        for place, error in self._inventory.unreadable:
-            return self.obstacle(why.UNREADABLE, str(error), error.path, place)
-        return None
+        for place, error in self._inventory.unreadable[:1]:
+            self.unreadable = self.obstacle(why.UNREADABLE, str(error), error.path, place)
 
     def before_hiding(self, item: Candidate) -> Iterator[Obstacle]:
         keys, is_plugin = [(item.kind, item.name), *item.parts], item.kind == PLUGIN
