@@ -90,7 +90,7 @@ class Table(NamedTuple):
     remarks: Sequence[str] = ()
     """What `extra` says, in words."""
     extra: Any = None
-    """A struct of more JSON fields, to stand beside `rows`."""
+    """More JSON fields, as `Fields` or a struct, to stand beside `rows`."""
     title: str | None = None
     shown: Sequence[Struct] | None = None
     """The rows for text, where all of them would be too many."""

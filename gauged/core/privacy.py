@@ -1,6 +1,6 @@
 """Types that declare a text safe to share. `--redact` replaces every text that has none of them."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 
 class Public(NamedTuple):
@@ -16,3 +16,7 @@ Term = Annotated[str, Public(r"[a-z_-]{1,20}")]
 Model = Annotated[str, Public(r"claude-[a-z]+(-\d+)+")]
 """A gateway's name for a model can name a company, so only the vendor's own are kept."""
 Version = Annotated[str, Public(r"[\d.]+")]
+
+
+class Fields(dict[str, Any]):
+    """JSON fields that gauged named, as in `Fields(rows=...)`. Other keys count as the user's."""

@@ -7,8 +7,8 @@ import socket
 import sqlite3
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Response
@@ -20,7 +20,6 @@ from gauged.capture import collect
 from gauged.core.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.stores import open_stores
-from gauged.report import readings
 from gauged.system.home import Home
 
 _OF_THIS_MOMENT = {
@@ -38,7 +37,6 @@ _OF_THIS_MOMENT = {
 class Metrics:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._meanings = {one.name: one.meaning for one in readings.metrics()} | _OF_THIS_MOMENT
 
     def serve(self, listener: socket.socket) -> None:
         """On a thread that ends with the daemon."""
@@ -50,15 +48,14 @@ class Metrics:
         threading.Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True).start()
 
     def collect(self) -> Iterator[Metric]:
-        samples = defaultdict(list)
+        readings = []
         with contextlib.suppress(OSError, ValueError):
-            for name, labels, value in json.loads(self._home.metrics.read_bytes()):
-                samples[name].append((labels, value))
-        for name, value in self._present():
-            samples[name].append(({}, value))
-        for name, meaning in self._meanings.items():
+            readings += json.loads(self._home.metrics.read_bytes())
+        present: dict[str, Any] = {name: [({}, value)] for name, value in self._present()}
+        readings += [(name, said, present.get(name, [])) for name, said in _OF_THIS_MOMENT.items()]
+        for name, meaning, samples in readings:
             family = Metric(f"gauged_{name}", meaning, "gauge")
-            for labels, value in samples[name]:
+            for labels, value in samples:
                 family.add_sample(family.name, labels, value)
             yield family
 

@@ -10,17 +10,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec import Struct
-
 from gauged.core.findings import Finding
 from gauged.core.output import Column, Section, Table
-from gauged.core.privacy import Own
+from gauged.core.privacy import Fields, Own
 from gauged.gauges.measures.selection import Selection
 from gauged.index.queries.corpus import Corpus
 from gauged.index.queries.view import View
 
 # What a gauge's file needs, from one place.
-__all__ = ["Column", "Gauge", "Metric", "Own", "Report", "Section", "Summary", "Table", "View"]
+__all__ = ["Column", "Fields", "Own", "Section", "Table", "View"]
 
 
 @dataclass
@@ -63,7 +61,7 @@ class Summary(NamedTuple):
 
     field: str
     measure: Callable[[View], Any]
-    previous: Callable[[View, View], Struct] | None = None
+    previous: Callable[[View, View], Fields] | None = None
     """Given the report's view and that of the period before: its fields under `previous`."""
 
 
@@ -72,7 +70,7 @@ class Metric(NamedTuple):
 
     name: str
     meaning: str
-    measure: Callable[[View], float | Mapping[Any, float | None] | None]
+    value: float | Mapping[Any, float | None] | None
     """A number or, with `labels`, a number for each value or tuple of values of those."""
     labels: tuple[str, ...] = ()
     """Their values must be gauged's own words, since metrics are never redacted."""
@@ -104,7 +102,7 @@ class Gauge:
     summary: Summary | None = None
     lines: Callable[[Report], Iterable[Section]] = lambda _: ()
     findings: Callable[[View], Iterable[Finding]] = lambda _: ()
-    metrics: Sequence[Metric] = ()
+    metrics: Callable[[View], Iterable[Metric]] = lambda _: ()
 
     def table(self, view: View) -> Table:
         assert self.measure

@@ -61,27 +61,17 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
     groups: dict[tuple[str, str], list[File]] = defaultdict(list)
     for file, session in files_with_sessions(db, stores):
         kind = "session" if session else "memory" if file.id in memories else "other"
-        groups[kind, session or memories.get(file.id) or clean(os.path.dirname(file.path))].append(
-            file
-        )
+        name = session or memories.get(file.id) or clean(os.path.dirname(file.path))
+        groups[kind, name].append(file)
     rows = []
-    for (kind, name), files in sorted(
-        groups.items(), key=lambda group: (_changed_ms(group[1]), group[0])
-    ):
+    for (kind, name), files in sorted(groups.items()):
         paths = {file.path for file in files}
         rewritten = {f.path for f in files if stores.trees.is_rewritten_transcript(f)}
-        counts = (
-            len(paths),
-            len({p for p in paths if p not in present} | rewritten),
-            len(files) - len(paths),
-        )
-        changed_at, size = moment_of(_changed_ms(files)), sum(file.size for file in files)
-        rows.append(HeldRow(kind, name, projects.get(name), changed_at, *counts, size))
-    return rows
-
-
-def _changed_ms(files: list[File]) -> int:
-    return max(file.mtime_ns for file in files) // 10**6
+        only_here = {path for path in paths if path not in present} | rewritten
+        counts = len(paths), len(only_here), len(files) - len(paths), sum(f.size for f in files)
+        changed_at = moment_of(max(file.mtime_ns for file in files) // 10**6)
+        rows.append(HeldRow(kind, name, projects.get(name), changed_at, *counts))
+    return sorted(rows, key=lambda row: row.changed_at.timestamp() if row.changed_at else 0)
 
 
 def _lines(report: Report) -> Iterator[Section]:

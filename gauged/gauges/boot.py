@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from gauged.core import words
-from gauged.core.costs import Estimate
 from gauged.core.errors import GaugedError
-from gauged.gauges import Column, Gauge, Table, View
+from gauged.gauges import Column, Fields, Gauge, Table, View
 from gauged.gauges.measures import boot_items, boot_size, instructions
 from gauged.gauges.measures.boot_items import ItemRow
 from gauged.gauges.measures.manifest import BootRow, Change, ManifestRow, Manifests, manifests
@@ -17,21 +14,8 @@ _SHOWN = 12
 _KIND = Column("kind", lambda row: row.kind.replace("_", " "))
 _CHARS = Column("chars", lambda row: words.number(row.chars), right=True)
 _TOKENS = Column("tokens", lambda row: words.number(row.tokens), right=True)
+_EVIDENCE = Column("evidence", lambda row: row.evidence)
 _CARRIED = Column("carried", lambda row: words.short(row.carried and row.carried.total), right=True)
-
-
-class _ItemsExtra(Struct):
-    unmatched_rules: list[instructions.UnmatchedRule]
-    loaded_twice: list[instructions.Repeat]
-    estimates: list[Estimate]
-    carried: boot_size.BootBill
-
-
-class _ManifestsExtra(Struct):
-    boots: list[BootRow]
-    later: list[ManifestRow]
-    changes: list[Change]
-    estimates: list[Estimate]
 
 
 def _measure(view: View) -> Table:
@@ -70,8 +54,8 @@ def _items(view: View) -> Table:
     carried = boot_size.boot_bill(view)
     if whole := boot_size.described(carried):
         remarks.insert(0, f"The whole of the boots: {'. '.join(whole).removesuffix('.')}.")
-    extra = _ItemsExtra(rules, repeats, view.meter.estimates(), carried)
-    return Table(rows, remarks=remarks, extra=extra)
+    extra = Fields(unmatched_rules=rules, loaded_twice=repeats, estimates=view.meter.estimates())
+    return Table(rows, remarks=remarks, extra=Fields(extra, carried=carried))
 
 
 def _versions(view: View, item: str) -> Table:
@@ -79,7 +63,7 @@ def _versions(view: View, item: str) -> Table:
     columns = [
         Column("first loaded", lambda row: words.minute(row.first_at), right=True),
         Column("session", lambda row: row.session[:8]),
-        Column("evidence", lambda row: row.evidence),
+        _EVIDENCE,
         Column("change", lambda row: row.change),
         _CHARS,
         _TOKENS,
@@ -89,24 +73,12 @@ def _versions(view: View, item: str) -> Table:
     if len(last) > 2 * _SHOWN:
         remarks.append("…")
     title = f"Versions of {words.path(rows[0].path or rows[0].name)}"
-    return Table(
-        rows,
-        columns,
-        "One row for each text that was loaded, and a last return to one. JSON has every diff.",
-        remarks,
-        title=title,
-    )
+    method = "One row for each text that was loaded, and a last return to one. JSON has every diff."
+    return Table(rows, columns, method, remarks, title=title)
 
 
 def _manifests(view: View, found: Manifests) -> Table:
-    columns = [
-        _KIND,
-        Column("item", _label),
-        Column("evidence", lambda row: row.evidence),
-        _CHARS,
-        _TOKENS,
-        _CARRIED,
-    ]
+    columns = [_KIND, Column("item", _label), _EVIDENCE, _CHARS, _TOKENS, _CARRIED]
     estimates = view.meter.estimates()
     first = found.boots[0].boot if found.boots else 0
     method = (
@@ -118,7 +90,7 @@ def _manifests(view: View, found: Manifests) -> Table:
         columns,
         method,
         [line for boot in found.boots for line in _story(boot, found)],
-        _ManifestsExtra(found.boots, found.later, found.changes, estimates),
+        Fields(boots=found.boots, later=found.later, changes=found.changes, estimates=estimates),
         empty="No boot is on record, because this session left no transcript.",
         shown=[row for row in found.rows if row.boot == first],
     )
@@ -136,9 +108,8 @@ def _story(boot: BootRow, found: Manifests) -> Iterator[str]:
         said = list(map(_changed, changes))
         listed = words.listing(said, _SHOWN) or "no change in what is on record"
         yield f"- Against {session[:8]}:{number}: {listed}."
-    if later := [
-        _label(row) for row in found.later if row.boot == boot.boot and row.kind != "framing"
-    ]:
+    later = [_label(row) for row in found.later if row.boot == boot.boot and row.kind != "framing"]
+    if later:
         yield f"- Loaded later: {words.listing(list(dict.fromkeys(later)), _SHOWN)}."
 
 
@@ -151,6 +122,14 @@ def _changed(change: Change) -> str:
     return said
 
 
+def _cost(row: ItemRow) -> str:
+    return words.priced(row.carried.dollars, row.carried.unpriced)
+
+
+def _grew(row: ItemRow) -> str:
+    return words.short_day(row.last_grew_at) if row.last_grew_at else ""
+
+
 GAUGE = Gauge(
     question="what contexts were given, and what that cost",
     position=110,
@@ -161,15 +140,8 @@ GAUGE = Gauge(
         Column("loads", lambda row: words.number(row.boots + row.pushes), right=True),
         _TOKENS,
         _CARRIED,
-        Column(
-            "cost", lambda row: words.priced(row.carried.dollars, row.carried.unpriced), right=True
-        ),
-        Column(
-            "grew",
-            lambda row: words.short_day(row.last_grew_at) if row.last_grew_at else "",
-            right=True,
-            moment=lambda row: row.last_grew_at,
-        ),
+        Column("cost", _cost, right=True),
+        Column("grew", _grew, right=True, moment=lambda row: row.last_grew_at),
     ],
     method=lambda view: (
         "What is on record as loaded, at a boot or later, costliest first. Carried is tokens times "

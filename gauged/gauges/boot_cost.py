@@ -10,16 +10,9 @@ from gauged.core import words
 from gauged.core.costs import Estimate
 from gauged.core.output import Alert, Grid
 from gauged.core.words import against, count, short
-from gauged.gauges import Gauge, Metric, Own, Report, Section, Summary, View
-from gauged.gauges.measures import instructions
-from gauged.gauges.measures.boot_size import (
-    BootBill,
-    BootCost,
-    Part,
-    boot_bill,
-    boot_costs,
-    described,
-)
+from gauged.gauges import Fields, Gauge, Metric, Own, Report, Section, Summary, View
+from gauged.gauges.measures import boot_size, instructions
+from gauged.gauges.measures.boot_size import BootBill, BootCost, Part, boot_costs
 from gauged.index.queries.boots import sessions_by_evidence
 from gauged.index.queries.starts import boot_tokens, starts
 
@@ -36,16 +29,11 @@ class BootSection(Struct):
     estimates: list[Estimate]
 
 
-class _Previous(Struct):
-    typical_tokens: dict[Own, int]
-    """By mode."""
-
-
 def _measure(view: View) -> BootSection:
     no_sessions = dict.fromkeys(("observed", "reconstructed", "unknown"), 0)
     return BootSection(
         by_mode=view.once(boot_costs),
-        carried=boot_bill(view),
+        carried=boot_size.boot_bill(view),
         unmatched_rules=instructions.unmatched_rules(view),
         loaded_twice=instructions.repeats(view),
         evidence=no_sessions | sessions_by_evidence(view.scope),
@@ -53,27 +41,25 @@ def _measure(view: View) -> BootSection:
     )
 
 
-def _previous(view: View, before: View) -> _Previous:
+def _previous(view: View, before: View) -> Fields:
     wanted, sizes = before.scope.filter, defaultdict(list)
     for start in starts(view.db, wanted.window):
         if start.is_in(wanted):
             sizes[start.boot.mode].append(boot_tokens(view, start.boot, start.bundles))
-    return _Previous({mode: round(statistics.median(found)) for mode, found in sizes.items()})
+    return Fields(typical_tokens=Fields({m: round(statistics.median(n)) for m, n in sizes.items()}))
 
 
-def _part_by_label(view: View) -> dict[tuple[str, str], Part]:
-    return {(cost.mode, part.name): part for cost in view.once(boot_costs) for part in cost.parts}
-
-
-def _boot(report: Report) -> Iterator[Section]:
+def _lines(report: Report) -> Iterator[Section]:
     boot: BootSection = report.figures["boot"]
-    if not boot.by_mode:
-        return
+    if boot.by_mode:
+        yield Section("Boot", _blocks(boot, report))
+    yield Section("Boot cost", [*boot_size.described(boot.carried)])
+
+
+def _blocks(boot: BootSection, report: Report) -> list[str | Grid]:
     main, *others = boot.by_mode
-    before = report.previous.get("typical_tokens", {})
-    typical = f"{short(main.typical_tokens)} tokens" + against(
-        main.typical_tokens, before.get(main.mode)
-    )
+    before = report.previous.get("typical_tokens", {}).get(main.mode)
+    typical = f"{short(main.typical_tokens)} tokens{against(main.typical_tokens, before)}"
     mode = "" if main.mode == "unknown" else f"{main.mode} "
     also = "".join(f"; {words.mode(other.mode)} {short(other.typical_tokens)}" for other in others)
     blocks: list[str | Grid] = [f"{typical} in a typical {mode}start{also}"]
@@ -88,12 +74,7 @@ def _boot(report: Report) -> Iterator[Section]:
         faults.append(f"{count(twice, 'instruction line')} loaded twice")
     if faults:
         blocks.append(Alert(f"{'; '.join(faults)}."))
-    yield Section("Boot", blocks)
-
-
-def _lines(report: Report) -> Iterator[Section]:
-    yield from _boot(report)
-    yield Section("Boot cost", [*described(report.figures["boot"].carried)])
+    return blocks
 
 
 def _parts(cost: BootCost, used: str) -> Grid:
@@ -114,29 +95,24 @@ def _parts(cost: BootCost, used: str) -> Grid:
     ]
 
 
+def _metrics(view: View) -> Iterator[Metric]:
+    costs = view.once(boot_costs)
+    parts = {(cost.mode, part.name): part for cost in costs for part in cost.parts}
+    meaning = "The median first request of the last seven days, less what was said in it."
+    yield Metric("boot_tokens", meaning, {c.mode: c.typical_tokens for c in costs}, ("mode",))
+    unused = "Of those, the tokens of what was not used in 30 days."
+    for name, field, meaning in (
+        ("boot_part_tokens", "tokens", "Estimated mean tokens of one part of a start."),
+        ("boot_unused_tokens", "unused_tokens", unused),
+    ):
+        by_part = {labels: getattr(part, field) for labels, part in parts.items()}
+        yield Metric(name, meaning, by_part, ("mode", "part"))
+
+
 GAUGE = Gauge(
     question="what a start holds, and what carrying it cost",
     position=100,
     summary=Summary("boot", _measure, _previous),
     lines=_lines,
-    metrics=[
-        Metric(
-            "boot_tokens",
-            "The median first request of the last seven days, less what was said in it.",
-            lambda view: {cost.mode: cost.typical_tokens for cost in view.once(boot_costs)},
-            labels=("mode",),
-        ),
-        Metric(
-            "boot_part_tokens",
-            "Estimated mean tokens of one part of a start.",
-            lambda view: {key: part.tokens for key, part in _part_by_label(view).items()},
-            labels=("mode", "part"),
-        ),
-        Metric(
-            "boot_unused_tokens",
-            "Of those, the tokens of what was not used in 30 days.",
-            lambda view: {key: part.unused_tokens for key, part in _part_by_label(view).items()},
-            labels=("mode", "part"),
-        ),
-    ],
+    metrics=_metrics,
 )

@@ -10,10 +10,9 @@ from gauged.core import words
 from gauged.core.privacy import Term
 from gauged.core.steps import Kind
 from gauged.core.window import moment_of
-from gauged.gauges import Column, Gauge, Metric, Own, Report, Section, Summary, Table, View
+from gauged.gauges import Column, Fields, Gauge, Metric, Own, Report, Section, Summary, Table, View
 from gauged.index import tables
 from gauged.index.queries.boots import Boot
-from gauged.index.queries.corpus import corpus
 from gauged.index.queries.sessions import sides_of, tools_called
 
 
@@ -52,10 +51,6 @@ class Waste(Struct):
     """Schemas of tools that the session never called, where schemas are on record."""
     repeated_results: Share
     superseded_results: Share
-
-
-class _Extra(Struct):
-    waste: list[Waste]
 
 
 def compactions(view: View) -> list[CompactionRow]:
@@ -102,13 +97,8 @@ def waste(view: View) -> list[Waste]:
         )
         totals[boot.mode] = [a + b for a, b in zip(totals[boot.mode], amounts, strict=True)]
     return [
-        Waste(
-            mode,
-            _share(schemas, with_schemas),
-            _share(repeated, carried),
-            _share(superseded, carried),
-        )
-        for mode, (carried, repeated, superseded, with_schemas, schemas) in sorted(totals.items())
+        Waste(mode, _share(schemas, recorded), _share(again, carried), _share(replaced, carried))
+        for mode, (carried, again, replaced, recorded, schemas) in sorted(totals.items())
     ]
 
 
@@ -118,9 +108,8 @@ def _unused_schemas(view: View, boot: Boot, called: set[str]) -> float:
         entries = view.entries(load.bundle)
         if entries[0].kind in (Kind.TOOL, Kind.MCP_TOOL) and entries[0].form is None:
             tokens = sum(view.tokens(e.text, boot.model) for e in entries if e.name not in called)
-            total += tokens * sum(
-                cost.total for _, cost in view.per_token(boot.session, load.number)
-            )
+            paid = view.per_token(boot.session, load.number)
+            total += tokens * sum(cost.total for _, cost in paid)
     return total
 
 
@@ -149,7 +138,7 @@ def _measure(view: View) -> Table:
     largest = list(dict.fromkeys(largest))
     remarks = [f"Read again unchanged: {words.listing(largest, 5)}."] if again else []
     remarks += map(_waste, shares)
-    return Table(rows, remarks=remarks, extra=_Extra(shares))
+    return Table(rows, remarks=remarks, extra=Fields(waste=shares))
 
 
 def _lines(report: Report) -> Iterator[Section]:
@@ -183,6 +172,11 @@ def _count(files: list[FileTokens] | None) -> str:
     return words.number(None if files is None else len(files))
 
 
+def _metrics(view: View) -> Iterator[Metric]:
+    meaning = "Estimated tokens of unchanged files read again after a compaction."
+    yield Metric("week_read_again_tokens", meaning, _summary(view).read_again_tokens)
+
+
 GAUGE = Gauge(
     question="what was dropped, read again or carried for nothing",
     position=200,
@@ -204,16 +198,5 @@ GAUGE = Gauge(
     is_log=True,
     summary=Summary("compaction", _summary),
     lines=_lines,
-    metrics=[
-        Metric(
-            "week_compactions",
-            "Compactions in the last seven days.",
-            lambda view: view.once(corpus).compactions,
-        ),
-        Metric(
-            "week_read_again_tokens",
-            "Estimated tokens of unchanged files read again after a compaction.",
-            lambda view: _summary(view).read_again_tokens,
-        ),
-    ],
+    metrics=_metrics,
 )

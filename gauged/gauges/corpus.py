@@ -2,16 +2,11 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
 from msgspec.structs import asdict
 
 from gauged.core.words import against, count
-from gauged.gauges import Gauge, Metric, Report, Section, Summary
-from gauged.index.queries.corpus import Corpus, corpus
-
-
-class _Previous(Struct):
-    corpus: Corpus
+from gauged.gauges import Fields, Gauge, Metric, Report, Section, Summary, View
+from gauged.index.queries.corpus import corpus
 
 
 def _lines(report: Report) -> Iterator[Section]:
@@ -39,28 +34,19 @@ def _lines(report: Report) -> Iterator[Section]:
     yield Section("Sessions", [where, ", ".join(filter(None, work))])
 
 
+def _metrics(view: View) -> Iterator[Metric]:
+    found, week = view.once(corpus), "in the last seven days."
+    yield Metric("week_sessions", f"Sessions active {week}", found.sessions_by_mode, ("mode",))
+    tokens = asdict(found.tokens)
+    yield Metric("week_tokens", f"Tokens that the API counted {week}", tokens, ("kind",))
+    yield Metric("week_requests", f"Requests {week}", found.requests)
+    yield Metric("week_compactions", f"Compactions {week}", found.compactions)
+
+
 GAUGE = Gauge(
     question="how much happened",
     position=20,
-    summary=Summary("corpus", corpus, lambda _, before: _Previous(before.once(corpus))),
+    summary=Summary("corpus", corpus, lambda _, before: Fields(corpus=before.once(corpus))),
     lines=_lines,
-    metrics=[
-        Metric(
-            "week_sessions",
-            "Sessions active in the last seven days.",
-            lambda view: view.once(corpus).sessions_by_mode,
-            labels=("mode",),
-        ),
-        Metric(
-            "week_tokens",
-            "Tokens that the API counted in the last seven days.",
-            lambda view: asdict(view.once(corpus).tokens),
-            labels=("kind",),
-        ),
-        Metric(
-            "week_requests",
-            "Requests in the last seven days.",
-            lambda view: view.once(corpus).requests,
-        ),
-    ],
+    metrics=_metrics,
 )

@@ -2,21 +2,15 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from gauged.core import words
 from gauged.core.findings import Finding
 from gauged.core.words import count, percent
-from gauged.gauges import Gauge, Metric, Report, Section, Summary, View
+from gauged.gauges import Fields, Gauge, Metric, Report, Section, Summary, View
 from gauged.index.queries import agreement
 from gauged.index.queries.corpus import Corpus, Shortfall
-from gauged.index.queries.spend import PeriodSpend, Spend, spend
+from gauged.index.queries.spend import Spend, spend
 
 _TERMS = {"fast": "fast mode", "us_only": "US-only", "long_context": "long context"}
-
-
-class _Previous(Struct):
-    cost: PeriodSpend
 
 
 def _findings(view: View) -> Iterator[Finding]:
@@ -69,22 +63,17 @@ def _left_out(missing: Shortfall) -> Iterator[str]:
         yield f"some output of {count(missing.unfinished, 'reply', 'replies')}"
 
 
+def _metrics(view: View) -> Iterator[Metric]:
+    cost = view.once(spend)
+    yield Metric("week_dollars", "What they cost at list prices, in US dollars.", cost.dollars)
+    yield Metric("week_unpriced_tokens", "Their tokens that have no price.", cost.unpriced)
+
+
 GAUGE = Gauge(
     question="what the requests cost",
     position=30,
-    summary=Summary("cost", spend, lambda _, before: _Previous(spend(before))),
+    summary=Summary("cost", spend, lambda _, before: Fields(cost=spend(before))),
     lines=_lines,
     findings=_findings,
-    metrics=[
-        Metric(
-            "week_dollars",
-            "What they cost at list prices, in US dollars.",
-            lambda view: view.once(spend).dollars,
-        ),
-        Metric(
-            "week_unpriced_tokens",
-            "Their tokens that have no price.",
-            lambda view: view.once(spend).unpriced,
-        ),
-    ],
+    metrics=_metrics,
 )

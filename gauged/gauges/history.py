@@ -64,22 +64,18 @@ def _lines(report: Report) -> Iterator[Section]:
     yield Section("Next", next_steps)
 
 
+def _metrics(view: View) -> Iterator[Metric]:
+    meaning = "When the week's and the boots' figures were last worked out."
+    yield Metric("readings_timestamp_seconds", meaning, view.now.timestamp())
+    meaning = "Transcript lines, in all history, that could not be read."
+    yield Metric("unparsed_lines", meaning, queries.totals(view.db).unparsed_lines)
+
+
 GAUGE = Gauge(
     question="what is on record in all",
     position=10,
     summary=Summary("history", _measure),
     lines=_lines,
     findings=lambda view: () if view.demo else health.findings(view.synced, view.now_ms),
-    metrics=[
-        Metric(
-            "readings_timestamp_seconds",
-            "When the week's and the boots' figures were last worked out.",
-            lambda view: view.now.timestamp(),
-        ),
-        Metric(
-            "unparsed_lines",
-            "Transcript lines, in all history, that could not be read.",
-            lambda view: queries.totals(view.db).unparsed_lines,
-        ),
-    ],
+    metrics=_metrics,
 )

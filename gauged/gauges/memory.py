@@ -1,6 +1,6 @@
 """Which memories were written, and did they ever come back?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -9,17 +9,11 @@ from gauged.core import words
 from gauged.core.output import Alert
 from gauged.core.window import ms_of
 from gauged.core.words import against, count, memory_name
-from gauged.gauges import Column, Gauge, Metric, Report, Section, Summary, Table, View
-from gauged.gauges.measures import memory_upkeep
-from gauged.gauges.measures.memory_history import (
-    NO_RETURN,
-    TOO_NEW,
-    MemoryHistory,
-    MemoryRow,
-    Returns,
-)
-from gauged.gauges.measures.memory_upkeep import CutIndex, MemoryServer, cut_indexes, memory_servers
-from gauged.gauges.measures.staleness import Stale, staleness
+from gauged.gauges import Column, Fields, Gauge, Metric, Report, Section, Summary, Table, View
+from gauged.gauges.measures import memory_history, memory_upkeep
+from gauged.gauges.measures.memory_history import MemoryHistory, MemoryRow, Returns
+from gauged.gauges.measures.memory_upkeep import CutIndex, cut_indexes, memory_servers
+from gauged.gauges.measures.staleness import staleness
 from gauged.gauges.reuse import unknown_reuse
 from gauged.index import tables
 from gauged.index.queries.memory_texts import MemoryTexts
@@ -50,20 +44,6 @@ class MemorySummary(Struct):
     """Known only from transcripts: their folders were never seen, and may hold others."""
     returns: list[Returns]
     cut_indexes: list[CutIndex]
-
-
-class _Previous(Struct):
-    memories_written: int
-    memories_came_back: int
-
-
-class _Extra(Struct):
-    returns: list[Returns]
-    cut_indexes: list[CutIndex]
-    dead_links: list[memory_upkeep.DeadLink]
-    near_duplicates: list[memory_upkeep.NearDuplicate]
-    stale: list[Stale]
-    stores: list[MemoryServer]
 
 
 def _written_in(history: MemoryHistory, scope: Scope, *, only_seen: bool = False) -> set[str]:
@@ -104,8 +84,8 @@ def _summary(view: View) -> MemorySummary:
         read=routes.count("read"),
         pushed=routes.count("pushed"),
         otherwise=routes.count("otherwise"),
-        too_new=statuses.count(TOO_NEW),
-        never_returned=statuses.count(NO_RETURN),
+        too_new=statuses.count(memory_history.TOO_NEW),
+        never_returned=statuses.count(memory_history.NO_RETURN),
         deleted=sum(row.exists is False for row in history.rows),
         unseen=sum(row.exists is None for row in history.rows),
         returns=history.returns(),
@@ -113,10 +93,11 @@ def _summary(view: View) -> MemorySummary:
     )
 
 
-def _previous(view: View, before: View) -> _Previous:
+def _previous(view: View, before: View) -> Fields:
     history = view.once(MemoryHistory)
     came_back = sum(history.came_back_in(row.path, before.scope.filter) for row in history.rows)
-    return _Previous(len(_written_in(history, before.scope)), came_back)
+    written = len(_written_in(history, before.scope))
+    return Fields(memories_written=written, memories_came_back=came_back)
 
 
 def _routes(memory: MemorySummary) -> dict[str, int]:
@@ -152,15 +133,13 @@ def _sentences(memory: MemorySummary, before: dict[str, Any]) -> Iterator[str]:
         unseen = count(memory.unseen, "file")
         yield f"{unseen} known only from transcripts: the folder was never seen"
     for cut in memory.cut_indexes[:_CUTS_IN_REPORT]:
-        entries = count(len(cut.entries), "entry", "entries")
-        yield Alert(
-            f"{memory_name(cut.path)}: {entries} below the cut, which the model never sees."
-        )
+        below = f"{count(len(cut.entries), 'entry', 'entries')} below the cut"
+        yield Alert(f"{memory_name(cut.path)}: {below}, which the model never sees.")
 
 
 def _measure(view: View) -> Table:
     texts, history = view.once(MemoryTexts), view.once(MemoryHistory)
-    extra = _Extra(
+    extra = Fields(
         returns=history.returns(),
         cut_indexes=cut_indexes(texts),
         dead_links=memory_upkeep.dead_links(texts),
@@ -179,12 +158,11 @@ def _method(view: View) -> str:
     limits = view.stores.settings.memory
     return (
         "Later: sessions that could have used it. Returns: those that read it or reused its words. "
-        "A period, session or mode narrows only returns, reads and reuse. "
-        "Reads leave out those that failed, prepared an "
-        "edit or were its writers'. Reuse: later sessions that wrote its words, by channel; `user` "
-        "is no return. A paraphrase is missed, and reuse is not benefit. A file is too new for "
-        f"{limits.judge_after_days} days and {limits.judge_after_sessions} later sessions. "
-        "~ marks a date that is inferred."
+        "A period, session or mode narrows only returns, reads and reuse. Reads leave out those "
+        "that failed, prepared an edit or were its writers'. Reuse: later sessions that wrote its "
+        "words, by channel; `user` is no return. A paraphrase is missed, and reuse is not benefit. "
+        f"A file is too new for {limits.judge_after_days} days and {limits.judge_after_sessions} "
+        "later sessions. ~ marks a date that is inferred."
     )
 
 
@@ -205,9 +183,8 @@ def _name(row: MemoryRow) -> str:
 
 
 def _written(row: MemoryRow) -> str:
-    return ("" if row.written_evidence in (None, "observed") else "~") + words.short_day(
-        row.written_at
-    )
+    day = words.short_day(row.written_at)
+    return day if row.written_evidence in (None, "observed") else f"~{day}"
 
 
 def _reuse(row: MemoryRow) -> str:
@@ -219,40 +196,33 @@ def _status(row: MemoryRow) -> str:
     return row.status if days is None else f"back in {days:.0f} d"
 
 
-def _remarks(found: _Extra) -> Iterator[str]:
-    for returns in found.returns:
+def _remarks(found: Fields) -> Iterator[str]:
+    for returns in found["returns"]:
         yield (
             f"In {words.mode(returns.mode)} sessions, {words.share(returns.by_any_route)} memories "
             f"old enough to judge came back. By a read: {words.fraction(returns.by_read)}, or "
             f"{words.fraction(returns.by_read_with_edits)} with reads that prepared an edit."
         )
-    for store in found.stores:
+    for store in found["stores"]:
         yield (
             f"Server {store.server}, {words.mode(store.mode)} sessions: "
             f"{count(store.writes, 'write')}, {count(store.retrievals, 'retrieval')}; "
             f"{words.fraction(store.came_back)} stored texts came back."
         )
-    lines: dict[str, Callable[[Any], str]] = {
-        "cut_indexes": lambda cut: (
-            f"Below the cut of {memory_name(cut.path)}: "
-            f"{count(len(cut.entries), 'entry', 'entries')}, "
-            f"from: {cut.entries[0][:80]}"
-        ),
-        "dead_links": lambda dead: f"Dead link in {memory_name(dead.index)}: {dead.line[:80]}",
-        "near_duplicates": lambda near: (
-            f"Near-duplicates: {' and '.join(map(memory_name, near.paths))} "
-            f"({near.similarity:.0%})."
-        ),
-        "stale": lambda stale: (
-            f"Stale? {memory_name(stale.path)} names {words.last_part(stale.target)} "
-            f"({stale.problem}), and was used in {count(stale.uses_since, 'session')} since."
-        ),
-    }
-    for field, line in lines.items():
-        faults = getattr(found, field)
-        yield from (f"! {line(one)}" for one in faults[:_SHOWN])
-        if faults[_SHOWN:]:
-            yield f"  ({len(faults) - _SHOWN:,} more like it with --format json)"
+    for field in ("cut_indexes", "dead_links", "near_duplicates", "stale"):
+        yield from (f"! {fault.described()}" for fault in found[field][:_SHOWN])
+        if more := len(found[field][_SHOWN:]):
+            yield f"  ({more:,} more like it with --format json)"
+
+
+def _metrics(view: View) -> Iterator[Metric]:
+    found, week = _summary(view), "in the last seven days."
+    yield Metric("memories", "Memory files on record.", found.files)
+    meaning = "Memory files old enough to judge that never came back."
+    yield Metric("memories_never_returned", meaning, found.never_returned)
+    yield Metric("week_memories_written", f"Memory files first written {week}", found.written)
+    meaning = f"Memory files that came back {week}"
+    yield Metric("week_memories_came_back", meaning, _routes(found), ("route",))
 
 
 GAUGE = Gauge(
@@ -273,23 +243,5 @@ GAUGE = Gauge(
     covers_all_history=True,
     summary=Summary("memory", _summary, _previous),
     lines=_lines,
-    metrics=[
-        Metric("memories", "Memory files on record.", lambda view: view.once(_summary).files),
-        Metric(
-            "memories_never_returned",
-            "Memory files old enough to judge that never came back.",
-            lambda view: view.once(_summary).never_returned,
-        ),
-        Metric(
-            "week_memories_written",
-            "Memory files first written in the last seven days.",
-            lambda view: view.once(_summary).written,
-        ),
-        Metric(
-            "week_memories_came_back",
-            "Memory files that came back in the last seven days.",
-            lambda view: _routes(view.once(_summary)),
-            labels=("route",),
-        ),
-    ],
+    metrics=_metrics,
 )

@@ -92,17 +92,11 @@ def _form_rows(mode: str, model: str | None, uses: Counter[LineUse]) -> Iterator
         own = {use: times for use, times in uses.items() if use.line.form is form}
         aimed = {use: times for use, times in own.items() if use.line.target}
         if own:
-            yield FormRow(
-                mode=mode,
-                model=model,
-                form=form,
-                lines=len({(use.folder, use.line.text) for use in own}),
-                followed=rate(
-                    sum(n for u, n in aimed.items() if u.is_followed), sum(aimed.values())
-                ),
-                reconstructed=sum(n for use, n in aimed.items() if use.is_reconstructed),
-                without_target=sum(own.values()) - sum(aimed.values()),
-            )
+            given, lines = sum(aimed.values()), {(use.folder, use.line.text) for use in own}
+            followed = rate(sum(n for use, n in aimed.items() if use.is_followed), given)
+            reconstructed = sum(n for use, n in aimed.items() if use.is_reconstructed)
+            without_target = sum(own.values()) - given
+            yield FormRow(mode, model, form, len(lines), followed, reconstructed, without_target)
 
 
 def _compare(rows: list[FormRow]) -> Iterator[Comparison]:
@@ -111,17 +105,9 @@ def _compare(rows: list[FormRow]) -> Iterator[Comparison]:
     for base, row in itertools.combinations(measured, 2):
         ours, theirs = row.followed, base.followed
         gap = newcombe(ours.hits, ours.out_of, theirs.hits, theirs.out_of)
-        found = Comparison(
-            mode=row.mode,
-            model=row.model,
-            form=row.form,
-            against=base.form,
-            difference=round(gap.value, 6),
-            low=round(gap.low, 6),
-            high=round(gap.high, 6),
-            superior=superiority(gap.low),
-            margin=margin_label(gap.low, gap.high),
-        )
+        rounded = round(gap.value, 6), round(gap.low, 6), round(gap.high, 6)
+        verdict = superiority(gap.low), margin_label(gap.low, gap.high)
+        found = Comparison(row.mode, row.model, row.form, base.form, *rounded, *verdict)
         if base is measured[0]:
             for name in found.__struct_fields__:
                 setattr(row, name, getattr(found, name))

@@ -5,11 +5,12 @@ from collections import defaultdict
 from msgspec import Struct, field
 
 from gauged.core import words
-from gauged.core.costs import Cost, Estimate
+from gauged.core.costs import Cost
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Kind
-from gauged.gauges import Column, Gauge, Own, Table, View
+from gauged.gauges import Column, Fields, Gauge, Own, Table, View
 from gauged.gauges.why.subjects import label_of
+from gauged.harnesses import registry
 from gauged.index import tables
 from gauged.index.queries.boots import pushed_loads
 from gauged.index.queries.contents import ItemKey
@@ -30,10 +31,6 @@ class PushRow(Struct):
     """By mode: of the sessions that it was pushed into, those that then reused its words."""
 
 
-class _Extra(Struct):
-    estimates: list[Estimate]
-
-
 def _rows(view: View) -> list[PushRow]:
     """Costliest first."""
     scope, tracking = view.scope, tracking_of(view.stores)
@@ -42,24 +39,19 @@ def _rows(view: View) -> list[PushRow]:
     sessions: dict[ItemKey, dict[str, dict[int, bool]]] = defaultdict(dict)
     for load in pushed_loads(scope):
         session = scope.sessions[load.session]
+        subjects = tracking.subjects(session.tree, registry.by_name().get(session.harness))
         for entry in view.entries(load.bundle):
             if entry.kind in _PUSHABLE and entry.is_held:
                 row = rows.setdefault(entry.key, PushRow(entry.kind, entry.name, entry.path))
                 row.pushes += 1
                 row.tokens += view.tokens(entry.text, load.model)
                 row.carried.add(view.cost_of(load.session, load.number, entry))
-                via = (
-                    tracking.subjects(session.tree).name_of(entry.path)
-                    if entry.path
-                    else entry.name
-                )
+                via = subjects.name_of(entry.path) if entry.path else entry.name
                 reused = sessions[entry.key].setdefault(session.mode, {})
                 reused[load.session] = (load.session, via) in echoed
     for key, row in rows.items():
         row.tokens, row.carried = round(row.tokens), row.carried.rounded()
-        row.reused = {
-            mode: rate(sum(s.values()), len(s)) for mode, s in sorted(sessions[key].items())
-        }
+        row.reused = {m: rate(sum(s.values()), len(s)) for m, s in sorted(sessions[key].items())}
     return sorted(rows.values(), key=lambda row: (-row.carried.total, row.path or row.name))
 
 
@@ -70,7 +62,7 @@ def _reused(row: PushRow) -> str:
 GAUGE = Gauge(
     question="what was delivered in mid-session",
     position=190,
-    measure=lambda view: Table(_rows(view), extra=_Extra(view.meter.estimates())),
+    measure=lambda view: Table(_rows(view), extra=Fields(estimates=view.meter.estimates())),
     columns=[
         Column("kind", lambda row: row.kind.replace("_", " ")),
         Column(

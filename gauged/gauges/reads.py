@@ -9,7 +9,7 @@ from msgspec import Struct
 from gauged.core import words
 from gauged.core.rates import Rate, rate
 from gauged.core.window import moment_of
-from gauged.gauges import Column, Gauge, Own, Table, View
+from gauged.gauges import Column, Fields, Gauge, Own, Table, View
 from gauged.index import tables
 from gauged.index.queries.reads import reads, succeeded
 from gauged.index.queries.sessions import subagent_names
@@ -45,10 +45,6 @@ class Causes(Struct):
     led_with_edits: Rate
 
 
-class _Extra(Struct):
-    causes: list[Causes]
-
-
 def _cause(read: tables.Read) -> str:
     return "edit" if read.prepares_edit else read.lead or "none"
 
@@ -82,10 +78,8 @@ def causes(view: View) -> Iterator[Causes]:
     for mode, found in sorted(by_mode.items()):
         counts = dict.fromkeys(CAUSES, 0) | Counter(map(_cause, found))
         plain = len(found) - counts["edit"]
-        led_in_all = sum(read.lead != "none" for read in found)
-        yield Causes(
-            mode, counts, rate(plain - counts["none"], plain), rate(led_in_all, len(found))
-        )
+        with_edits = rate(sum(read.lead != "none" for read in found), len(found))
+        yield Causes(mode, counts, rate(plain - counts["none"], plain), with_edits)
 
 
 def _measure(view: View) -> Table:
@@ -95,7 +89,7 @@ def _measure(view: View) -> Table:
         f"pointer; with those that prepared an edit, {words.share(found.led_with_edits)}."
         for found in by_mode
     ]
-    return Table(list(_rows(view)), remarks=remarks, extra=_Extra(by_mode))
+    return Table(list(_rows(view)), remarks=remarks, extra=Fields(causes=by_mode))
 
 
 def _note(row: ReadRow) -> str:

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 
-from msgspec import Struct
-
 from gauged.core import words
-from gauged.core.costs import Cost, Estimate
+from gauged.core.costs import Cost
 from gauged.core.steps import Kind
-from gauged.gauges import Column, Gauge, Summary, Table, View
+from gauged.gauges import Column, Fields, Gauge, Summary, Table, View
 from gauged.gauges.why.subjects import label_of
 from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
 from gauged.index.queries.use import Use, UseRow
@@ -25,16 +23,6 @@ def _rows(view: View) -> list[UseRow]:
 
 def _name(row: UseRow) -> str:
     return f"{row.name}*" if row.form == "name_only" else row.name
-
-
-class _NeverUsed(Struct):
-    count: int
-    carried: Cost
-
-
-class _Extra(Struct):
-    never_used: _NeverUsed
-    estimates: list[Estimate]
 
 
 def use_columns(names: list[Column], routes: list[Column]) -> list[Column]:
@@ -66,7 +54,8 @@ def use_table(view: View, rows: list[UseRow]) -> Table:
     if never:
         unused = f"Of these, never used in all history: {len(never):,}."
         remarks.insert(0, f"{unused} They were carried for {words.cost(cost)}.")
-    extra = _Extra(_NeverUsed(len(never), cost.rounded()), view.meter.estimates())
+    never_used = Fields(count=len(never), carried=cost.rounded())
+    extra = Fields(never_used=never_used, estimates=view.meter.estimates())
     return Table(rows, remarks=remarks, extra=extra)
 
 

@@ -8,13 +8,14 @@ from msgspec import Struct
 from gauged.core import words
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Kind, Mode
-from gauged.gauges import Column, Gauge, Own, Table, View
+from gauged.gauges import Column, Fields, Gauge, Own, Table, View
 from gauged.gauges.compaction import compactions
 from gauged.gauges.measures import memory_upkeep
 from gauged.gauges.measures.boot_size import boot_bill
 from gauged.gauges.measures.memory_history import MemoryHistory
 from gauged.gauges.measures.staleness import staleness
 from gauged.gauges.reads import causes
+from gauged.harnesses import registry
 from gauged.index import tables
 from gauged.index.queries.memories import skill_bodies
 from gauged.index.queries.memory_texts import MemoryTexts
@@ -44,11 +45,6 @@ class Policy(Struct):
     hits: int
     out_of: int
     value: float | None
-
-
-class _Extra(Struct):
-    policies: dict[Own, list[Policy]]
-    """By mode."""
 
 
 class _Survey:
@@ -91,12 +87,9 @@ class _Survey:
 
     def _resident_among(self, names: set[str | None]) -> set[str]:
         """A memory index is followed under its archived name, which may not be the loaded one."""
-        trees = {session.tree for session in self._sessions.values()}
-        return {
-            path
-            for path in self._resident
-            if any(self._tracking.subjects(tree).name_of(path) in names for tree in trees)
-        }
+        places = {(session.tree, session.harness) for session in self._sessions.values()}
+        subjects = [self._tracking.subjects(tree, registry.by_name().get(h)) for tree, h in places]
+        return {path for path in self._resident if any(s.name_of(path) in names for s in subjects)}
 
     def pointed_to(self) -> TierRow:
         view = self._view
@@ -144,9 +137,8 @@ class _Survey:
         returned = rate(sum(store.came_back.hits for store in found), objects)
         tokens = sum(text.chars for store in found for text in store.texts) * self._per_char
         asked = sum(store.retrievals for store in found)
-        access = (
-            round(sum(s.retrieved_chars for s in found) * self._per_char / asked) if asked else None
-        )
+        retrieved = sum(store.retrieved_chars for store in found) * self._per_char
+        access = round(retrieved / asked) if asked else None
         sizes = (objects, round(tokens)) if found else (None, None)
         return TierRow("T3", "memory servers", self.mode, returned, returned, access, *sizes)
 
@@ -162,19 +154,11 @@ class _Survey:
             paths = {file.path for file in row.files_dropped or ()}
             again += len(paths & {file.path for file in row.read_again or ()})
             dropped += len(paths)
-        yield (
-            "eviction",
-            "files that a compaction dropped were read again unchanged",
-            again,
-            dropped,
-        )
+        evicted = "files that a compaction dropped were read again unchanged"
+        yield "eviction", evicted, again, dropped
         checked, found = staleness(self._view)
-        yield (
-            "validation",
-            "memories and instructions look stale",
-            len({s.path for s in found}),
-            checked,
-        )
+        stale = {one.path for one in found}
+        yield "validation", "memories and instructions look stale", len(stale), checked
 
     def _read_tokens(self, tier: int, suffix: str = "") -> list[float]:
         return [
@@ -199,7 +183,7 @@ def _measure(view: View) -> Table:
             for name, measure, hits, out_of in survey.policies()
         ]
         remarks += [f"In {words.mode(mode)} sessions:", *map(_line, policies[mode]), ""]
-    return Table(rows, remarks=remarks, extra=_Extra(policies))
+    return Table(rows, remarks=remarks, extra=Fields(policies=Fields(policies)))
 
 
 def _interval(row: TierRow) -> str:
@@ -211,10 +195,8 @@ def _line(policy: Policy) -> str:
     if not policy.out_of:
         return f"- {policy.policy.capitalize()}: unmeasured, with nothing yet to count."
     counted = f"{words.short(policy.hits)} of {words.short(policy.out_of)}"
-    return (
-        f"- {policy.policy.capitalize()}: {counted} {policy.measure} "
-        f"({words.percent(policy.value)})."
-    )
+    share = words.percent(policy.value)
+    return f"- {policy.policy.capitalize()}: {counted} {policy.measure} ({share})."
 
 
 GAUGE = Gauge(
@@ -233,12 +215,10 @@ GAUGE = Gauge(
     ],
     method=(
         "T0: instructions and the memory index, loaded at boot; access is tokens a request, and a "
-        "return is reuse of their words. T1: memories and skills. T2: "
-        "the projects' other Markdown, "
-        "from today's disk. T3: memory servers named in config.toml. "
-        "For those three, access is the "
-        "tokens of one fetch. Returned is a share of the objects, and tokens cover only those "
-        "whose text is on record. + edits also counts reads that only prepared an edit."
+        "return is reuse of their words. T1: memories and skills. T2: the projects' other "
+        "Markdown, from today's disk. T3: memory servers named in config.toml. For those three, "
+        "access is the tokens of one fetch. Returned is a share of the objects, and tokens cover "
+        "only those whose text is on record. + edits also counts reads that only prepared an edit."
     ),
     is_in_html_report=False,
 )

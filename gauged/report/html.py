@@ -82,25 +82,24 @@ class Site:
         return self._redact(table, ""), len(rows[_MOST_ROWS:])
 
     def trend(self) -> dict[str, Any]:
-        found = self._redact(trend(self._view, self._wanted, self.now_ms), "")
-        if not found.days:
+        found = self._redact(trend(self._view), "")
+        days, changes = found["days"], found["markers"]
+        if not days:
             return {}
-        by_size = sorted(
-            found.markers, key=lambda m: (m.source == "noticed", -abs(m.predicted_tokens))
-        )
+        by_size = sorted(changes, key=lambda m: (m.source == "noticed", -abs(m.predicted_tokens)))
         markers = sorted(by_size[:_MOST_MARKERS], key=lambda marker: marker.at)
-        times = [ms_of(axes.noon_of(day.day)) for day in found.days]
+        times = [ms_of(axes.noon_of(day.day)) for day in days]
         times += [ms_of(marker.at) for marker in markers]
-        sizes = [day.typical_tokens for day in found.days]
+        sizes = [day.typical_tokens for day in days]
         x = axes.days(min(times), max(times))
-        series = {mode: [day for day in found.days if day.mode == mode] for mode in Mode}
+        series = {mode: [day for day in days if day.mode == mode] for mode in Mode}
         return {
             "x": x,
             "y": axes.amounts(min(sizes), max(sizes)),
-            "series": {mode: days for mode, days in series.items() if days},
+            "series": {mode: some for mode, some in series.items() if some},
             "markers": markers,
             "flags": axes.apart([x.at(ms_of(marker.at)) for marker in markers], _FLAG_PERCENT),
-            "left_out": len(found.markers) - len(markers),
+            "left_out": len(changes) - len(markers),
         }
 
     def treemap(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The gauges' metrics for the last seven days, in a file that the daemon serves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 import msgspec
@@ -13,18 +13,18 @@ from gauged.index.store import Synced
 from gauged.system import disk
 
 
-def metrics() -> list[gauges.Metric]:
-    return [metric for gauge in gauges.every().values() for metric in gauge.metrics]
-
-
 def write(synced: Synced) -> None:
-    """As a JSON list of `[name, labels, value]`."""
+    """As a JSON list of `[name, meaning, samples]`, where a sample is `[labels, value]`."""
     now = datetime.now(UTC)
-    view, readings = View(synced, Filter(last_days(7, now)), now), []
-    for metric in metrics():
-        found = metric.measure(view)
-        for key, value in found.items() if isinstance(found, Mapping) else [((), found)]:
-            if value is not None:
-                labels = zip(metric.labels, key if isinstance(key, tuple) else [key], strict=True)
-                readings.append((metric.name, dict(labels), value))
+    view = View(synced, Filter(last_days(7, now)), now)
+    metrics = (metric for gauge in gauges.every().values() for metric in gauge.metrics(view))
+    readings = [(metric.name, metric.meaning, list(_samples(metric))) for metric in metrics]
     disk.write_atomically(synced.stores.home.metrics, msgspec.json.encode(readings))
+
+
+def _samples(metric: gauges.Metric) -> Iterator[tuple[dict[str, str], float]]:
+    found = metric.value
+    for key, value in found.items() if isinstance(found, Mapping) else [((), found)]:
+        if value is not None:
+            values = key if isinstance(key, tuple) else [key]
+            yield dict(zip(metric.labels, values, strict=True)), value

@@ -17,7 +17,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gauged.core.output import Table
-from gauged.core.privacy import Public
+from gauged.core.privacy import Fields, Public
 from gauged.gauges.measures.selection import Selection
 
 Redact = Callable[[Any, str], Any]
@@ -62,6 +62,8 @@ class _Redactor:
             # Its title and remarks are sentences with names in them.
             parts = {name: self(getattr(value, name), "") for name in ("rows", "shown", "extra")}
             return value._replace(**parts, remarks=(), title=None)
+        if isinstance(value, Fields):
+            return Fields({name: self(one, name) for name, one in value.items()})
         inner = get_args(_without_none(declared))
         if isinstance(value, list | tuple | set | frozenset):
             is_uniform = len(inner) == 1 or inner[1:] == (...,)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec.structs import asdict
-
 from gauged.core.output import BLANK, Heading, Line
 from gauged.core.window import moment_of
 from gauged.gauges import Gauge, Report
@@ -28,7 +26,7 @@ def build(view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged) -
         since, until = map(moment_of, before.scope.filter.window)
         previous = {"since": since, "until": until}
         for measure in filter(None, (summary.previous for summary in summaries)):
-            previous |= asdict(redact(measure(view, before), ""))
+            previous |= redact(measure(view, before), "")
     report = Report(view.demo, view.now, selection, figures, previous, redact(findings, ""))
     report.sections = [
         section for gauge in gauges.values() for section in gauge.lines(report) if section.blocks

@@ -36,5 +36,5 @@ GAUGE = Gauge(
     summary=Summary("failures", count),
     lines=lambda report: [Section("Failures", [f"{report.figures['failures']} calls failed"])],
     findings=lambda view: [Finding("failing", "A call failed.", None, [rows(view)[0].label])],
-    metrics=[Metric("week_failures", "Tool calls that failed.", count)],
+    metrics=lambda view: [Metric("week_failures", "Tool calls that failed.", count(view))],
 )

@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from tests.daemon.test_dashboard import dashboard
+from tests.daemon.test_metrics import daemon, samples
 from tests.world import CHECKOUT, GAUGED, TABLES
 
 
@@ -19,6 +20,7 @@ def session(world, monkeypatch):
     """New processes now run a copy of gauged that has the one file more."""
     package = world.gauged_with("gauges", Path(__file__).with_name("failures.py"))
     monkeypatch.chdir(package.parent)
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
     session = world.session().prompt("go").call("Bash", command="ls")
     for _ in range(2):
         session.call("Bash", "Exit code 1", failed=True, command="secretctl --now")
@@ -76,11 +78,8 @@ def test_the_dashboard_has_its_page(world, session):
 
 
 def test_the_metrics_have_its_figure(world, session):
-    run("sync")
-    world.home.metrics.touch()
-    run("sync")
-
-    assert ["week_failures", {}, 2] in json.loads(world.home.metrics.read_text())
+    with daemon(world) as port:
+        assert samples(port)["week_failures",] == 2
 
 
 def test_the_manual_lists_every_table():

@@ -58,7 +58,7 @@ class _Sighting(Struct):
 
     boot: Boot
     at_ms: int | None
-    evidence: Own
+    evidence: str
     last: tuple[int, Boot]
     boots: int = 0
     pushes: int = 0
@@ -74,13 +74,8 @@ def items(view: View) -> list[ItemRow]:
     for key, seen in _sightings(view).items():
         entry, latest = max(seen, key=lambda pair: pair[1].last[0])
         assert entry.text is not None
-        size = (
-            view.chars(entry.text),
-            round(view.tokens(entry.text, latest.last[1].model)),
-        )
-        row = ItemRow(
-            entry.kind, entry.name, entry.path, entry.origin, entry.owner, latest.evidence, *size
-        )
+        size = view.chars(entry.text), round(view.tokens(entry.text, latest.last[1].model))
+        row = ItemRow(*entry.key[:2], entry.path, entry.origin, entry.owner, latest.evidence, *size)
         row.boots = sum(sighting.boots for _, sighting in seen)
         row.pushes = sum(sighting.pushes for _, sighting in seen)
         changes = _changes(seen)
@@ -116,23 +111,13 @@ def _versions(view: View, seen: list[tuple[Entry, _Sighting]]) -> list[VersionRo
     before: list[str] = []
     for text, (entry, first) in _changes(seen):
         lines = view.text(text).splitlines()
+        diff = list(difflib.unified_diff(before, lines, n=0, lineterm=""))[2:] if rows else []
+        change = change_of(rows[-1].chars, view.chars(text)) if rows else "first seen"
+        boot, digest = first.boot, f"{text:016x}"
+        load = moment_of(first.at_ms), boot.session_name, boot.number, first.evidence
+        size = view.chars(text), round(view.tokens(text, boot.model))
         rows.append(
-            VersionRow(
-                kind=entry.kind,
-                name=entry.name,
-                path=entry.path,
-                first_at=moment_of(first.at_ms),
-                session=first.boot.session_name,
-                boot=first.boot.number,
-                evidence=first.evidence,
-                change=change_of(rows[-1].chars, view.chars(text)) if rows else "first seen",
-                chars=view.chars(text),
-                tokens=round(view.tokens(text, first.boot.model)),
-                hash=f"{text:016x}",
-                diff=list(difflib.unified_diff(before, lines, n=0, lineterm=""))[2:]
-                if rows
-                else [],
-            )
+            VersionRow(entry.kind, entry.name, entry.path, *load, change, *size, digest, diff)
         )
         before = lines
     return rows

@@ -5,17 +5,19 @@ from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gauged.core.costs import Cost
 from gauged.core.errors import GaugedError
 from gauged.core.privacy import Model, Own, Term, Version
 from gauged.core.steps import UNKNOWN, Kind
 from gauged.core.window import moment_of
-from gauged.index.queries.boots import Boot, Load, boot_before, numbered_boot
+from gauged.index.queries.boots import Boot, boot_before, numbered_boot
 from gauged.index.queries.differences import change_of, differences
 from gauged.index.queries.sessions import subagent_names
 from gauged.index.queries.view import View
 from gauged.index.scope import find_session
+from gauged.index.tables import Load
 
 _ORDER = {kind.value: number for number, kind in enumerate(Kind)}
 _NOT_COMPARED = (Kind.REMINDER, Kind.FRAMING, Kind.FILE, Kind.SKILL_BODY)
@@ -89,7 +91,7 @@ def manifests(view: View, only: int | None, against: str | None) -> Manifests:
         found.boots.append(_boot_row(boot, other, subagents))
         rows = [(load, row) for load in view.loads(boot) for row in _rows(view, boot, load)]
         items = [row for load, row in rows if load.at_boot]
-        items += _unknowns(boot, items)
+        items += _unknowns(boot, {row.kind for row in items})
         found.rows.extend(sorted(items, key=lambda row: _ORDER[row.kind]))
         found.rows.extend(_rest(view, boot, items))
         found.later.extend(row for load, row in rows if not load.at_boot)
@@ -99,9 +101,8 @@ def manifests(view: View, only: int | None, against: str | None) -> Manifests:
 
 def _rows(view: View, boot: Boot, load: Load) -> Iterator[ManifestRow]:
     for entry in view.entries(load.bundle):
-        row = ManifestRow(
-            boot.number, entry.kind, entry.name, entry.path, origin=entry.origin, owner=entry.owner
-        )
+        row = ManifestRow(boot.number, entry.kind, entry.name, entry.path)
+        row.origin, row.owner = entry.origin, entry.owner
         if entry.text is not None:
             cost = view.cost_of(boot.session, load.number, entry)
             row.evidence, row.form, row.at = load.evidence, entry.form, moment_of(load.at_ms)
@@ -110,26 +111,19 @@ def _rows(view: View, boot: Boot, load: Load) -> Iterator[ManifestRow]:
         yield row
 
 
-def _unknowns(boot: Boot, items: list[ManifestRow]) -> list[ManifestRow]:
-    listed = {row.kind for row in items}
-    return [
-        ManifestRow(
-            boot.number, kind, f"({'other ' * (kind in listed)}{_UNKNOWN_NAMES[Kind(kind)]})"
-        )
-        for kind in boot.unknown_kinds
-    ]
+def _unknowns(boot: Boot, listed: set[str]) -> Iterator[ManifestRow]:
+    for kind in boot.unknown_kinds:
+        name = _UNKNOWN_NAMES[Kind(kind)]
+        yield ManifestRow(boot.number, kind, f"(other {name})" if kind in listed else f"({name})")
 
 
-def _rest(view: View, boot: Boot, items: list[ManifestRow]) -> list[ManifestRow]:
+def _rest(view: View, boot: Boot, items: list[ManifestRow]) -> Iterator[ManifestRow]:
     """These two rows bring the tokens to the real size of the first request."""
     said = round(view.said_tokens(boot.conversation, boot.model))
     rest = boot.first_tokens and boot.first_tokens - said - sum(row.tokens or 0 for row in items)
-    return [
-        ManifestRow(
-            boot.number, "conversation", "what had been said", evidence="observed", tokens=said
-        ),
-        ManifestRow(boot.number, "unattributed", "the rest of the first request", tokens=rest),
-    ]
+    row = ManifestRow(boot.number, "conversation", "what had been said", tokens=said)
+    yield replace(row, evidence="observed")
+    yield ManifestRow(boot.number, "unattributed", "the rest of the first request", tokens=rest)
 
 
 def _boot_row(boot: Boot, other: Boot | None, subagents: dict[tuple[int, int], str]) -> BootRow:
@@ -150,12 +144,9 @@ def _boot_row(boot: Boot, other: Boot | None, subagents: dict[tuple[int, int], s
 def _named_boot(view: View, typed: str) -> Boot:
     session, _, number = typed.partition(":")
     name = find_session(view.scope.db, session)
-    boot = numbered_boot(view.scope, name, number or "0")
-    if boot is None:
-        raise GaugedError(
-            f"Session {name} has no boot {number or 0}. Write --against SESSION:NUMBER."
-        )
-    return boot
+    if boot := numbered_boot(view.scope, name, number or "0"):
+        return boot
+    raise GaugedError(f"Session {name} has no boot {number or 0}. Write --against SESSION:NUMBER.")
 
 
 def _changes(view: View, before: Boot, boot: Boot) -> Iterator[Change]:

@@ -147,6 +147,7 @@ class MemoryHistory:
         judged = old_enough and len(later) >= limits.judge_after_sessions
         # With its writing unobserved, a file may be far older than its first trace.
         timed = returns and written_ms and evidence != "first seen"
+        waited_ms = min(returns, default=0) - (written_ms or 0)
         row = MemoryRow(
             path=memory.path,
             project=self._texts.project_of(memory.folder),
@@ -157,18 +158,10 @@ class MemoryHistory:
             written_by=written_by,
             written_evidence=evidence,
             later_sessions=len(later),
-            days_to_first_return=round((min(returns) - (written_ms or 0)) / DAY_MS, 2)
-            if timed
-            else None,
+            days_to_first_return=round(waited_ms / DAY_MS, 2) if timed else None,
             versions=[
-                VersionRow(
-                    moment_of(v.at_ms),
-                    v.session,
-                    v.evidence,
-                    self._view.chars(v.text),
-                    f"{v.text:016x}",
-                )
-                for v in memory.versions
+                VersionRow(moment_of(at_ms), by, how, self._view.chars(text), f"{text:016x}")
+                for at_ms, text, how, by in memory.versions
             ],
         )
         for mode in set(later) if old_enough and row.is_rated else ():
@@ -201,9 +194,8 @@ def _events(view: View) -> Iterator[MemoryEvent]:
 
 def _origin(memory: Memory, events: list[MemoryEvent]) -> tuple[int | None, str | None, str | None]:
     """When it was first written, by which session, and how that is known."""
-    traces = [
-        (v.at_ms, v.evidence) for v in memory.versions if v.at_ms and v.evidence != "observed"
-    ]
+    versions = (one for one in memory.versions if one.evidence != "observed")
+    traces = [(one.at_ms, one.evidence) for one in versions if one.at_ms]
     traces += [(e.at_ms, "first seen") for e in events if e.at_ms and e.what != "failed"]
     first_ms, evidence = min(traces, default=(None, None))
     if not memory.writes:
@@ -222,11 +214,8 @@ def _count(row: MemoryRow, events: list[MemoryEvent]) -> None:
     )
 
     def sessions(*in_tool_input: bool) -> dict[str, int]:
-        counts = dict.fromkeys(CHANNELS, 0)
-        for what, _ in {(e.what, e.session) for e in events if e.in_tool_input in in_tool_input}:
-            if what in counts:
-                counts[what] += 1
-        return counts
+        found = {(e.what, e.session) for e in events if e.in_tool_input in in_tool_input}
+        return {channel: sum(what == channel for what, _ in found) for channel in CHANNELS}
 
     row.reuse = sessions(False, True)
     row.reuse_in_replies, row.reuse_in_tool_inputs = sessions(False), sessions(True)

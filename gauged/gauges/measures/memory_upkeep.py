@@ -12,6 +12,7 @@ from gauged.core import items
 from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.window import moment_of
+from gauged.core.words import count, memory_name
 from gauged.index.queries.memories import server_calls
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.view import View
@@ -20,6 +21,7 @@ from gauged.parsing import fingerprint, frontmatter
 _SIMILAR = 0.6
 _RUN_WORDS = 3
 _BOILERPLATE_FILES = 50
+_SHOWN_CHARS = 200
 
 
 class CutIndex(Struct):
@@ -27,17 +29,28 @@ class CutIndex(Struct):
     entries: list[str]
     """The lines below the cut that name a file. The model never sees them."""
 
+    def described(self) -> str:
+        entries = count(len(self.entries), "entry", "entries")
+        return f"Below the cut of {memory_name(self.path)}: {entries}, from: {self.entries[0][:80]}"
+
 
 class DeadLink(Struct):
     index: str
     target: str
     line: str
 
+    def described(self) -> str:
+        return f"Dead link in {memory_name(self.index)}: {self.line[:80]}"
+
 
 class NearDuplicate(Struct):
     paths: list[str]
     similarity: float
     """The three-word runs that both have, as a share of those that either has."""
+
+    def described(self) -> str:
+        files = " and ".join(map(memory_name, self.paths))
+        return f"Near-duplicates: {files} ({self.similarity:.0%})."
 
 
 def cut_indexes(texts: MemoryTexts) -> list[CutIndex]:
@@ -62,10 +75,8 @@ def near_duplicates(view: View, texts: MemoryTexts) -> list[NearDuplicate]:
     for memory in texts.selected():
         if memory.latest and memory.exists and not memory.is_index:
             words = fingerprint.normal(frontmatter.split(view.text(memory.latest.text))[1]).split()
-            runs = {
-                fingerprint.shingle(words[n : n + _RUN_WORDS])
-                for n in range(len(words) - _RUN_WORDS + 1)
-            }
+            starts = range(len(words) - _RUN_WORDS + 1)
+            runs = {fingerprint.shingle(words[n : n + _RUN_WORDS]) for n in starts}
             sizes[memory.path] = len(runs)
             for run in runs:
                 holders[memory.folder, run].append(memory.path)
@@ -76,14 +87,8 @@ def near_duplicates(view: View, texts: MemoryTexts) -> list[NearDuplicate]:
     for paths, runs_in_all in groups.items():
         shared.update(dict.fromkeys(itertools.combinations(paths, 2), runs_in_all))
     scored = ((both / (sizes[a] + sizes[b] - both), a, b) for (a, b), both in shared.items())
-    return [
-        NearDuplicate([a, b], round(s, 2))
-        for s, a, b in sorted(scored, reverse=True)
-        if s >= _SIMILAR
-    ]
-
-
-_SHOWN_CHARS = 200
+    similar = sorted((one for one in scored if one[0] >= _SIMILAR), reverse=True)
+    return [NearDuplicate([a, b], round(share, 2)) for share, a, b in similar]
 
 
 class StoredText(Struct):
@@ -127,11 +132,8 @@ def _server(view: View, server: str, mode: str) -> MemoryServer:
             words = fingerprint.normal(text).split()
             if action == "retrieve":
                 chars += len(text)
-                returned |= {
-                    (k, session)
-                    for k in _mostly_in(stored, words, lengths)
-                    if texts[k].session != session
-                }
+                found = _mostly_in(stored, words, lengths)
+                returned |= {(one, session) for one in found if texts[one].session != session}
             elif key not in texts:
                 texts[key] = StoredText(text[:_SHOWN_CHARS], len(text), moment_of(at_ms), session)
                 lengths[key] = len(words)

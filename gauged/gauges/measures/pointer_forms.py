@@ -48,12 +48,10 @@ _MIN_SHARED_WORDS = 2
 def lines_of(index: str, folder: str, files: Mapping[str, str]) -> Iterator[Line]:
     """`files` are the folder's memories, with their texts. A line that names two counts twice."""
     memory = registry.default().memory
+    pointers = {entry: memory.pointers(entry, folder) for entry in memory.entries(index)}
     entries = [
-        (
-            entry,
-            [p.target for p in memory.pointers(entry, folder) if p.is_link or p.target in files],
-        )
-        for entry in memory.entries(index)
+        (entry, [p.target for p in found if p.is_link or p.target in files])
+        for entry, found in pointers.items()
     ]
     named = {target for _, targets in entries for target in targets}
     unnamed = {path: text for path, text in files.items() if path not in named}
@@ -128,7 +126,10 @@ class GivenLines:
         self._view = view
         self._lines: dict[tuple[str, int], list[Line]] = {}
         self._files: dict[str, dict[str, str]] = defaultdict(dict)
+        self._written: dict[int, set[str]] = defaultdict(set)
         for file in view.once(MemoryTexts).by_path.values():
+            for write in file.writes:
+                self._written[write.session].add(file.path)
             if not file.is_index:
                 text = view.text(file.latest.text) if file.latest else ""
                 self._files[file.folder][file.path] = text
@@ -137,10 +138,6 @@ class GivenLines:
             for key, session in view.scope.sessions.items()
             if f"/{TRIAL_PREFIX}" not in (session.cwd or "")
         }
-        self._written: dict[int, set[str]] = defaultdict(set)
-        for file in view.once(MemoryTexts).by_path.values():
-            for write in file.writes:
-                self._written[write.session].add(file.path)
         self.indexes: dict[int, list[_Index]] = defaultdict(list)
         unrecorded = self._find_indexes(folders)
         self.unrecorded_sessions = len(unrecorded - set(self.indexes))
@@ -187,18 +184,15 @@ class GivenLines:
             if Kind.INSTRUCTION in boot.unknown_kinds:
                 unrecorded.add(boot.session)
             for load in view.loads(boot):
+                is_reconstructed = load.evidence == "reconstructed"
                 has_index = Kind.MEMORY_INDEX in view.kinds(load.bundle)
                 entries = view.entries(load.bundle) if has_index else ()
                 for entry in (one for one in entries if one.kind == Kind.MEMORY_INDEX):
                     if entry.text is None:
                         unrecorded.add(boot.session)
                         continue
-                    index = _Index(
-                        at_ms=(boot.at_ms if load.at_boot else load.at_ms) or 0,
-                        model=boot.model,
-                        is_reconstructed=load.evidence == "reconstructed",
-                        folder=folders[boot.session] or posixpath.dirname(entry.path or ""),
-                        text=entry.text,
-                    )
+                    at_ms = (boot.at_ms if load.at_boot else load.at_ms) or 0
+                    folder = folders[boot.session] or posixpath.dirname(entry.path or "")
+                    index = _Index(at_ms, boot.model, is_reconstructed, folder, entry.text)
                     self.indexes[boot.session].append(index)
         return unrecorded

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from gauged.core import words
 from gauged.core.privacy import Own
 from gauged.core.window import moment_of
 from gauged.index.queries.memories import Delivery, deliveries, instructions, last_seen_ms
@@ -35,6 +36,12 @@ class Stale(Struct):
     uses_since: int
     """Sessions that loaded or read the stale text after that."""
 
+    def described(self) -> str:
+        return (
+            f"Stale? {words.memory_name(self.path)} names {words.last_part(self.target)} "
+            f"({self.problem}), and was used in {words.count(self.uses_since, 'session')} since."
+        )
+
 
 class Staleness(NamedTuple):
     checked: int
@@ -53,25 +60,22 @@ def staleness(view: View) -> Staleness:
     """The texts that sessions went on using come first."""
     texts = view.once(MemoryTexts)
     memories = [m for m in texts.selected() if m.latest and m.exists]
-    current = [*(_memory_text(texts, m) for m in memories), *_instructions(view)]
+    current = [
+        _Text(memory.path, texts.project_of(memory.folder), memory.latest.text, _first_ms(memory))
+        for memory in memories
+        if memory.latest
+    ]
+    current += _instructions(view)
     problems = [found for m in memories if m.is_index for found in _lines(view, texts, m)]
     named = [(text, path) for text in current for path in _paths_in(view, text)]
     last_read = last_read_ms(view.scope, {path for _, path in named}) if named else {}
     problems += filter(None, (_problem(text, path, last_read) for text, path in named))
     uses = _uses(view, {path for path, *_ in problems})
     found = [
-        Stale(
-            path,
-            problem,
-            target,
-            moment_of(since_ms),
-            sum(at > since_ms for at in uses[path].values()),
-        )
+        Stale(path, problem, target, moment_of(since_ms), sum(at > since_ms for at in uses[path]))
         for path, problem, target, since_ms in dict.fromkeys(problems)
     ]
-    found.sort(
-        key=lambda stale: (-stale.uses_since, stale.problem == "changed", stale.path, stale.target)
-    )
+    found.sort(key=lambda one: (-one.uses_since, one.problem == "changed", one.path, one.target))
     return Staleness(len({text.path for text in current}), found)
 
 
@@ -96,17 +100,8 @@ def _lines(view: View, texts: MemoryTexts, index: Memory) -> Iterator[Problem]:
 
 def _first_ms(memory: Memory) -> int:
     """When its present text was first on record. A later file time may be a mere touch."""
-    latest = memory.latest
-    return min(
-        (v.at_ms or 0 for v in memory.versions if latest and v.text == latest.text), default=0
-    )
-
-
-def _memory_text(texts: MemoryTexts, memory: Memory) -> _Text:
-    assert memory.latest
-    return _Text(
-        memory.path, texts.project_of(memory.folder), memory.latest.text, _first_ms(memory)
-    )
+    same = (v for v in memory.versions if memory.latest and v.text == memory.latest.text)
+    return min((version.at_ms or 0 for version in same), default=0)
 
 
 def _instructions(view: View) -> Iterator[_Text]:
@@ -124,30 +119,22 @@ def _paths_in(view: View, text: _Text) -> list[str]:
     names = _PATH.findall(frontmatter.split(view.text(text.text))[1])
     paths = []
     for name in list(dict.fromkeys(names))[:_MAX_PATHS_PER_TEXT]:
-        beside, under = (
-            os.path.normpath(os.path.join(f, name))
-            for f in (os.path.dirname(text.path), text.project)
-        )
+        beside = os.path.normpath(os.path.join(os.path.dirname(text.path), name))
+        under = os.path.normpath(os.path.join(text.project, name))
         paths.append(beside if os.path.exists(beside) else under)
     return [path for path in paths if path.startswith(f"{text.project}/") and path != text.path]
 
 
 def _problem(text: _Text, path: str, last_read: dict[str, int]) -> Problem | None:
     if changed_ms := _changed_ms(path):
-        return (
-            (text.path, "changed", path, changed_ms)
-            if changed_ms > text.written_ms + _TOGETHER_MS
-            else None
-        )
+        is_later = changed_ms > text.written_ms + _TOGETHER_MS
+        return (text.path, "changed", path, changed_ms) if is_later else None
     if path in last_read:
         return text.path, "vanished", path, max(last_read[path], text.written_ms)
     # With no sign that it ever existed, it may be an example. Its folder at least must be real.
     folder = os.path.dirname(path)
-    return (
-        (text.path, "missing", path, text.written_ms)
-        if folder != text.project and os.path.isdir(folder)
-        else None
-    )
+    is_real = folder != text.project and os.path.isdir(folder)
+    return (text.path, "missing", path, text.written_ms) if is_real else None
 
 
 def _changed_ms(path: str) -> int | None:
@@ -157,7 +144,7 @@ def _changed_ms(path: str) -> int | None:
         return None
 
 
-def _uses(view: View, paths: set[str]) -> dict[str, dict[int, int]]:
+def _uses(view: View, paths: set[str]) -> dict[str, list[int]]:
     """For each path, when each session last loaded or read it."""
     uses: dict[str, dict[int, int]] = {path: {} for path in paths}
     read = [
@@ -168,4 +155,4 @@ def _uses(view: View, paths: set[str]) -> dict[str, dict[int, int]]:
     for path, session, at_ms in (*deliveries(view.scope), *read):
         if path in uses:
             uses[path][session] = max(at_ms or 0, uses[path].get(session, 0))
-    return uses
+    return {path: list(by_session.values()) for path, by_session in uses.items()}

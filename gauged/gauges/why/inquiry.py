@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gauged.advice import numbering
 from gauged.advice.adviser import Advice, Adviser, Withheld
@@ -94,7 +95,10 @@ def ask(view: View, typed: str, most: int) -> Why:
         return why
     adviser, number = Adviser(view), int(typed)
     row = numbering.find(adviser, numbering.recall(adviser, number), number).advice
-    return Inquiry(view.of(Filter(mode=Mode(row.mode))), most).behind(row)
+    # Advice cites the chances of its item that had the fewest.
+    least = min(row.items, key=lambda item: item.uses.out_of)
+    inquiry = Inquiry(view.of(Filter(mode=Mode(row.mode))), most)
+    return replace(inquiry.about(label_of(least.kind, least.name, None)), advice=row)
 
 
 class Inquiry:
@@ -117,13 +121,6 @@ class Inquiry:
         self._trail.fill()
         return why
 
-    def behind(self, advice: Advice) -> Why:
-        """The chances of its item that had the fewest, which are those that the advice cites."""
-        least = min(advice.items, key=lambda item: item.uses.out_of)
-        why = self.about(label_of(least.kind, least.name, None))
-        why.advice = advice
-        return why
-
     def _changes(self, names: set[str | None]) -> list[Event]:
         """Changes made through gauged. The journal is asked first, since markers are slow."""
         applied = APPLIED.entries(self._view.stores.ledger)
@@ -144,12 +141,8 @@ class Inquiry:
             routes[route].append(spot)
             names.add(name)
         sessions = sum(one.evidence is not None for one in self._view.scope.sessions.values())
-        offered = self._figure(
-            "Sessions offered",
-            "Those whose recorded or reconstructed listing held it.",
-            offers,
-            names,
-        )
+        method = "Those whose recorded or reconstructed listing held it."
+        offered = self._figure("Sessions offered", method, offers, names)
         offered.value, offered.out_of = row.offered, sessions
         figures = [offered] + [
             self._figure(*_ROUTES[route], spots, names)
@@ -180,11 +173,8 @@ class Inquiry:
             figures += self._reads(subject.path, {spot.session for spot in writes})
         if writes:
             figures.append(self._figure("Writes", "Write, Edit and shell calls.", writes, names))
-        same = [
-            r
-            for r in boot_items.items(self._view)
-            if label_of(r.kind, r.name, r.path) == subject.label
-        ]
+        loaded = boot_items.items(self._view)
+        same = [row for row in loaded if label_of(row.kind, row.name, row.path) == subject.label]
         tokens, carried = (same[0].tokens, same[0].carried) if same else (None, None)
         why = Why(*subject, self._versions(subject), figures, tokens, carried, [])
         if memory:
@@ -193,11 +183,7 @@ class Inquiry:
         if why.memory:
             first = "already there" if why.memory.written_evidence == "first seen" else "written"
             why.history = [
-                Event(
-                    v.at,
-                    f"{'changed' if n else first}: {v.chars:,} characters ({v.evidence})",
-                    v.session,
-                )
+                Event(v.at, _sized("changed" if n else first, v.chars, v.evidence), v.session)
                 for n, v in enumerate(why.memory.versions)
             ]
             why.history += [
@@ -249,7 +235,7 @@ class Inquiry:
 
     def _versions(self, subject: Subject) -> list[Event]:
         return [
-            Event(v.first_at, f"{v.change}: {v.chars:,} characters ({v.evidence})", v.session)
+            Event(v.first_at, _sized(v.change, v.chars, v.evidence), v.session)
             for v in boot_items.versions_of(self._view, subject)
         ]
 
@@ -260,3 +246,7 @@ class Inquiry:
 
 def _order(spot: Spot) -> tuple[int, int, int]:
     return spot.at_ms or 0, spot.session, spot.place
+
+
+def _sized(change: str, chars: int, evidence: str) -> str:
+    return f"{change}: {chars:,} characters ({evidence})"

@@ -55,16 +55,6 @@ class Boot(NamedTuple):
         return self.cause == "session" and bool(self.first_tokens)
 
 
-class Load(NamedTuple):
-    number: int
-    place: int
-    at_ms: int | None
-    bundle: int
-    evidence: str
-    at_boot: bool
-    pushed: bool
-
-
 BOOT_COLUMNS = (
     "s.session, t.number, s.name, project, mode, context, place, at_ms, cause, t.version, model,"
     " first_tokens, requests, conversation, bundles, t.evidence, unknown, carried_tokens,"

@@ -10,6 +10,7 @@ from gauged.core.steps import Kind
 from gauged.evidence.stores import Stores
 from gauged.index import store
 from gauged.index.queries.costs import Meter
+from gauged.index.queries.rows import select
 
 ItemKey = tuple[str, str, str | None]
 
@@ -42,23 +43,14 @@ class Contents:
         self.db = db
         self.stores = stores
         self.meter = Meter(db, stores)
-        self.kinds = functools.cache(self._kinds)
-        self._entries: dict[int, list[Entry]] = {}
-        self._sizes: dict[int, tuple[int, list[int]]] = {}
-        self._tokens: dict[tuple[int | None, str | None], float] = {}
+        self.entries = functools.cache(self._entries)
+        self.kinds = functools.cache(lambda bundle: {entry.kind for entry in self.entries(bundle)})
+        self.tokens = functools.cache(self._tokens)
+        self._size = functools.cache(self._read_size)
 
-    def entries(self, bundle: int) -> list[Entry]:
-        if bundle not in self._entries:
-            rows = self.db.execute(
-                "SELECT kind, name, path, form, origin, owner, text FROM items WHERE bundle = ?"
-                " ORDER BY position",
-                (bundle,),
-            )
-            self._entries[bundle] = list(map(Entry._make, rows))
-        return self._entries[bundle]
-
-    def _kinds(self, bundle: int) -> set[str]:
-        return {entry.kind for entry in self.entries(bundle)}
+    def _entries(self, bundle: int) -> list[Entry]:
+        query = "SELECT kind, name, path, form, origin, owner, text FROM items WHERE bundle = ?"
+        return select(self.db, Entry, f"{query} ORDER BY position", (bundle,))
 
     def chars(self, text: int | None) -> int:
         return 0 if text is None else self._size(text)[0]
@@ -67,11 +59,8 @@ class Contents:
         """With the line break that parts it from the next item."""
         return 0 if text is None else self.chars(text) + 1
 
-    def tokens(self, text: int | None, model: str | None) -> float:
-        if (text, model) not in self._tokens:
-            size = 0.0 if text is None else self.meter.fit(model).tokens(self._size(text)[1])
-            self._tokens[text, model] = size
-        return self._tokens[text, model]
+    def _tokens(self, text: int | None, model: str | None) -> float:
+        return 0.0 if text is None else self.meter.fit(model).tokens(self._size(text)[1])
 
     def said_tokens(self, conversation: bytes, model: str | None) -> float:
         """The size of what was said before a boot's first request."""
@@ -80,9 +69,7 @@ class Contents:
     def text(self, text: int) -> str:
         return store.text(self.db, text)
 
-    def _size(self, text: int) -> tuple[int, list[int]]:
-        if text not in self._sizes:
-            query = "SELECT chars, pieces FROM texts WHERE hash = ?"
-            chars, pieces = self.db.execute(query, (text,)).fetchone()
-            self._sizes[text] = chars, msgspec.msgpack.decode(pieces)
-        return self._sizes[text]
+    def _read_size(self, text: int) -> tuple[int, list[int]]:
+        query = "SELECT chars, pieces FROM texts WHERE hash = ?"
+        chars, pieces = self.db.execute(query, (text,)).fetchone()
+        return chars, msgspec.msgpack.decode(pieces)

@@ -21,6 +21,7 @@ TARIFF = f"t.model, t.fast, t.us_only, t.longer_than, t.at_ms / {DAY_MS}"
 """The columns of a row `t` that make a `Tariff`."""
 CARRIED = f"{TARIFF}, sum(t.fresh), sum(t.written), sum(t.written_1h), sum(t.read)"
 """The columns of carried rows `t`, grouped by `TARIFF`."""
+_METHODS = {True: "fitted", False: "fallback"}
 
 
 class PriceList:
@@ -66,12 +67,7 @@ class Meter:
     def estimates(self) -> list[Estimate]:
         """How good the estimates are, for each model whose tokens have been estimated."""
         return [
-            Estimate(
-                model,
-                "fitted" if fit.is_fitted else "fallback",
-                fit.samples,
-                round(fit.median_error, 3),
-            )
+            Estimate(model, _METHODS[fit.is_fitted], fit.samples, round(fit.median_error, 3))
             for model, fit in sorted(self._fits.items(), key=lambda pair: pair[0] or "")
         ]
 

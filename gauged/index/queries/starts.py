@@ -11,7 +11,6 @@ from gauged.core.text import key_of
 from gauged.core.window import Window
 from gauged.index.queries.boots import BOOT_COLUMNS, SAID, Boot
 from gauged.index.queries.contents import Contents
-from gauged.index.queries.costs import CARRIED, TARIFF
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter, within
 
@@ -76,10 +75,7 @@ SELECT own, own_number, {BOOT_COLUMNS} FROM (
 
 def whole_boots(view: View) -> tuple[Cost, int]:
     """What the window's requests paid for their boots, and how many boots have no known size."""
-    query = (
-        f"SELECT session, boot, {CARRIED} FROM {within('boots_carried')} GROUP BY 1, 2, {TARIFF}"
-    )
-    paid = view.meter.priced(view.scope.rows(query))
+    paid = view.paid("boots_carried", "session, boot")
     sized_by = {(s, number): Boot(*fields) for s, number, *fields in view.scope.rows(_SIZED_BY)}
     whole, counted = Cost(), {(boot.session, boot.number) for boot in view.boots if boot.requests}
     for (session, number, _), per_token in paid.items():

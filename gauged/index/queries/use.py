@@ -138,28 +138,25 @@ class Use:
 
     def _row(self, key: Key, tally: Tally, cost: Cost) -> UseRow:
         members = list(tally.members.values())
-        entry = max(members, key=lambda member: member.at_ms).entry if members else None
         whole = key[0] in (SERVER, PLUGIN)
+        entry = max(members, key=lambda one: one.at_ms).entry if members and not whole else None
         on_record = self.is_on_record(key)
         tokens = sum(self._view.tokens(e.text, model) for _, e, model in members)
         confirmed = any(e.origin == "plugin" or e.kind == Kind.MCP_TOOL for _, e, _ in members)
         evidence = self.ever.evidence.get(key)
+        last_ms = None if evidence == AMBIGUOUS else self.last_used.get(key)
         return UseRow(
             *key,
-            origin=("plugin" if key[0] == PLUGIN and confirmed else None)
-            if whole
-            else entry and entry.origin,
+            origin="plugin" if key[0] == PLUGIN and confirmed else entry and entry.origin,
             owner=None if whole else items.server_of(key[1]) or self.ever.names.plugin_of(key),
-            form=entry.form if entry and not whole else None,
+            form=entry and entry.form,
             offered=tally.offered.bit_count() if on_record else None,
             used=tally.used.bit_count(),
             invoked=tally.routes["invoked"],
             typed=tally.routes["typed"] if self._sees_typing else None,
             in_subagents=tally.routes["subagent"],
             read=tally.routes["read"],
-            last_used_at=None
-            if evidence == AMBIGUOUS
-            else moment_of(self.last_used.get(key) or None),
+            last_used_at=moment_of(last_ms or None),
             ever_used=key in self.last_used,
             tokens=round(tokens) if on_record else None,
             carried=cost.rounded() if on_record else None,
@@ -183,9 +180,8 @@ class Use:
             latest[bundle] = at_ms, model
         offered = offered_in(self._view, sessions)
         last: dict[Entry, _Offer] = {}
-        for bundle, (at_ms, model) in sorted(
-            latest.items(), key=lambda pair: (pair[1][0], pair[0])
-        ):
+        for bundle in sorted(latest, key=lambda bundle: (latest[bundle][0], bundle)):
+            at_ms, model = latest[bundle]
             held = (entry for entry in self._view.entries(bundle) if entry in offered)
             last |= {entry: _Offer(at_ms, entry, model) for entry in held}
         for offer in sorted(last.values(), key=lambda offer: offer.at_ms):

@@ -2,17 +2,18 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from gauged.core.costs import Cost
 from gauged.core.window import ms_of
-from gauged.index.queries.boots import SAID, Boot, Load, select_boots
+from gauged.index.queries.boots import SAID, Boot, select_boots
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.costs import CARRIED, TARIFF
 from gauged.index.scope import Filter, Scope, within
 from gauged.index.store import Synced
+from gauged.index.tables import Load
 
 Found = TypeVar("Found")
 
@@ -98,14 +99,6 @@ class View(Contents):
         """Like `carried`, without what was loaded after a boot's first request."""
         return self._by_entry(at_boot_only=True)
 
-    def carried_by_session(self) -> Iterator[tuple[int, int, str | None, Cost]]:
-        """Each session, bundle and model, with what carrying one token of that bundle cost."""
-        query = (
-            f"SELECT session, bundle, {CARRIED} FROM {within('carried')} GROUP BY 1, 2, {TARIFF}"
-        )
-        for (session, bundle, model), cost in self.meter.priced(self.scope.rows(query)).items():
-            yield session, bundle, model, cost
-
     def _by_entry(self, *, at_boot_only: bool) -> dict[Entry, Cost]:
         costs: dict[Entry, Cost] = defaultdict(Cost)
         for (bundle, at_boot, model), per_token in self._by_bundle.items():
@@ -116,25 +109,22 @@ class View(Contents):
 
     @functools.cached_property
     def _by_bundle(self) -> dict[tuple[Any, ...], Cost]:
-        query = (
-            f"SELECT bundle, at_boot, {CARRIED} FROM {within('carried')} GROUP BY 1, 2, {TARIFF}"
-        )
+        return self.paid("carried", "bundle, at_boot")
+
+    def paid(self, table: str, key: str) -> dict[tuple[Any, ...], Cost]:
+        """What one token of a table of carried rows cost, by these columns and the model."""
+        query = f"SELECT {key}, {CARRIED} FROM {within(table)} GROUP BY {key}, {TARIFF}"
         return self.meter.priced(self.scope.rows(query))
 
     @functools.cached_property
     def _loads(self) -> dict[tuple[int, int], list[Load]]:
         by_boot = defaultdict(list)
-        for session, boot, *load in self.scope.rows(
-            "SELECT session, boot, number, place, at_ms, bundle, l.evidence, at_boot, pushed"
-            " FROM scope CROSS JOIN loads l USING (session)"
-        ):
-            by_boot[session, boot].append(Load(*load))
+        query = "SELECT t.* FROM scope CROSS JOIN loads t USING (session)"
+        for session, *fields in self.scope.rows(query):
+            load = Load(*fields)
+            by_boot[session, load.boot].append(load)
         return by_boot
 
     def _read_loads(self, boot: Boot) -> list[Load]:
-        rows = self.scope.db.execute(
-            "SELECT number, place, at_ms, bundle, evidence, at_boot, pushed FROM loads"
-            " WHERE session = ? AND boot = ?",
-            (boot.session, boot.number),
-        )
-        return list(map(Load._make, rows))
+        query = "SELECT * FROM loads WHERE session = ? AND boot = ?"
+        return [Load(*row) for _, *row in self.db.execute(query, (boot.session, boot.number))]

@@ -6,13 +6,12 @@ from datetime import date
 
 from msgspec import Struct
 
-from gauged.advice.changes import Marker, markers
+from gauged.advice.changes import markers
 from gauged.core.privacy import Own
 from gauged.core.window import DAY_MS, Window, day_of, ms_of
+from gauged.gauges import Fields, View
 from gauged.gauges.measures.memory_history import MemoryHistory
-from gauged.index.queries.contents import Contents
 from gauged.index.queries.starts import boot_tokens, starts
-from gauged.index.scope import Filter
 
 _AT_LEAST_DAYS = 56
 
@@ -24,27 +23,21 @@ class Day(Struct):
     starts: int
 
 
-class Trend(Struct):
-    days: list[Day]
-    markers: list[Marker]
-
-
-def trend(contents: Contents, wanted: Filter, now_ms: int) -> Trend:
+def trend(view: View) -> Fields:
     """Over the window, or the eight weeks up to its end if that is longer."""
+    wanted = view.scope.filter
     since_ms, until_ms = wanted.window
-    window = Window(
-        since_ms and min(since_ms, (until_ms or now_ms) - _AT_LEAST_DAYS * DAY_MS), until_ms
-    )
+    earliest_ms = (until_ms or view.now_ms) - _AT_LEAST_DAYS * DAY_MS
+    window = Window(since_ms and min(since_ms, earliest_ms), until_ms)
     sizes = defaultdict(list)
     widened = wanted._replace(window=window, session=None)
-    for start in starts(contents.db, window):
+    for start in starts(view.db, window):
         # A proxy can report less usage than was said, and the size is then unknown.
-        if start.is_in(widened) and (tokens := boot_tokens(contents, start.boot, start.bundles)):
+        if start.is_in(widened) and (tokens := boot_tokens(view, start.boot, start.bundles)):
             sizes[day_of(start.at_ms), start.boot.mode].append(tokens)
-    return Trend(
-        [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()],
-        [m for m in markers(contents, window) if m.concerns(wanted.project)],
-    )
+    days = [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()]
+    changes = [marker for marker in markers(view, window) if marker.concerns(wanted.project)]
+    return Fields(days=days, markers=changes)
 
 
 class Moment(Struct):

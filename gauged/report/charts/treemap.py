@@ -98,6 +98,5 @@ def _name(tile: Tile) -> str:
     if tile.kind == "memory_index" and tile.path:
         return words.memory_name(tile.path)
     is_file = tile.path and tile.kind not in ("skill", "agent")
-    return (
-        "/".join((tile.path or "").split("/")[-2:]) if is_file else tile.name.removeprefix("mcp__")
-    )
+    last_two = "/".join((tile.path or "").split("/")[-2:])
+    return last_two if is_file else tile.name.removeprefix("mcp__")
