@@ -19,7 +19,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
-from gauged.harnesses.claude_code.author import Author, project_folder
+from benchmarks.author import Author
+from gauged.harnesses.claude_code.author import project_folder
 
 SESSIONS, PROJECTS, MEMORIES_EACH, SKILLS, DAYS = 2300, 150, 3, 160, 90
 _SYLLABLES = [a + b for a in "bcdfghklmnprstvw" for b in ("a", "e", "i", "o", "u", "er", "in")]

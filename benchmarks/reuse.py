@@ -19,10 +19,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.author import Author
 from gauged.capture.sync import sync
 from gauged.core.listener import Listener
 from gauged.gauges.reuse import reuse
-from gauged.harnesses.claude_code.author import Author
 from gauged.index.scope import Filter, Scope
 from gauged.system.home import Home
 

@@ -1,7 +1,6 @@
 """A history in which every name tries to be markup, and holds a word that must not be shared."""
 
-from gauged.harnesses.claude_code.author import project_folder
-from gauged.harnesses.claude_code.settings.author import define_skill
+from gauged.harnesses.claude_code.author import define_skill, project_folder
 from tests.world import put
 
 SECRET = "zebra"

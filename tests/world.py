@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+from benchmarks.author import Author
 from gauged import gauges
 from gauged.cli.main import main
 from gauged.daemon import control
-from gauged.harnesses.claude_code.author import Author, project_folder
+from gauged.harnesses.claude_code.author import project_folder
 from gauged.system.home import Home
 
 GAUGED = [sys.executable, "-m", "gauged"]

@@ -314,6 +314,3 @@ def place_of(file_number: int, line: int) -> int:
 
 def file_and_line(place: int) -> tuple[int, int]:
     return divmod(place, _LINES_PER_FILE)
-
-
-CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from gauged.demo import prose
-from gauged.harnesses.claude_code.author import Author, project_folder
-from gauged.harnesses.claude_code.settings.author import define_skill, install_plugin
+from gauged.harnesses.claude_code.author import Author, define_skill, install_plugin, project_folder
 
 _DAYS = 49
 _TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "Write")
@@ -67,7 +66,7 @@ def write_history(root: Path, now: datetime) -> None:
         if hours % 100 == 0:
             project.instructions += "\n" + prose.paragraph(rng, 8, "\n")
         began = now - timedelta(hours=hours)
-        session = Author(root, project.cwd, began, rng, entrypoint=entrypoint, unevenness=0.12)
+        session = Author(root, project.cwd, began, rng, entrypoint=entrypoint)
         _boot(session.prompt(prose.sentence(rng)), setup, project)
         _work(session, setup, project, rng)
         _use_memory(session, project, rng)

@@ -10,10 +10,8 @@ from gauged.core.boots import Boot
 from gauged.core.steps import INSTRUCTION_KINDS, Bundle, Kind
 from gauged.harnesses.payloads import HookEvent
 
-_ALWAYS_SENT = (
-    *(Kind.SYSTEM_PROMPT, Kind.MCP_INSTRUCTIONS, Kind.HOOK),
-    *(Kind.INSTRUCTION, Kind.SKILL, Kind.AGENT),
-)
+_ALWAYS_SENT = (Kind.SYSTEM_PROMPT, Kind.MCP_INSTRUCTIONS, Kind.HOOK)
+_ALWAYS_SENT_FROM_FILES = (Kind.INSTRUCTION, Kind.SKILL, Kind.AGENT)
 
 
 class NewSnapshot(NamedTuple):
@@ -59,9 +57,8 @@ class BootRules:
         seen = {Kind.INSTRUCTION if kind in INSTRUCTION_KINDS else kind for kind in boot.kinds()}
         if not any(held.since == 0 and held.bundle.items[0].is_schema for held in boot.held):
             boot.unknown.append(Kind.TOOL)
-        boot.unknown += [
-            k for k in _ALWAYS_SENT if not (k in seen or self.records(boot.version, k))
-        ]
+        unseen = (kind for kind in (*_ALWAYS_SENT, *_ALWAYS_SENT_FROM_FILES) if kind not in seen)
+        boot.unknown += [kind for kind in unseen if not self.records(boot.version, kind)]
 
     def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot | None:
         return None

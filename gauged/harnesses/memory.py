@@ -136,13 +136,9 @@ class Subjects(NamedTuple):
 
     def _unaliased(self, path: str) -> str | None:
         path = _from_home(path)
-        inside = f"{path}/"
-        found = [alias for alias in self.aliases if inside.startswith(f"{alias.other}/")] or [
-            alias
-            for alias in self.aliases
-            if inside.lower().startswith(f"{alias.other}/".lower())
-            and self.rules.ignores_case(alias.other)
-        ]
+        alike = [a for a in self.aliases if f"{path}/".lower().startswith(f"{a.other}/".lower())]
+        exact = [alias for alias in alike if f"{path}/".startswith(f"{alias.other}/")]
+        found = exact or [alias for alias in alike if self.rules.ignores_case(alias.other)]
         return found[0].name + path[len(found[0].other) :] if found else None
 
     def _memory(self, path: str) -> tuple[str, str] | None:

@@ -1,6 +1,7 @@
 """JSON lines as they are really found: padded, spliced, half-written, in the wrong encoding."""
 
 import codecs
+import functools
 import itertools
 import json
 import re
@@ -16,6 +17,7 @@ _MAX_SALVAGE_BYTES = 256 << 20
 _MAX_SALVAGE_TRIES = 2000
 _NULS = re.compile(rb"\0+")
 _LENIENT = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+_decoder_for = functools.cache(msgspec.json.Decoder)
 
 T = TypeVar("T")
 
@@ -53,8 +55,11 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
             yield text.encode()
 
 
-def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T | None:
+def decode(kind: type[T], data: bytes | msgspec.Raw) -> T | None:
     """Decode one value, or return None. Lone surrogates and stray bytes become U+FFFD."""
+    if not data:
+        return None
+    decoder: msgspec.json.Decoder[T] = _decoder_for(kind)  # type: ignore[arg-type]
     try:
         try:
             return decoder.decode(data)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gauged.harnesses.claude_code.settings.author import define_skill, install_plugin
+from gauged.harnesses.claude_code.author import define_skill, install_plugin
 from tests.world import put
 
 LONG = "Use this when a release has to be cut, signed and announced to the team. " * 3

@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from gauged.harnesses.claude_code.author import project_folder
-from gauged.harnesses.claude_code.settings.author import define_skill, install_plugin
+from gauged.harnesses.claude_code.author import define_skill, install_plugin, project_folder
 from tests.advice.test_advice import LONG, advised, settings
 from tests.advice.test_advice_safety import (
     HOOKED,

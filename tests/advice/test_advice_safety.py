@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from gauged.harnesses.claude_code.author import define_skill, install_plugin
 from gauged.harnesses.claude_code.settings import layers
-from gauged.harnesses.claude_code.settings.author import define_skill, install_plugin
 from tests.advice.test_advice import LONG, advised, history, settings, start
 from tests.world import put
 

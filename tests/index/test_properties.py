@@ -168,7 +168,7 @@ def test_the_byte_parsers_take_anything_or_name_the_cause(world, data, step):
     assert list(json_lines.split_lines(chunks)) == list(json_lines.split_lines([data]))
     assert all(isinstance(json.loads(record), dict) for record in json_lines.salvage(data)[0])
     with suppress(payloads.PayloadError):
-        payloads.digest(data, None, None)
+        payloads.ClaudePayloads().digest(data, None, None)
     with suppress(GaugedError):
         settings_file.SettingsJson(put(world.settings, data))
     with suppress(GaugedError):

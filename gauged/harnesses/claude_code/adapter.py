@@ -35,10 +35,13 @@ class ClaudeCode(Harness):
     project_folder = staticmethod(layout.project_folder)
     leftovers = staticmethod(leftovers.of_sessions)
     working_folders = staticmethod(records.working_folders)
-    has_conversation = staticmethod(records.has_conversation)
+
+    def has_conversation(self, chunks: Iterable[bytes]) -> bool:
+        return records.first_message_in(chunks) is not None
 
     def identify(self, file: FileInfo, chunks: Iterable[bytes]) -> FileInfo:
-        return file._replace(session=records.session_named_in(chunks))
+        named = (record.session_id for record in records.records_in(chunks))
+        return file._replace(session=next(filter(None, named), None))
 
     def project_folder_name(self, project: str, *, is_pattern: bool = False) -> str:
         return layout.folder_pattern(project) if is_pattern else layout.folder_name(project)

@@ -11,10 +11,10 @@ from msgspec import Struct, field
 
 from gauged.core import items
 from gauged.core.items import bundle_of
-from gauged.core.steps import Bundle, Item, Kind, Load, Prompt, Setting, Step, Unrecorded
+from gauged.core.steps import Bundle, Item, Kind, Load, Prompt, Step, Unrecorded
 from gauged.core.text import key_of
 from gauged.harnesses.claude_code import layout, listings, memory
-from gauged.harnesses.claude_code.records import Record
+from gauged.harnesses.claude_code.records import Head, Record
 from gauged.harnesses.reader import Notes
 from gauged.parsing import json_lines
 from gauged.system.paths import absolute
@@ -82,14 +82,7 @@ class _Parsed(NamedTuple):
     prompt: str | None = None
 
 
-_ATTACHMENT = msgspec.json.Decoder(_Attachment)
-_RENDERED = msgspec.json.Decoder(list[_Rendered])
-_TYPE = msgspec.json.Decoder(_Text)
-
-
-def loads(
-    record: Record, head: tuple[str, int, int | None, Setting], notes: Notes
-) -> Iterator[Step]:
+def loads(record: Record, head: Head, notes: Notes) -> Iterator[Step]:
     # Listings repeat from session to session, so each is taken apart once.
     parse = _parse_cached if 1000 < len(record.attachment) < 200_000 else _parse
     parsed = parse(bytes(record.attachment), bytes(record.rendered), record.rendered_role)
@@ -102,9 +95,8 @@ def loads(
     if not (parsed.bundles or parsed.prompt or parsed.type in _SILENT):
         yield Unrecorded(*head, unknown)
     if parsed.prompt:
-        yield Prompt(
-            *head, key_of(record.uuid, record.timestamp), parsed.prompt, "user", has_media=False
-        )
+        key = key_of(record.uuid, record.timestamp)
+        yield Prompt(*head, key, parsed.prompt, "user", has_media=False)
     if parsed.type == "prompt_snapshot":
         # It is written before a request with the prompt, and after the reply with the tools too.
         for slot, bundle in zip(("system prompt", "tools"), parsed.bundles, strict=False):
@@ -114,9 +106,9 @@ def loads(
 
 
 def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
-    attachment = json_lines.decode(_ATTACHMENT, raw)
+    attachment = json_lines.decode(_Attachment, raw)
     if attachment is None:
-        name = (named := json_lines.decode(_TYPE, raw)) and named.type
+        name = (named := json_lines.decode(_Text, raw)) and named.type
         return _Parsed(name if name and name in _REMINDERS else f"{name}{_NEW_SHAPE}")
     name = attachment.type
     if name == "queued_command" and isinstance(attachment.prompt, str):
@@ -141,7 +133,7 @@ _parse_cached = functools.lru_cache(maxsize=64)(_parse)
 
 
 def _rendered_text(raw: bytes, role: str | None) -> str | None:
-    parts = json_lines.decode(_RENDERED, raw) if raw else None
+    parts = json_lines.decode(list[_Rendered], raw)
     if not parts:
         return None
     texts: list[str] = []
@@ -176,9 +168,8 @@ def instruction_item(path: str, scope: str | None, text: str) -> Item:
     path = absolute(path, None)
     name = posixpath.basename(path)
     if scope in ("AutoMem", "TeamMem") and name == layout.INDEX_NAME:
-        return Item(
-            Kind.MEMORY_INDEX, name, text, path, "cut" if memory.CUT_WARNING.search(text) else None
-        )
+        form = "cut" if memory.CUT_WARNING.search(text) else None
+        return Item(Kind.MEMORY_INDEX, name, text, path, form)
     if scope in ("AutoMem", "TeamMem"):
         return Item(Kind.MEMORY, name, text, path)
     kind = layout.instruction_kind(path)
@@ -210,9 +201,8 @@ def _file(attachment: _Attachment, _: str | None) -> list[Item]:
 def _hook_output(attachment: _Attachment, rendered: str | None) -> list[Item]:
     content = attachment.content or []
     text = content if isinstance(content, str) else "\n".join(content)
-    injected = (
-        rendered or attachment.type != "hook_success" or attachment.hook_event in _INJECTING_EVENTS
-    )
+    is_plain = attachment.type == "hook_success"
+    injected = rendered or not is_plain or attachment.hook_event in _INJECTING_EVENTS
     event = attachment.hook_event or attachment.hook_name or "hook"
     name = f"{event}: {attachment.command[:80]}" if attachment.command else event
     return [Item(Kind.HOOK, name, text)] if text and injected else []
@@ -225,9 +215,7 @@ def _snapshot(attachment: _Attachment, _: str | None) -> list[Item]:
 
 
 def _schemas(tools: object, form: str | None = None) -> list[Item]:
-    schemas = [
-        tool.get("schema", tool) for tool in msgspec.convert(tools or [], list[dict[str, Any]])
-    ]
+    schemas = [t.get("schema", t) for t in msgspec.convert(tools or [], list[dict[str, Any]])]
     return [items.tool_item(str(s["name"]), msgspec.json.encode(s).decode(), form) for s in schemas]
 
 

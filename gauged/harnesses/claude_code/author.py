@@ -1,4 +1,4 @@
-"""Writes transcripts the way Claude Code does, for the demo, the benchmarks and the tests."""
+"""Writes transcripts, skills and plugins as Claude Code does, for the demo and the tests."""
 
 import copy
 import json
@@ -10,8 +10,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
+from gauged.harnesses.claude_code.settings.plugins import MANIFEST
+from gauged.harnesses.switches import Switch, with_switches
+from gauged.parsing.config_files import peek
+
 _CHARS_PER_TOKEN = 3.6
 _TOKENS_PER_BLOCK = 24
+_UNEVENNESS = 0.12
 
 
 def project_folder(root: Path, cwd: str) -> Path:
@@ -22,27 +27,17 @@ class Author:
     """One context. Its usage grows with its text, as a real one's does."""
 
     def __init__(
-        self,
-        root: Path,
-        cwd: str,
-        at: datetime,
-        rng: random.Random,
-        *,
-        version: str = "2.1.358",
-        entrypoint: str | None = "cli",
-        model: str = "claude-sonnet-4-5",
-        unevenness: float = 0,
+        self, root: Path, cwd: str, at: datetime, rng: random.Random, **fields: str | None
     ) -> None:
-        """With `unevenness`, a text's tokens stray from its length by about that share."""
-        self._unevenness = unevenness
+        """`fields` go into every record, unless they are None."""
         self.at = at
-        self.model = model
+        self.model = "claude-sonnet-4-5"
         self.records: list[dict[str, Any]] = []
         self._rng = rng
         self.id = self._uuid()
         self.path = project_folder(root, cwd) / f"{self.id}.jsonl"
-        self._common: dict[str, Any] = {"cwd": cwd, "sessionId": self.id, "version": version}
-        self._common |= {"entrypoint": entrypoint} if entrypoint else {}
+        common = {"cwd": cwd, "sessionId": self.id, "version": "2.1.358", "entrypoint": "cli"}
+        self._common: dict[str, Any] = {k: v for k, v in (common | fields).items() if v is not None}
         self._subagents: list[Author] = []
         self._saved = 0
         self._context_tokens = self._cached_tokens = 0
@@ -52,10 +47,8 @@ class Author:
         self.at += timedelta(seconds=self._rng.randint(1, 9))
         stamp = self.at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         parent = self.records[-1].get("uuid") if self.records else None
-        head = {"parentUuid": parent, "isSidechain": False, "type": kind}
-        self.records.append(
-            head | self._common | {"uuid": self._uuid(), "timestamp": stamp} | fields
-        )
+        head = {"parentUuid": parent, "isSidechain": False, "type": kind} | self._common
+        self.records.append(head | {"uuid": self._uuid(), "timestamp": stamp} | fields)
         self._context_tokens += self._tokens_sent(sent) + _TOKENS_PER_BLOCK * bool(sent)
         return self
 
@@ -79,9 +72,8 @@ class Author:
         return self.attach("skill_listing", listing, content=listing, names=list(descriptions))
 
     def recall(self, path: object, text: str) -> Self:
-        return self.attach(
-            "relevant_memories", text, memories=[{"path": str(path), "content": text}]
-        )
+        memory = {"path": str(path), "content": text}
+        return self.attach("relevant_memories", text, memories=[memory])
 
     def prompt(self, text: str, **fields: Any) -> Self:
         return self.record("user", text, message={"role": "user", "content": text}, **fields)
@@ -89,29 +81,15 @@ class Author:
     def say(self, text: str) -> Self:
         return self._reply({"type": "text", "text": text}, "end_turn")
 
-    def call(
-        self,
-        tool: str,
-        result: str = "ok",
-        /,
-        *,
-        failed: bool = False,
-        detail: Any = None,
-        **arguments: Any,
-    ) -> Self:
+    def call(self, tool: str, result: str = "ok", /, **arguments: Any) -> Self:
+        """`failed` and `detail` describe the result. The other arguments are the tool's."""
+        failed, detail = arguments.pop("failed", False), arguments.pop("detail", None)
         call_id = f"toolu_{self._rng.getrandbits(96):024x}"
-        self._reply(
-            {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}, "tool_use"
-        )
-        block = {
-            "type": "tool_result",
-            "tool_use_id": call_id,
-            "content": result,
-            "is_error": failed,
-        }
-        return self.record(
-            "user", result, message={"role": "user", "content": [block]}, toolUseResult=detail
-        )
+        use = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
+        self._reply(use, "tool_use")
+        block = {"type": "tool_result", "tool_use_id": call_id, "content": result}
+        message = {"role": "user", "content": [block | {"is_error": failed}]}
+        return self.record("user", result, message=message, toolUseResult=detail)
 
     def read(self, path: object, text: str = "text") -> Self:
         lines = text.split("\n")
@@ -135,11 +113,8 @@ class Author:
         return self.prompt(tags).prompt(body, isMeta=True)
 
     def compact(self, summary: str = "A summary of the work so far.") -> Self:
-        sizes = {
-            "trigger": "auto",
-            "preTokens": self._context_tokens,
-            "postTokens": _tokens(summary),
-        }
+        before, after = self._context_tokens, tokens_in(summary)
+        sizes = {"trigger": "auto", "preTokens": before, "postTokens": after}
         self._context_tokens = self._cached_tokens = 0
         self.record("system", subtype="compact_boundary", compactMetadata=sizes)
         return self.prompt(summary, isCompactSummary=True)
@@ -156,7 +131,7 @@ class Author:
         calls.attach("model_call", "", source=purpose, came=came)
         return self
 
-    def delegate(self, brief: str, agent_type: str = "general-purpose") -> "Author":
+    def delegate(self, brief: str, agent_type: str = "general-purpose") -> Self:
         """Return the subagent, which has been given its brief."""
         agent, child = f"a{self._rng.getrandbits(64):016x}", self._blank_copy()
         child.path = self.path.with_suffix("") / "subagents" / f"agent-{agent}.jsonl"
@@ -165,14 +140,6 @@ class Author:
         self._subagents.append(child)
         self.call("Agent", detail={"agentId": agent}, prompt=brief, subagent_type=agent_type)
         return child.prompt(brief)
-
-    def fork(self) -> "Author":
-        child = self._blank_copy()
-        child.id = self._uuid()
-        child.path = self.path.with_name(f"{child.id}.jsonl")
-        child._common = self._common | {"sessionId": child.id}
-        child.records = [copy.deepcopy(record) | {"sessionId": child.id} for record in self.records]
-        return child
 
     def save(self) -> Self:
         """Append what is new to the file."""
@@ -187,12 +154,10 @@ class Author:
         return self
 
     def _tokens_sent(self, text: str) -> int:
-        if not self._unevenness:
-            return _tokens(text)
-        # By its start, so that a listing which gains an entry keeps its rate.
-        return round(_tokens(text) * random.Random(text[:40]).lognormvariate(0, self._unevenness))
+        """Real tokens stray from a text's length. A listing that gains an entry keeps its rate."""
+        return round(tokens_in(text) * random.Random(text[:40]).lognormvariate(0, _UNEVENNESS))
 
-    def _blank_copy(self) -> "Author":
+    def _blank_copy(self) -> Self:
         child = copy.copy(self)
         child.records, child._subagents, child._saved = [], [], 0
         return child
@@ -202,7 +167,7 @@ class Author:
             "input_tokens": 3,
             "cache_creation_input_tokens": self._context_tokens - self._cached_tokens,
             "cache_read_input_tokens": self._cached_tokens,
-            "output_tokens": _tokens(block.get("text") or json.dumps(block["input"])),
+            "output_tokens": tokens_in(block.get("text") or json.dumps(block["input"])),
         }
         self._cached_tokens = self._context_tokens
         self._context_tokens += usage["output_tokens"]
@@ -215,5 +180,32 @@ class Author:
         return str(uuid.UUID(int=self._rng.getrandbits(128), version=4))
 
 
-def _tokens(text: str) -> int:
+def tokens_in(text: str) -> int:
     return round(len(text) / _CHARS_PER_TOKEN)
+
+
+def install_plugin(root: Path, key: str, entry: Mapping[str, Any] | None = None) -> Path:
+    """Record and enable `NAME@MARKETPLACE`, and return its folder, which holds only a manifest."""
+    name, _, market = key.partition("@")
+    source, folder = root / "plugins/marketplaces" / market, root / "plugins/cache" / market / name
+    for path, keys, value in (
+        (folder / MANIFEST, ("name",), name),
+        (root / "settings.json", ("enabledPlugins", key), True),
+        (root / "plugins/installed_plugins.json", ("plugins", key), [{"installPath": str(folder)}]),
+        (root / "plugins/known_marketplaces.json", (market, "installLocation"), str(source)),
+        (source / ".claude-plugin/marketplace.json", ("plugins",), {"name": name, **(entry or {})}),
+    ):
+        switch = Switch(keys, value, is_member=path.name == "marketplace.json")
+        _write(path, json.dumps(with_switches(peek(path), [switch])[0]))
+    return folder
+
+
+def define_skill(folder: Path, name: str, more: str = "", body: str = "Follow the steps.") -> Path:
+    """In a config folder, a project's `.claude` or a plugin. `more` is lines of frontmatter."""
+    return _write(folder / "skills" / name / "SKILL.md", f"---\nname: {name}\n{more}---\n{body}\n")
+
+
+def _write(path: Path, text: str) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path

@@ -18,7 +18,7 @@ _TRANSCRIPT = ".jsonl"
 _ABOUT = ".meta.json"
 # Some versions keep each session's title and first prompt in one file for the project.
 _SESSION_LIST = "/sessions-index.json"
-_MAX_FOLDER_NAME = 200
+_MAX_NAME = 200
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # What lies beside a session and is named after it, such as a text that was set aside.
 _SIDE_FILE = re.compile(rf"{SESSION_ID.pattern}(?=[. ])|.+?(?=\.(?:jsonl\.|orphaned-|superseded-))")
@@ -37,15 +37,13 @@ def tree_of(root: Path) -> str:
 def folder_name(project: str) -> str:
     """A project's folder in the `projects` tree. Several paths can give one name."""
     name = _dashed(project)
-    if len(name) <= _MAX_FOLDER_NAME:
-        return name
-    return f"{name[:_MAX_FOLDER_NAME]}-{_short_hash(project)}"
+    return name if len(name) <= _MAX_NAME else f"{name[:_MAX_NAME]}-{_short_hash(project)}"
 
 
 def folder_pattern(pattern: str) -> str:
     """The names that the projects which match a pattern of paths can have."""
     name = "".join(part if part in "*?" else _dashed(part) for part in re.split(r"([*?])", pattern))
-    return name if len(name) < _MAX_FOLDER_NAME else f"{name[:_MAX_FOLDER_NAME]}*"
+    return name if len(name) < _MAX_NAME else f"{name[:_MAX_NAME]}*"
 
 
 def _dashed(text: str) -> str:

@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from gauged.harnesses.claude_code import hosts, layout
 from gauged.harnesses.protocol import Role
 from gauged.parsing import json_lines
@@ -18,7 +16,6 @@ from gauged.parsing import json_lines
 # Folders of code and of the user's own making. No session's text is put there.
 _NOT_SESSION_DATA = ("projects", "plugins", "skills", "local")
 _SLUG = re.compile(rb'"slug": ?"([\w-]{1,200})"')
-_PROMPT = msgspec.json.Decoder(dict[str, Any])
 
 
 def of_sessions(
@@ -56,11 +53,8 @@ def _named_after(root: Path, sessions: Collection[str]) -> Iterator[str]:
     """Rewind checkpoints, tasks, uploads, debug logs and whatever a later version adds."""
     for folder, folders, names in os.walk(root):
         is_top = folder == str(root)
-        ours = {
-            name
-            for name in (*folders, *names)
-            if any(one in sessions for one in (name, *layout.SESSION_ID.findall(name)))
-        }
+        ids = {name: (name, *layout.SESSION_ID.findall(name)) for name in (*folders, *names)}
+        ours = {name for name in ids if any(one in sessions for one in ids[name])}
         yield from (f"{folder}/{name}" for name in ours)
         is_deep = len(Path(folder).relative_to(root).parts) >= 2
         skipped = {*ours, *(_NOT_SESSION_DATA if is_top else ())}
@@ -71,7 +65,7 @@ def _prompts(root: Path, sessions: Collection[str], cwds: Collection[str]) -> It
     """The history of prompts, and the long pastes that its entries point to."""
     with contextlib.suppress(OSError), open(root / "history.jsonl", "rb") as history:
         for line in history:
-            entry = json_lines.decode(_PROMPT, line) or {}
+            entry = json_lines.decode(dict[str, Any], line) or {}
             # Older versions name only the folder.
             session, cwd = entry.get("sessionId"), entry.get("project")
             if str(session) in sessions if session else str(cwd) in cwds:

@@ -6,9 +6,7 @@ from gauged.core.steps import Item, Kind
 
 # Without the listing's own names, a line of a description could pass for an entry.
 _ENTRY = re.compile(r"- ([^\s:]+(?::[^\s:]+)*)(?:: |:?$)")
-_SKILL_FILE = re.compile(
-    r"/skills/(?P<skill>[^/]+)/SKILL\.md$|claude/commands/(?P<command>.+)\.md$"
-)
+_SKILL_FILE = re.compile(r"/skills/([^/]+)/SKILL\.md$|claude/commands/(.+)\.md$")
 _IN_SKILL = re.compile(
     r"(?:/plugins/(?:cache|marketplaces)/.{1,300}|\.claude[^/]{0,50})/skills/\w[\w.:-]*/(?=.)"
 )
@@ -27,12 +25,8 @@ def skill_items(listing: str, names: list[str] | None) -> list[Item]:
             waiting.pop(name, None)
         current.append(line)
     texts = {name: "\n".join(lines) for name, lines in entries.items()}
-    return [
-        Item(
-            Kind.SKILL, name, text, form="name_only" if text.rstrip(": \n") == f"- {name}" else None
-        )
-        for name, text in texts.items()
-    ]
+    forms = {name: "name_only" for name in texts if texts[name].rstrip(": \n") == f"- {name}"}
+    return [Item(Kind.SKILL, name, text, form=forms.get(name)) for name, text in texts.items()]
 
 
 def _name_in(line: str, names: dict[str, None] | None) -> str | None:
@@ -58,7 +52,8 @@ def skill_at(path: str) -> str | None:
     if not found:
         return None
     plugin = _PLUGIN_FOLDER.search(path)
-    name = found["skill"] or found["command"].replace("/", ":")
+    skill, command = found.groups()
+    name = skill or command.replace("/", ":")
     return f"{plugin[1]}:{name}" if plugin else name
 
 

@@ -31,6 +31,10 @@ def subagent_gets_instructions(agent_type: str | None, version: str | None) -> b
     return False if agent_type and modern == {True} else None
 
 
+def _unknown(item: Item) -> Item:
+    return replace(item, text="", form=UNKNOWN)
+
+
 class Loading:
     def __init__(self, snapshot: Snapshot, text: Callable[[str], str]) -> None:
         self.snapshot = snapshot
@@ -41,16 +45,12 @@ class Loading:
         """Instructions, skills or agents. Unknown where the nearest measured versions differ."""
         if self.snapshot.older and not versions.reads_repository_settings(version):
             return Loading(self.snapshot.older, self._text).items(kind, version)
-        load = {Kind.INSTRUCTION: self._instructions, Kind.SKILL: self._skills}.get(
-            kind, self._agents
-        )
+        loaders = {Kind.INSTRUCTION: self._instructions, Kind.SKILL: self._skills}
+        load = loaders.get(kind, self._agents)
         outcomes = [list(load(rules)) for rules in versions.possible_rules(version)]
         agreed = set(outcomes[0]).intersection(*outcomes[1:])
         every = {item.path: item for outcome in outcomes for item in outcome}
-        return [
-            item if item in agreed else replace(item, text="", form=UNKNOWN)
-            for item in every.values()
-        ]
+        return [item if item in agreed else _unknown(item) for item in every.values()]
 
     def path_rules(self) -> list[Item]:
         """The rules that wait for a file to match their `paths`, which are their text here."""
@@ -85,9 +85,8 @@ class Loading:
         for file in self.snapshot.files:
             waits = file.role == "rule" and self._paths(file, modern=rules.is_modern)
             if file.role == "setting" and rules.has_managed_text:
-                yield self._item(
-                    Kind.INSTRUCTION, file, file.blob and self._text(file.blob).strip()
-                )
+                text = file.blob and self._text(file.blob).strip()
+                yield self._item(Kind.INSTRUCTION, file, text)
             elif roles.get(file.role) and not waits:
                 yield from self._with_imports(file, rules, seen, 0)
 
@@ -117,22 +116,19 @@ class Loading:
                     yield from self._with_imports(self._by_path[path], rules, seen, hops + 1)
 
     def _skills(self, rules: Rules) -> Iterator[Item]:
-        items = {}
+        items, overrides = {}, self.snapshot.skill_overrides if rules.has_skill_overrides else {}
         for file in self._files("skill", "command") if rules.has_rules_and_skills else ():
             fields = self._fields(file, rules.is_modern)
             name = self._name(file, fields if file.plugin and file.role == "skill" else {})
-            override = (
-                self.snapshot.skill_overrides.get(name) if rules.has_skill_overrides else None
-            )
             hidden = text_of(fields, "disable-model-invocation") == "true"
             key = name if rules.lists_a_name_once else file.path
-            if hidden or override in ("off", "user-invocable-only") or key in items:
+            if hidden or overrides.get(name) in ("off", "user-invocable-only") or key in items:
                 continue
             entry = self._entry(file, name, fields, rules) if file.blob else None
             if entry != "":
                 items[key] = replace(self._item(Kind.SKILL, file, entry), name=name)
         fits = sum(len(i.text) for i in items.values()) <= _SURELY_WHOLE_CHARS[rules.is_modern]
-        return (item if fits else replace(item, text="", form=UNKNOWN) for item in items.values())
+        return (item if fits else _unknown(item) for item in items.values())
 
     def _entry(self, file: Candidate, name: str, fields: Fields, rules: Rules) -> str | None:
         """Empty if it is not listed, None if its wording cannot be known."""
@@ -143,9 +139,8 @@ class Loading:
         if rules.is_modern:
             whole = len(description + tail) <= _MAX_DESCRIPTION_CHARS
             return f"- {name}: {description}{tail}" if whole else None
-        described = (
-            f"{description} ({f'plugin:{file.plugin}' if file.plugin else file.scope}){tail}"
-        )
+        origin = f"plugin:{file.plugin}" if file.plugin else file.scope
+        described = f"{description} ({origin}){tail}"
         if file.role == "command":
             return f"- /{name}: {described}"
         tags = {"name": name, "description": described, "location": file.scope}
@@ -161,10 +156,8 @@ class Loading:
                 continue
             if file.blob is None or (description and (file.plugin or text_of(fields, "name"))):
                 tools = ", ".join(re.split(r"\s*,\s*", text_of(fields, "tools"))) or "All tools"
-                line = file.blob and f"- {name}: {description} (Tools: {tools})".replace(
-                    "\\n", "\n"
-                )
-                items[name] = replace(self._item(Kind.AGENT, file, line), name=name)
+                line = f"- {name}: {description} (Tools: {tools})".replace("\\n", "\n")
+                items[name] = replace(self._item(Kind.AGENT, file, file.blob and line), name=name)
         return iter(items.values())
 
     def _files(self, *roles: str) -> list[Candidate]:
@@ -179,16 +172,10 @@ class Loading:
         return "" if paths == "**" else paths
 
     def _is_excluded(self, file: Candidate) -> bool:
-        patterns = (
-            self.snapshot.excludes
-            if file.scope != "managed" and file.role != "memory_index"
-            else []
-        )
-        return any(
-            fnmatch.fnmatchcase(file.path, form)
-            for pattern in patterns
-            for form in (pattern, pattern.replace("/**/", "/"))
-        )
+        if file.scope == "managed" or file.role == "memory_index":
+            return False
+        forms = (form for one in self.snapshot.excludes for form in (one, one.replace("/**/", "/")))
+        return any(fnmatch.fnmatchcase(file.path, form) for form in forms)
 
     @staticmethod
     def _name(file: Candidate, fields: Fields) -> str:

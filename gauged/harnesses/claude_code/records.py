@@ -6,9 +6,12 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
+from gauged.core.steps import Setting
 from gauged.harnesses.reader import Notes
 from gauged.parsing import json_lines
 
+Head = tuple[str, int, int | None, Setting]
+"""The fields that every step begins with: its agent, place, time and setting."""
 Count = Annotated[int, Meta(ge=0, le=1 << 40)] | None
 ABSENT = Raw()
 
@@ -53,6 +56,25 @@ class Message(Struct):
     content: str | list[Block | str] | None = None
     stop_reason: str | None = None
     usage: Tokens | None = None
+
+
+class Sent(Struct):
+    model: str | None = None
+
+
+class Came(Sent):
+    request_id: str | None = msgspec.field(default=None, name="requestId")
+    stop_reason: str | None = None
+    usage: Tokens | None = None
+
+
+class ModelCall(Struct):
+    """A side call. One record says what was sent, and a later one in its chain what came back."""
+
+    type: str
+    source: str | None = None
+    sent: Sent | None = None
+    came: Came | None = None
 
 
 class CompactMetadata(Struct, rename="camel"):
@@ -104,9 +126,6 @@ BOOKKEEPING_TYPES = frozenset(
     worktree-state""".split()  # noqa: SIM905
 )
 
-_RECORD = msgspec.json.Decoder(Record)
-_ENVELOPE = msgspec.json.Decoder(Envelope)
-
 
 def read_records(chunks: Iterable[bytes], start: int, notes: Notes) -> Iterator[tuple[int, Record]]:
     """Yield every record with its place, counted from the place `start`."""
@@ -128,31 +147,23 @@ def read_records(chunks: Iterable[bytes], start: int, notes: Notes) -> Iterator[
 
 
 def _decode(line: bytes) -> Record | None:
-    if record := json_lines.decode(_RECORD, line):
+    if record := json_lines.decode(Record, line):
         return record
     # A type that gauged does not read may use a field's name for anything.
-    envelope = json_lines.decode(_ENVELOPE, line)
+    envelope = json_lines.decode(Envelope, line)
     return Record(envelope.type) if envelope and envelope.type not in READ_TYPES else None
 
 
-def session_named_in(chunks: Iterable[bytes]) -> str | None:
-    return next((r.session_id for _, r in read_records(chunks, 0, Notes()) if r.session_id), None)
-
-
-def cwd_named_in(chunks: Iterable[bytes]) -> str | None:
-    return next(working_folders(chunks), None)
+def records_in(chunks: Iterable[bytes]) -> Iterator[Record]:
+    return (record for _, record in read_records(chunks, 0, Notes()))
 
 
 def working_folders(chunks: Iterable[bytes]) -> Iterator[str]:
-    return (r.cwd for _, r in read_records(chunks, 0, Notes()) if r.cwd)
+    return (record.cwd for record in records_in(chunks) if record.cwd)
 
 
 def first_message_in(chunks: Iterable[bytes]) -> Record | None:
-    return next((r for _, r in read_records(chunks, 0, Notes()) if r.message), None)
-
-
-def has_conversation(chunks: Iterable[bytes]) -> bool:
-    return first_message_in(chunks) is not None
+    return next((record for record in records_in(chunks) if record.message), None)
 
 
 def chained_at(chunk: bytes) -> str | None:
@@ -166,12 +177,9 @@ class _Progress(Struct, rename="camel"):
     message: Record
 
 
-_PROGRESS = msgspec.json.Decoder(_Progress)
-
-
 def copy_in(progress: Record) -> tuple[str, Record] | None:
     """A subagent's id, and the record of its own that this one repeats in its parent's file."""
-    found = json_lines.decode(_PROGRESS, progress.data) if progress.data else None
+    found = json_lines.decode(_Progress, progress.data)
     if not (found and found.message.message):
         return None
     copy = found.message
@@ -184,13 +192,7 @@ def copy_in(progress: Record) -> tuple[str, Record] | None:
     return found.agent_id, copy
 
 
-class _About(Struct, rename="camel"):
+class AgentMetadata(Struct, rename="camel"):
+    """The file beside a subagent's transcript."""
+
     agent_type: str | None = None
-
-
-_ABOUT = msgspec.json.Decoder(_About)
-
-
-def agent_type_in(data: bytes) -> str | None:
-    about = json_lines.decode(_ABOUT, data)
-    return about.agent_type if about else None

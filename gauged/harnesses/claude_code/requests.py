@@ -1,11 +1,16 @@
-"""Which lines of a transcript are one request, and what that request was billed for."""
+"""Which lines of a transcript are one request, and what requests and sessions were billed for."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
+from msgspec import Struct
+
 from gauged.core.steps import MAIN, Bill, Usage
 from gauged.core.text import key_of
-from gauged.harnesses.claude_code.records import Message, Record, Tokens
+from gauged.harnesses.claude_code.records import Count, Message, Record, Tokens
+from gauged.harnesses.reader import Total
+from gauged.parsing import json_lines
 
 # A further call within a request, whose tokens the API leaves out of the request's own.
 _BILLED_APART = {"advisor_message": "advisor", "compaction": "compact"}
@@ -49,12 +54,27 @@ def _usage(tokens: Tokens) -> Usage | None:
     written = tokens.cache_creation_input_tokens or 0
     if not written and (split := tokens.cache_creation):
         written = (split.ephemeral_5m_input_tokens or 0) + (split.ephemeral_1h_input_tokens or 0)
-    return Usage(
-        tokens.input_tokens or 0,
-        written,
-        tokens.cache_read_input_tokens or 0,
-        tokens.output_tokens or 0,
-    )
+    read = tokens.cache_read_input_tokens or 0
+    return Usage(tokens.input_tokens or 0, written, read, tokens.output_tokens or 0)
+
+
+class _ModelUsage(Struct, rename="camel"):
+    input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    output_tokens: Count = None
+
+
+def total_in(record: Record) -> Total | None:
+    """Claude Code's own running total for the session."""
+    by_model = json_lines.decode(dict[str, _ModelUsage], record.model_usage)
+    if by_model is None:
+        return None
+    tokens = sum(n or 0 for usage in by_model.values() for n in msgspec.structs.astuple(usage))
+    # For a model that it does not know, Claude Code guesses the price.
+    dollars = None if record.has_unknown_model_cost else record.total_cost_usd
+    start = record.start_time
+    return Total(start if isinstance(start, int) and 0 < start < 1 << 50 else None, tokens, dollars)
 
 
 class _Line(NamedTuple):
@@ -98,14 +118,11 @@ class RequestKeys:
             # A side question replays the conversation, and may give it new request ids.
             if size in (0, parent.size):
                 line = line._replace(key=parent.key)
-        self._latest[agent, name] = line._replace(size=size or _size_so_far(line, before))
+        size_so_far = before.size if before and before.key == line.key else 0
+        self._latest[agent, name] = line._replace(size=size or size_so_far)
         if record.uuid:
             self._copies[name, record.uuid] = line.key
         return line.key
-
-
-def _size_so_far(line: _Line, before: _Line | None) -> int:
-    return before.size if before and before.key == line.key else 0
 
 
 def _is_same(line: _Line, before: _Line) -> bool:

@@ -89,15 +89,14 @@ class _Collector:
         default = memory.default_folder(layout.tree_of(Path(root)), self._project)
         enabled = [layer["autoMemoryEnabled"] for layer in settings if "autoMemoryEnabled" in layer]
         excludes = [e for layer in settings if isinstance(e := layer.get("claudeMdExcludes"), list)]
+        overrides = _merged(settings, "skillOverrides")
         self.snapshot = Snapshot(
             cwd=cwd,
             home=clean(os.path.expanduser("~")),
             memory_folder=clean(layers.memory_folder(files) or default),
             memory_enabled=enabled[-1:] != [False],
             excludes=[clean(str(pattern)) for patterns in excludes for pattern in patterns],
-            skill_overrides={
-                n: clean(str(v)) for n, v in _merged(settings, "skillOverrides").items()
-            },
+            skill_overrides={name: clean(str(value)) for name, value in overrides.items()},
             denied_agents=[clean(n) for layer in settings for n in switches.denied_agents(layer)],
         )
         for path in (*(layer.path for layer in files), cwd, f"{cwd}/.claude"):
@@ -184,9 +183,8 @@ class _Collector:
                 text = decode(data)
                 blob = self._keep(text)
         target = None if (real := os.path.realpath(path)) == path else clean(real)
-        self.snapshot.files.append(
-            Candidate(role, scope, clean(path), blob, name and clean(name), plugin, target)
-        )
+        found = Candidate(role, scope, clean(path), blob, name and clean(name), plugin, target)
+        self.snapshot.files.append(found)
         return text
 
     def _has_changed(self, path: str) -> bool:

@@ -2,8 +2,8 @@
 
 import json
 import re
+from typing import Any
 
-import msgspec
 from msgspec import Raw, Struct
 
 from gauged.core.steps import Action, Call, Effects, Kind, Outcome, Result
@@ -74,16 +74,11 @@ class _Call(Call):
             return content if isinstance(content := self._arguments.get("content"), str) else None
         edits = self._arguments.get("edits")
         for edit in edits if isinstance(edits, list) else [self._arguments]:
-            old, new = (
-                edit.get(k) if isinstance(edit, dict) else None
-                for k in ("old_string", "new_string")
-            )
-            if not (
-                isinstance(old, str)
-                and isinstance(new, str)
-                and before is not None
-                and old in before
-            ):
+            fields = edit if isinstance(edit, dict) else {}
+            old, new = fields.get("old_string"), fields.get("new_string")
+            if not (isinstance(old, str) and isinstance(new, str)):
+                return None
+            if before is None or old not in before:
                 return None
             before = before.replace(old, new, -1 if old and edit.get("replace_all") else 1)
         return before
@@ -105,9 +100,8 @@ def call_of(call_id: str, tool: str, arguments: object, cwd: str | None) -> Call
     tool = _OLD_NAMES.get(tool, tool)
     arguments = arguments if isinstance(arguments, dict) else {}
     action, keys = _TOOLS.get(tool, (Action.OTHER, ()))
-    target = next(
-        (v for key in keys if isinstance(v := arguments.get(key), str) and v.strip()), None
-    )
+    named = (arguments.get(key) for key in keys)
+    target = next((value for value in named if isinstance(value, str) and value.strip()), None)
     if action is Action.DELEGATE:
         target = target or _DEFAULT_AGENT
     elif action is Action.SKILL:
@@ -147,13 +141,12 @@ class _Detail(Struct, rename="camel"):
     agent_id: str | None = None
 
 
-_CONTENT = msgspec.json.Decoder[str | list[_Part] | None](str | list[_Part] | None)
-_DETAIL = msgspec.json.Decoder(_Detail)
+_Content: Any = str | list[_Part] | None
 
 
 def result_text(content: Raw) -> tuple[str, bool]:
     """The text that the model saw, and whether it was also given something that is not text."""
-    value = json_lines.decode(_CONTENT, content) if content else ""
+    value = json_lines.decode(_Content, content) if content else ""
     if isinstance(value, list):
         return "\n".join(p.text for p in value if p.text), any(p.type != "text" for p in value)
     return value or "", value is None
@@ -164,7 +157,7 @@ class ToolResult(Result):
     """The record's `toolUseResult`, which is decoded only if it is asked for."""
 
     def outcome(self) -> Outcome:
-        detail = json_lines.decode(_DETAIL, self.detail) if self.detail else None
+        detail = json_lines.decode(_Detail, self.detail)
         if detail is None:
             return Outcome()
         text, file = detail.original_file, detail.file

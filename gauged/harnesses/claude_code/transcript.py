@@ -4,41 +4,15 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
+from gauged.core import steps
 from gauged.core.items import bundle_of, last_part
-from gauged.core.steps import (
-    MAIN,
-    SIDE_CALLS,
-    Action,
-    Compaction,
-    Item,
-    Kind,
-    Load,
-    Prompt,
-    Reply,
-    Setting,
-    SideCall,
-    Step,
-    TypedSkill,
-    Unrecorded,
-    file_and_line,
-    place_of,
-)
+from gauged.core.steps import MAIN, SIDE_CALLS, Kind, Mode, Reply, Setting, Step, TypedSkill
 from gauged.core.text import key_of
-from gauged.harnesses.claude_code import attachments, commands, modes, own_count, requests, tools
-from gauged.harnesses.claude_code.records import (
-    BOOKKEEPING_TYPES,
-    READ_TYPES,
-    Block,
-    Message,
-    Record,
-    agent_type_in,
-    chained_at,
-    copy_in,
-    read_records,
-)
-from gauged.harnesses.reader import Notes, Reader, Transcript
+from gauged.harnesses.claude_code import attachments, commands, hosts, records, requests, tools
+from gauged.harnesses.claude_code.records import Block, Head, Message, Record
+from gauged.harnesses.reader import Reader, Transcript
+from gauged.parsing import json_lines
 
-Head = tuple[str, int, int | None, Setting]
 _SYNTHETIC = "<synthetic>"
 _LATEST_MS = 253_000_000_000_000
 
@@ -67,15 +41,15 @@ class ClaudeReader(Reader):
         self._contexts: dict[str, _Context] = {}
         self._seen: set[tuple[str, str]] = set()
         self._request_keys = requests.RequestKeys(session)
-        self._side_calls = own_count.SideCalls()
+        self._side_call_models: dict[str | None, str | None] = {}
         self._writers: dict[str | None, str] = {}
         """The context that each record first stood in, by its uuid."""
         self._copies: list[tuple[int, str, Record]] = []
         self._woken: dict[str, str] = {}
 
     def read_metadata(self, agent: str, data: bytes) -> None:
-        if agent_type := agent_type_in(data):
-            self.agent_types.setdefault(agent, agent_type)
+        if (about := json_lines.decode(records.AgentMetadata, data)) and about.agent_type:
+            self.agent_types.setdefault(agent, about.agent_type)
 
     def read(self, transcripts: Sequence[Transcript]) -> Iterator[Step]:
         """A subagent's file that goes on from another is read after it."""
@@ -83,7 +57,7 @@ class ClaudeReader(Reader):
         for file in transcripts:
             chunks = file.chunks()
             first = next(chunks, b"")
-            if file.agent not in (MAIN, SIDE_CALLS) and (at := chained_at(first)):
+            if file.agent not in (MAIN, SIDE_CALLS) and (at := records.chained_at(first)):
                 chained.append((at, file))
             else:
                 yield from self.steps(file.start, file.agent, itertools.chain([first], chunks))
@@ -111,17 +85,20 @@ class ClaudeReader(Reader):
             yield thinking
 
     def _every_step(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
-        line_1 = place_of(file_and_line(start)[0], 1)
+        line_1 = steps.place_of(steps.file_and_line(start)[0], 1)
         if start >= line_1:
             agent = self._woken.get(agent, agent)
-        for place, record in read_records(chunks, start, self.notes):
+        for place, record in records.read_records(chunks, start, self.notes):
             self.first_ms = self.first_ms or _time_ms(record.timestamp)
             if self.hinted_mode is None and agent == MAIN:
-                first = place == line_1
-                self.hinted_mode = modes.hinted_mode(record.type, record.subtype, first=first)
+                # For versions that record no entry point: bookkeeping that only one mode leaves.
+                if place == line_1 and record.type == "queue-operation":
+                    self.hinted_mode = Mode.HEADLESS
+                elif record.type == "file-history-snapshot" or record.subtype == "turn_duration":
+                    self.hinted_mode = Mode.INTERACTIVE
             if agent == SIDE_CALLS:
                 yield from self._side_call(record, place)
-            elif record.type in READ_TYPES:
+            elif record.type in records.READ_TYPES:
                 if agent and place == line_1 and (woke := self._writers.get(record.parent_uuid)):
                     # Each time a teammate wakes, it goes on in a new file under a new id.
                     self._woken[agent], agent = woke, woke
@@ -134,27 +111,32 @@ class ClaudeReader(Reader):
     def _bookkeeping(self, record: Record, agent: str, place: int) -> Iterator[Step]:
         """A record that is no part of the conversation."""
         if record.type == "progress":
-            if copy := copy_in(record):
+            if copy := records.copy_in(record):
                 self._copies.append((place, *copy))
         elif record.type == "cost-state":
-            self.total = own_count.total_in(record) if agent == MAIN else self.total
+            self.total = requests.total_in(record) if agent == MAIN else self.total
         elif isinstance(record.agent_setting, str):
             self.agent_types[MAIN] = record.agent_setting
-        elif record.type in BOOKKEEPING_TYPES:
+        elif record.type in records.BOOKKEEPING_TYPES:
             self.has_bookkeeping = True
         else:
             self.notes.add("unknown", name := record.type[:100], place)
             if record.usage or (record.message and record.message.usage):
                 self.notes.add("unexplained", name, place)
             elif context := self._contexts.get(agent):
-                yield Unrecorded(agent, place, context.at_ms, context.setting, name)
+                yield steps.Unrecorded(agent, place, context.at_ms, context.setting, name)
 
     def _side_call(self, record: Record, place: int) -> Iterator[Step]:
-        if answer := self._side_calls.answer_in(record):
-            request_id, purpose, model, bill, finished = answer
+        call = json_lines.decode(records.ModelCall, record.attachment)
+        models = self._side_call_models
+        model = call.sent.model if call and call.sent else models.get(record.parent_uuid)
+        if record.uuid:
+            models[record.uuid] = model
+        if call and (came := call.came) and (bill := requests.bill_of(came.usage)):
+            request_id, finished = came.request_id, came.stop_reason is not None
             key = key_of("side call", request_id) if request_id else self._key(record, place)
             head = (MAIN, place, *_advance(_Context(), record))
-            yield SideCall(*head, key, purpose, model, bill, finished)
+            yield steps.SideCall(*head, key, call.source or "", came.model or model, bill, finished)
 
     def _agent_of(self, record: Record, agent: str) -> str:
         """The oldest versions write subagents into the session's file, as side chains."""
@@ -182,7 +164,7 @@ class ClaudeReader(Reader):
         elif record.subtype == "compact_boundary":
             meta = record.compact_metadata
             sizes = (meta.trigger, meta.pre_tokens) if meta else (None, None)
-            yield Compaction(*head, self._key(record, place), *sizes)
+            yield steps.Compaction(*head, self._key(record, place), *sizes)
         elif record.message and record.type == "user":
             yield from self._user(record, record.message, head, context)
         elif record.message and record.type == "assistant" and record.message.model != _SYNTHETIC:
@@ -190,11 +172,10 @@ class ClaudeReader(Reader):
                 context.has_replied = True
                 yield from self._forked_skill(record, head)
             yield (reply := self._reply(record, record.message, head, context))
-            for number, (purpose, model, bill) in enumerate(
-                requests.bills_apart(record.message.usage)
-            ):
+            further_calls = requests.bills_apart(record.message.usage)
+            for number, (purpose, model, bill) in enumerate(further_calls):
                 key = key_of(reply.key, number)
-                yield SideCall(*head, key, purpose, model or reply.model, bill, finished=True)
+                yield steps.SideCall(*head, key, purpose, model or reply.model, bill, finished=True)
 
     def _forked_skill(self, record: Record, head: Head) -> Iterator[Step]:
         """A typed skill that runs in a subagent of its own is on record only there."""
@@ -214,7 +195,7 @@ class ClaudeReader(Reader):
             elif block.type == "tool_use" and block.name:
                 call_id = block.id or f"{record.uuid or head[1]}/{number}"
                 calls.append(call := tools.call_of(call_id, block.name, block.input, head[3].cwd))
-                skills += [call.target] if call.action is Action.SKILL and call.target else []
+                skills += [call.target] if call.action is steps.Action.SKILL and call.target else []
             else:
                 thought = thought or block.type.endswith("thinking")
         context.unsure = None
@@ -258,8 +239,8 @@ class ClaudeReader(Reader):
             if unsure or context.awaiting_body:
                 name = unsure.name if unsure else context.awaiting_body.pop(0)
                 context.invoked = list(context.awaiting_body)
-                body = Item(Kind.SKILL_BODY, name, text, commands.skill_file_of(text))
-                yield Load(*head, bundle_of([body]), pushed=True)
+                body = steps.Item(Kind.SKILL_BODY, name, text, commands.skill_file_of(text))
+                yield steps.Load(*head, bundle_of([body]), pushed=True)
                 return
         # Some versions echo the model's own Skill call as if it had been typed.
         echo = command in context.invoked
@@ -270,7 +251,7 @@ class ClaudeReader(Reader):
         else:
             source = "user" if head[0] == MAIN else "parent"
             context.invoked, context.awaiting_body = [], []
-        yield Prompt(*head, key, text, source, has_media)
+        yield steps.Prompt(*head, key, text, source, has_media)
         if command and (source == "user" or (head[0] != MAIN and not echo)):
             typed = TypedSkill(*head, key, command)
             if commands.is_surely_skill(text, command):
@@ -289,7 +270,7 @@ def length_before(data: bytes, until_ms: int) -> int:
     end, has_later = len(data), False
     while end:
         start = data.rfind(b"\n", 0, end - 1) + 1
-        for _, record in read_records([data[start:end]], 0, Notes()):
+        for record in records.records_in([data[start:end]]):
             if at_ms := _time_ms(record.timestamp):
                 if at_ms < until_ms:
                     return end
@@ -300,12 +281,9 @@ def length_before(data: bytes, until_ms: int) -> int:
 
 def _continues(reply: Reply, earlier: Reply) -> bool:
     """Is this the same request, with at least the usage that the earlier line gave?"""
-    same = (reply.key, reply.agent) == (earlier.key, earlier.agent)
-    return (
-        same
-        and reply.finished >= earlier.finished
-        and sum(reply.usage or ()) >= sum(earlier.usage or ())
-    )
+    if (reply.key, reply.agent) != (earlier.key, earlier.agent):
+        return False
+    return reply.finished >= earlier.finished and sum(reply.usage or ()) >= sum(earlier.usage or ())
 
 
 def _advance(context: _Context, record: Record) -> tuple[int | None, Setting]:
@@ -314,7 +292,7 @@ def _advance(context: _Context, record: Record) -> tuple[int | None, Setting]:
     recorded = (record.cwd, record.version, record.entrypoint)
     if recorded != context.recorded:
         before = context.setting
-        mode = modes.mode_of(record.entrypoint) if record.entrypoint else before.mode
+        mode = hosts.mode_of(record.entrypoint) if record.entrypoint else before.mode
         context.setting = Setting(record.cwd or before.cwd, record.version or before.version, mode)
         context.recorded = recorded
     return context.at_ms, context.setting

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from gauged.harnesses.claude_code import layout, records
@@ -31,9 +30,6 @@ class _Prompt(Struct):
     project: str = ""
 
 
-_PROMPT = msgspec.json.Decoder(_Prompt)
-
-
 def unrecorded(root: Path, known: Collection[str]) -> set[str]:
     """The folders that Claude Code's own records say it ran in, apart from the known ones."""
     cwds = {*state_file.projects(root), *_prompted(root)}
@@ -45,7 +41,7 @@ def unrecorded(root: Path, known: Collection[str]) -> set[str]:
 
 
 def _prompted(root: Path) -> Iterator[str]:
-    prompts = (json_lines.decode(_PROMPT, line) for line in _lines(root / "history.jsonl"))
+    prompts = (json_lines.decode(_Prompt, line) for line in _lines(root / "history.jsonl"))
     return (prompt.project for prompt in prompts if prompt)
 
 
@@ -62,7 +58,7 @@ def _transcribed(root: Path, known: set[str]) -> Iterator[str]:
     named = {f"{layout.folder_name(place)}/" for place in known}
     for name in set(glob.glob("*/", root_dir=tree)) - named:
         paths = glob.iglob(f"{glob.escape(f'{tree}/{name}')}*.jsonl")
-        cwds = (records.cwd_named_in(_lines(path)) for path in paths)
+        cwds = (next(records.working_folders(_lines(path)), None) for path in paths)
         if cwd := next(filter(None, cwds), None):
             yield cwd
 
