@@ -120,7 +120,7 @@ class Adviser:
     def __init__(self, contents: Contents, keep: Iterable[str] = ()) -> None:
         self.contents, db, trees = contents, contents.db, contents.stores.trees
         self._limits = contents.stores.settings.advice
-        self.keep, self._spared = Keep(self._limits.keep), set(keep)
+        self.keep = Keep(self._limits.keep, keep)
         self.used, begun = EverUsed(db, trees), recent_starts(db, RECENT_DAYS, _RECENT_SESSIONS)
         read = functools.partial(dependencies_in, contents, begun, set(self.used.evidence))
         self.dependencies = functools.cache(read)
@@ -152,7 +152,7 @@ class Adviser:
             kind, name = offer.key
             if offer.plugin in whole or not self._can_go(offers, offer):
                 continue
-            if offer.plugin and (kind == Kind.SKILL or self._is_kept((PLUGIN, offer.plugin))):
+            if offer.plugin and (kind == Kind.SKILL or self.keep.holds((PLUGIN, offer.plugin))):
                 continue
             if offer.sessions < self._limits.min_sessions or offer.days < self._limits.min_days:
                 self._early[kind].append(offer)
@@ -161,16 +161,13 @@ class Adviser:
             if kind == PLUGIN:
                 whole.add(name)
 
-    def _is_kept(self, key: Key) -> bool:
-        return key[1] in self._spared or self.keep.holds(key)
-
     def _can_go(self, offers: Offers, offer: Offer) -> bool:
         kind, name = offer.key
         is_built_in = any(entry.origin == "built-in" for entry in offer.entries)
         if kind == Kind.AGENT and (is_built_in or name in offers.switches.built_in_agents):
             return False
         parts = offers.parts(offer)
-        if any(self._is_kept(one.key) for one in (offer, *parts)):
+        if any(self.keep.holds(one.key) for one in (offer, *parts)):
             return False
         if all(self.used.evidence.get(one.key) in (None, AMBIGUOUS) for one in (offer, *parts)):
             return True
@@ -250,14 +247,11 @@ class Adviser:
                     self._withheld |= {offer.key: Obstacle(NO_SAVING) for offer in chosen}
                 continue
             least = min(chosen, key=lambda offer: offer.sessions)
-            items = [
-                Advised(*one.key, rate(0, one.sessions), self.used.times_only_typed(one.key))
-                for one in chosen
-            ]
+            typed = self.used.times_only_typed
             plan.advice = Advice(
                 number=0,
                 action=plan.action,
-                items=items,
+                items=[Advised(*o.key, rate(0, o.sessions), typed(o.key)) for o in chosen],
                 mode=least.mode,
                 uses=rate(0, least.sessions),
                 saving=saving,

@@ -25,14 +25,15 @@ _TOLD = (*_FROM_FILES, Kind.HOOK, Kind.MCP_INSTRUCTIONS)
 
 
 class Keep:
-    """The config's `keep` list. A name counts however a user might spell it."""
+    """The names that the user `typed` under `keep`, however spelled, and some `exact` ones."""
 
-    def __init__(self, typed: Iterable[str]) -> None:
+    def __init__(self, typed: Iterable[str], exact: Iterable[str]) -> None:
+        self._exact = set(exact)
         self._meanings = {one: _meanings(one) for one in typed}
         self._all = {name for names in self._meanings.values() for name in names}
 
     def holds(self, key: Key) -> bool:
-        return not self._all.isdisjoint(_spellings(key))
+        return key[1] in self._exact or not self._all.isdisjoint(_spellings(key))
 
     def findings(self, names: Names) -> list[Finding]:
         known = {spelling for key in names.listed() for spelling in _spellings(key)}

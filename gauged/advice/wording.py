@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from gauged.advice import adviser
 from gauged.advice.adviser import Advice, Ranking, Waiting, Withheld
 from gauged.advice.changes import Marker
+from gauged.advice.offers import Saving
 from gauged.core import words
 from gauged.core.findings import Finding
 from gauged.core.output import BLANK, Block, Labelled, Line, Paragraph
@@ -93,6 +94,10 @@ def _sessions(number: int, mode: str) -> str:
     return count(number, "session" if mode == "unknown" else f"{mode} session")
 
 
+def saving(saved: Saving) -> str:
+    return f"{short(saved.tokens)} tokens a boot ({count(saved.chars, 'character')})"
+
+
 def details(advice: Advice) -> list[tuple[str, str]]:
     """The evidence, the saving and the exact change, each under a label."""
     typed = sum(item.typed for item in advice.items)
@@ -102,13 +107,11 @@ def details(advice: Advice) -> list[tuple[str, str]]:
         f"{by_hand}0 uses in {f'at least {sessions} each' if len(advice.items) > 1 else sessions}: "
         f"a rate of at most {math.ceil((advice.uses.high or 1) * 1000) / 10}%."
     )
-    saves = (
-        f"{'about ' if advice.is_rough else ''}{short(advice.saving.tokens)} tokens a boot "
-        f"({count(advice.saving.chars, 'character')}), which recent requests "
-        f"carried as {short(advice.carried_tokens)} tokens."
-    )
+    carried = short(advice.carried_tokens)
+    saves = f"{saving(advice.saving)}, which recent requests carried as {carried} tokens."
     if advice.is_rough:
-        saves += " The listing is over its budget, so cut descriptions will take up some room."
+        why = "The listing is over its budget, so cut descriptions will take up some room."
+        saves = f"about {saves} {why}"
     lines = [("Evidence", evidence), ("Saves", saves)]
     if advice.items[0].kind in ("skill", "agent"):
         lines.insert(0, ("Which", ", ".join(item.name for item in advice.items)))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
 from gauged.capture import unwanted
 from gauged.capture.recover import files_to_restore
@@ -65,14 +66,8 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
             f"{words.size(totals.stored_bytes)}; {totals.only_here:,} now exist only here."
         )
         method = "To bring a session back, run: gauged archive restore ID"
-        return Table(
-            rows,
-            columns,
-            method,
-            [remark],
-            {"archive": totals},
-            f"Archive: {words.path(totals.folder)}",
-        )
+        title = f"Archive: {words.path(totals.folder)}"
+        return Table(rows, columns, method, [remark], {"archive": totals}, title)
 
     console.print_table(ask(question), output)
 
@@ -97,24 +92,18 @@ def verify(output: str, no_repair: bool) -> None:
 
     Repairs from source files that still hold the same bytes. Exits 1 if damage remains.
     """
-    home = Home.locate()
-    with open_stores(home) as stores, locks.locked(home.lock("index")):
+    with open_stores(Home.locate()) as stores, locks.locked(stores.home.lock("index")):
         stores.ledger.check()
-        with console.Terminal().progress(
-            "Verifying", len(stores.archive.catalog.sizes())
-        ) as advance:
+        total = len(stores.archive.catalog.sizes())
+        with console.Terminal().progress("Verifying", total) as advance:
             found = verifying.verify(stores.archive, advance, repair=not no_repair)
     left = sum(not damage.repaired for damage in found.damage)
     if output == "json":
-        console.print_json(ok=not left, **{n: getattr(found, n) for n in found.__struct_fields__})
+        console.print_json(ok=not left, **asdict(found))
     else:
         for damage in found.damage:
-            print(
-                printable(
-                    f"{'Repaired' if damage.repaired else 'DAMAGED'}: "
-                    f"{damage.path} ({damage.problem})"
-                )
-            )
+            state = "Repaired" if damage.repaired else "DAMAGED"
+            print(printable(f"{state}: {damage.path} ({damage.problem})"))
         verdict = f"Damage remains in {count(left, 'segment')}." if left else "All is whole."
         print(f"Checked {count(found.files, 'file')}, {words.size(found.source_bytes)}. {verdict}")
     sys.exit(1 if left else 0)
@@ -148,27 +137,24 @@ def restore(
     Nothing that is already there is overwritten. Exits 1 if a file could not be restored.
     """
     if everything == bool(sessions or files):
-        raise GaugedError(
-            "Name the sessions to restore, or give --all or --file. To see them: "
-            "gauged archive list"
-        )
+        problem = "Name the sessions to restore, or give --all or --file."
+        raise GaugedError(f"{problem} To see them: gauged archive list")
     paths = {os.path.abspath(os.path.expanduser(path)) for path in files}
 
     def question(synced: Synced) -> tuple[str | None, list[tuple[str, str]], int]:
-        names = [find_session(synced.db, clean(typed)) for typed in sessions]
-        chosen = files_to_restore(
-            synced.db, synced.stores, names, generation, into_one=bool(to), paths=paths
-        )
-        if everything and (foreign := {f.path for f in unwanted.foreign_files(synced.stores)}):
+        db, stores = synced.db, synced.stores
+        names = [find_session(db, clean(typed)) for typed in sessions]
+        chosen = files_to_restore(db, stores, names, generation, into_one=bool(to), paths=paths)
+        if everything and (foreign := {file.path for file in unwanted.foreign_files(stores)}):
             console.tell(
                 f"Left out: {count(len(foreign), 'file')} from a memory folder, but no memory, "
                 f"such as {clean(min(foreign))}. To restore one, name it with --file."
             )
-        outcomes, trees = [], synced.stores.trees
+        outcomes, trees = [], stores.trees
         with console.Terminal().progress("Restoring", len(chosen)) as advance:
             for file in chosen:
                 tree = trees.place_in(as_root(to), file.tree) if to else file.tree
-                outcomes.append(restoring.restore(synced.stores.archive, file, tree))
+                outcomes.append(restoring.restore(stores.archive, file, tree))
                 advance(1)
         rewritten = (trees.is_rewritten_transcript(file) for file in chosen)
         commands = (trees.harness_in(file.tree).resume_command for file in chosen)

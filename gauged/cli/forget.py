@@ -1,7 +1,8 @@
 """`gauged archive forget` and `gauged archive expire`."""
 
+import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
 import click
@@ -16,7 +17,7 @@ from gauged.core.text import clean, printable
 from gauged.core.window import DAY_MS, moment_of, parse_moment
 from gauged.core.words import count
 from gauged.evidence import verify
-from gauged.evidence.stores import open_stores
+from gauged.evidence.stores import Stores, open_stores
 from gauged.index.scope import find_session
 from gauged.index.store import Synced
 from gauged.research import api as research
@@ -25,6 +26,8 @@ from gauged.system.home import Home
 
 _SHOWN = 10
 _NOTHING = "Nothing fits, so there is nothing to forget."
+_FORKS = "These forks stay and hold copies. To remove the text, forget them too:"
+_STRAYS = "These damaged copies name no session and stay. Delete them by hand:"
 _STILL_HELD = "Claude Code's own files still hold it. To be rid of it, delete or edit these:"
 
 
@@ -65,50 +68,40 @@ def forget(
     before_ms = None if before is None else parse_moment(before, datetime.now(UTC), "--before")
 
     def question(synced: Synced) -> tuple[forgetting.Plan, list[str], list[str]]:
-        names = [find_session(synced.db, clean(one)) for one in typed]
-        if excluded and not (names := unwanted.excluded_sessions(synced.db, synced.stores)):
+        db, stores = synced.db, synced.stores
+        names = [find_session(db, clean(one)) for one in typed]
+        if excluded and not (names := unwanted.excluded_sessions(db, stores)):
             return forgetting.of_files([]), [], []
-        found = project and forgetting.find_project(synced.db, synced.stores, clean(project))
-        plan = forgetting.plan(synced.db, synced.stores, names, found, before_ms)
-        strays = list(map(clean, verify.survey(synced.stores.archive).strays))
-        experiments = research.experiments_naming(synced.stores.ledger, plan.project)
-        held = forgetting.still_held(synced.db, synced.stores, plan)
-        memories = forgetting.memories_in(synced.stores, plan)
-        return plan, [*_preview(plan, memories, found, experiments, strays)], held
+        found = project and forgetting.find_project(db, stores, clean(project))
+        plan = forgetting.plan(db, stores, names, found, before_ms)
+        experiments = research.experiments_naming(stores.ledger, plan.project)
+        preview = [*_preview(plan, forgetting.memories_in(stores, plan), found, experiments)]
+        preview += _listed(_STRAYS, list(map(clean, verify.survey(stores.archive).strays)))
+        return plan, preview, [*_listed(_STILL_HELD, forgetting.still_held(db, stores, plan))]
+
+    def change(stores: Stores) -> None:
+        research.forget_experiments(stores, plan.project, clock.now_ms())
+        forgetting.forget(stores, plan)
 
     plan, preview, held = ask(question)
     if not (plan.sessions or plan.files):
         print(_NOTHING)
-        return
-    still = [*_listed(_STILL_HELD, held)]
-    if not _agreed([*preview, *still] if dry_run else preview, dry_run=dry_run, yes=yes):
-        return
-    home = Home.locate()
-    with open_stores(home) as stores, locks.locked(home.lock("index")):
-        research.forget_experiments(stores, plan.project, clock.now_ms())
-        forgetting.forget(stores, plan)
-    ask(lambda _: None)
-    print("\n".join(map(printable, ["Forgotten.", *still])))
-    if plan.project:
-        console.tell(
-            f"Its new sessions will be archived. To stop that, exclude it in {home.config}."
-        )
+    elif _forgot([*preview, *held] if dry_run else preview, change, dry_run=dry_run, yes=yes):
+        print("\n".join(map(printable, ["Forgotten.", *held])))
+        if plan.project:
+            stop = f"To stop that, exclude it in {Home.locate().config}."
+            console.tell(f"Its new sessions will be archived. {stop}")
 
 
 def _forget_foreign(*, dry_run: bool, yes: bool) -> None:
     files = ask(lambda synced: unwanted.foreign_files(synced.stores))
     paths = sorted({file.path for file in files})
     heading = f"To forget: the copies of {count(len(paths), 'file')}. The originals are untouched."
-    names = [
-        clean(p) if os.path.exists(p) else f"{clean(p)} (now only in the archive)" for p in paths
-    ]
+    names = [clean(p if os.path.exists(p) else f"{p} (now only in the archive)") for p in paths]
+    change = functools.partial(forgetting.drop, planned=forgetting.of_files(files))
     if not files:
         print(_NOTHING)
-    elif _agreed([*_listed(heading, names)], dry_run=dry_run, yes=yes):
-        home = Home.locate()
-        with open_stores(home) as stores, locks.locked(home.lock("index")):
-            forgetting.drop(stores, forgetting.of_files(files))
-        ask(lambda _: None)
+    elif _forgot([*_listed(heading, names)], change, dry_run=dry_run, yes=yes):
         print("Forgotten.")
 
 
@@ -123,24 +116,26 @@ def expire(dry_run: bool, yes: bool) -> None:
     """
     now_ms = clock.now_ms()
     overdue = ask(lambda synced: retention.due(synced.db, synced.stores, now_ms))
-    home = Home.locate()
     if overdue is None:
-        print(f"Nothing is more than a day past retention_days, as {home.config} has it.")
+        print(f"Nothing is more than a day past retention_days, as {Home.locate().config} has it.")
         return
     cutoff = words.day(moment_of(now_ms - overdue.days * DAY_MS))
     today = words.day(moment_of(now_ms))
     heading = f"{overdue.described()}: those that ended before {cutoff}. Today is {today}."
-    preview = _preview(overdue.plan, overdue.memories, None, [], [])
-    if _agreed([heading, *preview], dry_run=dry_run, yes=yes):
-        with open_stores(home) as stores, locks.locked(home.lock("index")):
-            retention.expire(stores, overdue, now_ms)
-        ask(lambda _: None)
+    preview = [heading, *_preview(overdue.plan, overdue.memories, None, [])]
+    if _forgot(preview, lambda s: retention.expire(s, overdue, now_ms), dry_run=dry_run, yes=yes):
         print("Forgotten. Routine expiry now goes on by itself.")
 
 
-def _agreed(preview: list[str], *, dry_run: bool, yes: bool) -> bool:
-    print("\n".join(map(printable, preview)), flush=True)
-    return console.agreed("Forget this for good?", yes=yes, dry_run=dry_run)
+def _forgot(said: list[str], change: Callable[[Stores], None], *, dry_run: bool, yes: bool) -> bool:
+    """Show what would go, and ask. After a yes, make the change and bring the index into line."""
+    print("\n".join(map(printable, said)))
+    if not console.agreed("Forget this for good?", yes=yes, dry_run=dry_run):
+        return False
+    with open_stores(Home.locate()) as stores, locks.locked(stores.home.lock("index")):
+        change(stores)
+    ask(lambda _: None)
+    return True
 
 
 def _listed(heading: str, names: list[str]) -> Iterator[str]:
@@ -150,11 +145,7 @@ def _listed(heading: str, names: list[str]) -> Iterator[str]:
 
 
 def _preview(
-    plan: forgetting.Plan,
-    memories: list[str],
-    project: str | None,
-    experiments: list[int],
-    strays: list[str],
+    plan: forgetting.Plan, memories: list[str], project: str | None, experiments: list[int]
 ) -> Iterator[str]:
     size = words.size(sum(file.size for file in plan.files))
     yield (
@@ -167,13 +158,8 @@ def _preview(
         yield f"  and {len(plan.sessions) - _SHOWN:,} more"
     yield from (f"Experiment {number} names this project, and goes too." for number in experiments)
     if plan.straddling:
-        yield (
-            f"Kept whole, because they went on after that day: {count(plan.straddling, 'session')}."
-        )
-    for heading, names in (
-        ("These memories lose some or all of their archived versions:", memories),
-        ("These forks stay and hold copies. To remove the text, forget them too:", plan.forks),
-        ("These memories stay, though what goes wrote or shared them:", plan.memories),
-        ("These damaged copies name no session and stay. Delete them by hand:", strays),
-    ):
-        yield from _listed(heading, names)
+        kept = count(plan.straddling, "session")
+        yield f"Kept whole, because they went on after that day: {kept}."
+    yield from _listed("These memories lose some or all of their archived versions:", memories)
+    yield from _listed(_FORKS, plan.forks)
+    yield from _listed("These memories stay, though what goes wrote or shared them:", plan.memories)

@@ -1,6 +1,5 @@
 """What depends on an item, and what does it do unseen? Asked before it is hidden, and after."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -73,6 +72,8 @@ class Dependencies(Protocol):
 
     root: Path
     history: History
+    texts: list[Text]
+    """All that could name an item: today's configuration, and what the model was told."""
     unreadable: Obstacle | None = None
     """A configuration file that cannot be read, and so could hide a need for anything."""
     has_resources: bool = False
@@ -85,9 +86,6 @@ class Dependencies(Protocol):
         """What is known to need an item that is hidden already, or a part of it."""
 
     def is_built_in_skill(self, item: Candidate) -> bool: ...
-
-    def configured_texts(self) -> list[Text]:
-        """Every text of the harness and of today's configuration that could name an item."""
 
     def obstacle(self, reason: str, cause: str, path: object, place: object = None) -> Obstacle:
         """An obstacle found in the file at `path`. It names nothing excluded or forgotten."""
@@ -109,17 +107,13 @@ class Dependencies(Protocol):
 
     def _naming(self, kind: str, name: str) -> Iterator[Text]:
         if kind == SERVER:
-            yield from (text for text in self._texts if text.names_server(name))
+            yield from (text for text in self.texts if text.names_server(name))
             return
-        yield from mentions.naming(name, self._texts)
+        yield from mentions.naming(name, self.texts)
         # A plugin's part answers to its short name too, unless something else has that name.
         short = items.last_part(name)
         if short != name and (kind, short) not in self.history.offered:
-            yield from mentions.naming(short, self._texts)
-
-    @functools.cached_property
-    def _texts(self) -> list[Text]:
-        return [*self.configured_texts(), *self.history.told]
+            yield from mentions.naming(short, self.texts)
 
 
 def folders_around(cwd: str | None, project: str | None) -> set[str]:

@@ -23,15 +23,6 @@ class Work(NamedTuple):
     call_id: str | None = None
 
 
-class Activity(NamedTuple):
-    """What a transcript shows, to be compared with the events that arrived."""
-
-    first_turn: Work
-    last_turn: Work
-    last_call: Work
-    """The last that is sure to have raised a hook: one that is refused may raise none."""
-
-
 class Hooks(Protocol):
     """gauged's hooks in one config folder. `script` is the path of gauged's hook script."""
 
@@ -42,13 +33,10 @@ class Hooks(Protocol):
     """The harness's own command for checking its settings."""
     harness: Harness
     root: Path
+    file: Path
 
     def __init__(self, harness: Harness, root: Path) -> None:
-        self.harness, self.root = harness, root
-
-    @property
-    def file(self) -> Path:
-        return self.root / self.file_name
+        self.harness, self.root, self.file = harness, root, root / self.file_name
 
     def adding(self, script: Path) -> Edit: ...
 
@@ -70,8 +58,11 @@ class Hooks(Protocol):
     def blocked_since_ms(self, cwd: str | None) -> int:
         """When a file that stops the hooks in `cwd` was last written. 0 if there is none."""
 
-    def activity(self, chunks: Iterable[bytes], tail: bytes) -> Activity:
-        """From a transcript's bytes, read only as far as needed, and its last `TAIL_BYTES`."""
+    def activity(self, chunks: Iterable[bytes], tail: bytes) -> tuple[Work, Work, Work]:
+        """A transcript's first turn, last turn, and last call that is sure to have raised a hook.
+
+        `chunks` are its bytes, read only as far as needed, and `tail` its last `TAIL_BYTES`.
+        """
 
     def are_installed(self) -> bool:
         try:

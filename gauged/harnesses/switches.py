@@ -38,13 +38,6 @@ class Plugin(NamedTuple):
     """The project's own settings decide, and would outrank the user's."""
 
 
-class UsageCount(NamedTuple):
-    kind: str
-    name: str
-    uses: int
-    last_used_ms: float
-
-
 class Config(Protocol):
     """The settings in force today, for one config folder and one project."""
 
@@ -99,8 +92,8 @@ class Switches(Protocol):
 
     def dependencies(self, root: Path, history: "History") -> "Dependencies": ...
 
-    def counts(self, root: Path) -> Iterator[UsageCount]:
-        """The harness's own counters, which outlast transcripts. May raise `UnreadableError`."""
+    def counts(self, root: Path) -> Iterator[tuple[str, str, int, float]]:
+        """Kind, name, uses and last use (ms) by its own counters. May raise `UnreadableError`."""
 
     def checked_in(self, paths: Iterable[str], read: Callable[[str], str]) -> Iterator[Key]:
         """The items that a repository's files define. `paths` are relative to the repository."""

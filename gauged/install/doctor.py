@@ -8,29 +8,44 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
 
 import gauged
-from gauged.capture import collect, discovery, exclusions, health, hook_health
+from gauged.capture import collect, discovery, exclusions, health
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
 from gauged.core.findings import Finding
+from gauged.core.steps import file_and_line
+from gauged.core.text import clean
 from gauged.daemon import control
 from gauged.evidence import spool, verify
 from gauged.evidence.stores import Stores, open_stores
 from gauged.harnesses import registry
 from gauged.harnesses.hooks import BLOCKED, SILENT, hooks_of
 from gauged.harnesses.protocol import Harness
-from gauged.index.queries.history import ask
-from gauged.install import index_checks, scripts, setup
-from gauged.install.check import Check, Status
+from gauged.index.queries import agreement, history
+from gauged.install import setup
 from gauged.system.home import Home
 
 _LOW_DISK_BYTES = 500 << 20
 _LATE_S = 600
-_EXAMPLES = 5
-_NAMES_SHOWN = 10
-_INSTALL = "gauged install"
-_SYNC = "gauged sync"
+_PATHS_SHOWN, _NAMES_SHOWN, _TYPES_SHOWN, _SESSIONS_SHOWN = 5, 10, 20, 3
+_INSTALL, _SYNC, _VERIFY = "gauged install", "gauged sync", "gauged archive verify"
+_UPGRADE = "upgrade gauged, then run: gauged sync (the archive keeps every byte meanwhile)"
+
+Status = Literal["ok", "warn", "fail"]
+
+
+class Check(Struct):
+    name: str
+    status: Status
+    finding: str
+    fix: str | None = None
+
+    def __post_init__(self) -> None:
+        self.finding, self.fix = clean(self.finding), self.fix and clean(self.fix)
 
 
 def examine(home: Home) -> list[Check]:
@@ -55,9 +70,9 @@ def examine(home: Home) -> list[Check]:
                 *_config(stores),
                 *(_check("privacy", one) for one in health.of_foreign_files(stores)),
                 # Without a current index, the check of records asks for one.
-                *(ask(stores, _overdue) or ()),
+                *(history.ask(stores, _overdue) or ()),
                 *_disk(home),
-                *index_checks.examine(stores),
+                *_index(stores),
             ]
     except GaugedError as error:
         return [Check("data", "fail", str(error)), *_spool(home), *_disk(home)]
@@ -65,7 +80,7 @@ def examine(home: Home) -> list[Check]:
 
 def _installed(home: Home, roots: dict[Path, Harness]) -> Iterator[Check]:
     """Are the hooks in each config folder's settings, and is their script in order?"""
-    starting = not scripts.starts_no_daemon(home)
+    starting = not setup.starts_no_daemon(home)
     for hooks in hooks_of(roots):
         root, path, fix = hooks.root, hooks.file, _INSTALL
         fix += "" if root == hooks.harness.current_root() else f" --config-dir {_quoted(root)}"
@@ -77,7 +92,7 @@ def _installed(home: Home, roots: dict[Path, Harness]) -> Iterator[Check]:
             continue
         if missing:
             yield Check("hooks", "fail", f"{path} lacks gauged's {', '.join(missing)}.", fix)
-        elif outdated := scripts.outdated(home, starting=starting):
+        elif outdated := setup.outdated_scripts(home, starting=starting):
             finding = f"{outdated[0]} is missing, cannot be run, or is from another gauged."
             yield Check("hooks", "fail", finding, fix)
         else:
@@ -87,7 +102,7 @@ def _installed(home: Home, roots: dict[Path, Harness]) -> Iterator[Check]:
 def _hooks(stores: Stores, installed: list[Check]) -> Iterator[Check]:
     """Hooks that are `installed` are reported as ok only if they also run."""
     changed = health.changed_since_install(stores, clock.now_ms(), collect.survey(stores).changed)
-    found = hook_health.findings(stores, changed)
+    found = health.of_hooks(stores, changed)
     faults = [check for check in installed if check.status != "ok"]
     yield from faults if found else installed
     for finding in found:
@@ -96,21 +111,20 @@ def _hooks(stores: Stores, installed: list[Check]) -> Iterator[Check]:
         elif finding.kind == SILENT or not faults:
             yield _check("hooks", finding)
     for finding in health.of_daemon(stores, changed):
-        fix = "gauged daemon" if scripts.starts_no_daemon(stores.home) else _INSTALL
+        fix = "gauged daemon" if setup.starts_no_daemon(stores.home) else _INSTALL
         yield _check("archive", finding, fix)
 
 
 def _daemon(home: Home) -> Iterator[Check]:
     state = control.health(home)
-    if state is None and scripts.starts_no_daemon(home):
+    if state is None and setup.starts_no_daemon(home):
         finding = "None answers, and hooks start none here. Events wait in the spool."
         yield Check("daemon", "warn", finding, "start your container, or run: gauged daemon")
     elif state is None and control.is_running(home):
         yield Check("daemon", "fail", "It runs but does not answer.", _INSTALL)
     elif state is None:
-        yield Check(
-            "daemon", "warn", "Not running. Once installed, a new session starts it.", _INSTALL
-        )
+        finding = "Not running. Once installed, a new session starts it."
+        yield Check("daemon", "warn", finding, _INSTALL)
     elif state["version"] != gauged.__version__:
         yield Check("daemon", "warn", f"It still runs version {state['version']}.", _INSTALL)
     elif state["error"]:
@@ -122,10 +136,8 @@ def _daemon(home: Home) -> Iterator[Check]:
         fix = "sudo sysctl fs.inotify.max_user_watches=524288 fs.inotify.max_user_instances=512"
         yield Check("watcher", "warn", finding, fix)
     if state and state.get("metrics_error"):
-        fix = (
-            f"change the port under [metrics] in {_quoted(home.config)}, then: gauged daemon --stop"
-        )
-        yield Check("metrics", "warn", state["metrics_error"], fix)
+        fix = f"change the port under [metrics] in {_quoted(home.config)}"
+        yield Check("metrics", "warn", state["metrics_error"], f"{fix}, then: gauged daemon --stop")
     if state and (refused := state["posts"]["refused"]):
         finding = f"Posts refused since it started: {refused}."
         yield Check("daemon", "warn", finding, f"grep post_refused {_quoted(home.logs)}/daemon.log")
@@ -135,9 +147,8 @@ def _spool(home: Home) -> Iterator[Check]:
     if not home.spool.is_dir():
         return
     if not (os.access(home.spool, os.W_OK) and home.spool.stat().st_mode & 0o200):
-        yield Check(
-            "spool", "fail", "Hooks cannot write to it.", f"chmod 700 {_quoted(home.spool)}"
-        )
+        fix = f"chmod 700 {_quoted(home.spool)}"
+        yield Check("spool", "fail", "Hooks cannot write to it.", fix)
         return
     waiting = spool.waiting(home)
     late = bool(waiting) and time.time() - waiting[0][1].st_mtime > _LATE_S
@@ -153,13 +164,11 @@ def _spool(home: Home) -> Iterator[Check]:
 
 
 def _archive(stores: Stores) -> Iterator[Check]:
-    catalog = stores.archive.catalog
     ages, problems = collect.backlog(stores)
     late = sum(age > _LATE_S for age in ages)
-    for path, reason in list(problems.items())[:_EXAMPLES]:
-        yield Check(
-            "archive", "fail", f"Cannot read {path} ({reason}).", f"chmod u+rX {_quoted(path)}"
-        )
+    for path, reason in list(problems.items())[:_PATHS_SHOWN]:
+        fix = f"chmod u+rX {_quoted(path)}"
+        yield Check("archive", "fail", f"Cannot read {path} ({reason}).", fix)
     try:
         found = verify.survey(stores.archive, _give_up)
     except BlockingIOError:
@@ -167,8 +176,8 @@ def _archive(stores: Stores) -> Iterator[Check]:
         return
     if damaged := sorted({*found.missing, *found.strays, *stores.archive.damaged()}):
         finding = f"Copies that are damaged or missing: {len(damaged):,}, such as {damaged[0]}."
-        yield Check("archive", "fail", finding, "gauged archive verify")
-    if late or (ages and catalog.is_bare()):
+        yield Check("archive", "fail", finding, _VERIFY)
+    if late or (ages and stores.archive.catalog.is_bare()):
         yield Check("archive", "warn", f"Files not yet archived: {len(ages):,}.", _SYNC)
     elif not (problems or damaged):
         state = f"Files just changed: {len(ages):,}" if ages else "Up to date"
@@ -180,8 +189,7 @@ def _give_up() -> None:
 
 
 def _history(stores: Stores) -> Iterator[Check]:
-    for finding in health.of_unread_history(stores):
-        yield _check("history", finding)
+    yield from (_check("history", finding) for finding in health.of_unread_history(stores))
     if waiting := stores.trees.places(discovery.undiscovered(stores)):
         said = f"Another host's history is not yet archived: {', '.join(waiting)}."
         yield Check("history", "warn", said, _SYNC)
@@ -199,23 +207,90 @@ def _config(stores: Stores) -> Iterator[Check]:
 
 def _overdue(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
     """Sessions that are still held, though excluded or past their retention."""
-    for finding in health.of_excluded_sessions(db, stores):
-        yield _check("privacy", finding)
-    for finding in health.of_expiry(db, stores, clock.now_ms()):
-        yield _check("retention", finding)
+    yield from (_check("privacy", one) for one in health.of_excluded_sessions(db, stores))
+    yield from (_check("retention", one) for one in health.of_expiry(db, stores, clock.now_ms()))
 
 
 def _disk(home: Home) -> Iterator[Check]:
-    free = shutil.disk_usage(home.path).free
+    free, folder = shutil.disk_usage(home.path).free, _quoted(home.path)
     finding = f"{free / 1e9:,.1f} GB free."
     if free < _LOW_DISK_BYTES:
-        yield Check("disk", "fail", finding, f"free some space, see: df -h {_quoted(home.path)}")
+        yield Check("disk", "fail", finding, f"free some space, see: df -h {folder}")
     else:
         yield Check("disk", "ok", finding)
     if home.path.stat().st_mode & 0o077:
-        yield Check(
-            "privacy", "warn", f"Others can list {home.path}.", f"chmod 700 {_quoted(home.path)}"
+        yield Check("privacy", "warn", f"Others can list {home.path}.", f"chmod 700 {folder}")
+
+
+def _index(stores: Stores) -> list[Check]:
+    """Was every record read, and do the totals equal Claude Code's own?"""
+    checks = history.ask(stores, lambda db, _: (*_records(db, stores), *_totals(db)))
+    finding = "The index is missing, damaged or out of date."
+    return [Check("records", "warn", finding, _SYNC)] if checks is None else checks
+
+
+def _records(db: sqlite3.Connection, stores: Stores) -> Iterator[Check]:
+    notes = history.notes(db)
+    unknown = {one.name: f"{one.name} ({one.times:,})" for one in notes if one.kind == "unknown"}
+    with_lost_tokens = {one.name for one in notes if one.kind == "unexplained"}
+    if unexplained := [said for name, said in unknown.items() if name in with_lost_tokens]:
+        finding = "Tokens go unexplained at record types that this version does not know"
+        types = words.listing(unexplained, _TYPES_SHOWN)
+        yield Check("records", "warn", f"{finding}: {types}.", _UPGRADE)
+    for kind, name, count, file_id, place in notes:
+        file = stores.archive.catalog.file(file_id)
+        if kind == "unparsed" and file:
+            example = f"{file.path}:{file_and_line(place)[1]}"
+            finding = f"Lines not read: {count:,} ({name}), such as {example}."
+            yield Check("records", "warn", finding, _UPGRADE)
+        elif kind == "failed":
+            finding = f"A bug in gauged stopped it reading session {name}."
+            yield Check("records", "fail", finding, _UPGRADE)
+        elif kind == "damaged":
+            yield Check("archive", "fail", f"The copy of {name} is damaged.", _VERIFY)
+    if skipped := [said for name, said in unknown.items() if name not in with_lost_tokens]:
+        finding = "Record types that this version skips, with no sign of tokens lost"
+        yield Check("records", "ok", f"{finding}: {words.listing(skipped, _TYPES_SHOWN)}.")
+    elif not any(one.kind in ("unknown", "unparsed", "failed") for one in notes):
+        yield Check("records", "ok", "Every indexed line was read, and every record type is known.")
+
+
+def _totals(db: sqlite3.Connection) -> Iterator[Check]:
+    compared, forks = agreement.compared(db), agreement.not_compared(db)
+    differing = [one for one in compared if not one.agrees]
+    differing.sort(key=lambda one: -abs(one.own_tokens - one.tokens))
+    have = f"{words.count(len(compared), 'session')} with such a count (cost-state)"
+    unpriced = sum(None in (one.dollars, one.own_dollars) for one in compared)
+    apart = f" Dollars were not compared in {unpriced:,}, for lack of a price." if unpriced else ""
+    apart += f" Not compared: {words.count(forks, 'fork')}." if forks else ""
+    if differing:
+        finding = f"gauged and Claude Code disagree in {len(differing):,} of the {have}."
+        examples = " ".join(map(_difference, differing[:_SESSIONS_SHOWN]))
+        yield Check("totals", "warn", f"{finding} {examples}{apart}", _cause(differing[0]))
+    elif compared:
+        what = "Tokens" if unpriced == len(compared) else "Tokens and dollars"
+        finding = f"{what} equal Claude Code's own count, within 1%, in the {have}.{apart}"
+        yield Check("totals", "ok", finding)
+
+
+def _difference(one: agreement.Compared) -> str:
+    return (
+        f"Session {one.name}: {one.tokens:,} tokens and {words.dollars(one.dollars)} on record, "
+        f"against its {one.own_tokens:,} and {words.dollars(one.own_dollars)}."
+    )
+
+
+def _cause(one: agreement.Compared) -> str:
+    if one.tokens < one.own_tokens:
+        return (
+            "gauged sync. If it stays, those requests are not on record: web searches, hooks that "
+            "ask a model, or files that are gone, such as a subagent's or a fork's parent's"
         )
+    if one.tokens > one.own_tokens:
+        return "nothing, if a run was killed: Claude Code's count then lacks that run"
+    if one.has_long_context:
+        return "nothing: Claude Code leaves out the surcharge on a long context"
+    return "the list prices differ: upgrade gauged and genai-prices"
 
 
 def _check(name: str, finding: Finding, fix: str | None = None, status: Status = "warn") -> Check:

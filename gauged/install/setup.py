@@ -1,12 +1,14 @@
-"""Install and uninstall."""
+"""Install and uninstall: the hooks, their scripts in the data folder, and the daemon."""
 
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable
+from importlib import resources
 from pathlib import Path
 
 import gauged
-from gauged.capture import collect, discovery, hook_health
+from gauged.capture import collect, discovery, health
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
@@ -15,18 +17,15 @@ from gauged.evidence.ledger import Ledger
 from gauged.evidence.stores import open_stores
 from gauged.harnesses.hooks import hooks_of
 from gauged.harnesses.protocol import Harness
-from gauged.install import scripts
 from gauged.system import disk
 from gauged.system.home import Home
 
+_Step = Callable[[Home, Listener], None]
+_NO_LAUNCH = "#!/bin/sh\n# Written by `gauged install --no-daemon`: hooks start no daemon.\n"
+
 
 def install(
-    home: Home,
-    roots: Sequence[Path],
-    listener: Listener,
-    after_hooks: Callable[[Home, Listener], None],
-    *,
-    starting: bool,
+    home: Home, roots: list[Path], listener: Listener, after_hooks: _Step, *, starting: bool
 ) -> None:
     """Without `starting`, the daemon is left to a container or a service manager."""
     from gauged.evidence import orm  # Slow to import, and doctor needs only `installed_roots`.
@@ -39,17 +38,18 @@ def install(
             listener.notice(collect.what_is_kept(stores))
         every = hooks_of({root: stores.trees.harness_of(root) for root in roots})
     edits = {hooks: hooks.adding(home.hook).checked() for hooks in every}
-    moved = home.launcher in scripts.outdated(home)
+    moved = home.launcher in outdated_scripts(home)
     was_broken = not os.access(home.hook, os.X_OK)
-    was_starting = not scripts.starts_no_daemon(home)
-    scripts.write(home, starting=starting)
+    was_starting = not starts_no_daemon(home)
+    for path in outdated_scripts(home, starting=starting):
+        disk.write_atomically(path, _scripts(home, starting=starting)[path], mode=0o700)
     for hooks, edit in edits.items():
         changed, backup = edit.apply(home)
         orm.mark_installed(home.ledger, hooks.root, clock.now_ms(), anew=changed or was_broken)
         kept = f" The file as it was: {backup}" if backup else ""
         listener.notice(f"Hooks {'added to' if changed else 'are already in'} {edit.path}.{kept}")
         disk.make_private_folders(hooks.harness.tree_of(hooks.root))
-        for finding in hook_health.of_settings(home, hooks):
+        for finding in health.of_settings(home, hooks):
             listener.warning(words.finding(finding))
     after_hooks(home, listener)
     if not starting:
@@ -80,7 +80,9 @@ def uninstall(home: Home, roots: dict[Path, Harness], listener: Listener) -> Non
     if others := [one.root for one in hooks_of(installed_roots(home)) if one.are_installed()]:
         listener.notice(f"The daemon stays, for {', '.join(map(str, others))}.")
         return
-    scripts.remove(home)
+    # Sessions that are still open keep their hooks, and would start the daemon again.
+    home.hook.unlink(missing_ok=True)
+    home.launcher.unlink(missing_ok=True)
     if control.is_running(home) and not control.local_pid(home):
         listener.notice("A daemon still runs in a container. Stop it there.")
     elif control.stop(home):
@@ -100,3 +102,26 @@ def installed_roots(home: Home) -> dict[Path, Harness]:
             return {root: ledger.harness_of(root) for root in ledger.install_times_ms()}
     except GaugedError:
         return {}
+
+
+def starts_no_daemon(home: Home) -> bool:
+    return home.launcher.is_file() and home.launcher.read_bytes() == _NO_LAUNCH.encode()
+
+
+def _scripts(home: Home, *, starting: bool) -> dict[Path, bytes]:
+    """The hook, and the launcher that it runs to start the daemon."""
+    kept = " ".join(f'${{{name}:+"{name}=${name}"}}' for name in control.KEPT_ENVIRONMENT)
+    command = shlex.join([f"GAUGED_HOME={home.path}", *control.command("daemon", "--detached")])
+    launcher = f"#!/bin/sh\n# Written by `gauged install`.\ncd / && exec env -i {kept} {command}\n"
+    return {
+        home.hook: (resources.files("gauged.hooks") / "hook.sh").read_bytes(),
+        home.launcher: os.fsencode(launcher if starting else _NO_LAUNCH),
+    }
+
+
+def outdated_scripts(home: Home, *, starting: bool = True) -> list[Path]:
+    return [
+        path
+        for path, script in _scripts(home, starting=starting).items()
+        if not (os.access(path, os.X_OK) and path.read_bytes() == script)
+    ]

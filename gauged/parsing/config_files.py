@@ -26,7 +26,7 @@ def text_at(path: Path) -> str:
     try:
         if path.stat().st_size > _MAX_FILE_BYTES or not path.is_file():
             raise UnreadableError(path, "is too large, or is not a file")
-        return decode(path.read_bytes()).replace("\r\n", "\n")
+        return decode(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return ""
     except OSError as error:
@@ -92,3 +92,8 @@ def value_at(settings: object, keys: Iterable[str]) -> Any:
 def table_at(settings: object, *keys: str) -> Settings:
     """Empty if there is no object at these nested keys."""
     return value if isinstance(value := value_at(settings, keys), dict) else {}
+
+
+def list_at(settings: object, *keys: str) -> list[Any]:
+    """Empty if there is no list at these nested keys."""
+    return value if isinstance(value := value_at(settings, keys), list) else []

@@ -4,6 +4,7 @@ import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from gauged.core import items
@@ -13,28 +14,26 @@ _NOUN = r"(?:skill|(?:sub-?)?agent|command|plugin|mcp|server)s?"
 _MARKS = r"""[`*_"']*"""
 
 
+@dataclass(eq=False)
 class Text:
     """Something that may call for an item. In `is_data`, such as a hook, every word counts."""
 
-    def __init__(
-        self,
-        where: str,
-        text: str,
-        *,
-        is_data: bool = False,
-        server: str | None = None,
-        place: Path | str | None = None,
-    ) -> None:
-        self.where, self.server = where, server
-        """Its path or name, and the MCP server that it comes from, if any."""
-        self.place = place
-        """The folder whose sessions it reaches. None if it may reach all."""
-        self.folded, self._is_data = text.casefold(), is_data
+    where: str
+    """Its path or name."""
+    content: str
+    is_data: bool = False
+    server: str | None = None
+    """The MCP server that it comes from, if any."""
+    place: Path | str | None = None
+    """The folder whose sessions it reaches. None if it may reach all."""
+
+    def __post_init__(self) -> None:
+        self.content = self.content.casefold()
 
     @functools.cached_property
     def words(self) -> set[str]:
         """Only tokens with punctuation need splitting, which is cached because they recur."""
-        found = set(self.folded.split())
+        found = set(self.content.split())
         mixed = list(itertools.filterfalse(str.isalnum, found))
         found.update(itertools.chain.from_iterable(map(_words_in, mixed)))
         return found
@@ -43,11 +42,10 @@ class Text:
         """In prose, a plain word counts only if it is marked as a name."""
         if word not in self.words:
             return False
-        return self._is_data or not word.isalpha() or self._marks(word)
-
-    def _marks(self, word: str) -> bool:
-        """A mark never spans lines, and most lines do not have the word."""
-        lines = [line for line in self.folded.split("\n") if word in line]
+        if self.is_data or not word.isalpha():
+            return True
+        # A mark never spans lines, and most lines do not have the word.
+        lines = [line for line in self.content.split("\n") if word in line]
         return bool(_marked(word).search("\n".join(lines)))
 
     def names_server(self, server: str) -> bool:
@@ -55,16 +53,14 @@ class Text:
         server = server.casefold()
         if self.has_word(f"mcp__{server}") or self.has_word(server):
             return True
-        if "_" not in server:
-            return False
         spelled = re.escape(server).replace("_", r"[\W_]")
-        return bool(re.search(spelled, self.folded))
+        return "_" in server and bool(re.search(spelled, self.content))
 
 
 def naming(name: str, texts: Iterable[Text]) -> Iterator[Text]:
     name = name.casefold()
     if not _WORD.fullmatch(name):
-        return (text for text in texts if name in text.folded)
+        return (text for text in texts if name in text.content)
     return (text for text in texts if name in text.words and text.has_word(name))
 
 

@@ -12,6 +12,7 @@ from gauged.index.scope import Scope
 
 TOLERANCE = 0.01
 _LEAST_DOLLARS = 0.0001
+_TOKENS = "total(input + cache_creation + cache_read + output)"
 # A fork goes on with its parent's count, and nothing says from which figure.
 _COUNTED = """SELECT * FROM (
     SELECT c.*, name, row_number() OVER
@@ -23,7 +24,6 @@ WHERE ifnull(at_ms, since_ms) >= ifnull(since_ms, 0) AND at_ms < ifnull(until_ms
 
 
 class Compared(NamedTuple):
-    session: int
     name: str
     tokens: int
     dollars: float | None
@@ -33,40 +33,26 @@ class Compared(NamedTuple):
     """Like `own_tokens`, as the harness counted."""
 
     @property
-    def tokens_agree(self) -> bool:
-        return abs(self.tokens - self.own_tokens) <= TOLERANCE * self.own_tokens
-
-    @property
-    def has_dollars(self) -> bool:
-        return self.dollars is not None and self.own_dollars is not None
-
-    @property
     def agrees(self) -> bool:
+        if abs(self.tokens - self.own_tokens) > TOLERANCE * self.own_tokens:
+            return False
         if self.dollars is None or self.own_dollars is None:
-            return self.tokens_agree
+            return True
         allowed = max(TOLERANCE * self.own_dollars, _LEAST_DOLLARS)
-        return self.tokens_agree and abs(self.dollars - self.own_dollars) <= allowed
+        return abs(self.dollars - self.own_dollars) <= allowed
 
 
 def compared(db: sqlite3.Connection) -> list[Compared]:
     """At list prices, whatever prices the user has set: Claude Code does not know those."""
     rows = db.execute(f"SELECT session, {BILLED} FROM {_REQUESTS} GROUP BY 1, {TARIFF}").fetchall()
     spent = keyed(rows, PriceList(None, {}))
-    total = "total(input + cache_creation + cache_read + output)"
-    tokens = dict(db.execute(f"SELECT session, {total} FROM {_REQUESTS} GROUP BY 1"))
-    return [
-        Compared(
-            session,
-            name,
-            round(tokens.get(session, 0)),
-            None if spent[session].unpriced else spent[session].dollars or 0,
-            "long_context" in spent[session].requests_at_other_rates,
-            *own,
-        )
-        for session, name, *own in db.execute(
-            f"SELECT session, name, tokens, dollars FROM ({_COUNTED})"
-        )
-    ]
+    tokens = dict(db.execute(f"SELECT session, {_TOKENS} FROM {_REQUESTS} GROUP BY 1"))
+    found, own_counts = [], f"SELECT session, name, tokens, dollars FROM ({_COUNTED})"
+    for session, name, *own in db.execute(own_counts):
+        dollars = None if spent[session].unpriced else spent[session].dollars or 0
+        is_long = "long_context" in spent[session].requests_at_other_rates
+        found.append(Compared(name, round(tokens.get(session, 0)), dollars, is_long, *own))
+    return found
 
 
 def not_compared(db: sqlite3.Connection) -> int:
@@ -76,7 +62,7 @@ def not_compared(db: sqlite3.Connection) -> int:
 
 
 def findings(scope: Scope) -> Iterator[Finding]:
-    total = "SELECT total(input + cache_creation + cache_read + output) FROM requests"
+    total = f"SELECT {_TOKENS} FROM requests"
     short = scope.column(
         f"SELECT tokens - ({total} WHERE session = c.session) AS missing FROM ({_COUNTED}) c"
         f" WHERE session IN (SELECT session FROM scope) AND missing > {TOLERANCE} * tokens"

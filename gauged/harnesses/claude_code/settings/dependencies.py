@@ -11,8 +11,8 @@ from gauged.core.items import Key
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.harnesses import dependencies as why
 from gauged.harnesses.claude_code.settings import plugins
-from gauged.harnesses.claude_code.settings.definitions import Definition
 from gauged.harnesses.claude_code.settings.inventory import Inventory
+from gauged.harnesses.claude_code.settings.plugins import Definition, Install
 from gauged.harnesses.claude_code.settings.switches import ClaudeConfig
 from gauged.harnesses.dependencies import Candidate, Dependencies, History, Obstacle
 from gauged.parsing.mentions import Text
@@ -20,13 +20,10 @@ from gauged.parsing.mentions import Text
 RELIED_ON_SKILLS = frozenset({"workflow-authoring"})
 """Hidden, its whole text moves into a tool's schema, and the request grows."""
 MODEL_ONLY_SKILLS = frozenset({"keybindings-help"})
-BUILT_IN_SKILLS = (
-    RELIED_ON_SKILLS
-    | MODEL_ONLY_SKILLS
-    | frozenset(
-        """claude-api code-review dataviz fewer-permission-prompts init loop plugin-authoring run
-        security-review simplify update-config""".split()  # noqa: SIM905
-    )
+BUILT_IN_SKILLS = RELIED_ON_SKILLS.union(
+    MODEL_ONLY_SKILLS,
+    """claude-api code-review dataviz fewer-permission-prompts init loop plugin-authoring run
+    security-review simplify update-config""".split(),  # noqa: SIM905
 )
 """Those that were measured: once hidden, all but `MODEL_ONLY_SKILLS` still run when typed."""
 _RESOURCE_TOOLS = {(Kind.TOOL, "ListMcpResourcesTool"), (Kind.TOOL, "ReadMcpResourceTool")}
@@ -44,6 +41,9 @@ class ClaudeDependencies(Dependencies):
         self._definitions: dict[Key, list[tuple[Path | None, Definition]]] = defaultdict(list)
         for place, definition in self._inventory.definitions:
             self._definitions[definition.kind, definition.name].append((place, definition))
+        quoted = [name for text in history.built_in_texts for name in _QUOTED.findall(text)]
+        built_in = Text("a tool or the system prompt", "\n".join(quoted), is_data=True)
+        self.texts = [*self._inventory.sources, built_in, *history.told]
         for place, error in self._inventory.unreadable[:1]:
             self.unreadable = self.obstacle(why.UNREADABLE, str(error), error.path, place)
 
@@ -87,11 +87,6 @@ class ClaudeDependencies(Dependencies):
     def is_built_in_skill(self, item: Candidate) -> bool:
         return item.kind == Kind.SKILL and item.name in BUILT_IN_SKILLS and not self._defining(item)
 
-    def configured_texts(self) -> list[Text]:
-        quoted = [name for text in self.history.built_in_texts for name in _QUOTED.findall(text)]
-        built_in = Text("a tool or the system prompt", "\n".join(quoted), is_data=True)
-        return [*self._inventory.sources, built_in]
-
     def _plugin(self, name: str) -> list[Obstacle]:
         installs = self._installs(name)
         if any(install.key.endswith(f"@{plugins.UNDER_SKILLS}") for install in installs):
@@ -103,14 +98,12 @@ class ClaudeDependencies(Dependencies):
         return list(self._dependents(name))
 
     def _dependents(self, plugin: str) -> Iterator[Obstacle]:
-        if names := [
-            self.obstacle(why.DEPENDENCY, one.name, one.folders[0], one.place).cause
-            for one in self._inventory.installs
-            if one.needs(plugin)
-        ]:
-            yield Obstacle(why.DEPENDENCY, ", ".join(dict.fromkeys(names)))
+        needing = [install for install in self._inventory.installs if install.needs(plugin)]
+        found = (self.obstacle(why.DEPENDENCY, i.name, i.folders[0], i.place) for i in needing)
+        if names := dict.fromkeys(obstacle.cause for obstacle in found):
+            yield Obstacle(why.DEPENDENCY, ", ".join(names))
 
-    def _unknown_parts(self, installs: list[plugins.Install]) -> Iterator[Obstacle]:
+    def _unknown_parts(self, installs: list[Install]) -> Iterator[Obstacle]:
         for install in installs:
             if parts := install.unknown_parts():
                 yield self.obstacle(why.WORKS_UNSEEN, ", ".join(parts), install.folders[0])
@@ -141,7 +134,7 @@ class ClaudeDependencies(Dependencies):
             if keys := definition.unknown_keys:
                 yield self.obstacle(why.WORKS_UNSEEN, ", ".join(keys), path, place)
 
-    def _installs(self, name: str) -> list[plugins.Install]:
+    def _installs(self, name: str) -> list[Install]:
         return [install for install in self._inventory.installs if install.name == name]
 
     def _defining(self, item: Candidate) -> list[Definition]:

@@ -6,17 +6,23 @@ import functools
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from gauged.core.findings import Finding
+from gauged.core.steps import Action
+from gauged.core.window import ms_of
+from gauged.harnesses.claude_code import records, tools
 from gauged.harnesses.claude_code.payloads import EVENTS, SESSION_START
-from gauged.harnesses.claude_code.settings import activity, layers
+from gauged.harnesses.claude_code.records import Block, Record
+from gauged.harnesses.claude_code.settings import layers
 from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
 from gauged.harnesses.edits import Edit
-from gauged.harnesses.hooks import BLOCKED, NO_EVENTS, Hooks
-from gauged.parsing.config_files import Settings, peek, value_at
+from gauged.harnesses.hooks import BLOCKED, NO_EVENTS, TAIL_BYTES, Hooks, Work
+from gauged.harnesses.reader import Notes
+from gauged.parsing.config_files import Settings, list_at, peek
 
 # `|| true` because a missing script must not fail the hook; a shell's exit 2 blocks the tool.
 _TAIL = "2>/dev/null || true"
@@ -30,7 +36,6 @@ class ClaudeHooks(Hooks):
     events = EVENTS
     file_name = "settings.json"
     doctor_command = "claude doctor"
-    activity = staticmethod(activity.of_transcript)
 
     def adding(self, script: Path) -> Edit:
         return Edit(SettingsJson(self.file), functools.partial(_with_hooks, script))
@@ -80,6 +85,36 @@ class ClaudeHooks(Hooks):
                 return os.stat(blocker[1].path).st_mtime_ns // 10**6
         return 0
 
+    def activity(self, chunks: Iterable[bytes], tail: bytes) -> tuple[Work, Work, Work]:
+        whole_lines = tail.partition(b"\n")[2] if len(tail) >= TAIL_BYTES else tail
+        turn, call, asked = Work(), Work(), {}
+        for _, record in records.read_records([whole_lines], 0, Notes()):
+            if not record.message:
+                continue
+            turn, content = _turn(record), record.message.content
+            for block in content if isinstance(content, list) else ():
+                if isinstance(block, Block) and _raises_hooks(block):
+                    asked[block.id] = turn._replace(call_id=block.id)
+                # A call that was refused may raise no hook.
+                elif isinstance(block, Block) and block.tool_use_id and not block.is_error:
+                    call = asked.get(block.tool_use_id, call)
+        first = records.first_message_in(chunks)
+        return _turn(first) if first else Work(), turn, call
+
+
+def _turn(record: Record) -> Work:
+    with contextlib.suppress(ValueError, OverflowError):
+        return Work(ms_of(datetime.fromisoformat(str(record.timestamp))), record.cwd)
+    return Work(cwd=record.cwd)
+
+
+def _raises_hooks(block: Block) -> bool:
+    """A built-in tool that gauged does not know might not."""
+    if block.type != "tool_use" or not block.name:
+        return False
+    action = tools.call_of("", block.name, block.input, None).action
+    return action is not Action.OTHER or block.name.startswith("mcp__")
+
 
 def _blocked(effect: str, key: str, layer: layers.Layer) -> Finding:
     if layer.scope == "managed":
@@ -97,8 +132,8 @@ def _command(script: Path, event: str) -> str:
 
 
 def _our_commands(settings: Settings, event: str) -> list[str]:
-    groups = _list_at(settings, "hooks", event)
-    return [hook["command"] for one in groups for hook in _list_at(one, "hooks") if _is_ours(hook)]
+    groups = list_at(settings, "hooks", event)
+    return [hook["command"] for one in groups for hook in list_at(one, "hooks") if _is_ours(hook)]
 
 
 def _with_hooks(script: Path, settings: Settings) -> Settings:
@@ -128,16 +163,12 @@ def without_hooks(settings: Settings) -> Settings:
 def _without_ours(groups: list[Any]) -> list[Any]:
     kept = []
     for group in groups:
-        others = [hook for hook in _list_at(group, "hooks") if not _is_ours(hook)]
-        if len(others) == len(_list_at(group, "hooks")):
+        others = [hook for hook in list_at(group, "hooks") if not _is_ours(hook)]
+        if len(others) == len(list_at(group, "hooks")):
             kept.append(group)
         elif others:
             kept.append({**group, "hooks": others})
     return kept
-
-
-def _list_at(value: object, *keys: str) -> list[Any]:
-    return found if isinstance(found := value_at(value, keys), list) else []
 
 
 def _is_ours(hook: object) -> bool:

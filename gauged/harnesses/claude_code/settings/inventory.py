@@ -12,14 +12,13 @@ from xml.parsers.expat import ExpatError
 from gauged.core.text import clean
 from gauged.harnesses.claude_code import layout, memory
 from gauged.harnesses.claude_code.settings import hooks, layers, places, plugins
-from gauged.harnesses.claude_code.settings.definitions import Definition, definitions_in
+from gauged.harnesses.claude_code.settings.plugins import Definition, definitions_in
 from gauged.parsing import config_files, frontmatter, markdown
 from gauged.parsing.config_files import Settings, UnreadableError, files_under, json_at, text_at
 from gauged.parsing.json_lines import strings_in
 from gauged.parsing.mentions import Text
 
 _MAC_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
-_INSTRUCTIONS = layout.INSTRUCTION_NAMES
 _MEMORIES = ("agent-memory", "agent-memory-local")
 _PROSE = ("skills", "commands", "agents", "output-styles", "scheduled-tasks", "loop.md")
 _PROGRAMS = ("hooks", "workflows", "monitors", "scheduled_tasks.json")
@@ -84,17 +83,15 @@ class Inventory:
         here = [place for place in started if os.path.isdir(place)]
         below = sorted(places.configured_subfolders(here).difference(here))
         entered = dict.fromkeys(map(Path, here), True) | dict.fromkeys(map(Path, below), False)
-        for place, is_started_in in entered.items():
-            with self._reading(place):
-                self._read_instructions(place, _INSTRUCTIONS)
-                if os.path.realpath(place / ".claude") != str(self._root):
-                    self._read_folder(place / ".claude", is_started_in=is_started_in)
         above = {parent for place in here for parent in Path(place).parents}
-        for place in sorted(above.difference(entered)):
+        for place in (*entered, *sorted(above.difference(entered))):
             with self._reading(place):
-                self._read_instructions(place, _INSTRUCTIONS)
-                if os.path.realpath(place / ".claude") != str(self._root):
-                    self._read_instructions(place / ".claude", (*_INSTRUCTIONS, "rules"))
+                self._read_instructions(place)
+                is_own = os.path.realpath(place / ".claude") != str(self._root)
+                if is_own and place in entered:
+                    self._read_folder(place / ".claude", is_started_in=entered[place])
+                elif is_own:
+                    self._read_instructions(place / ".claude", "rules")
         for project in started:
             with self._reading(Path(project)):
                 self._read_memories(memory.default_folder(layout.tree_of(self._root), project))
@@ -104,7 +101,7 @@ class Inventory:
             self._read_settings(path, json_at(path))
         for managed in map(Path, layers.MANAGED_FOLDERS):
             config_files.children(managed / layers.DROP_INS)
-            self._read_instructions(managed, _INSTRUCTIONS)
+            self._read_instructions(managed)
         if os.path.exists(_MAC_POLICY):
             try:
                 self._read_settings(_MAC_POLICY, dict(plistlib.loads(_MAC_POLICY.read_bytes())))
@@ -119,12 +116,12 @@ class Inventory:
             self._read_settings(path, json_at(path) if is_started_in else config_files.peek(path))
         self.definitions += [(self._place, definition) for definition in definitions_in(folder)]
         self.installs += [one._replace(place=self._place) for one in plugins.under_skills(folder)]
-        self._read_instructions(folder, (*_INSTRUCTIONS, "rules"))
+        self._read_instructions(folder, "rules")
         self._read_texts(folder, (*_PROSE, *_MEMORIES), (".md",))
         self._read_texts(folder, _PROGRAMS, _PROGRAM_SUFFIXES)
 
-    def _read_instructions(self, folder: Path, names: Iterable[str]) -> None:
-        for name in names:
+    def _read_instructions(self, folder: Path, *more: str) -> None:
+        for name in (*layout.INSTRUCTION_NAMES, *more):
             for path in files_under(folder / name, (".md",)):
                 self._read_instruction(path)
 
@@ -137,14 +134,14 @@ class Inventory:
                 continue
             self._seen.add((self._place, file))
             text = text_at(Path(file))
-            self.sources.append(Text(clean(file), text, place=self._place))
+            self._add(file, text)
             if "@" in text and hops < layout.MAX_IMPORT_HOPS:
                 imports = markdown.imports_in(text, os.path.realpath(file), home)
                 waiting += ((imported, hops + 1) for imported in imports)
 
     def _read_memories(self, folder: str) -> None:
         for path in files_under(Path(folder), (".md",)):
-            self.sources.append(Text(clean(str(path)), text_at(path), place=self._place))
+            self._add(path, text_at(path))
 
     def _read_plugin(self, install: plugins.Install) -> None:
         declared = {definition.path for definition in install.definitions()}
@@ -174,8 +171,10 @@ class Inventory:
 
     def _add_data(self, path: Path, data: Settings) -> None:
         active = [value for key, value in data.items() if key not in _INERT_KEYS]
-        text = "\n".join(strings_in(active))
-        self.sources.append(Text(clean(str(path)), text, is_data=True, place=self._place))
+        self._add(path, "\n".join(strings_in(active)), is_data=True)
+
+    def _add(self, path: Path | str, text: str, *, is_data: bool = False) -> None:
+        self.sources.append(Text(clean(str(path)), text, is_data, place=self._place))
 
     def _read_texts(self, folder: Path, names: Iterable[str], suffixes: tuple[str, ...]) -> None:
         for name in names:
@@ -186,14 +185,13 @@ class Inventory:
         if path.suffix == ".json" and path.stem in ("hooks", "settings"):
             self._add_data(path, json_at(path))
             return
-        where, text = clean(str(path)), text_at(path)
+        text = text_at(path)
         said = _OWN_NAME.sub("", text, 1) if "name:" in text else text
-        is_data = path.suffix == ".json"
-        self.sources.append(Text(where, said, is_data=is_data, place=self._place))
+        self._add(path, said, is_data=path.suffix == ".json")
         block, body = frontmatter.split(text)
         has_block = path.suffix == ".md" and (block or text.lstrip().startswith("---"))
         if has_block and (naming := _naming_lines(block or body)):
-            self.sources.append(Text(where, naming, is_data=True, place=self._place))
+            self._add(path, naming, is_data=True)
 
 
 def _naming_lines(block: str) -> str:

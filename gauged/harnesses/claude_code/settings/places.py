@@ -19,9 +19,7 @@ from gauged.system import git
 from gauged.system.projects import project_of
 
 _MARKS = frozenset({*INSTRUCTION_NAMES, ".claude"})
-_SKIPPED = frozenset(
-    {".claude", ".git", ".venv", "__pycache__", "node_modules", "site-packages", "venv"}
-)
+_SKIPPED = {".claude", ".git", ".venv", "__pycache__", "node_modules", "site-packages", "venv"}
 _FOLDERS_BEFORE_GIT = 300
 _FOLDERS_WITHOUT_GIT = 3000
 
@@ -32,17 +30,12 @@ class _Prompt(Struct):
 
 def unrecorded(root: Path, known: Collection[str]) -> set[str]:
     """The folders that Claude Code's own records say it ran in, apart from the known ones."""
-    cwds = {*state_file.projects(root), *_prompted(root)}
+    prompts = (json_lines.decode(_Prompt, line) for line in _lines(root / "history.jsonl"))
+    cwds = {*state_file.projects(root), *(prompt.project for prompt in prompts if prompt)}
     cwds.update(_transcribed(root, {*cwds, *known}))
     here = [cwd for cwd in cwds.difference(known) if os.path.isabs(cwd) and os.path.isdir(cwd)]
-    return {place for cwd in here for place in folders_around(cwd, project_of(cwd))}.difference(
-        known
-    )
-
-
-def _prompted(root: Path) -> Iterator[str]:
-    prompts = (json_lines.decode(_Prompt, line) for line in _lines(root / "history.jsonl"))
-    return (prompt.project for prompt in prompts if prompt)
+    around = {place for cwd in here for place in folders_around(cwd, project_of(cwd))}
+    return around.difference(known)
 
 
 def _lines(path: str | Path) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
-"""Installed plugins: what each needs, and what it brings besides skills, agents and MCP servers."""
+"""The files that define plugins, skills and agents, and what in them gauged does not know."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -7,29 +8,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gauged.core.steps import Kind
-from gauged.harnesses.claude_code.settings.definitions import (
-    Definition,
-    definition_at,
-    definitions_in,
-)
-from gauged.parsing.config_files import (
-    Settings,
-    UnreadableError,
-    children,
-    files_under,
-    json_at,
-    value_at,
-)
+from gauged.parsing import config_files, frontmatter
+from gauged.parsing.config_files import Settings, children, files_under, json_at, text_at, value_at
 
 UNDER_SKILLS = "skills-dir"
 """The marketplace of a plugin that loads because it lies in a `skills` folder."""
 MANIFEST = ".claude-plugin/plugin.json"
 
 _PATH_KEYS = {"skills": Kind.SKILL, "commands": Kind.SKILL, "agents": Kind.AGENT}
-_KNOWN_KEYS = frozenset(
+_MANIFEST_KEYS = frozenset(
     """$schema author category defaultEnabled dependencies description displayName homepage icon
     keywords license mcpServers metadata name repository source strict tags userConfig
     version""".split()  # noqa: SIM905
+)
+# These describe a skill or an agent, or apply only while it runs. `hooks` is left out on purpose.
+_FRONTMATTER_KEYS = frozenset(
+    """agent allowed-tools argument-hint arguments author background category color compatibility
+    context description disable-model-invocation disallowed-tools disallowedTools effort
+    hide-from-slash-command-tool homepage initialPrompt isolation keywords license maxTurns
+    mcpServers memory metadata model name paths permissionMode shell skills tags title tools
+    user-invocable version when_to_use""".split()  # noqa: SIM905
 )
 # Parts whose use is on record, and files that Claude Code does not load.
 _KNOWN_FILES = re.compile(
@@ -51,6 +49,29 @@ _KNOWN_FILES = re.compile(
     | \.(python|node)-version | \.tool-versions | \.(pytest|ruff|mypy)_cache""",
     re.VERBOSE,
 )
+
+
+class Definition(NamedTuple):
+    kind: str
+    name: str
+    path: Path
+    block: str
+    """Its frontmatter, as written."""
+    is_broken: bool
+
+    @property
+    def extent(self) -> Path:
+        """All that belongs to it: a skill's folder, or the one file."""
+        return self.path.parent if self.path.name == "SKILL.md" else self.path
+
+    @property
+    def unknown_keys(self) -> list[str]:
+        return sorted((_keys(self.block) or set()) - _FRONTMATTER_KEYS)
+
+    @property
+    def can_be_typed(self) -> bool:
+        value = frontmatter.fields(self.block).get("user-invocable", "true")
+        return str(value).lower() == "true"
 
 
 class Install(NamedTuple):
@@ -86,7 +107,7 @@ class Install(NamedTuple):
             key
             for declared in self.declarations
             for key, value in declared.items()
-            if key not in _KNOWN_KEYS and not (key in _PATH_KEYS and _paths(value) is not None)
+            if key not in _MANIFEST_KEYS and not (key in _PATH_KEYS and _paths(value) is not None)
         }
         for folder in self.folders:
             declared_folders = {path for _, path in self._declared(folder)}
@@ -124,14 +145,12 @@ def installed(root: Path, switched_off: set[str]) -> Iterator[Install]:
     record = root / "plugins/installed_plugins.json"
     plugins = json_at(record).get("plugins", {})
     if not isinstance(plugins, dict):
-        raise UnreadableError(record, "is not in a form that gauged knows")
+        raise config_files.UnreadableError(record, "is not in a form that gauged knows")
     markets = json_at(root / "plugins/known_marketplaces.json")
-    catalogs: dict[str, tuple[Path, list[Any]]] = {}
+    catalog = functools.cache(lambda name: _catalog(value_at(markets, (name, "installLocation"))))
     for key in sorted(plugins.keys() - switched_off):
         name, _, market = key.partition("@")
-        if market not in catalogs:
-            catalogs[market] = _catalog(value_at(markets, (market, "installLocation")))
-        base, entries = catalogs[market]
+        base, entries = catalog(market)
         entry = next((one for one in entries if value_at(one, ("name",)) == name), None)
         copies = plugins[key] if isinstance(plugins[key], list) else [plugins[key]]
         paths = [value_at(copy, ("installPath",)) for copy in copies]
@@ -157,8 +176,8 @@ def _catalog(location: object) -> tuple[Path, list[Any]]:
         return Path(), []
     path = Path(location)
     is_file = os.path.isfile(path)
-    entries = json_at(path if is_file else path / ".claude-plugin/marketplace.json").get("plugins")
-    return path.parent.parent if is_file else path, entries if isinstance(entries, list) else []
+    catalog = json_at(path if is_file else path / ".claude-plugin/marketplace.json")
+    return path.parent.parent if is_file else path, config_files.list_at(catalog, "plugins")
 
 
 def _paths(value: Any) -> list[str] | None:
@@ -166,3 +185,40 @@ def _paths(value: Any) -> list[str] | None:
     paths: list[Any] = value if isinstance(value, list) else [value]
     is_inside = all(isinstance(p, str) and not p.startswith("/") and ".." not in p for p in paths)
     return paths if is_inside else None
+
+
+def definitions_in(folder: Path) -> Iterator[Definition]:
+    """The skills, commands and agents of a config folder, a project's `.claude` or a plugin."""
+    for skill in children(folder / "skills"):
+        if os.path.isfile(skill / "SKILL.md"):
+            yield definition_at(skill / "SKILL.md", Kind.SKILL, skill.name)
+    for kind, base in ((Kind.SKILL, folder / "commands"), (Kind.AGENT, folder / "agents")):
+        for path in files_under(base, (".md",)):
+            place = path.parent if path.name == "SKILL.md" else path.with_suffix("")
+            yield definition_at(path, kind, ":".join(place.relative_to(base).parts))
+
+
+def definition_at(path: Path, kind: str, name: str) -> Definition:
+    """An agent is listed by the name in its frontmatter, and a skill by where it lies."""
+    text = text_at(path)
+    block, body = frontmatter.split(text)
+    is_unclosed = body == text and text.lstrip().startswith("---")
+    if kind == Kind.AGENT:
+        name = frontmatter.text_of(frontmatter.fields(block), "name") or name
+    return Definition(kind, name, path, block, is_unclosed or _keys(block) is None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _keys(block: str) -> set[str] | None:
+    """Frontmatter's keys, or None. Claude Code forgives a stray colon in a one-line value."""
+    lines = [line for line in block.split("\n") if line.strip() and not line.startswith("#")]
+    keys = [line.partition(": ")[0] for line in lines]
+    if all(key.replace("-", "_").isidentifier() and key not in lines for key in keys):
+        return set(keys)
+    import yaml
+
+    try:
+        loaded = yaml.load(block, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        return None
+    return set(loaded) if isinstance(loaded, dict) else None

@@ -35,15 +35,11 @@ class SettingsJson(SettingsFile):
 
     def encode(self, settings: Settings) -> bytes:
         indent = re.search(r'\n([ \t]+)"', self.text)
-        text = json.dumps(
-            settings,
-            indent=indent[1] if indent else 2,
-            ensure_ascii=self.text.isascii() and "\\u" in self.text,
-        )
+        escapes = self.text.isascii() and "\\u" in self.text
+        text = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=escapes)
         text += "\n" if self.text.endswith("\n") or not self.text else ""
-        data = text.replace("\n", "\r\n" if "\r\n" in self.text else "\n").encode(
-            "utf-8", "backslashreplace"
-        )
+        line_end = "\r\n" if "\r\n" in self.text else "\n"
+        data = text.replace("\n", line_end).encode("utf-8", "backslashreplace")
         return codecs.BOM_UTF8 + data if (self.data or b"").startswith(codecs.BOM_UTF8) else data
 
     def _unique(self, pairs: list[tuple[str, Any]]) -> Settings:
@@ -59,9 +55,8 @@ class SettingsJson(SettingsFile):
 
 
 def _hint(error: json.JSONDecodeError) -> str:
-    if error.doc.startswith(("//", "/*", "#"), error.pos):
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if rest.startswith(("//", "/*", "#")):
         return "; JSON has no comments"
-    trailing = error.doc[: error.pos].rstrip().endswith(",") and error.doc.startswith(
-        ("}", "]"), error.pos
-    )
-    return "; remove the last comma before it" if trailing else ""
+    is_trailing = before.endswith(",") and rest.startswith(("}", "]"))
+    return "; remove the last comma before it" if is_trailing else ""

@@ -10,7 +10,6 @@ from msgspec import Struct
 from gauged.core.steps import PLUGIN, Kind
 from gauged.core.text import clean
 from gauged.harnesses.protocol import as_root
-from gauged.harnesses.switches import UsageCount
 from gauged.parsing.config_files import UnreadableError, text_at
 
 _FILE = ".claude.json"
@@ -31,14 +30,14 @@ class _Projects(Struct):
     projects: dict[str, msgspec.Raw] = {}
 
 
-def counts(root: Path) -> Iterator[UsageCount]:
+def counts(root: Path) -> Iterator[tuple[str, str, int, float]]:
     """Counts of 0 are left out: installing a plugin gives it one, with a time."""
     for state in _read(root, _Usage, "usage counts"):
         for kind, found in ((Kind.SKILL, state.skill_usage), (PLUGIN, state.plugin_usage)):
             for key, count in found.items():
                 name = clean(key.partition("@")[0] if kind == PLUGIN else key)
                 if count.usage_count > 0:
-                    yield UsageCount(kind, name, count.usage_count, count.last_used_at)
+                    yield kind, name, count.usage_count, count.last_used_at
 
 
 def projects(root: Path) -> list[str]:

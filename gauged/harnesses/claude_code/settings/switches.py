@@ -19,7 +19,7 @@ from gauged.harnesses.claude_code.settings import layers, state_file
 from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
 from gauged.harnesses.switches import Config, Plugin, Switch, Switches, is_set
 from gauged.parsing import frontmatter
-from gauged.parsing.config_files import Settings, object_in, peek, table_at, value_at
+from gauged.parsing.config_files import Settings, list_at, object_in, peek, table_at, value_at
 
 if TYPE_CHECKING:
     from gauged.harnesses.dependencies import Dependencies, History
@@ -41,8 +41,7 @@ def disabling_plugin(key: str) -> Switch:
 
 
 def denied_agents(settings: Settings) -> list[str]:
-    rules = value_at(settings, _DENY_RULES)
-    found = map(_AGENT_RULE.fullmatch, map(str, rules if isinstance(rules, list) else []))
+    found = map(_AGENT_RULE.fullmatch, map(str, list_at(settings, *_DENY_RULES)))
     return [rule[1] for rule in found if rule]
 
 

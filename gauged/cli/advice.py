@@ -1,23 +1,53 @@
-"""The commands `apply` and `undo`."""
+"""The commands `advise`, `apply` and `undo`."""
 
 from collections.abc import Sequence
 
 import click
+from msgspec.structs import asdict
 
-from gauged.advice import applied, numbering, wording
-from gauged.advice.adviser import Adviser
+from gauged.advice import applied, harm, numbering, wording
+from gauged.advice.adviser import Adviser, Ranking
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core import config_file, words
 from gauged.core.errors import GaugedError
+from gauged.core.findings import Finding
+from gauged.core.output import Table
 from gauged.core.text import clean, key_of, printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import Stores, open_stores
 from gauged.harnesses.edits import Edit
 from gauged.index.queries.contents import Contents
+from gauged.index.scope import find_project
 from gauged.index.store import Synced
-from gauged.research import api as research
 from gauged.system.home import Home
+
+
+@click.command()
+@options.output("json", "csv")
+@click.option("--all", "everything", is_flag=True, help="Every line, not only the first eight.")
+@click.option("--project", metavar="NAME", help="Leave out what concerns only other projects.")
+@options.demo
+def advise(output: str, everything: bool, project: str | None, demo: bool) -> None:
+    """Rank what costs most and returns least.
+
+    Each line has its evidence, its predicted saving and the exact change. Nothing is changed until
+    you run `gauged apply N`.
+    """
+
+    def question(synced: Synced) -> tuple[Ranking, list[Finding]]:
+        adviser = Adviser(Contents(synced.db, synced.stores))
+        numbering.keep_numbers(adviser)
+        ranking = adviser.ranking.about(project and find_project(synced.db, clean(project)))
+        return ranking, [*harm.findings(adviser), *adviser.keep.findings(adviser.used.names)]
+
+    ranking, findings = ask(question, demo=demo)
+    if output == "json":
+        console.print_json(demo=demo, method=wording.METHOD, **asdict(ranking), findings=findings)
+    elif output == "csv":
+        console.print_table(Table(ranking.rows, [], wording.METHOD), output)
+    else:
+        console.print_blocks(wording.blocks(ranking, findings, everything=everything), demo=demo)
 
 
 @click.command()
@@ -31,6 +61,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     Shows the diff and asks first. It sets only documented keys in Claude Code's settings, and
     `gauged undo` takes them out again.
     """
+    from gauged.research import api as research  # Slow to import, and only this command needs it.
 
     def question(synced: Synced) -> tuple[list[str], applied.Applied]:
         _check_config(synced.stores)
@@ -57,11 +88,8 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         return said, applied.propose(chosen, wording.done(rows))
 
     said, change = ask(question)
-    predicted, denies = change.predicted, change.denies()
-    said.append(
-        f"Predicted saving: {words.short(predicted.tokens)} tokens a boot "
-        f"({words.count(predicted.chars, 'character')})."
-    )
+    denies = change.denies()
+    said.append(f"Predicted saving: {wording.saving(change.predicted)}.")
     if denies:
         said.append(wording.DENY_WARNING)
     edits = [file.setting() for file in change.files]
@@ -103,8 +131,7 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
         if number not in standing:
             raise GaugedError(f"There is no change {number} to undo. Run: gauged undo --list")
         entry = standing[number]
-        edits = [file.clearing() for file in entry.body.files]
-        denies = entry.body.denies()
+        edits, denies = [file.clearing() for file in entry.body.files], entry.body.denies()
         said = [lines[number], wording.UNDO_WARNING] if denies else [lines[number]]
         if _agreed(said, edits, "Take it back?", dry_run=dry_run, yes=yes):
             applied.undo(stores, entry)
