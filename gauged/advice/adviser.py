@@ -140,10 +140,8 @@ class Adviser:
 
     def withheld(self, key: Key) -> Withheld | None:
         """Why this is left alone. A plugin's skill goes only with the plugin."""
-        for one in self.used.names.with_owners(key):
-            if one in self._withheld:
-                return _grouped({one: self._withheld[one]})[0]
-        return None
+        keys = [one for one in self.used.names.with_owners(key) if one in self._withheld]
+        return _grouped({keys[0]: self._withheld[keys[0]]})[0] if keys else None
 
     def _consider(self, offers: Offers) -> None:
         """Plugins first: the parts of one that can go whole need no advice of their own."""

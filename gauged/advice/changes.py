@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from gauged.index.queries.starts import Start, boot_tokens, starts
 _LOOK_BACK_DAYS, _LOOK_BACK_SESSIONS = 30, 500
 # What was said is already out of a boot's size, and framing goes with what it frames.
 _NEVER_SET_ASIDE = (Kind.FILE, Kind.SKILL_BODY, Kind.FRAMING)
+# Two starts can be compared if these are the same.
+_stratum = attrgetter("tree", "boot.project", "boot.mode", "boot.model", "boot.version")
 # Left out: the memory index and hooks' output, which change by themselves, and the harness's own.
 _NOUNS: dict[str, str] = {
     Kind.INSTRUCTION: "instruction file",
@@ -170,10 +173,6 @@ def _due_to(contents: Contents, pair: _Pair, steps: Sequence[_Step]) -> set[Item
         for key, old, new, _ in differences(contents, pair.before.boot, pair.after.boot)
         if key[0] in kinds and (key_of(*key) in items or (old and new and old.form != new.form))
     }
-
-
-def _stratum(start: Start) -> tuple[str | None, ...]:
-    return start.tree, start.boot.project, start.boot.mode, start.boot.model, start.boot.version
 
 
 def _made_by_hand(contents: Contents, begun: Sequence[Start], steps: list[_Step]) -> list[_Seen]:

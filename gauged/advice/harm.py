@@ -36,11 +36,10 @@ def findings(adviser: Adviser) -> Iterator[Finding]:
             message = f"The model was refused something that change {number} took away."
             yield Finding("refused_after_apply", message, f"gauged undo {number}", names)
     for number, change in changes.items():
-        needed = {
-            key: reason
-            for key, roots, project in _taken(adviser.contents, change.body)
-            if (reason := next(_reasons(adviser, change.at_ms, key, roots, project), None))
-        }
+        needed = {}
+        for key, roots, project in _taken(adviser.contents, change.body):
+            if reason := next(_reasons(adviser, change.at_ms, key, roots, project), None):
+                needed[key] = reason
         if needed:
             that = ", or that ".join(_THAT[r] for r in _THAT if r in needed.values())
             message = f"Change {number} took away something that {that}."

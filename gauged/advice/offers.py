@@ -75,17 +75,16 @@ class Offers:
 
     def current(self) -> Iterator[Offer]:
         """The offers that are still made: the latest start in their projects and mode held them."""
-        places: dict[int, int] = {}
+        in_projects = functools.cache(lambda mask: sum(self._projects_of(mask)))
         for offer in self.by_key.values():
-            if offer.starts not in places:
-                places[offer.starts] = sum(self._projects[p] for p in self.projects(offer.starts))
             mode = self._modes[offer.mode]
-            latest = (places[offer.starts] & mode & self._listings).bit_length()
+            latest = (in_projects(offer.starts) & mode & self._listings).bit_length()
             if latest == (offer.starts & mode).bit_length():
                 yield offer
 
-    def projects(self, mask: int) -> list[str | None]:
-        return [project for project, own in self._projects.items() if own & mask]
+    def _projects_of(self, mask: int) -> list[int]:
+        """All the starts of each project that has one of these."""
+        return [own for own in self._projects.values() if own & mask]
 
     def requests(self, mask: int) -> int:
         return sum(s.boot.requests for n, s in enumerate(self.starts) if mask >> n & 1)
@@ -102,11 +101,11 @@ class Offers:
     def is_local(self, offer: Offer) -> bool:
         """It belongs to one project: others were not offered it in the same days."""
         origins = {entry.origin for entry in offer.entries}
-        if origins & {"user", "built-in", "managed"} or len(self.projects(offer.starts)) > 1:
+        if origins & {"user", "built-in", "managed"} or len(self._projects_of(offer.starts)) > 1:
             return False
         first = offer.starts & -offer.starts
         span = (1 << offer.starts.bit_length()) - first
-        return "project" in origins or len(self.projects(span & self._listings)) > 1
+        return "project" in origins or len(self._projects_of(span & self._listings)) > 1
 
     def saving(self, start: Start, gone: Collection[Entry]) -> tuple[Saving, bool]:
         """What this start would have been spared, and whether that is only a rough guess."""

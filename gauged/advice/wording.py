@@ -79,10 +79,8 @@ def headline(advice: Advice) -> str:
 
 def done(chosen: Sequence[Advice]) -> str:
     """What applying this advice did. It names no item."""
-    return ", ".join(
-        _ACTIONS[advice.action][1].format(count(len(advice.items), _noun(advice)))
-        for advice in chosen
-    )
+    said = (_ACTIONS[one.action][1].format(count(len(one.items), _noun(one))) for one in chosen)
+    return ", ".join(said)
 
 
 def _noun(advice: Advice) -> str:

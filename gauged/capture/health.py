@@ -132,7 +132,7 @@ def changed_since_install(
 def of_daemon(stores: Stores, changed: list[Changed]) -> Iterator[Finding]:
     """A daemon that is not running is no fault until something is written that it misses."""
     passed_ms, is_failing = 0, False
-    # The daemon touches this file after each look for changes, and fills it if that failed.
+    # The daemon rewrites this file as it works, and leaves it empty unless it is failing.
     with contextlib.suppress(FileNotFoundError):
         status = stores.home.last_pass.stat()
         passed_ms, is_failing = status.st_mtime_ns // 10**6, bool(status.st_size)
@@ -193,7 +193,7 @@ def of_unread_history(stores: Stores) -> Iterator[Finding]:
 
 
 def of_hooks(stores: Stores, changed: Iterable[Changed]) -> list[Finding]:
-    """One for each cause. Settings can say that hooks cannot run, but only events that they do."""
+    """One finding for each cause that keeps hook events from arriving."""
     every = hooks_of(stores.ledger.harnesses())
     every = [hooks for hooks in every if not hooks.harness.is_task(hooks.root)]
     certain = {one: list(of_settings(stores.home, one)) for one in every if one.are_installed()}
@@ -202,7 +202,7 @@ def of_hooks(stores: Stores, changed: Iterable[Changed]) -> list[Finding]:
         return list(filter(None, map(_unreadable, every))) or [absent]
     found = [finding for some in certain.values() for finding in some]
     unexplained = [hooks for hooks in every if not certain.get(hooks)]
-    causes = {work: _cause(work) for work in _silent_work(stores, unexplained, changed)}
+    causes = {one: _cause(one.hooks, one.cwd) for one in _silent_work(stores, unexplained, changed)}
     found += filter(None, causes.values())
     if unknown := [work for work, cause in causes.items() if not cause]:
         found.append(_of_unknown_cause(unknown))
@@ -284,10 +284,9 @@ def _missed(stores: Stores, session: str, call: Work) -> bool:
     return arrived.last_ms(session) < call.at_ms and not arrived.has_call(session, call_id)
 
 
-def _cause(silence: _Silence) -> Finding | None:
-    hooks = silence.hooks
+def _cause(hooks: Hooks, cwd: str | None) -> Finding | None:
     if hooks.are_installed():
-        return hooks.why_silent(silence.cwd)
+        return hooks.why_silent(cwd)
     message = f"{NO_EVENTS}: their config folder lacks the hooks."
     return _unreadable(hooks) or Finding(SILENT, message, _install(hooks), [str(hooks.root)])
 

@@ -15,7 +15,7 @@ from gauged.core.findings import Finding
 from gauged.core.output import Table
 from gauged.core.text import clean, key_of, printable
 from gauged.core.window import moment_of
-from gauged.evidence.stores import Stores, open_stores
+from gauged.evidence.stores import open_stores
 from gauged.harnesses.edits import Edit
 from gauged.index.queries.contents import Contents
 from gauged.index.scope import find_project
@@ -64,11 +64,15 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
     from gauged.research import api as research  # Slow to import, and only this command needs it.
 
     def question(synced: Synced) -> tuple[list[str], applied.Applied]:
-        _check_config(synced.stores)
-        if research.is_experiment_running(synced.stores.ledger):
+        stores, config = synced.stores, synced.stores.home.config
+        if stores.config_mistakes and config_file.has_advice_mistake(config):
+            raise GaugedError(
+                f"The [advice] section of {config} has a mistake, so gauged cannot tell what you "
+                "want to keep. Nothing was changed. Fix it and run the command again."
+            )
+        if research.is_experiment_running(stores.ledger):
             console.Terminal().warning("An experiment is running, and this would change both arms.")
-        contents = Contents(synced.db, synced.stores)
-        adviser = Adviser(contents)
+        adviser = Adviser(Contents(synced.db, stores))
         lines = {n: numbering.recall(adviser, n) for n in numbers}
         seen = {name for line in lines.values() for name in line.names}
         for name in keep:
@@ -78,11 +82,11 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         # Only what the user saw, and of that only what is still unused.
         seen -= {key_of(clean(name)) for name in keep}
         others = {o.key[1] for p in adviser.plans for o in p.chosen if key_of(o.key[1]) not in seen}
-        adviser = Adviser(contents, others)
+        adviser = Adviser(adviser.contents, others)
         chosen = [numbering.find(adviser, line, number) for number, line in lines.items()]
         rows = [plan.advice for plan in chosen]
         said = [f"{row.number}. {wording.headline(row)}" for row in rows]
-        is_left_out = synced.stores.settings.archive.exclude or synced.stores.ledger.tombstones()
+        is_left_out = stores.settings.archive.exclude or stores.ledger.tombstones()
         if is_left_out and any(row.project is None for row in rows):
             said.append(wording.UNSEEN_WARNING)
         return said, applied.propose(chosen, wording.done(rows))
@@ -136,14 +140,6 @@ def undo(number: int | None, listing: bool, dry_run: bool, yes: bool) -> None:
         if _agreed(said, edits, "Take it back?", dry_run=dry_run, yes=yes):
             applied.undo(stores, entry)
             print(f"Undone. {_when(denies=denies)}.")
-
-
-def _check_config(stores: Stores) -> None:
-    if stores.config_mistakes and config_file.has_advice_mistake(stores.home.config):
-        raise GaugedError(
-            f"The [advice] section of {stores.home.config} has a mistake, so gauged cannot tell "
-            "what you want to keep. Nothing was changed. Fix it and run the command again."
-        )
 
 
 def _when(*, denies: bool) -> str:

@@ -47,11 +47,9 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
 
     def question(synced: Synced) -> Table:
         wanted = project and find_project(synced.db, clean(project))
-        rows = [
-            row
-            for row in held(synced.db, synced.stores)
-            if (row.only_here or not only_here) and wanted in (None, row.project)
-        ]
+        rows = [row for row in held(synced.db, synced.stores) if wanted in (None, row.project)]
+        if only_here:
+            rows = [row for row in rows if row.only_here]
         totals = status(synced)
         columns = [
             Column("changed", lambda row: words.minute(row.changed_at), right=True),

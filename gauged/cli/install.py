@@ -40,9 +40,7 @@ def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
         console.tell(f"Install would also archive your history in {home.path}{daemon}.")
         return
     setup.install(home, [*roots], terminal, research.register_studies, starting=not no_daemon)
-    first = sync(
-        home, [*roots], terminal, lambda synced: weekly.build(View(synced, Filter()), every_gauge())
-    )
+    first = sync(home, [*roots], terminal, lambda s: weekly.build(View(s, Filter()), every_gauge()))
     console.tell("")
     print(weekly.as_text(first, console.page()))
 

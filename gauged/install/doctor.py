@@ -265,19 +265,15 @@ def _totals(db: sqlite3.Connection) -> Iterator[Check]:
     apart += f" Not compared: {words.count(forks, 'fork')}." if forks else ""
     if differing:
         finding = f"gauged and Claude Code disagree in {len(differing):,} of the {have}."
-        examples = " ".join(map(_difference, differing[:_SESSIONS_SHOWN]))
-        yield Check("totals", "warn", f"{finding} {examples}{apart}", _cause(differing[0]))
+        for one in differing[:_SESSIONS_SHOWN]:
+            ours, its = words.dollars(one.dollars), words.dollars(one.own_dollars)
+            finding += f" Session {one.name}: {one.tokens:,} tokens and {ours} on record, "
+            finding += f"against its {one.own_tokens:,} and {its}."
+        yield Check("totals", "warn", f"{finding}{apart}", _cause(differing[0]))
     elif compared:
         what = "Tokens" if unpriced == len(compared) else "Tokens and dollars"
         finding = f"{what} equal Claude Code's own count, within 1%, in the {have}.{apart}"
         yield Check("totals", "ok", finding)
-
-
-def _difference(one: agreement.Compared) -> str:
-    return (
-        f"Session {one.name}: {one.tokens:,} tokens and {words.dollars(one.dollars)} on record, "
-        f"against its {one.own_tokens:,} and {words.dollars(one.own_dollars)}."
-    )
 
 
 def _cause(one: agreement.Compared) -> str:

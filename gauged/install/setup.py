@@ -120,8 +120,5 @@ def _scripts(home: Home, *, starting: bool) -> dict[Path, bytes]:
 
 
 def outdated_scripts(home: Home, *, starting: bool = True) -> list[Path]:
-    return [
-        path
-        for path, script in _scripts(home, starting=starting).items()
-        if not (os.access(path, os.X_OK) and path.read_bytes() == script)
-    ]
+    wanted = _scripts(home, starting=starting)
+    return [p for p in wanted if not (os.access(p, os.X_OK) and p.read_bytes() == wanted[p])]

@@ -55,12 +55,8 @@ def deciding(layers: list[Layer], key: str) -> Layer | None:
 def hook_blocker(layers: list[Layer]) -> tuple[str, Layer] | None:
     """The key that keeps the hooks in the user's settings from running, and who sets it."""
     managed = [layer for layer in layers if layer.scope == "managed"]
-    for key, among in (
-        ("allowManagedHooksOnly", managed),
-        ("strictPluginOnlyCustomization", managed),
-        ("disableAllHooks", layers),
-    ):
-        if layer := deciding(among, key):
+    for key in ("allowManagedHooksOnly", "strictPluginOnlyCustomization", "disableAllHooks"):
+        if layer := deciding(layers if key == "disableAllHooks" else managed, key):
             value = layer.settings[key]
             if value is True or (isinstance(value, list) and "hooks" in value):
                 return key, layer

@@ -103,12 +103,10 @@ class Install(NamedTuple):
 
     def unknown_parts(self) -> list[str]:
         """Keys and files that are not known to be harmless."""
-        found = {
-            key
-            for declared in self.declarations
-            for key, value in declared.items()
-            if key not in _MANIFEST_KEYS and not (key in _PATH_KEYS and _paths(value) is not None)
-        }
+        found: set[str] = set()
+        for declared in self.declarations:
+            plain_paths = {key for key in _PATH_KEYS if _paths(declared.get(key)) is not None}
+            found |= declared.keys() - _MANIFEST_KEYS - plain_paths
         for folder in self.folders:
             declared_folders = {path for _, path in self._declared(folder)}
             for path in (*children(folder), *children(folder / ".claude-plugin")):
