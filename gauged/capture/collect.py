@@ -10,8 +10,7 @@ from gauged.capture.exclusions import SourceFilter
 from gauged.core.listener import Listener
 from gauged.core.text import clean, key_of
 from gauged.evidence.archive import Archive
-from gauged.evidence.copying import Source
-from gauged.evidence.scan import scan
+from gauged.evidence.copying import Source, scan
 from gauged.evidence.stores import Stores
 
 _SHOWN_PROBLEMS = 5
@@ -137,6 +136,5 @@ def _warn(problems: dict[str, str], listener: Listener) -> None:
     for path, reason in list(problems.items())[:_SHOWN_PROBLEMS]:
         listener.warning(f"Not archived: {path} ({reason}).")
     if len(problems) > _SHOWN_PROBLEMS:
-        listener.warning(
-            f"Not archived: {len(problems) - _SHOWN_PROBLEMS} more. Run: gauged doctor"
-        )
+        more = len(problems) - _SHOWN_PROBLEMS
+        listener.warning(f"Not archived: {more} more. Run: gauged doctor")

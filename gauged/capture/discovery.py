@@ -53,11 +53,6 @@ def unread_on_windows(stores: Stores) -> list[Path]:
     return [root for one in registry.every() for root in _wanted(stores, one, one.windows_roots)]
 
 
-def is_excluded(root: Path, harness: Harness, exclusions: Exclusions) -> bool:
-    """By its own path, or by a folder that was opened in it."""
-    return any(map(exclusions.cover, (str(root), *harness.folders_opened_in(root))))
-
-
 def _named_by_hooks(stores: Stores, known: list[Path]) -> list[Path]:
     """A config folder that shares or copied another's settings runs the hooks too."""
     harness = registry.default()
@@ -79,4 +74,4 @@ def _wanted(
     """The config folders that `find` adds to the known ones, unless they are excluded."""
     roots = find(stores.ledger.roots(harness))
     exclusions = Exclusions(stores.settings.archive.exclude if roots else [])
-    return [root for root in roots if not is_excluded(root, harness, exclusions)]
+    return [root for root in roots if not exclusions.cover_root(root, harness)]

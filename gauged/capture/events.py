@@ -23,9 +23,8 @@ _ABANDONED_AFTER_S = 60
 
 def parse(envelope: spool.Envelope, at_ms: int) -> Event:
     """Raise `PayloadError`, with the cause, if this is no hook event."""
-    session, name, detail = registry.default().payloads.digest(
-        envelope.payload, envelope.entrypoint, envelope.attended
-    )
+    digest = registry.default().payloads.digest
+    session, name, detail = digest(envelope.payload, envelope.entrypoint, envelope.attended)
     named = f"{envelope.name or uuid.uuid4()} ".encode()
     key = segments.digest(named + envelope.payload.strip())
     return Event(key, at_ms, session, name, detail)
@@ -87,9 +86,8 @@ def _spooled(home: Home, path: Path, status: os.stat_result) -> Event | None:
         envelope = spool.unwrap(path.read_bytes())
         if not envelope.complete and abs(time.time() - status.st_mtime) < _ABANDONED_AFTER_S:
             return None
-        return parse(
-            envelope._replace(name=envelope.name or path.stem), status.st_mtime_ns // 10**6
-        )
+        envelope = envelope._replace(name=envelope.name or path.stem)
+        return parse(envelope, status.st_mtime_ns // 10**6)
     except PayloadError as error:
         spool.refuse(home, path, str(error))
     except FileNotFoundError:

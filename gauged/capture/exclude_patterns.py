@@ -5,6 +5,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from gauged.core.settings import HOME_VARIABLE
 from gauged.harnesses.protocol import Harness
@@ -31,6 +32,10 @@ class Exclusions:
             self._answers[folder] = any(map(self._match, spellings))
         return self._answers[folder]
 
+    def cover_root(self, root: Path, harness: Harness) -> bool:
+        """A config folder is excluded by its own path, or by a folder that was opened in it."""
+        return any(map(self.cover, (str(root), *harness.folders_opened_in(root))))
+
     def cover_name(self, name: str, harness: Harness) -> bool:
         """For a project that is known only by the name of its folder in a harness's tree.
 
@@ -44,20 +49,15 @@ class Exclusions:
         return False
 
     def exist_on_disk(self) -> bool:
-        return any(
-            os.path.exists(pattern) or _found(pattern)
-            for pattern in self.patterns
-            if paths.is_local(pattern)
-        )
+        local = filter(paths.is_local, self.patterns)
+        return any(os.path.exists(pattern) or _found(pattern) for pattern in local)
 
     def _match(self, folder: str) -> bool:
         folder = paths.composed(folder)
         if any(_holds(pattern, folder) for pattern in self.patterns):
             return True
-        folded = folder.casefold()
-        return any(_holds(p.casefold(), folded) for p in self.patterns) and paths.ignores_case(
-            folder
-        )
+        if_folded = any(_holds(pattern.casefold(), folder.casefold()) for pattern in self.patterns)
+        return if_folded and paths.ignores_case(folder)
 
 
 def _forms(typed: str) -> list[str]:
@@ -79,11 +79,8 @@ def _targets(pattern: str) -> list[str]:
     named = [*_found(pattern), *glob.glob(f"{glob.escape(pattern)}/*/")]
     targets = {os.path.realpath(path): path.rstrip("/") for path in named}
     # A link that leads back up, as to the home folder, does not make all of that excluded.
-    return [
-        real
-        for real, path in targets.items()
-        if not f"{path}/".startswith(f"{real.rstrip('/')}/") and os.path.isdir(real)
-    ]
+    outward = (r for r, path in targets.items() if not f"{path}/".startswith(f"{r.rstrip('/')}/"))
+    return list(filter(os.path.isdir, outward))
 
 
 def _found(pattern: str) -> list[str]:
@@ -91,6 +88,5 @@ def _found(pattern: str) -> list[str]:
 
 
 def _holds(pattern: str, folder: str) -> bool:
-    return fnmatch.fnmatchcase(f"{folder}/", f"{pattern}/*") or f"{folder}/".startswith(
-        f"{pattern}/"
-    )
+    inside = f"{folder}/"
+    return fnmatch.fnmatchcase(inside, f"{pattern}/*") or inside.startswith(f"{pattern}/")

@@ -27,6 +27,10 @@ def version_tombstone(path: str, size: int, digest: Callable[[], str]) -> int:
     return key_of("version", path, digest() if path.endswith(".md") else size)
 
 
+def _digest_of(source: Source) -> str:
+    return segments.digest(b"".join(source.chunks()))
+
+
 class SourceFilter:
     """Decides which source files may be archived."""
 
@@ -40,11 +44,8 @@ class SourceFilter:
         self._entered: dict[str, bool] = {}
 
     def admits(self, source: Source) -> bool:
-        return not (
-            self._is_forgotten(source)
-            or self.is_excluded(source)
-            or self._is_new_and_entered_excluded(source)
-        )
+        is_barred = self._is_forgotten(source) or self.is_excluded(source)
+        return not (is_barred or self._is_new_and_entered_excluded(source))
 
     def is_excluded(self, source: Source) -> bool:
         """By the working folder of its session, else its own, else that of a file beside it."""
@@ -54,10 +55,9 @@ class SourceFilter:
         if self._trees.holds_memories(tree):
             return cover(os.path.dirname(path)) or self._serves_only_excluded(tree)
         harness, root = self._trees.harness_in(tree), self._trees.root_of(tree)
-        is_found = clean(str(harness.place_of(root))) in self._found_places
-        if (is_found or harness.is_task(root)) and discovery.is_excluded(
-            root, harness, self._exclusions
-        ):
+        was_discovered = clean(str(harness.place_of(root))) in self._found_places
+        is_hosted = was_discovered or harness.is_task(root)
+        if is_hosted and self._exclusions.cover_root(root, harness):
             return True
         if harness.classify(tree, path).role is Role.MEMORY:
             real = os.path.dirname(os.path.realpath(path))
@@ -102,10 +102,8 @@ class SourceFilter:
             return True
         with contextlib.suppress(OSError):
             size = os.stat(source.path if source.descriptor is None else source.descriptor).st_size
-            stone = version_tombstone(
-                source.path, size, lambda: segments.digest(b"".join(source.chunks()))
-            )
-            return stone in self._tombstones
+            marker = version_tombstone(source.path, size, lambda: _digest_of(source))
+            return marker in self._tombstones
         return False
 
     def _sessions(self, source: Source) -> list[str]:
@@ -149,9 +147,8 @@ def unmatched_patterns(stores: Stores) -> list[str]:
     for harness in registry.every():
         known = stores.ledger.roots(harness)
         for find in (harness.own_roots, harness.other_roots, harness.windows_roots):
-            folders += [
-                f for root in find(known) for f in (str(root), *harness.folders_opened_in(root))
-            ]
+            for root in find(known):
+                folders += [str(root), *harness.folders_opened_in(root)]
     # A file that is not there stands for its project's folder.
     samples = [
         Source(tree, f"{folder}any")
@@ -161,10 +158,8 @@ def unmatched_patterns(stores: Stores) -> list[str]:
     ]
 
     def matches(exclusions: Exclusions) -> bool:
-        return (
-            exclusions.exist_on_disk()
-            or any(map(exclusions.cover, folders))
-            or any(map(SourceFilter(stores, exclusions).is_excluded, samples))
-        )
+        if exclusions.exist_on_disk() or any(map(exclusions.cover, folders)):
+            return True
+        return any(map(SourceFilter(stores, exclusions).is_excluded, samples))
 
     return [typed for typed in stores.settings.archive.exclude if not matches(Exclusions([typed]))]

@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from sqlite3 import Connection
 from typing import NamedTuple
 
 from gauged.capture.exclusions import session_tombstone, version_tombstone
@@ -45,7 +45,7 @@ def memories_in(stores: Stores, planned: Plan) -> list[str]:
     return sorted({clean(f.path) for f in planned.files if stores.trees.role(f) is Role.MEMORY})
 
 
-def find_project(db: sqlite3.Connection, stores: Stores, typed: str) -> str:
+def find_project(db: Connection, stores: Stores, typed: str) -> str:
     """By its path or whole name. A project with only memories left goes by its folder's name."""
     owners = _projects_by_folder(db, stores, files_with_sessions(db, stores))
     names = sorted({n for folder, found in owners.items() for n in found if n == _name_of(folder)})
@@ -54,10 +54,10 @@ def find_project(db: sqlite3.Connection, stores: Stores, typed: str) -> str:
     if not any(tiers):
         parts = _folder_names(typed)
         near = [*partly_named(db, typed), *(n for n in names if any(part in n for part in parts))]
-        hint = (
-            f"Is it {near[0]}? Then say so." if near else "To list them, run: gauged archive list"
-        )
-        raise GaugedError(f"No project has the path or whole name {typed!r}. {hint}")
+        missing = f"No project has the path or whole name {typed!r}."
+        if near:
+            raise GaugedError(f"{missing} Is it {near[0]}? Then say so.")
+        raise GaugedError(f"{missing} To list them, run: gauged archive list")
     return choose("project", typed, tiers)
 
 
@@ -66,11 +66,7 @@ def _folder_names(project: str) -> set[str]:
 
 
 def plan(
-    db: sqlite3.Connection,
-    stores: Stores,
-    named: list[str],
-    project: str | None,
-    before_ms: int | None,
+    db: Connection, stores: Stores, named: list[str], project: str | None, before_ms: int | None
 ) -> Plan:
     """What to forget: all that meets every condition that is given."""
     files = files_with_sessions(db, stores)
@@ -92,18 +88,15 @@ def plan(
             sessions.add(name)
         else:
             straddling += (span.started_ms or before_ms) < before_ms
-    loose = [
-        f
-        for f, owner in files
-        if not (owner or named) and f.path.startswith(folders if project else "")
-    ]
+    ownerless = [file for file, owner in files if not owner]
+    loose = [f for f in ownerless if not named and f.path.startswith(folders if project else "")]
     chosen = [file for file, owner in files if owner in sessions]
     chosen += [file for file in loose if before_ms is None or file.mtime_ns // 10**6 < before_ms]
     chosen += _lists_of(stores, {file for file, _ in files} - {*chosen}, sessions)
     written = queries.memories_written_by(db, sessions)
     going = {file.id for file in chosen}
     staying = {clean(file.path) for file, _ in files if file.id not in going}
-    in_common = [clean(f.path) for f, owner in files if not owner and f.path.startswith(shared)]
+    in_common = [clean(file.path) for file in ownerless if file.path.startswith(shared)]
     counts = stores.ledger.event_counts()
     return Plan(
         sessions=sorted(sessions),
@@ -119,15 +112,15 @@ def plan(
 def _lists_of(stores: Stores, files: Iterable[File], sessions: set[str]) -> Iterator[File]:
     """The versions of a project's list of sessions that hold the first prompt of one of these."""
     for file in files:
-        with contextlib.suppress(segments.DamagedError):
-            if stores.trees.role(file) is Role.SESSION_LIST and not sessions.isdisjoint(
-                stores.trees.harness_in(file.tree).sessions_listed_in(stores.archive.read(file))
-            ):
-                yield file
+        if stores.trees.role(file) is Role.SESSION_LIST:
+            listed_in = stores.trees.harness_in(file.tree).sessions_listed_in
+            with contextlib.suppress(segments.DamagedError):
+                if not sessions.isdisjoint(listed_in(stores.archive.read(file))):
+                    yield file
 
 
 def _projects_by_folder(
-    db: sqlite3.Connection, stores: Stores, files: list[tuple[File, str | None]]
+    db: Connection, stores: Stores, files: list[tuple[File, str | None]]
 ) -> dict[str, set[str]]:
     """The projects with files in each folder. A folder of no known project goes by its name."""
     owners: dict[str, set[str]] = defaultdict(set)
@@ -148,7 +141,7 @@ def _name_of(folder: str) -> str:
     return clean(folder.split("/")[-2])
 
 
-def still_held(db: sqlite3.Connection, stores: Stores, planned: Plan) -> list[str]:
+def still_held(db: Connection, stores: Stores, planned: Plan) -> list[str]:
     """The harnesses' own files and folders that hold what goes. gauged never touches these."""
     sessions, forks = set(planned.sessions), set(planned.forks)
     copies = [file for file, owner in files_with_sessions(db, stores) if owner in forks]
@@ -165,16 +158,13 @@ def forget(stores: Stores, planned: Plan) -> None:
     """Call it under the index lock. A forgotten session stays forgotten even if it goes on."""
     sessions = set(planned.sessions)
     others = [file for file in planned.files if session_of(stores, file) not in sessions]
-    _add_tombstones(
-        stores,
-        [*map(session_tombstone, sessions), *(_tombstone_of(stores, file) for file in others)],
-    )
+    _add_tombstones(stores, others, sessions)
     if planned.project:
         stores.ledger.forget_project(planned.project)
     purge(stores)
 
 
-def expired(db: sqlite3.Connection, stores: Stores, before_ms: int) -> Plan:
+def expired(db: Connection, stores: Stores, before_ms: int) -> Plan:
     """What is past the retention. A memory's text ages from when it was replaced or deleted."""
     planned, outdated = plan(db, stores, [], None, before_ms), stores.archive.catalog.outdated()
     files = [
@@ -193,9 +183,7 @@ def drop(stores: Stores, planned: Plan) -> None:
     Other files get no tombstone, which would also cover a version in use that has the same text.
     """
     others = {file for file in planned.files if not session_of(stores, file)}
-    _add_tombstones(
-        stores, (_tombstone_of(stores, file) for file in planned.files if file not in others)
-    )
+    _add_tombstones(stores, (file for file in planned.files if file not in others))
     with stores.archive.writing():
         for file in others:
             stores.archive.remove(file)
@@ -206,24 +194,21 @@ def purge(stores: Stores, also_events_of: Iterable[str] = ()) -> None:
     """Remove all that a tombstone covers, leaving none of it in any file. Safe to repeat."""
     ledger, archive = stores.ledger, stores.archive
     tombstones = ledger.tombstones()
+
+    def is_forgotten(session: str | None) -> bool:
+        return session is not None and session_tombstone(session) in tombstones
+
     with archive.writing():
         for file in archive.catalog.files():
-            session = session_of(stores, file)
-            if (session and session_tombstone(session) in tombstones) or _tombstone_of(
-                stores, file
-            ) in tombstones:
+            if is_forgotten(session_of(stores, file)) or _tombstone_of(stores, file) in tombstones:
                 archive.remove(file)
-    forgotten = [name for name in ledger.event_counts() if session_tombstone(name) in tombstones]
     with ledger.db:
-        ledger.remove_events({*also_events_of, *forgotten})
+        ledger.remove_events({*also_events_of, *filter(is_forgotten, ledger.event_counts())})
         snapshots.remove_unused(ledger)
     sessions_named_in = registry.default().payloads.sessions_named_in
     for path in (*stores.home.spool.iterdir(), *stores.home.refused.glob("*.event")):
         with contextlib.suppress(OSError), path.open("rb") as spooled:
-            if any(
-                session_tombstone(name) in tombstones
-                for name in sessions_named_in(spooled.read(1 << 16))
-            ):
+            if any(map(is_forgotten, sessions_named_in(spooled.read(1 << 16)))):
                 path.unlink()
                 path.with_suffix(".why").unlink(missing_ok=True)
     database.remove(stores.home.index)
@@ -232,13 +217,13 @@ def purge(stores: Stores, also_events_of: Iterable[str] = ()) -> None:
     stores.home.forgetting.unlink(missing_ok=True)
 
 
-def _add_tombstones(stores: Stores, tombstones: Iterable[int]) -> None:
+def _add_tombstones(stores: Stores, files: Iterable[File], sessions: Iterable[str] = ()) -> None:
     """The tombstones come first, so that the next sync finishes what a crash interrupts."""
+    tombstones = [*map(session_tombstone, sessions), *(_tombstone_of(stores, f) for f in files)]
     stores.home.forgetting.touch(0o600)
     stores.ledger.add_tombstones(tombstones)
 
 
 def _tombstone_of(stores: Stores, file: File) -> int:
-    return version_tombstone(
-        file.path, file.size, lambda: stores.archive.catalog.segments(file)[0].xxh128
-    )
+    held = stores.archive.catalog.segments
+    return version_tombstone(file.path, file.size, lambda: held(file)[0].xxh128)

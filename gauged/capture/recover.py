@@ -42,9 +42,8 @@ def files_to_restore(
         raise GaugedError(f"The archive holds no file from {clean(missing[0])}.")
     generations: dict[tuple[str, str | None], list[File]] = defaultdict(list)
     for file, session in files_with_sessions(db, stores):
-        discarded = (
-            not session and file.path not in present and os.path.dirname(file.path) in in_use
-        )
+        is_deleted = not session and file.path not in present
+        discarded = is_deleted and os.path.dirname(file.path) in in_use
         is_named = session in sessions or file.path in paths
         wanted = is_named if sessions or paths else not (discarded or file in foreign)
         if wanted and file.generation <= (generation or file.generation):

@@ -67,6 +67,7 @@ def due(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Due | None:
     memories, outdated = forget.memories_in(stores, planned), stores.archive.catalog.outdated()
     held = {file.path for file in stores.trees.memory_files()}
     oldest_ms = min([oldest_ms, *(outdated[f.id] for f in planned.files if f.id in outdated)])
+    is_large = _is_large(len(planned.sessions), total, days) or len(planned.sessions) == total
     hold = None
     if last is None:
         hold = Hold.FIRST
@@ -74,11 +75,7 @@ def due(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Due | None:
         hold = Hold.SHORTENED
     elif _clock_jumped(db, last.at_ms, now_ms, oldest_ms + days * DAY_MS):
         hold = Hold.CLOCK
-    elif (
-        len(planned.sessions) == total
-        or _is_large(len(planned.sessions), total, days)
-        or _is_large(len(memories), len(held), days)
-    ):
+    elif is_large or _is_large(len(memories), len(held), days):
         hold = Hold.LARGE
     return Due(planned, days, total, memories, hold) if planned.sessions else None
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,9 +13,8 @@ from gauged.capture.exclusions import session_tombstone
 from gauged.core import clock
 from gauged.core.listener import Listener
 from gauged.evidence.stores import Stores, open_stores
-from gauged.index import store
 from gauged.index.build.indexing import Indexer
-from gauged.index.store import Synced, index_version
+from gauged.index.store import Synced, index_version, open_index
 from gauged.index.tracking import tracking_of
 from gauged.system import database, locks
 from gauged.system.home import Home
@@ -40,7 +39,25 @@ def sync(
     With `discovering`, also where programs that run a harness keep this user's history. Only with
     `expiring` does anything go that the user did not tell gauged to forget.
     """
-    attempt = functools.partial(_sync, home, roots, listener, then, discovering, expiring)
+
+    def attempt(rebuild: bool) -> Answer:
+        # Evidence comes first and has locks of its own, so a long indexing never delays it.
+        with open_stores(home) as stores:
+            stores.ledger.remember_roots(root for root in roots if root.is_dir())
+            if discovering:
+                discovery.discover(stores)
+            looked_in = sorted({*roots, *stores.ledger.roots()})
+            new_events = len(events.drain(stores))
+            if stores.archive.notice_loss():
+                _refill(stores, listener)
+            unreadable: set[str] = set()
+            checked_files = collect.collect(stores, listener, unreadable)
+            if expiring or stores.settings.archive.retention_days:
+                stores.archive.note_outdated(clock.now_ms())
+            with _indexed(stores, listener, rebuild=rebuild, expiring=expiring) as indexer:
+                done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
+                return then(Synced(stores, indexer.db, looked_in, *done, unreadable))
+
     try:
         return attempt(rebuild)
     except sqlite3.DatabaseError as error:
@@ -50,56 +67,35 @@ def sync(
     return attempt(rebuild=True)
 
 
-def _sync(
-    home: Home,
-    roots: Sequence[Path],
-    listener: Listener,
-    then: Callable[[Synced], Answer],
-    discovering: bool,
-    expiring: bool,
-    rebuild: bool,
-) -> Answer:
-    # Evidence comes first and has locks of its own, so a long indexing never delays it.
-    with open_stores(home) as stores:
-        stores.ledger.remember_roots(root for root in roots if root.is_dir())
-        if discovering:
-            discovery.discover(stores)
-        looked_in = sorted({*roots, *stores.ledger.roots()})
-        new_events = len(events.drain(stores))
-        if stores.archive.notice_loss():
-            _refill(stores, listener)
-        unreadable: set[str] = set()
-        checked_files = collect.collect(stores, listener, unreadable)
-        if expiring or stores.settings.archive.retention_days:
-            stores.archive.note_outdated(clock.now_ms())
-        busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
-        with locks.locked(home.lock("index"), busy):
-            if home.forgetting.exists():
-                from gauged.capture import forget
-
-                forget.purge(stores)
-            # Merging removes segments, so it waits until no one is reading them.
-            stores.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
-            if rebuild:
-                database.remove(home.index)
-            while True:
-                tracking = tracking_of(stores)
-                with contextlib.closing(
-                    store.open_index(home.index, index_version(tracking))
-                ) as db:
-                    indexer = Indexer(db, stores, tracking, listener)
-                    indexer.update()
-                    # A transcript may have named a memory folder that was not known.
-                    if not (
-                        tracking_of(stores) != tracking
-                        or _finished_forgetting(stores, indexer.read)
-                        or (expiring and _expired(db, stores, listener))
-                    ):
-                        done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
-                        # Only now: while indexing, mapped pages would count against memory.
-                        db.execute("PRAGMA mmap_size = 134217728")
-                        return then(Synced(stores, db, looked_in, *done, unreadable))
-                collect.collect(stores, listener)
+@contextlib.contextmanager
+def _indexed(
+    stores: Stores, listener: Listener, rebuild: bool, expiring: bool
+) -> Iterator[Indexer]:
+    """Bring the index up to date, and keep it open and locked."""
+    home = stores.home
+    busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
+    with locks.locked(home.lock("index"), busy):
+        if home.forgetting.exists():
+            _purge(stores)
+        # Merging removes segments, so it waits until no one is reading them.
+        stores.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
+        if rebuild:
+            database.remove(home.index)
+        while True:
+            tracking = tracking_of(stores)
+            with contextlib.closing(open_index(home.index, index_version(tracking))) as db:
+                indexer = Indexer(db, stores, tracking, listener)
+                indexer.update()
+                # A transcript may have named a memory folder that was not known.
+                is_current = tracking_of(stores) == tracking
+                if is_current and _holds_forgotten(stores, indexer.read):
+                    _purge(stores)
+                elif is_current and not (expiring and _expired(db, stores, listener)):
+                    # Only now: while indexing, mapped pages would count against memory.
+                    db.execute("PRAGMA mmap_size = 134217728")
+                    yield indexer
+                    return
+            collect.collect(stores, listener)
 
 
 def _refill(stores: Stores, listener: Listener) -> None:
@@ -111,14 +107,15 @@ def _refill(stores: Stores, listener: Listener) -> None:
         stores.archive.emptied.unlink(missing_ok=True)
 
 
-def _finished_forgetting(stores: Stores, indexed: set[str]) -> bool:
+def _holds_forgotten(stores: Stores, indexed: set[str]) -> bool:
     """An earlier release left the side files of a forgotten session in the archive."""
-    if not indexed or stores.ledger.tombstones().isdisjoint(map(session_tombstone, indexed)):
-        return False
+    return bool(indexed and stores.ledger.tombstones() & set(map(session_tombstone, indexed)))
+
+
+def _purge(stores: Stores) -> None:
     from gauged.capture import forget
 
     forget.purge(stores)
-    return True
 
 
 def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:

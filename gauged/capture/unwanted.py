@@ -23,14 +23,10 @@ def foreign_files(stores: Stores) -> list[File]:
 
 def _came_by_a_link(file: File, links: list[tuple[str, str]]) -> bool:
     """Once the link is gone, the disk no longer says whose folder it was."""
-    return (
-        not is_memory(file.path.removeprefix(file.tree))
-        and not os.path.exists(file.path)
-        and any(
-            file.path.startswith(f"{path}/") and not real.endswith(path.removeprefix(file.tree))
-            for path, real in links
-        )
-    )
+    if is_memory(file.path.removeprefix(file.tree)) or os.path.exists(file.path):
+        return False
+    above = ((path, real) for path, real in links if file.path.startswith(f"{path}/"))
+    return any(not real.endswith(path.removeprefix(file.tree)) for path, real in above)
 
 
 def excluded_sessions(db: sqlite3.Connection, stores: Stores) -> list[str]:
@@ -38,6 +34,4 @@ def excluded_sessions(db: sqlite3.Connection, stores: Stores) -> list[str]:
     if not stores.settings.archive.exclude:
         return []
     cover = Exclusions(stores.settings.archive.exclude).cover
-    return sorted(
-        {use.user for use in queries.working_folders_of_sessions(db) if cover(use.folder)}
-    )
+    return sorted({name for folder, name in queries.working_folders(db) if cover(folder)})

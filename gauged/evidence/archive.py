@@ -6,7 +6,7 @@ import itertools
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 from gauged.evidence import segments
 from gauged.evidence.catalog import Catalog, File
@@ -36,12 +36,12 @@ class Archive:
                 raise
             database.remove(home.catalog)
             self.catalog = Catalog(home.catalog)
-        if not self.catalog.is_complete():
+        if not self.catalog.is_complete:
             with self.writing():
                 pass
 
     def close(self) -> None:
-        self.catalog.close()
+        self.catalog.db.close()
 
     @contextlib.contextmanager
     def writing(self, when_busy: Callable[[], None] = lambda: None) -> Iterator[None]:
@@ -68,7 +68,7 @@ class Archive:
         With `quick`, a large file's old bytes are taken as unchanged if its last segment is;
         the next call without it compares them all.
         """
-        problems = {}
+        problems: dict[str, str] = {}
         with ThreadPoolExecutor(_THREADS) as pool:
             for offered in _batches(sources):
                 with self.writing():
@@ -76,26 +76,37 @@ class Archive:
                     # Under the lock, so that nothing slips in behind a forget.
                     batch = admit(offered)
                     advance(len(offered) - len(batch))
-                    jobs = [pool.submit(self._job(source, quick)) for source in batch]
-                    folders = set()
-                    try:
-                        for source, job in zip(batch, jobs, strict=True):
-                            try:
-                                folders |= self._enter(source.path, job.result())
-                            except UnreadableError as error:
-                                if os.path.lexists(source.path):
-                                    problems[source.path] = str(error)
-                            advance(1)
-                    except BaseException:
-                        # No thread may still be writing once the lock is released.
-                        pool.shutdown(cancel_futures=True)
-                        raise
-                    list(pool.map(disk.sync_folder, folders))
+                    problems |= self._add_batch(pool, batch, quick, advance)
+        return problems
+
+    def _add_batch(
+        self, pool: Executor, batch: list[Source], quick: bool, advance: Callable[[int], None]
+    ) -> dict[str, str]:
+        jobs = [pool.submit(self._job(source, quick)) for source in batch]
+        problems, folders = {}, set()
+        try:
+            for source, job in zip(batch, jobs, strict=True):
+                try:
+                    folders |= self._enter(source.path, job.result())
+                except UnreadableError as error:
+                    if os.path.lexists(source.path):
+                        problems[source.path] = str(error)
+                advance(1)
+        except BaseException:
+            # No thread may still be writing once the lock is released.
+            pool.shutdown(cancel_futures=True)
+            raise
+        list(pool.map(disk.sync_folder, folders))
         return problems
 
     def read(self, file: File) -> Iterator[bytes]:
         for segment in self.catalog.segments(file):
             yield segments.read(self.folder, segment)
+
+    def write(self, segment: Segment, data: bytes) -> None:
+        """Store a segment durably, in place of those that it covers. Call it while `writing`."""
+        self.catalog.add(segment, segments.write(self.folder, segment, data))
+        disk.sync_folder(os.path.dirname(segment.location(self.folder)))
 
     def note_outdated(self, now_ms: int) -> None:
         """Date the generations that were replaced or deleted since the last call."""
@@ -165,11 +176,9 @@ class Archive:
 
     def _merge(self, run: Sequence[Segment]) -> None:
         data = b"".join(segments.read(self.folder, segment) for segment in run)
-        merged = run[0]._replace(
-            length=len(data), xxh128=segments.digest(data), mtime_ns=run[-1].mtime_ns
-        )
-        self.catalog.add(merged, segments.write(self.folder, merged, data))
-        disk.sync_folder(os.path.dirname(merged.location(self.folder)))
+        merged = run[0]._replace(length=len(data), xxh128=segments.digest(data))
+        merged = merged._replace(mtime_ns=run[-1].mtime_ns)
+        self.write(merged, data)
         for segment in run[1:]:
             os.unlink(segment.location(self.folder))
 

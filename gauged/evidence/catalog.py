@@ -5,7 +5,7 @@ import sqlite3
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gauged.evidence.segments import Segment
 from gauged.system.database import connect
@@ -28,7 +28,6 @@ COMMIT;
 # catalog starts these times again. An earlier release's catalog lacks the table.
 _OUTDATED = "CREATE TABLE IF NOT EXISTS outdated (file INTEGER PRIMARY KEY, since_ms INT)"
 _NAMES = sys.getfilesystemencoding()
-_FILE = "SELECT id, tree, path, generation, size, mtime_ns FROM files"
 
 
 class File(NamedTuple):
@@ -52,27 +51,18 @@ class Catalog:
         self.db = connect(path)
         try:
             self.db.execute("PRAGMA synchronous = FULL")
-            self.is_new = self._is_empty()
+            self.is_complete = "outdated" in self._tables()
         except sqlite3.Error:
             self.db.close()
             raise
 
     def create_if_new(self) -> bool:
-        created = self.is_new and self._is_empty()
-        if created:
+        """Add the tables that it lacks, and return whether it had none."""
+        if is_new := not self._tables():
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.executescript(_SCHEMA)
         self.db.execute(_OUTDATED)
-        self.is_new = False
-        return created
-
-    def is_complete(self) -> bool:
-        """Has it every table?"""
-        query = "SELECT 1 FROM sqlite_master WHERE name = 'outdated'"
-        return self.db.execute(query).fetchone() is not None
-
-    def close(self) -> None:
-        self.db.close()
+        return is_new
 
     def is_bare(self) -> bool:
         """Is no file archived yet?"""
@@ -82,32 +72,32 @@ class Catalog:
         return dict(self.db.execute("SELECT id, size FROM files"))
 
     def files(self) -> list[File]:
-        return self._files(f"{_FILE} ORDER BY path, generation")
+        return self._files("ORDER BY path, generation")
 
     def file(self, file_id: int) -> File | None:
-        return next(iter(self._files(f"{_FILE} WHERE id = ?", file_id)), None)
+        return next(iter(self._files("WHERE id = ?", file_id)), None)
 
     def latest(self, path: str) -> File | None:
-        query = f"{_FILE} WHERE path = ? ORDER BY generation DESC LIMIT 1"
-        return next(iter(self._files(query, os.fsencode(path))), None)
+        found = self._files("WHERE path = ? ORDER BY generation DESC LIMIT 1", os.fsencode(path))
+        return found[0] if found else None
 
     def paths_in(self, tree: str) -> list[str]:
-        return [file.path for file in self._files(f"{_FILE} WHERE tree = ?", os.fsencode(tree))]
+        return [file.path for file in self._files("WHERE tree = ?", os.fsencode(tree))]
 
     def files_in(self, trees: Iterable[str], *, or_holding: Iterable[str]) -> list[File]:
         """The files of these trees, and any others that have one of these parts in their path."""
         names, parts = list(map(os.fsencode, trees)), list(map(os.fsencode, or_holding))
-        query = f"{_FILE} WHERE tree IN ({','.join('?' * len(names))})"
-        return self._files(query + " OR instr(path, ?)" * len(parts), *names, *parts)
+        where = f"WHERE tree IN ({','.join('?' * len(names))})"
+        return self._files(where + " OR instr(path, ?)" * len(parts), *names, *parts)
 
     def rewritten(self) -> list[File]:
         """Every generation but the first of the sources that still exist."""
-        return self._files(f"{_FILE} CROSS JOIN sources USING (path) WHERE generation > 1")
+        return self._files("CROSS JOIN sources USING (path) WHERE generation > 1")
 
     def changed_between(self, after_ns: int, until_ns: int) -> list[File]:
         """The newest first."""
-        query = f"{_FILE} WHERE mtime_ns > ? AND mtime_ns <= ? ORDER BY mtime_ns DESC"
-        return self._files(query, after_ns, until_ns)
+        where = "WHERE mtime_ns > ? AND mtime_ns <= ? ORDER BY mtime_ns DESC"
+        return self._files(where, after_ns, until_ns)
 
     def fragmented(self, before_ns: int, small_bytes: int) -> list[File]:
         """Files unchanged since `before_ns` that have several small segments."""
@@ -115,25 +105,18 @@ class Catalog:
             "SELECT file FROM segments WHERE file IN (SELECT file FROM segments WHERE offset > 0)"
             " AND length < ? GROUP BY file HAVING count(*) > 1"
         )
-        return self._files(
-            f"{_FILE} WHERE id IN ({several}) AND mtime_ns < ?", small_bytes, before_ns
-        )
+        return self._files(f"WHERE id IN ({several}) AND mtime_ns < ?", small_bytes, before_ns)
 
     def segments(self, file: File, *, last_only: bool = False) -> list[Segment]:
-        rows = self.db.execute(
-            "SELECT offset, length, xxh128, mtime_ns FROM segments WHERE file = ? ORDER BY offset"
-            + (" DESC LIMIT 1" if last_only else ""),
-            (file.id,),
-        )
+        query = "SELECT offset, length, xxh128, mtime_ns FROM segments WHERE file = ? ORDER BY 1"
+        rows = self.db.execute(query + (" DESC LIMIT 1" if last_only else ""), (file.id,))
         return [Segment(file.tree, file.path, file.generation, *row) for row in rows]
 
     def add(self, segment: Segment, stored_bytes: int) -> None:
         """Enter a segment, in place of those that it covers."""
         file = segment.file
-        self.db.execute(
-            "DELETE FROM segments WHERE file = ? AND offset > ? AND offset < ?",
-            (file, segment.offset, segment.end),
-        )
+        covered = "DELETE FROM segments WHERE file = ? AND offset > ? AND offset < ?"
+        self.db.execute(covered, (file, segment.offset, segment.end))
         self.db.execute(
             "INSERT OR REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)",
             (file, segment.offset, segment.length, segment.xxh128, segment.mtime_ns, stored_bytes),
@@ -163,24 +146,22 @@ class Catalog:
         return dict(self.db.execute("SELECT file, since_ms FROM outdated"))
 
     def newly_outdated(self) -> list[int]:
-        rows = self.db.execute(
+        return self._column(
             "SELECT id FROM files f WHERE id NOT IN (SELECT file FROM outdated)"
             " AND (path NOT IN (SELECT path FROM sources)"
             " OR EXISTS (SELECT 1 FROM files WHERE path = f.path AND generation > f.generation))"
         )
-        return [file_id for (file_id,) in rows]
 
     def note_outdated(self, now_ms: int) -> None:
         rows = [(file_id, now_ms) for file_id in self.newly_outdated()]
         self.db.executemany("INSERT INTO outdated VALUES (?, ?)", rows)
 
     def lost(self, paths: Iterable[str]) -> None:
-        self.db.executemany(
-            "DELETE FROM sources WHERE path = ?", ((os.fsencode(p),) for p in paths)
-        )
+        rows = ((os.fsencode(path),) for path in paths)
+        self.db.executemany("DELETE FROM sources WHERE path = ?", rows)
 
     def skipped(self) -> set[int]:
-        return {found for (found,) in self.db.execute("SELECT hash FROM skipped")}
+        return set(self._column("SELECT hash FROM skipped"))
 
     def set_skipped(self, hashes: Iterable[int]) -> None:
         self.db.execute("DELETE FROM skipped")
@@ -202,10 +183,14 @@ class Catalog:
         only_here = files - present + rewritten_transcripts
         return Totals(files, only_here, int(source_bytes), int(stored_bytes))
 
-    def _is_empty(self) -> bool:
-        return not self.db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+    def _tables(self) -> list[str]:
+        return self._column("SELECT name FROM sqlite_master")
 
-    def _files(self, query: str, *values: object) -> list[File]:
+    def _column(self, query: str) -> list[Any]:
+        return [value for (value,) in self.db.execute(query)]
+
+    def _files(self, clauses: str, *values: object) -> list[File]:
+        query = f"SELECT id, tree, path, generation, size, mtime_ns FROM files {clauses}"
         return [
             File(file_id, os.fsdecode(tree), os.fsdecode(path), *rest)
             for file_id, tree, path, *rest in self.db.execute(query, values)

@@ -16,6 +16,7 @@ from gauged.system import database, disk, locks
 from gauged.system.home import Home
 
 REVISIONS = ("0001", "0002", "0003")
+EVENT_COLUMNS = "key, at_ms, session, name, detail"
 
 
 class Event(NamedTuple):
@@ -25,6 +26,10 @@ class Event(NamedTuple):
     session: str
     name: str
     detail: dict[str, Any]
+
+    @classmethod
+    def of_row(cls, key: str, at_ms: int, session: str, name: str, detail: str) -> "Event":
+        return cls(key, at_ms, session, name, json.loads(detail))
 
     def interpreted(self) -> HookEvent:
         return registry.default().payloads.interpret(self.at_ms, self.name, self.detail)
@@ -54,20 +59,12 @@ class Ledger:
 
     def add_event(self, event: Event) -> bool:
         """Return whether it is new. The caller commits."""
-        detail = json.dumps(event.detail, separators=(",", ":"))
-        query = (
-            "INSERT OR IGNORE INTO events (key, at_ms, session, name, detail) VALUES (?,?,?,?,?)"
-        )
-        return bool(
-            self.execute(query, event.key, event.at_ms, event.session, event.name, detail).rowcount
-        )
+        row = (*event[:-1], json.dumps(event.detail, separators=(",", ":")))
+        query = f"INSERT OR IGNORE INTO events ({EVENT_COLUMNS}) VALUES (?, ?, ?, ?, ?)"
+        return bool(self.execute(query, *row).rowcount)
 
     def events(self, session: str) -> list[Event]:
-        rows = self.fetch(
-            "SELECT key, at_ms, name, detail FROM events WHERE session = ? ORDER BY at_ms, id",
-            session,
-        )
-        return [Event(key, at, session, name, json.loads(text)) for key, at, name, text in rows]
+        return self._events("session = ? ORDER BY at_ms, id", session)
 
     def last_event_ms(self, session: str) -> int:
         """0 if it has none."""
@@ -75,13 +72,11 @@ class Ledger:
 
     def latest_events(self, name: str, *, among: int) -> list[Event]:
         """The events of this name among the last `among` that were recorded."""
-        rows = self.fetch(
-            "SELECT key, at_ms, session, detail FROM events"
-            " WHERE name = ? AND id > (SELECT max(id) FROM events) - ?",
-            name,
-            among,
-        )
-        return [Event(key, at, session, name, json.loads(text)) for key, at, session, text in rows]
+        return self._events("name = ? AND id > (SELECT max(id) FROM events) - ?", name, among)
+
+    def _events(self, where: str, *values: object) -> list[Event]:
+        rows = self.fetch(f"SELECT {EVENT_COLUMNS} FROM events WHERE {where}", *values)
+        return [Event.of_row(*row) for row in rows]
 
     def event_counts(self) -> dict[str, int]:
         """By session."""
@@ -94,17 +89,13 @@ class Ledger:
 
     def sessions_after(self, event_id: int) -> tuple[set[str], int]:
         """The sessions that have later events, and the id of the last event."""
-        rows = self.fetch("SELECT session, id FROM events WHERE id > ?", event_id)
-        return {session for session, _ in rows}, max(
-            (number for _, number in rows), default=event_id
-        )
+        latest = dict(self.fetch("SELECT id, session FROM events WHERE id > ?", event_id))
+        return set(latest.values()), max(latest, default=event_id)
 
     def harnesses(self) -> dict[Path, Harness]:
         """Each config folder's harness. A folder whose harness is not installed is left out."""
-        known, rows = (
-            registry.by_name(),
-            self.fetch("SELECT path, harness FROM roots ORDER BY path"),
-        )
+        known = registry.by_name()
+        rows = self.fetch("SELECT path, harness FROM roots ORDER BY path")
         return {Path(os.fsdecode(path)): known[name] for path, name in rows if name in known}
 
     def harness_of(self, root: Path) -> Harness:
@@ -144,21 +135,17 @@ class Ledger:
             self.execute("DELETE FROM projects WHERE project = ?", project)
 
     def memory_folders(self) -> list[str]:
-        return [
-            path for (path,) in self.fetch("SELECT DISTINCT path FROM memory_folders ORDER BY 1")
-        ]
+        return self._column("SELECT DISTINCT path FROM memory_folders ORDER BY 1")
 
     def memory_folders_of(self, project: str, tree: str) -> list[str]:
-        query = "SELECT path FROM memory_folders WHERE owner IN (?, ?)"
-        return [path for (path,) in self.fetch(query, project, tree)]
+        return self._column("SELECT path FROM memory_folders WHERE owner IN (?, ?)", project, tree)
 
     def owners_of_memory_folder(self, path: str) -> list[str]:
-        query = "SELECT owner FROM memory_folders WHERE path = ?"
-        return [owner for (owner,) in self.fetch(query, path)]
+        return self._column("SELECT owner FROM memory_folders WHERE path = ?", path)
 
     def remember_memory_folder(self, path: str, owner: str) -> None:
         """The caller commits."""
-        if not self.fetch("SELECT 1 FROM memory_folders WHERE path = ? AND owner = ?", path, owner):
+        if owner not in self.owners_of_memory_folder(path):
             self.execute("INSERT OR IGNORE INTO memory_folders VALUES (?, ?)", path, owner)
 
     def remove_journal_entries(self, kind_prefix: str, number: int) -> None:
@@ -167,12 +154,12 @@ class Ledger:
         self.execute(query, f"{kind_prefix}%", number)
 
     def tombstones(self) -> set[int]:
-        return {stone for (stone,) in self.fetch("SELECT stone FROM tombstones")}
+        return set(self._column("SELECT stone FROM tombstones"))
 
     def add_tombstones(self, hashes: Iterable[int]) -> None:
         with self.db:
-            for stone in hashes:
-                self.execute("INSERT OR IGNORE INTO tombstones VALUES (?)", stone)
+            for one in hashes:
+                self.execute("INSERT OR IGNORE INTO tombstones VALUES (?)", one)
 
     def execute(self, query: str, *values: object) -> sqlite3.Cursor:
         with self._refusing_damage():
@@ -182,14 +169,15 @@ class Ledger:
         with self._refusing_damage():
             return self.db.execute(query, values).fetchall()
 
+    def _column(self, query: str, *values: object) -> list[Any]:
+        return [value for (value,) in self.fetch(query, *values)]
+
     def _value(self, query: str, *values: object) -> Any:
-        """The first row's only column, or None."""
-        return next((value for (value,) in self.fetch(query, *values)), None)
+        return next(iter(self._column(query, *values)), None)
 
     def check(self) -> None:
         """Read every page, and raise if one is damaged."""
-        verdict = self._value("PRAGMA quick_check(1)")
-        if verdict != "ok":
+        if (verdict := self._value("PRAGMA quick_check(1)")) != "ok":
             raise self._damaged(verdict)
 
     def _check_revision(self, home: Home) -> None:

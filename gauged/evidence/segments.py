@@ -25,6 +25,8 @@ _MAX_NAME_BYTES = 220
 _LABEL = struct.Struct("<II")
 _SKIPPABLE = 0x184D2A50
 _per_thread = threading.local()
+digest = xxhash.xxh3_128_hexdigest
+decompress = zstd.decompress
 
 
 class DamagedError(GaugedError):
@@ -56,19 +58,11 @@ class Segment(NamedTuple):
         return f"{archive}{folder}/{name}.{self.generation:04}.{self.offset:012}{SUFFIX}"
 
 
-def digest(data: bytes) -> str:
-    return xxhash.xxh3_128_hexdigest(data)
-
-
 def compress(data: bytes) -> bytes:
     if not hasattr(_per_thread, "compressor"):
         _per_thread.compressor = zstd.ZstdCompressor(level=1)
     compressor: zstd.ZstdCompressor = _per_thread.compressor
     return compressor.compress(data, compressor.FLUSH_FRAME)
-
-
-def decompress(data: bytes) -> bytes:
-    return zstd.decompress(data)
 
 
 def write(archive: str, segment: Segment, data: bytes) -> int:

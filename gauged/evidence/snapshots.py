@@ -6,13 +6,16 @@ import json
 import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gauged.core.window import NEVER_MS
 from gauged.evidence import segments
-from gauged.evidence.ledger import Event, Ledger
+from gauged.evidence.ledger import EVENT_COLUMNS, Event, Ledger
 from gauged.harnesses import registry
 from gauged.harnesses.boots import NewSnapshot, Stored
 from gauged.harnesses.payloads import HookEvent
+
+_OF_SESSION = "FROM events JOIN snapshots ON event = key WHERE session = ?"
 
 
 @dataclass(frozen=True)
@@ -29,23 +32,22 @@ class SnapshotStore:
         return _text(self.ledger, digest)
 
     def starts_between(self, after_ms: int, before_ms: int) -> list[tuple[HookEvent, Stored]]:
-        with contextlib.closing(sqlite3.connect(self.ledger, timeout=60)) as db:
-            rows = db.execute(
-                "SELECT key, at_ms, session, name, detail, manifest FROM snapshots"
-                " CROSS JOIN events ON key = event"
-                " WHERE at_ms BETWEEN ? AND ? ORDER BY at_ms DESC, key",
-                (after_ms, before_ms),
-            ).fetchall()
-        return [
-            (Event._make([*head, json.loads(detail)]).interpreted(), self.stored(manifest))
-            for *head, detail, manifest in rows
-        ]
+        query = (
+            f"SELECT manifest, {EVENT_COLUMNS} FROM snapshots CROSS JOIN events ON key = event"
+            " WHERE at_ms BETWEEN ? AND ? ORDER BY at_ms DESC, key"
+        )
+        rows = _fetch(self.ledger, query, after_ms, before_ms)
+        return [(Event.of_row(*row).interpreted(), self.stored(digest)) for digest, *row in rows]
+
+
+def _fetch(ledger: Path, query: str, *values: object) -> list[Any]:
+    with contextlib.closing(sqlite3.connect(ledger, timeout=60)) as db:
+        return db.execute(query, values).fetchall()
 
 
 @functools.lru_cache(maxsize=1024)
 def _text(ledger: Path, digest: str) -> str:
-    with contextlib.closing(sqlite3.connect(ledger, timeout=60)) as db:
-        (data,) = db.execute("SELECT data FROM blobs WHERE hash = ?", (digest,)).fetchone()
+    [(data,)] = _fetch(ledger, "SELECT data FROM blobs WHERE hash = ?", digest)
     return segments.decompress(data).decode()
 
 
@@ -60,17 +62,12 @@ def add(ledger: Ledger, event: Event, snapshot: NewSnapshot) -> None:
 
 def manifests_of(ledger: Ledger, session: str) -> dict[str, str]:
     """The hash of each snapshot's manifest, by its event's key."""
-    query = "SELECT key, manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
-    return dict(ledger.fetch(query, session))
+    return dict(ledger.fetch(f"SELECT key, manifest {_OF_SESSION}", session))
 
 
 def first_of(ledger: Ledger, session: str, before_ms: int = NEVER_MS) -> Stored | None:
-    rows = ledger.fetch(
-        "SELECT manifest FROM events JOIN snapshots ON event = key WHERE session = ?"
-        " AND at_ms < ? ORDER BY at_ms, id LIMIT 1",
-        session,
-        before_ms,
-    )
+    query = f"SELECT manifest {_OF_SESSION} AND at_ms < ? ORDER BY at_ms, id LIMIT 1"
+    rows = ledger.fetch(query, session, before_ms)
     return next((SnapshotStore(ledger.path).stored(manifest) for (manifest,) in rows), None)
 
 

@@ -37,9 +37,8 @@ def unwrap(data: bytes) -> Envelope:
     header, _, rest = data.partition(b"\n")
     fields = header[len(_HEADER) : 512].decode("ascii", "replace").split(" ")
     name, entrypoint, attended = (field or None for field in [*fields, "", ""][:3])
-    return Envelope(
-        name, entrypoint, attended, rest.removesuffix(_TRAILER), rest.endswith(_TRAILER)
-    )
+    payload = rest.removesuffix(_TRAILER)
+    return Envelope(name, entrypoint, attended, payload, rest.endswith(_TRAILER))
 
 
 def time_of(home: Home, envelope: Envelope) -> int | None:

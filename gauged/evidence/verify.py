@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,7 +14,6 @@ from gauged.evidence import segments
 from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError, Segment
-from gauged.system import disk
 
 
 class Damage(Struct):
@@ -49,9 +49,8 @@ def survey(archive: Archive, when_busy: Callable[[], None] = lambda: None) -> Su
             if name.endswith(segments.SUFFIX)
         }
     sources = {s.location(archive.folder): s.path for some in held.values() for s in some}
-    return Survey(
-        held, {sources[gone] for gone in sources.keys() - found}, sorted(found - {*sources})
-    )
+    missing = {sources[gone] for gone in sources.keys() - found}
+    return Survey(held, missing, sorted(found - {*sources}))
 
 
 def _unless_missing(error: OSError) -> None:
@@ -74,9 +73,8 @@ def verify(archive: Archive, advance: Callable[[int], None], *, repair: bool) ->
                     left.add(file.id)
                 strays = [path for path in strays if path != segment.location(archive.folder)]
             advance(1)
-    damage += [
-        Damage(clean(path), "its label is unreadable, so its source is unknown") for path in strays
-    ]
+    for path in strays:
+        damage.append(Damage(clean(path), "its label is unreadable, so its source is unknown"))
     archive.note_damage(left)
     count = sum(map(len, held.values()))
     return Verified(len(held), count, sum(file.size for file in held), damage)
@@ -87,10 +85,8 @@ def _problems(archive: Archive, file: File, held: list[Segment]) -> Iterator[tup
     for segment in held:
         if segment.offset > end:
             gap = segment._replace(offset=end, length=segment.offset - end, xxh128="")
-            yield (
-                gap,
-                f"bytes {end:,} to {segment.offset:,} of generation {file.generation} are missing",
-            )
+            span = f"bytes {end:,} to {segment.offset:,} of generation {file.generation}"
+            yield gap, f"{span} are missing"
         end = segment.end
         try:
             segments.read(archive.folder, segment)
@@ -106,16 +102,12 @@ def _repair(archive: Archive, damaged: Segment, held: list[Segment]) -> bool:
     with contextlib.suppress(DamagedError):
         data = segments.read(archive.folder, damaged)
     with contextlib.suppress(OSError), open(damaged.path, "rb") as source:
-        to_match = [damaged] if damaged.xxh128 else held
-        if all(
-            segments.digest(os.pread(source.fileno(), s.length, s.offset)) == s.xxh128
-            for s in to_match
-        ):
-            data = os.pread(source.fileno(), damaged.length, damaged.offset)
+        to_match, read = [damaged] if damaged.xxh128 else held, partial(os.pread, source.fileno())
+        if all(segments.digest(read(s.length, s.offset)) == s.xxh128 for s in to_match):
+            data = read(damaged.length, damaged.offset)
     if data is None or damaged.xxh128 not in ("", segments.digest(data)):
         return False
     whole = damaged._replace(xxh128=segments.digest(data))
     with archive.writing():
-        archive.catalog.add(whole, segments.write(archive.folder, whole, data))
-        disk.sync_folder(os.path.dirname(whole.location(archive.folder)))
+        archive.write(whole, data)
     return True

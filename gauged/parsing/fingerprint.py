@@ -57,15 +57,18 @@ def _folded(text: str) -> bytes:
 
 @functools.lru_cache(maxsize=4096)
 def _fold_run(run: str) -> str:
-    kept = (
-        c if unicodedata.category(c)[0] in "LNM" and c != "\ufe0f" else " " for c in run.casefold()
-    )
-    letters = "".join(kept)
+    kept = (c if unicodedata.category(c)[0] in "LNM" else " " for c in run.casefold())
+    letters = "".join(kept).replace("\ufe0f", " ")
     return letters if letters.isascii() else re.sub(_UNSPACED, r" \g<0> ", letters)
 
 
 def shingle(words: Words) -> int:
     return xxh3_64_intdigest(b" ".join(words))
+
+
+def _padded(words: Words) -> bytes:
+    """So that a search for it matches only whole words."""
+    return b" %s " % b" ".join(words)
 
 
 class Hit(NamedTuple):
@@ -113,9 +116,7 @@ class Passages:
             present = set(words)
             for span, texts in self._spans.items():
                 if span[0] in present and present.issuperset(span):
-                    before, found, _ = b" ".join([b"", *words, b""]).partition(
-                        b" %s " % b" ".join(span)
-                    )
+                    before, found, _ = _padded(words).partition(_padded(span))
                     if found:
                         start = before.count(b" ")
                         yield Hit(start, start + len(span), texts | self._holding(span), True)
@@ -123,7 +124,7 @@ class Passages:
     def _holding(self, span: tuple[bytes, ...]) -> set[int]:
         """One text's command may be another's plain words, and then it is neither's alone."""
         if span not in self._holders:
-            sought = b" %s " % b" ".join(span)
+            sought = _padded(span)
             lines = (texts for line, texts in self._lines.items() if sought in b" %s " % line)
             self._holders[span] = set().union(*lines)
         return self._holders[span]
@@ -132,9 +133,8 @@ class Passages:
         for number, anchor in enumerate(_anchors_of(words)):
             if anchor in self._anchors:
                 at = number * _STRIDE
-                for start in range(
-                    max(0, at - _STRIDE + 1), min(at, len(words) - SHINGLE_WORDS) + 1
-                ):
+                last = min(at, len(words) - SHINGLE_WORDS)
+                for start in range(max(0, at - _STRIDE + 1), last + 1):
                     end = start + SHINGLE_WORDS
                     if lines := self._shingles.get(shingle(words[start:end])):
                         yield Hit(start, end, set().union(*lines), False)
@@ -150,18 +150,18 @@ class Passages:
             key = b" ".join(passage)
             if key not in self._lines:
                 texts = self._lines[key] = set()
-                self._anchors.update(
-                    zip(*(passage[n:] for n in range(_ANCHOR_WORDS)), strict=False)
-                )
-                for window in zip(*(passage[n:] for n in range(SHINGLE_WORDS)), strict=False):
+                self._anchors.update(_windows(passage, _ANCHOR_WORDS))
+                for window in _windows(passage, SHINGLE_WORDS):
                     self._shingles[xxh3_64_intdigest(b" ".join(window))].append(texts)
             self._lines[key].add(number)
 
 
+def _windows(words: Words, length: int) -> Iterator[tuple[bytes, ...]]:
+    return zip(*(words[n:] for n in range(length)), strict=False)
+
+
 def _anchors_of(words: Words) -> Iterator[tuple[bytes, ...]]:
-    return zip(
-        words[::_STRIDE], words[1::_STRIDE], words[2::_STRIDE], words[3::_STRIDE], strict=False
-    )
+    return zip(*[words[n::_STRIDE] for n in range(_ANCHOR_WORDS)], strict=False)
 
 
 def _unspaced_in(words: Words) -> int:
@@ -189,9 +189,8 @@ def is_beyond_chance(words: Words, source: str) -> bool:
     """Would nobody write this passage unless they had seen `source`? Code repeats itself."""
     if len(set(words)) >= _MIN_DISTINCT_WORDS_OF_CODE:
         return True
-    sought = b" %s " % b" ".join(words)
     code = (normal(block or inline).split() for block, inline in _CODE.findall(source))
-    return not any(sought in b" %s " % b" ".join(piece) for piece in code)
+    return not any(_padded(words) in _padded(piece) for piece in code)
 
 
 def as_written(words: Words, source: str) -> str | None:

@@ -31,13 +31,13 @@ def fields(block: str) -> Fields:
         loaded = None
     if not isinstance(loaded, dict):
         return fields_by_line(block)
-    return {
-        key: clean(value)
-        if isinstance(value, str)
-        else [clean(v) for v in value if isinstance(v, str)]
-        for key, value in loaded.items()
-        if isinstance(value, str | list)
-    }
+    found: Fields = {}
+    for key, value in loaded.items():
+        if isinstance(value, str):
+            found[key] = clean(value)
+        elif isinstance(value, list):
+            found[key] = [clean(one) for one in value if isinstance(one, str)]
+    return found
 
 
 def fields_by_line(block: str) -> Fields:

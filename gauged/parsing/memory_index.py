@@ -25,17 +25,18 @@ def pointers(text: str, folder: str, loaded_lines: int) -> list[Pointer]:
     """The files that an index names. Only its first `loaded_lines` reach the model."""
     found = []
     for number, line in enumerate(text.split("\n")):
-        links = [
-            f"{wiki.strip().removesuffix('.md')}.md"
-            if wiki
-            else unquote((angled or plain).partition("#")[0])
-            for angled, plain, wiki in _LINK.findall(line[:4000])
-        ]
+        links = [_target(*groups) for groups in _LINK.findall(line[:4000])]
         for name in links or _BARE_NAME.findall(line[:4000]):
             if name.endswith(".md") and "://" not in name:
                 target = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/")))
                 found.append(Pointer(line.strip(), target, bool(links), number < loaded_lines))
     return found
+
+
+def _target(angled: str, plain: str, wiki: str) -> str:
+    if wiki:
+        return f"{wiki.strip().removesuffix('.md')}.md"
+    return unquote((angled or plain).partition("#")[0])
 
 
 def entries(index: str) -> list[str]:

@@ -8,20 +8,11 @@ from collections.abc import Iterator
 from gauged.core.steps import Effects
 from gauged.system.paths import ends_with, is_windows
 
-# Each reader, and its options that take a value.
-_READERS = {
-    "cat": (),
-    "nl": (),
-    "less": (),
-    "bat": ("-r", "-l"),
-    "head": ("-n", "-c"),
-    "tail": ("-n", "-c"),
-}
+_READERS = ("cat", "nl", "less", "bat", "head", "tail")
+_OPTIONS_WITH_VALUES = {"bat": ("-r", "-l"), "head": ("-n", "-c"), "tail": ("-n", "-c")}
 _SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "find", "fd", "ls", "tree", "ls-files"})
 _CHANGERS = ("cp", "mv", "perl", "rm")
-_HOUSEKEEPING = frozenset(
-    ("cp", "mv", "rm", "chmod", "echo", "git", "ln", "ls", "mkdir", "test", "touch")
-)
+_HOUSEKEEPING = ("cp", "mv", "rm", "chmod", "echo", "git", "ln", "ls", "mkdir", "test", "touch")
 _COUNTERS = re.compile(r"wc|cksum|md5(sum)?|sha\d*sum")
 _COMPLAINT = re.compile(
     r"^(?:[\w-]+ ?:| +\|) .*"
@@ -43,9 +34,7 @@ _DOTS = re.compile(r"^(\.{0,2}/)+")
 _OPEN_FOLDER = re.compile(r"/[${*][^/]*/[^/]*$")
 _SEPARATORS = frozenset(["&&", "||", ";", "|", "&", "\n", "(", ")"])
 _MAX_CHARS = 100_000
-_PREPARATIONS = frozenset(
-    {"cd", "pushd", "export", "source", ".", "set", "echo", "sleep", "Set-Location"}
-)
+_PREPARATIONS = ("cd", "pushd", "export", "source", ".", "set", "echo", "sleep", "Set-Location")
 _BEFORE_PROGRAM = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|sudo|env|time|timeout|nohup|[{!]", re.DOTALL)
 _WITH_SUBCOMMANDS = re.compile(
     r"git|gh|npm|npx|pnpm|yarn|bun|cargo|go|make|just|docker|kubectl|uv|poetry|pip3?|dotnet"
@@ -55,10 +44,8 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
 
 def effects(command: str) -> Effects:
     """Paths are as typed, after any `cd` in the command."""
-    is_plain = ">" not in command and _PROGRAMS.isdisjoint(
-        command.encode().translate(_LETTERS).split()
-    )
-    if is_plain or len(command) > _MAX_CHARS:
+    bare_words = command.encode().translate(_LETTERS).split()
+    if (">" not in command and _PROGRAMS.isdisjoint(bare_words)) or len(command) > _MAX_CHARS:
         return Effects()
     reads: list[str] = []
     writes: list[str] = []
@@ -72,7 +59,8 @@ def effects(command: str) -> Effects:
         if program == "cd":
             folder = under(folder, operands[0]) if operands else "~"
         elif program in _READERS:
-            values = {n + 1 for n, word in enumerate(arguments) if word in _READERS[program]}
+            options = _OPTIONS_WITH_VALUES.get(program, ())
+            values = {n + 1 for n, word in enumerate(arguments) if word in options}
             read = [w for n, w in enumerate(arguments) if n not in values and w[:1] not in "-+"]
         elif program == "sed" and any(word.startswith(("-i", "--in-place")) for word in arguments):
             outputs.extend([word for word in operands if word][1:])
@@ -87,9 +75,7 @@ def effects(command: str) -> Effects:
             writes += [under(folder, path) for path in targets]
         elif program == "tee":
             outputs.extend(operands)
-        searches |= program in _SEARCHERS or (
-            program == "git" and not _SEARCHERS.isdisjoint(words[:2])
-        )
+        searches |= not _SEARCHERS.isdisjoint(words[:2] if program == "git" else [program])
         # What is sent to a file, or is only counted, never reaches the model.
         flags = (c for word in arguments if re.fullmatch(r"-\w+", word) for c in word)
         is_quiet = program == "grep" and any(flag in "cql" for flag in flags)
@@ -104,11 +90,8 @@ def effects(command: str) -> Effects:
 def has_failed(path: str, output: str, *, failed: bool, heading_lines: int) -> bool:
     """Did the command fail to read this file? Its exit code speaks only for its last part."""
     output = _COLOURS.sub("", output)
-    named = (
-        word.replace("\\", "/")
-        for line in _COMPLAINT.findall(output)
-        for word in re.split(r"[\s:'\"]+", line)[1:]
-    )
+    complained = (line.replace("\\", "/") for line in _COMPLAINT.findall(output))
+    named = (word for line in complained for word in re.split(r"[\s:'\"]+", line)[1:])
     if any(ends_with(path, _DOTS.sub("", word)) for word in named if word):
         return True
     rest, complaints = _COMPLAINT.subn("", output)

@@ -34,16 +34,16 @@ class Indexer:
     ) -> None:
         self.read: set[str] = set()
         self.scanned: set[str] = set()
-        self._db, self._stores, self._tracking, self._listener = db, stores, tracking, listener
+        self.db, self._stores, self._tracking, self._listener = db, stores, tracking, listener
         self._workers = Workers()
         self._projects = Projects(stores.ledger)
         self._new_memory_folders: dict[str, str] = {}
         self._unmatched: list[str] = []
 
     def update(self) -> None:
-        with self._db:
-            sources.mark_stale(self._db, self._stores, self._tracking)
-        memory_links.remember(self._db, self._stores.ledger)
+        with self.db:
+            sources.mark_stale(self.db, self._stores, self._tracking)
+        memory_links.remember(self.db, self._stores.ledger)
         if tracking_of(self._stores) != self._tracking:
             # This index is about to be made again, so nothing more is put into it.
             return
@@ -57,8 +57,8 @@ class Indexer:
                 read = functools.partial(read_session, uuid.uuid4().hex)
                 self._each("Forks" if self.read else "Indexing", "stale", names, read, self._write)
                 self.read.update(names)
-            with self._db:
-                first_seen.settle(self._db)
+            with self.db:
+                first_seen.settle(self.db)
             # By project, because a worker keeps a project's passages at hand.
             query = "SELECT name FROM sessions WHERE name IN unscanned ORDER BY project"
             if self._names("SELECT name FROM unscanned LIMIT 1"):
@@ -74,7 +74,7 @@ class Indexer:
             )
 
     def _names(self, query: str) -> list[str]:
-        return [name for (name,) in self._db.execute(query)]
+        return [name for (name,) in self.db.execute(query)]
 
     def _each(
         self,
@@ -85,13 +85,13 @@ class Indexer:
         write: Callable[[int, Done], None],
     ) -> None:
         size = f"SELECT total(size) FROM sources WHERE owner IN {queue}"
-        total_bytes = self._db.execute(size).fetchone()[0] if len(names) > 1 else 0
-        jobs = (sources.evidence_of(self._db, self._stores, self._tracking, name) for name in names)
+        total_bytes = self.db.execute(size).fetchone()[0] if len(names) > 1 else 0
+        jobs = (sources.evidence_of(self.db, self._stores, self._tracking, name) for name in names)
         results = self._workers.map(work, jobs, total_bytes=total_bytes)
         committed = time.monotonic()
         with self._listener.progress(label, len(names)) as advance:
             for name, done in zip(names, results, strict=True):
-                self._db.execute(f"DELETE FROM {queue} WHERE name = ?", (name,))
+                self.db.execute(f"DELETE FROM {queue} WHERE name = ?", (name,))
                 write(store.session_id(name), done)
                 advance(1)
                 if time.monotonic() - committed > _COMMIT_EVERY_S:
@@ -100,7 +100,7 @@ class Indexer:
         self._commit()
 
     def _write(self, session: int, packed: bytes) -> None:
-        db = self._db
+        db = self.db
         rows = msgspec.msgpack.decode(packed)
         header = msgspec.convert(rows.pop(tables.Session.table)[0], tables.Session)
         header.project = header.cwd and self._projects.of(header.cwd)
@@ -130,14 +130,14 @@ class Indexer:
         return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
 
     def _write_echoes(self, session: int, found: list[tables.Echo] | tables.Note) -> None:
-        self._db.execute("DELETE FROM echoes WHERE session = ?", (session,))
-        self._db.execute(
+        self.db.execute("DELETE FROM echoes WHERE session = ?", (session,))
+        self.db.execute(
             "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?",
             (session, tables.WHILE_MATCHING),
         )
         if isinstance(found, tables.Note):
             self._unmatched.append(found.name)
-        store.insert_rows(self._db, session, found if isinstance(found, list) else [found])
+        store.insert_rows(self.db, session, found if isinstance(found, list) else [found])
 
     def _commit(self) -> None:
         """The ledger first: the index may hold nothing that cannot be made again."""
@@ -147,4 +147,4 @@ class Indexer:
             for folder, project in self._new_memory_folders.items():
                 ledger.remember_memory_folder(folder, project)
         self._new_memory_folders.clear()
-        self._db.commit()
+        self.db.commit()

@@ -17,37 +17,25 @@ class SessionSpan(NamedTuple):
     ended_ms: int | None = None
 
 
-class FolderUse(NamedTuple):
-    folder: str
-    user: str
-    """A project or a session."""
-
-
-class Extent(NamedTuple):
-    sessions: int
-    first_ended_ms: int | None
-
-
 def sessions(db: sqlite3.Connection) -> dict[str, SessionSpan]:
     query = "SELECT name, project, cwd, started_ms, ended_ms FROM sessions"
     return {span.name: span for span in select(db, SessionSpan, query)}
 
 
-def extent(db: sqlite3.Connection) -> Extent:
-    return select(db, Extent, "SELECT count(*), min(ended_ms) FROM sessions")[0]
+def extent(db: sqlite3.Connection) -> tuple[int, int | None]:
+    """How many sessions there are, and when the oldest of them ended."""
+    count, ended_ms = db.execute("SELECT count(*), min(ended_ms) FROM sessions").fetchone()
+    return count, ended_ms
 
 
-def memory_folders_of_projects(db: sqlite3.Connection) -> list[FolderUse]:
-    query = (
-        "SELECT scope, project FROM scopes JOIN sessions USING (session)"
-        " WHERE is_own AND scope != project"
-    )
-    return select(db, FolderUse, query)
+def memory_folders_of_projects(db: sqlite3.Connection) -> set[tuple[str, str]]:
+    query = "SELECT scope, project FROM scopes JOIN sessions USING (session)"
+    return set(db.execute(f"{query} WHERE is_own AND scope != project"))
 
 
-def working_folders_of_sessions(db: sqlite3.Connection) -> list[FolderUse]:
-    query = "SELECT folder, name FROM working_folders JOIN sessions USING (session)"
-    return select(db, FolderUse, query)
+def working_folders(db: sqlite3.Connection) -> set[tuple[str, str]]:
+    """Each folder, with a session that worked in it."""
+    return set(db.execute("SELECT folder, name FROM working_folders JOIN sessions USING (session)"))
 
 
 def sharing_records_with(db: sqlite3.Connection, names: Iterable[str]) -> set[str]:
@@ -60,9 +48,8 @@ def sharing_records_with(db: sqlite3.Connection, names: Iterable[str]) -> set[st
 
 
 def memories_written_by(db: sqlite3.Connection, names: Iterable[str]) -> set[str]:
-    return _about(
-        db, "SELECT w.path FROM json_each(?) JOIN memory_writes w ON session = value", names
-    )
+    query = "SELECT w.path FROM json_each(?) JOIN memory_writes w ON session = value"
+    return _about(db, query, names)
 
 
 def _about(db: sqlite3.Connection, query: str, names: Iterable[str]) -> set[str]:
