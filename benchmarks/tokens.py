@@ -12,7 +12,7 @@ from gauged.core import tokens
 from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code.transcript import ClaudeReader
 from gauged.harnesses.protocol import Role
-from gauged.index.build.samples import Samples
+from gauged.index.build.growth import Samples
 
 Found = list[tuple[str, tokens.Sample]]
 

@@ -39,8 +39,8 @@ class SourceFilter:
         self._catalog = stores.archive.catalog
         self._tombstones = stores.ledger.tombstones()
         self._exclusions = exclusions or Exclusions(stores.settings.archive.exclude)
-        self._cwds: dict[str, str | None] = {}
-        self._folder_cwds: dict[str, str | None] = {}
+        self._cwd_in = functools.cache(self._first_cwd)
+        self._cwd_in_folder = functools.cache(self._first_cwd_in_folder)
         self._entered: dict[str, bool] = {}
 
     def admits(self, source: Source) -> bool:
@@ -122,21 +122,13 @@ class SourceFilter:
             return next(harness.working_folders(source.chunks()), None)
         return cwd
 
-    def _cwd_in_folder(self, tree: str, folder: str) -> str | None:
-        if folder not in self._folder_cwds:
-            cwds = (
-                self._cwd_in(tree, path)
-                for path in sorted(glob.glob(f"{glob.escape(folder)}/*"))
-                if self._trees.classify(tree, path).role is Role.TRANSCRIPT
-            )
-            self._folder_cwds[folder] = next(filter(None, cwds), None)
-        return self._folder_cwds[folder]
+    def _first_cwd_in_folder(self, tree: str, folder: str) -> str | None:
+        paths = sorted(glob.glob(f"{glob.escape(folder)}/*"))
+        transcripts = (p for p in paths if self._trees.classify(tree, p).role is Role.TRANSCRIPT)
+        return next(filter(None, (self._cwd_in(tree, path) for path in transcripts)), None)
 
-    def _cwd_in(self, tree: str, path: str) -> str | None:
-        if path not in self._cwds:
-            cwds = self._trees.harness_in(tree).working_folders(Source(tree, path).chunks())
-            self._cwds[path] = next(cwds, None)
-        return self._cwds[path]
+    def _first_cwd(self, tree: str, path: str) -> str | None:
+        return next(self._trees.harness_in(tree).working_folders(Source(tree, path).chunks()), None)
 
 
 def unmatched_patterns(stores: Stores) -> list[str]:

@@ -10,6 +10,7 @@ import xxhash
 from gauged.core import tokens
 from gauged.core.tokens import Fit, Sample
 from gauged.evidence.stores import Stores
+from gauged.index.tracking import tracking_of
 
 _SAMPLES_PER_FIT = 300
 _SESSIONS_PER_FIT = 100
@@ -39,9 +40,8 @@ def fit_of(db: sqlite3.Connection, stores: Stores, model: str) -> Fit:
             samples += msgspec.msgpack.decode(found, type=list[Sample])
             digest.update(found)
         key = (model, digest.digest())
-        if stored := db.execute(
-            "SELECT fit FROM fits WHERE model = ? AND made_from = ?", key
-        ).fetchone():
+        query = "SELECT fit FROM fits WHERE model = ? AND made_from = ?"
+        if stored := db.execute(query, key).fetchone():
             return Fit(*msgspec.msgpack.decode(stored[0]))
         fit = tokens.fit(samples[:_SAMPLES_PER_FIT], model)
         db.execute("REPLACE INTO fits VALUES (?, ?, ?)", (*key, msgspec.msgpack.encode(fit)))
@@ -51,13 +51,10 @@ def fit_of(db: sqlite3.Connection, stores: Stores, model: str) -> Fit:
 def _samples(
     db: sqlite3.Connection, stores: Stores, session: int, name: str, model: str
 ) -> list[Sample]:
-    from gauged.index.build.samples import Samples
-    from gauged.index.build.sources import evidence_of
-    from gauged.index.build.stream import Stream
-    from gauged.index.tracking import tracking_of
+    from gauged.index.build import growth, sources, stream
 
-    contexts: dict[str, Samples] = defaultdict(Samples)
-    for step, own in Stream(evidence_of(db, stores, tracking_of(stores), name)):
+    contexts: dict[str, growth.Samples] = defaultdict(growth.Samples)
+    for step, own in stream.Stream(sources.evidence_of(db, stores, tracking_of(stores), name)):
         contexts[step.agent].feed(step, own)
     found = (sample for c in contexts.values() for of, sample in c.found(session) if of == model)
     return list(itertools.islice(found, _SAMPLES_PER_FIT // 4))

@@ -61,10 +61,10 @@ def _definition(row: type[Row]) -> str:
     table = f"CREATE TABLE {row.table} ({', '.join(columns)}, PRIMARY KEY ({key})) WITHOUT ROWID;"
     if row.is_large:
         table = f"CREATE TABLE {row.table} ({key} INTEGER PRIMARY KEY, {', '.join(columns[1:])});"
-    indexes = enumerate(row.indexed)
-    return table + "".join(
-        f"CREATE INDEX {row.table}_{n} ON {row.table} {on};" for n, on in indexes
+    indexes = (
+        f"CREATE INDEX {row.table}_{n} ON {row.table} {on};" for n, on in enumerate(row.indexed)
     )
+    return table + "".join(indexes)
 
 
 def remove_session(db: sqlite3.Connection, session: int) -> None:
@@ -72,9 +72,7 @@ def remove_session(db: sqlite3.Connection, session: int) -> None:
         db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
 
 
-def insert(
-    db: sqlite3.Connection, session: int, rows: Mapping[str, Iterable[Sequence[Any]]]
-) -> None:
+def insert(db: sqlite3.Connection, session: int, rows: Mapping[str, list[Sequence[Any]]]) -> None:
     """Add rows, given as values by table. Rows that sessions share may be there already."""
     for table, values in rows.items():
         statement, of_session = _INSERTS[table]

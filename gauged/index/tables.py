@@ -20,6 +20,15 @@ class SessionRow(Row):
     """A fact of one session. Its table has a `session` column in front of these fields."""
 
 
+class ContextRow(SessionRow):
+    """Something that happened in one of the session's contexts. Context 0 is the main one."""
+
+    number: int
+    place: int
+    context: int
+    at_ms: int | None
+
+
 class Session(SessionRow):
     table = "sessions"
     key_columns = 0
@@ -92,12 +101,8 @@ class Subagent(SessionRow):
     ended_ms: int | None
 
 
-class Request(SessionRow):
+class Request(ContextRow):
     table = "requests"
-    number: int
-    place: int
-    context: int
-    at_ms: int | None
     model: str | None
     input: int | None = None
     cache_creation: int | None = None
@@ -146,13 +151,9 @@ class Failure(SessionRow):
     signature: str
 
 
-class Read(SessionRow):
+class Read(ContextRow):
     table = "reads"
     indexed = ("(memory_folder) WHERE memory_folder NOT NULL",)
-    number: int
-    place: int
-    context: int
-    at_ms: int | None
     path: str | None
     by_shell: bool
     lead: str | None
@@ -176,14 +177,10 @@ class Dropped(SessionRow):
     chars: int
 
 
-class Use(SessionRow):
+class Use(ContextRow):
     """A skill or an agent was used."""
 
     table = "uses"
-    number: int
-    place: int
-    context: int
-    at_ms: int | None
     kind: str
     name: str
     route: str
@@ -219,13 +216,9 @@ class LastUse(SessionRow):
     at_ms: int | None
 
 
-class Boot(SessionRow):
+class Boot(ContextRow):
     table = "boots"
     indexed = ("(first_key)",)
-    number: int
-    place: int
-    context: int
-    at_ms: int | None
     cause: str
     version: str | None
     model: str | None
@@ -248,12 +241,8 @@ class Boot(SessionRow):
     """With `repeated_chars`: such results' characters, times the requests that carried them."""
 
 
-class Load(SessionRow):
+class Load(ContextRow):
     table = "loads"
-    number: int
-    place: int
-    context: int
-    at_ms: int | None
     boot: int
     bundle: int
     evidence: str
@@ -261,40 +250,33 @@ class Load(SessionRow):
     pushed: bool
 
 
-class Carried(SessionRow):
-    """How many requests carried a load in one stretch of work, by how they paid for it."""
+class Stretch(SessionRow):
+    """How many requests carried some tokens in one stretch of work, by how they paid for them."""
 
-    table = "carried"
     number: int
+    at_ms: int | None
+    model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
+    fresh: float
+    written: float
+    written_1h: float
+    read: float
+
+
+class Carried(Stretch):
+    table = "carried"
     load: int
     bundle: int
     at_boot: bool
-    at_ms: int | None
-    model: str | None
-    fast: bool
-    us_only: bool
-    longer_than: int
-    fresh: float
-    written: float
-    written_1h: float
-    read: float
 
 
-class BootCarried(SessionRow):
-    """The same for the whole of a boot, itemised or not."""
+class BootCarried(Stretch):
+    """The whole of a boot, itemised or not."""
 
     table = "boots_carried"
-    number: int
     boot: int
-    at_ms: int | None
-    model: str | None
-    fast: bool
-    us_only: bool
-    longer_than: int
-    fresh: float
-    written: float
-    written_1h: float
-    read: float
 
 
 class Waiting(SessionRow):
@@ -494,8 +476,6 @@ class Meta(Row):
     value: int
 
 
-SESSION_TABLES: tuple[type[SessionRow], ...] = tuple(SessionRow.__subclasses__())
-TABLES: tuple[type[Row], ...] = (
-    *SESSION_TABLES,
-    *(row for row in Row.__subclasses__() if row is not SessionRow),
-)
+_CLASSES = [value for value in globals().values() if isinstance(value, type)]
+TABLES = tuple(row for row in _CLASSES if issubclass(row, Row) and hasattr(row, "table"))
+SESSION_TABLES = tuple(row for row in TABLES if issubclass(row, SessionRow))

@@ -11,7 +11,7 @@ from gauged.harnesses.protocol import Harness
 from gauged.index import memory_links
 
 _WRITES = re.compile(
-    r"add|append|create|insert|put|remember|retain|save|set|store|update|upsert|write"
+    "add|append|create|insert|put|remember|retain|save|set|store|update|upsert|write"
 )
 _RETRIEVES = re.compile(r"fetch|find|get|list|look(up)?|open|query|read|recall|retrieve|search")
 _WORDS = re.compile(r"[A-Z]?[a-z]+")

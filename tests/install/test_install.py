@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel
 
 from gauged.daemon import control
-from gauged.evidence import models, orm
+from gauged.evidence import orm
 from tests.world import put
 
 EVENTS = {"SessionStart", "PreToolUse", "PostToolUse", "PreCompact"}
@@ -212,5 +212,5 @@ def test_doctor_before_install_says_what_to_run_and_creates_nothing(world):
 def test_the_migrations_build_the_tables_that_the_models_describe(world):
     world.run("sync")
     with orm.engine(world.home.ledger).connect() as connection:
-        assert models.Event.__tablename__ in SQLModel.metadata.tables
+        assert orm.Event.__tablename__ in SQLModel.metadata.tables
         assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []

@@ -104,12 +104,15 @@ class _Collector:
         self.snapshot.doubtful |= not os.path.isdir(cwd)
 
     def take(self) -> Snapshot:
+        layer = self._managed_text
+        if layer and isinstance(text := layer.settings["claudeMd"], str):
+            blob = None if self._has_changed(layer.path) else self._keep(clean(text))
+            self.snapshot.files.append(Candidate("setting", "managed", clean(layer.path), blob))
         self._take_instructions()
         self._take_catalogs()
         return self.snapshot
 
     def _take_instructions(self) -> None:
-        self._take_managed_text()
         managed = [("managed", f, f"{f}/.claude/rules") for f in layers.MANAGED_FOLDERS]
         for scope, folder, rules in (*managed, ("user", self._root, f"{self._root}/rules")):
             self._instruction("instruction", scope, f"{folder}/CLAUDE.md")
@@ -123,12 +126,6 @@ class _Collector:
             self._instruction("instruction", "local", f"{folder}/CLAUDE.local.md")
             self._instruction("agents_md", "project", f"{folder}/AGENTS.md")
         self._add("memory_index", "user", f"{self.snapshot.memory_folder}/{layout.INDEX_NAME}")
-
-    def _take_managed_text(self) -> None:
-        layer = self._managed_text
-        if layer and isinstance(text := layer.settings["claudeMd"], str):
-            blob = None if self._has_changed(layer.path) else self._keep(clean(text))
-            self.snapshot.files.append(Candidate("setting", "managed", clean(layer.path), blob))
 
     def _keep(self, text: str) -> str:
         blob = xxhash.xxh3_128_hexdigest(text.encode())

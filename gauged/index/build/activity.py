@@ -3,18 +3,9 @@
 import posixpath
 from collections.abc import Iterator
 
+from gauged.core import steps
 from gauged.core.prices import longer_than
-from gauged.core.steps import (
-    Action,
-    Call,
-    Compaction,
-    Kind,
-    Reply,
-    Result,
-    SideCall,
-    Step,
-    TypedSkill,
-)
+from gauged.core.steps import Action, Call, Kind, Reply, Result, SideCall, Step
 from gauged.index import tables
 from gauged.index.tables import Row
 from gauged.parsing import shell
@@ -31,6 +22,7 @@ class Activity:
         self._context = context
         self._numbers = numbers
         self._rows: list[Row] = []
+        self._uses: list[tables.Use] = []
         self._requests: dict[int, tables.Request] = {}
         self._call_rows: dict[Call, tables.ToolCall] = {}
 
@@ -46,15 +38,14 @@ class Activity:
         elif isinstance(step, Result):
             if step.call in self._call_rows:
                 self._result(step, self._call_rows.pop(step.call), step.call)
-        elif isinstance(step, TypedSkill):
+        elif isinstance(step, steps.TypedSkill):
             self._use(step, Kind.SKILL, step.name, "preloaded" if self._context else "typed")
-        elif isinstance(step, Compaction):
-            self._rows.append(
-                tables.Compaction(*self._where(step), step.trigger, step.tokens_before)
-            )
+        elif isinstance(step, steps.Compaction):
+            row = tables.Compaction(*self._where(step), step.trigger, step.tokens_before)
+            self._rows.append(row)
 
     def rows(self) -> list[Row]:
-        return [*self._rows, *self._requests.values()]
+        return [*self._rows, *self._uses, *self._requests.values()]
 
     def _where(self, step: Step) -> tuple[int, int, int | None]:
         return step.place, self._context, step.at_ms
@@ -94,11 +85,11 @@ class Activity:
             self._rows.append(tables.Failure(row.number, row.at_ms, signature(call)))
             if result.is_refusal():
                 kind, name = call.asks_for() or (Kind.TOOL, call.tool)
-                self._rows = [r for r in self._rows if not _is_use_by(r, row.place, name)]
+                self._uses = [u for u in self._uses if (u.place, u.name) != (row.place, name)]
                 self._rows.append(tables.Refusal(row.number, row.at_ms, kind, name))
 
     def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
-        self._rows.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))
+        self._uses.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))
 
 
 def signature(call: Call) -> str:
@@ -109,7 +100,3 @@ def signature(call: Call) -> str:
     elif call.action in (Action.READ, Action.WRITE, Action.EDIT):
         target = posixpath.splitext(target)[1].lower()
     return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()
-
-
-def _is_use_by(row: Row, place: int, name: str) -> bool:
-    return isinstance(row, tables.Use) and (row.place, row.name) == (place, name)

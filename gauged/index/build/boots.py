@@ -21,6 +21,9 @@ class Boots:
     def finished(self) -> list[Boot]:
         return [boot for boot in self._boots if boot.start]
 
+    def held(self) -> list[HeldBundle]:
+        return [held for boot in self.finished() for held in boot.held]
+
     def feed(self, step: Step, own: bool) -> None:
         if step.place < 0:
             return
@@ -55,9 +58,8 @@ class Boots:
                 held.came_later = boot.copied_key is not None
                 boot.held.append(held)
         else:
-            held = HeldBundle(
-                load.bundle, load.place, load.at_ms, max(0, since - load.written_late)
-            )
+            since = max(0, since - load.written_late)
+            held = HeldBundle(load.bundle, load.place, load.at_ms, since)
             self._slots[load.slot] = boot.replace(self._slots.get(load.slot), held)
 
     @staticmethod

@@ -58,15 +58,10 @@ def names(text: str, path: str) -> bool:
 def in_boot(boot: Boot, path: str, skill: str | None) -> tuple[bool, bool]:
     """Was the file itself loaded at this boot, and did anything loaded there point to it?"""
     loaded = pointed = False
-    for held in boot.held:
-        if (
-            held.since == 0
-            and held.bundle.items
-            and (skill or held.bundle.items[0].kind is not Kind.SKILL)
-        ):
-            for item in held.bundle.items:
-                if item.kind in INSTRUCTION_KINDS or item.kind is Kind.HOOK:
-                    loaded |= paths.identity(item.path or "") == paths.identity(path)
-                    pointed = pointed or (item.path != path and names(item.text, path))
-                pointed |= item.kind is Kind.SKILL and item.name == skill
+    for items in (held.bundle.items for held in boot.held if held.since == 0):
+        for item in items if items and (skill or items[0].kind is not Kind.SKILL) else ():
+            if item.kind in INSTRUCTION_KINDS or item.kind is Kind.HOOK:
+                loaded |= paths.identity(item.path or "") == paths.identity(path)
+                pointed = pointed or (item.path != path and names(item.text, path))
+            pointed |= item.kind is Kind.SKILL and item.name == skill
     return loaded, pointed

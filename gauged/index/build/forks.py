@@ -6,12 +6,11 @@ import sqlite3
 
 def shared_keys(db: sqlite3.Connection, session: int) -> list[int]:
     """The keys of the session's acts that another session also holds, or once held."""
-    rows = db.execute(
+    query = (
         "SELECT key FROM claims mine WHERE session = ?1 AND (inherited OR EXISTS"
-        " (SELECT 1 FROM claims other WHERE other.key = mine.key AND other.session != ?1))",
-        (session,),
+        " (SELECT 1 FROM claims other WHERE other.key = mine.key AND other.session != ?1))"
     )
-    return [key for (key,) in rows]
+    return [key for (key,) in db.execute(query, (session,))]
 
 
 def inherited_keys(db: sqlite3.Connection, session: int) -> frozenset[int]:

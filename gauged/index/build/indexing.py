@@ -69,9 +69,8 @@ class Indexer:
                     self._each("Matching", "unscanned", names, matcher, self._write_echoes)
         if self._unmatched:
             more = f" and {len(self._unmatched) - 1:,} more" if self._unmatched[1:] else ""
-            self._listener.warning(
-                f"Reuse is unknown in session {self._unmatched[0]}{more}. Run: gauged doctor"
-            )
+            sessions = f"session {self._unmatched[0]}{more}"
+            self._listener.warning(f"Reuse is unknown in {sessions}. Run: gauged doctor")
 
     def _names(self, query: str) -> list[str]:
         return [name for (name,) in self.db.execute(query)]

@@ -1,22 +1,26 @@
 """A session's boots as rows: its loads, how they were carried, and their items by hash."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from gauged.core.boots import Boot, HeldBundle
+from gauged.core.boots import BilledRequest, Boot, HeldBundle
+from gauged.core.prices import longer_than
 from gauged.core.steps import UNKNOWN, Bundle, Kind
 from gauged.core.text import key_of
 from gauged.core.tokens import pieces_of
 from gauged.evidence import segments
 from gauged.index import tables
-from gauged.index.build.billing import stretches
 from gauged.index.tables import Row
 
 # Only for placing an item within the cached prefix. No reported size uses it.
 _CHARS_PER_TOKEN = 3.5
 _LEAST_TOKENS = 20
 _FRONT = (Kind.TOOL, Kind.MCP_TOOL, Kind.SYSTEM_PROMPT)
+_HOUR_MS = 3_600_000
+_Paid = tuple[int | None, str | None, bool, bool, int, float, float, float, float]
+"""Time, price terms, and how often the tokens were fresh, written, written for 1h and read."""
 
 
 class SharedRows:
@@ -75,24 +79,14 @@ def boot_rows(
     )
     for held, start, end in positions:
         load = next(numbers)
-        at_boot = held.since == 0
-        yield tables.Load(
-            load,
-            held.place,
-            context,
-            held.at_ms,
-            number,
-            held.bundle.key,
-            held.evidence,
-            at_boot,
-            held.pushed,
-        )
+        where, at_boot = (load, held.place, context, held.at_ms), held.since == 0
+        yield tables.Load(*where, number, held.bundle.key, held.evidence, at_boot, held.pushed)
         yield from shared.bundle(held.bundle)
-        for stretch in stretches(boot.requests[held.since : held.until], start, end):
-            of_boot = at_boot and not held.came_later
-            yield tables.Carried(next(numbers), load, held.bundle.key, of_boot, *stretch)
-    for stretch in stretches(boot.requests, 0, _end(boot)):
-        yield tables.BootCarried(next(numbers), number, *stretch)
+        of_boot = at_boot and not held.came_later
+        for stretch in _stretches(boot.requests[held.since : held.until], start, end):
+            yield tables.Carried(next(numbers), *stretch, load, held.bundle.key, of_boot)
+    for stretch in _stretches(boot.requests, 0, _end(boot)):
+        yield tables.BootCarried(next(numbers), *stretch, number)
 
 
 def _first_tokens(boot: Boot) -> int | None:
@@ -119,11 +113,8 @@ def _positions(boot: Boot) -> Iterator[tuple[HeldBundle, float, float]]:
     """Where each bundle lies in the context: tools and system prompt first, then messages."""
     sizes: Sequence[int] = [request.size for request in boot.requests]
     loaded = [held for held in boot.held if held.bundle.items]
-    front = [
-        held
-        for held in loaded
-        if held.bundle.items[0].kind in _FRONT and not held.bundle.items[0].form
-    ]
+    firsts = {held: held.bundle.items[0] for held in loaded}
+    front = [held for held, item in firsts.items() if item.kind in _FRONT and not item.form]
     rest = [held for held in loaded if held.since == 0 and held not in front]
     front_end = max(1.0, _tokens([held for held in front if held.since == 0]))
     rest_end = _end(boot)
@@ -139,3 +130,38 @@ def _positions(boot: Boot) -> Iterator[tuple[HeldBundle, float, float]]:
 
 def _tokens(loads: list[HeldBundle]) -> float:
     return sum(len(item.text) for held in loads for item in held.bundle.items) / _CHARS_PER_TOKEN
+
+
+def _stretches(requests: Sequence[BilledRequest], start: float, end: float) -> Iterator[_Paid]:
+    """How these requests paid for the context's tokens from `start` to `end`.
+
+    A cache holds a prefix: a request reads the first tokens, writes the next and sends the rest.
+    Each hour of the clock has rows of its own, so that a cost lands in the right day and week.
+    """
+    sized = (request for request in requests if request.size)
+    for _, alike in itertools.groupby(sized, lambda r: ((r.at_ms or 0) // _HOUR_MS, _terms(r))):
+        stretch = list(alike)
+        fresh = written = long = read = 0.0
+        for request in stretch:
+            if request.read >= end:
+                read += 1
+                continue
+            high = min(end, request.size)
+            low = min(start, high - 1)
+            was_read = min(1.0, max(0.0, (request.read - low) / (high - low)))
+            cached = min(1.0, max(0.0, (request.read + request.written - low) / (high - low)))
+            read += was_read
+            long += (cached - was_read) * request.long_share
+            written += (cached - was_read) * (1 - request.long_share)
+            fresh += 1 - cached
+        at_ms, terms = stretch[0].at_ms, _terms(stretch[0])
+        yield at_ms, *terms, _short(fresh), _short(written), _short(long), _short(read)
+
+
+def _terms(request: BilledRequest) -> tuple[str | None, bool, bool, int]:
+    return request.model, request.fast, request.us_only, longer_than(request.size)
+
+
+def _short(times: float) -> float:
+    """SQLite stores a small whole number in one byte and a fraction in eight."""
+    return round(times) if abs(times - round(times)) < 1e-4 else round(times, 4)

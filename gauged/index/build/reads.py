@@ -17,9 +17,7 @@ _TIERS = {Kind.MEMORY: 1, Kind.SKILL_BODY: 1, Kind.MEMORY_INDEX: 0}
 
 
 class Reads:
-    def __init__(
-        self, context: int, numbers: Iterator[int], boots: Boots, subjects: Subjects
-    ) -> None:
+    def __init__(self, context: int, numbers: Iterator[int], boots: Boots, subjects: Subjects):
         self._context, self._numbers, self._boots = context, numbers, boots
         self._subjects, self._rules = subjects, subjects.rules
         self._leads = causes.Leads()
@@ -49,14 +47,10 @@ class Reads:
         elif isinstance(step, Prompt) and step.source in ("user", "parent"):
             self._leads.add("prompt", step.text)
         elif isinstance(step, Load) and step.pushed:
-            self._leads.add("link", step.bundle.items[0].text, step.bundle.items[0].path)
             item, boot = step.bundle.items[0], self._boots.current
-            is_inherited = boot.cause == "fork" and not boot.start
-            if (
-                item.kind is Kind.FILE
-                and not is_inherited
-                and (skill := self._rules.skill_holding(item.path or ""))
-            ):
+            self._leads.add("link", item.text, item.path)
+            is_mention = item.kind is Kind.FILE and not (boot.cause == "fork" and not boot.start)
+            if is_mention and (skill := self._rules.skill_holding(item.path or "")):
                 self._use(step, skill)
         elif isinstance(step, Compaction):
             self._compact(step, own)
@@ -125,11 +119,10 @@ class Reads:
         self._results.add(digest)
         if repeated:
             boot.repeated.append((len(boot.requests), len(text)))
+        is_sized = result.place > 0 and not result.has_media
         for read in reads:
             read.failed = result.could_not_read(read.path or "")
-            read.chars = (
-                len(text) // len(reads) if result.place > 0 and not result.has_media else None
-            )
+            read.chars = len(text) // len(reads) if is_sized else None
         if call is None or result.failed:
             return
         effects = call.effects()

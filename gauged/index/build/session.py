@@ -26,9 +26,7 @@ from gauged.index.tables import Row
 
 
 class _Context:
-    def __init__(
-        self, number: int, numbers: Iterator[int], subjects: Subjects, notes: Notes
-    ) -> None:
+    def __init__(self, number: int, numbers: Iterator[int], subjects: Subjects, notes: Notes):
         self.number = number
         self.activity = Activity(number, numbers)
         self.boots = Boots("subagent" if number else "session")
@@ -62,7 +60,7 @@ def read_session(run: str, evidence: Evidence) -> bytes:
     """
     by_table = defaultdict(list)
     try:
-        rows = list(_rows(evidence, _shared_rows(run)))
+        rows = list(_Session(evidence, _shared_rows(run)).rows())
     except (sqlite3.Error, MemoryError, PermissionError):
         raise
     except Exception as error:
@@ -93,153 +91,141 @@ def _last_uses(by_table: Mapping[str, list[Any]]) -> list[Row]:
     return [tables.LastUse(kind, name, at_ms or None) for (kind, name), at_ms in latest.items()]
 
 
-def _boot_rows(
-    evidence: Evidence,
-    stream: Stream,
-    contexts: dict[str, _Context],
-    numbers: Iterator[int],
-    shared: SharedRows,
-) -> Iterator[Row]:
-    """The session's first boot is number 0, and the others follow in order of time."""
-    boots = [(agent, boot) for agent, c in contexts.items() for boot in c.boots.finished()]
-    boots[1:] = sorted(boots[1:], key=lambda found: (found[1].start and found[1].start.at_ms) or 0)
-    if not boots:
-        return
-    rules, (_, first) = evidence.harness.boots, boots[0]
-    elsewhere = rules.filed_elsewhere(first, evidence.snapshot_store.starts_between)
-    snapshots = [*elsewhere, *evidence.snapshots]
-    for number, (agent, boot) in enumerate(boots):
-        agent_type = stream.reader.agent_types.get(agent)
-        rules.complete(boot, snapshots, subagent=agent != MAIN, agent_type=agent_type)
-        yield from boot_rows(number, contexts[agent].number, boot, numbers, shared)
-    if all(rules.records(boot.version, Kind.RULE) for _, boot in boots):
-        for waiting in {rules.waiting_rules(taken.stored) for taken in evidence.snapshots}:
-            if waiting.items:
-                yield from (tables.Waiting(waiting.key), *shared.bundle(waiting))
+class _Session:
+    """Reads a session's steps into its contexts, and then gives its rows."""
 
+    def __init__(self, evidence: Evidence, shared: SharedRows) -> None:
+        self._evidence, self._shared = evidence, shared
+        self._stream, self._numbers = Stream(evidence), itertools.count()
+        self._reader = self._stream.reader
+        self._contexts: dict[str, _Context] = {}
+        self._main = self._new_context(MAIN)
 
-def _rows(evidence: Evidence, shared: SharedRows) -> Iterator[Row]:
-    stream = Stream(evidence)
-    numbers = itertools.count()
-    notes = stream.reader.notes
-    contexts = {MAIN: _Context(0, numbers, evidence.subjects, notes)}
-    versions = TextVersions(numbers, evidence.subjects, evidence.tracking)
-    folders = set()
-    for step, own in stream:
-        folders.add(step.setting.cwd)
-        versions.feed(step, own)
-        if step.agent not in contexts:
-            contexts[step.agent] = _Context(len(contexts), numbers, evidence.subjects, notes)
-        contexts[step.agent].feed(step, own)
+    def rows(self) -> Iterator[Row]:
+        evidence, contexts = self._evidence, self._contexts
+        versions = TextVersions(self._numbers, evidence.subjects, evidence.tracking)
+        folders = set()
+        for step, own in self._stream:
+            folders.add(step.setting.cwd)
+            versions.feed(step, own)
+            (contexts.get(step.agent) or self._new_context(step.agent)).feed(step, own)
 
-    yield from _boot_rows(evidence, stream, contexts, numbers, shared)
-    header = _session(evidence, stream, contexts)
-    yield header
-    yield from map(tables.WorkingFolder, sorted(filter(None, {header.cwd, *folders})))
-    if not header.memory_folder and evidence.parts and evidence.parts[0].agent == MAIN:
-        transcript = clean(evidence.parts[0].segments[0].path)
-        if beside := evidence.harness.memory.folder_beside(transcript):
-            yield tables.own_scope(evidence.subjects.folder_named(beside), header)
-    for agent, context in contexts.items():
-        yield from context.activity.rows()
-        yield from context.reads.rows()
-        for boot in context.boots.finished():
-            for held in boot.held:
+        yield from self._boot_rows()
+        yield (header := self._header())
+        yield from map(tables.WorkingFolder, sorted(filter(None, {header.cwd, *folders})))
+        if not header.memory_folder and evidence.parts and evidence.parts[0].agent == MAIN:
+            transcript = clean(evidence.parts[0].segments[0].path)
+            if beside := evidence.harness.memory.folder_beside(transcript):
+                yield tables.own_scope(evidence.subjects.folder_named(beside), header)
+        for context in contexts.values():
+            yield from (*context.activity.rows(), *context.reads.rows())
+            for held in context.boots.held():
                 versions.loaded(held)
-        if agent != MAIN and context.first:
-            known = (stream.reader.agent_types.get(agent), context.first.place > 0)
-            yield tables.Subagent(
-                context.number, agent, *known, context.first.at_ms, context.ended_ms
-            )
-    kept = {*contexts, *(part.agent for part in evidence.parts)}
-    unrecorded = ((agent, step) for agent, step in stream.started.items() if agent not in kept)
-    for number, (agent, step) in enumerate(unrecorded, len(contexts)):
-        agent_type = stream.reader.agent_types.get(agent)
-        yield tables.Subagent(number, agent, agent_type, False, step.at_ms, step.at_ms)
-    yield from _uncalled_agents(stream, contexts, numbers)
-    for row in versions.rows(shared):
-        yield row
-        if isinstance(row, tables.Version) and row.folder:
-            yield tables.SessionScope(row.folder, False)
-    for number, part in enumerate(evidence.parts):
-        yield tables.Part(number, part.segments[0].file)
-    for key, weight in stream.weights.items():
-        yield tables.Claim(key, weight, key in evidence.inherited)
-    if total := stream.reader.total:
-        yield tables.OwnCount(total.since_ms, total.until_ms, total.tokens, total.dollars)
-    if not (stream.reader.has_conversation or stream.reader.has_bookkeeping):
-        # Nothing of the session was understood, so what is unknown may be all of it.
-        for (kind, name), place in list(notes.places.items()):
-            if kind == "unknown":
-                notes.add("unexplained", name, place)
-    for note, count in notes.counts.items():
-        yield tables.Note(*note, count, notes.places[note])
+        yield from self._agent_rows()
+        yield from versions.rows(self._shared)
+        for number, part in enumerate(evidence.parts):
+            yield tables.Part(number, part.segments[0].file)
+        for key, weight in self._stream.weights.items():
+            yield tables.Claim(key, weight, key in evidence.inherited)
+        if total := self._reader.total:
+            yield tables.OwnCount(total.since_ms, total.until_ms, total.tokens, total.dollars)
+        notes = self._reader.notes
+        if not (self._reader.has_conversation or self._reader.has_bookkeeping):
+            # Nothing of the session was understood, so what is unknown may be all of it.
+            for (kind, name), place in list(notes.places.items()):
+                if kind == "unknown":
+                    notes.add("unexplained", name, place)
+        for note, count in notes.counts.items():
+            yield tables.Note(*note, count, notes.places[note])
 
+    def _new_context(self, agent: str) -> _Context:
+        number, subjects = len(self._contexts), self._evidence.subjects
+        self._contexts[agent] = _Context(number, self._numbers, subjects, self._reader.notes)
+        return self._contexts[agent]
 
-def _uncalled_agents(
-    stream: Stream, contexts: dict[str, _Context], numbers: Iterator[int]
-) -> Iterator[Row]:
-    """A forked skill names its agent, and so can `--agent`. No call then starts it."""
-    called = {name.casefold() for context in contexts.values() for name in context.activity.agents}
-    types = stream.reader.agent_types
-    for agent, context in contexts.items():
-        if context.first and (name := types.get(agent)) and name.casefold() not in called:
-            where = (context.first.place, context.number, context.first.at_ms)
-            yield tables.Use(next(numbers), *where, Kind.AGENT, name, "assigned")
+    def _boot_rows(self) -> Iterator[Row]:
+        """The session's first boot is number 0, and the others follow in order of time."""
+        evidence, contexts, shared = self._evidence, self._contexts, self._shared
+        boots = [(agent, boot) for agent, c in contexts.items() for boot in c.boots.finished()]
+        boots[1:] = sorted(boots[1:], key=lambda one: (one[1].start and one[1].start.at_ms) or 0)
+        if not boots:
+            return
+        rules, (_, first) = evidence.harness.boots, boots[0]
+        elsewhere = rules.filed_elsewhere(first, evidence.snapshot_store.starts_between)
+        snapshots = [*elsewhere, *evidence.snapshots]
+        for number, (agent, boot) in enumerate(boots):
+            agent_type = self._reader.agent_types.get(agent)
+            rules.complete(boot, snapshots, subagent=agent != MAIN, agent_type=agent_type)
+            yield from boot_rows(number, contexts[agent].number, boot, self._numbers, shared)
+        if all(rules.records(boot.version, Kind.RULE) for _, boot in boots):
+            for waiting in {rules.waiting_rules(taken.stored) for taken in evidence.snapshots}:
+                if waiting.items:
+                    yield from (tables.Waiting(waiting.key), *shared.bundle(waiting))
 
+    def _agent_rows(self) -> Iterator[Row]:
+        contexts, types = self._contexts, self._reader.agent_types
+        called = {name.casefold() for c in contexts.values() for name in c.activity.agents}
+        for agent, context in contexts.items():
+            first, name = context.first, types.get(agent)
+            if first and agent != MAIN:
+                times = (first.at_ms, context.ended_ms)
+                yield tables.Subagent(context.number, agent, name, first.place > 0, *times)
+            # A forked skill names its agent, and so can `--agent`. No call then starts it.
+            if first and name and name.casefold() not in called:
+                where = (first.place, context.number, first.at_ms)
+                yield tables.Use(next(self._numbers), *where, Kind.AGENT, name, "assigned")
+        kept = {*contexts, *(part.agent for part in self._evidence.parts)}
+        unrecorded = ((a, step) for a, step in self._stream.started.items() if a not in kept)
+        for number, (agent, step) in enumerate(unrecorded, len(contexts)):
+            yield tables.Subagent(number, agent, types.get(agent), False, step.at_ms, step.at_ms)
 
-def _session(evidence: Evidence, stream: Stream, contexts: dict[str, _Context]) -> tables.Session:
-    events, recorded, main = evidence.events, stream.reader, contexts[MAIN]
-    first = main.first or main.last or next((c.first for c in contexts.values() if c.first), None)
-    setting = first.setting if first else Setting()
-    started_ms = first.at_ms if first else None
-    if events and not (main.first and recorded.has_conversation and started_ms):
-        started_ms = events[0].at_ms
-    times = [*(context.ended_ms for context in contexts.values()), started_ms]
-    ended_ms = max(filter(None, times), default=None)
-    known_from = "transcript" if recorded.has_conversation else "hooks" if events else None
-    return tables.Session(
-        evidence.name,
-        evidence.harness.name,
-        known_from,
-        setting.cwd or next((event.cwd for event in events if event.cwd), None),
-        *_mode(evidence, setting.mode, recorded.hinted_mode),
-        version=setting.version,
-        started_ms=started_ms,
-        ended_ms=ended_ms,
-        precedence=_precedence(evidence, stream, main),
-        tree=evidence.subjects.tree,
-        memory_folder=_memory_folder(evidence, main),
-    )
+    def _header(self) -> tables.Session:
+        events, main, contexts = self._evidence.events, self._main, self._contexts.values()
+        has_conversation = self._reader.has_conversation
+        first = main.first or main.last or next((c.first for c in contexts if c.first), None)
+        setting = first.setting if first else Setting()
+        started_ms = first.at_ms if first else None
+        if events and not (main.first and has_conversation and started_ms):
+            started_ms = events[0].at_ms
+        times = [*(context.ended_ms for context in contexts), started_ms]
+        return tables.Session(
+            self._evidence.name,
+            self._evidence.harness.name,
+            "transcript" if has_conversation else "hooks" if events else None,
+            setting.cwd or next((event.cwd for event in events if event.cwd), None),
+            *self._mode(setting.mode),
+            version=setting.version,
+            started_ms=started_ms,
+            ended_ms=max(filter(None, times), default=None),
+            precedence=self._precedence(),
+            tree=self._evidence.subjects.tree,
+            memory_folder=self._memory_folder(),
+        )
 
+    def _memory_folder(self) -> str | None:
+        loaded = (item for held in self._main.boots.held() for item in held.bundle.items)
+        if index := next((item.path for item in loaded if item.kind is Kind.MEMORY_INDEX), None):
+            return posixpath.dirname(self._evidence.subjects.name_of(index))
+        taken = self._evidence.snapshots
+        return self._evidence.harness.boots.memory_folder(taken[0].stored) if taken else None
 
-def _memory_folder(evidence: Evidence, main: _Context) -> str | None:
-    loaded = (i for boot in main.boots.finished() for held in boot.held for i in held.bundle.items)
-    index = next((item.path for item in loaded if item.kind is Kind.MEMORY_INDEX), None)
-    if index:
-        return posixpath.dirname(evidence.subjects.name_of(index))
-    if evidence.snapshots:
-        return evidence.harness.boots.memory_folder(evidence.snapshots[0].stored)
-    return None
+    def _mode(self, recorded: Mode) -> tuple[Mode, str | None]:
+        """The mode that the session began in, and how that is known."""
+        events, hinted = self._evidence.events, self._reader.hinted_mode
+        began = [event.mode for event in events if event.start in ("startup", "fork", "clear")]
+        for mode in (*began, recorded, *(event.mode for event in events)):
+            if mode is not Mode.UNKNOWN:
+                return mode, "observed"
+        return (hinted, "inferred") if hinted else (Mode.UNKNOWN, None)
 
+    def _precedence(self) -> str:
+        """A sort key that puts a parent before its forks, which never begin earlier than it.
 
-def _mode(evidence: Evidence, recorded: Mode, hinted: Mode | None) -> tuple[Mode, str | None]:
-    """The mode that the session began in, and how that is known."""
-    began = [event.mode for event in evidence.events if event.start in ("startup", "fork", "clear")]
-    for mode in (*began, recorded, *(event.mode for event in evidence.events)):
-        if mode is not Mode.UNKNOWN:
-            return mode, "observed"
-    return (hinted, "inferred") if hinted else (Mode.UNKNOWN, None)
-
-
-def _precedence(evidence: Evidence, stream: Stream, main: _Context) -> str:
-    """A sort key that puts a parent before its forks, which never begin earlier than it.
-
-    Where they begin alike, a hook may have seen the fork made. Failing that, the one that
-    stopped first is taken for the parent. This must not depend on what the session inherited.
-    """
-    starts = {event.start for event in evidence.events}
-    is_fork = "fork" in starts or stream.reader.looks_forked
-    doubt = 0 if "startup" in starts else 2 if is_fork else 1
-    first_ms = stream.reader.first_ms or 10**15 - 1
-    return f"{first_ms:015}{doubt}{main.ended_ms or 0:015}"
+        Where they begin alike, a hook may have seen the fork made. Failing that, the one that
+        stopped first is taken for the parent. This must not depend on what the session inherited.
+        """
+        starts = {event.start for event in self._evidence.events}
+        is_fork = "fork" in starts or self._reader.looks_forked
+        doubt = 0 if "startup" in starts else 2 if is_fork else 1
+        first_ms = self._reader.first_ms or 10**15 - 1
+        return f"{first_ms:015}{doubt}{self._main.ended_ms or 0:015}"

@@ -96,7 +96,5 @@ def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name
 
 def files_with_sessions(db: sqlite3.Connection, stores: Stores) -> list[tuple[File, str | None]]:
     owners = dict(db.execute("SELECT file, owner FROM sources WHERE owner NOT NULL"))
-    return [
-        (file, owners.get(file.id) or session_of(stores, file))
-        for file in stores.archive.catalog.files()
-    ]
+    files = stores.archive.catalog.files()
+    return [(file, owners.get(file.id) or session_of(stores, file)) for file in files]

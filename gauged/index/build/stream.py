@@ -4,16 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gauged.core.steps import (
-    Act,
-    Action,
-    Call,
-    Reply,
-    Result,
-    SideCall,
-    Step,
-    place_of,
-)
+from gauged.core.steps import Act, Action, Call, Reply, Result, SideCall, Step, place_of
 from gauged.core.text import clean
 from gauged.evidence import segments
 from gauged.evidence.segments import DamagedError, Segment
@@ -83,9 +74,8 @@ class Stream:
                 self._weigh(step)
             yield step, self._pair(step, own)
         recorded = {call_id for _, call_id in self._is_own_call}
-        for step in evidence.harness.payloads.steps(
-            evidence.name, evidence.events, recorded, self.reader.has_conversation
-        ):
+        hooks, has_transcript = evidence.harness.payloads, self.reader.has_conversation
+        for step in hooks.steps(evidence.name, evidence.events, recorded, has_transcript):
             yield step, self._pair(step, own=True)
 
     def _pair(self, step: Step, own: bool) -> bool:
@@ -101,15 +91,11 @@ class Stream:
                     self._unanswered[key] = call
         elif isinstance(step, Result):
             own = self._is_own_call.get((step.agent, step.call_id), True)
-            step.call = self._unanswered.pop((step.agent, step.call_id), None)
+            asked = step.call = self._unanswered.pop((step.agent, step.call_id), None)
             # A subagent's type is in the call that started it, and its id in that call's result.
-            if (
-                step.call
-                and step.call.action is Action.DELEGATE
-                and (agent := step.outcome().agent)
-            ):
-                if step.call.target:
-                    self.reader.agent_types.setdefault(agent, step.call.target)
+            if asked and asked.action is Action.DELEGATE and (agent := step.outcome().agent):
+                if asked.target:
+                    self.reader.agent_types.setdefault(agent, asked.target)
                 if own:
                     self.started.setdefault(agent, step)
         return own

@@ -7,19 +7,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from gauged.core import items
+from gauged.core import items, steps
 from gauged.core.boots import HeldBundle
-from gauged.core.steps import (
-    INSTRUCTION_KINDS,
-    Action,
-    Call,
-    Effects,
-    Item,
-    Kind,
-    Reply,
-    Result,
-    Step,
-)
+from gauged.core.steps import INSTRUCTION_KINDS, Action, Call, Item, Kind, Reply, Result, Step
 from gauged.core.text import clean, key_of
 from gauged.evidence import segments
 from gauged.harnesses.memory import Subject, Subjects
@@ -93,19 +83,18 @@ class TextVersions:
         yield from (*self._rows, *self._versions.values())
         for text in (*self._stored_texts, *(text for _, text, _ in self._versions)):
             yield from shared.text(text)
-        packed = msgspec.msgpack.encode(
-            Writings(sorted(self._changed), list(self._writings.values()))
-        )
-        yield tables.Written(segments.compress(packed))
+        for folder in {version.folder for version in self._versions.values()}:
+            if folder:
+                yield tables.SessionScope(folder, False)
+        written = Writings(sorted(self._changed), list(self._writings.values()))
+        yield tables.Written(segments.compress(msgspec.msgpack.encode(written)))
 
     def _call(self, reply: Reply, call: Call, own: bool) -> None:
         effects = _effects_on_markdown(call)
         written = effects.writes + effects.removes
         self._changed.update(map(self._subjects.name_of, written))
         # Keeping the memory in order is not a use of it.
-        if own and not any(
-            subject and subject.folder for subject in map(self._subjects.of, written)
-        ):
+        if own and not any(one and one.folder for one in map(self._subjects.of, written)):
             self._wrote(reply, "\n".join(call.composed()), is_tool_input=True)
 
     def _wrote(self, reply: Reply, text: str, *, is_tool_input: bool) -> None:
@@ -138,23 +127,18 @@ class TextVersions:
             where = (next(self._numbers), call.place, call.at_ms)
             self._rows.append(tables.MemoryWrite(*where, subject.name, subject.folder, created))
 
-    def _version(
-        self, subject: Subject, text: str, how: str, place: int, at_ms: int | None
-    ) -> None:
+    def _version(self, of: Subject, text: str, how: str, place: int, at_ms: int | None) -> None:
         if how != "loaded":
-            self._texts[subject.name] = text
+            self._texts[of.name] = text
         text = text.replace("\r\n", "\n").lstrip("\ufeff").strip()
         if text and len(text) <= _MAX_TEXT_CHARS:
-            row = tables.Version(next(self._numbers), place, at_ms, *subject, key_of(text), how)
-            self._versions.setdefault((subject.name, text, how == "written"), row)
+            row = tables.Version(next(self._numbers), place, at_ms, *of, key_of(text), how)
+            self._versions.setdefault((of.name, text, how == "written"), row)
 
     def _store(self, call: Call, result: Result, action: str) -> None:
         if action == "write":
-            texts = [
-                t
-                for t in call.composed()
-                if len(fingerprint.normal(t).split()) >= _MIN_STORED_WORDS
-            ]
+            words = {text: fingerprint.normal(text).split() for text in call.composed()}
+            texts = [text for text in call.composed() if len(words[text]) >= _MIN_STORED_WORDS]
         else:
             texts = [result.text]
             with contextlib.suppress(ValueError, RecursionError):
@@ -165,6 +149,6 @@ class TextVersions:
         self._rows.append(tables.StoreCall(*where, items.server_of(call.tool) or "", action, keys))
 
 
-def _effects_on_markdown(call: Call) -> Effects:
+def _effects_on_markdown(call: Call) -> steps.Effects:
     """A command counts only if it names a Markdown file."""
-    return call.effects() if ".md" in call.command or not call.command else Effects()
+    return call.effects() if ".md" in call.command or not call.command else steps.Effects()

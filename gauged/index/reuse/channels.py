@@ -6,40 +6,39 @@ import sqlite3
 from collections import defaultdict
 from typing import NamedTuple
 
-from gauged.core.steps import (
-    MAIN,
-    Action,
-    Item,
-    Kind,
-    Load,
-    Prompt,
-    Reply,
-    Result,
-    Step,
-    TypedSkill,
-)
+from gauged.core import steps
+from gauged.core.steps import MAIN, Action, Item, Kind, Result, Step
 from gauged.harnesses.memory import Subjects
-from gauged.index import store, tables
+from gauged.index import store
 from gauged.index.build.stream import Evidence, Stream
 from gauged.index.build.text_versions import Writing, subject_of
+from gauged.index.tables import Echo
 from gauged.parsing import fingerprint
 from gauged.parsing.fingerprint import SHINGLE_WORDS, Passages, Words
 from gauged.system.paths import absolute
 
 # Not channels: the words came from somewhere else, or second-hand from another context.
 _UNRELATED, _RELAYED = "unrelated", "relayed"
+_CHANNELS_BY_RANK = ("pull", "push", "user", "unexplained")
 _KEPT_WORDS = 60
 _HIT_SOURCE = re.compile(r"^(?:[A-Za-z]:(?=[/\\]))?[^:]*")
 _WORD = re.compile(r"""[^\s"';|&]+""")
+
+
+class Holder(NamedTuple):
+    """A version of an item that a passage can come from."""
+
+    kind: str
+    name: str
+    text: int
+    since_ms: int
 
 
 class Candidate(NamedTuple):
     """A passage that the agent wrote, and the only item that holds it."""
 
     writing: Writing
-    kind: str
-    name: str
-    text: int
+    holder: Holder
     words: Words
     stands_alone: bool
     """It counts even with no delivery on record, as `unexplained`."""
@@ -47,6 +46,12 @@ class Candidate(NamedTuple):
     def pieces(self) -> list[Words]:
         starts = range(max(1, min(len(self.words), _KEPT_WORDS) - SHINGLE_WORDS + 1))
         return [tuple(self.words[start : start + SHINGLE_WORDS]) for start in starts]
+
+
+class _Route(NamedTuple):
+    channel: str
+    via: str | None = None
+    place: int | None = None
 
 
 class _Delivery(NamedTuple):
@@ -58,20 +63,19 @@ class _Delivery(NamedTuple):
     hint: str = ""
     """A search or command, and its output. It fetched a memory if it names its folder."""
 
-    def channel_for(self, candidate: Candidate, index_name: str) -> str:
-        if self.names is None or candidate.name in self.names:
+    def channel_for(self, item: Holder, index_name: str) -> str:
+        if self.names is None or item.name in self.names:
             return self.channel
-        folder = posixpath.dirname(candidate.name)
+        folder = posixpath.dirname(item.name)
         # A memory's words in the index are the memory's.
-        near = (
-            f"{folder}/{index_name}" in self.names or "/".join(folder.split("/")[-2:]) in self.hint
+        by_index = f"{folder}/{index_name}" in self.names
+        near = by_index or "/".join(folder.split("/")[-2:]) in self.hint
+        return (
+            self.channel if near and item.kind in (Kind.MEMORY, Kind.MEMORY_INDEX) else _UNRELATED
         )
-        if near and candidate.kind in (Kind.MEMORY, Kind.MEMORY_INDEX):
-            return self.channel
-        return _UNRELATED
 
 
-def reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list[Item]]:
+def _reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list[Item]]:
     """What the harness pushed without a record, by agent."""
     loads = defaultdict(list)
     for agent, kind, name, path, text in db.execute(
@@ -84,9 +88,8 @@ def reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list[
     return loads
 
 
-def trace(
-    evidence: Evidence, candidates: list[Candidate], pushed: dict[str, list[Item]]
-) -> list[tables.Echo]:
+def trace(db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate]) -> list[Echo]:
+    pushed = _reconstructed_loads(db, store.session_id(evidence.name))
     waiting: dict[str, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         waiting[candidate.writing.agent].append(candidate)
@@ -96,29 +99,17 @@ def trace(
         if step.place > last_place:
             break
         if (context := contexts.get(step.agent)) and step.place <= context.last_place:
-            for item in pushed.pop(step.agent, ()) if isinstance(step, Reply) else ():
+            for item in pushed.pop(step.agent, ()) if isinstance(step, steps.Reply) else ():
                 context.load(item, step.place - 1)
             context.feed(step)
-    echoes: dict[tuple[str, bool, str], tables.Echo] = {}
+    echoes: dict[tuple[str, bool, str], Echo] = {}
     for number, candidate in enumerate(candidates):
-        writing = candidate.writing
-        if found := contexts[writing.agent].channel_of(candidate):
-            channel, via, delivered = found
+        writing, (kind, name, text, _) = candidate.writing, candidate.holder
+        if route := contexts[writing.agent].route_of(candidate):
             words = b" ".join(candidate.words[:_KEPT_WORDS]).decode()
-            echo = tables.Echo(
-                number=number,
-                place=writing.place,
-                at_ms=writing.at_ms,
-                kind=candidate.kind,
-                name=candidate.name,
-                text=candidate.text,
-                in_tool_input=writing.is_tool_input,
-                channel=channel,
-                via=via,
-                delivered=delivered,
-                words=words,
-            )
-            echoes.setdefault((candidate.name, writing.is_tool_input, channel), echo)
+            where = (number, writing.place, writing.at_ms)
+            echo = Echo(*where, kind, name, text, writing.is_tool_input, *route, words)
+            echoes.setdefault((name, writing.is_tool_input, route.channel), echo)
     return list(echoes.values())
 
 
@@ -134,12 +125,12 @@ class _Context:
         self._typed: set[str] = set()
 
     def feed(self, step: Step) -> None:
-        if isinstance(step, TypedSkill) and step.agent == MAIN:
+        if isinstance(step, steps.TypedSkill) and step.agent == MAIN:
             self._typed.add(step.name)
-        elif isinstance(step, Prompt):
+        elif isinstance(step, steps.Prompt):
             channel = "user" if step.source == "user" else _RELAYED
             self._deliver(self._found(step.text), _Delivery(step.place, channel, None))
-        elif isinstance(step, Load):
+        elif isinstance(step, steps.Load):
             # A listing is long and rarely holds anything sought, so it is tried whole first.
             if self._found("\n".join(item.text for item in step.bundle.items)):
                 for item in step.bundle.items:
@@ -154,32 +145,25 @@ class _Context:
         if item.kind is Kind.SKILL_BODY:
             channel = "user" if item.name in self._typed else "pull"
             self._typed.discard(item.name)
-        names = (
-            None if item.kind is Kind.HOOK else frozenset([name] if subject or item.path else [])
-        )
-        self._deliver(self._found(item.text), _Delivery(place, channel, names, name))
+        names = frozenset([name] if subject or item.path else [])
+        delivery = _Delivery(place, channel, None if item.kind is Kind.HOOK else names, name)
+        self._deliver(self._found(item.text), delivery)
 
-    def channel_of(self, candidate: Candidate) -> tuple[str, str | None, int | None] | None:
-        """The channel, what carried it and where. None if the candidate earns no credit."""
+    def route_of(self, candidate: Candidate) -> _Route | None:
+        """How the passage had reached the context. None if the candidate earns no credit."""
         pieces = candidate.pieces()
         firsts = list(filter(None, (self._first(piece, candidate) for piece in pieces)))
         if 2 * len(firsts) <= len(pieces):
             return None
-        best = min(
-            firsts, key=lambda first: ("pull", "push", "user", "unexplained").index(first[0])
-        )
-        return best if candidate.stands_alone or best[0] != "unexplained" else None
+        best = min(firsts, key=lambda first: _CHANNELS_BY_RANK.index(first.channel))
+        return best if candidate.stands_alone or best.channel != "unexplained" else None
 
-    def _first(
-        self, piece: Words, candidate: Candidate
-    ) -> tuple[str, str | None, int | None] | None:
+    def _first(self, piece: Words, candidate: Candidate) -> _Route | None:
         before = [d for d in self._deliveries.get(piece, ()) if d.place < candidate.writing.place]
-        found = [
-            delivery.channel_for(candidate, self._subjects.rules.index_name) for delivery in before
-        ]
+        found = [d.channel_for(candidate.holder, self._subjects.rules.index_name) for d in before]
         if _UNRELATED in found or found[:1] == [_RELAYED]:
             return None
-        return (found[0], before[0].via, before[0].place) if found else ("unexplained", None, None)
+        return _Route(found[0], before[0].via, before[0].place) if found else _Route("unexplained")
 
     def _fetched(self, result: Result) -> _Delivery:
         call = result.call
@@ -198,10 +182,8 @@ class _Context:
         return _Delivery(result.place, "pull", names, call.tool, hint)
 
     def _found(self, text: str) -> list[Words]:
-        numbers = {
-            n for hit in self._sought.find(fingerprint.normal(text).split()) for n in hit.texts
-        }
-        return [self._pieces[number] for number in numbers]
+        hits = self._sought.find(fingerprint.normal(text).split())
+        return [self._pieces[number] for number in {n for hit in hits for n in hit.texts}]
 
     def _deliver(self, pieces: list[Words], delivery: _Delivery) -> None:
         for piece in pieces:

@@ -33,11 +33,7 @@ FROM (
 
 
 def index_memory_file(
-    db: sqlite3.Connection,
-    stores: Stores,
-    file_id: int,
-    file: File | None,
-    tracking: Tracking,
+    db: sqlite3.Connection, stores: Stores, file_id: int, file: File | None, tracking: Tracking
 ) -> bool:
     """Take in an archived version of a memory, or drop one that is gone. False if it is damaged."""
     unsettle = "INSERT OR IGNORE INTO unsettled SELECT text FROM memory_files WHERE file = ?"
@@ -51,9 +47,8 @@ def index_memory_file(
         return True
     with contextlib.suppress(DamagedError):
         text = decode(b"".join(stores.archive.read(file))).strip()
-        row = tables.MemoryFile(
-            file_id, file.mtime_ns // 10**6, *subject, key_of(text), file.generation
-        )
+        at_ms = file.mtime_ns // 10**6
+        row = tables.MemoryFile(file_id, at_ms, *subject, key_of(text), file.generation)
         store.insert_rows(db, 0, [row, *SharedRows().text(text)])
         db.execute(unsettle, (file_id,))
         return True
@@ -62,19 +57,16 @@ def index_memory_file(
 
 def unsettle(db: sqlite3.Connection, session: int) -> None:
     """Queue the texts that a session met, so that `settle` dates them again."""
-    db.execute(
-        "INSERT OR IGNORE INTO unsettled SELECT text FROM versions WHERE session = ?", (session,)
-    )
+    query = "INSERT OR IGNORE INTO unsettled SELECT text FROM versions WHERE session = ?"
+    db.execute(query, (session,))
 
 
 def settle(db: sqlite3.Connection) -> None:
     """Date the queued texts. Only sessions that began after a changed date are matched again."""
     held = "SELECT scope, name, text, kind, since_ms FROM unsettled CROSS JOIN known USING (text)"
     old, new = set(db.execute(held)), set(db.execute(_KNOWN))
-    db.executemany(
-        "DELETE FROM known WHERE scope = ? AND name = ? AND text = ?",
-        ((scope, name, text) for scope, name, text, *_ in old - new),
-    )
+    outdated = ((scope, name, text) for scope, name, text, *_ in old - new)
+    db.executemany("DELETE FROM known WHERE scope = ? AND name = ? AND text = ?", outdated)
     db.executemany("INSERT INTO known VALUES (?, ?, ?, ?, ?)", new - old)
     earliest: dict[str, int] = {}
     for scope, *_, since_ms in old ^ new:
