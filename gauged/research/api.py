@@ -23,5 +23,4 @@ def register_studies(home: Home, listener: Listener) -> None:
 
 
 def is_experiment_running(ledger: Ledger) -> bool:
-    experiment = record.latest(ledger)
-    return experiment is not None and not experiment.is_over(clock.now_ms())
+    return record.current(ledger, clock.now_ms()) is not None

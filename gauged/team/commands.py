@@ -9,6 +9,7 @@ from uuid import UUID
 import click
 
 from gauged.cli.shared import console, options
+from gauged.cli.shared.options import valued
 from gauged.cli.shared.source import ask
 from gauged.core import config_file, items, words
 from gauged.core.errors import GaugedError
@@ -25,11 +26,11 @@ from gauged.team import counts, membership, repository
 
 _KINDS = (Kind.SKILL, Kind.AGENT, SERVER, PLUGIN, Kind.TOOL)
 _DEFAULT_DAYS = 90
-_url = click.option(
-    "--url",
-    metavar="URL",
+_ITEM_HELP = f"Also share this one, which is not checked in: {', '.join(_KINDS)}. Can be repeated."
+_url = valued(
+    "--url URL",
+    "The PostgreSQL database. Otherwise GAUGED_TEAM_URL, or url under [team] in config.toml.",
     envvar="GAUGED_TEAM_URL",
-    help="The PostgreSQL database. Otherwise GAUGED_TEAM_URL, or url under [team] in config.toml.",
 )
 
 
@@ -53,14 +54,8 @@ def team() -> None:
 
 @team.command()
 @click.argument("project", default=".")
-@click.option(
-    "--item",
-    "items",
-    multiple=True,
-    metavar="KIND:NAME",
-    help=f"Also share this one, which is not checked in: {', '.join(_KINDS)}. Can be repeated.",
-)
-@click.option("--name", metavar="NAME", help="Know the repository by this name, not by git.")
+@valued("--item KIND:NAME", _ITEM_HELP, "items", multiple=True)
+@valued("--name NAME", "Know the repository by this name, not by git.")
 @options.unasked
 def join(project: str, items: Sequence[str], name: str | None) -> None:
     """Opt a project in: this folder's, unless you name one.
@@ -113,11 +108,9 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
         with membership.editing(Home.locate()) as stored:
             for project in found.keys() & stored.projects.keys():
                 stored.projects[project].was_pushed = True
-    rows = [
-        {"project": p, "days": len({d.day for d in found[p].days}), "sent": sent[p]} for p in sent
-    ]
     if output == "json":
-        console.print_json(rows=rows)
+        held = {project: len({day.day for day in one.days}) for project, one in found.items()}
+        console.print_json(rows=[{"project": p, "days": held[p], "sent": sent[p]} for p in sent])
         return
     for project, days in sent.items():
         said = f"sent {count(days, 'day')}" if days else "already up to date"
@@ -130,7 +123,7 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
 @options.since
 @options.until
 @click.option("--all", "everything", is_flag=True, help="Every day, not the last 90.")
-@click.option("--repository", "wanted", metavar="NAME", help="One repository.")
+@valued("--repository NAME", "One repository.", "wanted")
 @options.mode
 def report(
     url: str | None,
@@ -153,10 +146,8 @@ def report(
         rows, repositories = totals.totals(db, first, end, mode)
     if wanted:
         names = [one.repository for one in repositories]
-        tiers = [
-            [n for n in names if n == wanted],
-            [n for n in names if wanted.casefold() in n.casefold()],
-        ]
+        alike = [name for name in names if wanted.casefold() in name.casefold()]
+        tiers = [[name for name in names if name == wanted], alike]
         name = choose("repository name", wanted, tiers, "gauged team report --all")
         rows = [row for row in rows if row.repository == name]
         repositories = [one for one in repositories if one.repository == name]

@@ -44,9 +44,8 @@ def connected(url: str) -> Iterator[Database]:
         with psycopg.connect(**options) as db:
             yield db
     except (psycopg.Error, UnicodeError) as error:
-        cause = (
-            str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL: ").strip()
-        )
+        first_line = str(error).partition("\n")[0]
+        cause = first_line.rpartition("failed: ")[2].removeprefix("FATAL: ").strip()
         where = ":".join(str(options[key]) for key in ("host", "port") if key in options)
         said = f"{where or 'this machine'}: {cause}"
         if password := options.get("password"):

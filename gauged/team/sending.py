@@ -37,17 +37,12 @@ def push(db: Database, counts: Counts) -> int:
 def withdraw(db: Database, clones: Sequence[UUID]) -> set[UUID]:
     """Delete these clones' counts, and return the clones that the database held."""
     query = "DELETE FROM gauged.clones WHERE id = ANY(%s) RETURNING id"
-    return (
-        {clone for (clone,) in db.execute(query, [list(clones)])} if schema_version(db) else set()
-    )
+    deleted = db.execute(query, [list(clones)]) if schema_version(db) else ()
+    return {clone for (clone,) in deleted}
 
 
 def _replace(db: Database, clone: UUID, days: list[Day]) -> None:
-    values = {
-        "clone": clone,
-        "days": [day.day for day in days],
-        "first": days[0].day.replace(day=1),
-    }
+    values = {"clone": clone, "days": [d.day for d in days], "first": days[0].day.replace(day=1)}
     own = "item IN (SELECT id FROM gauged.items WHERE clone = %(clone)s)"
     db.execute("DELETE FROM gauged.days WHERE clone = %(clone)s AND day = ANY(%(days)s)", values)
     db.execute(f"DELETE FROM gauged.item_days WHERE {own} AND day = ANY(%(days)s)", values)
@@ -73,9 +68,7 @@ def _replace(db: Database, clone: UUID, days: list[Day]) -> None:
     )
 
 
-def _item_ids(
-    db: Database, clone: UUID, items: set[tuple[str, str, str]]
-) -> dict[tuple[str, str, str], int]:
+def _item_ids(db: Database, clone: UUID, items: set[tuple[str, ...]]) -> dict[tuple[str, ...], int]:
     db.cursor().executemany(
         "INSERT INTO gauged.items (clone, mode, kind, name) VALUES (%s, %s, %s, %s)"
         " ON CONFLICT DO NOTHING",

@@ -41,6 +41,8 @@ FROM (SELECT clone, sum(sessions) AS sessions, sum(requests) AS requests, sum(to
                          AND {_OF_MODE} GROUP BY 1) d
      JOIN gauged.clones c ON c.id = clone JOIN {_REPOSITORIES} USING (clone)
 GROUP BY 1 ORDER BY 1"""
+_CLONES = """SELECT marks, array_agg(id), array_remove(array_agg(name), NULL)
+    FROM gauged.clones GROUP BY 1"""
 _METHOD = (
     "Machines and sessions: those that used it, of those that were offered it. For a rule with "
     "paths, use is a path matching; obeying an instruction leaves no trace, so that shows as ?. "
@@ -82,21 +84,18 @@ class RepositoryRow(Struct):
     last_day: date
 
 
-class Totals(NamedTuple):
-    rows: list[ItemRow]
-    repositories: list[RepositoryRow]
-
-
 class _Repository(NamedTuple):
     marks: set[str]
     clones: list[UUID]
     names: list[str]
 
 
-def totals(db: Database, since: date | None, until: date | None, mode: str | None) -> Totals:
+def totals(
+    db: Database, since: date | None, until: date | None, mode: str | None
+) -> tuple[list[ItemRow], list[RepositoryRow]]:
     """From `since` up to, but without, `until`."""
     if not schema_version(db):
-        return Totals([], [])
+        return [], []
     since, until = since or date.min, until or date.max
     next_month = (min(since, date(9999, 1, 1)).replace(day=28) + timedelta(4)).replace(day=1)
     whole_from = min(until, since if since.day == 1 else max(since, next_month))
@@ -114,22 +113,19 @@ def totals(db: Database, since: date | None, until: date | None, mode: str | Non
     db.execute("SET LOCAL jit = off; SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '64MB'")
     items = db.cursor(row_factory=args_row(ItemRow)).execute(_ITEMS, values).fetchall()
     work = db.cursor(row_factory=args_row(RepositoryRow)).execute(_WORK, values).fetchall()
-    return Totals(items, work)
+    return items, work
 
 
 def _labels(db: Database) -> dict[UUID, str]:
     """Clones that share a mark, directly or through another clone, get one label."""
     found: list[_Repository] = []
-    for marks, clones, names in db.execute(
-        "SELECT marks, array_agg(id), array_remove(array_agg(name), NULL)"
-        " FROM gauged.clones GROUP BY 1"
-    ):
+    for marks, clones, names in db.execute(_CLONES):
         joined = _Repository(set(marks), clones, names)
         for other in [one for one in found if one.marks & joined.marks]:
             found.remove(other)
-            joined = _Repository(
-                joined.marks | other.marks, joined.clones + other.clones, joined.names + other.names
-            )
+            joined.marks.update(other.marks)
+            joined.clones.extend(other.clones)
+            joined.names.extend(other.names)
         found.append(joined)
     common = [max(sorted(set(one.names)), key=one.names.count, default="") for one in found]
     labels: dict[UUID, str] = {}

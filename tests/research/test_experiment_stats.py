@@ -21,7 +21,7 @@ def baseline(given):
 
 
 PUBLISHED = {
-    "design_effect": lambda given: sample_size.design_effect(**given),
+    "design_effect": lambda given: sample_size.Baseline(1, 1, **given).design_effect,
     "total_epochs": lambda given: sample_size.total_epochs(
         baseline(given), given["mde"], given["alpha"], given["power"]
     ),

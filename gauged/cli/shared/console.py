@@ -35,6 +35,14 @@ def print_blocks(blocks: Iterable[Block], *, demo: bool = False) -> None:
     print((DEMO if demo else "") + text.layout(blocks, page()))
 
 
+def print_result(output: str, blocks: Iterable[Block], /, **fields: object) -> None:
+    """Print the fields if `--format` is json, and otherwise the blocks."""
+    if output == "json":
+        print_json(**fields)
+    else:
+        print_blocks(blocks)
+
+
 def print_table(table: Table, output: str, *, redacted: bool = False, **fields: object) -> None:
     if output == "json":
         print_json(**fields, method=table.method, rows=table.rows, **to_builtins(table.extra or {}))

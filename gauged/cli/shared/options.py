@@ -16,6 +16,8 @@ from gauged.index.scope import Filter
 
 Command = Callable[..., None]
 DATES = "2026-03-14, '14 Mar', yesterday, monday or 30d"
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 demo = click.option("--demo", is_flag=True, help="Use a generated history, not your own.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
@@ -47,6 +49,12 @@ _SELECTION = (
     click.option("--session", metavar="ID", help="One session, by the start of its id."),
     mode,
 )
+
+
+def valued(usage: str, text: str, *name: str, **settings: Any) -> Callable[[Command], Command]:
+    """An option that takes a value, written as its help shows it: `--days N`, then the text."""
+    flag, _, metavar = usage.partition(" ")
+    return click.option(flag, *name, metavar=metavar or None, help=text, **settings)
 
 
 def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -8,7 +8,6 @@ import asyncio
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -44,7 +43,7 @@ class Request(Struct):
     model: str
     system: str
     prompt: str
-    tools: Sequence[str] = ()
+    tools: tuple[str, ...] = ()
 
 
 class Claude(Struct):
@@ -98,8 +97,7 @@ def find(name: str, settings: Path | None) -> Claude:
         ).stdout
     except subprocess.TimeoutExpired:
         raise GaugedError(f"{found} --help did not answer. Is it Claude Code?") from None
-    lacking = [flag for flag in _ISOLATION if flag.encode() not in usage]
-    if lacking:
+    if lacking := [flag for flag in _ISOLATION if flag.encode() not in usage]:
         raise GaugedError(
             f"{found} does not know {', '.join(lacking)}, so your own instructions and settings "
             "could not be kept out. Update Claude Code, or name another with --claude PROGRAM."
@@ -108,6 +106,5 @@ def find(name: str, settings: Path | None) -> Claude:
 
 
 def _environment() -> dict[str, str]:
-    return {
-        name: os.environ[name] for name in os.environ if name not in _OF_A_PARENT
-    } | _ENVIRONMENT
+    inherited = {name: value for name, value in os.environ.items() if name not in _OF_A_PARENT}
+    return inherited | _ENVIRONMENT

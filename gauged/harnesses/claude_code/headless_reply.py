@@ -72,9 +72,8 @@ def read_reply(stdout: bytes, stderr: bytes, tools: Sequence[str], folder: Path)
     )
     for message in messages:
         _add_calls(reply, message, tools, folder)
-    had = sorted(start.get("tools") or ()) + [
-        kind for kind in ("mcp_servers", "skills") if start.get(kind)
-    ]
+    had = sorted(start.get("tools") or ())
+    had += [kind for kind in ("mcp_servers", "skills") if start.get(kind)]
     if start and had != sorted(tools):
         reply.failure = Failure.ISOLATION
         reply.text = f"it had {', '.join(had) or 'no tools'}, not {', '.join(tools) or 'no tools'}"

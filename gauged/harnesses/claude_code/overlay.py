@@ -6,7 +6,7 @@ It is imported before every launch during an experiment, so it stays light.
 import fnmatch
 import os
 import re
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 Overlay = dict[str, Any]
 
@@ -22,19 +22,6 @@ _HIDING = ("off", "user-invocable-only")
 _GLOB_SIGNS = re.compile(r"[][(){}*?]")
 
 
-class Listed(Protocol):
-    """An item of a boot manifest."""
-
-    @property
-    def kind(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def path(self) -> str | None: ...
-    @property
-    def form(self) -> str | None: ...
-
-
 class Removal(NamedTuple):
     """Something that an overlay keeps out of a boot."""
 
@@ -42,9 +29,8 @@ class Removal(NamedTuple):
     """`memory index`, `skill`, `skill description`, `plugin` or `file`."""
     name: str = ""
 
-    def covers(self, item: Listed) -> bool:
-        """Would it have kept this item out?"""
-        kind, name, path, form = item.kind, item.name, item.path, item.form
+    def covers(self, kind: str, name: str, path: str | None, form: str | None) -> bool:
+        """Would it have kept this item out of a boot?"""
         if self.what == "memory index":
             return kind == "memory_index"
         if self.what == "file":
@@ -55,10 +41,6 @@ class Removal(NamedTuple):
             return kind == "skill" and name.startswith(f"{self.name}:")
         is_shortened = self.what == "skill description" and form == "name_only"
         return kind == "skill" and name == self.name and not is_shortened
-
-    @property
-    def is_of_skills(self) -> bool:
-        return self.what not in ("memory index", "file")
 
 
 def memory(*, enabled: bool) -> Overlay:

@@ -34,33 +34,26 @@ def edited_since_freeze(records: Records) -> list[str]:
     return [name for name in frozen if hashes.get(name) != frozen[name]]
 
 
-def check(records: Records, texts: Mapping[str, str], scores: Scores) -> list[Check]:
-    answers = [run for run in records.last_runs().values() if not run.is_error]
-    counts = [len(scores[arm]) for arm in JUDGED_ARMS]
+def check(records: Records, texts: Mapping[str, str], scores: Scores) -> Iterator[Check]:
+    answers = records.answers()
     scored = ", ".join(f"{arm.label} {len(scores[arm])}" for arm in JUDGED_ARMS)
+    is_enough = all(len(scores[arm]) >= SCORED_FLOOR for arm in JUDGED_ARMS)
+    yield Check("scored", is_enough, f"Scored answers: {scored}. Each arm needs {SCORED_FLOOR}.")
     valid = sum(is_valid(question, texts) for question in records.questions)
+    said = f"Questions whose answer stands in their document: {valid}. It takes {VALID_FLOOR}."
+    yield Check("valid_questions", valid >= VALID_FLOOR, said)
+    yield _corpus(records)
     unread = sum(run.arm.reads and run.files_read is None for run in answers)
-    errors = [run.error_class or "" for run in records.last_runs().values() if run.is_error]
-    cut = sum(bool(_DISTURBED.search(error)) for error in errors)
-    checks = [
-        Check(
-            "scored",
-            min(counts) >= SCORED_FLOOR,
-            f"Scored answers: {scored}. Each arm needs {SCORED_FLOOR}.",
-        ),
-        Check(
-            "valid_questions",
-            valid >= VALID_FLOOR,
-            f"Questions whose answer stands in their document: {valid}. It takes {VALID_FLOOR}.",
-        ),
-        _corpus(records),
-        Check("read_records", not unread, f"Answers without a record of their reads: {unread}."),
-        _model(answers),
-        Check("undisturbed", not cut, f"Runs lost to drift, an outage or the budget: {cut}."),
-    ]
-    if records.freeze is None:
-        return [*checks, *(Check(name, None, f"No {FREEZE}.") for name in _NEED_A_FREEZE)]
-    return [*checks, *_against_freeze(records, records.freeze, answers)]
+    yield Check("read_records", not unread, f"Answers without a record of their reads: {unread}.")
+    models = sorted({model for run in answers for model in run.models or ["none recorded"]})
+    same = len(models) <= 1 and all(run.models for run in answers)
+    yield Check("model", same, f"One model must give every answer. Found: {', '.join(models)}.")
+    cut = sum(bool(_DISTURBED.search(run.error_class or "")) for run in records.errors())
+    yield Check("undisturbed", not cut, f"Runs lost to drift, an outage or the budget: {cut}.")
+    if records.freeze:
+        yield from _against_freeze(records, records.freeze, answers)
+    else:
+        yield from (Check(name, None, f"No {FREEZE}.") for name in _NEED_A_FREEZE)
 
 
 def _corpus(records: Records) -> Check:
@@ -76,21 +69,14 @@ def _corpus(records: Records) -> Check:
     return Check("corpus", not named, f"Of {len(listed)} documents, {state}.")
 
 
-def _model(answers: list[Run]) -> Check:
-    models = sorted({model for run in answers for model in run.models or ["none recorded"]})
-    same = len(models) <= 1 and all(run.models for run in answers)
-    return Check("model", same, f"One model must give every answer. Found: {', '.join(models)}.")
-
-
 def _against_freeze(records: Records, freeze: Freeze, answers: list[Run]) -> Iterator[Check]:
     sight = {True: "without", False: "with", None: "with or without"}[freeze.blind]
     yield Check("blind", freeze.blind, f"The questions were written {sight} sight of the digests.")
     early = sum(run.started_at < freeze.frozen_at for run in records.runs)
     yield Check("frozen_first", not early, f"Runs that began before the freeze: {early}.")
     edited = edited_since_freeze(records)
-    yield Check(
-        "frozen_files", not edited, f"Changed since the freeze: {', '.join(edited) or 'nothing'}."
-    )
+    named = ", ".join(edited) or "nothing"
+    yield Check("frozen_files", not edited, f"Changed since the freeze: {named}.")
     other = sum(run.prompt_sha256 != freeze.prompts.get(run.arm) for run in answers)
     yield Check("prompt", not other, f"Answers to a prompt other than the frozen one: {other}.")
     runs = records.last_runs()

@@ -10,12 +10,12 @@ import msgspec
 from click.core import ParameterSource
 
 from gauged.cli.shared import console, options
+from gauged.cli.shared.options import FILE, FOLDER, valued
 from gauged.core import clock, config_file, words
 from gauged.core.errors import GaugedError
 from gauged.evidence.stores import open_stores
 from gauged.harnesses.claude_code import headless
 from gauged.report import text
-from gauged.report.table import SCHEMA_VERSION
 from gauged.research.c34 import records as c34_records
 from gauged.research.c34 import share as c34_share
 from gauged.research.c34 import wording
@@ -28,9 +28,12 @@ from gauged.research.studies import drift
 from gauged.system.home import Home
 
 _INTERRUPTED = 130
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _ARM_NAMES = ", ".join(arm.label for arm in ARMS)
+_RECORDS_HELP = (
+    "The records to judge. With --corpus, where to keep them. Default: ./gauged-c34-NAME."
+)
+_SAMPLE_HELP = f"The most questions to ask. Default: {PUBLISHED_QUESTIONS}."
+_BUDGET_HELP = "Stop once this is spent in all. Default: twice the estimate."
 
 
 class _RunOptions(msgspec.Struct):
@@ -63,44 +66,23 @@ def _dollars(_context: click.Context, _option: click.Parameter, typed: str | Non
 
 
 @click.command()
-@click.option(
-    "--records",
-    type=_FOLDER,
-    metavar="DIR",
-    help="The records to judge. With --corpus, where to keep them. Default: ./gauged-c34-NAME.",
-)
-@click.option("--corpus", type=_FOLDER, metavar="DIR", help="Run it on these documents.")
-@click.option("--questions", type=_FILE, help="Your own questions, as JSON or CSV.")
-@click.option("--index", type=_FILE, help="Your own index, shown word for word.")
-@click.option("--compare-index", type=_FILE, help="A second index, run as one more arm.")
-@click.option("--arms", callback=_arms, metavar="LIST", help=f"Only some of: {_ARM_NAMES}.")
-@click.option(
-    "--sample",
-    type=click.IntRange(1),
-    metavar="N",
-    help=f"The most questions to ask. Default: {PUBLISHED_QUESTIONS}.",
-)
-@click.option("--model", metavar="NAME", help=f"Who answers. Default: {ANSWERER}.")
-@click.option("--writer-model", metavar="NAME", help=f"Who writes. Default: {WRITER}.")
-@click.option(
-    "--budget",
-    callback=_dollars,
-    metavar="USD",
-    help="Stop once this is spent in all. Default: twice the estimate.",
-)
-@click.option(
-    "--jobs",
-    type=click.IntRange(1, 32),
-    default=4,
-    metavar="N",
-    help="Sessions at once. Default: 4.",
-)
-@click.option("--claude", default="claude", metavar="PROGRAM", help="The Claude Code to run.")
-@click.option("--claude-settings", type=_FILE, help="A settings file that its login needs.")
+@valued("--records DIR", _RECORDS_HELP, type=FOLDER)
+@valued("--corpus DIR", "Run it on these documents.", type=FOLDER)
+@valued("--questions", "Your own questions, as JSON or CSV.", type=FILE)
+@valued("--index", "Your own index, shown word for word.", type=FILE)
+@valued("--compare-index", "A second index, run as one more arm.", type=FILE)
+@valued("--arms LIST", f"Only some of: {_ARM_NAMES}.", callback=_arms)
+@valued("--sample N", _SAMPLE_HELP, type=click.IntRange(1))
+@valued("--model NAME", f"Who answers. Default: {ANSWERER}.")
+@valued("--writer-model NAME", f"Who writes. Default: {WRITER}.")
+@valued("--budget USD", _BUDGET_HELP, callback=_dollars)
+@valued("--jobs N", "Sessions at once. Default: 4.", type=click.IntRange(1, 32), default=4)
+@valued("--claude PROGRAM", "The Claude Code to run.", default="claude")
+@valued("--claude-settings", "A settings file that its login needs.", type=FILE)
 @click.option("--dry-run", is_flag=True, help="Show the plan and its cost, and run nothing.")
 @options.yes
 @click.option("--exploratory", is_flag=True, help="Give the figures and no verdict.")
-@click.option("--assert-json", "saved", type=_FILE, help="Fail if the result differs from this.")
+@valued("--assert-json", "Fail if the result differs from this.", "saved", type=FILE)
 @options.output("json")
 def c34(
     records: Path | None,
@@ -178,12 +160,8 @@ def _run(trial: Trial, how: _RunOptions, yes: bool, output: str) -> bool:
 
 def _judge(folder: Path, exploratory: bool, saved: Path | None, output: str) -> None:
     result = judge(c34_records.load(folder), exploratory=exploratory)
-    fields = msgspec.structs.asdict(result)
     with open_stores(Home.locate()) as stores:
         c34_share.record(stores.ledger, clock.now_ms(), result)
-    if output == "json":
-        console.print_json(**fields)
-    else:
-        console.print_blocks(wording.blocks(result))
+    console.print_result(output, wording.blocks(result), **msgspec.structs.asdict(result))
     if saved:
-        drift.assert_same({"schema_version": SCHEMA_VERSION, **fields}, saved)
+        drift.assert_same(result, saved)

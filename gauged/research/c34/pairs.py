@@ -2,18 +2,12 @@
 
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from gauged.core.intervals import (
-    Estimate,
-    MarginLabel,
-    margin_label,
-    newcombe,
-    risk_ratio,
-    superiority,
-)
+from gauged.core import intervals
+from gauged.core.intervals import Estimate, MarginLabel
 from gauged.research.c34.records import Arm
 from gauged.research.c34.scoring import Score, Scores
 from gauged.research.stats.proportions import fisher_exact, mcnemar_exact
@@ -29,11 +23,6 @@ _MEASURES: dict[str, Callable[[Score], bool]] = {
     "localization": lambda score: score.located,
     "wrong_stop": lambda score: score.wrong_stop,
 }
-
-
-class Pair(NamedTuple):
-    first: Score
-    second: Score
 
 
 class Comparison(Struct):
@@ -106,9 +95,9 @@ def rounded(value: float) -> float:
     return float(f"{value:.6g}")
 
 
-def _paired(first: Sequence[Score], second: Sequence[Score]) -> list[Pair]:
+def _paired(first: Sequence[Score], second: Sequence[Score]) -> list[tuple[Score, Score]]:
     others = {score.question.id: score for score in second}
-    return [Pair(own, others[own.question.id]) for own in first if own.question.id in others]
+    return [(own, others[own.question.id]) for own in first if own.question.id in others]
 
 
 def _compare(scores: Scores, measure: str, first: Arm, second: Arm) -> Iterator[Comparison]:
@@ -118,10 +107,10 @@ def _compare(scores: Scores, measure: str, first: Arm, second: Arm) -> Iterator[
     if not pairs:
         return
     test = _MEASURES[measure]
-    both = sum(test(pair.first) and test(pair.second) for pair in pairs)
+    both = sum(test(one) and test(other) for one, other in pairs)
     hits, other_hits = (sum(map(test, side)) for side in zip(*pairs, strict=True))
     table = (hits, len(pairs), other_hits, len(pairs))
-    difference, times = newcombe(*table), risk_ratio(*table)
+    difference, times = intervals.newcombe(*table), intervals.risk_ratio(*table)
     yield Comparison(
         measure=measure,
         first=first,
@@ -131,12 +120,8 @@ def _compare(scores: Scores, measure: str, first: Arm, second: Arm) -> Iterator[
         only_second=other_hits - both,
         mcnemar_p=rounded(mcnemar_exact(hits - both, other_hits - both)),
         fisher_p=rounded(fisher_exact(*table)),
-        difference=_rounded_estimate(difference),
-        risk_ratio=times and _rounded_estimate(times),
-        first_is_higher=superiority(difference.low),
-        margin=margin_label(difference.low, difference.high),
+        difference=Estimate(*map(rounded, astuple(difference))),
+        risk_ratio=times and Estimate(*map(rounded, astuple(times))),
+        first_is_higher=intervals.superiority(difference.low),
+        margin=intervals.margin_label(difference.low, difference.high),
     )
-
-
-def _rounded_estimate(estimate: Estimate) -> Estimate:
-    return Estimate(rounded(estimate.value), rounded(estimate.low), rounded(estimate.high))

@@ -44,9 +44,8 @@ class Arm(StrEnum):
         return self not in (Arm.FLAT, Arm.ORACLE)
 
 
-_LABELS = dict(
-    zip(Arm, ("flat", "search", "index", "oracle", "index+search", "other index"), strict=True)
-)
+_NAMES = ("flat", "search", "index", "oracle", "index+search", "other index")
+_LABELS = dict(zip(Arm, _NAMES, strict=True))
 JUDGED_ARMS = (Arm.SEARCH, Arm.INDEX, Arm.ORACLE)
 
 
@@ -164,6 +163,13 @@ class Records(Struct):
     def confirmatory(self) -> list[Question]:
         return [question for question in self.questions if question.set == "confirmatory"]
 
+    def answers(self) -> list[Run]:
+        return [run for run in self.last_runs().values() if not run.is_error]
+
+    def errors(self) -> list[Run]:
+        """The runs that ended in an error and were never answered."""
+        return [run for run in self.last_runs().values() if run.is_error]
+
     def last_runs(self) -> dict[tuple[str, Arm], Run]:
         """By confirmatory question and arm: the answer, or else the last error."""
         wanted = {question.id for question in self.confirmatory()}
@@ -177,8 +183,7 @@ def sha256(data: bytes) -> str:
 
 def load(folder: Path) -> Records:
     """Refuse records that cannot be scored. What only bars a verdict is left to the checks."""
-    missing = [name for name in (INDEX, QUESTIONS, RUNS) if not (folder / name).is_file()]
-    if missing:
+    if missing := [name for name in (INDEX, QUESTIONS, RUNS) if not (folder / name).is_file()]:
         raise GaugedError(
             f"{folder} is not a folder of C34 records: it has no {', '.join(missing)}. "
             "To make one, or to finish it, run: gauged study run c34 --corpus DIR"

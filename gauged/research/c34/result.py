@@ -83,13 +83,14 @@ class Result(Struct):
 
 def judge(records: Records, *, exploratory: bool = False) -> Result:
     texts, scores = records.texts(), scoring.score(records)
-    checks = check(records, texts, scores)
+    checks = list(check(records, texts, scores))
     authoring = records.index.authoring_tokens
     tallies = _tallies(scores, authoring)
     ruling, earlier = rule_c34(tallies), rule_c29(tallies)
-    answers = [run for run in records.last_runs().values() if not run.is_error]
+    answers = records.answers()
     arms = {arm: _arm(arm, records, texts, scores) for arm in scores}
-    index_total = arms[Arm.INDEX].tokens_total
+    spent = arms[Arm.INDEX].tokens_total
+    with_authoring = None if authoring is None or spent is None else spent + authoring
     flags = sorted({flag for question in records.confirmatory() for flag in question.flags})
     return Result(
         study="c34",
@@ -109,9 +110,7 @@ def judge(records: Records, *, exploratory: bool = False) -> Result:
         arms=arms,
         pooled_non_hydrated_wrong=tallies.unlocated_wrong,
         authoring_tokens=authoring,
-        index_total_with_authoring=(
-            None if authoring is None or index_total is None else index_total + authoring
-        ),
+        index_total_with_authoring=with_authoring,
         comparisons=list(comparisons(scores)),
         detectable_gap=detectable_gap(min(len(scores[Arm.SEARCH]), len(scores[Arm.INDEX]))),
         sensitivity=[_without(flag, scores, records) for flag in flags],
@@ -139,13 +138,9 @@ def _barred_by(checks: Sequence[Check]) -> Verdict | None:
 
 def _tally(scores: Sequence[Score]) -> Tally:
     found = scoring.locating(scores)
-    return Tally(
-        accuracy=scoring.accuracy(scores),
-        localization=found.localization,
-        wrong_stop=found.wrong_stop,
-        total_tokens=sum(each.tokens.total for each in scores),
-        marginal_tokens=sum(each.tokens.marginal for each in scores),
-    )
+    total = sum(each.tokens.total for each in scores)
+    marginal = sum(each.tokens.marginal for each in scores)
+    return Tally(scoring.accuracy(scores), found.localization, found.wrong_stop, total, marginal)
 
 
 def _tallies(scores: Scores, authoring_tokens: int | None) -> Tallies:
@@ -158,16 +153,15 @@ def _arm(arm: Arm, records: Records, texts: Mapping[str, str], scores: Scores) -
     tally, oracle = _tally(own), _tally(scores[Arm.ORACLE])
     total, marginal = (tally.total_tokens, tally.marginal_tokens) if own else (None, None)
     limits = jeffreys(tally.accuracy.hits, len(own)) if own else None
+    kinds = sorted({each.question.type for each in own})
+    by_type = {kind: scoring.accuracy(s for s in own if s.question.type == kind) for kind in kinds}
     return ArmResult(
         label=arm.label,
         scored=len(own),
-        errors=sum(run.is_error and run.arm is arm for run in records.last_runs().values()),
+        errors=sum(run.arm is arm for run in records.errors()),
         accuracy=tally.accuracy,
         accuracy_jeffreys=limits and tuple(map(rounded, limits)),
-        accuracy_by_type={
-            kind: scoring.accuracy(each for each in own if each.question.type == kind)
-            for kind in sorted({each.question.type for each in own})
-        },
+        accuracy_by_type=by_type,
         finding=scoring.locating(own) if arm.reads else None,
         ceiling=_ceiling(own, scoring.flat_texts(texts)) if arm is Arm.FLAT else None,
         tokens_total=total,
@@ -188,10 +182,7 @@ def _headroom(tokens: int | None, oracle_tokens: int) -> float | None:
 
 
 def _without(flag: str, scores: Scores, records: Records) -> Sensitivity:
-    kept = {
-        arm: [each for each in own if flag not in each.question.flags]
-        for arm, own in scores.items()
-    }
+    kept = {arm: [s for s in own if flag not in s.question.flags] for arm, own in scores.items()}
     found = {arm: scoring.locating(own) for arm, own in kept.items() if arm.reads}
     tallies = _tallies(kept, records.index.authoring_tokens)
     return Sensitivity(

@@ -36,11 +36,6 @@ class Tallies(Struct):
     authoring_tokens: int | None
 
     @property
-    def meet_floor(self) -> bool:
-        arms = (self.search, self.index, self.oracle)
-        return all(arm.accuracy.out_of >= SCORED_FLOOR for arm in arms)
-
-    @property
     def unlocated_wrong(self) -> Rate:
         """Of both arms' answers that were given without reading the document, the wrong ones."""
         arms = (self.search, self.index)
@@ -55,39 +50,32 @@ class Ruling(Struct):
 
 
 def rule_c34(tallies: Tallies) -> Ruling:
-    search, index, oracle = tallies.search, tallies.index, tallies.oracle
-    headrooms = [ratio(arm.marginal_tokens, oracle.marginal_tokens) for arm in (search, index)]
-    predictions = {
-        "P1": _keeps_up(tallies),
-        "P2": _costs_little_more(tallies),
-        "P3prime": _compare(index.wrong_stop, operator.ge, search.wrong_stop),
-        "P4": _have_room(headrooms),
-        "P5": _locating_explains_it(tallies),
-    }
-    return _ruling(tallies, predictions)
+    stops_more = _compare(tallies.index.wrong_stop, operator.ge, tallies.search.wrong_stop)
+    have_room = _have_room(tallies, lambda arm: arm.marginal_tokens)
+    return _ruling(tallies, P3prime=stops_more, P4=have_room, P5=_locating_explains_it(tallies))
 
 
 def rule_c29(tallies: Tallies) -> Ruling:
     """It set the index's wrong stops against all of search's errors, and counted cache reads."""
-    search, index, oracle = tallies.search, tallies.index, tallies.oracle
-    errors = rate(search.accuracy.out_of - search.accuracy.hits, search.accuracy.out_of)
-    headrooms = [ratio(arm.total_tokens, oracle.total_tokens) for arm in (search, index)]
-    predictions = {
-        "P1": _keeps_up(tallies),
-        "P2": _costs_little_more(tallies),
-        "P3": _compare(index.wrong_stop, operator.ge, errors),
-        "P4": _have_room(headrooms),
-    }
-    return _ruling(tallies, predictions)
+    correct = tallies.search.accuracy
+    errors = rate(correct.out_of - correct.hits, correct.out_of)
+    stops_more = _compare(tallies.index.wrong_stop, operator.ge, errors)
+    return _ruling(tallies, P3=stops_more, P4=_have_room(tallies, lambda arm: arm.total_tokens))
 
 
-def _ruling(tallies: Tallies, predictions: Predictions) -> Ruling:
+def _ruling(tallies: Tallies, **own: bool | None) -> Ruling:
+    """Both studies have the same P1 and P2, and then their `own` predictions."""
+    search, index = tallies.search, tallies.index
+    keeps_up = _compare(search.accuracy, _is_within_margin, index.accuracy)
+    were_run = search.accuracy.out_of and index.accuracy.out_of
+    is_cheap = search.total_tokens <= COST_LIMIT * index.total_tokens if were_run else None
+    predictions = {"P1": keeps_up, "P2": is_cheap, **own}
     failed = [name for name, passed in predictions.items() if passed is False]
-    index_cost = tallies.index.total_tokens + (tallies.authoring_tokens or 0)
+    index_cost = index.total_tokens + (tallies.authoring_tokens or 0)
     verdict: Verdict
-    if not tallies.meet_floor:
+    if any(arm.accuracy.out_of < SCORED_FLOOR for arm in (search, index, tallies.oracle)):
         verdict = "instrument-insufficient"
-    elif "P1" in failed and COST_LIMIT * index_cost <= tallies.search.total_tokens:
+    elif "P1" in failed and COST_LIMIT * index_cost <= search.total_tokens:
         verdict = "refuted"
     else:
         verdict = "revised" if failed else "supported"
@@ -99,20 +87,13 @@ def _compare(first: Rate, test: Callable[[Fraction, Fraction], bool], second: Ra
     return None if one is None or other is None else test(one, other)
 
 
-def _keeps_up(tallies: Tallies) -> bool | None:
-    def within_margin(search: Fraction, index: Fraction) -> bool:
-        return search >= index - ACCURACY_MARGIN
-
-    return _compare(tallies.search.accuracy, within_margin, tallies.index.accuracy)
+def _is_within_margin(search: Fraction, index: Fraction) -> bool:
+    return search >= index - ACCURACY_MARGIN
 
 
-def _costs_little_more(tallies: Tallies) -> bool | None:
-    if not (tallies.search.accuracy.out_of and tallies.index.accuracy.out_of):
-        return None
-    return tallies.search.total_tokens <= COST_LIMIT * tallies.index.total_tokens
-
-
-def _have_room(headrooms: list[Fraction | None]) -> bool | None:
+def _have_room(tallies: Tallies, tokens: Callable[[Tally], int]) -> bool | None:
+    arms = (tallies.search, tallies.index)
+    headrooms = [ratio(tokens(arm), tokens(tallies.oracle)) for arm in arms]
     if not all(headrooms):
         return None
     return all(headroom and headroom >= HEADROOM for headroom in headrooms)

@@ -13,6 +13,7 @@ from gauged.evidence.ledger import Ledger
 from gauged.evidence.stores import open_stores
 from gauged.research.c34.records import Arm, Author, sha256
 from gauged.research.c34.result import ArmResult, Result
+from gauged.research.structs import copied
 from gauged.research.studies.spec import Verdict
 from gauged.system.home import Home
 
@@ -54,21 +55,15 @@ _RESULTS = Journal("c34-result", Shared)
 
 
 def record(ledger: Ledger, at_ms: int, result: Result) -> None:
-    shared = Shared(
-        study=result.study,
+    shared = copied(
+        Shared,
+        result,
         gauged_version=gauged.__version__,
-        analyser=result.analyser,
-        verdict=result.verdict,
-        predictions=dict(result.predictions),
         checks={check.name: check.passed for check in result.checks},
-        documents=result.documents,
-        questions=result.questions,
         models=_only(_MODEL, result.models),
         claude_versions=_only(_VERSION, result.claude_versions),
         arms={arm: _counts(figures) for arm, figures in result.arms.items()},
-        authoring_tokens=result.authoring_tokens,
         evidence_sha256=sha256(msgspec.json.encode(result.manifest)),
-        questions_by=result.questions_by,
     )
     _RESULTS.add(ledger, at_ms, shared)
 
@@ -92,11 +87,6 @@ def _only(pattern: re.Pattern[str], names: list[str]) -> list[str]:
 
 
 def _counts(arm: ArmResult) -> SharedArm:
-    return SharedArm(
-        errors=arm.errors,
-        accuracy=arm.accuracy,
-        localization=arm.finding.localization if arm.finding else None,
-        wrong_stop=arm.finding.wrong_stop if arm.finding else None,
-        tokens_total=arm.tokens_total,
-        tokens_marginal=arm.tokens_marginal,
-    )
+    found = arm.finding
+    located, stopped = (found.localization, found.wrong_stop) if found else (None, None)
+    return copied(SharedArm, arm, localization=located, wrong_stop=stopped)

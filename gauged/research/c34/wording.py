@@ -3,19 +3,14 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import asdict, astuple
 
 from gauged.core import words
 from gauged.core.output import AlignedGrid, Block, Grid, Labelled, Line, Paragraph, spaced
 from gauged.core.rates import Rate
 from gauged.research.c34 import rules
 from gauged.research.c34.records import FREEZE, JUDGED_ARMS, Arm
-from gauged.research.c34.result import (
-    POWER,
-    PUBLISHED_CORRECT,
-    PUBLISHED_QUESTIONS,
-    ArmResult,
-    Result,
-)
+from gauged.research.c34.result import POWER, PUBLISHED_CORRECT, PUBLISHED_QUESTIONS, Result
 from gauged.research.c34.share import Shared
 from gauged.research.stats.proportions import p_in_words
 from gauged.research.studies.result import Figure
@@ -74,55 +69,36 @@ def _times(value: float | None) -> str:
 def _answers(result: Result) -> Grid:
     rows = [["Arm", "Correct", "Interval", "Published", "Located", "Wrong stop"]]
     for arm, own in result.arms.items():
-        published = PUBLISHED_CORRECT.get(arm)
+        correct, found = PUBLISHED_CORRECT.get(arm), own.finding
         low, high = words.percent(own.accuracy.low), words.percent(own.accuracy.high)
-        rows.append(
-            [
-                f"{arm} {arm.label}",
-                _share(own.accuracy),
-                f"{low}-{high}" if own.scored else words.UNKNOWN,
-                words.percent(published / PUBLISHED_QUESTIONS) if published else "",
-                _share(own.finding.localization) if own.finding else "",
-                _share(own.finding.wrong_stop) if own.finding else "",
-            ]
-        )
+        interval = f"{low}-{high}" if own.scored else words.UNKNOWN
+        published = words.percent(correct / PUBLISHED_QUESTIONS) if correct else ""
+        finding = [_share(found.localization), _share(found.wrong_stop)] if found else ["", ""]
+        rows.append([f"{arm} {arm.label}", _share(own.accuracy), interval, published, *finding])
     return rows
 
 
 def _costs(result: Result) -> Grid:
     rows = [["Arm", "Tokens", "Marginal", "Headroom", "Overspend", "Regret"]]
     for arm, own in result.arms.items():
-        against_oracle = [
-            _times(own.headroom_marginal),
-            _times(own.regret.overspend if own.regret else None),
-            words.short(own.regret.marginal_tokens if own.regret else None),
-        ]
-        rows.append(
-            [
-                f"{arm} {arm.label}",
-                words.short(own.tokens_total),
-                words.short(own.tokens_marginal),
-                *([""] * 3 if arm is Arm.ORACLE else against_oracle),
-            ]
+        tokens = [words.short(own.tokens_total), words.short(own.tokens_marginal)]
+        overspend = _times(own.regret.overspend if own.regret else None)
+        regret = words.short(own.regret.marginal_tokens if own.regret else None)
+        excess = (
+            [""] * 3 if arm is Arm.ORACLE else [_times(own.headroom_marginal), overspend, regret]
         )
+        rows.append([f"{arm} {arm.label}", *tokens, *excess])
     return rows
 
 
 def _comparisons(result: Result) -> list[Block]:
     names = {"accuracy": "correct", "localization": "located", "wrong_stop": "wrong stop"}
     rows = [["Arms", "Measure", "Points", "Interval", "Differ", "p", "10-point margin"]]
-    rows += [
-        [
-            f"{each.first} - {each.second}",
-            names[each.measure],
-            f"{each.difference.value * 100:+.1f}",
-            f"{each.difference.low * 100:+.1f} to {each.difference.high * 100:+.1f}",
-            f"{each.only_first}:{each.only_second}",
-            p_in_words(each.mcnemar_p),
-            each.margin,
-        ]
-        for each in result.comparisons
-    ]
+    for each in result.comparisons:
+        points, low, high = (f"{share * 100:+.1f}" for share in astuple(each.difference))
+        test = [f"{each.only_first}:{each.only_second}", p_in_words(each.mcnemar_p), each.margin]
+        arms = f"{each.first} - {each.second}"
+        rows.append([arms, names[each.measure], points, f"{low} to {high}", *test])
     return [AlignedGrid(rows, text_columns=[0, 1])] if result.comparisons else []
 
 
@@ -153,7 +129,11 @@ def _predictions(result: Result) -> list[Block]:
 
 def _remarks(result: Result) -> Iterator[str]:
     for own in result.arms.values():
-        yield from _arm_remarks(own)
+        if own.ceiling:
+            yield f"The flat arm's ceiling: it was shown the answer to {words.share(own.ceiling)}."
+        if own.errors:
+            errors = words.count(own.errors, "run")
+            yield f"Left out of {own.label}: {errors} that ended in an error."
     if len({result.arms[arm].scored for arm in JUDGED_ARMS}) > 1:
         yield "The arms scored different numbers of questions, which their token sums reflect."
     if result.authoring_tokens is None:
@@ -184,13 +164,6 @@ def _remarks(result: Result) -> Iterator[str]:
         yield from (check.finding for check in result.checks if check.passed is None)
 
 
-def _arm_remarks(arm: ArmResult) -> Iterator[str]:
-    if arm.ceiling:
-        yield f"The flat arm's ceiling: it was shown the answer to {words.share(arm.ceiling)}."
-    if arm.errors:
-        yield f"Left out of {arm.label}: {words.count(arm.errors, 'run')} that ended in an error."
-
-
 def _verdict(result: Result) -> list[Block]:
     faults = [Paragraph(c.finding, indent=2, hanging=2) for c in result.checks if c.passed is False]
     if result.verdict is None:
@@ -206,12 +179,10 @@ def export_cells(export: Shared, intervals: bool) -> say.Cells:
     shown = say.whole if intervals else say.brief
     cells: say.Cells = {("verdict",): export.verdict or "none"}
     cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
-    cells |= {
-        ("documents",): say.fact(export.documents),
-        ("questions",): say.fact(export.questions),
-    }
+    cells["documents",] = say.fact(export.documents)
+    cells["questions",] = say.fact(export.questions)
     for arm, figures in export.arms.items():
-        for name, figure in msgspec.structs.asdict(figures).items():
+        for name, figure in asdict(figures).items():
             row = (f"{arm} {arm.label}: {name.replace('_', ' ')}",)
             if isinstance(figure, int):
                 cells[row] = say.fact(figure)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from gauged.research.crossover.design import CONTROL, TREATMENT, Design
 from gauged.research.crossover.outcomes import Measured
+from gauged.research.crossover.record import Experiment
 from gauged.research.stats import crossover
 from gauged.research.stats.crossover import DRAWS, Tally, density
 
@@ -54,10 +55,9 @@ class Result(Struct):
     epochs: list[EpochRow]
 
 
-def analyse(
-    number: int, design: Design, seed: str, sessions: Sequence[Measured], *, stopped_early: bool
-) -> Result:
+def analyse(experiment: Experiment, seed: str, sessions: Sequence[Measured]) -> Result:
     """The same sessions and seed always give the same result."""
+    design = experiment.design
     schedule, strata, rng = design.schedule(seed), design.strata(), random.Random(seed)
     treated = [epoch for epoch, arm in enumerate(schedule) if arm == TREATMENT]
     others = [crossover.assign_at_random(strata, rng) for _ in range(DRAWS)]
@@ -76,8 +76,8 @@ def analyse(
     rows = _epoch_rows(design, schedule, kept)
     after_control = [row for row in rows[1:] if schedule[row.epoch - 1] == CONTROL]
     return Result(
-        number=number,
-        stopped_early=stopped_early,
+        number=experiment.number,
+        stopped_early=experiment.stopped_ms is not None,
         draws=DRAWS,
         primary=primary,
         secondary=secondary,
@@ -87,13 +87,9 @@ def analyse(
     )
 
 
-def _epoch_rows(
-    design: Design, schedule: list[str], sessions: Sequence[Measured]
-) -> list[EpochRow]:
-    rows = [
-        EpochRow(epoch, arm, 0, 0.0, dict.fromkeys(design.outcomes, 0))
-        for epoch, arm in enumerate(schedule)
-    ]
+def _epoch_rows(design: Design, arms: list[str], sessions: Sequence[Measured]) -> list[EpochRow]:
+    no_events = dict.fromkeys(design.outcomes, 0)
+    rows = [EpochRow(epoch, arm, 0, 0.0, no_events.copy()) for epoch, arm in enumerate(arms)]
     for session in sessions:
         row = rows[session.epoch]
         row.sessions += 1
@@ -119,9 +115,5 @@ def _estimate(outcome: str, rows: Sequence[EpochRow], rng: random.Random) -> Eff
 
 
 def _total(epochs: Sequence[Tally]) -> ArmTotal:
-    return ArmTotal(
-        epochs=sum(epoch.hours > 0 for epoch in epochs),
-        hours=sum(epoch.hours for epoch in epochs),
-        events=round(sum(epoch.events for epoch in epochs)),
-        per_hour=density(epochs),
-    )
+    hours, events = [epoch.hours for epoch in epochs], sum(epoch.events for epoch in epochs)
+    return ArmTotal(sum(each > 0 for each in hours), sum(hours), round(events), density(epochs))

@@ -1,11 +1,10 @@
 """Arms as the user types them: ready-made ones, and overlay files of their own."""
 
 import fnmatch
-import functools
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gauged.core.errors import GaugedError
@@ -23,6 +22,7 @@ from gauged.parsing import markdown
 from gauged.research.crossover import launch
 from gauged.research.crossover.compliance import Manifests
 from gauged.research.crossover.record import Arm, Setup
+from gauged.system.projects import project_of
 
 UNCHANGED = "unchanged"
 _PLAIN: dict[str, Overlay] = {
@@ -37,14 +37,11 @@ _CHOICES = (
 )
 
 
-def memory_folder(db: sqlite3.Connection, project: str) -> str:
+def _memory_folder(db: sqlite3.Connection, project: str) -> str:
     """The memory folder of the project's latest session that had one."""
-    found = db.execute(
-        "SELECT memory_folder FROM sessions WHERE project = ? AND memory_folder NOT NULL"
-        " ORDER BY started_ms DESC LIMIT 1",
-        (project,),
-    ).fetchone()
-    if not found:
+    query = """SELECT memory_folder FROM sessions WHERE project = ? AND memory_folder NOT NULL
+        ORDER BY started_ms DESC LIMIT 1"""
+    if not (found := db.execute(query, (project,)).fetchone()):
         raise GaugedError(
             f"A wording replaces one project's memory index, and no session in {project} is known "
             "to have had one. Name the project with --project."
@@ -60,17 +57,14 @@ def arm_of(parts: Sequence[str], manifests: Manifests) -> Arm:
     return Arm(clean(" + ".join(parts)) or UNCHANGED, overlay)
 
 
-def rewords_index(*arms: Arm) -> bool:
-    return any(overlays.index_of(arm.overlay) for arm in arms)
-
-
-def setup_of(control: Arm, treatment: Arm, project: str | None, memory_folder: str | None) -> Setup:
-    """`memory_folder` is the project's, if an arm rewords its index."""
-    if memory_folder is None:
-        return Setup(control, treatment, project)
-    index_file = f"{memory_folder}/{layout.INDEX_NAME}"
-    index = launch.index_text(index_file)
+def setup_of(db: sqlite3.Connection, control: Arm, treatment: Arm, project: str | None) -> Setup:
+    """An arm that rewords the memory index limits it to one project: this folder's by default."""
     wordings = [overlays.index_of(arm.overlay) for arm in (control, treatment)]
+    if not any(wordings):
+        return Setup(control, treatment, project)
+    project = project or project_of(os.getcwd())
+    index_file = f"{_memory_folder(db, project)}/{layout.INDEX_NAME}"
+    index = launch.index_text(index_file)
     if None in wordings and markdown.without_comments(index).strip() in wordings:
         raise GaugedError(f"The wording is the same as {index_file}, so the arms would not differ.")
     lines = [line for text in (index, *wordings) for line in (text or "").split("\n")]
@@ -95,15 +89,12 @@ def warnings(setup: Setup, manifests: Manifests) -> Iterator[str]:
 
 
 def _overlay_of(typed: str, manifests: Manifests) -> Overlay:
-    makers: dict[str, Callable[[str], Overlay]] = {
-        "index": _wording,
-        "hide-skills": functools.partial(_hidden_skills, manifests),
-        "plugin-off": _plugin_off,
-        "exclude": _excluded,
-    }
-    name, _, value = typed.partition("=")
     if typed in _PLAIN:
         return _PLAIN[typed]
+    name, _, value = typed.partition("=")
+    if name == "hide-skills" and value:
+        return _hidden_skills(manifests, value)
+    makers = {"index": _wording, "plugin-off": _plugin_off, "exclude": _excluded}
     if name in makers and value:
         return makers[name](value)
     if not os.path.isfile(os.path.expanduser(typed)):

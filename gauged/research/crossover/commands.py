@@ -1,7 +1,6 @@
 """`gauged experiment plan`, `start`, `status`, `stop` and `verify`."""
 
 import math
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import click
 from msgspec.structs import asdict, replace
 
 from gauged.cli.shared import console, options
+from gauged.cli.shared.options import valued
 from gauged.cli.shared.source import ask
 from gauged.core import clock
 from gauged.core.errors import GaugedError
@@ -30,13 +30,12 @@ from gauged.research.crossover.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, 
 from gauged.research.crossover.record import Experiment, Setup, summary_of
 from gauged.research.stats.sample_size import LARGEST_EFFECT
 from gauged.system.home import Home
-from gauged.system.projects import project_of
 
 _SMALLEST_EFFECT = 0.01
+_DAYS, _HOURS = click.IntRange(MIN_EPOCHS, MAX_EPOCHS), click.IntRange(0, 23)
+_MODES = click.Choice([Mode.INTERACTIVE.value, Mode.HEADLESS.value], case_sensitive=False)
 _NONE_YET = "No experiment has been started. Begin with: gauged experiment plan"
-_number = click.option(
-    "--number", type=int, metavar="N", help="An earlier experiment, not the latest."
-)
+_number = valued("--number N", "An earlier experiment, not the latest.", type=int)
 
 
 def _share(_: click.Context, __: click.Parameter, typed: str) -> float:
@@ -53,34 +52,27 @@ def _share(_: click.Context, __: click.Parameter, typed: str) -> float:
 
 
 _question = options.together(
-    click.option(
-        "--effect",
-        metavar="PERCENT",
+    valued(
+        "--effect PERCENT",
+        "The drop in repeated failures to detect.",
         default=f"{DEFAULT_EFFECT:.0%}",
         show_default=True,
         callback=_share,
-        help="The drop in repeated failures to detect.",
     ),
-    click.option(
-        "--days",
-        type=click.IntRange(MIN_EPOCHS, MAX_EPOCHS),
-        metavar="N",
-        help="The length, if not what the effect needs.",
-    ),
-    click.option("--project", metavar="NAME", help="Only this project, by name or path."),
-    click.option(
+    valued("--days N", "The length, if not what the effect needs.", type=_DAYS),
+    valued("--project NAME", "Only this project, by name or path."),
+    valued(
         "--mode",
-        type=click.Choice([Mode.INTERACTIVE.value, Mode.HEADLESS.value], case_sensitive=False),
-        default=Mode.INTERACTIVE.value,
-        help="The sessions to measure: interactive, unless told.",
+        "The sessions to measure: interactive, unless told.",
+        type=_MODES,
+        default="interactive",
     ),
-    click.option(
-        "--hour",
-        type=click.IntRange(0, 23),
-        metavar="H",
+    valued(
+        "--hour H",
+        "The local hour at which arms change.",
+        type=_HOURS,
         default=DEFAULT_HOUR,
         show_default=True,
-        help="The local hour at which arms change.",
     ),
 )
 
@@ -94,26 +86,20 @@ def plan(output: str, **typed: Any) -> None:
     With --days, say what effect that length can detect.
     """
 
-    def question(synced: Synced) -> Plan:
-        return planning.plan(synced.db, _resolved(synced, Question(**typed)), clock.now_ms())
-
-    found = ask(question)
-    if output == "json":
-        console.print_json(**asdict(found), method=wording.PLAN_METHOD)
-    else:
-        console.print_blocks(wording.plan_blocks(found))
+    asked = Question(**typed)
+    found = ask(lambda synced: planning.plan(synced.db, _resolved(synced, asked), clock.now_ms()))
+    blocks = wording.plan_blocks(found)
+    console.print_result(output, blocks, **asdict(found), method=wording.PLAN_METHOD)
 
 
 @click.command()
-@click.option("--treatment", metavar="ARM", multiple=True, help="Repeat it to combine several.")
-@click.option("--control", metavar="ARM", multiple=True, help="By default, unchanged.")
+@valued("--treatment ARM", "Repeat it to combine several.", multiple=True)
+@valued("--control ARM", "By default, unchanged.", multiple=True)
 @click.option("--shadow", is_flag=True, help="Assign and measure, but give both arms the control.")
 @_question
 @click.option("--drand", "by_drand", is_flag=True, help="Seed it from a drand round still to come.")
-@click.option(
-    "--drand-round", type=click.IntRange(min=1), metavar="N", help="Seed it from this round."
-)
-@click.option("--drand-value", metavar="HEX", help="That round's randomness, once it is out.")
+@valued("--drand-round N", "Seed it from this round.", type=click.IntRange(min=1))
+@valued("--drand-value HEX", "That round's randomness, once it is out.")
 @options.yes
 def start(
     treatment: Sequence[str],
@@ -148,14 +134,19 @@ def start(
     if value and not (treatment or control or shadow):
         console.print_blocks(wording.announcement(_seed(value, drand_round)))
         return
-    if value and not drand_round:
-        raise GaugedError("--drand-value needs the --drand-round that it is the value of.")
-    if value and drand_round:
+    if value:
+        if not drand_round:
+            raise GaugedError("--drand-value needs the --drand-round that it is the value of.")
         lifecycle.refuse_unpublished_round(drand_round, clock.now_ms())
 
     def question(synced: Synced) -> tuple[Setup, Plan]:
         lifecycle.refuse_if_running(synced.stores, clock.now_ms())
-        setup = _setup(synced, control, treatment, _resolved(synced, asked))
+        project, window = _resolved(synced, asked).project, Window(clock.now_ms() - RECENT_MS)
+        recent = Manifests(synced, Filter(window, project, mode=Mode(asked.mode)))
+        both = arms.arm_of(control, recent), arms.arm_of(treatment, recent)
+        setup = arms.setup_of(synced.db, *both, project)
+        for warning in arms.warnings(setup, recent):
+            console.Terminal().warning(warning)
         if setup.control.overlay == setup.treatment.overlay and not shadow:
             raise GaugedError("The two arms are the same. If that is meant, add --shadow.")
         in_project = replace(asked, project=setup.project)
@@ -184,22 +175,6 @@ def _resolved(synced: Synced, asked: Question) -> Question:
     return replace(asked, project=project)
 
 
-def _setup(
-    synced: Synced, control: Sequence[str], treatment: Sequence[str], asked: Question
-) -> Setup:
-    project, mode = asked.project, Mode(asked.mode)
-    recent = Manifests(synced, Filter(Window(clock.now_ms() - RECENT_MS), project, mode=mode))
-    both = arms.arm_of(control, recent), arms.arm_of(treatment, recent)
-    folder = None
-    if arms.rewords_index(*both):
-        project = project or project_of(os.getcwd())
-        folder = arms.memory_folder(synced.db, project)
-    setup = arms.setup_of(*both, project, folder)
-    for warning in arms.warnings(setup, recent):
-        console.Terminal().warning(warning)
-    return setup
-
-
 def _days_needed(planned: Plan) -> int:
     if planned.days_needed is None or planned.days_needed > MAX_EPOCHS:
         raise GaugedError(f"{wording.answer(planned)} Choose a length with --days.")
@@ -224,11 +199,9 @@ def status(number: int | None, output: str) -> None:
         return statuses.status(synced, experiment, now_ms) if experiment else None
 
     found = ask(question)
-    if output == "json":
-        fields = asdict(found) if found else dict.fromkeys(statuses.Status.__struct_fields__)
-        console.print_json(**fields, method=wording.STATUS_METHOD)
-    else:
-        console.print_blocks(wording.status_blocks(found) if found else [Line(_NONE_YET)])
+    fields = asdict(found) if found else dict.fromkeys(statuses.Status.__struct_fields__)
+    blocks = wording.status_blocks(found) if found else [Line(_NONE_YET)]
+    console.print_result(output, blocks, **fields, method=wording.STATUS_METHOD)
 
 
 @click.command()
@@ -251,11 +224,9 @@ def stop(yes: bool) -> None:
 
 
 @click.command()
-@click.argument(
-    "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+@click.argument("file", required=False, type=options.FILE)
 @_number
-@click.option("--hash", "announced", metavar="HEX", help="The design hash announced at the start.")
+@valued("--hash HEX", "The design hash announced at the start.", "announced")
 @options.output("json")
 def verify(file: Path | None, number: int | None, announced: str | None, output: str) -> None:
     """Check that a schedule follows from its design and seed.
@@ -268,10 +239,8 @@ def verify(file: Path | None, number: int | None, announced: str | None, output:
     shown = proof.read(file) if file else _own_proof(number)
     checks = proof.checks(shown, announced)
     is_verified = all(check.holds for check in checks)
-    if output == "json":
-        console.print_json(verified=is_verified, checks=checks, **asdict(shown))
-    else:
-        console.print_blocks(wording.verification(shown, checks))
+    blocks = wording.verification(shown, checks)
+    console.print_result(output, blocks, verified=is_verified, checks=checks, **asdict(shown))
     if not is_verified:
         sys.exit(1)
 

@@ -5,14 +5,14 @@ Only observed loads count: a boot reconstructed from the disk knows nothing of a
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from gauged.core.rates import Rate, rate
-from gauged.core.steps import Kind
+from gauged.core.steps import Item, Kind
 from gauged.core.window import DAY_MS, moment_of
 from gauged.evidence import snapshots
 from gauged.harnesses.claude_code import overlay as overlays
@@ -35,11 +35,6 @@ _LOADS = """SELECT session, bundle FROM scope CROSS JOIN loads l USING (session)
     WHERE boot = 0 AND at_boot AND l.evidence = 'observed' ORDER BY session, number"""
 
 
-class _Load(NamedTuple):
-    session: int
-    bundle: int
-
-
 class Manifest(NamedTuple):
     """A session's first boot."""
 
@@ -55,14 +50,14 @@ class Manifests:
 
     def __init__(self, synced: Synced, wanted: Filter) -> None:
         self._view = View(synced, wanted)
-        self._covered: dict[tuple[Removal, int], bool] = {}
-        self._targets: dict[Removal, list[Entry]] = {}
-        self._spans: dict[Removal, dict[str | None, tuple[int, int]]] = {}
+        self._holds = functools.cache(self._bundle_holds)
+        self._targets = functools.cache(self._find_targets)
+        self._spans = functools.cache(self._find_spans)
         self.by_session = {one.session: one for one in self._view.scope.select(Manifest, _BOOTS)}
         self._bundles: dict[int, list[int]] = {session: [] for session in self.by_session}
-        for load in self._view.scope.select(_Load, _LOADS):
-            if load.session in self._bundles:
-                self._bundles[load.session].append(load.bundle)
+        for session, bundle in self._view.scope.select(lambda *row: row, _LOADS):
+            if session in self._bundles:
+                self._bundles[session].append(bundle)
 
     @functools.cached_property
     def entries(self) -> set[Entry]:
@@ -81,31 +76,31 @@ class Manifests:
 
     def holds(self, manifest: Manifest, removal: Removal) -> bool:
         """Did the session load something that this removal keeps out?"""
-        for bundle in self._bundles[manifest.session]:
-            if (removal, bundle) not in self._covered:
-                entries = self._view.entries(bundle)
-                self._covered[removal, bundle] = any(map(removal.covers, entries))
-        return any(self._covered[removal, bundle] for bundle in self._bundles[manifest.session])
+        return any(self._holds(removal, bundle) for bundle in self._bundles[manifest.session])
 
     def was_removed(self, manifest: Manifest, removal: Removal) -> bool | None:
         """None if unknown: an absence shows a removal only if the item was there to be loaded."""
         if self.holds(manifest, removal):
             return False
-        kind = Kind.SKILL if removal.is_of_skills else Kind.INSTRUCTION
+        kind = Kind.INSTRUCTION if removal.what in ("memory index", "file") else Kind.SKILL
         if not versions.records(manifest.version, kind):
             return None
         on_disk = self._was_on_disk(manifest, removal, kind)
         # Built-in skills are on no disk.
         if on_disk is None or (kind is Kind.SKILL and not on_disk):
-            first_ms, last_ms = self._span(removal).get(manifest.cwd, (0, 0))
+            first_ms, last_ms = self._spans(removal).get(manifest.cwd, (0, 0))
             return first_ms < manifest.at_ms < last_ms or None
         return on_disk or None
 
     def overlap(self, removal: Removal, others: set[Removal]) -> bool:
         """Do the others keep out any item that this removal does?"""
-        if removal not in self._targets:
-            self._targets[removal] = list(filter(removal.covers, self.entries))
-        return any(other.covers(entry) for entry in self._targets[removal] for other in others)
+        return any(_covers(other, self._targets(removal)) for other in others)
+
+    def _bundle_holds(self, removal: Removal, bundle: int) -> bool:
+        return _covers(removal, self._view.entries(bundle))
+
+    def _find_targets(self, removal: Removal) -> list[Entry]:
+        return [entry for entry in self.entries if _covers(removal, [entry])]
 
     def _was_on_disk(self, manifest: Manifest, removal: Removal, kind: Kind) -> bool | None:
         """By the snapshot taken as the session started. None if there is none."""
@@ -114,18 +109,19 @@ class Manifests:
             return None
         items = reconstructed(stored, kind, manifest.version).items
         # A file that changed as the session began may not have been there for it.
-        known = (item for item in items if item.text or kind is Kind.SKILL)
-        return any(map(removal.covers, known))
+        return _covers(removal, (item for item in items if item.text or kind is Kind.SKILL))
 
-    def _span(self, removal: Removal) -> dict[str | None, tuple[int, int]]:
+    def _find_spans(self, removal: Removal) -> dict[str | None, tuple[int, int]]:
         """For each working folder, the first and the last time that a session there got it."""
-        if removal not in self._spans:
-            times = defaultdict(list)
-            for manifest in self.by_session.values():
-                if self.holds(manifest, removal):
-                    times[manifest.cwd].append(manifest.at_ms)
-            self._spans[removal] = {cwd: (min(at), max(at)) for cwd, at in times.items()}
-        return self._spans[removal]
+        times = defaultdict(list)
+        for manifest in self.by_session.values():
+            if self.holds(manifest, removal):
+                times[manifest.cwd].append(manifest.at_ms)
+        return {cwd: (min(at), max(at)) for cwd, at in times.items()}
+
+
+def _covers(removal: Removal, items: Iterable[Entry | Item]) -> bool:
+    return any(removal.covers(item.kind, item.name, item.path, item.form) for item in items)
 
 
 class WrongArm(Struct):

@@ -83,9 +83,8 @@ def line_key(line: str) -> int:
 
 def new_lines(index: str, known_lines: Collection[int]) -> list[str]:
     """Memories go on being written during an experiment, and every wording must list them."""
-    return [
-        line for line in index.split("\n") if line.strip() and line_key(line) not in known_lines
-    ]
+    lines = index.split("\n")
+    return [line for line in lines if line.strip() and line_key(line) not in known_lines]
 
 
 def _name_of(overlay: Overlay) -> str:

@@ -39,8 +39,7 @@ def beginning_ms(now_ms: int, drand_round: int | None) -> int:
 
 
 def refuse_if_running(stores: Stores, now_ms: int) -> None:
-    last = record.latest(stores.ledger)
-    if last and not last.is_over(now_ms):
+    if last := record.current(stores.ledger, now_ms):
         raise GaugedError(
             f"Experiment {last.number} is {last.state(now_ms)}, and two at once would confound "
             "each other. To end it, run: gauged experiment stop"
@@ -50,12 +49,9 @@ def refuse_if_running(stores: Stores, now_ms: int) -> None:
 def start(stores: Stores, design: Design, setup: Setup, now_ms: int) -> Experiment:
     """Freeze the design. Without a drand round it commits to a new local seed."""
     seed = None if design.drand_round else secrets.token_hex(32)
-    design = replace(
-        design,
-        outcomes=outcomes.names(rewords_index=setup.index_file is not None),
-        arms_hash=hash_of(setup),
-        seed_hash=seed and sha256(seed),
-    )
+    names = outcomes.names(rewords_index=setup.index_file is not None)
+    seed_hash = seed and sha256(seed)
+    design = replace(design, outcomes=names, arms_hash=hash_of(setup), seed_hash=seed_hash)
     with _changing(stores, now_ms):
         refuse_if_running(stores, now_ms)
         last = record.latest(stores.ledger)
@@ -80,11 +76,10 @@ def seed(stores: Stores, drand_value: str, drand_round: int | None, now_ms: int)
                 "No experiment is waiting for a drand value. Start one with --drand, or give "
                 "--drand-round and the arms together with the value."
             )
-        if drand_round not in (None, last.design.drand_round):
-            raise GaugedError(
-                f"Experiment {last.number} waits for round {last.design.drand_round}."
-            )
-        refuse_unpublished_round(last.design.drand_round, now_ms)
+        awaited = last.design.drand_round
+        if drand_round not in (None, awaited):
+            raise GaugedError(f"Experiment {last.number} waits for round {awaited}.")
+        refuse_unpublished_round(awaited, now_ms)
         if now_ms >= last.design.start_ms(0) + DAY_MS:
             raise GaugedError(
                 f"Experiment {last.number} began over a day ago, and no session has had its arm "
@@ -95,12 +90,9 @@ def seed(stores: Stores, drand_value: str, drand_round: int | None, now_ms: int)
 
 
 def running(stores: Stores, now_ms: int) -> Experiment:
-    last = record.latest(stores.ledger)
-    if last is None or last.is_over(now_ms):
-        raise GaugedError(
-            "No experiment is running. To see the last, run: gauged experiment status"
-        )
-    return last
+    if last := record.current(stores.ledger, now_ms):
+        return last
+    raise GaugedError("No experiment is running. To see the last, run: gauged experiment status")
 
 
 def stop(stores: Stores, now_ms: int) -> Experiment:
@@ -128,11 +120,9 @@ def experiments_naming(ledger: Ledger, project: str | None) -> list[int]:
 
 
 def _names(setup: Setup, project: str) -> bool:
-    text = msgspec.json.encode(setup).decode()
-    spellings = (
-        msgspec.json.encode(path).decode() for path in (project, overlays.literal(project))
-    )
-    return any(quoted in text or f"{quoted[1:-1]}/" in text for quoted in spellings)
+    spellings = (project, overlays.literal(project))
+    text, *paths = (msgspec.json.encode(one).decode() for one in (setup, *spellings))
+    return any(quoted in text or f"{quoted[1:-1]}/" in text for quoted in paths)
 
 
 def repair(stores: Stores, now_ms: int) -> None:

@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from gauged.core.window import DAY_MS
-from gauged.index.queries.rows import select
 from gauged.research.crossover.design import HOUR_MS, Design
 from gauged.system.home import TRIAL_PREFIX
 
@@ -22,6 +21,10 @@ _LONGEST_PAUSE_MS = 15 * 60_000
 _NOT_A_TRIAL = "instr(ifnull(cwd, ''), :trial) = 0"
 _CHOSEN = f"""(SELECT * FROM sessions WHERE evidence NOT NULL AND mode = :mode AND {_NOT_A_TRIAL}
     AND (:project IS NULL OR project = :project) AND started_ms BETWEEN :since AND :until - 1)"""
+_FIRST = f"""SELECT project, signature, min(at_ms) FROM failures CROSS JOIN sessions
+    USING (session) WHERE {_NOT_A_TRIAL} GROUP BY 1, 2"""
+_FAILURES = f"""SELECT session, project, signature FROM {_CHOSEN} CROSS JOIN failures
+    USING (session) WHERE at_ms < :until"""
 _COUNTS = {
     TOKENS: f"""SELECT session, total(input) + total(cache_creation) + total(cache_read)
         + total(output) FROM {_CHOSEN} CROSS JOIN requests USING (session) WHERE at_ms < :until
@@ -33,13 +36,6 @@ _COUNTS = {
         WHERE at_ms < :until AND NOT failed AND r.memory_folder NOT NULL AND tier = 1
         AND NOT prepares_edit GROUP BY 1""",
 }
-
-
-class _Session(NamedTuple):
-    session: int
-    name: str
-    started_ms: int
-    evidence: str
 
 
 class Measured(NamedTuple):
@@ -54,12 +50,6 @@ class Measured(NamedTuple):
     events: dict[str, int]
 
 
-class Sessions(NamedTuple):
-    measured: list[Measured]
-    without_transcript: int
-    """Sessions known only from hooks, which do not see a call fail."""
-
-
 def names(*, rewords_index: bool) -> list[str]:
     """The outcomes of a design, the primary one first."""
     always = [REPEATED_FAILURES, TOKENS, REREADS]
@@ -72,15 +62,20 @@ def first_session_ms(db: sqlite3.Connection, mode: str, project: str | None) -> 
     return None if first_ms is None else int(first_ms)
 
 
-def measure(db: sqlite3.Connection, design: Design, project: str | None, until_ms: int) -> Sessions:
-    """The sessions that began under a design, with what they and their subagents did by then."""
+def measure(
+    db: sqlite3.Connection, design: Design, project: str | None, until_ms: int
+) -> tuple[list[Measured], int]:
+    """The sessions that began under a design, with what they and their subagents did by then.
+
+    With them comes the number known only from hooks, which do not see a call fail.
+    """
     values = _values(design.mode, project, design.start_ms(0), until_ms)
     counts = {name: dict(db.execute(query, values)) for name, query in _COUNTS.items()}
     failures = _failures(db, values)
-    query = f"SELECT session, name, started_ms, evidence FROM {_CHOSEN} ORDER BY started_ms, name"
-    sessions = select(db, _Session, query, values)
-    measured = []
-    for session, name, started_ms, _ in sessions:
+    chosen = f"SELECT session, name, started_ms, evidence FROM {_CHOSEN} ORDER BY started_ms, name"
+    measured, from_hooks = [], 0
+    for session, name, started_ms, evidence in db.execute(chosen, values).fetchall():
+        from_hooks += evidence == "hooks"
         query = "SELECT at_ms FROM requests WHERE session = ? AND at_ms < ?"
         times = [at_ms for (at_ms,) in db.execute(query, (session, until_ms))]
         if not times:
@@ -91,19 +86,10 @@ def measure(db: sqlite3.Connection, design: Design, project: str | None, until_m
         events[REPEATED_FAILURES] = sum(
             count for first_ms, count in failures[session].items() if first_ms <= known_by_ms
         )
-        measured.append(
-            Measured(
-                session=session,
-                name=name,
-                started_ms=started_ms,
-                epoch=epoch,
-                is_washout=design.is_washout(started_ms),
-                crosses=design.epoch_at(max(times)) > epoch,
-                hours=_active_hours([started_ms, *times]),
-                events=events,
-            )
-        )
-    return Sessions(measured, sum(one.evidence == "hooks" for one in sessions))
+        washout, crosses = design.is_washout(started_ms), design.epoch_at(max(times)) > epoch
+        hours = _active_hours([started_ms, *times])
+        measured.append(Measured(session, name, started_ms, epoch, washout, crosses, hours, events))
+    return measured, from_hooks
 
 
 def _values(mode: str, project: str | None, since_ms: int, until_ms: int) -> dict[str, object]:
@@ -113,21 +99,10 @@ def _values(mode: str, project: str | None, since_ms: int, until_ms: int) -> dic
 
 def _failures(db: sqlite3.Connection, values: dict[str, object]) -> dict[int, Counter[int]]:
     """Each session's failures, counted by when their kind was first seen in its project."""
-    first_seen = {
-        (project, signature): at_ms
-        for project, signature, at_ms in db.execute(
-            "SELECT project, signature, min(at_ms) FROM failures CROSS JOIN sessions"
-            f" USING (session) WHERE {_NOT_A_TRIAL} GROUP BY 1, 2",
-            values,
-        )
-    }
+    first_seen = {(project, kind): at_ms for project, kind, at_ms in db.execute(_FIRST, values)}
     found: dict[int, Counter[int]] = defaultdict(Counter)
-    for session, project, signature in db.execute(
-        f"SELECT session, project, signature FROM {_CHOSEN} CROSS JOIN failures USING (session)"
-        " WHERE at_ms < :until",
-        values,
-    ):
-        found[session][first_seen[project, signature]] += 1
+    for session, project, kind in db.execute(_FAILURES, values):
+        found[session][first_seen[project, kind]] += 1
     return found
 
 

@@ -12,6 +12,7 @@ from gauged.research.crossover.design import draft, epoch_start_before
 from gauged.research.stats import sample_size
 from gauged.research.stats.crossover import ALPHA, Tally
 from gauged.research.stats.sample_size import POWER, Baseline
+from gauged.research.structs import copied
 
 DEFAULT_EFFECT = 0.3
 MIN_BUSY_DAYS, MIN_EVENTS = 7, 10
@@ -78,14 +79,7 @@ def plan(db: sqlite3.Connection, asked: Question, now_ms: int) -> Plan:
     )
     is_enough = history.busy_days >= MIN_BUSY_DAYS and history.repeated_failures >= MIN_EVENTS
     baseline = sample_size.baseline_of(epochs) if is_enough else None
-    found = Plan(
-        mode=asked.mode,
-        project=asked.project,
-        effect=asked.effect,
-        days=asked.days,
-        history=history,
-        baseline=baseline,
-    )
+    found = copied(Plan, asked, history=history, baseline=baseline)
     if baseline:
         found.days_needed = _days_for(baseline, asked.effect)
         found.design_effect = baseline.design_effect
@@ -109,11 +103,11 @@ def _past_epochs(db: sqlite3.Connection, asked: Question, now_ms: int) -> list[l
     if days < 1:
         return []
     start = today - timedelta(days=days)
-    past = replace(
-        draft(now_ms, now_ms, asked.hour, days, asked.mode), first_epoch_at=start, begins_at=start
-    )
+    calendar = draft(now_ms, now_ms, asked.hour, days, asked.mode)
+    past = replace(calendar, first_epoch_at=start, begins_at=start)
     epochs: list[list[Tally]] = [[] for _ in range(days)]
-    for session in outcomes.measure(db, past, asked.project, today_ms).measured:
+    measured, _ = outcomes.measure(db, past, asked.project, today_ms)
+    for session in measured:
         if not session.is_washout:
             events = session.events[outcomes.REPEATED_FAILURES]
             epochs[session.epoch].append(Tally(events, session.hours))

@@ -11,6 +11,7 @@ from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
 from gauged.research.crossover import drand
 from gauged.research.crossover.design import CONTROL, Design
+from gauged.research.structs import copied
 
 KIND_PREFIX = "crossover."
 """Every entry of such a kind has the `number` of its experiment."""
@@ -63,13 +64,13 @@ class State(StrEnum):
     FINISHED = "finished"
 
 
-class Experiment(Struct, frozen=True):
-    number: int
-    design: Design
-    setup: Setup
-    seed: str | None
+class Experiment(Started):
     drand_value: str | None
     stopped_ms: int | None
+
+    @property
+    def seed(self) -> str | None:
+        return drand.seed_of(self.drand_value) if self.drand_value else self.local_seed
 
     @property
     def until_ms(self) -> int:
@@ -93,27 +94,28 @@ class Experiment(Struct, frozen=True):
     def overlays(self, arm: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """What a session assigned to this arm is given, and what it is not."""
         control, treatment = self.setup.control.overlay, self.setup.treatment.overlay
-        return (
-            (control, treatment) if arm == CONTROL or self.design.shadow else (treatment, control)
-        )
+        gets_control = arm == CONTROL or self.design.shadow
+        return (control, treatment) if gets_control else (treatment, control)
 
 
 def experiments(ledger: Ledger) -> list[Experiment]:
     """Oldest first. Only the last can be running."""
     values = {entry.body.number: entry.body.drand_value for entry in SEEDS.entries(ledger)}
     stops = {entry.body.number: entry.at_ms for entry in STOPS.entries(ledger)}
-    found = []
-    for started in (entry.body for entry in STARTS.entries(ledger)):
-        number, value = started.number, values.get(started.number)
-        seed = drand.seed_of(value) if value else started.local_seed
-        found.append(
-            Experiment(number, started.design, started.setup, seed, value, stops.get(number))
-        )
-    return found
+    return [
+        copied(Experiment, s, drand_value=values.get(s.number), stopped_ms=stops.get(s.number))
+        for _, _, s in STARTS.entries(ledger)
+    ]
 
 
 def latest(ledger: Ledger) -> Experiment | None:
     return next(reversed(experiments(ledger)), None)
+
+
+def current(ledger: Ledger, now_ms: int) -> Experiment | None:
+    """The experiment that is running or waiting for its drand value."""
+    last = latest(ledger)
+    return last if last and not last.is_over(now_ms) else None
 
 
 class Summary(Struct):
@@ -134,11 +136,8 @@ class Summary(Struct):
 
 def summary(ledger: Ledger, now_ms: int) -> Summary | None:
     """The experiment that is running, or that stopped or ended in the last week."""
-    experiment = latest(ledger)
-    if experiment is None:
-        return None
-    is_news = now_ms - experiment.until_ms < _NEWS_FOR_MS
-    return summary_of(experiment, now_ms) if is_news else None
+    last = latest(ledger)
+    return summary_of(last, now_ms) if last and now_ms - last.until_ms < _NEWS_FOR_MS else None
 
 
 def summary_of(experiment: Experiment, now_ms: int) -> Summary:

@@ -57,41 +57,29 @@ def find(ledger: Ledger, number: int | None) -> Experiment | None:
 def status(synced: Synced, experiment: Experiment, now_ms: int) -> Status:
     design, setup, seed = experiment.design, experiment.setup, experiment.seed
     progress = summary_of(experiment, now_ms)
-    sessions = outcomes.measure(synced.db, design, setup.project, experiment.until_ms)
-    kept = [session for session in sessions.measured if not session.is_washout]
+    measured, unmeasured = outcomes.measure(synced.db, design, setup.project, experiment.until_ms)
+    kept = [session for session in measured if not session.is_washout]
     complied = result = None
     if seed:
         manifests = Manifests(synced, Filter(Window(design.start_ms(0) - RECENT_MS)))
-        complied = compliance(manifests, experiment, design.schedule(seed), sessions.measured)
+        complied = compliance(manifests, experiment, design.schedule(seed), measured)
         if progress.has_result:
-            result = _result(synced.stores.ledger, experiment, seed, sessions.measured, now_ms)
+            result = _result(synced.stores.ledger, experiment, seed, measured, now_ms)
     counts = Counts(
         sessions=len(kept),
         hours=round(sum(session.hours for session in kept), 4),
         crossing=sum(session.crosses for session in kept),
-        washed_out=len(sessions.measured) - len(kept),
-        without_transcript=sessions.without_transcript,
+        washed_out=len(measured) - len(kept),
+        without_transcript=unmeasured,
     )
-    return Status(
-        progress=progress,
-        control=setup.control.label,
-        treatment=setup.treatment.label,
-        project=setup.project,
-        counts=counts,
-        compliance=complied,
-        result=result,
-        proof=proof_of(experiment, now_ms),
-    )
+    labels, proof = (setup.control.label, setup.treatment.label), proof_of(experiment, now_ms)
+    return Status(progress, *labels, setup.project, counts, complied, result, proof)
 
 
 def _result(
     ledger: Ledger, experiment: Experiment, seed: str, sessions: Sequence[Measured], now_ms: int
 ) -> Result:
     """The first analysis is stored, so that forgetting or restoring sessions cannot change it."""
-    number = experiment.number
-    for entry in RESULTS.entries(ledger):
-        if entry.body.number == number:
-            return entry.body
-    stopped_early = experiment.stopped_ms is not None
-    result = analyse(number, experiment.design, seed, sessions, stopped_early=stopped_early)
-    return RESULTS.add(ledger, now_ms, result).body
+    stored = (entry for entry in RESULTS.entries(ledger) if entry.body.number == experiment.number)
+    first = next(stored, None) or RESULTS.add(ledger, now_ms, analyse(experiment, seed, sessions))
+    return first.body

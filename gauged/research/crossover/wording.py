@@ -8,17 +8,12 @@ from gauged.core.window import moment_of
 from gauged.core.words import count
 from gauged.harnesses.claude_code.overlay import LAUNCH
 from gauged.research.crossover import drand
+from gauged.research.crossover import plan as planning
 from gauged.research.crossover.analysis import Effect, Result
 from gauged.research.crossover.compliance import Compliance
 from gauged.research.crossover.design import TREATMENT, Design
 from gauged.research.crossover.outcomes import MEMORY_READS, REPEATED_FAILURES, REREADS, TOKENS
-from gauged.research.crossover.plan import (
-    HISTORY_DAYS,
-    MIN_BUSY_DAYS,
-    MIN_EVENTS,
-    SHORTEST_DAYS,
-    Plan,
-)
+from gauged.research.crossover.plan import SHORTEST_DAYS, Plan
 from gauged.research.crossover.proof import Check, Proof, named_in_advance
 from gauged.research.crossover.record import Experiment, Setup, State, Summary
 from gauged.research.crossover.status import Status
@@ -60,15 +55,13 @@ def answer(plan: Plan) -> str:
     if plan.days_needed is None:
         history = plan.history
         return (
-            f"There is too little history to say how long it needs. That takes {MIN_BUSY_DAYS} "
-            f"days with {plan.mode} sessions and {MIN_EVENTS} repeated failures; the last "
-            f"{HISTORY_DAYS} days have {history.busy_days:,} and {history.repeated_failures:,}. "
-            "For one person it is often months."
+            "There is too little history to say how long it needs. That takes "
+            f"{planning.MIN_BUSY_DAYS} days with {plan.mode} sessions and {planning.MIN_EVENTS} "
+            f"repeated failures; the last {planning.HISTORY_DAYS} days have {history.busy_days:,} "
+            f"and {history.repeated_failures:,}. For one person it is often months."
         )
-    needed = (
-        f"Detecting a {words.percent(plan.effect)} drop in repeated failures needs "
-        f"{_length(plan.days_needed)}."
-    )
+    drop, length = words.percent(plan.effect), _length(plan.days_needed)
+    needed = f"Detecting a {drop} drop in repeated failures needs {length}."
     if plan.days is None:
         return needed
     if plan.detectable_effect is None:
@@ -263,11 +256,8 @@ def _verdict(effect: Effect, *, shadow: bool) -> str:
             f"not show that there is none: see the interval.{same}"
         )
     direction = "fewer" if effect.difference < 0 else "more"
-    by = (
-        f"{abs(effect.difference) / effect.control.per_hour:.0%} "
-        if effect.control.per_hour
-        else ""
-    )
+    usual = effect.control.per_hour
+    by = f"{abs(effect.difference) / usual:.0%} " if usual else ""
     return (
         f"Treatment days had {by}{direction} repeated failures an hour (a proxy from tool errors) "
         f"than control days.{same}"
@@ -283,16 +273,12 @@ def _carry_over(whole: Effect, clean: Effect) -> str:
 
 
 def _row(name: str, effect: Effect) -> list[str]:
-    interval = f"{_figure(effect.low)} to {_figure(effect.high)}"
+    rates = [_figure(arm.per_hour) for arm in (effect.control, effect.treatment)]
+    change = ("+" if (effect.difference or 0) > 0 else "") + _figure(effect.difference)
+    limits = f"{_figure(effect.low)} to {_figure(effect.high)}"
+    interval = words.UNKNOWN if effect.low is None else limits
     p_value = effect.p if effect.p_holm is None else effect.p_holm
-    return [
-        name,
-        _figure(effect.control.per_hour),
-        _figure(effect.treatment.per_hour),
-        ("+" if (effect.difference or 0) > 0 else "") + _figure(effect.difference),
-        words.UNKNOWN if effect.low is None else interval,
-        "-" if p_value is None else p_in_words(p_value),
-    ]
+    return [name, *rates, change, interval, "-" if p_value is None else p_in_words(p_value)]
 
 
 def _figure(value: float | None) -> str:

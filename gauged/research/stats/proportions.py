@@ -5,6 +5,7 @@ The intervals that gauges use too are in `core/intervals.py`.
 
 import math
 from bisect import bisect_right
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import accumulate, count
 from statistics import NormalDist
@@ -12,7 +13,6 @@ from statistics import NormalDist
 # Tables that are equally likely may differ in the last digits of their computed probability.
 _TIE = 1 + 1e-7
 _TAIL = 0.025
-_HALVINGS = 60
 _CONVERGED = 1e-14
 _NEARLY_ZERO = 1e-300
 
@@ -97,13 +97,15 @@ def jeffreys(hits: int, out_of: int) -> tuple[float, float]:
 
 
 def beta_quantile(probability: float, a: float, b: float) -> float:
-    low, high = 0.0, 1.0
-    for _ in range(_HALVINGS):
+    return bisection(lambda x: _beta_cdf(x, a, b) < probability, high=1.0, halvings=60)
+
+
+def bisection(is_too_low: Callable[[float], bool], high: float, halvings: int) -> float:
+    """The least number from 0 to `high` that is not too low."""
+    low = 0.0
+    for _ in range(halvings):
         middle = (low + high) / 2
-        if _beta_cdf(middle, a, b) < probability:
-            low = middle
-        else:
-            high = middle
+        low, high = (middle, high) if is_too_low(middle) else (low, middle)
     return high
 
 

@@ -7,12 +7,11 @@ from statistics import NormalDist, fmean, pvariance
 from msgspec import Struct
 
 from gauged.research.stats.crossover import ALPHA, Tally, density
-from gauged.research.stats.proportions import beta_quantile
+from gauged.research.stats.proportions import beta_quantile, bisection
 
 POWER = 0.8
 # Past this reduction the formula asks for more epochs again, as the treated arm runs out of events.
 LARGEST_EFFECT = 0.89
-_HALVINGS = 40
 
 
 class Baseline(Struct, frozen=True):
@@ -31,12 +30,8 @@ class Baseline(Struct, frozen=True):
 
     @property
     def design_effect(self) -> float:
-        return design_effect(self.icc, self.mean_cluster_size, self.cv2)
-
-
-def design_effect(icc: float, mean_cluster_size: float, cv2: float) -> float:
-    """How much clusters of unequal size inflate a variance."""
-    return 1 + ((1 + cv2) * mean_cluster_size - 1) * icc
+        """How much clusters of unequal size inflate a variance."""
+        return 1 + ((1 + self.cv2) * self.mean_cluster_size - 1) * self.icc
 
 
 def total_epochs(
@@ -50,16 +45,11 @@ def detectable_effect(
     baseline: Baseline, epochs_per_arm: float, alpha: float = ALPHA, power: float = POWER
 ) -> float | None:
     """The smallest relative reduction that so many epochs detect. None if they detect none."""
-    low, high = 0.0, LARGEST_EFFECT
-    if _epochs_per_arm(baseline, high, alpha, power) > epochs_per_arm:
-        return None
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        if _epochs_per_arm(baseline, middle, alpha, power) > epochs_per_arm:
-            low = middle
-        else:
-            high = middle
-    return high
+
+    def is_too_small(effect: float) -> bool:
+        return _epochs_per_arm(baseline, effect, alpha, power) > epochs_per_arm
+
+    return None if is_too_small(LARGEST_EFFECT) else bisection(is_too_small, LARGEST_EFFECT, 40)
 
 
 def baseline_of(epochs: Sequence[Sequence[Tally]]) -> Baseline | None:
@@ -101,17 +91,13 @@ def intraclass_correlation(clusters: Sequence[Sequence[float]]) -> tuple[float, 
     within_df, between_df = count - len(clusters), len(clusters) - 1
     ratio = (between / between_df) / (within / within_df)
     size = (count - sum(len(cluster) ** 2 for cluster in clusters) / count) / between_df
-    largest_ratio = ratio * _f_quantile(1 - ALPHA / 2, within_df, between_df)
+    share = beta_quantile(1 - ALPHA / 2, within_df / 2, between_df / 2)
+    f_quantile = share / (1 - share) * between_df / within_df
 
     def correlation(f_ratio: float) -> float:
         return max(0.0, (f_ratio - 1) / (f_ratio + size - 1))
 
-    return correlation(ratio), correlation(largest_ratio)
-
-
-def _f_quantile(probability: float, above_df: int, below_df: int) -> float:
-    share = beta_quantile(probability, above_df / 2, below_df / 2)
-    return share / (1 - share) * below_df / above_df
+    return correlation(ratio), correlation(ratio * f_quantile)
 
 
 def _epochs_per_arm(baseline: Baseline, effect: float, alpha: float, power: float) -> float:

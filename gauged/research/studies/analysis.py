@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 
 from gauged.core.steps import Mode
 from gauged.core.window import moment_of
+from gauged.research.structs import copied
 from gauged.research.studies import (
     catalog,
     census,
     conditions,
-    memories,
     population,
     rereads,
     reuse,
@@ -19,7 +19,7 @@ from gauged.research.studies import (
 )
 from gauged.research.studies.corpus import Corpus, Reading
 from gauged.research.studies.measures import Family, Share, Value, Values, number_of
-from gauged.research.studies.population import Member, Timeline
+from gauged.research.studies.population import Member
 from gauged.research.studies.registry import Looks
 from gauged.research.studies.result import (
     Figure,
@@ -38,20 +38,11 @@ from gauged.research.studies.verdict import Judgement, Tested
 _DETAILS = 10
 
 
-def _population(_: Corpus, members: list[Member]) -> Reading:
-    return Reading({**population.measure(members)}, {})
-
-
-def _files(corpus: Corpus, members: list[Member]) -> Reading:
-    counts = memories.measure(corpus.manifest.memories, Timeline(members), corpus.ripeness)
-    return Reading({**counts}, {})
-
-
 _ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
-    Family.POPULATION: _population,
+    Family.POPULATION: lambda _, members: Reading({**population.measure(members)}, {}),
     Family.TIERS: tiers.measure,
     Family.CATALOG: catalog.measure,
-    Family.FILES: _files,
+    Family.FILES: rereads.count_files,
     Family.REREADS: rereads.measure,
     Family.REUSE: reuse.measure,
     Family.CENSUS: census.measure,
@@ -66,17 +57,19 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
     values, details = _read(corpus, judged)
     by_month = _by_month(corpus, judged) if any(p.each_month for p in spec.predictions) else {}
     outcomes = verdict.tested(spec, values, by_month)
-    judgement = verdict.judge(spec, values, outcomes) if registered else None
-    if registered and registered.analyser != frozen.analyser:
-        why = (
-            f"it was registered with analyser {registered.analyser}, and this is {frozen.analyser}"
-        )
-        judgement = Judgement("void", [why], True)
+    judgement = registration = None
+    if registered:
+        was, now = registered.analyser, frozen.analyser
+        void = Judgement("void", [f"it was registered with analyser {was}, and this is {now}"])
+        judgement = verdict.judge(spec, values, outcomes) if was == now else void
+        registration = RegistrationInfo(registered.number, moment_of(registered.at_ms), was)
     numbers, shown = verdict.numbers_of(spec, values), spec_file.measures_of(spec)
     passed = {name: outcome.passed for name, outcome in outcomes.items()}
     missed = verdict.missed_floors(spec, values)
     strata = {mode.value: [one for one in everyone if one.mode == mode] for mode in Mode}
-    return Result(
+    return copied(
+        Result,
+        frozen,
         study=spec.name,
         title=spec.title,
         citation=spec.citation,
@@ -86,20 +79,11 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
         reasons=judgement.reasons if judgement else [],
         failed=[name for name, outcome in passed.items() if outcome is False],
         foreseen=judgement.is_foreseen if judgement else None,
-        registration=RegistrationInfo(
-            registered.number, moment_of(registered.at_ms), registered.analyser
-        )
-        if registered
-        else None,
-        spec_sha256=frozen.spec_sha256,
-        analyser=frozen.analyser,
+        registration=registration,
         gauged_version=frozen.gauged,
-        claude_versions=frozen.claude_versions,
         since=moment_of(frozen.since_ms or min((m.started_ms for m in everyone), default=None)),
         until=moment_of(frozen.until_ms),
         modes=[mode.value for mode in spec.population.modes],
-        excluded=frozen.excluded,
-        uncovered=frozen.uncovered,
         floors=[
             Floor(name, int(numbers[name] or 0), least, name not in missed)
             for name, least in spec.floors.items()
@@ -118,7 +102,6 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
             for caution in spec.cautions
             if judged and (caution.when is None or conditions.holds(caution.when, numbers, passed))
         ],
-        changes=frozen.changes,
         looks=looks,
         evidence=Totals(len(frozen.files), sum(h.length for h in frozen.files), len(frozen.notes)),
         details={heading: _largest(rows) for heading, rows in details.items() if rows},
@@ -126,9 +109,7 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
 
 
 def _read(corpus: Corpus, members: list[Member]) -> Reading:
-    readings = [
-        _ANALYSERS[family](corpus, members) for family in Family if family in corpus.families
-    ]
+    readings = [_ANALYSERS[one](corpus, members) for one in Family if one in corpus.families]
     return Reading(
         {name: value for reading in readings for name, value in reading.values.items()},
         {heading: rows for reading in readings for heading, rows in reading.details.items()},
@@ -153,23 +134,12 @@ def _outcome(
         numbers = verdict.numbers_of(spec, some)
         names = [n for n in conditions.names_in(prediction.test) if n not in spec.borrowed]
         return _figures(some, names) | {
-            f"{above} / {below}": ratio_figure(
-                numbers[above], numbers[below], (some.get(above), some.get(below))
-            )
-            for above, below in conditions.ratios_in(prediction.test)
+            f"{a} / {b}": ratio_figure(numbers[a], numbers[b], (some.get(a), some.get(b)))
+            for a, b in conditions.ratios_in(prediction.test)
         }
 
-    return Outcome(
-        id=prediction.id,
-        claim=prediction.claim,
-        test=prediction.test,
-        given=prediction.given,
-        passed=tested.passed,
-        figures=terms(values),
-        months=[
-            Month(month, passed, terms(by_month[month])) for month, passed in tested.months.items()
-        ],
-    )
+    months = [Month(name, passed, terms(by_month[name])) for name, passed in tested.months.items()]
+    return copied(Outcome, prediction, passed=tested.passed, figures=terms(values), months=months)
 
 
 def _largest(rows: Mapping[str, Value]) -> dict[str, Figure]:

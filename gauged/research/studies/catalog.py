@@ -7,12 +7,13 @@ from fractions import Fraction
 from gauged.core.items import last_part
 from gauged.research.stats.proportions import ratio
 from gauged.research.studies.corpus import Corpus, Reading
-from gauged.research.studies.measures import Share, share_of
+from gauged.research.studies.measures import Share, Values, share_of
 from gauged.research.studies.population import Member
 from gauged.research.studies.traces import Trace
 
 _TOP = 5
 _CHARS_PER_TOKEN = 4
+_WASTED = "Never used, and listed at the greatest cost (tokens in all)"
 
 
 class Catalog:
@@ -47,33 +48,26 @@ def measure(corpus: Corpus, members: list[Member]) -> Reading:
         return ratio(sum(n for name, n in carried.items() if name not in used), carried.total())
 
     tokens = ratio(carried.total(), _CHARS_PER_TOKEN * len(traces))
-    return Reading(
-        {
-            "skills": len(catalog.union),
-            "listed_skills": len(catalog.listed),
-            "skills_invoked": len(matched),
-            "sessions_without_listing": unlisted,
-            "ever_invoked": share_of(name in calls for name in catalog.union),
-            "ever_invoked_or_typed": share_of(n in calls or n in typed for n in catalog.union),
-            "ever_invoked_listed": share_of(name in calls for name in catalog.listed),
-            "top_five": _top(matched),
-            "top_five_all_calls": _top(calls),
-            "quiet": share_of(not trace.invoked for trace in traces),
-            "quiet_untyped": share_of(not (trace.invoked or trace.typed) for trace in traces),
-            "unused_tokens": unused(calls),
-            "unused_tokens_untyped": unused(calls + typed),
-            "listing_tokens": tokens if catalog.listings or catalog.union else None,
-        },
-        {
-            "Invoked most (calls)": calls,
-            "Typed most (times)": typed,
-            "Never used, and listed at the greatest cost (tokens in all)": {
-                name: chars // _CHARS_PER_TOKEN
-                for name, chars in carried.items()
-                if name not in calls and name not in typed
-            },
-        },
-    )
+    values: Values = {
+        "skills": len(catalog.union),
+        "listed_skills": len(catalog.listed),
+        "skills_invoked": len(matched),
+        "sessions_without_listing": unlisted,
+        "ever_invoked": share_of(name in calls for name in catalog.union),
+        "ever_invoked_or_typed": share_of(n in calls or n in typed for n in catalog.union),
+        "ever_invoked_listed": share_of(name in calls for name in catalog.listed),
+        "top_five": _top(matched),
+        "top_five_all_calls": _top(calls),
+        "quiet": share_of(not trace.invoked for trace in traces),
+        "quiet_untyped": share_of(not (trace.invoked or trace.typed) for trace in traces),
+        "unused_tokens": unused(calls),
+        "unused_tokens_untyped": unused(calls + typed),
+        "listing_tokens": tokens if catalog.listings or catalog.union else None,
+    }
+    used = calls + typed
+    wasted = {name: n // _CHARS_PER_TOKEN for name, n in carried.items() if name not in used}
+    details = {"Invoked most (calls)": calls, "Typed most (times)": typed}
+    return Reading(values, {**details, _WASTED: wasted})
 
 
 def _top(calls: Counter[str]) -> Share:

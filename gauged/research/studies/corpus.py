@@ -2,16 +2,14 @@
 
 import contextlib
 import functools
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
-from gauged.core.text import clean
+from gauged.core.text import clean, key_of
 from gauged.evidence.snapshots import SnapshotStore
-from gauged.evidence.stores import Stores
 from gauged.index import store
 from gauged.index.build import sources
 from gauged.index.build.stream import Evidence, Part
@@ -42,17 +40,15 @@ class Reading(NamedTuple):
 
 
 class Corpus:
-    def __init__(
-        self, db: sqlite3.Connection, stores: Stores, frozen: Manifest, listener: Listener
-    ) -> None:
+    def __init__(self, synced: store.Synced, frozen: Manifest, listener: Listener) -> None:
+        self._db, self._stores = synced.db, synced.stores
         self.manifest = frozen
         self.families = families_of(spec_file.measures_of(frozen.spec))
         self.ripeness = Ripeness(frozen.spec.population, frozen.since_ms)
-        self._tracking = tracking_of(stores)
+        self._tracking = tracking_of(self._stores)
         self.subjects = self._tracking.subjects(None)
-        self.projects = manifest.projects_by_hash(stores)
+        self.projects = {key_of(path): path for path in self._stores.ledger.projects().values()}
         self.traces: dict[int, Trace] = {}
-        self._db, self._stores = db, stores
         self._read(listener)
 
     def _read(self, listener: Listener) -> None:
@@ -104,18 +100,15 @@ class Corpus:
         stores, member = self._stores, session.member
         stored = [manifest.segments_of(stores.archive, held) for held in session.parts]
         files = [file for held in session.parts if (file := stores.archive.catalog.file(held.file))]
-        harness, snapshots = (
-            stores.trees.harness_in(files[0].tree),
-            SnapshotStore(stores.ledger.path),
-        )
+        harness = stores.trees.harness_in(files[0].tree)
+        snapshots = SnapshotStore(stores.ledger.path)
+        agents = [sources.agent_of(stores, file) for file in files]
         evidence = Evidence(
             name=sources.session_of(stores, files[0]) or "",
             harness=harness,
             archive=stores.archive.folder,
             snapshot_store=snapshots,
-            parts=[
-                Part(sources.agent_of(stores, f), s) for f, s in zip(files, stored, strict=True)
-            ],
+            parts=[Part(agent, some) for agent, some in zip(agents, stored, strict=True)],
             events=[],
             snapshots=[],
             inherited=frozenset(session.inherited),
@@ -123,10 +116,8 @@ class Corpus:
             tracking=self._tracking,
         )
         folders = [self._by_folder[scope] for scope in member.scopes if scope in self._by_folder]
+        sought = folders[0] if len(folders) == 1 else frozenset().union(*folders)
+        snapshot = snapshots.stored(session.snapshot) if session.snapshot else None
         return Job(
-            evidence,
-            session.parts,
-            snapshots.stored(session.snapshot) if session.snapshot else None,
-            self.projects.get(member.project or 0),
-            folders[0] if len(folders) == 1 else frozenset().union(*folders),
+            evidence, session.parts, snapshot, self.projects.get(member.project or 0), sought
         )

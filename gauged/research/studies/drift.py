@@ -8,21 +8,22 @@ import msgspec
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import decode
+from gauged.report.table import SCHEMA_VERSION
 
 _SHOWN_FIELDS = 12
 _SHOWN_CHARS = 60
 _ABSENT = object()
 
 
-def assert_same(document: object, path: Path) -> None:
-    """Raise unless the JSON in `path` says what `document` does. Layout and key order are free."""
+def assert_same(result: msgspec.Struct, path: Path) -> None:
+    """Raise unless `path` holds this result as `--format json` prints it, in any layout."""
+    document = {"schema_version": SCHEMA_VERSION, **msgspec.structs.asdict(result)}
     assert_equal(document, read_json(path), str(path))
 
 
 def assert_equal(document: object, saved: object, source: str) -> None:
     was, now = (json.loads(msgspec.json.encode(one)) for one in (saved, document))
-    drifted = list(_differences("", was, now))
-    if drifted:
+    if drifted := list(_differences("", was, now)):
         if more := len(drifted[_SHOWN_FIELDS:]):
             drifted[_SHOWN_FIELDS:] = [f"and {more:,} more"]
         raise GaugedError("\n  ".join([f"The result has drifted from {source}:", *drifted]))

@@ -23,6 +23,8 @@ COSTLY = ("t1_objects", "t2_objects")
 """The floors that are slow to count."""
 _GLANCED_PROJECTS = 5
 _HORIZON_MS = 3650 * DAY_MS
+_SKILLS = """SELECT count(DISTINCT name) FROM items WHERE kind = ? AND bundle IN
+    (SELECT bundle FROM json_each(?) CROSS JOIN loads ON session = value)"""
 
 
 class Progress(Struct):
@@ -94,11 +96,8 @@ class Accrual:
         return [one.member for one in self._history.after(self._spec.population, since_ms).judged]
 
     def _t1_objects(self) -> int:
-        (skills,) = self._history.db.execute(
-            "SELECT count(DISTINCT name) FROM items WHERE kind = ? AND bundle IN"
-            " (SELECT bundle FROM json_each(?) CROSS JOIN loads ON session = value)",
-            (Kind.SKILL, json.dumps([member.session for member in self._members])),
-        ).fetchone()
+        sessions = json.dumps([member.session for member in self._members])
+        (skills,) = self._history.db.execute(_SKILLS, (Kind.SKILL, sessions)).fetchone()
         dated = [(m.folder, m.created_ms) for m in self._history.memories if m.created_ms]
         return int(skills) + sum(self._timeline.later(*one) > 0 for one in dated)
 

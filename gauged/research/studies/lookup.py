@@ -1,24 +1,19 @@
 """Which study was meant: a name in any case, an earlier registration as NAME@1, or a file."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
 from gauged.evidence.ledger import Ledger
 from gauged.research.studies import registry, spec_file
+from gauged.research.studies.manifest import Study
 from gauged.research.studies.registry import Registration
 from gauged.research.studies.spec import Written
-
-
-class Study(NamedTuple):
-    written: Written
-    registration: Registration | None
 
 
 def find(ledger: Ledger, typed: str) -> Study:
     """A registered name means the frozen spec, whatever has become of its file."""
     registered = registry.registrations(ledger)
-    if is_file(typed):
+    if "/" in typed or "." in typed:  # No name has either.
         written = spec_file.load(Path(typed).expanduser())
         same = [one for one in registered if one.frozen.written.sha256 == written.sha256]
         return Study(written, same[-1] if same else None)
@@ -60,8 +55,3 @@ def registration_of(ledger: Ledger, study: Study) -> Registration:
         f"{name} is not registered, so no session counts toward a verdict. Start counting with "
         "`gauged study register`, or look at all your history with --exploratory."
     )
-
-
-def is_file(typed: str) -> bool:
-    """No name has a dot or a slash."""
-    return "/" in typed or "." in typed

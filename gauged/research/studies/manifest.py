@@ -16,7 +16,6 @@ from msgspec import Struct
 import gauged
 from gauged.advice.changes import markers
 from gauged.core.errors import GaugedError
-from gauged.core.text import key_of
 from gauged.core.window import NEVER_MS, Window
 from gauged.evidence import segments, snapshots
 from gauged.evidence.archive import Archive
@@ -26,6 +25,7 @@ from gauged.harnesses.claude_code import versions
 from gauged.harnesses.claude_code.transcript import length_before
 from gauged.index.build import forks
 from gauged.index.queries.contents import Contents
+from gauged.research.structs import copied
 from gauged.research.studies import memories, notes, population, spec_file
 from gauged.research.studies.measures import Family, families_of
 from gauged.research.studies.memories import Memory
@@ -35,6 +35,9 @@ from gauged.research.studies.registry import Registration
 from gauged.research.studies.spec import ANALYSER, Spec, Written
 
 _RUN_CHARS = 12
+_PARTS = "SELECT file, size FROM parts JOIN sources USING (file) WHERE session = ? ORDER BY number"
+_MEMORY_FILES = """SELECT file, size FROM memory_files JOIN sources USING (file) WHERE at_ms < ?
+    ORDER BY name, generation"""
 
 
 class FilePrefix(Struct, array_like=True):
@@ -98,43 +101,47 @@ class Manifest(Struct):
         return [*(part for one in self.sessions for part in one.parts), *self.memory_files]
 
 
-class Question(NamedTuple):
+class Study(NamedTuple):
+    """A spec, and the sessions to run it on."""
+
     written: Written
     registration: Registration | None
-    """None to explore."""
+    """None if it is not registered, or is to be explored."""
     window: Window = Window()
     project: str | None = None
 
 
-def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manifest:
+def freeze(db: sqlite3.Connection, stores: Stores, study: Study) -> Manifest:
     """No clock is read: an open window closes with the last of its sessions.
 
-    Where the question closes it, nothing from after that enters, not even a resumed session's rest.
+    Where `--until` closes it, nothing from after that enters, not even a resumed session's rest.
     """
-    spec, registration, window = question.written.spec, question.registration, question.window
+    spec, registration, window = study.written.spec, study.registration, study.window
+    registered = None
     if registration:
+        registered = copied(Registered, registration, analyser=registration.frozen.analyser)
         window = Window(registration.at_ms, window.until_ms)
         criteria = Criteria(spec.population, registration.at_ms)
     else:
         uncovered_too = msgspec.structs.replace(spec.population, needs=())
-        criteria = Criteria(uncovered_too, 0, window.since_ms, question.project)
+        criteria = Criteria(uncovered_too, 0, window.since_ms, study.project)
     close_ms = window.until_ms
     chosen = population.select(population.candidates(db, 0, close_ms), criteria)
     until_ms = close_ms or max((one.ended_ms + 1 for one in chosen.included), default=None)
-    marked = (
-        markers(Contents(db, stores), Window(window.since_ms, until_ms)) if chosen.included else []
-    )
+    covered = Window(window.since_ms, until_ms)
+    marked = markers(Contents(db, stores), covered) if chosen.included else []
     families = families_of(spec_file.measures_of(spec))
     projects = [one.project for one in chosen.included if one.project]
     needs_notes = families & {Family.TIERS, Family.CENSUS}
     needs_memories = families - {Family.POPULATION, Family.CATALOG}
     listed = notes.listed(db, stores, projects) if needs_notes else []
+    archived = db.execute(_MEMORY_FILES, (close_ms or NEVER_MS,)) if needs_memories else ()
     return Manifest(
         spec=spec,
-        spec_sha256=question.written.sha256,
+        spec_sha256=study.written.sha256,
         analyser=ANALYSER,
         gauged=gauged.__version__,
-        registered=_registered(registration) if registration else None,
+        registered=registered,
         since_ms=window.since_ms,
         until_ms=until_ms,
         excluded=chosen.excluded,
@@ -143,7 +150,7 @@ def freeze(db: sqlite3.Connection, stores: Stores, question: Question) -> Manife
         changes=[Change(marker.at, marker.source, marker.what) for marker in marked],
         sessions=[_frozen_session(db, stores, one.member, close_ms) for one in chosen.included],
         memories=memories.described(db, stores.archive.catalog, close_ms) if needs_memories else [],
-        memory_files=_memory_files(db, stores.archive, close_ms) if needs_memories else [],
+        memory_files=[_file_prefix(stores.archive, file, size) for file, size in archived],
         notes=[note for note in listed if note.created_ms < (close_ms or NEVER_MS)],
     )
 
@@ -171,10 +178,6 @@ def read(folder: str, stored: list[Segment], held: FilePrefix) -> Iterator[bytes
         )
 
 
-def projects_by_hash(stores: Stores) -> dict[int, str]:
-    return {key_of(project): project for project in stores.ledger.projects().values()}
-
-
 def _prefix(folder: str, stored: list[Segment], length: int) -> Iterator[bytes]:
     """Segments are merged as a file goes cold, so a length can end inside one."""
     return (segments.read(folder, one)[: length - one.offset] for one in stored)
@@ -193,44 +196,22 @@ def _file_prefix(archive: Archive, file: int, length: int) -> FilePrefix:
     return held
 
 
-def _length_at(archive: Archive, file: int, length: int, close_ms: int) -> int:
-    stored = segments_of(archive, FilePrefix(file, length, ""))
-    return length_before(b"".join(_prefix(archive.folder, stored, length)), close_ms)
-
-
 def _frozen_session(
     db: sqlite3.Connection, stores: Stores, member: Member, close_ms: int | None
 ) -> FrozenSession:
     """The lengths are those that the index read: the daemon may have archived more since."""
-    query = (
-        "SELECT file, size FROM parts JOIN sources USING (file) WHERE session = ? ORDER BY number"
-    )
-    lengths = db.execute(query, (member.session,)).fetchall()
-    if close_ms:
-        lengths = [(file, _length_at(stores.archive, file, n, close_ms)) for file, n in lengths]
-    parts = [_file_prefix(stores.archive, file, length) for file, length in lengths if length]
-    (name,) = db.execute(
-        "SELECT name FROM sessions WHERE session = ?", (member.session,)
-    ).fetchone()
+    archive, parts = stores.archive, []
+    for file, length in db.execute(_PARTS, (member.session,)).fetchall():
+        kept = length
+        if close_ms:
+            stored = segments_of(archive, FilePrefix(file, length, ""))
+            kept = length_before(b"".join(_prefix(archive.folder, stored, length)), close_ms)
+        if kept:
+            parts.append(_file_prefix(archive, file, kept))
+    [(name,)] = db.execute("SELECT name FROM sessions WHERE session = ?", (member.session,))
     first = snapshots.first_of(stores.ledger, name, close_ms or NEVER_MS)
     inherited = sorted(forks.inherited_keys(db, member.session))
     return FrozenSession(member, parts, inherited, first.manifest if first else None)
-
-
-def _memory_files(
-    db: sqlite3.Connection, archive: Archive, close_ms: int | None
-) -> list[FilePrefix]:
-    rows = db.execute(
-        "SELECT file, size FROM memory_files JOIN sources USING (file) WHERE at_ms < ?"
-        " ORDER BY name, generation",
-        (close_ms or NEVER_MS,),
-    )
-    return [_file_prefix(archive, file, size) for file, size in rows]
-
-
-def _registered(registration: Registration) -> Registered:
-    analyser = registration.frozen.analyser
-    return Registered(registration.id, registration.at_ms, registration.number, analyser)
 
 
 def _version_range(judged: list[Candidate]) -> list[str]:

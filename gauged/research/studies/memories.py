@@ -40,11 +40,9 @@ class Memory(Struct, array_like=True):
         return timeline.later(self.folder, self.created_ms, self.writers)
 
     def admits(self, session: int, timeline: Timeline) -> bool:
-        return (
-            self.created_ms is not None
-            and session not in self.writers
-            and timeline.is_later(session, self.folder, self.created_ms)
-        )
+        if self.created_ms is None or session in self.writers:
+            return False
+        return timeline.is_later(session, self.folder, self.created_ms)
 
 
 class Ripeness(NamedTuple):
@@ -133,13 +131,3 @@ def described(db: sqlite3.Connection, catalog: Catalog, close_ms: int | None) ->
             for path in paths:
                 found[path].is_indexed, found[path].index_text = path in named, text
     return [found[path] for path in sorted(found)]
-
-
-def measure(memories: list[Memory], timeline: Timeline, ripeness: Ripeness) -> dict[str, int]:
-    ripe = ripeness.ripe(memories, timeline)
-    unknown = [m for m in memories if m.created_ms is None or not m.is_index_known]
-    return {
-        "files": len(ripe),
-        "orphans": sum(not memory.is_indexed for memory in ripe),
-        "files_unknown": sum(timeline.later(memory.folder, 0) > 0 for memory in unknown),
-    }

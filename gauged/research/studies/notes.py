@@ -79,9 +79,8 @@ def _read(path: str, project: str, added_ms: int) -> Iterator[Note]:
                 text = decode(file.read(_MAX_BYTES))
             anchors = {anchor.lower() for anchor in _ANCHOR.findall(frontmatter.split(text)[0])}
             created_ms = min(added_ms, os.stat(path).st_mtime_ns // 10**6)
-            yield Note(
-                key_of(clean(path)), key_of(project), created_ms, len(anchors), *lines_of(text)
-            )
+            keys = key_of(clean(path)), key_of(project)
+            yield Note(*keys, created_ms, len(anchors), *lines_of(text))
 
 
 def _added_ms(project: str) -> dict[str, int]:

@@ -30,6 +30,7 @@ EXCLUSIONS = {
     "no_skill_listing": "with no record of their skills",
     "other_mode": "of another mode, shown apart",
 }
+_SCOPES = "SELECT session, scope FROM scopes WHERE is_own AND started_ms >= ? ORDER BY 1, 2"
 _SESSIONS = """
 SELECT s.session, started_ms, ended_ms, mode, project, cwd, s.version, s.evidence,
        CASE WHEN b.requests AND ended_ms < :until THEN 1 ELSE EXISTS
@@ -104,10 +105,7 @@ def candidates(
     """Every session since `since_ms`, oldest first, as it stood at `until_ms`."""
     hashed = functools.cache(key_of)
     scopes = defaultdict(list)
-    query = (
-        "SELECT session, scope FROM scopes WHERE is_own AND started_ms >= ? ORDER BY session, scope"
-    )
-    for session, scope in db.execute(query, (since_ms,)):
+    for session, scope in db.execute(_SCOPES, (since_ms,)):
         scopes[session].append(hashed(scope))
     found = []
     for row in rows.select(db, _Row, _SESSIONS, {"since": since_ms, "until": until_ms or NEVER_MS}):

@@ -10,6 +10,7 @@ from gauged.core.findings import Finding
 from gauged.core.privacy import Own
 from gauged.core.window import DAY_MS
 from gauged.evidence.stores import Stores
+from gauged.research.structs import copied
 from gauged.research.studies import registry
 from gauged.research.studies.floors import COSTLY, PACE_DAYS, Accrual, History, binding
 from gauged.research.studies.measures import MEASURES
@@ -51,10 +52,8 @@ def summary(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Summary | No
         floor = floor or next((one for one in costly if not one.met), None)
         name = registration.spec.name
         if floor:
-            label = MEASURES[floor.measure].label
-            accruing.append(
-                Nearest(name, floor.measure, label, floor.have, floor.need, floor.projected)
-            )
+            measure, label = floor.measure, MEASURES[floor.measure].label
+            accruing.append(copied(Nearest, floor, study=name, floor=measure, label=label))
         else:
             ready.append(name)
     nearest = min(accruing, key=_distance, default=None)

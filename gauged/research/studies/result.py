@@ -8,6 +8,7 @@ from msgspec import Struct
 from gauged.core.intervals import risk_ratio
 from gauged.core.rates import rate
 from gauged.research.stats.proportions import ratio
+from gauged.research.structs import copied
 from gauged.research.studies.manifest import Change
 from gauged.research.studies.measures import Share, Value
 from gauged.research.studies.registry import Looks
@@ -102,8 +103,7 @@ class Result(Struct):
 
 def figure_of(value: Value) -> Figure:
     if isinstance(value, Share):
-        found = rate(*value)
-        return Figure(found.value, found.hits, found.out_of, found.low, found.high)
+        return copied(Figure, rate(*value))
     return Figure(round(float(value), _DIGITS) if isinstance(value, Fraction) else value)
 
 

@@ -9,7 +9,7 @@ from gauged.core.steps import Kind
 from gauged.core.text import key_of
 from gauged.research.studies import passages
 from gauged.research.studies.corpus import Corpus, Reading
-from gauged.research.studies.measures import share_of
+from gauged.research.studies.measures import Share, Values, share_of
 from gauged.research.studies.passages import Shown
 from gauged.research.studies.population import Member, Timeline
 
@@ -33,23 +33,19 @@ def measure(corpus: Corpus, members: list[Member]) -> Reading:
     pushed, pushed_untagged = ({one.path for one in some} for some in (pushes, untagged))
     distinctive = {one.memory.path for one in corpus.fingerprints.values()}
     ripe = corpus.ripeness.ripe(corpus.manifest.memories, timeline)
-    return Reading(
-        {
-            "fingerprinted": share_of(m.path in distinctive for m in ripe),
-            "detections": len(detections),
-            "push_files": share_of(m.path in pushed for m in ripe),
-            "push_files_untagged": share_of(m.path in pushed_untagged for m in ripe),
-            "push_share": share_of(one.is_push for one in detections),
-            "push_share_untagged": share_of(
-                one.is_push and not (one.in_index or one.by_shell) for one in detections
-            ),
-            "indexed_push": share_of(m.path in pushed for m in ripe if m.is_indexed),
-            "orphan_push": share_of(m.path in pushed for m in ripe if not m.is_indexed),
-            "push_in_index": share_of(one.in_index for one in pushes),
-            "push_by_shell": share_of(one.by_shell for one in pushes),
-        },
-        {},
-    )
+    values: Values = {
+        "fingerprinted": share_of(m.path in distinctive for m in ripe),
+        "detections": len(detections),
+        "push_files": share_of(m.path in pushed for m in ripe),
+        "push_files_untagged": share_of(m.path in pushed_untagged for m in ripe),
+        "push_share": Share(len(pushes), len(detections)),
+        "push_share_untagged": Share(len(untagged), len(detections)),
+        "indexed_push": share_of(m.path in pushed for m in ripe if m.is_indexed),
+        "orphan_push": share_of(m.path in pushed for m in ripe if not m.is_indexed),
+        "push_in_index": share_of(one.in_index for one in pushes),
+        "push_by_shell": share_of(one.by_shell for one in pushes),
+    }
+    return Reading(values, {})
 
 
 class _Detector:
@@ -71,20 +67,13 @@ class _Detector:
                 and memory.path not in wrote
                 and not self._is_from_elsewhere(shown, memory.path)
             ):
-                is_listed = memory.index_text is not None and key in self._in_text(
-                    memory.index_text
-                )
+                index = memory.index_text
+                is_listed = index is not None and key in self._in_text(index)
                 in_index = is_listed or shown.in_index or any(map(self._is_index, shown.files))
-                repeated[memory.path].append(
-                    Detection(
-                        memory.path, memory.path not in held, in_index, bool(shown.shell_files)
-                    )
-                )
-        for found in repeated.values():
-            yield found[0]._replace(
-                in_index=all(one.in_index for one in found),
-                by_shell=any(one.by_shell for one in found),
-            )
+                repeated[memory.path].append((in_index, bool(shown.shell_files)))
+        for path, found in repeated.items():
+            in_indexes, by_shells = zip(*found, strict=True)
+            yield Detection(path, path not in held, all(in_indexes), any(by_shells))
 
     def _is_from_elsewhere(self, shown: Shown, memory: int) -> bool:
         """The guard against false positives: the user, or some other file, had the same words."""

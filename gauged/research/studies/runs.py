@@ -1,7 +1,5 @@
 """Running a study, storing the run, and repeating a stored one."""
 
-import sqlite3
-
 import msgspec
 from msgspec import Struct
 
@@ -9,13 +7,12 @@ from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.evidence.journal import Entry, Journal
 from gauged.evidence.ledger import Ledger
-from gauged.evidence.stores import Stores
 from gauged.index.scope import choose
+from gauged.index.store import Synced
 from gauged.research.studies import drift, manifest, registry, share
 from gauged.research.studies.analysis import analyse
 from gauged.research.studies.corpus import Corpus
-from gauged.research.studies.lookup import Study
-from gauged.research.studies.manifest import Manifest, Question
+from gauged.research.studies.manifest import Manifest, Study
 from gauged.research.studies.registry import DECISIVE, LOOKS, Look
 from gauged.research.studies.result import Result
 from gauged.research.studies.share import Shared
@@ -31,13 +28,11 @@ class StoredRun(Struct):
     shared: Shared
 
 
-def run(
-    db: sqlite3.Connection, stores: Stores, question: Question, now_ms: int, listener: Listener
-) -> Result:
+def run(synced: Synced, study: Study, now_ms: int, listener: Listener) -> Result:
     """The run is recorded before its result is returned. The same evidence gives the same id."""
-    ledger, registration = stores.ledger, question.registration
-    frozen = manifest.freeze(db, stores, question)
-    corpus, identity = Corpus(db, stores, frozen, listener), frozen.identity()
+    ledger, registration = synced.stores.ledger, study.registration
+    frozen = manifest.freeze(synced.db, synced.stores, study)
+    corpus, identity = Corpus(synced, frozen, listener), frozen.identity()
     journal = _journal(identity)
     if earlier := journal.entries(ledger):
         result = analyse(corpus, identity, earlier[0].body.shared.looks)
@@ -51,10 +46,10 @@ def run(
     return result
 
 
-def again(db: sqlite3.Connection, stores: Stores, look: Look, listener: Listener) -> Result:
+def again(synced: Synced, look: Look, listener: Listener) -> Result:
     """Work it out anew from the archive, and fail unless it comes out as it did."""
-    was = stored(stores.ledger, look)
-    result = analyse(Corpus(db, stores, was.manifest, listener), look.run, was.shared.looks)
+    was = stored(synced.stores.ledger, look)
+    result = analyse(Corpus(synced, was.manifest, listener), look.run, was.shared.looks)
     # A later release may ship another spec under this name.
     now = msgspec.structs.replace(share.shared_of(result), study=was.shared.study)
     source = f"run {look.run}"

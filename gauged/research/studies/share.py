@@ -9,7 +9,9 @@ from msgspec import Meta, Struct
 
 from gauged.core.errors import GaugedError
 from gauged.core.steps import Mode
+from gauged.report.table import SCHEMA_VERSION
 from gauged.research.c34 import share as c34_share
+from gauged.research.structs import copied
 from gauged.research.studies import drift, spec_file
 from gauged.research.studies.registry import Looks
 from gauged.research.studies.result import Figure, Floor, Result
@@ -56,30 +58,17 @@ def shared_of(result: Result) -> Shared:
     shipped = spec_file.shipped().get(result.study)
     is_shipped = shipped is not None and shipped.sha256 == result.spec_sha256
     sources = Counter(change.source for change in result.changes)
-    return Shared(
+    outcomes = enumerate(result.predictions, 1)
+    return copied(
+        Shared,
+        result,
         study=result.study if is_shipped else OWN_STUDY,
-        run=result.run,
-        exploratory=result.exploratory,
-        verdict=result.verdict,
-        foreseen=result.foreseen,
-        spec_sha256=result.spec_sha256,
-        analyser=result.analyser,
-        gauged_version=result.gauged_version,
-        claude_versions=result.claude_versions,
         days=(result.until - result.since).days if result.since and result.until else None,
         registration=result.registration.number if result.registration else None,
         modes=list(map(Mode, result.modes)),
-        excluded=result.excluded,
-        uncovered=result.uncovered,
-        floors=result.floors,
-        predictions={
-            one.id if is_shipped else f"P{number}": one.passed
-            for number, one in enumerate(result.predictions, 1)
-        },
-        measures=result.measures,
+        predictions={one.id if is_shipped else f"P{n}": one.passed for n, one in outcomes},
         strata={Mode(mode): figures for mode, figures in result.strata.items()},
         changes=dict(sorted(sources.items())),
-        looks=result.looks,
         evidence_files=result.evidence.files,
         evidence_bytes=result.evidence.bytes,
     )
@@ -92,11 +81,11 @@ def kind_of(export: Export) -> str:
     return export.study
 
 
-def load(path: Path, schema_version: int) -> Export:
+def load(path: Path) -> Export:
     """Someone's export."""
     document = drift.read_json(path)
     version = document.get("schema_version")
-    if isinstance(version, int) and version > schema_version:
+    if isinstance(version, int) and version > SCHEMA_VERSION:
         raise GaugedError(f"{path} was exported by a newer gauged. Upgrade gauged to read it.")
     try:
         if document.get("study") in spec_file.RECORDED_STUDIES:

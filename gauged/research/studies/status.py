@@ -42,9 +42,8 @@ def statuses(
     db: sqlite3.Connection, stores: Stores, chosen: list[Registration], now_ms: int
 ) -> list[Status]:
     history = History(db, stores, now_ms)
-    marked = (
-        markers(Contents(db, stores), Window(min(one.at_ms for one in chosen))) if chosen else []
-    )
+    since = Window(min((one.at_ms for one in chosen), default=None))
+    marked = markers(Contents(db, stores), since) if chosen else []
     return [_status(history, one, marked) for one in chosen]
 
 

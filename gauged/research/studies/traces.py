@@ -10,19 +10,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from gauged.core.steps import (
-    MAIN,
-    Action,
-    Bundle,
-    Call,
-    Kind,
-    Load,
-    Prompt,
-    Reply,
-    Result,
-    Step,
-    TypedSkill,
-)
+from gauged.core import steps
+from gauged.core.steps import Action, Bundle, Call, Kind, Load, Prompt, Reply, Result, Step
 from gauged.evidence.segments import Segment
 from gauged.harnesses.boots import Stored
 from gauged.harnesses.claude_code import reconstruct
@@ -97,10 +86,8 @@ def trace_of(job: Job) -> Trace:
         tracer.feed(order, step, own)
     trace = tracer.finished()
     if found := tracer.quoted:
-        steps = (step for step, _ in _Frozen(job))
-        trace.quoted = passages.shown(
-            found, steps, tracer.boot_text(), tracer.name_of, job.evidence.subjects
-        )
+        again, subjects = (step for step, _ in _Frozen(job)), job.evidence.subjects
+        trace.quoted = passages.shown(found, again, tracer.boot_text(), tracer.name_of, subjects)
     return trace
 
 
@@ -117,7 +104,7 @@ class _Tracer:
 
     def feed(self, order: int, step: Step, own: bool) -> None:
         if isinstance(step, Reply):
-            self._first = self._first or (step if own and step.agent == MAIN else None)
+            self._first = self._first or (step if own and step.agent == steps.MAIN else None)
             for call in step.calls:
                 self._calls.setdefault((step.agent, call.id), (call, step, order, own))
             for text in step.texts if own and self._job.sought else ():
@@ -126,7 +113,7 @@ class _Tracer:
             self._mention(step, order, step.text)
             if isinstance(step, Result) and step.failed and step.call:
                 self._failed.add((step.agent, step.call.id))
-        elif isinstance(step, TypedSkill) and own and step.agent == MAIN:
+        elif isinstance(step, steps.TypedSkill) and own and step.agent == steps.MAIN:
             self._trace.typed.append(step.name)
         elif isinstance(step, Load):
             self._bundles.add(step.bundle)
@@ -151,11 +138,10 @@ class _Tracer:
     def boot_text(self) -> Bundle:
         """The instruction files of a version that leaves them out of its transcript."""
         version = self._first.setting.version if self._first else None
-        if not self._job.snapshot or self._job.evidence.harness.boots.records(
-            version, Kind.INSTRUCTION
-        ):
+        snapshot, boots = self._job.snapshot, self._job.evidence.harness.boots
+        if not snapshot or boots.records(version, Kind.INSTRUCTION):
             return Bundle(0, ())
-        return reconstruct.reconstructed(self._job.snapshot, Kind.INSTRUCTION, version)
+        return reconstruct.reconstructed(snapshot, Kind.INSTRUCTION, version)
 
     def name_of(self, path: str) -> str:
         """One name for a memory however it was reached, and for a file in any worktree."""
@@ -187,12 +173,8 @@ class _Tracer:
 
     def _is_mediated(self, read: _Mention) -> bool:
         name = posixpath.basename(read.text)
-        return any(
-            mention.precedes(read)
-            and name in mention.text
-            and causes.names(mention.text, read.text)
-            for mention in self._mentions
-        )
+        earlier = (mention.text for mention in self._mentions if mention.precedes(read))
+        return any(name in text and causes.names(text, read.text) for text in earlier)
 
 
 @functools.lru_cache(maxsize=256)

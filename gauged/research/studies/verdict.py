@@ -14,7 +14,7 @@ Measured = Mapping[str, Value]
 class Judgement(NamedTuple):
     verdict: Verdict
     reasons: list[str]
-    is_foreseen: bool
+    is_foreseen: bool = True
     """False for a `revised` that the study's own rule did not cover."""
 
 
@@ -55,16 +55,16 @@ def judge(spec: Spec, values: Measured, outcomes: Mapping[str, Tested]) -> Judge
         return [text for text in texts if conditions.holds(text, numbers, passed)]
 
     if void := met(rule.void):
-        return Judgement("void", void, True)
+        return Judgement("void", void)
     floors = [f"{name} < {spec.floors[name]}" for name in missed_floors(spec, values)]
     if lacking := floors or met(rule.insufficient):
-        return Judgement("instrument-insufficient", lacking, True)
+        return Judgement("instrument-insufficient", lacking)
     if refuted := met(rule.refuted):
-        return Judgement("refuted", refuted, True)
+        return Judgement("refuted", refuted)
     if set(passed.values()) == {None}:
-        return Judgement("instrument-insufficient", ["no prediction is evaluable"], True)
+        return Judgement("instrument-insufficient", ["no prediction is evaluable"])
     if False not in passed.values():
-        return Judgement("supported", [], True)
+        return Judgement("supported", [])
     foreseen = met(rule.revised)
     return Judgement("revised", foreseen, bool(foreseen))
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 from urllib.parse import quote
 
 import msgspec
@@ -22,13 +22,6 @@ from gauged.research.c34.records import Question, Words, parse, parse_lines
 PLAN = "c34-plan.json"
 """It marks a folder of records, which holds the answers and so is never part of a corpus."""
 SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt")
-
-
-class Corpus(NamedTuple):
-    texts: dict[str, str]
-    """By path, in path order."""
-    left_out: Counter[str]
-    """How many files, by the reason."""
 
 
 class _OwnQuestion(Struct):
@@ -49,8 +42,11 @@ class _OwnIndex(Struct):
     files: list[_OwnDigest]
 
 
-def gather(folder: Path, inputs: Collection[Path]) -> Corpus:
-    """`inputs` are the user's index and questions, which no arm may come across."""
+def gather(folder: Path, inputs: Collection[Path]) -> tuple[dict[str, str], Counter[str]]:
+    """The texts in path order, and how many files were left out for each reason.
+
+    `inputs` are the user's index and questions, which no arm may come across.
+    """
     if not folder.is_dir():
         raise GaugedError(f"{folder} is not a folder. Give --corpus a folder of documents.")
     texts, left_out = {}, Counter[str]()
@@ -70,7 +66,7 @@ def gather(folder: Path, inputs: Collection[Path]) -> Corpus:
             texts[path] = text
     if not texts:
         raise GaugedError(f"{folder} holds no document to use ({', '.join(SUFFIXES)}).")
-    return Corpus(dict(sorted(texts.items())), left_out)
+    return dict(sorted(texts.items())), left_out
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -125,14 +121,8 @@ def read_questions(file: Path, paths: Collection[str]) -> list[Question]:
                 f"Question {name} of {file} is about {gold}, which is not one of the documents. "
                 f"Give its path inside the corpus, such as {min(paths)}."
             )
-        questions[name] = Question(
-            id=name,
-            set=own.set or "confirmatory",
-            question=own.question,
-            gold_file=gold,
-            expected_answer=own.expected_answer,
-            type=own.type or "lookup",
-        )
+        part, kind = own.set or "confirmatory", own.type or "lookup"
+        questions[name] = Question(name, part, own.question, gold, own.expected_answer, kind)
     if not any(question.set == "confirmatory" for question in questions.values()):
         raise GaugedError(f"{file} holds no question to ask.")
     return list(questions.values())

@@ -1,7 +1,7 @@
 """Turning the writer model's replies into the questions and the index, and freezing them."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -20,9 +20,7 @@ _DEGENERATE_CHARS = 2
 def candidates(trial: Trial) -> list[str]:
     """The documents to ask about, best first: those as long as the study's, then by salted hash."""
     salt = _salt(trial.plan)
-    files = [
-        file for file in trial.plan.documents if prompts.body_of(trial.texts[file.path]).strip()
-    ]
+    files = [f for f in trial.plan.documents if prompts.body_of(trial.texts[f.path]).strip()]
     files.sort(key=lambda file: (file.bytes < _STUDY_BYTES, sha256(f"{salt}{file.path}".encode())))
     return [file.path for file in files]
 
@@ -115,9 +113,7 @@ def _sampled(plan: Plan, own: Sequence[Question]) -> list[Question]:
     return [replace(each, set="unused") if each.id in spare else each for each in own]
 
 
-def _flagged(
-    questions: Sequence[Question], index: Index, texts: Mapping[str, str]
-) -> list[Question]:
+def _flagged(questions: list[Question], index: Index, texts: dict[str, str]) -> list[Question]:
     """With the study's flags, for answers that could be matched without finding the document."""
     listing = prompts.index_text(index)
     documents = [normalized(text) for text in texts.values()]

@@ -11,7 +11,7 @@ from gauged.core import words
 from gauged.core.output import AlignedGrid, Block, spaced
 from gauged.core.prices import Tariff, list_price, rates_of
 from gauged.core.settings import Settings
-from gauged.harnesses.claude_code.headless import Request
+from gauged.harnesses.claude_code.headless import READ, SEARCH, Request
 from gauged.research.c34.checks import VALID_FLOOR
 from gauged.research.c34.records import JUDGED_ARMS, Arm, Question
 from gauged.research.c34.rules import SCORED_FLOOR
@@ -40,14 +40,8 @@ class _Effort(NamedTuple):
     output_tokens: int
 
 
-# The means of the published runs, rounded.
-_SEARCHING, _FOLLOWING, _REPLYING = _Effort(6, 1000), _Effort(3.3, 1300), _Effort(1, 400)
-_EFFORTS = {
-    Arm.SEARCH: _SEARCHING,
-    Arm.INDEX: _FOLLOWING,
-    Arm.BOTH: _SEARCHING,
-    Arm.REWORDED: _FOLLOWING,
-}
+# The means of the published runs, rounded, by the tools that a session has.
+_EFFORTS = {SEARCH: _Effort(6, 1000), READ: _Effort(3.3, 1300), (): _Effort(1, 400)}
 
 
 class Step(NamedTuple):
@@ -82,48 +76,40 @@ def estimate(trial: Trial, settings: Settings) -> Estimate:
     unasked, undigested = design.needing_questions(trial, logs), design.needing_digests(trial, logs)
     # What has yet to be written is stood in for by text of its likely length.
     line = "x" * prompts.DIGEST_CHARS
-    questions = [
-        each for each in design.questions_so_far(trial, logs) if each.set == "confirmatory"
-    ]
+    questions = [q for q in design.questions_so_far(trial, logs) if q.set == "confirmatory"]
     questions += [Question("", "confirmatory", line, path, line) for path in unasked]
     index = design.index_so_far(trial, logs)
     index.files = [replace(file, digest=file.digest or line) for file in index.files]
     told, settled = prompts.Prompts(plan.model, index, texts), logs.settled()
     sizes = [min(len(text), prompts.ORACLE_CHARS) for text in texts.values()]
     read_tokens = _DOCUMENTS_READ * statistics.fmean(sizes) / _CHARS_PER_TOKEN
-
-    def step(name: str, requests: Sequence[Request], effort: _Effort = _REPLYING) -> list[Step]:
-        return [_step(name, requests, effort, read_tokens, settings)] if requests else []
-
     writer = plan.writer_model
-    steps = step("write questions", [prompts.question_request(writer, texts[p]) for p in unasked])
-    steps += step(
-        "write digests", [prompts.digest_request(writer, p, texts[p]) for p in undigested]
-    )
+    work = {
+        "write questions": [prompts.question_request(writer, texts[path]) for path in unasked],
+        "write digests": [prompts.digest_request(writer, path, texts[path]) for path in undigested],
+    }
     for arm in plan.all_arms:
-        to_ask = [told.request(arm, each) for each in questions if (each.id, arm) not in settled]
-        steps += step(f"{arm} {arm.label}", to_ask, _EFFORTS.get(arm, _REPLYING))
+        to_ask = (each for each in questions if (each.id, arm) not in settled)
+        work[f"{arm} {arm.label}"] = [told.request(arm, each) for each in to_ask]
+    steps = [_step(name, todo, read_tokens, settings) for name, todo in work.items() if todo]
     index_chars = len(prompts.index_text(index)) if plan.index or plan.writes_digests else 0
     return Estimate(len(questions), steps, logs.spent(), index_chars / _CHARS_PER_TOKEN)
 
 
-def _step(
-    name: str, requests: Sequence[Request], effort: _Effort, read_tokens: float, settings: Settings
-) -> Step:
+def _step(name: str, requests: Sequence[Request], read_tokens: float, settings: Settings) -> Step:
     sessions, first = len(requests), requests[0]
+    effort = _EFFORTS[first.tools]
     chars = sum(len(request.system) + len(request.prompt) for request in requests)
-    sent = chars / _CHARS_PER_TOKEN + sessions * (
-        _PREAMBLE_TOKENS + _TOOL_TOKENS * len(first.tools)
-    )
+    overhead = _PREAMBLE_TOKENS + _TOOL_TOKENS * len(first.tools)
+    sent = chars / _CHARS_PER_TOKEN + sessions * overhead
     read = sessions * read_tokens if first.tools else 0
     sent_again = (effort.turns - 1) * (sent + read / 2)
     output = sessions * effort.output_tokens
     dollars = None
     if price := rates_of(Tariff(first.model), settings.prices, list_price):
         writing = output * (price.output or price.input * _OUTPUT_TO_INPUT_PRICE)
-        dollars = (
-            (sent + read) * price.cache_write + sent_again * price.cache_read + writing
-        ) / 1e6
+        reading = (sent + read) * price.cache_write + sent_again * price.cache_read
+        dollars = (reading + writing) / 1e6
     return Step(name, first.model, sessions, sent + read + sent_again + output, dollars)
 
 
@@ -155,8 +141,7 @@ def _design(trial: Trial, left: Estimate) -> Iterator[str]:
         if index:
             named = sum(bool(lines_about(path, index)) for path in texts)
             yield f"Your {name} names {named:,} of the documents."
-    invalid = [each.id for each in plan.questions or () if not is_valid(each, texts)]
-    if invalid:
+    if invalid := [each.id for each in plan.questions or () if not is_valid(each, texts)]:
         yield f"Not valid, as the answer is not in the document: {words.listing(invalid, 5)}."
     if left.index_tokens > _LONG_INDEX_TOKENS:
         yield (

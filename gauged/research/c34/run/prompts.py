@@ -72,10 +72,9 @@ class Prompts:
         }
 
     def request(self, arm: Arm, question: Question) -> Request:
+        given = self._given.get(arm, "")
         if arm is Arm.ORACLE:
             given = _document(question.gold_file, self._texts[question.gold_file][:ORACLE_CHARS])
-        else:
-            given = self._given.get(arm, "")
         return self._request(arm, given, question.question)
 
     def sha256(self, arm: Arm) -> str:
@@ -83,10 +82,8 @@ class Prompts:
         return sha256(msgspec.json.encode(self._request(arm, self._given.get(arm, ""), "")))
 
     def _request(self, arm: Arm, given: str, question: str) -> Request:
-        parts = (_BRIEFS[arm], given, f"Question: {question}")
-        return Request(
-            self._model, _ANSWERER, "\n\n".join(filter(None, parts)), _TOOLS.get(arm, ())
-        )
+        prompt = "\n\n".join(filter(None, (_BRIEFS[arm], given, f"Question: {question}")))
+        return Request(self._model, _ANSWERER, prompt, _TOOLS.get(arm, ()))
 
 
 def _document(path: str, text: str) -> str:

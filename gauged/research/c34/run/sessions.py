@@ -3,9 +3,9 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -14,7 +14,8 @@ from gauged.core.listener import Listener
 from gauged.harnesses.claude_code.headless import Claude, Request
 from gauged.harnesses.claude_code.headless_reply import Failure, Reply
 from gauged.research.c34.checks import is_settled
-from gauged.research.c34.records import RUNS, Arm, Attempt, Run, Tokens, parse_lines
+from gauged.research.c34.records import RUNS, Arm, Attempt, Run, Search, Tokens, parse_lines
+from gauged.research.c34.scoring import answer_in
 
 WRITINGS = "writing.jsonl"
 PAUSES_S = (1, 5)
@@ -70,6 +71,28 @@ class Logs:
         self.writings = Log(folder / WRITINGS, Writing)
         self.runs = Log(folder / RUNS, Run)
 
+    def record(self, blank: Writing | Run, reply: Reply, error: str | None, began: float) -> None:
+        line = msgspec.structs.replace(
+            blank,
+            tokens=Tokens(**reply.tokens) if reply.tokens else None,
+            is_error=error is not None,
+            error_class=error,
+            error=reply.text if error else None,
+            models=reply.models,
+            turns=reply.turns,
+            started_at=began,
+            duration_s=round(time.time() - began, 1),
+            cost_usd=reply.dollars,
+            claude_version=reply.version,
+        )
+        if isinstance(line, Writing):
+            line.reply = None if error else reply.text
+            self.writings.add(line)
+        else:
+            line.answer = None if error else answer_in(reply.text)
+            line.files_read, line.searches = reply.reads, [Search(**s) for s in reply.searches]
+            self.runs.add(line)
+
     def spent(self) -> float:
         """A lower bound: a session that was cut short reports no cost."""
         return sum(line.cost_usd or 0 for line in (*self.writings.lines, *self.runs.lines))
@@ -98,8 +121,8 @@ class StoppedError(GaugedError):
 
 class Job(NamedTuple):
     request: Request
-    record: Callable[[Reply, dict[str, Any]], None]
-    """Takes the reply, and the fields of an `Attempt`."""
+    blank: Writing | Run
+    """Its line in the log, before the outcome of a session is filled in."""
 
 
 class Sessions:
@@ -120,9 +143,9 @@ class Sessions:
         self._listener.notice(f"{label}: {len(jobs):,} to go.")
         waiting, done = iter(jobs), 0
 
-        async def work(queue: Iterator[Job], advance: Callable[[int], None]) -> None:
+        async def work(advance: Callable[[int], None]) -> None:
             nonlocal done
-            for job in queue:
+            for job in waiting:
                 if not await self._settle(job):
                     return
                 done += 1
@@ -135,7 +158,7 @@ class Sessions:
             try:
                 async with asyncio.TaskGroup() as group:
                     for _ in range(self._jobs):
-                        group.create_task(work(waiting, advance))
+                        group.create_task(work(advance))
             except* OSError as failures:
                 raise failures.exceptions[0] from None
         if self._stop and done < len(jobs):
@@ -164,7 +187,9 @@ class Sessions:
             left = self._budget - self._logs.spent()
             reply = await self._claude.ask(job.request, self._copy, left)
         except asyncio.CancelledError:
-            _record(job, Reply("cut short, at an unknown cost"), _INTERRUPTED, began)
+            self._logs.record(
+                job.blank, Reply("cut short, at an unknown cost"), _INTERRUPTED, began
+            )
             raise
         error: str | None = reply.failure
         if not error:
@@ -172,7 +197,7 @@ class Sessions:
             if reply.models != self._models:
                 error = _MODEL_DRIFT
                 reply.text = f"it was {self._models[0]}, and is {', '.join(reply.models)}"
-        _record(job, reply, error, began)
+        self._logs.record(job.blank, reply, error, began)
         return reply, error
 
     def _halt(self, error: str, said: str = "") -> bool:
@@ -185,19 +210,3 @@ class Sessions:
             reason = f"{_ADVICE[error].format(said=said)} run the same command again to go on."
         self._stop = self._stop or reason
         return False
-
-
-def _record(job: Job, reply: Reply, error: str | None, began: float) -> None:
-    attempt = Attempt(
-        tokens=Tokens(**reply.tokens) if reply.tokens else None,
-        is_error=error is not None,
-        error_class=error,
-        error=reply.text if error else None,
-        models=reply.models,
-        turns=reply.turns,
-        started_at=began,
-        duration_s=round(time.time() - began, 1),
-        cost_usd=reply.dollars,
-        claude_version=reply.version,
-    )
-    job.record(reply, msgspec.structs.asdict(attempt))

@@ -4,19 +4,16 @@ import asyncio
 import signal
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
-from gauged.harnesses.claude_code.headless import Claude
-from gauged.harnesses.claude_code.headless_reply import Reply
+from gauged.harnesses.claude_code.headless import Claude, Request
 from gauged.research.c34 import records as c34_records
 from gauged.research.c34.checks import edited_since_freeze
-from gauged.research.c34.records import FREEZE, Arm, Question, Run, Search
+from gauged.research.c34.records import FREEZE, Arm, Question, Run
 from gauged.research.c34.run import design, prompts
 from gauged.research.c34.run.plan import LOCK, Trial, copy_documents, save
 from gauged.research.c34.run.sessions import Job, Logs, Sessions, Task, Writing
-from gauged.research.c34.scoring import answer_in
 from gauged.system import disk, locks, processes
 from gauged.system.home import TRIAL_PREFIX
 
@@ -63,25 +60,18 @@ async def _stages(trial: Trial, logs: Logs, sessions: Sessions) -> None:
 
 
 async def _write(trial: Trial, logs: Logs, sessions: Sessions) -> None:
+    model, texts = trial.plan.writer_model, trial.texts
+
+    def job(task: Task, path: str, request: Request) -> Job:
+        return Job(request, Writing(task=task, path=path, started_at=0))
+
     while paths := design.needing_questions(trial, logs):
-        jobs = [_writing_job(trial, logs, "question", path) for path in paths]
+        jobs = [job("question", p, prompts.question_request(model, texts[p])) for p in paths]
         await sessions.run("Questions", jobs, logs.writings.lines)
     design.require_questions(trial, logs)
-    jobs = [
-        _writing_job(trial, logs, "digest", path) for path in design.needing_digests(trial, logs)
-    ]
+    paths = design.needing_digests(trial, logs)
+    jobs = [job("digest", p, prompts.digest_request(model, p, texts[p])) for p in paths]
     await sessions.run("Digests", jobs, logs.writings.lines)
-
-
-def _writing_job(trial: Trial, logs: Logs, task: Task, path: str) -> Job:
-    def record(reply: Reply, attempt: dict[str, Any]) -> None:
-        text = None if attempt["is_error"] else reply.text
-        logs.writings.add(Writing(task=task, path=path, reply=text, **attempt))
-
-    model, text = trial.plan.writer_model, trial.texts[path]
-    if task == "question":
-        return Job(prompts.question_request(model, text), record)
-    return Job(prompts.digest_request(model, path, text), record)
 
 
 def _answer_jobs(trial: Trial, logs: Logs) -> list[Job]:
@@ -100,21 +90,9 @@ def _answer_jobs(trial: Trial, logs: Logs) -> list[Job]:
             "or another version of gauged began it. Undo that, or start afresh with --records DIR."
         )
 
-    def job(question: Question, arm: Arm) -> Job:
-        def record(reply: Reply, attempt: dict[str, Any]) -> None:
-            run = Run(
-                id=question.id,
-                arm=arm,
-                set=question.set,
-                answer=None if attempt["is_error"] else answer_in(reply.text),
-                files_read=reply.reads,
-                searches=[Search(**search) for search in reply.searches],
-                prompt_sha256=hashes[arm],
-                **attempt,
-            )
-            logs.runs.add(run)
-
-        return Job(told.request(arm, question), record)
+    def job(asked: Question, arm: Arm) -> Job:
+        blank = Run(id=asked.id, arm=arm, set=asked.set, prompt_sha256=hashes[arm], started_at=0)
+        return Job(told.request(arm, asked), blank)
 
     settled = logs.settled()
     planned = ((question, arm) for question in records.confirmatory() for arm in hashes)

@@ -121,10 +121,8 @@ def status(typed: Sequence[str], output: str) -> None:
         return statuses(synced.db, synced.stores, chosen, clock.now_ms())
 
     found = ask(question)
-    if output == "json":
-        console.print_json(method=status_wording.METHOD, rows=found)
-    else:
-        console.print_blocks(status_wording.blocks(found))
+    blocks = status_wording.blocks(found)
+    console.print_result(output, blocks, method=status_wording.METHOD, rows=found)
 
 
 @study.command()

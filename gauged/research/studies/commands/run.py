@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from gauged.cli.shared import console, options
+from gauged.cli.shared.options import valued
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
@@ -19,26 +20,24 @@ from gauged.core.window import DAY_MS, moment_of, parse_window
 from gauged.evidence.stores import open_stores
 from gauged.index.scope import find_project
 from gauged.index.store import Synced
-from gauged.report.table import SCHEMA_VERSION
+from gauged.research.structs import copied
 from gauged.research.studies import drift, lookup, spec_file
 from gauged.research.studies import runs as running
-from gauged.research.studies.manifest import Question
+from gauged.research.studies.manifest import Study
 from gauged.research.studies.result import Result
 from gauged.research.studies.wording import run as run_wording
 from gauged.system.home import Home
 
 _FLAGS = ("--exploratory", "--demo")
+_MODES = click.Choice([mode.value for mode in Mode], case_sensitive=False)
+_AGAIN_HELP = "Work out the last run, or this one, anew from the archive."
 
 
 class _Run(click.Command):
     """C34 judges records, not a history, and has options of its own."""
 
     def make_context(
-        self,
-        info_name: str | None,
-        args: list[str],
-        parent: click.Context | None = None,
-        **extra: Any,
+        self, info_name: str | None, args: list[str], parent: Any = None, **extra: Any
     ) -> click.Context:
         for place, (before, word) in enumerate(zip(["", *args], args, strict=False)):
             is_value = before.startswith("-") and "=" not in before and before not in _FLAGS
@@ -50,39 +49,15 @@ class _Run(click.Command):
         return super().make_context(info_name, args, parent, **extra)
 
 
-class _Asked(Struct):
-    """The options that narrow a run's sessions."""
-
-    since: str | None
-    until: str | None
-    project: str | None
-    mode: str | None
-
-
 @click.command(cls=_Run)
 @click.argument("typed", metavar="NAME|FILE")
 @click.option("--exploratory", is_flag=True, help="Use all history, and give no verdict.")
-@click.option(
-    "--again",
-    metavar="[RUN]",
-    is_flag=False,
-    flag_value=running.LAST,
-    help="Work out the last run, or this one, anew from the archive.",
-)
-@click.option(
-    "--assert-json",
-    "saved",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Fail if the result differs from this file.",
-)
-@click.option("--until", metavar="DATE", help="Close the window with this day.")
-@click.option("--since", metavar="DATE", help=f"Explore from this day on: {options.DATES}.")
-@click.option("--project", metavar="NAME", help="Explore one project.")
-@click.option(
-    "--mode",
-    type=click.Choice([mode.value for mode in Mode], case_sensitive=False),
-    help="Explore sessions of this mode.",
-)
+@valued("--again [RUN]", _AGAIN_HELP, is_flag=False, flag_value=running.LAST)
+@valued("--assert-json", "Fail if the result differs from this file.", "saved", type=options.FILE)
+@valued("--until DATE", "Close the window with this day.")
+@valued("--since DATE", f"Explore from this day on: {options.DATES}.")
+@valued("--project NAME", "Explore one project.")
+@valued("--mode", "Explore sessions of this mode.", type=_MODES)
 @options.demo
 @options.output("json")
 def run(
@@ -99,7 +74,6 @@ def run(
     Every run is recorded, with a manifest of its evidence. For search against an index, see:
     gauged study run c34 --help
     """
-    asked = _Asked(**narrowing)
     if again and (demo or any(narrowing.values())):
         raise GaugedError("--again repeats a run as it was, so nothing can narrow it.")
     expected = drift.read_json(saved) if saved else {}
@@ -107,48 +81,46 @@ def run(
         again = str(expected["run"])
 
     def question(synced: Synced) -> Result:
-        db, stores, terminal = synced.db, synced.stores, console.Terminal()
-        study = lookup.find(stores.ledger, typed)
+        ledger = synced.stores.ledger
+        study = lookup.find(ledger, typed)
         if again:
-            look = running.find(stores.ledger, study, again, exploratory=exploratory)
-            return running.again(db, stores, look.body, terminal)
-        put = _question(synced, study, asked, exploratory=exploratory or demo)
-        return running.run(db, stores, put, clock.now_ms(), terminal)
+            look = running.find(ledger, study, again, exploratory=exploratory)
+            return running.again(synced, look.body, console.Terminal())
+        study = _narrowed(synced, study, exploratory or demo, **narrowing)
+        return running.run(synced, study, clock.now_ms(), console.Terminal())
 
     result = ask(question, demo=demo)
-    fields = msgspec.structs.asdict(result)
     if output == "json":
-        console.print_json(**fields)
+        console.print_json(**asdict(result))
     else:
         console.print_blocks(run_wording.blocks(result), demo=demo)
     if saved:
         if expected.get("run", result.run) != result.run:
             console.tell("The saved run had other evidence. To check that run itself, add --again.")
-        drift.assert_same({"schema_version": SCHEMA_VERSION, **fields}, saved)
+        drift.assert_same(result, saved)
 
 
-def _question(synced: Synced, study: lookup.Study, asked: _Asked, *, exploratory: bool) -> Question:
-    written, window = study.written, parse_window(asked.since, asked.until, datetime.now(UTC))
+def _narrowed(synced: Synced, study: Study, exploratory: bool, **asked: str | None) -> Study:
+    since, until, project, mode = (asked[name] for name in ("since", "until", "project", "mode"))
+    written, window = study.written, parse_window(since, until, datetime.now(UTC))
     if (window.until_ms or 0) > clock.now_ms() + DAY_MS:
-        raise GaugedError(f"--until {asked.until} has not come yet. Leave it out, or say today.")
+        raise GaugedError(f"--until {until} has not come yet. Leave it out, or say today.")
     if not (exploratory or written.spec.is_descriptive):
-        if asked.since or asked.project or asked.mode:
+        if since or project or mode:
             raise GaugedError(
                 "A registered study's population is frozen. To narrow it, add --exploratory."
             )
         registration = lookup.registration_of(synced.stores.ledger, study)
         if not window.holds(registration.at_ms):
             raise GaugedError(
-                f"--until {asked.until} is before the study was registered. "
+                f"--until {until} is before the study was registered. "
                 "To look at that time, add --exploratory."
             )
-        return Question(written, registration, window)
-    if asked.mode:
-        population = msgspec.structs.replace(written.spec.population, modes=(Mode(asked.mode),))
-        spec = msgspec.structs.replace(written.spec, population=population)
-        written = msgspec.structs.replace(written, spec=spec)
-    project = asked.project and find_project(synced.db, clean(asked.project))
-    return Question(written, None, window, project)
+        return Study(written, registration, window)
+    if mode:
+        population = replace(written.spec.population, modes=(Mode(mode),))
+        written = replace(written, spec=replace(written.spec, population=population))
+    return Study(written, None, window, project and find_project(synced.db, clean(project)))
 
 
 class _Taken(Struct):
@@ -167,9 +139,7 @@ def runs(typed: str, output: str) -> None:
     with open_stores(Home.locate()) as stores:
         name = lookup.find(stores.ledger, typed).written.spec.name
         rows = [
-            _Taken(
-                look.run, moment_of(at_ms), not look.registration, look.below_floor, look.verdict
-            )
+            copied(_Taken, look, at=moment_of(at_ms), exploratory=not look.registration)
             for _, at_ms, look in running.looks(stores.ledger, name)
         ]
     columns = [
@@ -178,9 +148,8 @@ def runs(typed: str, output: str) -> None:
         Column("Floors", lambda row: "not met" if row.below_floor else "met"),
         Column("Verdict", lambda row: row.verdict or "none (exploratory)"),
     ]
-    method = (
-        f"The same evidence gives the same run. To repeat one: gauged study run {name} --again RUN"
-    )
+    method = "The same evidence gives the same run. To repeat one: "
+    method += f"gauged study run {name} --again RUN"
     console.print_table(Table(rows, columns, method, title=f"Runs of {name}"), output)
 
 
@@ -194,9 +163,7 @@ class _File(Struct):
 
 @click.command()
 @click.argument("typed", metavar="NAME")
-@click.option(
-    "--run", "chosen", metavar="RUN", default=running.LAST, help="Not the last, but this."
-)
+@valued("--run RUN", "Not the last, but this.", "chosen", default=running.LAST)
 @click.option("--exploratory", is_flag=True, help="The last exploratory run.")
 @options.output("json", "csv")
 def evidence(typed: str, chosen: str, exploratory: bool, output: str) -> None:

@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from gauged.cli.shared import console, options
+from gauged.cli.shared.options import valued
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
 from gauged.core.output import spaced
@@ -18,30 +19,22 @@ from gauged.report import markdown
 from gauged.report.table import SCHEMA_VERSION, as_json
 from gauged.research.c34 import share as c34_share
 from gauged.research.studies import lookup, runs, share, spec_file
-from gauged.research.studies.manifest import Question
+from gauged.research.studies.manifest import Study
 from gauged.research.studies.share import Export
 from gauged.research.studies.wording import share as share_wording
 from gauged.system import disk
 from gauged.system.home import Home
 
+_FORMATS = click.Choice(["markdown", "json"], case_sensitive=False)
+_EXPORT = click.Path(dir_okay=False, path_type=Path)
+
 
 @click.command()
 @click.argument("typed", metavar="NAME")
-@click.option("--run", "chosen", metavar="RUN", help="This run, by its id, or `last`.")
+@valued("--run RUN", "This run, by its id, or `last`.", "chosen")
 @click.option("--exploratory", is_flag=True, help="The last exploratory run.")
-@click.option(
-    "--format",
-    "output",
-    type=click.Choice(["markdown", "json"], case_sensitive=False),
-    default="markdown",
-    help="How to print it.",
-)
-@click.option(
-    "--to",
-    "folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write both formats into this folder.",
-)
+@valued("--format", "How to print it.", "output", type=_FORMATS, default="markdown")
+@valued("--to", "Write both formats into this folder.", "folder", type=options.FOLDER)
 def export(
     typed: str, chosen: str | None, exploratory: bool, output: str, folder: Path | None
 ) -> None:
@@ -65,9 +58,8 @@ def export(
     folder.mkdir(parents=True, exist_ok=True)
     identity = shared.run if isinstance(shared, share.Shared) else shared.evidence_sha256[:12]
     for suffix, text in zip((".md", ".json"), texts.values(), strict=True):
-        disk.write_atomically(
-            path := folder / f"{shared.study}-{identity}{suffix}", f"{text}\n".encode()
-        )
+        path = folder / f"{shared.study}-{identity}{suffix}"
+        disk.write_atomically(path, f"{text}\n".encode())
         console.tell(f"Wrote {path}.")
 
 
@@ -77,13 +69,11 @@ def _stored_run(typed: str, chosen: str | None, exploratory: bool) -> Export:
         study = lookup.find(ledger, typed)
         if chosen in (None, runs.LAST) and not runs.last(ledger, study, exploratory=exploratory):
             explores = exploratory or study.written.spec.is_descriptive
-            put = Question(
-                study.written, None if explores else lookup.registration_of(ledger, study)
-            )
-            runs.run(synced.db, synced.stores, put, clock.now_ms(), console.Terminal())
+            counted = None if explores else lookup.registration_of(ledger, study)
+            runs.run(synced, Study(study.written, counted), clock.now_ms(), console.Terminal())
         first = None if chosen or exploratory else runs.result_of(ledger, study)
-        found = first or runs.find(ledger, study, chosen or runs.LAST, exploratory=exploratory)
-        _, at_ms, look = found
+        wanted = chosen or runs.LAST
+        _, at_ms, look = first or runs.find(ledger, study, wanted, exploratory=exploratory)
         kind = "registered" if look.registration else "exploratory"
         console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
         return runs.stored(ledger, look).shared
@@ -92,13 +82,7 @@ def _stored_run(typed: str, chosen: str | None, exploratory: bool) -> Export:
 
 
 @click.command()
-@click.argument(
-    "paths",
-    metavar="FILE...",
-    nargs=-1,
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-)
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=_EXPORT)
 @options.output("markdown", "json")
 def compare(paths: Sequence[Path], output: str) -> None:
     """Show several people's JSON exports side by side.
@@ -108,7 +92,7 @@ def compare(paths: Sequence[Path], output: str) -> None:
     stems = Counter(path.stem for path in paths)
     studies: dict[str, dict[str, Export]] = {}
     for path in paths:
-        loaded = share.load(path, SCHEMA_VERSION)
+        loaded = share.load(path)
         name = clean(path.stem if stems[path.stem] == 1 else str(path))
         studies.setdefault(share.kind_of(loaded), {})[name] = loaded
     if output == "json":

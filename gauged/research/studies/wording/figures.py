@@ -55,9 +55,9 @@ def interval(name: str, figure: Figure) -> str:
 
 
 def brief(name: str, figure: Figure) -> str:
-    return (
-        counts(figure) if figure.out_of == 0 else f"{counts(figure)} {value(name, figure)}".strip()
-    )
+    if figure.out_of == 0:
+        return counts(figure)
+    return f"{counts(figure)} {value(name, figure)}".strip()
 
 
 def whole(name: str, figure: Figure) -> str:

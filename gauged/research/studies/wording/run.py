@@ -29,9 +29,8 @@ def blocks(result: Result) -> list[Block]:
 
 
 def _heading(result: Result) -> list[Block]:
-    sessions = count(
-        int(result.measures["sessions"].value or 0), f"{say.modes(result.modes)}session"
-    )
+    number = int(result.measures["sessions"].value or 0)
+    sessions = count(number, f"{say.modes(result.modes)}session")
     last_day = words.day(result.until - timedelta(milliseconds=1)) if result.until else None
     if result.registration:
         about = f"{sessions} begun since its registration on {words.day(result.since)}"
@@ -52,14 +51,9 @@ def _measures(result: Result) -> list[Block]:
         if figure.value is not None or not MEASURES[name].deconfounds:
             cells = [say.counts(figure), say.value(name, figure), say.interval(name, figure)]
             rows.append([say.label(name), *cells, published.get(name, "")])
-    short = [
-        f"{say.label(floor.measure)} {floor.have:,} of {floor.need:,}"
-        for floor in result.floors
-        if not floor.met
-    ]
-    return (
-        [rows, Paragraph(f"Below the floor: {'; '.join(short)}.", hanging=2)] if short else [rows]
-    )
+    unmet = (floor for floor in result.floors if not floor.met)
+    short = "; ".join(f"{say.label(f.measure)} {f.have:,} of {f.need:,}" for f in unmet)
+    return [rows, Paragraph(f"Below the floor: {short}.", hanging=2)] if short else [rows]
 
 
 def _strata(result: Result) -> list[Block]:
@@ -75,10 +69,8 @@ def _strata(result: Result) -> list[Block]:
 
 
 def _detail(heading: str, rows: dict[str, Figure]) -> list[Block]:
-    named = [
-        [f"  {words.memory_name(name)}", say.brief("", figure)]
-        for name, figure in list(rows.items())[:_SHOWN_NAMES]
-    ]
+    shown = list(rows.items())[:_SHOWN_NAMES]
+    named = [[f"  {words.memory_name(name)}", say.brief("", figure)] for name, figure in shown]
     return [Heading(heading), AlignedGrid(named, has_titles=False)]
 
 
@@ -114,10 +106,8 @@ def _remarks(result: Result) -> Iterator[str]:
             "of a record of what was loaded at boot. Sessions after `gauged install` have one."
         )
     if result.changes:
-        latest = "; ".join(
-            f"{words.day(change.at)}, {change.source}: {change.what}"
-            for change in result.changes[-_SHOWN_CHANGES:]
-        )
+        shown = result.changes[-_SHOWN_CHANGES:]
+        latest = "; ".join(f"{words.day(one.at)}, {one.source}: {one.what}" for one in shown)
         which = f"The last {_SHOWN_CHANGES}: " if len(result.changes) > _SHOWN_CHANGES else ""
         times = count(len(result.changes), "time")
         yield f"Your set-up changed {times} in this window. {which}{latest}."
@@ -133,8 +123,7 @@ def _verdict(result: Result) -> list[Block]:
     if not result.predictions:
         return [Line("Descriptive: no verdict.", "bold")]
     if result.verdict is None:
-        why = "For progress toward one, run: gauged study status"
-        return [say.verdict(None), why]
+        return [say.verdict(None), "For progress toward one, run: gauged study status"]
     return [say.verdict(result.verdict), _meaning(result)]
 
 
@@ -143,10 +132,9 @@ def _meaning(result: Result) -> str:
     if result.verdict == "supported":
         meaning = "Every prediction that can be evaluated passes."
     elif result.verdict == "revised":
-        rule = f"The rule foresaw it: {because}." if result.foreseen else ""
-        meaning = f"Failed: {', '.join(result.failed)}. " + (
-            rule or "The study's own rule did not cover this outcome."
-        )
+        unforeseen = "The study's own rule did not cover this outcome."
+        rule = f"The rule foresaw it: {because}." if result.foreseen else unforeseen
+        meaning = f"Failed: {', '.join(result.failed)}. {rule}"
     elif result.verdict == "instrument-insufficient":
         meaning = f"Because {because}. The figures are estimates, and decide nothing."
         meaning += " For progress, run: gauged study status"

@@ -52,15 +52,7 @@ def _paragraphs(exports: Mapping[str, Export]) -> Iterator[str]:
 
 
 def _grid(exports: Mapping[str, Export], *, intervals: bool) -> list[list[str]]:
-    columns = [
-        (
-            name,
-            _cells(one, intervals)
-            if isinstance(one, Shared)
-            else c34_wording.export_cells(one, intervals),
-        )
-        for name, one in exports.items()
-    ]
+    columns = [(name, _cells(one, intervals)) for name, one in exports.items()]
     spec = _shipped(next(iter(exports.values())))
     if spec and spec.published:
         published = {_row(name): figure for name, figure in spec.published.figures.items()}
@@ -73,17 +65,17 @@ def _grid(exports: Mapping[str, Export], *, intervals: bool) -> list[list[str]]:
             if row not in rows:
                 rows.insert(place, row)
             place = rows.index(row) + 1
-    return [
-        ["", *(name for name, _ in columns)],
-        *([row[-1], *(cells.get(row, "") for _, cells in columns)] for row in rows),
-    ]
+    body = [[row[-1], *(cells.get(row, "") for _, cells in columns)] for row in rows]
+    return [["", *(name for name, _ in columns)], *body]
 
 
 def _row(measure: str, mode: str = "") -> tuple[str, ...]:
     return mode, measure, say.label(measure)
 
 
-def _cells(export: Shared, intervals: bool) -> say.Cells:
+def _cells(export: Export, intervals: bool) -> say.Cells:
+    if not isinstance(export, Shared):
+        return c34_wording.export_cells(export, intervals)
     shown = say.whole if intervals else say.brief
     unforeseen = " (unforeseen)" if export.foreseen is False else ""
     cells: say.Cells = {("verdict",): f"{export.verdict or 'none'}{unforeseen}"}

@@ -44,9 +44,8 @@ def _standing(status: Status) -> str:
     if status.state == "descriptive":
         return f"It has no verdict to wait for: gauged study run {name}"
     if status.state == "void":
-        return (
-            f"Void: gauged measures it differently now. To start anew: gauged study register {name}"
-        )
+        anew = f"gauged study register {name}"
+        return f"Void: gauged measures it differently now. To start anew: {anew}"
     if status.state == "judged":
         return f"Judged: {status.verdict}."
     if status.state == "ready":
