@@ -30,7 +30,7 @@ def push(db: Database, counts: Counts) -> int:
     # A day that is no longer here stays there: it has only passed this machine's retention.
     changed = {day for day, *_ in held ^ ours} & {day.day for day in counts.days}
     if changed:
-        _replace(db, clone, [day for day in counts.days if day.day in changed])
+        _replace_days(db, clone, [day for day in counts.days if day.day in changed])
     return len(changed)
 
 
@@ -41,7 +41,7 @@ def withdraw(db: Database, clones: Sequence[UUID]) -> set[UUID]:
     return {clone for (clone,) in deleted}
 
 
-def _replace(db: Database, clone: UUID, days: list[Day]) -> None:
+def _replace_days(db: Database, clone: UUID, days: list[Day]) -> None:
     values = {"clone": clone, "days": [d.day for d in days], "first": days[0].day.replace(day=1)}
     own = "item IN (SELECT id FROM gauged.items WHERE clone = %(clone)s)"
     db.execute("DELETE FROM gauged.days WHERE clone = %(clone)s AND day = ANY(%(days)s)", values)

@@ -14,6 +14,7 @@ EMPTY_FILE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "empty_ove
 EMPTY_INLINE = "{}"
 """`--settings` takes JSON in place of a path."""
 LAUNCH = 'claude --settings "$(gauged experiment arm)"'
+MEMORY_ON, MEMORY_OFF = {"autoMemoryEnabled": True}, {"autoMemoryEnabled": False}
 
 # Undocumented, and measured on 2.1.168, 2.1.295 and 2.1.358: its value is sent in place of
 # MEMORY.md, and memories are read and written where they always were.
@@ -41,10 +42,6 @@ class Removal(NamedTuple):
             return kind == "skill" and name.startswith(f"{self.name}:")
         is_shortened = self.what == "skill description" and form == "name_only"
         return kind == "skill" and name == self.name and not is_shortened
-
-
-def memory(*, enabled: bool) -> Overlay:
-    return {"autoMemoryEnabled": enabled}
 
 
 def index(text: str) -> Overlay:

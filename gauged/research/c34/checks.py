@@ -48,7 +48,8 @@ def check(records: Records, texts: Mapping[str, str], scores: Scores) -> Iterato
     models = sorted({model for run in answers for model in run.models or ["none recorded"]})
     same = len(models) <= 1 and all(run.models for run in answers)
     yield Check("model", same, f"One model must give every answer. Found: {', '.join(models)}.")
-    cut = sum(bool(_DISTURBED.search(run.error_class or "")) for run in records.errors())
+    errors = (run.error_class or "" for run in records.last_runs().values() if run.is_error)
+    cut = sum(bool(_DISTURBED.search(error)) for error in errors)
     yield Check("undisturbed", not cut, f"Runs lost to drift, an outage or the budget: {cut}.")
     if records.freeze:
         yield from _against_freeze(records, records.freeze, answers)

@@ -22,7 +22,7 @@ from gauged.research.c34 import wording
 from gauged.research.c34.records import Arm
 from gauged.research.c34.result import PUBLISHED_QUESTIONS, judge
 from gauged.research.c34.run import preview, stages
-from gauged.research.c34.run.plan import ANSWERER, ARMS, WRITER, Choices, Trial, prepare
+from gauged.research.c34.run.plan import ANSWERER, ARMS, WRITER, Trial, prepare
 from gauged.research.c34.run.sessions import StoppedError
 from gauged.research.studies import drift
 from gauged.system.home import Home
@@ -37,7 +37,7 @@ _BUDGET_HELP = "Stop once this is spent in all. Default: twice the estimate."
 
 
 class _RunOptions(msgspec.Struct):
-    """The options that may differ each time the experiment is resumed, unlike `Choices`."""
+    """The options that may differ each time the experiment is resumed, unlike those in its plan."""
 
     budget: float | None
     jobs: int
@@ -102,12 +102,14 @@ def c34(
     if corpus is None:
         if records is None:
             raise GaugedError("Say what to judge: --records DIR, or --corpus DIR to run it.")
-        _refuse_typed(given)
+        source_of = click.get_current_context().get_parameter_source
+        if typed := [name for name in given if source_of(name) is ParameterSource.COMMANDLINE]:
+            raise GaugedError(f"--{typed[0].replace('_', '-')} goes with --corpus DIR.")
         _judge(records, exploratory, saved, output)
         return
     how = _RunOptions(**{name: given.pop(name) for name in _RunOptions.__struct_fields__})
     folder = records or Path(f"gauged-c34-{os.path.basename(os.path.realpath(corpus))}")
-    trial = prepare(folder, corpus, Choices(**given))
+    trial = prepare(folder, corpus, given)
     try:
         if _run(trial, how, yes, output):
             _judge(folder, exploratory, saved, output)
@@ -115,12 +117,6 @@ def c34(
         if stages.is_frozen(trial):
             _judge(folder, exploratory, None, output)
         raise
-
-
-def _refuse_typed(names: dict[str, Any]) -> None:
-    for name in names:
-        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise GaugedError(f"--{name.replace('_', '-')} goes with --corpus DIR.")
 
 
 def _run(trial: Trial, how: _RunOptions, yes: bool, output: str) -> bool:

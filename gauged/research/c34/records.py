@@ -166,10 +166,6 @@ class Records(Struct):
     def answers(self) -> list[Run]:
         return [run for run in self.last_runs().values() if not run.is_error]
 
-    def errors(self) -> list[Run]:
-        """The runs that ended in an error and were never answered."""
-        return [run for run in self.last_runs().values() if run.is_error]
-
     def last_runs(self) -> dict[tuple[str, Arm], Run]:
         """By confirmatory question and arm: the answer, or else the last error."""
         wanted = {question.id for question in self.confirmatory()}
@@ -217,7 +213,7 @@ def parse(text: str, kind: type[Record], where: object) -> Record:
     raise GaugedError(f"{where} cannot be used: {cause}. Fix it and run the command again.")
 
 
-def parse_lines(data: bytes, kind: type[Record], path: Path) -> Iterator[tuple[str, Record]]:
+def _parse_lines(data: bytes, kind: type[Record], path: Path) -> Iterator[tuple[str, Record]]:
     """Each record of a JSON Lines file, after the words that say where it is."""
     for number, line in enumerate(decode(data).split("\n"), 1):
         if line.strip():
@@ -225,9 +221,13 @@ def parse_lines(data: bytes, kind: type[Record], path: Path) -> Iterator[tuple[s
             yield where, parse(line, kind, where)
 
 
+def records_in(data: bytes, kind: type[Record], path: Path) -> list[Record]:
+    return [record for _, record in _parse_lines(data, kind, path)]
+
+
 def _runs(data: bytes, path: Path, questions: set[str]) -> Iterator[Run]:
     answered = set()
-    for where, run in parse_lines(data, Run, path):
+    for where, run in _parse_lines(data, Run, path):
         if run.id not in questions:
             raise GaugedError(f"{where} is a run of {run.id}, which {QUESTIONS} does not hold.")
         if not run.is_error:

@@ -136,6 +136,11 @@ def _barred_by(checks: Sequence[Check]) -> Verdict | None:
     return "instrument-insufficient" if failed else None
 
 
+def _tallies(scores: Scores, authoring_tokens: int | None) -> Tallies:
+    search, index, oracle = (_tally(scores[arm]) for arm in JUDGED_ARMS)
+    return Tallies(search, index, oracle, authoring_tokens)
+
+
 def _tally(scores: Sequence[Score]) -> Tally:
     found = scoring.locating(scores)
     total = sum(each.tokens.total for each in scores)
@@ -143,37 +148,32 @@ def _tally(scores: Sequence[Score]) -> Tally:
     return Tally(scoring.accuracy(scores), found.localization, found.wrong_stop, total, marginal)
 
 
-def _tallies(scores: Scores, authoring_tokens: int | None) -> Tallies:
-    search, index, oracle = (_tally(scores[arm]) for arm in JUDGED_ARMS)
-    return Tallies(search, index, oracle, authoring_tokens)
-
-
 def _arm(arm: Arm, records: Records, texts: Mapping[str, str], scores: Scores) -> ArmResult:
     own = scores[arm]
     tally, oracle = _tally(own), _tally(scores[Arm.ORACLE])
     total, marginal = (tally.total_tokens, tally.marginal_tokens) if own else (None, None)
     limits = jeffreys(tally.accuracy.hits, len(own)) if own else None
+    ceiling = None
+    if arm is Arm.FLAT:
+        shown = scoring.flat_texts(texts)
+        ceiling = scoring.share_of(own, lambda each: scoring.is_valid(each.question, shown))
     kinds = sorted({each.question.type for each in own})
     by_type = {kind: scoring.accuracy(s for s in own if s.question.type == kind) for kind in kinds}
     return ArmResult(
         label=arm.label,
         scored=len(own),
-        errors=sum(run.arm is arm for run in records.errors()),
+        errors=sum(run.is_error and run.arm is arm for run in records.last_runs().values()),
         accuracy=tally.accuracy,
         accuracy_jeffreys=limits and tuple(map(rounded, limits)),
         accuracy_by_type=by_type,
         finding=scoring.locating(own) if arm.reads else None,
-        ceiling=_ceiling(own, scoring.flat_texts(texts)) if arm is Arm.FLAT else None,
+        ceiling=ceiling,
         tokens_total=total,
         tokens_marginal=marginal,
         headroom_total=_headroom(total, oracle.total_tokens),
         headroom_marginal=_headroom(marginal, oracle.marginal_tokens),
         regret=None if arm is Arm.ORACLE else regret(own, scores[Arm.ORACLE]),
     )
-
-
-def _ceiling(scores: Sequence[Score], shown: Mapping[str, str]) -> Rate:
-    return scoring.share_of(scores, lambda each: scoring.is_valid(each.question, shown))
 
 
 def _headroom(tokens: int | None, oracle_tokens: int) -> float | None:

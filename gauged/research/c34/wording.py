@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-import msgspec
-from msgspec.structs import asdict, astuple
+from msgspec.structs import astuple
 
 from gauged.core import words
 from gauged.core.output import AlignedGrid, Block, Grid, Labelled, Line, Paragraph, spaced
@@ -11,9 +10,7 @@ from gauged.core.rates import Rate
 from gauged.research.c34 import rules
 from gauged.research.c34.records import FREEZE, JUDGED_ARMS, Arm
 from gauged.research.c34.result import POWER, PUBLISHED_CORRECT, PUBLISHED_QUESTIONS, Result
-from gauged.research.c34.share import Shared
 from gauged.research.stats.proportions import p_in_words
-from gauged.research.studies.result import Figure
 from gauged.research.studies.wording import figures as say
 
 _AUTHORS = {"model": "model-written", "user": "your own"}
@@ -172,29 +169,3 @@ def _verdict(result: Result) -> list[Block]:
     if result.c29_verdict != result.verdict:
         meaning += f" By the earlier rules of C29 it would be {result.c29_verdict}."
     return [say.verdict(result.verdict), meaning, *faults]
-
-
-def export_cells(export: Shared, intervals: bool) -> say.Cells:
-    """Its column in `gauged study export` and `compare`."""
-    shown = say.whole if intervals else say.brief
-    cells: say.Cells = {("verdict",): export.verdict or "none"}
-    cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
-    cells["documents",] = say.fact(export.documents)
-    cells["questions",] = say.fact(export.questions)
-    for arm, figures in export.arms.items():
-        for name, figure in asdict(figures).items():
-            row = (f"{arm} {arm.label}: {name.replace('_', ' ')}",)
-            if isinstance(figure, int):
-                cells[row] = say.fact(figure)
-            elif figure is not None:
-                cells[row] = shown(name, msgspec.convert(figure, Figure, from_attributes=True))
-    facts = {
-        "questions written by": export.questions_by,
-        "authoring tokens": export.authoring_tokens,
-        "checks failed": sum(passed is False for passed in export.checks.values()),
-        "models": ", ".join(export.models) or None,
-        "Claude Code": ", ".join(export.claude_versions) or None,
-        "gauged, analyser": f"{export.gauged_version}, {export.analyser}",
-        "evidence": export.evidence_sha256[: say.HASH_CHARS],
-    }
-    return cells | {(name,): say.fact(fact) for name, fact in facts.items()}

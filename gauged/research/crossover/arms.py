@@ -27,8 +27,8 @@ from gauged.system.projects import project_of
 UNCHANGED = "unchanged"
 _PLAIN: dict[str, Overlay] = {
     UNCHANGED: {},
-    "memory-on": overlays.memory(enabled=True),
-    "memory-off": overlays.memory(enabled=False),
+    "memory-on": overlays.MEMORY_ON,
+    "memory-off": overlays.MEMORY_OFF,
     "index-off": overlays.index(""),
 }
 _CHOICES = (

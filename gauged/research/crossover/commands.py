@@ -21,12 +21,13 @@ from gauged.core.window import Window
 from gauged.evidence.stores import open_stores
 from gauged.index.scope import Filter, find_project
 from gauged.index.store import Synced
-from gauged.research.crossover import arms, drand, lifecycle, proof, wording
+from gauged.research.crossover import arms, drand, lifecycle, wording
 from gauged.research.crossover import plan as planning
 from gauged.research.crossover import status as statuses
 from gauged.research.crossover.compliance import RECENT_MS, Manifests
 from gauged.research.crossover.design import DEFAULT_HOUR, MAX_EPOCHS, MIN_EPOCHS, draft
 from gauged.research.crossover.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, Question
+from gauged.research.crossover.proof import Proof, checks_of, read_proof
 from gauged.research.crossover.record import Experiment, Setup, summary_of
 from gauged.research.stats.sample_size import LARGEST_EFFECT
 from gauged.system.home import Home
@@ -137,7 +138,7 @@ def start(
     if value:
         if not drand_round:
             raise GaugedError("--drand-value needs the --drand-round that it is the value of.")
-        lifecycle.refuse_unpublished_round(drand_round, clock.now_ms())
+        drand.refuse_unpublished(drand_round, clock.now_ms())
 
     def question(synced: Synced) -> tuple[Setup, Plan]:
         lifecycle.refuse_if_running(synced.stores, clock.now_ms())
@@ -153,14 +154,16 @@ def start(
         return setup, planning.plan(synced.db, in_project, clock.now_ms())
 
     setup, planned = ask(question)
-    epochs = asked.days or (SHORTEST_DAYS if shadow else _days_needed(planned))
+    epochs = asked.days or (SHORTEST_DAYS if shadow else planned.days_needed)
+    if epochs is None or epochs > MAX_EPOCHS:
+        raise GaugedError(f"{wording.answer(planned)} Choose a length with --days.")
     console.print_blocks(wording.preview(setup, planned, epochs, shadow=shadow))
     if not console.agreed("Freeze this design and start?", yes=yes):
         return
     now_ms = clock.now_ms()
     if by_drand and not drand_round:
-        drand_round = lifecycle.next_drand_round(now_ms)
-    begins_ms = lifecycle.beginning_ms(now_ms, drand_round)
+        drand_round = drand.round_at(now_ms + drand.NOTICE_MS) + 1
+    begins_ms = drand.beginning_ms(now_ms, drand_round)
     calendar = draft(now_ms, begins_ms, asked.hour, epochs, asked.mode)
     design = replace(calendar, shadow=shadow, drand_round=drand_round)
     with open_stores(Home.locate()) as stores:
@@ -173,12 +176,6 @@ def _resolved(synced: Synced, asked: Question) -> Question:
     """With the project's whole path in place of the name that was typed."""
     project = find_project(synced.db, clean(asked.project)) if asked.project else None
     return replace(asked, project=project)
-
-
-def _days_needed(planned: Plan) -> int:
-    if planned.days_needed is None or planned.days_needed > MAX_EPOCHS:
-        raise GaugedError(f"{wording.answer(planned)} Choose a length with --days.")
-    return planned.days_needed
 
 
 def _seed(value: str, drand_round: int | None) -> Experiment:
@@ -236,8 +233,8 @@ def verify(file: Path | None, number: int | None, announced: str | None, output:
     """
     if file and number is not None:
         raise GaugedError("Give a FILE or --number, not both.")
-    shown = proof.read(file) if file else _own_proof(number)
-    checks = proof.checks(shown, announced)
+    shown = read_proof(file) if file else _own_proof(number)
+    checks = checks_of(shown, announced)
     is_verified = all(check.holds for check in checks)
     blocks = wording.verification(shown, checks)
     console.print_result(output, blocks, verified=is_verified, checks=checks, **asdict(shown))
@@ -245,9 +242,8 @@ def verify(file: Path | None, number: int | None, announced: str | None, output:
         sys.exit(1)
 
 
-def _own_proof(number: int | None) -> proof.Proof:
+def _own_proof(number: int | None) -> Proof:
     with open_stores(Home.locate()) as stores:
-        experiment = statuses.find(stores.ledger, number)
-    if experiment is None:
-        raise GaugedError(_NONE_YET)
-    return proof.proof_of(experiment, clock.now_ms())
+        if experiment := statuses.find(stores.ledger, number):
+            return experiment.proof(clock.now_ms())
+    raise GaugedError(_NONE_YET)

@@ -1,20 +1,42 @@
 """Rounds of drand's default chain, a public source of randomness. Nothing here fetches one."""
 
+import hashlib
 import re
 
 from gauged.core.errors import GaugedError
-from gauged.research.crossover.design import sha256
+from gauged.core.window import DAY_MS
 
 _GENESIS_MS = 1_595_431_050_000
 _PERIOD_MS = 30_000
+NOTICE_MS = 120_000
+"""Nobody can know yet the value of a round that is this far off."""
 
 
 def published_ms(round_number: int) -> int:
     return _GENESIS_MS + (round_number - 1) * _PERIOD_MS
 
 
-def round_after(at_ms: int) -> int:
-    return (at_ms - _GENESIS_MS) // _PERIOD_MS + 2
+def round_at(at_ms: int) -> int:
+    return (at_ms - _GENESIS_MS) // _PERIOD_MS + 1
+
+
+def beginning_ms(now_ms: int, round_number: int | None) -> int:
+    """When an experiment begins: now, or as soon as its round is published."""
+    begins_ms = max(now_ms, published_ms(round_number)) if round_number else now_ms
+    if begins_ms > now_ms + 30 * DAY_MS:
+        raise GaugedError(
+            f"Round {round_number} is more than 30 days away on drand's default chain, which is "
+            f"now at round {round_at(now_ms)}. gauged does not know the other chains."
+        )
+    return begins_ms
+
+
+def refuse_unpublished(round_number: int, now_ms: int) -> None:
+    if (wait_ms := published_ms(round_number) - now_ms) > 0:
+        raise GaugedError(
+            f"drand publishes round {round_number} in {wait_ms // 1000 + 1:,} s, so this cannot be "
+            f"its value. Then get it from {address(round_number)}"
+        )
 
 
 def address(round_number: int) -> str:
@@ -33,4 +55,4 @@ def value_of(typed: str) -> str:
 
 
 def seed_of(value: str) -> str:
-    return sha256(value)
+    return hashlib.sha256(value.encode()).hexdigest()

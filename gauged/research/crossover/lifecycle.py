@@ -18,25 +18,6 @@ from gauged.research.crossover.design import Design, hash_of, sha256
 from gauged.research.crossover.record import Experiment, Seeded, Setup, Started, State, Stopped
 from gauged.system import disk, locks
 
-_DRAND_NOTICE_MS = 120_000
-_LONGEST_WAIT_MS = 30 * DAY_MS
-
-
-def next_drand_round(now_ms: int) -> int:
-    """A round whose value nobody can know yet."""
-    return drand.round_after(now_ms + _DRAND_NOTICE_MS)
-
-
-def beginning_ms(now_ms: int, drand_round: int | None) -> int:
-    """When the experiment begins: now, or as soon as its drand round is published."""
-    begins_ms = max(now_ms, drand.published_ms(drand_round)) if drand_round else now_ms
-    if begins_ms > now_ms + _LONGEST_WAIT_MS:
-        raise GaugedError(
-            f"Round {drand_round} is more than 30 days away on drand's default chain, which is now "
-            f"at round {drand.round_after(now_ms) - 1}. gauged does not know the other chains."
-        )
-    return begins_ms
-
 
 def refuse_if_running(stores: Stores, now_ms: int) -> None:
     if last := record.current(stores.ledger, now_ms):
@@ -60,14 +41,6 @@ def start(stores: Stores, design: Design, setup: Setup, now_ms: int) -> Experime
         return record.experiments(stores.ledger)[-1]
 
 
-def refuse_unpublished_round(drand_round: int, now_ms: int) -> None:
-    if (wait_ms := drand.published_ms(drand_round) - now_ms) > 0:
-        raise GaugedError(
-            f"drand publishes round {drand_round} in {wait_ms // 1000 + 1:,} s, so this cannot be "
-            f"its value. Then get it from {drand.address(drand_round)}"
-        )
-
-
 def seed(stores: Stores, drand_value: str, drand_round: int | None, now_ms: int) -> Experiment:
     with _changing(stores, now_ms):
         last = record.latest(stores.ledger)
@@ -79,7 +52,7 @@ def seed(stores: Stores, drand_value: str, drand_round: int | None, now_ms: int)
         awaited = last.design.drand_round
         if drand_round not in (None, awaited):
             raise GaugedError(f"Experiment {last.number} waits for round {awaited}.")
-        refuse_unpublished_round(awaited, now_ms)
+        drand.refuse_unpublished(awaited, now_ms)
         if now_ms >= last.design.start_ms(0) + DAY_MS:
             raise GaugedError(
                 f"Experiment {last.number} began over a day ago, and no session has had its arm "
@@ -125,16 +98,16 @@ def _names(setup: Setup, project: str) -> bool:
     return any(quoted in text or f"{quoted[1:-1]}/" in text for quoted in paths)
 
 
-def repair(stores: Stores, now_ms: int) -> None:
-    """Make the files that `arm` reads agree with the journal."""
-    with locks.locked(stores.home.lock("experiment")):
-        _publish(stores, now_ms)
-
-
 @contextlib.contextmanager
 def _changing(stores: Stores, now_ms: int) -> Iterator[None]:
     with locks.locked(stores.home.lock("experiment")):
         yield
+        _publish(stores, now_ms)
+
+
+def repair(stores: Stores, now_ms: int) -> None:
+    """Make the files that `arm` reads agree with the journal."""
+    with locks.locked(stores.home.lock("experiment")):
         _publish(stores, now_ms)
 
 

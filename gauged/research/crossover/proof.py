@@ -10,7 +10,6 @@ from gauged.core.text import decode
 from gauged.core.window import ms_of
 from gauged.research.crossover import drand
 from gauged.research.crossover.design import Design, sha256
-from gauged.research.crossover.record import Experiment
 
 
 class Proof(Struct):
@@ -27,14 +26,7 @@ class Check(Struct):
     holds: bool
 
 
-def proof_of(experiment: Experiment, now_ms: int) -> Proof:
-    design, seed = experiment.design, experiment.seed
-    if not (seed and experiment.is_over(now_ms)):
-        return Proof(design, design.hash, None, None, None)
-    return Proof(design, design.hash, seed, experiment.drand_value, design.schedule(seed))
-
-
-def read(path: Path) -> Proof:
+def read_proof(path: Path) -> Proof:
     try:
         proof = msgspec.json.decode(decode(path.read_bytes()), type=Proof)
         proof.design.strata()  # Its days must all be on the calendar.
@@ -45,7 +37,7 @@ def read(path: Path) -> Proof:
     return proof
 
 
-def checks(proof: Proof, announced_hash: str | None) -> list[Check]:
+def checks_of(proof: Proof, announced_hash: str | None) -> list[Check]:
     design, seed = proof.design, proof.seed
     if seed is None:
         raise GaugedError(

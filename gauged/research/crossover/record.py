@@ -11,6 +11,7 @@ from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
 from gauged.research.crossover import drand
 from gauged.research.crossover.design import CONTROL, Design
+from gauged.research.crossover.proof import Proof
 from gauged.research.structs import copied
 
 KIND_PREFIX = "crossover."
@@ -90,6 +91,12 @@ class Experiment(Started):
     def epochs_begun(self, now_ms: int) -> int:
         last_ms = min(now_ms, self.until_ms - 1)
         return 0 if last_ms < self.design.start_ms(0) else self.design.epoch_at(last_ms) + 1
+
+    def proof(self, now_ms: int) -> Proof:
+        design, seed = self.design, self.seed
+        if not (seed and self.is_over(now_ms)):
+            return Proof(design, design.hash, None, None, None)
+        return Proof(design, design.hash, seed, self.drand_value, design.schedule(seed))
 
     def overlays(self, arm: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """What a session assigned to this arm is given, and what it is not."""

@@ -14,7 +14,7 @@ from gauged.research.crossover import outcomes, record
 from gauged.research.crossover.analysis import Result, analyse
 from gauged.research.crossover.compliance import RECENT_MS, Compliance, Manifests, compliance
 from gauged.research.crossover.outcomes import Measured
-from gauged.research.crossover.proof import Proof, proof_of
+from gauged.research.crossover.proof import Proof
 from gauged.research.crossover.record import Experiment, Summary, summary_of
 
 RESULTS = Journal(f"{record.KIND_PREFIX}result", Result)
@@ -72,7 +72,7 @@ def status(synced: Synced, experiment: Experiment, now_ms: int) -> Status:
         washed_out=len(measured) - len(kept),
         without_transcript=unmeasured,
     )
-    labels, proof = (setup.control.label, setup.treatment.label), proof_of(experiment, now_ms)
+    labels, proof = (setup.control.label, setup.treatment.label), experiment.proof(now_ms)
     return Status(progress, *labels, setup.project, counts, complied, result, proof)
 
 

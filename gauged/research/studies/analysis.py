@@ -40,12 +40,12 @@ _DETAILS = 10
 
 _ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
     Family.POPULATION: lambda _, members: Reading({**population.measure(members)}, {}),
-    Family.TIERS: tiers.measure,
-    Family.CATALOG: catalog.measure,
+    Family.TIERS: tiers.measure_tiers,
+    Family.CATALOG: catalog.measure_catalog,
     Family.FILES: rereads.count_files,
-    Family.REREADS: rereads.measure,
-    Family.REUSE: reuse.measure,
-    Family.CENSUS: census.measure,
+    Family.REREADS: rereads.measure_rereads,
+    Family.REUSE: reuse.measure_reuse,
+    Family.CENSUS: census.measure_frontmatter,
 }
 
 

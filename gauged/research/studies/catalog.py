@@ -33,7 +33,7 @@ class Catalog:
         return Counter(n if n in self.union else self._full.get(n, n) for n in names)
 
 
-def measure(corpus: Corpus, members: list[Member]) -> Reading:
+def measure_catalog(corpus: Corpus, members: list[Member]) -> Reading:
     traces = [corpus.traces[member.session] for member in members]
     catalog = Catalog(traces)
     calls = catalog.resolved(name for trace in traces for name in trace.invoked)

@@ -11,7 +11,7 @@ from gauged.research.studies.population import Member
 _METADATA = "Metadata lines per line of a note, by project (median)"
 
 
-def measure(corpus: Corpus, members: list[Member]) -> Reading:
+def measure_frontmatter(corpus: Corpus, members: list[Member]) -> Reading:
     scopes = {scope for member in members for scope in member.scopes}
     memories = [
         lines_of(corpus.text(memory.text))

@@ -23,7 +23,7 @@ def count_files(corpus: Corpus, members: list[Member]) -> Reading:
     return Reading(values, {})
 
 
-def measure(corpus: Corpus, members: list[Member]) -> Reading:
+def measure_rereads(corpus: Corpus, members: list[Member]) -> Reading:
     timeline = Timeline(members)
     memories = {memory.path: memory for memory in corpus.manifest.memories}
     readers: dict[int, set[int]] = defaultdict(set)

@@ -24,7 +24,7 @@ class Detection(NamedTuple):
     by_shell: bool
 
 
-def measure(corpus: Corpus, members: list[Member]) -> Reading:
+def measure_reuse(corpus: Corpus, members: list[Member]) -> Reading:
     timeline = Timeline(members)
     detector = _Detector(corpus, timeline)
     detections = [one for member in members for one in detector.detections(member)]

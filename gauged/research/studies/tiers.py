@@ -14,7 +14,7 @@ _RICH_ANCHORS = 3
 _SPARSE_ANCHORS = 1
 
 
-def measure(corpus: Corpus, members: list[Member]) -> Reading:
+def measure_tiers(corpus: Corpus, members: list[Member]) -> Reading:
     traces = {member.session: corpus.traces[member.session] for member in members}
     timeline = Timeline(members)
     frozen = _rates(corpus, timeline, traces, with_writers=True)

@@ -17,7 +17,7 @@ from msgspec import Struct
 from gauged.core.errors import GaugedError
 from gauged.core.text import decode, printable
 from gauged.harnesses.claude_code.layout import INSTRUCTION_NAMES
-from gauged.research.c34.records import Question, Words, parse, parse_lines
+from gauged.research.c34.records import Question, Words, parse, records_in
 
 PLAN = "c34-plan.json"
 """It marks a folder of records, which holds the answers and so is never part of a corpus."""
@@ -134,7 +134,7 @@ def _own_questions(file: Path) -> list[_OwnQuestion]:
     if text.startswith("["):
         return parse(text, list[_OwnQuestion], file)
     if text.startswith("{"):
-        return [question for _, question in parse_lines(data, _OwnQuestion, file)]
+        return records_in(data, _OwnQuestion, file)
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     table = csv.DictReader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:

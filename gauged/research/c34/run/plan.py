@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -19,18 +19,7 @@ LOCK = ".lock"
 ANSWERER = "claude-haiku-4-5"
 WRITER = "claude-sonnet-5"
 ARMS = (Arm.FLAT, Arm.SEARCH, Arm.INDEX, Arm.ORACLE, Arm.BOTH)
-
-
-class Choices(Struct):
-    """What the user asked for, named as the options are. None leaves it to the plan."""
-
-    model: str | None
-    writer_model: str | None
-    arms: list[Arm] | None
-    sample: int | None
-    index: Path | None
-    compare_index: Path | None
-    questions: Path | None
+_READERS = {"index": read_index, "compare_index": read_index, "questions": read_questions}
 
 
 class Plan(Struct):
@@ -69,10 +58,12 @@ class Trial(Struct):
     corpus_changed: bool = False
 
 
-def prepare(folder: Path, corpus: Path, choices: Choices) -> Trial:
-    """A new experiment, or the one that `folder` holds. Nothing is written."""
-    files = [choices.index, choices.compare_index, choices.questions]
-    texts, left_out = gather(corpus, [file for file in files if file])
+def prepare(folder: Path, corpus: Path, choices: dict[str, Any]) -> Trial:
+    """A new experiment, or the one that `folder` holds. Nothing is written.
+
+    `choices` are the options that set the fields of the same name. None leaves one to the plan.
+    """
+    texts, left_out = gather(corpus, [choices[name] for name in _READERS if choices[name]])
     where = clean(os.path.realpath(corpus))
     if not (folder / PLAN).exists():
         if folder.exists() and set(os.listdir(folder)) - {LOCK}:
@@ -124,15 +115,10 @@ def _listed(path: str, text: str) -> Document:
     return Document(path, path, len(data), sha256(data))
 
 
-def _chosen(choices: Choices, texts: dict[str, str]) -> dict[str, object]:
+def _chosen(choices: dict[str, Any], texts: dict[str, str]) -> dict[str, object]:
     """The choices that were made, as fields of a `Plan`, with their files read."""
-    read = {
-        "index": choices.index and read_index(choices.index, texts),
-        "compare_index": choices.compare_index and read_index(choices.compare_index, texts),
-        "questions": choices.questions and read_questions(choices.questions, texts),
-    }
-    fields = msgspec.structs.asdict(choices) | read
-    return {name: value for name, value in fields.items() if value is not None}
+    made = {name: choices[name] for name in Plan.__struct_fields__ if choices.get(name) is not None}
+    return made | {name: read(made[name], texts) for name, read in _READERS.items() if name in made}
 
 
 def _snapshot(folder: Path, plan: Plan, current: dict[str, str]) -> dict[str, str]:

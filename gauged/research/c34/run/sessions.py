@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -14,7 +14,15 @@ from gauged.core.listener import Listener
 from gauged.harnesses.claude_code.headless import Claude, Request
 from gauged.harnesses.claude_code.headless_reply import Failure, Reply
 from gauged.research.c34.checks import is_settled
-from gauged.research.c34.records import RUNS, Arm, Attempt, Run, Search, Tokens, parse_lines
+from gauged.research.c34.records import (
+    RUNS,
+    Arm,
+    Attempt,
+    Run,
+    Search,
+    Tokens,
+    records_in,
+)
 from gauged.research.c34.scoring import answer_in
 
 WRITINGS = "writing.jsonl"
@@ -35,7 +43,6 @@ _ADVICE = {
     _MODEL_DRIFT: "The model changed: {said}. That reply is not used.\nOnce the first is back,",
 }
 Task = Literal["question", "digest"]
-Line = TypeVar("Line", bound=Attempt)
 
 
 class Writing(Attempt, kw_only=True):
@@ -46,30 +53,21 @@ class Writing(Attempt, kw_only=True):
     reply: str | None = None
 
 
-class Log(Generic[Line]):
-    def __init__(self, path: Path, kind: type[Line]) -> None:
-        self._path = path
-        self._whole = _without_torn_end(path.read_bytes() if path.exists() else b"")
-        self.lines = [line for _, line in parse_lines(self._whole, kind, path)]
+class Logs:
+    """The sessions that wrote the questions and digests, and those that answered."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._whole = {name: _whole_lines(folder / name) for name in (WRITINGS, RUNS)}
+        self.writings = records_in(self._whole[WRITINGS], Writing, folder / WRITINGS)
+        self.runs = records_in(self._whole[RUNS], Run, folder / RUNS)
 
     def repair(self) -> None:
-        """Create the file, or end it with a whole line."""
-        with self._path.open("ab") as file:
-            file.truncate(len(self._whole))
-            file.write(b"\n" if self._whole[-1:] not in b"\n" else b"")
-
-    def add(self, line: Line) -> None:
-        with self._path.open("ab") as file:
-            file.write(msgspec.json.encode(line) + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-        self.lines.append(line)
-
-
-class Logs:
-    def __init__(self, folder: Path) -> None:
-        self.writings = Log(folder / WRITINGS, Writing)
-        self.runs = Log(folder / RUNS, Run)
+        """Create each file, or end it with a whole line."""
+        for name, whole in self._whole.items():
+            with (self._folder / name).open("ab") as file:
+                file.truncate(len(whole))
+                file.write(b"\n" if whole[-1:] not in b"\n" else b"")
 
     def record(self, blank: Writing | Run, reply: Reply, error: str | None, began: float) -> None:
         line = msgspec.structs.replace(
@@ -87,31 +85,36 @@ class Logs:
         )
         if isinstance(line, Writing):
             line.reply = None if error else reply.text
-            self.writings.add(line)
+            self.writings.append(line)
         else:
             line.answer = None if error else answer_in(reply.text)
             line.files_read, line.searches = reply.reads, [Search(**s) for s in reply.searches]
-            self.runs.add(line)
+            self.runs.append(line)
+        with (self._folder / (RUNS if isinstance(line, Run) else WRITINGS)).open("ab") as file:
+            file.write(msgspec.json.encode(line) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
 
     def spent(self) -> float:
         """A lower bound: a session that was cut short reports no cost."""
-        return sum(line.cost_usd or 0 for line in (*self.writings.lines, *self.runs.lines))
+        return sum(line.cost_usd or 0 for line in (*self.writings, *self.runs))
 
     def written(self, task: Task) -> dict[str, Writing]:
-        done = (line for line in self.writings.lines if line.task == task and is_settled(line))
+        done = (line for line in self.writings if line.task == task and is_settled(line))
         return {line.path: line for line in done}
 
     def settled(self) -> set[tuple[str, Arm]]:
-        return {(run.id, run.arm) for run in self.runs.lines if is_settled(run)}
+        return {(run.id, run.arm) for run in self.runs if is_settled(run)}
 
 
-def _without_torn_end(data: bytes) -> bytes:
+def _whole_lines(path: Path) -> bytes:
     """A crash can cut the last line short. That session is then run again."""
+    data = path.read_bytes() if path.exists() else b""
     last = data.rpartition(b"\n")[2]
     try:
         msgspec.json.decode(last)
     except ValueError:
-        return data[: len(data) - len(last)]
+        return data.removesuffix(last)
     return data
 
 

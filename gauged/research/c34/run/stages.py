@@ -32,8 +32,7 @@ def resume(trial: Trial, claude: Claude, budget: float, jobs: int, listener: Lis
         trial.plan.budget_usd = budget
         save(trial)
         logs = Logs(trial.folder)
-        logs.writings.repair()
-        logs.runs.repair()
+        logs.repair()
         # The copy holds the documents alone, so no arm can come across a digest or an answer.
         copy = Path(scratch).resolve()
         copy_documents(trial.texts, copy)
@@ -56,7 +55,7 @@ async def _stages(trial: Trial, logs: Logs, sessions: Sessions) -> None:
     if not is_frozen(trial):
         await _write(trial, logs, sessions)
         design.freeze(trial, logs)
-    await sessions.run("Answers", _answer_jobs(trial, logs), logs.runs.lines)
+    await sessions.run("Answers", _answer_jobs(trial, logs), logs.runs)
 
 
 async def _write(trial: Trial, logs: Logs, sessions: Sessions) -> None:
@@ -67,11 +66,11 @@ async def _write(trial: Trial, logs: Logs, sessions: Sessions) -> None:
 
     while paths := design.needing_questions(trial, logs):
         jobs = [job("question", p, prompts.question_request(model, texts[p])) for p in paths]
-        await sessions.run("Questions", jobs, logs.writings.lines)
+        await sessions.run("Questions", jobs, logs.writings)
     design.require_questions(trial, logs)
     paths = design.needing_digests(trial, logs)
     jobs = [job("digest", p, prompts.digest_request(model, p, texts[p])) for p in paths]
-    await sessions.run("Digests", jobs, logs.writings.lines)
+    await sessions.run("Digests", jobs, logs.writings)
 
 
 def _answer_jobs(trial: Trial, logs: Logs) -> list[Job]:

@@ -121,8 +121,8 @@ def status(typed: Sequence[str], output: str) -> None:
         return statuses(synced.db, synced.stores, chosen, clock.now_ms())
 
     found = ask(question)
-    blocks = status_wording.blocks(found)
-    console.print_result(output, blocks, method=status_wording.METHOD, rows=found)
+    blocks = status_wording.status_blocks(found)
+    console.print_result(output, blocks, method=status_wording.STATUS_METHOD, rows=found)
 
 
 @study.command()

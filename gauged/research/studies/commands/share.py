@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import msgspec
+from msgspec.structs import asdict
 
 from gauged.cli.shared import console, options
 from gauged.cli.shared.options import valued
@@ -18,7 +18,8 @@ from gauged.index.store import Synced
 from gauged.report import markdown
 from gauged.report.table import SCHEMA_VERSION, as_json
 from gauged.research.c34 import share as c34_share
-from gauged.research.studies import lookup, runs, share, spec_file
+from gauged.research.studies import lookup, share, spec_file
+from gauged.research.studies import runs as running
 from gauged.research.studies.manifest import Study
 from gauged.research.studies.share import Export
 from gauged.research.studies.wording import share as share_wording
@@ -47,10 +48,10 @@ def export(
     if typed.lower() in spec_file.RECORDED_STUDIES:
         shared = c34_share.to_export(Home.locate(), picks_a_run=bool(chosen or exploratory))
     else:
-        shared = _stored_run(typed, chosen, exploratory)
+        shared = ask(lambda synced: _stored_run(synced, typed, chosen, exploratory))
     texts = {
         "markdown": markdown.layout(share_wording.in_full({"Result": shared})),
-        "json": as_json({"schema_version": SCHEMA_VERSION, **msgspec.structs.asdict(shared)}),
+        "json": as_json({"schema_version": SCHEMA_VERSION, **asdict(shared)}),
     }
     if folder is None:
         print(texts[output])
@@ -63,22 +64,19 @@ def export(
         console.tell(f"Wrote {path}.")
 
 
-def _stored_run(typed: str, chosen: str | None, exploratory: bool) -> Export:
-    def question(synced: Synced) -> Export:
-        ledger = synced.stores.ledger
-        study = lookup.find(ledger, typed)
-        if chosen in (None, runs.LAST) and not runs.last(ledger, study, exploratory=exploratory):
-            explores = exploratory or study.written.spec.is_descriptive
-            counted = None if explores else lookup.registration_of(ledger, study)
-            runs.run(synced, Study(study.written, counted), clock.now_ms(), console.Terminal())
-        first = None if chosen or exploratory else runs.result_of(ledger, study)
-        wanted = chosen or runs.LAST
-        _, at_ms, look = first or runs.find(ledger, study, wanted, exploratory=exploratory)
-        kind = "registered" if look.registration else "exploratory"
-        console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
-        return runs.stored(ledger, look).shared
-
-    return ask(question)
+def _stored_run(synced: Synced, typed: str, chosen: str | None, exploratory: bool) -> Export:
+    ledger = synced.stores.ledger
+    study = lookup.find(ledger, typed)
+    if chosen in (None, running.LAST) and not running.last(ledger, study, exploratory=exploratory):
+        explores = exploratory or study.written.spec.is_descriptive
+        counted = None if explores else lookup.registration_of(ledger, study)
+        running.run(synced, Study(study.written, counted), clock.now_ms(), console.Terminal())
+    first = None if chosen or exploratory else running.result_of(ledger, study)
+    wanted = chosen or running.LAST
+    _, at_ms, look = first or running.find(ledger, study, wanted, exploratory=exploratory)
+    kind = "registered" if look.registration else "exploratory"
+    console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
+    return running.stored(ledger, look).shared
 
 
 @click.command()
@@ -97,7 +95,7 @@ def compare(paths: Sequence[Path], output: str) -> None:
         studies.setdefault(share.kind_of(loaded), {})[name] = loaded
     if output == "json":
         named = [(name, one) for some in studies.values() for name, one in some.items()]
-        console.print_json(rows=[{"file": n, **msgspec.structs.asdict(one)} for n, one in named])
+        console.print_json(rows=[{"file": n, **asdict(one)} for n, one in named])
     elif output == "markdown":
         print(markdown.layout(spaced(*map(share_wording.in_full, studies.values()))))
     else:

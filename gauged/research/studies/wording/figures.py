@@ -11,9 +11,6 @@ from gauged.research.studies.registry import Looks
 from gauged.research.studies.result import Figure
 
 OUTCOMES = {True: "pass", False: "FAIL", None: "n/a"}
-HASH_CHARS = 12
-Cells = dict[tuple[str, ...], str]
-"""One export's column, by row. The last part of a row's key is its label."""
 
 
 def verdict(name: str | None) -> Line:
@@ -30,10 +27,6 @@ def label(name: str) -> str:
     if measure is None:
         return name
     return f"  {measure.label}" if measure.deconfounds else measure.label
-
-
-def fact(known: object) -> str:
-    return "?" if known is None else f"{known:,}" if isinstance(known, int) else str(known)
 
 
 def counts(figure: Figure) -> str:

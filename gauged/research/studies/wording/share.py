@@ -1,14 +1,21 @@
 """Exports side by side, as Markdown or for a terminal. One by itself is a single column."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+
+from msgspec.structs import asdict
 
 from gauged.core.output import Block, Heading, Paragraph, spaced
-from gauged.research.c34 import wording as c34_wording
+from gauged.research.c34 import share as c34_share
+from gauged.research.structs import copied
 from gauged.research.studies import spec_file
+from gauged.research.studies.result import Figure
 from gauged.research.studies.share import Export, Shared
 from gauged.research.studies.spec import Spec
 from gauged.research.studies.wording import figures as say
 
+_HASH_CHARS = 12
+_Cells = dict[tuple[str, ...], str]
+"""One export's column, by row. The last part of a row's key is its label."""
 _LEGEND = (
     "Shares come with their 95% Wilson intervals. ? is unknown, and n/a not evaluable. Results "
     "are never pooled: each is one person's history."
@@ -73,12 +80,12 @@ def _row(measure: str, mode: str = "") -> tuple[str, ...]:
     return mode, measure, say.label(measure)
 
 
-def _cells(export: Export, intervals: bool) -> say.Cells:
-    if not isinstance(export, Shared):
-        return c34_wording.export_cells(export, intervals)
+def _cells(export: Export, intervals: bool) -> _Cells:
     shown = say.whole if intervals else say.brief
+    if not isinstance(export, Shared):
+        return _c34_cells(export, shown)
     unforeseen = " (unforeseen)" if export.foreseen is False else ""
-    cells: say.Cells = {("verdict",): f"{export.verdict or 'none'}{unforeseen}"}
+    cells: _Cells = {("verdict",): f"{export.verdict or 'none'}{unforeseen}"}
     cells["kind",] = "exploratory" if export.exploratory else "registered"
     cells["modes",] = say.modes(list(export.modes)).strip() or "all"
     cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
@@ -101,7 +108,34 @@ def _cells(export: Export, intervals: bool) -> say.Cells:
     facts |= {
         "Claude Code": "-".join(export.claude_versions) or None,
         "gauged, analyser": f"{export.gauged_version}, {export.analyser}",
-        "spec": export.spec_sha256[: say.HASH_CHARS],
+        "spec": export.spec_sha256[:_HASH_CHARS],
         "run": export.run,
     }
-    return cells | {(name,): say.fact(fact) for name, fact in facts.items()}
+    return cells | _facts(facts)
+
+
+def _c34_cells(export: c34_share.Shared, shown: Callable[[str, Figure], str]) -> _Cells:
+    cells: _Cells = {("verdict",): export.verdict or "none"}
+    cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
+    cells |= _facts({"documents": export.documents, "questions": export.questions})
+    for arm, figures in export.arms.items():
+        for name, figure in asdict(figures).items():
+            row = f"{arm} {arm.label}: {name.replace('_', ' ')}"
+            if figure is not None:
+                is_count = isinstance(figure, int)
+                cells[row,] = f"{figure:,}" if is_count else shown(name, copied(Figure, figure))
+    facts = {
+        "questions written by": export.questions_by,
+        "authoring tokens": export.authoring_tokens,
+        "checks failed": sum(passed is False for passed in export.checks.values()),
+        "models": ", ".join(export.models) or None,
+        "Claude Code": ", ".join(export.claude_versions) or None,
+        "gauged, analyser": f"{export.gauged_version}, {export.analyser}",
+        "evidence": export.evidence_sha256[:_HASH_CHARS],
+    }
+    return cells | _facts(facts)
+
+
+def _facts(facts: Mapping[str, object]) -> _Cells:
+    texts = {name: f"{fact:,}" if isinstance(fact, int) else fact for name, fact in facts.items()}
+    return {(name,): "?" if text is None else str(text) for name, text in texts.items()}

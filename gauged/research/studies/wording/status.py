@@ -9,17 +9,17 @@ from gauged.research.studies.status import Status
 from gauged.research.studies.wording import figures as say
 
 _BAR_CELLS = 10
-_SHOWN_CHANGES = 3
-METHOD = (
+_STATUS_CHANGES = 3
+STATUS_METHOD = (
     "Only sessions begun after a study's registration count toward its verdict. Dates carry on "
     f"your pace of the last {PACE_DAYS} days; ? means that there is none to go by."
 )
 
 
-def blocks(statuses: list[Status]) -> list[Block]:
+def status_blocks(statuses: list[Status]) -> list[Block]:
     if not statuses:
         return [Line("No study is registered. To start them all, run: gauged study register")]
-    return spaced(*map(_study, statuses), [Paragraph(METHOD, "dim")])
+    return spaced(*map(_study, statuses), [Paragraph(STATUS_METHOD, "dim")])
 
 
 def _study(status: Status) -> Iterator[Block]:
@@ -31,11 +31,11 @@ def _study(status: Status) -> Iterator[Block]:
         yield Paragraph(f"Left out: {say.excluded(status.excluded)}.", hanging=2)
     if status.state != "descriptive" and (looks := say.looks(status.looks)):
         yield Paragraph(f"Looks: {looks}.", hanging=2)
-    for change in status.changes[-_SHOWN_CHANGES:]:
+    for change in status.changes[-_STATUS_CHANGES:]:
         names = words.listing(list(map(words.path, change.names)), 3)
         what = f"{change.what} ({names})" if names else change.what
         yield Paragraph(f"Change {change.source} {words.day(change.at)}: {what}.", hanging=2)
-    if earlier := len(status.changes[:-_SHOWN_CHANGES]):
+    if earlier := len(status.changes[:-_STATUS_CHANGES]):
         yield Line(f"And {words.count(earlier, 'earlier change')}.")
 
 
