@@ -17,7 +17,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 from benchmarks import postgres
-from gauged.team import connection, sending
+from gauged.team import database
 from gauged.team.counts import Counts, Day, ItemDay
 
 MACHINES, DAYS, ITEMS, REPOSITORIES = 500, 365, 40, 5
@@ -62,10 +62,10 @@ def main() -> None:
         url, pushes = f"{server}/postgres", []
         for machine in range(MACHINES):
             counts, began = counts_of(machine), time.perf_counter()
-            with connection.connected(url) as db:
-                sending.push(db, counts)
+            with database.connected(url) as db:
+                database.push(db, counts)
             pushes.append(time.perf_counter() - began)
-        with connection.connected(url) as db:
+        with database.connected(url) as db:
             db.execute("ANALYZE")
             [(rows, size)] = db.execute(
                 "SELECT count(*), pg_database_size('postgres') FROM gauged.item_days"

@@ -100,10 +100,10 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
         console.print_json(projects=list(found.values()))
         console.tell("Nothing was sent. A push sends those of these days that the database lacks.")
         return
-    from gauged.team import connection, sending
+    from gauged.team import database
 
-    with connection.connected(address) as db:
-        sent = {project: sending.push(db, counted) for project, counted in found.items()}
+    with database.connected(address) as db:
+        sent = {project: database.push(db, counted) for project, counted in found.items()}
         # Before the commit, so that no counts can be there without this machine knowing.
         with membership.editing(Home.locate()) as stored:
             for project in found.keys() & stored.projects.keys():
@@ -140,9 +140,9 @@ def report(
     window = parse_window(since, until, datetime.now(UTC))
     first, end = (None if at_ms is None else day_of(at_ms) for at_ms in window)
     address = _address(url)
-    from gauged.team import connection, totals
+    from gauged.team import database, totals
 
-    with connection.connected(address) as db:
+    with database.connected(address) as db:
         rows, repositories = totals.totals(db, first, end, mode)
     if wanted:
         names = [one.repository for one in repositories]
@@ -190,10 +190,10 @@ def withdraw(project: str | None, url: str | None, yes: bool) -> None:
 
 def _delete_counts(home: Home, address: str, pushed: dict[UUID, str]) -> None:
     """An id is dropped only once its counts are gone: nothing else could find them again."""
-    from gauged.team import connection, sending
+    from gauged.team import database
 
-    with membership.editing(home) as member, connection.connected(address) as db:
-        for clone in sending.withdraw(db, list(pushed)):
+    with membership.editing(home) as member, database.connected(address) as db:
+        for clone in database.withdraw(db, list(pushed)):
             del member.projects[pushed.pop(clone)]
     if pushed:
         raise GaugedError(

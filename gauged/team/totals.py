@@ -11,8 +11,7 @@ from psycopg.rows import args_row
 from gauged.core import words
 from gauged.core.output import Column, Table
 from gauged.core.words import count
-from gauged.team.connection import Database, schema_version
-from gauged.team.sending import SUMS
+from gauged.team.database import SUMS, Database, schema_version
 
 _REPOSITORIES = "unnest(%(clones)s::uuid[], %(labels)s::text[]) AS r(clone, repository)"
 _OF_MODE = "(%(mode)s::text IS NULL OR mode = %(mode)s)"

@@ -347,7 +347,7 @@ class TestRunningAgain:
         session(world, skills=catalog(1))
         explored(world, "c27")
 
-        with mock.patch("gauged.research.studies.catalog._CHARS_PER_TOKEN", 3):
+        with mock.patch("gauged.research.studies.use._CHARS_PER_TOKEN", 3):
             assert "listing_tokens" in world.fail("study", "run", "c27", "--again")
 
     def test_other_bytes_under_the_same_name_are_refused(self, world):

@@ -6,11 +6,27 @@ from msgspec import Struct
 
 from gauged.core.rates import Rate
 from gauged.research.c34 import scoring
-from gauged.research.c34.checks import VOIDING, Check, check
-from gauged.research.c34.pairs import Comparison, Regret, comparisons, regret, rounded
 from gauged.research.c34.records import JUDGED_ARMS, Arm, Author, Evidence, Records
-from gauged.research.c34.rules import Predictions, Tallies, Tally, rule_c29, rule_c34
-from gauged.research.c34.scoring import Locating, Score, Scores
+from gauged.research.c34.rules import (
+    VOIDING,
+    Check,
+    Predictions,
+    Tallies,
+    Tally,
+    check,
+    rule_c29,
+    rule_c34,
+)
+from gauged.research.c34.scoring import (
+    Comparison,
+    Locating,
+    Regret,
+    Score,
+    Scores,
+    comparisons,
+    regret,
+    rounded,
+)
 from gauged.research.stats.proportions import jeffreys, ratio, two_proportion_power
 from gauged.research.studies.spec import Verdict
 

@@ -25,9 +25,16 @@ from gauged.research.crossover import arms, drand, lifecycle, wording
 from gauged.research.crossover import plan as planning
 from gauged.research.crossover import status as statuses
 from gauged.research.crossover.compliance import RECENT_MS, Manifests
-from gauged.research.crossover.design import DEFAULT_HOUR, MAX_EPOCHS, MIN_EPOCHS, draft
+from gauged.research.crossover.design import (
+    DEFAULT_HOUR,
+    MAX_EPOCHS,
+    MIN_EPOCHS,
+    Proof,
+    checks_of,
+    draft,
+    read_proof,
+)
 from gauged.research.crossover.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, Question
-from gauged.research.crossover.proof import Proof, checks_of, read_proof
 from gauged.research.crossover.record import Experiment, Setup, summary_of
 from gauged.research.stats.sample_size import LARGEST_EFFECT
 from gauged.system.home import Home

@@ -10,8 +10,7 @@ from gauged.core.window import DAY_MS, moment_of
 from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
 from gauged.research.crossover import drand
-from gauged.research.crossover.design import CONTROL, Design
-from gauged.research.crossover.proof import Proof
+from gauged.research.crossover.design import CONTROL, Design, Proof
 from gauged.research.structs import copied
 
 KIND_PREFIX = "crossover."

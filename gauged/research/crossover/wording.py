@@ -9,14 +9,12 @@ from gauged.core.words import count
 from gauged.harnesses.claude_code.overlay import LAUNCH
 from gauged.research.crossover import drand
 from gauged.research.crossover import plan as planning
-from gauged.research.crossover.analysis import Effect, Result
 from gauged.research.crossover.compliance import Compliance
-from gauged.research.crossover.design import TREATMENT, Design
+from gauged.research.crossover.design import TREATMENT, Check, Design, Proof, named_in_advance
 from gauged.research.crossover.outcomes import MEMORY_READS, REPEATED_FAILURES, REREADS, TOKENS
 from gauged.research.crossover.plan import SHORTEST_DAYS, Plan
-from gauged.research.crossover.proof import Check, Proof, named_in_advance
 from gauged.research.crossover.record import Experiment, Setup, State, Summary
-from gauged.research.crossover.status import Status
+from gauged.research.crossover.status import Effect, Result, Status
 from gauged.research.stats.crossover import ALPHA, DRAWS
 from gauged.research.stats.proportions import p_in_words
 from gauged.research.stats.sample_size import Baseline

@@ -6,17 +6,7 @@ from collections.abc import Callable, Mapping
 from gauged.core.steps import Mode
 from gauged.core.window import moment_of
 from gauged.research.structs import copied
-from gauged.research.studies import (
-    catalog,
-    census,
-    conditions,
-    population,
-    rereads,
-    reuse,
-    spec_file,
-    tiers,
-    verdict,
-)
+from gauged.research.studies import census, conditions, population, recall, spec_file, use, verdict
 from gauged.research.studies.corpus import Corpus, Reading
 from gauged.research.studies.measures import Family, Share, Value, Values, number_of
 from gauged.research.studies.population import Member
@@ -40,11 +30,11 @@ _DETAILS = 10
 
 _ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
     Family.POPULATION: lambda _, members: Reading({**population.measure(members)}, {}),
-    Family.TIERS: tiers.measure_tiers,
-    Family.CATALOG: catalog.measure_catalog,
-    Family.FILES: rereads.count_files,
-    Family.REREADS: rereads.measure_rereads,
-    Family.REUSE: reuse.measure_reuse,
+    Family.TIERS: use.measure_tiers,
+    Family.CATALOG: use.measure_catalog,
+    Family.FILES: recall.count_files,
+    Family.REREADS: recall.measure_rereads,
+    Family.REUSE: recall.measure_reuse,
     Family.CENSUS: census.measure_frontmatter,
 }
 

@@ -15,7 +15,7 @@ from gauged.index.build import sources
 from gauged.index.build.stream import Evidence, Part
 from gauged.index.tracking import tracking_of
 from gauged.parsing import frontmatter
-from gauged.research.studies import manifest, passages, spec_file
+from gauged.research.studies import manifest, spec_file, traces
 from gauged.research.studies.manifest import FrozenSession, Manifest
 from gauged.research.studies.measures import Family, Value, Values, families_of
 from gauged.research.studies.memories import Memory, Ripeness
@@ -84,7 +84,7 @@ class Corpus:
             own: dict[int, Fingerprint] = {}
             for since_ms, text in reversed(memory.versions):
                 body = frontmatter.split(self.text(text))[1]
-                own |= dict.fromkeys(passages.fingerprints(body), Fingerprint(memory, since_ms))
+                own |= dict.fromkeys(traces.fingerprints(body), Fingerprint(memory, since_ms))
             found |= own
             holders.update(own.keys())
         return {key: one for key, one in found.items() if holders[key] == 1}

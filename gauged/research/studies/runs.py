@@ -9,13 +9,12 @@ from gauged.evidence.journal import Entry, Journal
 from gauged.evidence.ledger import Ledger
 from gauged.index.scope import choose
 from gauged.index.store import Synced
-from gauged.research.studies import drift, manifest, registry, share
+from gauged.research.studies import drift, manifest, registry
 from gauged.research.studies.analysis import analyse
 from gauged.research.studies.corpus import Corpus
 from gauged.research.studies.manifest import Manifest, Study
 from gauged.research.studies.registry import DECISIVE, LOOKS, Look
-from gauged.research.studies.result import Result
-from gauged.research.studies.share import Shared
+from gauged.research.studies.result import Result, Shared, shared_of
 from gauged.research.studies.spec import ANALYSER
 
 LAST = "last"
@@ -39,7 +38,7 @@ def run(synced: Synced, study: Study, now_ms: int, listener: Listener) -> Result
     else:
         seen = registry.looks_at(ledger, registration) if registration else None
         result = analyse(corpus, identity, seen)
-        journal.add(ledger, now_ms, StoredRun(frozen, share.shared_of(result)))
+        journal.add(ledger, now_ms, StoredRun(frozen, shared_of(result)))
     below_floor = not all(floor.met for floor in result.floors)
     counted = registration.id if registration else None
     LOOKS.add(ledger, now_ms, Look(result.study, result.run, counted, below_floor, result.verdict))
@@ -51,7 +50,7 @@ def again(synced: Synced, look: Look, listener: Listener) -> Result:
     was = stored(synced.stores.ledger, look)
     result = analyse(Corpus(synced, was.manifest, listener), look.run, was.shared.looks)
     # A later release may ship another spec under this name.
-    now = msgspec.structs.replace(share.shared_of(result), study=was.shared.study)
+    now = msgspec.structs.replace(shared_of(result), study=was.shared.study)
     source = f"run {look.run}"
     if (made_by := was.manifest.analyser) != ANALYSER:
         source += f", made by analyser {made_by}; this release has analyser {ANALYSER}"

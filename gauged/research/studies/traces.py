@@ -5,7 +5,7 @@ Not from the index: that follows the transcripts as they grow, and its definitio
 
 import functools
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -15,14 +15,19 @@ from gauged.core.steps import Action, Bundle, Call, Kind, Load, Prompt, Reply, R
 from gauged.evidence.segments import Segment
 from gauged.harnesses.boots import Stored
 from gauged.harnesses.claude_code import reconstruct
+from gauged.harnesses.memory import Subjects
 from gauged.index.build import causes
 from gauged.index.build.stream import Evidence, Stream
-from gauged.research.studies import manifest, passages
+from gauged.parsing import fingerprint
+from gauged.research.studies import manifest
 from gauged.research.studies.manifest import FilePrefix
 from gauged.system.projects import own_copy
 
 Listing = frozenset[tuple[str, int]]
 """Each skill's name, and the characters of that name and its description."""
+_WORDS = 8
+# The harness's own ways of delivering memory. Everything else that it loads is another file.
+_DELIVERIES = (Kind.MEMORY, Kind.HOOK, Kind.REMINDER, Kind.FRAMING)
 
 
 class Job(NamedTuple):
@@ -42,6 +47,18 @@ class Opened(NamedTuple):
     is_mediated: bool
 
 
+class Shown(Struct):
+    """Where a fingerprint stood in the session, other than in what the model wrote."""
+
+    elsewhere: bool = False
+    """In what the user gave it, in a file that was loaded, or in output from outside the memory."""
+    in_index: bool = False
+    files: set[str] = field(default_factory=set)
+    """The files whose Read held it."""
+    shell_files: list[set[str]] = field(default_factory=list)
+    """For each command or search that printed it, the files that it is known to have read."""
+
+
 class Trace(Struct):
     reads: list[Opened] = field(default_factory=list)
     held: set[str] = field(default_factory=set)
@@ -55,7 +72,7 @@ class Trace(Struct):
     """None where no listing was observed."""
     on_disk: Listing = frozenset()
     """Without a listing: the skills in the snapshot of its start."""
-    quoted: dict[int, passages.Shown] = field(default_factory=dict)
+    quoted: dict[int, Shown] = field(default_factory=dict)
 
 
 class _Mention(NamedTuple):
@@ -87,7 +104,7 @@ def trace_of(job: Job) -> Trace:
     trace = tracer.finished()
     if found := tracer.quoted:
         again, subjects = (step for step, _ in _Frozen(job)), job.evidence.subjects
-        trace.quoted = passages.shown(found, again, tracer.boot_text(), tracer.name_of, subjects)
+        trace.quoted = shown(found, again, tracer.boot_text(), tracer.name_of, subjects)
     return trace
 
 
@@ -108,7 +125,7 @@ class _Tracer:
             for call in step.calls:
                 self._calls.setdefault((step.agent, call.id), (call, step, order, own))
             for text in step.texts if own and self._job.sought else ():
-                self.quoted |= passages.quoted_in(text, self._job.sought)
+                self.quoted |= quoted_in(text, self._job.sought)
         elif isinstance(step, Result | Prompt):
             self._mention(step, order, step.text)
             if isinstance(step, Result) and step.failed and step.call:
@@ -190,3 +207,61 @@ def _listing(bundles: frozenset[Bundle]) -> Listing:
         description = item.text.removeprefix(f"- {item.name}").removeprefix(":").strip()
         chars[item.name] = max(chars.get(item.name, 0), len(item.name) + len(description))
     return frozenset(chars.items())
+
+
+def fingerprints(text: str) -> set[int]:
+    return set(map(fingerprint.shingle, _runs(text)))
+
+
+def quoted_in(text: str, sought: frozenset[int]) -> dict[int, bytes]:
+    """The fingerprints that it holds, each with its words between blanks."""
+    keyed = ((fingerprint.shingle(run), run) for run in _runs(text))
+    return {key: b" %s " % b" ".join(run) for key, run in keyed if key in sought}
+
+
+def shown(
+    quoted: dict[int, bytes],
+    steps: Iterable[Step],
+    boot_text: Bundle,
+    name_of: Callable[[str], str],
+    subjects: Subjects,
+) -> dict[int, Shown]:
+    found = {key: Shown() for key in quoted}
+    bundles = {boot_text}
+
+    def holders(text: str) -> Iterator[Shown]:
+        words = b" %s " % b" ".join(fingerprint.normal(text).split())
+        return (found[key] for key, run in quoted.items() if run in words)
+
+    for step in steps:
+        if isinstance(step, Load):
+            bundles.add(step.bundle)
+        elif isinstance(step, Prompt) and step.source == "user":
+            for one in holders(step.text):
+                one.elsewhere = True
+        elif isinstance(step, Result) and (call := step.call):
+            if call.action is Action.READ and call.target:
+                # A recalled memory can ride on a result, and is no part of the file.
+                for one in holders(step.tool_text()):
+                    one.files.add(name_of(call.target))
+            elif call.action in (Action.SHELL, Action.SEARCH):
+                for one in holders(step.text):
+                    read = set(map(name_of, call.effects().reads))
+                    one.shell_files.append(read)
+                    one.elsewhere |= not (read or subjects.names_a_folder(_places(call, step)))
+    for item in (item for bundle in bundles for item in bundle.items):
+        for one in holders(item.text) if item.kind not in _DELIVERIES else ():
+            one.in_index |= item.kind is Kind.MEMORY_INDEX
+            one.elsewhere |= item.kind is not Kind.MEMORY_INDEX
+    return found
+
+
+def _places(call: Call, result: Result) -> str:
+    """Whatever says where a search or a command looked. A hit starts with its file."""
+    hits = (line.partition(":")[0] for line in result.text.split("\n"))
+    return "\n".join([call.cwd or "", *call.texts(), *hits])
+
+
+def _runs(text: str) -> Iterator[tuple[bytes, ...]]:
+    words = fingerprint.normal(text).split()
+    return zip(*(words[start:] for start in range(_WORDS)), strict=False)

@@ -12,10 +12,9 @@ from gauged.core.output import AlignedGrid, Block, spaced
 from gauged.core.prices import Tariff, list_price, rates_of
 from gauged.core.settings import Settings
 from gauged.harnesses.claude_code.headless import READ, SEARCH, Request
-from gauged.research.c34.checks import VALID_FLOOR
 from gauged.research.c34.records import JUDGED_ARMS, Arm, Question
-from gauged.research.c34.rules import SCORED_FLOOR
-from gauged.research.c34.run import design, prompts
+from gauged.research.c34.rules import SCORED_FLOOR, VALID_FLOOR
+from gauged.research.c34.run import prompts, stages
 from gauged.research.c34.run.corpus import lines_about
 from gauged.research.c34.run.plan import Trial
 from gauged.research.c34.run.sessions import Logs
@@ -72,13 +71,13 @@ class Estimate(NamedTuple):
 
 def estimate(trial: Trial, settings: Settings) -> Estimate:
     plan, texts, logs = trial.plan, trial.texts, Logs(trial.folder)
-    design.require_questions(trial, logs)
-    unasked, undigested = design.needing_questions(trial, logs), design.needing_digests(trial, logs)
+    stages.require_questions(trial, logs)
+    unasked, undigested = stages.needing_questions(trial, logs), stages.needing_digests(trial, logs)
     # What has yet to be written is stood in for by text of its likely length.
     line = "x" * prompts.DIGEST_CHARS
-    questions = [q for q in design.questions_so_far(trial, logs) if q.set == "confirmatory"]
+    questions = [q for q in stages.questions_so_far(trial, logs) if q.set == "confirmatory"]
     questions += [Question("", "confirmatory", line, path, line) for path in unasked]
-    index = design.index_so_far(trial, logs)
+    index = stages.index_so_far(trial, logs)
     index.files = [replace(file, digest=file.digest or line) for file in index.files]
     told, settled = prompts.Prompts(plan.model, index, texts), logs.settled()
     sizes = [min(len(text), prompts.ORACLE_CHARS) for text in texts.values()]

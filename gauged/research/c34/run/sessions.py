@@ -13,7 +13,6 @@ from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.harnesses.claude_code.headless import Claude, Request
 from gauged.harnesses.claude_code.headless_reply import Failure, Reply
-from gauged.research.c34.checks import is_settled
 from gauged.research.c34.records import (
     RUNS,
     Arm,
@@ -23,6 +22,7 @@ from gauged.research.c34.records import (
     Tokens,
     records_in,
 )
+from gauged.research.c34.rules import is_settled
 from gauged.research.c34.scoring import answer_in
 
 WRITINGS = "writing.jsonl"

@@ -17,11 +17,11 @@ from gauged.index.store import Synced
 from gauged.research.c34 import share as c34_share
 from gauged.research.c34.result import CITATION, TITLE
 from gauged.research.studies import lookup, registry, spec_file
-from gauged.research.studies.commands import run, share
+from gauged.research.studies.commands import run
 from gauged.research.studies.measures import FAMILIES, FLOORS
-from gauged.research.studies.status import Status, statuses
+from gauged.research.studies.progress import Status, statuses
 from gauged.research.studies.wording import figures
-from gauged.research.studies.wording import status as status_wording
+from gauged.research.studies.wording import terminal as status_wording
 from gauged.system import locks
 from gauged.system.home import Home
 
@@ -153,5 +153,5 @@ def measures(output: str) -> None:
     console.print_table(Table(rows, columns, method, title="Measures"), output)
 
 
-for command in (run.run, run.runs, run.evidence, share.export, share.compare):
+for command in (run.run, run.runs, run.evidence, run.export, run.compare):
     study.add_command(command)

@@ -1,5 +1,7 @@
-"""`gauged study run`, and the runs that were stored."""
+"""`gauged study run`, and the commands that list, export and compare runs."""
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,19 +15,24 @@ from gauged.cli.shared.options import valued
 from gauged.cli.shared.source import ask
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
-from gauged.core.output import Column, Table
+from gauged.core.output import Column, Table, spaced
 from gauged.core.steps import Mode
 from gauged.core.text import clean
 from gauged.core.window import DAY_MS, moment_of, parse_window
 from gauged.evidence.stores import open_stores
 from gauged.index.scope import find_project
 from gauged.index.store import Synced
+from gauged.report import markdown
+from gauged.report.table import SCHEMA_VERSION, as_json
+from gauged.research.c34 import share as c34_share
 from gauged.research.structs import copied
 from gauged.research.studies import drift, lookup, spec_file
 from gauged.research.studies import runs as running
 from gauged.research.studies.manifest import Study
-from gauged.research.studies.result import Result
-from gauged.research.studies.wording import run as run_wording
+from gauged.research.studies.result import Export, Result, Shared, kind_of, load_export
+from gauged.research.studies.wording import share as share_wording
+from gauged.research.studies.wording import terminal as run_wording
+from gauged.system import disk
 from gauged.system.home import Home
 
 _FLAGS = ("--exploratory", "--demo")
@@ -184,3 +191,79 @@ def evidence(typed: str, chosen: str, exploratory: bool, output: str) -> None:
     method = "Each hash is of the file's first so many bytes. JSON and CSV give it whole."
     table = Table(rows, columns, method, title=f"Evidence of run {look.run}")
     console.print_table(table, output, run=look.run)
+
+
+_FORMATS = click.Choice(["markdown", "json"], case_sensitive=False)
+_EXPORT = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("typed", metavar="NAME")
+@valued("--run RUN", "This run, by its id, or `last`.", "chosen")
+@click.option("--exploratory", is_flag=True, help="The last exploratory run.")
+@valued("--format", "How to print it.", "output", type=_FORMATS, default="markdown")
+@valued("--to", "Write both formats into this folder.", "folder", type=options.FOLDER)
+def export(
+    typed: str, chosen: str | None, exploratory: bool, output: str, folder: Path | None
+) -> None:
+    """Give a result to share: counts, versions and hashes only.
+
+    It is the run that gave the first verdict. Before there is one, it is the last registered run,
+    or failing that the last exploratory one. A study that has had no run is run first.
+    """
+    shared: Export
+    if typed.lower() in spec_file.RECORDED_STUDIES:
+        shared = c34_share.to_export(Home.locate(), picks_a_run=bool(chosen or exploratory))
+    else:
+        shared = ask(lambda synced: _stored_run(synced, typed, chosen, exploratory))
+    texts = {
+        "markdown": markdown.layout(share_wording.in_full({"Result": shared})),
+        "json": as_json({"schema_version": SCHEMA_VERSION, **asdict(shared)}),
+    }
+    if folder is None:
+        print(texts[output])
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    identity = shared.run if isinstance(shared, Shared) else shared.evidence_sha256[:12]
+    for suffix, text in zip((".md", ".json"), texts.values(), strict=True):
+        path = folder / f"{shared.study}-{identity}{suffix}"
+        disk.write_atomically(path, f"{text}\n".encode())
+        console.tell(f"Wrote {path}.")
+
+
+def _stored_run(synced: Synced, typed: str, chosen: str | None, exploratory: bool) -> Export:
+    ledger = synced.stores.ledger
+    study = lookup.find(ledger, typed)
+    if chosen in (None, running.LAST) and not running.last(ledger, study, exploratory=exploratory):
+        explores = exploratory or study.written.spec.is_descriptive
+        counted = None if explores else lookup.registration_of(ledger, study)
+        running.run(synced, Study(study.written, counted), clock.now_ms(), console.Terminal())
+    first = None if chosen or exploratory else running.result_of(ledger, study)
+    wanted = chosen or running.LAST
+    _, at_ms, look = first or running.find(ledger, study, wanted, exploratory=exploratory)
+    kind = "registered" if look.registration else "exploratory"
+    console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
+    return running.stored(ledger, look).shared
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=_EXPORT)
+@options.output("markdown", "json")
+def compare(paths: Sequence[Path], output: str) -> None:
+    """Show several people's JSON exports side by side.
+
+    Each column is headed by its file's name.
+    """
+    stems = Counter(path.stem for path in paths)
+    studies: dict[str, dict[str, Export]] = {}
+    for path in paths:
+        loaded = load_export(path)
+        name = clean(path.stem if stems[path.stem] == 1 else str(path))
+        studies.setdefault(kind_of(loaded), {})[name] = loaded
+    if output == "json":
+        named = [(name, one) for some in studies.values() for name, one in some.items()]
+        console.print_json(rows=[{"file": n, **asdict(one)} for n, one in named])
+    elif output == "markdown":
+        print(markdown.layout(spaced(*map(share_wording.in_full, studies.values()))))
+    else:
+        console.print_blocks(spaced(*map(share_wording.in_brief, studies.values())))

@@ -8,8 +8,7 @@ from gauged.core.output import Block, Heading, Paragraph, spaced
 from gauged.research.c34 import share as c34_share
 from gauged.research.structs import copied
 from gauged.research.studies import spec_file
-from gauged.research.studies.result import Figure
-from gauged.research.studies.share import Export, Shared
+from gauged.research.studies.result import Export, Figure, Shared
 from gauged.research.studies.spec import Spec
 from gauged.research.studies.wording import figures as say
 
