@@ -19,7 +19,8 @@ from msgspec.structs import replace
 from gauged.core.intervals import wilson
 from gauged.research.crossover.design import DEFAULT_HOUR, TREATMENT, draft
 from gauged.research.stats import crossover
-from gauged.research.stats.crossover import ALPHA, Tally
+from gauged.research.stats.crossover import Tally
+from gauged.research.stats.proportions import ALPHA
 from gauged.research.stats.sample_size import Baseline, baseline_of, total_epochs
 
 EFFECT = 0.3

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 import click
@@ -125,16 +126,9 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
 @click.option("--all", "everything", is_flag=True, help="Every day, not the last 90.")
 @valued("--repository NAME", "One repository.", "wanted")
 @options.mode
-def report(
-    url: str | None,
-    output: str,
-    since: str | None,
-    until: str | None,
-    everything: bool,
-    wanted: str | None,
-    mode: str | None,
-) -> None:
+def report(url: str | None, output: str, wanted: str | None, mode: str | None, **days: Any) -> None:
     """Show who was offered each shared item, who used it, and its cost."""
+    since, until, everything = days["since"], days["until"], days["everything"]
     options.refuse_both(everything, since, until)
     since = since if everything or since or until else f"{_DEFAULT_DAYS - 1}d"
     window = parse_window(since, until, datetime.now(UTC))

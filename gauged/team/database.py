@@ -23,6 +23,7 @@ except ImportError:
 
 Database = psycopg.Connection[Any]
 
+SUMS = "sum(offered), sum(used), sum(uses), sum(carried_tokens), sum(unpriced_tokens), sum(dollars)"
 _USUAL = {"connect_timeout": 10, "client_encoding": "utf8"}
 _SCHEMA_LOCK = 0x6761756765
 # With one of these in it, the rest of a password is taken for a host or a database, and echoed.
@@ -88,9 +89,6 @@ def schema_version(db: Database) -> int:
 def _scripts() -> list[bytes]:
     files = resources.files("gauged.migrations.team").iterdir()
     return [f.read_bytes() for f in sorted(files, key=lambda f: f.name) if f.name.endswith(".sql")]
-
-
-SUMS = "sum(offered), sum(used), sum(uses), sum(carried_tokens), sum(unpriced_tokens), sum(dollars)"
 
 
 def push(db: Database, counts: Counts) -> int:

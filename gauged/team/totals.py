@@ -99,15 +99,9 @@ def totals(
     next_month = (min(since, date(9999, 1, 1)).replace(day=28) + timedelta(4)).replace(day=1)
     whole_from = min(until, since if since.day == 1 else max(since, next_month))
     labels = _labels(db)
-    values = {
-        "since": since,
-        "whole_from": whole_from,
-        "whole_to": max(whole_from, until.replace(day=1)),
-        "until": until,
-        "mode": mode,
-        "clones": list(labels),
-        "labels": list(labels.values()),
-    }
+    whole_to = max(whole_from, until.replace(day=1))
+    days = {"since": since, "whole_from": whole_from, "whole_to": whole_to, "until": until}
+    values = {**days, "mode": mode, "clones": list(labels), "labels": list(labels.values())}
     # Compiling costs more than it saves, and the planner takes the sums for a few hundred rows.
     db.execute("SET LOCAL jit = off; SET LOCAL enable_nestloop = off; SET LOCAL work_mem = '64MB'")
     items = db.cursor(row_factory=args_row(ItemRow)).execute(_ITEMS, values).fetchall()

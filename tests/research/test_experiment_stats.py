@@ -22,11 +22,9 @@ def baseline(given):
 
 PUBLISHED = {
     "design_effect": lambda given: sample_size.Baseline(1, 1, **given).design_effect,
-    "total_epochs": lambda given: sample_size.total_epochs(
-        baseline(given), given["mde"], given["alpha"], given["power"]
-    ),
+    "total_epochs": lambda given: sample_size.total_epochs(baseline(given), given["mde"]),
     "detectable_effect": lambda given: sample_size.detectable_effect(
-        baseline(given), given["epochs_per_arm"], given["alpha"], given["power"]
+        baseline(given), given["epochs_per_arm"]
     ),
 }
 

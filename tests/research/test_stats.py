@@ -34,7 +34,7 @@ def fisher_of_table(table):
 
 PUBLISHED = {
     "fisher_exact": fisher_of_table,
-    "fisher_power": lambda n, p1, p2, alpha: fisher_power(n, p1, p2, alpha=alpha),
+    "fisher_power": lambda n, p1, p2, alpha: fisher_power(n, p1, p2),
     "jeffreys": lambda k, n: limits(jeffreys(k, n)),
     "margin_label": margin_label,
     "mcnemar_exact": mcnemar_exact,
@@ -43,7 +43,7 @@ PUBLISHED = {
     "ratio": lambda a, b: float(ratio(a, b)),
     "risk_ratio_ci": lambda k1, n1, k2, n2: named("ratio", risk_ratio(k1, n1, k2, n2)),
     "superiority": superiority,
-    "two_proportion_power": lambda n, p1, p2, alpha: two_proportion_power(n, p1, p2, alpha=alpha),
+    "two_proportion_power": lambda n, p1, p2, alpha: two_proportion_power(n, p1, p2),
     "wilson": lambda k, n: limits(wilson(k, n)),
 }
 

@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from msgspec import Struct
 
@@ -61,9 +62,9 @@ class Claude(Struct):
             *command,
             cwd=folder,
             env=_environment(),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
             # Ctrl-C must reach gauged alone, or a session cut short could pass for an answer.
             start_new_session=True,
         )
@@ -81,19 +82,14 @@ class Claude(Struct):
 
 def find(name: str, settings: Path | None) -> Claude:
     """The program, once it has shown that it can keep a session apart from the user's setup."""
-    found = shutil.which(os.path.expanduser(name))
+    found, env = shutil.which(os.path.expanduser(name)), _environment()
     if not found:
         raise GaugedError(
             f"{name} is not a program that can be run. Name Claude Code with --claude PROGRAM."
         )
     try:
         usage = subprocess.run(
-            [found, "--help"],
-            env=_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-            check=False,
+            [found, "--help"], env=env, stdin=DEVNULL, capture_output=True, timeout=60, check=False
         ).stdout
     except subprocess.TimeoutExpired:
         raise GaugedError(f"{found} --help did not answer. Is it Claude Code?") from None

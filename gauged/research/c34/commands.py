@@ -84,21 +84,14 @@ def _dollars(_context: click.Context, _option: click.Parameter, typed: str | Non
 @click.option("--exploratory", is_flag=True, help="Give the figures and no verdict.")
 @valued("--assert-json", "Fail if the result differs from this.", "saved", type=FILE)
 @options.output("json")
-def c34(
-    records: Path | None,
-    corpus: Path | None,
-    yes: bool,
-    exploratory: bool,
-    saved: Path | None,
-    output: str,
-    **given: Any,
-) -> None:
+def c34(records: Path | None, corpus: Path | None, yes: bool, **given: Any) -> None:
     """Does search find answers as well as an authored index?
 
     With --records alone, judges runs that were recorded. With --corpus, runs the experiment on your
     documents through your own Claude Code: it shows the cost and asks first, and the same command
     resumes it.
     """
+    exploratory, saved, output = (given.pop(name) for name in ("exploratory", "saved", "output"))
     if corpus is None:
         if records is None:
             raise GaugedError("Say what to judge: --records DIR, or --corpus DIR to run it.")

@@ -5,29 +5,11 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from gauged.core.rates import Rate
-from gauged.research.c34 import scoring
+from gauged.research.c34 import rules, scoring
 from gauged.research.c34.records import JUDGED_ARMS, Arm, Author, Evidence, Records
-from gauged.research.c34.rules import (
-    VOIDING,
-    Check,
-    Predictions,
-    Tallies,
-    Tally,
-    check,
-    rule_c29,
-    rule_c34,
-)
-from gauged.research.c34.scoring import (
-    Comparison,
-    Locating,
-    Regret,
-    Score,
-    Scores,
-    comparisons,
-    regret,
-    rounded,
-)
-from gauged.research.stats.proportions import jeffreys, ratio, two_proportion_power
+from gauged.research.c34.rules import Check, Predictions, Tallies, Tally
+from gauged.research.c34.scoring import Comparison, Locating, Regret, Score, Scores
+from gauged.research.stats.proportions import POWER, jeffreys, ratio, two_proportion_power
 from gauged.research.studies.spec import Verdict
 
 ANALYSER = 1
@@ -36,7 +18,6 @@ TITLE = "Does search beat an authored index?"
 CITATION = "Azarang, Reading More, Finding Less (doi:10.5281/zenodo.21960138)"
 PUBLISHED_CORRECT = {Arm.SEARCH: 76, Arm.INDEX: 61, Arm.ORACLE: 96}
 PUBLISHED_QUESTIONS = 120
-POWER = 0.8
 
 
 class ArmResult(Struct):
@@ -99,10 +80,10 @@ class Result(Struct):
 
 def judge(records: Records, *, exploratory: bool = False) -> Result:
     texts, scores = records.texts(), scoring.score(records)
-    checks = list(check(records, texts, scores))
+    checks = list(rules.check(records, texts, scores))
     authoring = records.index.authoring_tokens
     tallies = _tallies(scores, authoring)
-    ruling, earlier = rule_c34(tallies), rule_c29(tallies)
+    ruling, earlier = rules.rule_c34(tallies), rules.rule_c29(tallies)
     answers = records.answers()
     arms = {arm: _arm(arm, records, texts, scores) for arm in scores}
     spent = arms[Arm.INDEX].tokens_total
@@ -127,7 +108,7 @@ def judge(records: Records, *, exploratory: bool = False) -> Result:
         pooled_non_hydrated_wrong=tallies.unlocated_wrong,
         authoring_tokens=authoring,
         index_total_with_authoring=with_authoring,
-        comparisons=list(comparisons(scores)),
+        comparisons=list(scoring.comparisons(scores)),
         detectable_gap=detectable_gap(min(len(scores[Arm.SEARCH]), len(scores[Arm.INDEX]))),
         sensitivity=[_without(flag, scores, records) for flag in flags],
         c29_verdict=None if exploratory else _barred_by(checks) or earlier.verdict,
@@ -147,7 +128,7 @@ def detectable_gap(questions: int) -> float | None:
 
 def _barred_by(checks: Sequence[Check]) -> Verdict | None:
     failed = {each.name for each in checks if each.passed is False}
-    if failed.intersection(VOIDING):
+    if failed.intersection(rules.VOIDING):
         return "void"
     return "instrument-insufficient" if failed else None
 
@@ -180,7 +161,7 @@ def _arm(arm: Arm, records: Records, texts: Mapping[str, str], scores: Scores) -
         scored=len(own),
         errors=sum(run.is_error and run.arm is arm for run in records.last_runs().values()),
         accuracy=tally.accuracy,
-        accuracy_jeffreys=limits and tuple(map(rounded, limits)),
+        accuracy_jeffreys=limits and tuple(map(scoring.rounded, limits)),
         accuracy_by_type=by_type,
         finding=scoring.locating(own) if arm.reads else None,
         ceiling=ceiling,
@@ -188,13 +169,13 @@ def _arm(arm: Arm, records: Records, texts: Mapping[str, str], scores: Scores) -
         tokens_marginal=marginal,
         headroom_total=_headroom(total, oracle.total_tokens),
         headroom_marginal=_headroom(marginal, oracle.marginal_tokens),
-        regret=None if arm is Arm.ORACLE else regret(own, scores[Arm.ORACLE]),
+        regret=None if arm is Arm.ORACLE else scoring.regret(own, scores[Arm.ORACLE]),
     )
 
 
 def _headroom(tokens: int | None, oracle_tokens: int) -> float | None:
     times = ratio(tokens, oracle_tokens)
-    return None if times is None else rounded(float(times))
+    return None if times is None else scoring.rounded(float(times))
 
 
 def _without(flag: str, scores: Scores, records: Records) -> Sensitivity:
@@ -208,5 +189,5 @@ def _without(flag: str, scores: Scores, records: Records) -> Sensitivity:
         localization={arm: each.localization for arm, each in found.items()},
         wrong_stop={arm: each.wrong_stop for arm, each in found.items()},
         pooled_non_hydrated_wrong=tallies.unlocated_wrong,
-        predictions=rule_c34(tallies).predictions,
+        predictions=rules.rule_c34(tallies).predictions,
     )

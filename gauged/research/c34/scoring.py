@@ -30,14 +30,12 @@ class Score(Struct):
     read: list[str] | None
     """None when the run kept no record of its reads."""
     tokens: Tokens
+    gold: str
+    """The document with the answer, named as the reads are."""
 
     @property
     def located(self) -> bool:
-        return posixpath.normpath(self.question.gold_file) in (self.read or ())
-
-    @property
-    def located_first(self) -> bool:
-        return [posixpath.normpath(self.question.gold_file)] == (self.read or [])[:1]
+        return self.gold in (self.read or ())
 
     @property
     def wrong_stop(self) -> bool:
@@ -70,7 +68,8 @@ def score(records: Records) -> dict[Arm, list[Score]]:
             if run and run.tokens and not run.is_error:
                 read = run.files_read and [posixpath.normpath(path) for path in run.files_read]
                 correct = holds(run.answer or "", question.expected_answer)
-                scored.append(Score(question, correct, read, run.tokens))
+                gold = posixpath.normpath(question.gold_file)
+                scored.append(Score(question, correct, read, run.tokens, gold))
     return scores
 
 
@@ -164,7 +163,7 @@ def locating(scores: Iterable[Score]) -> Locating:
     known = [each for each in scores if each.read is not None]
     return Locating(
         localization=share_of(known, lambda each: each.located),
-        first_read_gold=share_of(known, lambda each: each.located_first),
+        first_read_gold=share_of(known, lambda each: (each.read or [])[:1] == [each.gold]),
         non_hydrated=share_of(known, lambda each: not each.located),
         wrong_stop=share_of(known, lambda each: each.wrong_stop),
         mis_routed=share_of(known, lambda each: each.wrong_stop and bool(each.read)),

@@ -6,16 +6,13 @@ import msgspec
 from msgspec import Struct
 
 import gauged
-from gauged.core.errors import GaugedError
 from gauged.core.rates import Rate
 from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
-from gauged.evidence.stores import open_stores
 from gauged.research.c34.records import Arm, Author, sha256
 from gauged.research.c34.result import ArmResult, Result
 from gauged.research.structs import copied
 from gauged.research.studies.spec import Verdict
-from gauged.system.home import Home
 
 # A provider's id can hold an account number, and other people's records can hold anything.
 _MODEL = re.compile(r"claude(-\d+)*-(haiku|sonnet|opus|fable|mythos)(-\d+)*")
@@ -71,15 +68,6 @@ def record(ledger: Ledger, at_ms: int, result: Result) -> None:
 def latest(ledger: Ledger) -> Shared | None:
     entries = _RESULTS.entries(ledger)
     return entries[-1].body if entries else None
-
-
-def to_export(home: Home, *, picks_a_run: bool) -> Shared:
-    if picks_a_run:
-        raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
-    with open_stores(home) as stores:
-        if last := latest(stores.ledger):
-            return last
-    raise GaugedError("c34 has no result yet. First run: gauged study run c34 --records DIR")
 
 
 def _only(pattern: re.Pattern[str], names: list[str]) -> list[str]:

@@ -9,8 +9,8 @@ from gauged.core.output import AlignedGrid, Block, Grid, Labelled, Line, Paragra
 from gauged.core.rates import Rate
 from gauged.research.c34 import rules
 from gauged.research.c34.records import FREEZE, JUDGED_ARMS, Arm
-from gauged.research.c34.result import POWER, PUBLISHED_CORRECT, PUBLISHED_QUESTIONS, Result
-from gauged.research.stats.proportions import p_in_words
+from gauged.research.c34.result import PUBLISHED_CORRECT, PUBLISHED_QUESTIONS, Result
+from gauged.research.stats.proportions import POWER, p_in_words
 from gauged.research.studies.wording import figures as say
 
 _AUTHORS = {"model": "model-written", "user": "your own"}

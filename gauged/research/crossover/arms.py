@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from pathlib import Path
 
 from gauged.core.errors import GaugedError
@@ -51,9 +52,7 @@ def _memory_folder(db: sqlite3.Connection, project: str) -> str:
 
 def arm_of(parts: Sequence[str], manifests: Manifests) -> Arm:
     """Merge the parts into one overlay. With no parts, the user's settings stay as they are."""
-    overlay: Overlay = {}
-    for part in parts:
-        overlay = overlays.merged(overlay, _overlay_of(part, manifests))
+    overlay: Overlay = reduce(overlays.merged, (_overlay_of(p, manifests) for p in parts), {})
     return Arm(clean(" + ".join(parts)) or UNCHANGED, overlay)
 
 

@@ -21,27 +21,21 @@ from gauged.core.window import Window
 from gauged.evidence.stores import open_stores
 from gauged.index.scope import Filter, find_project
 from gauged.index.store import Synced
-from gauged.research.crossover import arms, drand, lifecycle, wording
+from gauged.research.crossover import arms, design, drand, lifecycle, wording
 from gauged.research.crossover import plan as planning
 from gauged.research.crossover import status as statuses
 from gauged.research.crossover.compliance import RECENT_MS, Manifests
-from gauged.research.crossover.design import (
-    DEFAULT_HOUR,
-    MAX_EPOCHS,
-    MIN_EPOCHS,
-    Proof,
-    checks_of,
-    draft,
-    read_proof,
-)
 from gauged.research.crossover.plan import DEFAULT_EFFECT, SHORTEST_DAYS, Plan, Question
 from gauged.research.crossover.record import Experiment, Setup, summary_of
 from gauged.research.stats.sample_size import LARGEST_EFFECT
 from gauged.system.home import Home
 
 _SMALLEST_EFFECT = 0.01
-_DAYS, _HOURS = click.IntRange(MIN_EPOCHS, MAX_EPOCHS), click.IntRange(0, 23)
+_DAYS, _HOURS = click.IntRange(design.MIN_EPOCHS, design.MAX_EPOCHS), click.IntRange(0, 23)
 _MODES = click.Choice([Mode.INTERACTIVE.value, Mode.HEADLESS.value], case_sensitive=False)
+_EFFECT, _EFFECT_HELP = f"{DEFAULT_EFFECT:.0%}", "The drop in repeated failures to detect."
+_MODE_HELP = "The sessions to measure: interactive, unless told."
+_HOUR_HELP = "The local hour at which arms change."
 _NONE_YET = "No experiment has been started. Begin with: gauged experiment plan"
 _number = valued("--number N", "An earlier experiment, not the latest.", type=int)
 
@@ -60,28 +54,11 @@ def _share(_: click.Context, __: click.Parameter, typed: str) -> float:
 
 
 _question = options.together(
-    valued(
-        "--effect PERCENT",
-        "The drop in repeated failures to detect.",
-        default=f"{DEFAULT_EFFECT:.0%}",
-        show_default=True,
-        callback=_share,
-    ),
+    valued("--effect PERCENT", _EFFECT_HELP, default=_EFFECT, show_default=True, callback=_share),
     valued("--days N", "The length, if not what the effect needs.", type=_DAYS),
     valued("--project NAME", "Only this project, by name or path."),
-    valued(
-        "--mode",
-        "The sessions to measure: interactive, unless told.",
-        type=_MODES,
-        default="interactive",
-    ),
-    valued(
-        "--hour H",
-        "The local hour at which arms change.",
-        type=_HOURS,
-        default=DEFAULT_HOUR,
-        show_default=True,
-    ),
+    valued("--mode", _MODE_HELP, type=_MODES, default=Mode.INTERACTIVE.value),
+    valued("--hour H", _HOUR_HELP, type=_HOURS, default=design.DEFAULT_HOUR, show_default=True),
 )
 
 
@@ -110,14 +87,7 @@ def plan(output: str, **typed: Any) -> None:
 @valued("--drand-value HEX", "That round's randomness, once it is out.")
 @options.yes
 def start(
-    treatment: Sequence[str],
-    control: Sequence[str],
-    shadow: bool,
-    by_drand: bool,
-    drand_round: int | None,
-    drand_value: str | None,
-    yes: bool,
-    **typed: Any,
+    treatment: Sequence[str], control: Sequence[str], shadow: bool, yes: bool, **typed: Any
 ) -> None:
     """Freeze a design, commit to a seed and begin.
 
@@ -135,7 +105,8 @@ def start(
     \b
     For example: gauged experiment start --treatment memory-off --days 60
     """
-    asked = Question(**typed)
+    by_drand, drand_round = typed.pop("by_drand"), typed.pop("drand_round")
+    drand_value, asked = typed.pop("drand_value"), Question(**typed)
     value = None if drand_value is None else drand.value_of(drand_value)
     if not (treatment or control or shadow or value):
         raise GaugedError("Say what to test, such as --treatment memory-off. See --help for more.")
@@ -162,7 +133,7 @@ def start(
 
     setup, planned = ask(question)
     epochs = asked.days or (SHORTEST_DAYS if shadow else planned.days_needed)
-    if epochs is None or epochs > MAX_EPOCHS:
+    if epochs is None or epochs > design.MAX_EPOCHS:
         raise GaugedError(f"{wording.answer(planned)} Choose a length with --days.")
     console.print_blocks(wording.preview(setup, planned, epochs, shadow=shadow))
     if not console.agreed("Freeze this design and start?", yes=yes):
@@ -171,10 +142,10 @@ def start(
     if by_drand and not drand_round:
         drand_round = drand.round_at(now_ms + drand.NOTICE_MS) + 1
     begins_ms = drand.beginning_ms(now_ms, drand_round)
-    calendar = draft(now_ms, begins_ms, asked.hour, epochs, asked.mode)
-    design = replace(calendar, shadow=shadow, drand_round=drand_round)
+    calendar = design.draft(now_ms, begins_ms, asked.hour, epochs, asked.mode)
+    chosen = replace(calendar, shadow=shadow, drand_round=drand_round)
     with open_stores(Home.locate()) as stores:
-        started = lifecycle.start(stores, design, setup, now_ms)
+        started = lifecycle.start(stores, chosen, setup, now_ms)
     print()
     console.print_blocks(wording.announcement(_seed(value, drand_round) if value else started))
 
@@ -240,8 +211,8 @@ def verify(file: Path | None, number: int | None, announced: str | None, output:
     """
     if file and number is not None:
         raise GaugedError("Give a FILE or --number, not both.")
-    shown = read_proof(file) if file else _own_proof(number)
-    checks = checks_of(shown, announced)
+    shown = design.read_proof(file) if file else _own_proof(number)
+    checks = design.checks_of(shown, announced)
     is_verified = all(check.holds for check in checks)
     blocks = wording.verification(shown, checks)
     console.print_result(output, blocks, verified=is_verified, checks=checks, **asdict(shown))
@@ -249,7 +220,7 @@ def verify(file: Path | None, number: int | None, announced: str | None, output:
         sys.exit(1)
 
 
-def _own_proof(number: int | None) -> Proof:
+def _own_proof(number: int | None) -> design.Proof:
     with open_stores(Home.locate()) as stores:
         if experiment := statuses.find(stores.ledger, number):
             return experiment.proof(clock.now_ms())

@@ -55,7 +55,7 @@ class Manifests:
         self._spans = functools.cache(self._find_spans)
         self.by_session = {one.session: one for one in self._view.scope.select(Manifest, _BOOTS)}
         self._bundles: dict[int, list[int]] = {session: [] for session in self.by_session}
-        for session, bundle in self._view.scope.select(lambda *row: row, _LOADS):
+        for session, bundle in self._view.scope.rows(_LOADS):
             if session in self._bundles:
                 self._bundles[session].append(bundle)
 

@@ -5,7 +5,6 @@ The folder `experiment/` in the data folder is made from the journal, and can be
 
 import json
 import os
-from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +52,9 @@ def current_overlay(home: Home, now_ms: int) -> Path | None:
         raise ValueError(f"{path} was changed")
     wording = overlays.index_of(overlay)
     if wording and timetable.index_file:
-        added = new_lines(index_text(timetable.index_file), set(timetable.known_lines))
+        # Memories go on being written during an experiment, and every wording must list them.
+        lines, known = index_text(timetable.index_file).split("\n"), set(timetable.known_lines)
+        added = [line for line in lines if line.strip() and line_key(line) not in known]
         whole = overlays.index("\n".join([wording, *added]))
         return write_overlay(home, overlays.merged(overlay, whole))
     return path
@@ -79,12 +80,6 @@ def index_text(index_file: str) -> str:
 
 def line_key(line: str) -> int:
     return key_of(line.strip())
-
-
-def new_lines(index: str, known_lines: Collection[int]) -> list[str]:
-    """Memories go on being written during an experiment, and every wording must list them."""
-    lines = index.split("\n")
-    return [line for line in lines if line.strip() and line_key(line) not in known_lines]
 
 
 def _name_of(overlay: Overlay) -> str:

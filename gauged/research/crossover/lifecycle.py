@@ -13,8 +13,9 @@ from gauged.core.window import DAY_MS
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.stores import Stores
 from gauged.harnesses.claude_code import overlay as overlays
-from gauged.research.crossover import drand, launch, outcomes, record
+from gauged.research.crossover import drand, launch, record
 from gauged.research.crossover.design import Design, hash_of, sha256
+from gauged.research.crossover.outcomes import ALWAYS, MEMORY_READS
 from gauged.research.crossover.record import Experiment, Seeded, Setup, Started, State, Stopped
 from gauged.system import disk, locks
 
@@ -30,7 +31,7 @@ def refuse_if_running(stores: Stores, now_ms: int) -> None:
 def start(stores: Stores, design: Design, setup: Setup, now_ms: int) -> Experiment:
     """Freeze the design. Without a drand round it commits to a new local seed."""
     seed = None if design.drand_round else secrets.token_hex(32)
-    names = outcomes.names(rewords_index=setup.index_file is not None)
+    names = [*ALWAYS] if setup.index_file is None else [*ALWAYS, MEMORY_READS]
     seed_hash = seed and sha256(seed)
     design = replace(design, outcomes=names, arms_hash=hash_of(setup), seed_hash=seed_hash)
     with _changing(stores, now_ms):

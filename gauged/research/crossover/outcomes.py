@@ -17,6 +17,8 @@ REPEATED_FAILURES = "repeated_failures"
 TOKENS = "tokens"
 REREADS = "rereads"
 MEMORY_READS = "memory_reads"
+ALWAYS = (REPEATED_FAILURES, TOKENS, REREADS)
+"""The outcomes of every design, the primary one first."""
 _LONGEST_PAUSE_MS = 15 * 60_000
 _NOT_A_TRIAL = "instr(ifnull(cwd, ''), :trial) = 0"
 _CHOSEN = f"""(SELECT * FROM sessions WHERE evidence NOT NULL AND mode = :mode AND {_NOT_A_TRIAL}
@@ -48,12 +50,6 @@ class Measured(NamedTuple):
     """It went on into a later epoch."""
     hours: float
     events: dict[str, int]
-
-
-def names(*, rewords_index: bool) -> list[str]:
-    """The outcomes of a design, the primary one first."""
-    always = [REPEATED_FAILURES, TOKENS, REREADS]
-    return [*always, MEMORY_READS] if rewords_index else always
 
 
 def first_session_ms(db: sqlite3.Connection, mode: str, project: str | None) -> int | None:

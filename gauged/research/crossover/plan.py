@@ -10,8 +10,9 @@ from gauged.core.window import DAY_MS, ms_of
 from gauged.research.crossover import outcomes
 from gauged.research.crossover.design import draft, epoch_start_before
 from gauged.research.stats import sample_size
-from gauged.research.stats.crossover import ALPHA, Tally
-from gauged.research.stats.sample_size import POWER, Baseline
+from gauged.research.stats.crossover import Tally
+from gauged.research.stats.proportions import ALPHA, POWER
+from gauged.research.stats.sample_size import Baseline
 from gauged.research.structs import copied
 
 DEFAULT_EFFECT = 0.3

@@ -87,10 +87,6 @@ class Experiment(Started):
     def is_over(self, now_ms: int) -> bool:
         return self.state(now_ms) in (State.STOPPED, State.FINISHED)
 
-    def epochs_begun(self, now_ms: int) -> int:
-        last_ms = min(now_ms, self.until_ms - 1)
-        return 0 if last_ms < self.design.start_ms(0) else self.design.epoch_at(last_ms) + 1
-
     def proof(self, now_ms: int) -> Proof:
         design, seed = self.design, self.seed
         if not (seed and self.is_over(now_ms)):
@@ -147,12 +143,12 @@ def summary(ledger: Ledger, now_ms: int) -> Summary | None:
 
 
 def summary_of(experiment: Experiment, now_ms: int) -> Summary:
-    design = experiment.design
+    design, last_ms = experiment.design, min(now_ms, experiment.until_ms - 1)
     return Summary(
         number=experiment.number,
         state=experiment.state(now_ms),
         shadow=design.shadow,
-        day=experiment.epochs_begun(now_ms),
+        day=0 if last_ms < design.start_ms(0) else design.epoch_at(last_ms) + 1,
         days=design.epochs,
         ends_at=datetime.fromtimestamp(design.end_ms / 1000, UTC),
         stopped_at=moment_of(experiment.stopped_ms),

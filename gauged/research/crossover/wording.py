@@ -11,12 +11,12 @@ from gauged.research.crossover import drand
 from gauged.research.crossover import plan as planning
 from gauged.research.crossover.compliance import Compliance
 from gauged.research.crossover.design import TREATMENT, Check, Design, Proof, named_in_advance
-from gauged.research.crossover.outcomes import MEMORY_READS, REPEATED_FAILURES, REREADS, TOKENS
+from gauged.research.crossover.outcomes import REREADS
 from gauged.research.crossover.plan import SHORTEST_DAYS, Plan
 from gauged.research.crossover.record import Experiment, Setup, State, Summary
 from gauged.research.crossover.status import Effect, Result, Status
-from gauged.research.stats.crossover import ALPHA, DRAWS
-from gauged.research.stats.proportions import p_in_words
+from gauged.research.stats.crossover import DRAWS
+from gauged.research.stats.proportions import ALPHA, p_in_words
 from gauged.research.stats.sample_size import Baseline
 
 PROXY = (
@@ -40,12 +40,6 @@ _HOW_TO_LAUNCH = [
     Line("Launch every session like this, for instance by an alias:"),
     Line(f"  {LAUNCH}"),
 ]
-_NAMES = {
-    REPEATED_FAILURES: "repeated failures",
-    TOKENS: "tokens",
-    REREADS: "re-reads",
-    MEMORY_READS: "memory reads",
-}
 
 
 def answer(plan: Plan) -> str:
@@ -226,10 +220,10 @@ def _result(result: Result, *, shadow: bool) -> Iterator[Block]:
     yield Paragraph(label + _verdict(primary, shadow=shadow), "bold")
     rows = [
         ["per session-hour", "control", "treatment", "change", "95% interval", "p"],
-        _row(_NAMES[primary.outcome], primary),
+        _row(_name(primary), primary),
         _row("  within one day", result.without_crossing),
         _row("  after control", result.after_control),
-        *(_row(_NAMES[effect.outcome], effect) for effect in result.secondary),
+        *(_row(_name(effect), effect) for effect in result.secondary),
     ]
     yield from (BLANK, rows, BLANK)
     totals = [
@@ -268,6 +262,10 @@ def _carry_over(whole: Effect, clean: Effect) -> str:
     if clean.low <= whole.difference <= clean.high:
         return "Days after a control day agree with the whole, so there is no sign of carry-over."
     return "Days after a control day disagree with the whole: the treatment may carry over."
+
+
+def _name(effect: Effect) -> str:
+    return "re-reads" if effect.outcome == REREADS else effect.outcome.replace("_", " ")
 
 
 def _row(name: str, effect: Effect) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import quantiles
 from typing import NamedTuple
 
-ALPHA = 0.05
+from gauged.research.stats.proportions import ALPHA
+
 DRAWS = 10_000
 NO_EPOCH = -1
 _TIE = 1 - 1e-9

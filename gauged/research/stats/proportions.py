@@ -12,7 +12,8 @@ from statistics import NormalDist
 
 # Tables that are equally likely may differ in the last digits of their computed probability.
 _TIE = 1 + 1e-7
-_TAIL = 0.025
+ALPHA, POWER = 0.05, 0.8
+"""Every test here is two-sided at this level, and is planned for this power."""
 _CONVERGED = 1e-14
 _NEARLY_ZERO = 1e-300
 
@@ -54,11 +55,11 @@ def _log_choose(total: int, chosen: int) -> float:
     return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
-def two_proportion_power(size: int, share: float, other: float, alpha: float = 0.05) -> float:
+def two_proportion_power(size: int, share: float, other: float) -> float:
     """The power of a z-test with `size` trials of each, its variance pooled under the null."""
     normal = NormalDist()
     pooled = (share + other) / 2
-    critical = normal.inv_cdf(1 - alpha / 2) * math.sqrt(2 * pooled * (1 - pooled) / size)
+    critical = normal.inv_cdf(1 - ALPHA / 2) * math.sqrt(2 * pooled * (1 - pooled) / size)
     error = math.sqrt((share * (1 - share) + other * (1 - other)) / size)
     gap = abs(share - other)
     if not error:
@@ -66,14 +67,14 @@ def two_proportion_power(size: int, share: float, other: float, alpha: float = 0
     return normal.cdf((gap - critical) / error) + normal.cdf((-gap - critical) / error)
 
 
-def fisher_power(size: int, share: float, other: float, alpha: float = 0.05) -> float:
+def fisher_power(size: int, share: float, other: float) -> float:
     """The power of Fisher's test, summed over every table. The work grows with `size` squared."""
     first, second = _binomial(size, share), _binomial(size, other)
     return sum(
         first[hits] * second[all_hits - hits]
         for all_hits in range(2 * size + 1)
         for hits, p_value in _fisher_p_values(size, size, all_hits).items()
-        if p_value <= alpha
+        if p_value <= ALPHA
     )
 
 
@@ -91,8 +92,8 @@ def _binomial(size: int, share: float) -> list[float]:
 def jeffreys(hits: int, out_of: int) -> tuple[float, float]:
     """The 95% Jeffreys interval of a proportion. It reaches 0 with no hits and 1 with no misses."""
     a, b = hits + 0.5, out_of - hits + 0.5
-    low = beta_quantile(_TAIL, a, b) if hits else 0.0
-    high = beta_quantile(1 - _TAIL, a, b) if hits < out_of else 1.0
+    low = beta_quantile(ALPHA / 2, a, b) if hits else 0.0
+    high = beta_quantile(1 - ALPHA / 2, a, b) if hits < out_of else 1.0
     return low, high
 
 

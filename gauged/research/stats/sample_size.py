@@ -6,10 +6,9 @@ from statistics import NormalDist, fmean, pvariance
 
 from msgspec import Struct
 
-from gauged.research.stats.crossover import ALPHA, Tally, density
-from gauged.research.stats.proportions import beta_quantile, bisection
+from gauged.research.stats.crossover import Tally, density
+from gauged.research.stats.proportions import ALPHA, POWER, beta_quantile, bisection
 
-POWER = 0.8
 # Past this reduction the formula asks for more epochs again, as the treated arm runs out of events.
 LARGEST_EFFECT = 0.89
 
@@ -34,20 +33,16 @@ class Baseline(Struct, frozen=True):
         return 1 + ((1 + self.cv2) * self.mean_cluster_size - 1) * self.icc
 
 
-def total_epochs(
-    baseline: Baseline, effect: float, alpha: float = ALPHA, power: float = POWER
-) -> int:
+def total_epochs(baseline: Baseline, effect: float) -> int:
     """For both arms together, to detect this relative reduction in a two-sided test."""
-    return 2 * math.ceil(_epochs_per_arm(baseline, effect, alpha, power))
+    return 2 * math.ceil(_epochs_per_arm(baseline, effect))
 
 
-def detectable_effect(
-    baseline: Baseline, epochs_per_arm: float, alpha: float = ALPHA, power: float = POWER
-) -> float | None:
+def detectable_effect(baseline: Baseline, epochs_per_arm: float) -> float | None:
     """The smallest relative reduction that so many epochs detect. None if they detect none."""
 
     def is_too_small(effect: float) -> bool:
-        return _epochs_per_arm(baseline, effect, alpha, power) > epochs_per_arm
+        return _epochs_per_arm(baseline, effect) > epochs_per_arm
 
     return None if is_too_small(LARGEST_EFFECT) else bisection(is_too_small, LARGEST_EFFECT, 40)
 
@@ -100,9 +95,9 @@ def intraclass_correlation(clusters: Sequence[Sequence[float]]) -> tuple[float, 
     return correlation(ratio), correlation(ratio * f_quantile)
 
 
-def _epochs_per_arm(baseline: Baseline, effect: float, alpha: float, power: float) -> float:
+def _epochs_per_arm(baseline: Baseline, effect: float) -> float:
     normal = NormalDist()
-    z_sum = normal.inv_cdf(1 - alpha / 2) + normal.inv_cdf(power)
+    z_sum = normal.inv_cdf(1 - ALPHA / 2) + normal.inv_cdf(POWER)
     control_events = baseline.events_per_hour * baseline.hours_per_epoch
     log_ratio_variance = 1 / control_events + 1 / (control_events * (1 - effect))
     inflation = baseline.design_effect * baseline.dispersion

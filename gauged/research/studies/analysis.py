@@ -6,26 +6,26 @@ from collections.abc import Callable, Mapping
 from gauged.core.steps import Mode
 from gauged.core.window import moment_of
 from gauged.research.structs import copied
-from gauged.research.studies import census, conditions, population, recall, spec_file, use, verdict
+from gauged.research.studies import (
+    census,
+    conditions,
+    population,
+    recall,
+    result,
+    spec_file,
+    use,
+    verdict,
+)
 from gauged.research.studies.corpus import Corpus, Reading
 from gauged.research.studies.measures import Family, Share, Value, Values, number_of
 from gauged.research.studies.population import Member
 from gauged.research.studies.registry import Looks
-from gauged.research.studies.result import (
-    Figure,
-    Floor,
-    Month,
-    Outcome,
-    RegistrationInfo,
-    Result,
-    Totals,
-    figure_of,
-    ratio_figure,
-)
+from gauged.research.studies.result import Figure, Outcome, Result, figure_of, ratio_figure
 from gauged.research.studies.spec import Prediction, Spec
-from gauged.research.studies.verdict import Judgement, Tested
+from gauged.research.studies.verdict import Judgement
 
 _DETAILS = 10
+ByMonth = dict[str, Values]
 
 
 _ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
@@ -46,15 +46,14 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
     judged = [member for member in everyone if member.mode in spec.population.modes]
     values, details = _read(corpus, judged)
     by_month = _by_month(corpus, judged) if any(p.each_month for p in spec.predictions) else {}
-    outcomes = verdict.tested(spec, values, by_month)
+    passed = verdict.tested(spec, values, by_month)
     judgement = registration = None
     if registered:
         was, now = registered.analyser, frozen.analyser
         void = Judgement("void", [f"it was registered with analyser {was}, and this is {now}"])
-        judgement = verdict.judge(spec, values, outcomes) if was == now else void
-        registration = RegistrationInfo(registered.number, moment_of(registered.at_ms), was)
+        judgement = verdict.judge(spec, values, passed) if was == now else void
+        registration = result.RegistrationInfo(registered.number, moment_of(registered.at_ms), was)
     numbers, shown = verdict.numbers_of(spec, values), spec_file.measures_of(spec)
-    passed = {name: outcome.passed for name, outcome in outcomes.items()}
     missed = verdict.missed_floors(spec, values)
     strata = {mode.value: [one for one in everyone if one.mode == mode] for mode in Mode}
     return copied(
@@ -75,10 +74,10 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
         until=moment_of(frozen.until_ms),
         modes=[mode.value for mode in spec.population.modes],
         floors=[
-            Floor(name, int(numbers[name] or 0), least, name not in missed)
+            result.Floor(name, int(numbers[name] or 0), least, name not in missed)
             for name, least in spec.floors.items()
         ],
-        predictions=[_outcome(spec, p, outcomes[p.id], values, by_month) for p in spec.predictions],
+        predictions=[_outcome(spec, p, passed[p.id], values, by_month) for p in spec.predictions],
         measures=_figures(values, shown),
         strata={
             mode: _figures(values if members == judged else _read(corpus, members).values, shown)
@@ -93,7 +92,9 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
             if judged and (caution.when is None or conditions.holds(caution.when, numbers, passed))
         ],
         looks=looks,
-        evidence=Totals(len(frozen.files), sum(h.length for h in frozen.files), len(frozen.notes)),
+        evidence=result.Totals(
+            len(frozen.files), sum(h.length for h in frozen.files), len(frozen.notes)
+        ),
         details={heading: _largest(rows) for heading, rows in details.items() if rows},
     )
 
@@ -106,7 +107,7 @@ def _read(corpus: Corpus, members: list[Member]) -> Reading:
     )
 
 
-def _by_month(corpus: Corpus, members: list[Member]) -> dict[str, Values]:
+def _by_month(corpus: Corpus, members: list[Member]) -> ByMonth:
     cohorts = defaultdict(list)
     for member in members:
         cohorts[member.month].append(member)
@@ -118,7 +119,7 @@ def _figures(values: Values, names: list[str]) -> dict[str, Figure]:
 
 
 def _outcome(
-    spec: Spec, prediction: Prediction, tested: Tested, values: Values, by_month: dict[str, Values]
+    spec: Spec, prediction: Prediction, passed: bool | None, values: Values, months: ByMonth
 ) -> Outcome:
     def terms(some: Values) -> dict[str, Figure]:
         numbers = verdict.numbers_of(spec, some)
@@ -128,8 +129,11 @@ def _outcome(
             for a, b in conditions.ratios_in(prediction.test)
         }
 
-    months = [Month(name, passed, terms(by_month[name])) for name, passed in tested.months.items()]
-    return copied(Outcome, prediction, passed=tested.passed, figures=terms(values), months=months)
+    cohorts = months.items() if prediction.each_month else ()
+    each = [
+        result.Month(name, verdict.passes(spec, prediction, v), terms(v)) for name, v in cohorts
+    ]
+    return copied(Outcome, prediction, passed=passed, figures=terms(values), months=each)
 
 
 def _largest(rows: Mapping[str, Value]) -> dict[str, Figure]:

@@ -2,9 +2,9 @@
 
 import functools
 import json
-import sqlite3
 from collections import Counter
 from datetime import UTC, datetime
+from sqlite3 import Connection
 
 from msgspec import Struct
 
@@ -13,7 +13,7 @@ from gauged.core.window import DAY_MS, moment_of, ms_of
 from gauged.evidence.stores import Stores
 from gauged.research.studies import memories, population
 from gauged.research.studies.memories import Memory, Ripeness
-from gauged.research.studies.population import Criteria, Selection, Timeline
+from gauged.research.studies.population import Selection, Timeline
 from gauged.research.studies.registry import Registration
 from gauged.research.studies.spec import Population
 
@@ -39,9 +39,7 @@ class Progress(Struct):
 class History:
     """The sessions and memories, read once for all registrations, from `since_ms` on."""
 
-    def __init__(
-        self, db: sqlite3.Connection, stores: Stores, now_ms: int, since_ms: int = 0
-    ) -> None:
+    def __init__(self, db: Connection, stores: Stores, now_ms: int, since_ms: int = 0) -> None:
         self.db, self.stores = db, stores
         self.everyone = population.candidates(db, since_ms)
         self.now_ms = max(now_ms, self.everyone[-1].member.started_ms if self.everyone else 0)
@@ -54,7 +52,7 @@ class History:
     def after(self, wanted: Population, at_ms: int) -> Selection:
         key = wanted.modes, wanted.needs, at_ms
         if key not in self._selections:
-            self._selections[key] = population.select(self.everyone, Criteria(wanted, at_ms))
+            self._selections[key] = population.select(self.everyone, wanted, at_ms)
         return self._selections[key]
 
 
@@ -66,6 +64,7 @@ class Accrual:
         self.selection = history.after(self._spec.population, registration.at_ms)
         self._members = [one.member for one in self.selection.judged]
         self._counts = population.measure(self._members)
+        self._by_project = Counter(one.project for one in self.selection.judged if one.project)
         self._ripeness = Ripeness(self._spec.population, registration.at_ms)
 
     def progress(self, name: str, *, at_a_glance: bool = False) -> Progress:
@@ -104,23 +103,20 @@ class Accrual:
     def _notes(self) -> int:
         from gauged.research.studies import notes
 
-        listed = notes.listed(self._history.db, self._history.stores, self._sessions_by_project())
+        listed = notes.listed(self._history.db, self._history.stores, self._by_project)
         return sum(self._timeline.later(note.project, note.created_ms) > 0 for note in listed)
 
     def _notes_at_a_glance(self, need: int) -> int | None:
         """A quick count: only the busiest projects, and no note is opened or dated."""
         from gauged.research.studies import notes
 
-        sessions, have = self._sessions_by_project(), 0
+        sessions, have = self._by_project, 0
         busiest = [project for project, _ in sessions.most_common(_GLANCED_PROJECTS)]
         for _, paths in notes.paths_in(self._history.db, self._history.stores, busiest):
             have += len(paths)
             if have >= need:
                 return have
         return have if len(busiest) == len(sessions) else None
-
-    def _sessions_by_project(self) -> Counter[str]:
-        return Counter(one.project for one in self.selection.judged if one.project)
 
     def _projected_ms(self, name: str, have: int, need: int) -> int | None:
         now_ms = self._history.now_ms

@@ -10,7 +10,7 @@ from gauged.research.studies.registry import Registration
 from gauged.research.studies.spec import Written
 
 
-def find(ledger: Ledger, typed: str) -> Study:
+def find_study(ledger: Ledger, typed: str) -> Study:
     """A registered name means the frozen spec, whatever has become of its file."""
     registered = registry.registrations(ledger)
     if "/" in typed or "." in typed:  # No name has either.
@@ -38,7 +38,7 @@ def find(ledger: Ledger, typed: str) -> Study:
 
 def to_register(ledger: Ledger, typed: str) -> Written:
     """Here a shipped name means the spec as it ships today."""
-    return spec_file.shipped().get(typed.strip().lower()) or find(ledger, typed).written
+    return spec_file.shipped().get(typed.strip().lower()) or find_study(ledger, typed).written
 
 
 def registration_of(ledger: Ledger, study: Study) -> Registration:

@@ -4,9 +4,9 @@ It holds numbers and hashes but no name, path or text, so forgetting has nothing
 """
 
 import hashlib
-import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
+from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
@@ -30,7 +30,7 @@ from gauged.research.studies import memories, notes, population, spec_file
 from gauged.research.studies.measures import Family, families_of
 from gauged.research.studies.memories import Memory
 from gauged.research.studies.notes import Note
-from gauged.research.studies.population import Candidate, Criteria, Member
+from gauged.research.studies.population import Candidate, Member
 from gauged.research.studies.registry import Registration
 from gauged.research.studies.spec import ANALYSER, Spec, Written
 
@@ -111,22 +111,21 @@ class Study(NamedTuple):
     project: str | None = None
 
 
-def freeze(db: sqlite3.Connection, stores: Stores, study: Study) -> Manifest:
+def freeze(db: Connection, stores: Stores, study: Study) -> Manifest:
     """No clock is read: an open window closes with the last of its sessions.
 
     Where `--until` closes it, nothing from after that enters, not even a resumed session's rest.
     """
     spec, registration, window = study.written.spec, study.registration, study.window
-    registered = None
+    close_ms, registered = window.until_ms, None
+    everyone = population.candidates(db, 0, close_ms)
     if registration:
         registered = copied(Registered, registration, analyser=registration.frozen.analyser)
-        window = Window(registration.at_ms, window.until_ms)
-        criteria = Criteria(spec.population, registration.at_ms)
+        window = Window(registration.at_ms, close_ms)
+        chosen = population.select(everyone, spec.population, registration.at_ms)
     else:
-        uncovered_too = msgspec.structs.replace(spec.population, needs=())
-        criteria = Criteria(uncovered_too, 0, window.since_ms, study.project)
-    close_ms = window.until_ms
-    chosen = population.select(population.candidates(db, 0, close_ms), criteria)
+        lenient = msgspec.structs.replace(spec.population, needs=())
+        chosen = population.select(everyone, lenient, 0, window.since_ms or 0, study.project or "")
     until_ms = close_ms or max((one.ended_ms + 1 for one in chosen.included), default=None)
     covered = Window(window.since_ms, until_ms)
     marked = markers(Contents(db, stores), covered) if chosen.included else []
@@ -148,7 +147,7 @@ def freeze(db: sqlite3.Connection, stores: Stores, study: Study) -> Manifest:
         uncovered=sum(bool({*one.missing} & {*spec.population.needs}) for one in chosen.judged),
         claude_versions=_version_range(chosen.judged),
         changes=[Change(marker.at, marker.source, marker.what) for marker in marked],
-        sessions=[_frozen_session(db, stores, one.member, close_ms) for one in chosen.included],
+        sessions=[_frozen(db, stores, one.member, close_ms) for one in chosen.included],
         memories=memories.described(db, stores.archive.catalog, close_ms) if needs_memories else [],
         memory_files=[_file_prefix(stores.archive, file, size) for file, size in archived],
         notes=[note for note in listed if note.created_ms < (close_ms or NEVER_MS)],
@@ -184,21 +183,15 @@ def _prefix(folder: str, stored: list[Segment], length: int) -> Iterator[bytes]:
 
 
 def _file_prefix(archive: Archive, file: int, length: int) -> FilePrefix:
-    held = FilePrefix(file, length, "")
-    stored = segments_of(archive, held)
+    stored, digest = segments_of(archive, FilePrefix(file, length, "")), xxhash.xxh3_128()
     if [one.length for one in stored] == [length]:
-        held.xxh128 = stored[0].xxh128
-    else:
-        digest = xxhash.xxh3_128()
-        for chunk in _prefix(archive.folder, stored, length):
-            digest.update(chunk)
-        held.xxh128 = digest.hexdigest()
-    return held
+        return FilePrefix(file, length, stored[0].xxh128)
+    for chunk in _prefix(archive.folder, stored, length):
+        digest.update(chunk)
+    return FilePrefix(file, length, digest.hexdigest())
 
 
-def _frozen_session(
-    db: sqlite3.Connection, stores: Stores, member: Member, close_ms: int | None
-) -> FrozenSession:
+def _frozen(db: Connection, stores: Stores, member: Member, close_ms: int | None) -> FrozenSession:
     """The lengths are those that the index read: the daemon may have archived more since."""
     archive, parts = stores.archive, []
     for file, length in db.execute(_PARTS, (member.session,)).fetchall():

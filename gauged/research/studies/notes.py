@@ -6,8 +6,8 @@ Notes are not archived, so a manifest keeps what the measures need to know of ea
 import contextlib
 import os
 import re
-import sqlite3
 from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -22,6 +22,7 @@ from gauged.system.projects import notes_in
 
 _ANCHOR = re.compile(r"^(type|lineage|scope|tags|summary)[ \t]*:", re.MULTILINE | re.IGNORECASE)
 _MAX_BYTES = 4 << 20
+_Paths = tuple[str, list[str]]
 
 
 class Note(Struct, array_like=True):
@@ -48,9 +49,7 @@ def lines_of(text: str) -> Lines:
     return Lines(metadata if body != text else None, content)
 
 
-def paths_in(
-    db: sqlite3.Connection, stores: Stores, projects: Iterable[str]
-) -> Iterator[tuple[str, list[str]]]:
+def paths_in(db: Connection, stores: Stores, projects: list[str]) -> Iterator[_Paths]:
     """Each project's Markdown but for what is loaded or pointed to at boot. None stands twice."""
     kinds = (*INSTRUCTION_KINDS, Kind.AGENT)
     query = f"SELECT path FROM items WHERE path NOT NULL AND kind IN ({','.join('?' * len(kinds))})"
@@ -62,7 +61,7 @@ def paths_in(
         yield project, sorted(paths)
 
 
-def listed(db: sqlite3.Connection, stores: Stores, projects: Iterable[str]) -> list[Note]:
+def listed(db: Connection, stores: Stores, projects: Iterable[str]) -> list[Note]:
     """Of two projects that hold a note, the inner one has it."""
     found: list[Note] = []
     for project, paths in paths_in(db, stores, sorted(set(projects), reverse=True)):

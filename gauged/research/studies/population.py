@@ -1,11 +1,11 @@
 """Which sessions count, and why the others do not. It reads no outcome."""
 
 import functools
-import sqlite3
 import time
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from sqlite3 import Connection
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -85,13 +85,6 @@ class Candidate(Struct):
     """What is not on record for it, as a spec's `needs` names it."""
 
 
-class Criteria(NamedTuple):
-    wanted: Population
-    registered_ms: int = 0
-    since_ms: int | None = None
-    project: str | None = None
-
-
 class Selection(NamedTuple):
     included: list[Candidate]
     """Of every mode, oldest first."""
@@ -99,9 +92,7 @@ class Selection(NamedTuple):
     excluded: dict[str, int]
 
 
-def candidates(
-    db: sqlite3.Connection, since_ms: int = 0, until_ms: int | None = None
-) -> list[Candidate]:
+def candidates(db: Connection, since_ms: int = 0, until_ms: int | None = None) -> list[Candidate]:
     """Every session since `since_ms`, oldest first, as it stood at `until_ms`."""
     hashed = functools.cache(key_of)
     scopes = defaultdict(list)
@@ -120,17 +111,37 @@ def candidates(
     return found
 
 
-def select(everyone: Iterable[Candidate], criteria: Criteria) -> Selection:
-    included, judged, excluded = [], [], Counter[str]()
-    for candidate in everyone:
-        reason = _exclusion(candidate, criteria)
-        if reason in (None, "other_mode"):
-            included.append(candidate)
-        if reason:
-            excluded[reason] += 1
-        else:
-            judged.append(candidate)
-    return Selection(included, judged, {r: excluded[r] for r in EXCLUSIONS if r in excluded})
+def select(
+    found: list[Candidate], wanted: Population, after_ms: int, since_ms: int = 0, project: str = ""
+) -> Selection:
+    """`after_ms` is when the study was registered. The last two narrow an exploratory run."""
+
+    def exclusion(candidate: Candidate) -> str | None:
+        started_ms = candidate.member.started_ms
+        if candidate.is_trial:
+            return "started_by_gauged"
+        if not started_ms:
+            return candidate.flaw or "undated"
+        if started_ms <= after_ms:
+            return "before_registration"
+        if started_ms < since_ms:
+            return "before_window"
+        if project and candidate.project != project:
+            return "other_project"
+        if candidate.flaw:
+            return candidate.flaw
+        for instrument in candidate.missing:
+            if instrument in wanted.needs:
+                return f"no_{instrument}"
+        return None if candidate.member.mode in wanted.modes else "other_mode"
+
+    reasons = [(candidate, exclusion(candidate)) for candidate in found]
+    counts = Counter(reason for _, reason in reasons)
+    return Selection(
+        included=[one for one, reason in reasons if reason in (None, "other_mode")],
+        judged=[one for one, reason in reasons if reason is None],
+        excluded={reason: counts[reason] for reason in EXCLUSIONS if reason in counts},
+    )
 
 
 def measure(members: list[Member]) -> dict[str, int]:
@@ -174,24 +185,3 @@ def _flaw(row: _Row) -> str | None:
     if row.evidence != "transcript":
         return "no_transcript"
     return None if row.has_reply else "empty"
-
-
-def _exclusion(candidate: Candidate, criteria: Criteria) -> str | None:
-    wanted, registered_ms, since_ms, project = criteria
-    started_ms = candidate.member.started_ms
-    if candidate.is_trial:
-        return "started_by_gauged"
-    if not started_ms:
-        return candidate.flaw or "undated"
-    if started_ms <= registered_ms:
-        return "before_registration"
-    if started_ms < (since_ms or 0):
-        return "before_window"
-    if project and candidate.project != project:
-        return "other_project"
-    if candidate.flaw:
-        return candidate.flaw
-    for instrument in candidate.missing:
-        if instrument in wanted.needs:
-            return f"no_{instrument}"
-    return None if candidate.member.mode in wanted.modes else "other_mode"

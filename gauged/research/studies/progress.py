@@ -97,12 +97,9 @@ def _distance(one: Nearest) -> tuple[float, float]:
     return one.projected.timestamp() if one.projected else float("inf"), -(one.have or 0) / one.need
 
 
-def statuses(
-    db: sqlite3.Connection, stores: Stores, chosen: list[Registration], now_ms: int
-) -> list[Status]:
-    history = History(db, stores, now_ms)
+def statuses(history: History, chosen: list[Registration]) -> list[Status]:
     since = Window(min((one.at_ms for one in chosen), default=None))
-    marked = markers(Contents(db, stores), since) if chosen else []
+    marked = markers(Contents(history.db, history.stores), since) if chosen else []
     return [_status(history, one, marked) for one in chosen]
 
 

@@ -44,7 +44,7 @@ def measure_rereads(corpus: Corpus, members: list[Member]) -> Reading:
     memories = {memory.path: memory for memory in corpus.manifest.memories}
     readers: dict[int, set[int]] = defaultdict(set)
     first_ms: dict[int, int] = {}
-    reached, names = set(), {}
+    reached, names = set[int](), {}
     for session in (member.session for member in members):
         trace = corpus.traces[session]
         for opened in trace.reads:
@@ -52,8 +52,8 @@ def measure_rereads(corpus: Corpus, members: list[Member]) -> Reading:
                 readers[key].add(session)
                 first_ms[key] = min(opened.at_ms, first_ms.get(key, opened.at_ms))
                 names[key] = opened.path
-        for key in memories.keys() & set(map(key_of, trace.reached)):
-            reached.update([key] if memories[key].admits(session, timeline) else [])
+        others = memories.keys() & map(key_of, trace.reached)
+        reached |= {key for key in others if memories[key].admits(session, timeline)}
     ripe = corpus.ripeness.ripe(corpus.manifest.memories, timeline)
     orphans = [m for m in ripe if not m.is_indexed]
     eligible = [m for m in memories.values() if m.eligible(timeline)]
@@ -110,12 +110,9 @@ class _Detector:
         repeated = defaultdict(list)
         for key, shown in trace.quoted.items():
             memory, since_ms = self._corpus.fingerprints[key]
-            if (
-                since_ms < member.started_ms
-                and memory.admits(member.session, self._timeline)
-                and memory.path not in wrote
-                and not self._is_from_elsewhere(shown, memory.path)
-            ):
+            is_prior = since_ms < member.started_ms and memory.path not in wrote
+            can_count = is_prior and memory.admits(member.session, self._timeline)
+            if can_count and not self._is_from_elsewhere(shown, memory.path):
                 index = memory.index_text
                 is_listed = index is not None and key in self._in_text(index)
                 in_index = is_listed or shown.in_index or any(map(self._is_index, shown.files))

@@ -77,7 +77,7 @@ def result_of(ledger: Ledger, study: Study) -> Entry[Look] | None:
     return next((entry for entry in taken if entry.body.verdict in DECISIVE), None)
 
 
-def find(ledger: Ledger, study: Study, typed: str, *, exploratory: bool) -> Entry[Look]:
+def find_run(ledger: Ledger, study: Study, typed: str, *, exploratory: bool) -> Entry[Look]:
     """A run by the start of its id, or the `LAST`."""
     name = study.written.spec.name
     if typed.lower() != LAST:

@@ -5,7 +5,7 @@ Not from the index: that follows the transcripts as they grow, and its definitio
 
 import functools
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -15,7 +15,6 @@ from gauged.core.steps import Action, Bundle, Call, Kind, Load, Prompt, Reply, R
 from gauged.evidence.segments import Segment
 from gauged.harnesses.boots import Stored
 from gauged.harnesses.claude_code import reconstruct
-from gauged.harnesses.memory import Subjects
 from gauged.index.build import causes
 from gauged.index.build.stream import Evidence, Stream
 from gauged.parsing import fingerprint
@@ -102,15 +101,15 @@ def trace_of(job: Job) -> Trace:
     for order, (step, own) in enumerate(_Frozen(job)):
         tracer.feed(order, step, own)
     trace = tracer.finished()
-    if found := tracer.quoted:
-        again, subjects = (step for step, _ in _Frozen(job)), job.evidence.subjects
-        trace.quoted = shown(found, again, tracer.boot_text(), tracer.name_of, subjects)
+    if tracer.quoted:
+        trace.quoted = _shown(job, tracer)
     return trace
 
 
 class _Tracer:
     def __init__(self, job: Job) -> None:
         self.quoted: dict[int, bytes] = {}
+        """The sought fingerprints that its replies held, each with its words between blanks."""
         self._job = job
         self._trace = Trace()
         self._first: Step | None = None
@@ -125,7 +124,9 @@ class _Tracer:
             for call in step.calls:
                 self._calls.setdefault((step.agent, call.id), (call, step, order, own))
             for text in step.texts if own and self._job.sought else ():
-                self.quoted |= quoted_in(text, self._job.sought)
+                for run in _runs(text):
+                    if (key := fingerprint.shingle(run)) in self._job.sought:
+                        self.quoted[key] = b" %s " % b" ".join(run)
         elif isinstance(step, Result | Prompt):
             self._mention(step, order, step.text)
             if isinstance(step, Result) and step.failed and step.call:
@@ -213,27 +214,16 @@ def fingerprints(text: str) -> set[int]:
     return set(map(fingerprint.shingle, _runs(text)))
 
 
-def quoted_in(text: str, sought: frozenset[int]) -> dict[int, bytes]:
-    """The fingerprints that it holds, each with its words between blanks."""
-    keyed = ((fingerprint.shingle(run), run) for run in _runs(text))
-    return {key: b" %s " % b" ".join(run) for key, run in keyed if key in sought}
-
-
-def shown(
-    quoted: dict[int, bytes],
-    steps: Iterable[Step],
-    boot_text: Bundle,
-    name_of: Callable[[str], str],
-    subjects: Subjects,
-) -> dict[int, Shown]:
-    found = {key: Shown() for key in quoted}
-    bundles = {boot_text}
+def _shown(job: Job, tracer: _Tracer) -> dict[int, Shown]:
+    """Read the session again, to find where it was shown the words that it repeated."""
+    quoted, name_of, subjects = tracer.quoted, tracer.name_of, job.evidence.subjects
+    found, bundles = {key: Shown() for key in quoted}, {tracer.boot_text()}
 
     def holders(text: str) -> Iterator[Shown]:
         words = b" %s " % b" ".join(fingerprint.normal(text).split())
         return (found[key] for key, run in quoted.items() if run in words)
 
-    for step in steps:
+    for step, _ in _Frozen(job):
         if isinstance(step, Load):
             bundles.add(step.bundle)
         elif isinstance(step, Prompt) and step.source == "user":

@@ -9,6 +9,8 @@ from gauged.research.studies.measures import MEASURES, Value, number_of
 from gauged.research.studies.spec import Prediction, Spec, Verdict
 
 Measured = Mapping[str, Value]
+Passed = dict[str, bool | None]
+"""By prediction. None if it is not evaluable."""
 
 
 class Judgement(NamedTuple):
@@ -18,27 +20,18 @@ class Judgement(NamedTuple):
     """False for a `revised` that the study's own rule did not cover."""
 
 
-class Tested(NamedTuple):
-    passed: bool | None
-    """None if it is not evaluable."""
-    months: dict[str, bool | None]
-
-
 def numbers_of(spec: Spec, values: Measured) -> dict[str, Fraction | None]:
     borrowed = {name: conditions.constant(one.value) for name, one in spec.borrowed.items()}
     return {name: number_of(values.get(name)) for name in MEASURES} | borrowed
 
 
-def tested(spec: Spec, values: Measured, by_month: Mapping[str, Measured]) -> dict[str, Tested]:
+def tested(spec: Spec, values: Measured, by_month: Mapping[str, Measured]) -> Passed:
     """A prediction about each month passes if it does in every month where it is evaluable."""
     found = {}
     for prediction in spec.predictions:
-        if prediction.each_month:
-            months = {month: _passes(spec, prediction, some) for month, some in by_month.items()}
-            evaluable = [passed for passed in months.values() if passed is not None]
-            found[prediction.id] = Tested(all(evaluable) if evaluable else None, months)
-        else:
-            found[prediction.id] = Tested(_passes(spec, prediction, values), {})
+        cohorts = by_month.values() if prediction.each_month else [values]
+        evaluable = {passes(spec, prediction, some) for some in cohorts} - {None}
+        found[prediction.id] = all(evaluable) if evaluable else None
     return found
 
 
@@ -46,10 +39,9 @@ def missed_floors(spec: Spec, values: Measured) -> list[str]:
     return [name for name, least in spec.floors.items() if (number_of(values[name]) or 0) < least]
 
 
-def judge(spec: Spec, values: Measured, outcomes: Mapping[str, Tested]) -> Judgement:
+def judge(spec: Spec, values: Measured, passed: Passed) -> Judgement:
     """The first that fits: void, instrument-insufficient, refuted, supported, revised."""
     numbers, rule = numbers_of(spec, values), spec.verdict
-    passed = {name: outcome.passed for name, outcome in outcomes.items()}
 
     def met(texts: tuple[str, ...]) -> list[str]:
         return [text for text in texts if conditions.holds(text, numbers, passed)]
@@ -69,7 +61,7 @@ def judge(spec: Spec, values: Measured, outcomes: Mapping[str, Tested]) -> Judge
     return Judgement("revised", foreseen, bool(foreseen))
 
 
-def _passes(spec: Spec, prediction: Prediction, values: Measured) -> bool | None:
+def passes(spec: Spec, prediction: Prediction, values: Measured) -> bool | None:
     numbers = numbers_of(spec, values)
     if prediction.given is not None and not conditions.holds(prediction.given, numbers, {}):
         return None

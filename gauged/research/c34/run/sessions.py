@@ -13,15 +13,7 @@ from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.harnesses.claude_code.headless import Claude, Request
 from gauged.harnesses.claude_code.headless_reply import Failure, Reply
-from gauged.research.c34.records import (
-    RUNS,
-    Arm,
-    Attempt,
-    Run,
-    Search,
-    Tokens,
-    records_in,
-)
+from gauged.research.c34.records import RUNS, Arm, Attempt, Run, Search, Tokens, records_in
 from gauged.research.c34.rules import is_settled
 from gauged.research.c34.scoring import answer_in
 

@@ -12,18 +12,8 @@ from msgspec.structs import replace
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.harnesses.claude_code.headless import Claude, Request
-from gauged.research.c34 import records as c34_records
-from gauged.research.c34.records import (
-    FREEZE,
-    INDEX,
-    QUESTIONS,
-    Arm,
-    Freeze,
-    Index,
-    Question,
-    Run,
-    sha256,
-)
+from gauged.research.c34 import records
+from gauged.research.c34.records import Arm, Freeze, Index, Question, Run, sha256
 from gauged.research.c34.rules import edited_since_freeze
 from gauged.research.c34.run import prompts
 from gauged.research.c34.run.corpus import lines_about
@@ -38,24 +28,26 @@ _DEGENERATE_CHARS = 2
 
 
 def is_frozen(trial: Trial) -> bool:
-    return (trial.folder / FREEZE).exists()
+    return (trial.folder / records.FREEZE).exists()
 
 
 def freeze(trial: Trial, logs: Logs) -> None:
     plan, folder, index = trial.plan, trial.folder, index_so_far(trial, logs)
-    write_json(folder / INDEX, index)
-    write_json(folder / QUESTIONS, _flagged(questions_so_far(trial, logs), index, trial.texts))
+    asked = _flagged(questions_so_far(trial, logs), index, trial.texts)
+    files = {records.INDEX: index, records.QUESTIONS: asked}
+    for name, document in files.items():
+        write_json(folder / name, document)
     told = prompts.Prompts(plan.model, index, trial.texts)
     frozen = Freeze(
         frozen_at=time.time(),
-        sha256={name: sha256((folder / name).read_bytes()) for name in (INDEX, QUESTIONS)},
+        sha256={name: sha256((folder / name).read_bytes()) for name in files},
         prompts={arm: told.sha256(arm) for arm in plan.all_arms},
         questions_by="user" if plan.questions else "model",
         digests_by="user" if plan.index else "model" if plan.writes_digests else None,
         # Whoever brought both may have had one in view when writing the other.
         blind=None if plan.questions and (plan.index or plan.compare_index) else True,
     )
-    write_json(folder / FREEZE, frozen)
+    write_json(folder / records.FREEZE, frozen)
 
 
 def require_questions(trial: Trial, logs: Logs) -> None:
@@ -99,15 +91,15 @@ async def _write(trial: Trial, logs: Logs, sessions: Sessions) -> None:
 
 def _answer_jobs(trial: Trial, logs: Logs) -> list[Job]:
     """Question by question, so that whatever changes with time falls on all arms alike."""
-    records = c34_records.load(trial.folder)
-    if edited := edited_since_freeze(records):
+    kept = records.load(trial.folder)
+    if edited := edited_since_freeze(kept):
         raise GaugedError(
             f"{trial.folder / edited[0]} has changed since the freeze. "
             "Restore it, or start afresh with --records DIR."
         )
-    told = prompts.Prompts(trial.plan.model, records.index, trial.texts)
+    told = prompts.Prompts(trial.plan.model, kept.index, trial.texts)
     hashes = {arm: told.sha256(arm) for arm in trial.plan.all_arms}
-    if not records.freeze or hashes != records.freeze.prompts:
+    if not kept.freeze or hashes != kept.freeze.prompts:
         raise GaugedError(
             f"The prompts would differ from those frozen in {trial.folder}: its plan was edited, "
             "or another version of gauged began it. Undo that, or start afresh with --records DIR."
@@ -118,7 +110,7 @@ def _answer_jobs(trial: Trial, logs: Logs) -> list[Job]:
         return Job(told.request(arm, asked), blank)
 
     settled = logs.settled()
-    planned = ((question, arm) for question in records.confirmatory() for arm in hashes)
+    planned = ((question, arm) for question in kept.confirmatory() for arm in hashes)
     return [job(question, arm) for question, arm in planned if (question.id, arm) not in settled]
 
 
@@ -186,10 +178,8 @@ def questions_so_far(trial: Trial, logs: Logs) -> list[Question]:
 
 def index_so_far(trial: Trial, logs: Logs) -> Index:
     plan, written = trial.plan, logs.written("digest")
-    digests = {
-        path: " ".join((line.reply or "").split())[: prompts.DIGEST_CHARS]
-        for path, line in written.items()
-    }
+    lines = {path: " ".join((line.reply or "").split()) for path, line in written.items()}
+    digests = {path: text[: prompts.DIGEST_CHARS] for path, text in lines.items()}
     models = sorted({model for line in written.values() for model in line.models})
     tokens = [line.tokens.total for line in written.values() if line.tokens]
     return Index(

@@ -18,10 +18,10 @@ from gauged.research.c34 import share as c34_share
 from gauged.research.c34.result import CITATION, TITLE
 from gauged.research.studies import lookup, registry, spec_file
 from gauged.research.studies.commands import run
+from gauged.research.studies.floors import History
 from gauged.research.studies.measures import FAMILIES, FLOORS
 from gauged.research.studies.progress import Status, statuses
-from gauged.research.studies.wording import figures
-from gauged.research.studies.wording import terminal as status_wording
+from gauged.research.studies.wording import figures, terminal
 from gauged.system import locks
 from gauged.system.home import Home
 
@@ -116,13 +116,13 @@ def status(typed: Sequence[str], output: str) -> None:
 
     def question(synced: Synced) -> list[Status]:
         ledger = synced.stores.ledger
-        named = [lookup.registration_of(ledger, lookup.find(ledger, one)) for one in typed]
+        named = [lookup.registration_of(ledger, lookup.find_study(ledger, one)) for one in typed]
         chosen = named or list(registry.current(ledger).values())
-        return statuses(synced.db, synced.stores, chosen, clock.now_ms())
+        return statuses(History(synced.db, synced.stores, clock.now_ms()), chosen)
 
     found = ask(question)
-    blocks = status_wording.status_blocks(found)
-    console.print_result(output, blocks, method=status_wording.STATUS_METHOD, rows=found)
+    blocks = terminal.status_blocks(found)
+    console.print_result(output, blocks, method=terminal.STATUS_METHOD, rows=found)
 
 
 @study.command()
@@ -130,7 +130,7 @@ def status(typed: Sequence[str], output: str) -> None:
 def spec(typed: str) -> None:
     """Print a study's spec as TOML, to read or to start your own from."""
     with open_stores(Home.locate()) as stores:
-        text = lookup.find(stores.ledger, typed).written.text
+        text = lookup.find_study(stores.ledger, typed).written.text
     for line in text.rstrip("\n").split("\n"):
         print("\t".join(map(printable, line.split("\t"))))
 

@@ -31,12 +31,14 @@ from gauged.research.studies import runs as running
 from gauged.research.studies.manifest import Study
 from gauged.research.studies.result import Export, Result, Shared, kind_of, load_export
 from gauged.research.studies.wording import share as share_wording
-from gauged.research.studies.wording import terminal as run_wording
+from gauged.research.studies.wording import terminal
 from gauged.system import disk
 from gauged.system.home import Home
 
 _FLAGS = ("--exploratory", "--demo")
 _MODES = click.Choice([mode.value for mode in Mode], case_sensitive=False)
+_FORMATS = click.Choice(["markdown", "json"], case_sensitive=False)
+_EXPORT = click.Path(dir_okay=False, path_type=Path)
 _AGAIN_HELP = "Work out the last run, or this one, anew from the archive."
 
 
@@ -68,20 +70,15 @@ class _Run(click.Command):
 @options.demo
 @options.output("json")
 def run(
-    typed: str,
-    exploratory: bool,
-    again: str | None,
-    saved: Path | None,
-    demo: bool,
-    output: str,
-    **narrowing: str | None,
+    typed: str, again: str | None, saved: Path | None, demo: bool, output: str, **asked: Any
 ) -> None:
     """Give each prediction with its counts, then the verdict.
 
     Every run is recorded, with a manifest of its evidence. For search against an index, see:
     gauged study run c34 --help
     """
-    if again and (demo or any(narrowing.values())):
+    exploratory = asked.pop("exploratory")
+    if again and (demo or any(asked.values())):
         raise GaugedError("--again repeats a run as it was, so nothing can narrow it.")
     expected = drift.read_json(saved) if saved else {}
     if again == running.LAST and isinstance(expected.get("run"), str):
@@ -89,18 +86,18 @@ def run(
 
     def question(synced: Synced) -> Result:
         ledger = synced.stores.ledger
-        study = lookup.find(ledger, typed)
+        study = lookup.find_study(ledger, typed)
         if again:
-            look = running.find(ledger, study, again, exploratory=exploratory)
+            look = running.find_run(ledger, study, again, exploratory=exploratory)
             return running.again(synced, look.body, console.Terminal())
-        study = _narrowed(synced, study, exploratory or demo, **narrowing)
+        study = _narrowed(synced, study, exploratory or demo, **asked)
         return running.run(synced, study, clock.now_ms(), console.Terminal())
 
     result = ask(question, demo=demo)
     if output == "json":
         console.print_json(**asdict(result))
     else:
-        console.print_blocks(run_wording.blocks(result), demo=demo)
+        console.print_blocks(terminal.blocks(result), demo=demo)
     if saved:
         if expected.get("run", result.run) != result.run:
             console.tell("The saved run had other evidence. To check that run itself, add --again.")
@@ -144,7 +141,7 @@ class _Taken(Struct):
 def runs(typed: str, output: str) -> None:
     """List every look that was taken at a study."""
     with open_stores(Home.locate()) as stores:
-        name = lookup.find(stores.ledger, typed).written.spec.name
+        name = lookup.find_study(stores.ledger, typed).written.spec.name
         rows = [
             copied(_Taken, look, at=moment_of(at_ms), exploratory=not look.registration)
             for _, at_ms, look in running.looks(stores.ledger, name)
@@ -176,8 +173,8 @@ class _File(Struct):
 def evidence(typed: str, chosen: str, exploratory: bool, output: str) -> None:
     """List the files that a run was made from."""
     with open_stores(Home.locate()) as stores:
-        study = lookup.find(stores.ledger, typed)
-        look = running.find(stores.ledger, study, chosen, exploratory=exploratory).body
+        study = lookup.find_study(stores.ledger, typed)
+        look = running.find_run(stores.ledger, study, chosen, exploratory=exploratory).body
         rows = []
         for held in running.stored(stores.ledger, look).manifest.files:
             file = stores.archive.catalog.file(held.file)
@@ -191,10 +188,6 @@ def evidence(typed: str, chosen: str, exploratory: bool, output: str) -> None:
     method = "Each hash is of the file's first so many bytes. JSON and CSV give it whole."
     table = Table(rows, columns, method, title=f"Evidence of run {look.run}")
     console.print_table(table, output, run=look.run)
-
-
-_FORMATS = click.Choice(["markdown", "json"], case_sensitive=False)
-_EXPORT = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -211,11 +204,16 @@ def export(
     It is the run that gave the first verdict. Before there is one, it is the last registered run,
     or failing that the last exploratory one. A study that has had no run is run first.
     """
-    shared: Export
-    if typed.lower() in spec_file.RECORDED_STUDIES:
-        shared = c34_share.to_export(Home.locate(), picks_a_run=bool(chosen or exploratory))
-    else:
+    shared: Export | None
+    if typed.lower() not in spec_file.RECORDED_STUDIES:
         shared = ask(lambda synced: _stored_run(synced, typed, chosen, exploratory))
+    elif chosen or exploratory:
+        raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
+    else:
+        with open_stores(Home.locate()) as stores:
+            shared = c34_share.latest(stores.ledger)
+    if shared is None:
+        raise GaugedError("c34 has no result yet. First run: gauged study run c34 --records DIR")
     texts = {
         "markdown": markdown.layout(share_wording.in_full({"Result": shared})),
         "json": as_json({"schema_version": SCHEMA_VERSION, **asdict(shared)}),
@@ -233,14 +231,14 @@ def export(
 
 def _stored_run(synced: Synced, typed: str, chosen: str | None, exploratory: bool) -> Export:
     ledger = synced.stores.ledger
-    study = lookup.find(ledger, typed)
+    study = lookup.find_study(ledger, typed)
     if chosen in (None, running.LAST) and not running.last(ledger, study, exploratory=exploratory):
         explores = exploratory or study.written.spec.is_descriptive
         counted = None if explores else lookup.registration_of(ledger, study)
         running.run(synced, Study(study.written, counted), clock.now_ms(), console.Terminal())
     first = None if chosen or exploratory else running.result_of(ledger, study)
     wanted = chosen or running.LAST
-    _, at_ms, look = first or running.find(ledger, study, wanted, exploratory=exploratory)
+    _, at_ms, look = first or running.find_run(ledger, study, wanted, exploratory=exploratory)
     kind = "registered" if look.registration else "exploratory"
     console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
     return running.stored(ledger, look).shared
