@@ -12,7 +12,7 @@ from scipy import stats
 
 from gauged.core.rates import rate
 from gauged.evidence.ledger import Ledger
-from gauged.research.c34 import share as c34_share
+from gauged.research.c34 import result as c34_share
 from gauged.research.c34.rules import Tallies, Tally, rule_c29, rule_c34
 from gauged.research.c34.scoring import answer_in, holds
 from tests.world import put

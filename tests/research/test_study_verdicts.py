@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import pytest
 
-from gauged.research.studies import spec_file, verdict
+from gauged.research.studies import analysis, spec_file
 from gauged.research.studies.measures import Share
 from tests.research.planted import (
     INSUFFICIENT,
@@ -364,5 +364,5 @@ def test_the_published_figures_get_the_published_verdicts(shared):
         study = case["function"].removeprefix("verdict_")
         spec, values = spec_file.shipped()[study].spec, published_measures(study, case["input"])
         # The figures were published pooled, so they stand for one cohort.
-        judgement = verdict.judge(spec, values, verdict.tested(spec, values, {"all": values}))
+        judgement = analysis.judge(spec, values, analysis.tested(spec, values, {"all": values}))
         assert judgement.verdict == case["expected"]["verdict"], case["name"]

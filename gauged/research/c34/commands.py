@@ -17,7 +17,7 @@ from gauged.evidence.stores import open_stores
 from gauged.harnesses.claude_code import headless
 from gauged.report import text
 from gauged.research.c34 import records as c34_records
-from gauged.research.c34 import share as c34_share
+from gauged.research.c34 import result as c34_share
 from gauged.research.c34 import wording
 from gauged.research.c34.records import Arm
 from gauged.research.c34.result import PUBLISHED_QUESTIONS, judge

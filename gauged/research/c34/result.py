@@ -1,15 +1,21 @@
-"""C34: does search do as well as an authored index? The result, from a folder of records."""
+"""C34: does search do as well as an authored index? The result, and the part that is shared."""
 
+import re
 from collections.abc import Mapping, Sequence
 
+import msgspec
 from msgspec import Struct
 
+import gauged
 from gauged.core.rates import Rate
+from gauged.evidence.journal import Journal
+from gauged.evidence.ledger import Ledger
 from gauged.research.c34 import rules, scoring
-from gauged.research.c34.records import JUDGED_ARMS, Arm, Author, Evidence, Records
+from gauged.research.c34.records import JUDGED_ARMS, Arm, Author, Evidence, Records, sha256
 from gauged.research.c34.rules import Check, Predictions, Tallies, Tally
 from gauged.research.c34.scoring import Comparison, Locating, Regret, Score, Scores
 from gauged.research.stats.proportions import POWER, jeffreys, ratio, two_proportion_power
+from gauged.research.structs import copied
 from gauged.research.studies.spec import Verdict
 
 ANALYSER = 1
@@ -18,6 +24,9 @@ TITLE = "Does search beat an authored index?"
 CITATION = "Azarang, Reading More, Finding Less (doi:10.5281/zenodo.21960138)"
 PUBLISHED_CORRECT = {Arm.SEARCH: 76, Arm.INDEX: 61, Arm.ORACLE: 96}
 PUBLISHED_QUESTIONS = 120
+# A provider's id can hold an account number, and other people's records can hold anything.
+_MODEL = re.compile(r"claude(-\d+)*-(haiku|sonnet|opus|fable|mythos)(-\d+)*")
+_VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 
 class ArmResult(Struct):
@@ -50,6 +59,15 @@ class Sensitivity(Struct):
     predictions: Predictions
 
 
+def detectable_gap(questions: int) -> float | None:
+    """The least gap in accuracy around 50%, in whole points, that is found with `POWER`."""
+    for points in range(1, 100) if questions else ():
+        gap = points / 100
+        if two_proportion_power(questions, 0.5 + gap / 2, 0.5 - gap / 2) >= POWER:
+            return gap
+    return None
+
+
 class Result(Struct):
     study: str
     analyser: int
@@ -76,6 +94,38 @@ class Result(Struct):
     c29_verdict: Verdict | None
     c29_predictions: Predictions
     manifest: list[Evidence]
+
+
+class SharedArm(Struct):
+    errors: int
+    accuracy: Rate
+    localization: Rate | None
+    wrong_stop: Rate | None
+    tokens_total: int | None
+    tokens_marginal: int | None
+
+
+class Shared(Struct):
+    """A stored format: the counts, versions and hashes that the journal keeps of a result."""
+
+    study: str
+    gauged_version: str
+    analyser: int
+    verdict: Verdict | None
+    predictions: dict[str, bool | None]
+    checks: dict[str, bool | None]
+    documents: int
+    questions: int
+    models: list[str]
+    claude_versions: list[str]
+    arms: dict[Arm, SharedArm]
+    authoring_tokens: int | None
+    evidence_sha256: str
+    """The hash of the result's manifest."""
+    questions_by: Author | None = None
+
+
+_RESULTS = Journal("c34-result", Shared)
 
 
 def judge(records: Records, *, exploratory: bool = False) -> Result:
@@ -115,15 +165,6 @@ def judge(records: Records, *, exploratory: bool = False) -> Result:
         c29_predictions=earlier.predictions,
         manifest=records.manifest,
     )
-
-
-def detectable_gap(questions: int) -> float | None:
-    """The least gap in accuracy around 50%, in whole points, that is found with `POWER`."""
-    for points in range(1, 100) if questions else ():
-        gap = points / 100
-        if two_proportion_power(questions, 0.5 + gap / 2, 0.5 - gap / 2) >= POWER:
-            return gap
-    return None
 
 
 def _barred_by(checks: Sequence[Check]) -> Verdict | None:
@@ -191,3 +232,32 @@ def _without(flag: str, scores: Scores, records: Records) -> Sensitivity:
         pooled_non_hydrated_wrong=tallies.unlocated_wrong,
         predictions=rules.rule_c34(tallies).predictions,
     )
+
+
+def record(ledger: Ledger, at_ms: int, result: Result) -> None:
+    shared = copied(
+        Shared,
+        result,
+        gauged_version=gauged.__version__,
+        checks={check.name: check.passed for check in result.checks},
+        models=_only(_MODEL, result.models),
+        claude_versions=_only(_VERSION, result.claude_versions),
+        arms={arm: _counts(figures) for arm, figures in result.arms.items()},
+        evidence_sha256=sha256(msgspec.json.encode(result.manifest)),
+    )
+    _RESULTS.add(ledger, at_ms, shared)
+
+
+def latest(ledger: Ledger) -> Shared | None:
+    entries = _RESULTS.entries(ledger)
+    return entries[-1].body if entries else None
+
+
+def _only(pattern: re.Pattern[str], names: list[str]) -> list[str]:
+    return [found[0] if (found := pattern.search(name)) else "other" for name in names]
+
+
+def _counts(arm: ArmResult) -> SharedArm:
+    found = arm.finding
+    located, stopped = (found.localization, found.wrong_stop) if found else (None, None)
+    return copied(SharedArm, arm, localization=located, wrong_stop=stopped)

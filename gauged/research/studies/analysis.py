@@ -1,33 +1,26 @@
-"""From a run's frozen manifest to its result. It reads no clock, and no file but the evidence."""
+"""From a run's frozen manifest to its result and verdict, by the spec's own rule.
+
+It reads no clock, and no file but the evidence. Nothing is rounded before it is compared.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import NamedTuple
 
 from gauged.core.steps import Mode
 from gauged.core.window import moment_of
 from gauged.research.structs import copied
-from gauged.research.studies import (
-    census,
-    conditions,
-    population,
-    recall,
-    result,
-    spec_file,
-    use,
-    verdict,
-)
+from gauged.research.studies import conditions, population, recall, result, spec_file, use
 from gauged.research.studies.corpus import Corpus, Reading
-from gauged.research.studies.measures import Family, Share, Value, Values, number_of
+from gauged.research.studies.measures import MEASURES, Family, Share, Value, Values, number_of
 from gauged.research.studies.population import Member
 from gauged.research.studies.registry import Looks
 from gauged.research.studies.result import Figure, Outcome, Result, figure_of, ratio_figure
-from gauged.research.studies.spec import Prediction, Spec
-from gauged.research.studies.verdict import Judgement
+from gauged.research.studies.spec import Prediction, Spec, Verdict
 
 _DETAILS = 10
 ByMonth = dict[str, Values]
-
-
 _ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
     Family.POPULATION: lambda _, members: Reading({**population.measure(members)}, {}),
     Family.TIERS: use.measure_tiers,
@@ -35,8 +28,18 @@ _ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
     Family.FILES: recall.count_files,
     Family.REREADS: recall.measure_rereads,
     Family.REUSE: recall.measure_reuse,
-    Family.CENSUS: census.measure_frontmatter,
+    Family.CENSUS: use.measure_frontmatter,
 }
+Measured = Mapping[str, Value]
+Passed = dict[str, bool | None]
+"""By prediction. None if it is not evaluable."""
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reasons: list[str]
+    is_foreseen: bool = True
+    """False for a `revised` that the study's own rule did not cover."""
 
 
 def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
@@ -46,15 +49,15 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
     judged = [member for member in everyone if member.mode in spec.population.modes]
     values, details = _read(corpus, judged)
     by_month = _by_month(corpus, judged) if any(p.each_month for p in spec.predictions) else {}
-    passed = verdict.tested(spec, values, by_month)
+    passed = tested(spec, values, by_month)
     judgement = registration = None
     if registered:
         was, now = registered.analyser, frozen.analyser
         void = Judgement("void", [f"it was registered with analyser {was}, and this is {now}"])
-        judgement = verdict.judge(spec, values, passed) if was == now else void
+        judgement = judge(spec, values, passed) if was == now else void
         registration = result.RegistrationInfo(registered.number, moment_of(registered.at_ms), was)
-    numbers, shown = verdict.numbers_of(spec, values), spec_file.measures_of(spec)
-    missed = verdict.missed_floors(spec, values)
+    numbers, shown = numbers_of(spec, values), spec_file.measures_of(spec)
+    missed = missed_floors(spec, values)
     strata = {mode.value: [one for one in everyone if one.mode == mode] for mode in Mode}
     return copied(
         Result,
@@ -122,7 +125,7 @@ def _outcome(
     spec: Spec, prediction: Prediction, passed: bool | None, values: Values, months: ByMonth
 ) -> Outcome:
     def terms(some: Values) -> dict[str, Figure]:
-        numbers = verdict.numbers_of(spec, some)
+        numbers = numbers_of(spec, some)
         names = [n for n in conditions.names_in(prediction.test) if n not in spec.borrowed]
         return _figures(some, names) | {
             f"{a} / {b}": ratio_figure(numbers[a], numbers[b], (some.get(a), some.get(b)))
@@ -130,9 +133,7 @@ def _outcome(
         }
 
     cohorts = months.items() if prediction.each_month else ()
-    each = [
-        result.Month(name, verdict.passes(spec, prediction, v), terms(v)) for name, v in cohorts
-    ]
+    each = [result.Month(name, passes(spec, prediction, v), terms(v)) for name, v in cohorts]
     return copied(Outcome, prediction, passed=passed, figures=terms(values), months=each)
 
 
@@ -144,3 +145,51 @@ def _largest(rows: Mapping[str, Value]) -> dict[str, Figure]:
         return -(value.out_of if isinstance(value, Share) else float(number_of(value) or 0)), name
 
     return {name: figure_of(rows[name]) for name in sorted(rows, key=rank)[:_DETAILS]}
+
+
+def numbers_of(spec: Spec, values: Measured) -> dict[str, Fraction | None]:
+    borrowed = {name: conditions.constant(one.value) for name, one in spec.borrowed.items()}
+    return {name: number_of(values.get(name)) for name in MEASURES} | borrowed
+
+
+def tested(spec: Spec, values: Measured, by_month: Mapping[str, Measured]) -> Passed:
+    """A prediction about each month passes if it does in every month where it is evaluable."""
+    found = {}
+    for prediction in spec.predictions:
+        cohorts = by_month.values() if prediction.each_month else [values]
+        evaluable = {passes(spec, prediction, some) for some in cohorts} - {None}
+        found[prediction.id] = all(evaluable) if evaluable else None
+    return found
+
+
+def missed_floors(spec: Spec, values: Measured) -> list[str]:
+    return [name for name, least in spec.floors.items() if (number_of(values[name]) or 0) < least]
+
+
+def judge(spec: Spec, values: Measured, passed: Passed) -> Judgement:
+    """The first that fits: void, instrument-insufficient, refuted, supported, revised."""
+    numbers, rule = numbers_of(spec, values), spec.verdict
+
+    def met(texts: tuple[str, ...]) -> list[str]:
+        return [text for text in texts if conditions.holds(text, numbers, passed)]
+
+    if void := met(rule.void):
+        return Judgement("void", void)
+    floors = [f"{name} < {spec.floors[name]}" for name in missed_floors(spec, values)]
+    if lacking := floors or met(rule.insufficient):
+        return Judgement("instrument-insufficient", lacking)
+    if refuted := met(rule.refuted):
+        return Judgement("refuted", refuted)
+    if set(passed.values()) == {None}:
+        return Judgement("instrument-insufficient", ["no prediction is evaluable"])
+    if False not in passed.values():
+        return Judgement("supported", [])
+    foreseen = met(rule.revised)
+    return Judgement("revised", foreseen, bool(foreseen))
+
+
+def passes(spec: Spec, prediction: Prediction, values: Measured) -> bool | None:
+    numbers = numbers_of(spec, values)
+    if prediction.given is not None and not conditions.holds(prediction.given, numbers, {}):
+        return None
+    return conditions.holds(prediction.test, numbers, {})

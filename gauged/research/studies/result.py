@@ -14,7 +14,7 @@ from gauged.core.intervals import risk_ratio
 from gauged.core.rates import rate
 from gauged.core.steps import Mode
 from gauged.report.table import SCHEMA_VERSION
-from gauged.research.c34 import share as c34_share
+from gauged.research.c34 import result as c34_share
 from gauged.research.stats.proportions import ratio
 from gauged.research.structs import copied
 from gauged.research.studies import drift, spec_file

@@ -1,4 +1,6 @@
-"""Running a study, storing the run, and repeating a stored one."""
+"""Running a study, storing the run, repeating it, and finding the study or run that was named."""
+
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -9,13 +11,13 @@ from gauged.evidence.journal import Entry, Journal
 from gauged.evidence.ledger import Ledger
 from gauged.index.scope import choose
 from gauged.index.store import Synced
-from gauged.research.studies import drift, manifest, registry
+from gauged.research.studies import drift, manifest, registry, spec_file
 from gauged.research.studies.analysis import analyse
 from gauged.research.studies.corpus import Corpus
 from gauged.research.studies.manifest import Manifest, Study
-from gauged.research.studies.registry import DECISIVE, LOOKS, Look
+from gauged.research.studies.registry import DECISIVE, LOOKS, Look, Registration
 from gauged.research.studies.result import Result, Shared, shared_of
-from gauged.research.studies.spec import ANALYSER
+from gauged.research.studies.spec import ANALYSER, Written
 
 LAST = "last"
 
@@ -97,3 +99,50 @@ def stored(ledger: Ledger, look: Look) -> StoredRun:
 def _journal(run: str) -> Journal[StoredRun]:
     """A kind for each run, so that one is read without the others."""
     return Journal(f"study-run/{run}", StoredRun)
+
+
+def find_study(ledger: Ledger, typed: str) -> Study:
+    """By name in any case, as NAME@1, or by file. A registered name means the frozen spec."""
+    registered = registry.registrations(ledger)
+    if "/" in typed or "." in typed:  # No name has either.
+        written = spec_file.load(Path(typed).expanduser())
+        same = [one for one in registered if one.frozen.written.sha256 == written.sha256]
+        return Study(written, same[-1] if same else None)
+    name, _, number = typed.strip().lower().partition("@")
+    named = [one for one in registered if one.spec.name == name]
+    if chosen := [one for one in named if number in ("", str(one.number))]:
+        return Study(chosen[-1].frozen.written, chosen[-1])
+    if named:
+        raise GaugedError(f"{name} has no registration {number!r}. Its last is {len(named)}.")
+    if name in spec_file.shipped() and not number:
+        return Study(spec_file.shipped()[name], None)
+    if name in spec_file.RECORDED_STUDIES:
+        raise GaugedError(
+            f"{name} has no spec and does not accrue. It judges recorded runs: "
+            "gauged study run c34 --records DIR"
+        )
+    names = sorted({*spec_file.shipped(), *(one.spec.name for one in registered), "c34"})
+    raise GaugedError(
+        f"No study is named {typed!r}. Give a spec's file or one of: {', '.join(names)}."
+    )
+
+
+def to_register(ledger: Ledger, typed: str) -> Written:
+    """Here a shipped name means the spec as it ships today."""
+    return spec_file.shipped().get(typed.strip().lower()) or find_study(ledger, typed).written
+
+
+def registration_of(ledger: Ledger, study: Study) -> Registration:
+    if study.registration:
+        return study.registration
+    name = study.written.spec.name
+    if name in registry.current(ledger):
+        raise GaugedError(
+            f"This spec differs from the one registered as {name}, and a registered spec cannot "
+            "be edited. Explore it with --exploratory, or make it a new registration with "
+            "`gauged study register FILE --new`."
+        )
+    raise GaugedError(
+        f"{name} is not registered, so no session counts toward a verdict. Start counting with "
+        "`gauged study register`, or look at all your history with --exploratory."
+    )

@@ -14,13 +14,12 @@ from gauged.core.text import printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
 from gauged.index.store import Synced
-from gauged.research.c34 import share as c34_share
+from gauged.research.c34 import result as c34_share
 from gauged.research.c34.result import CITATION, TITLE
-from gauged.research.studies import lookup, registry, spec_file
+from gauged.research.studies import registry, runs, spec_file
 from gauged.research.studies.commands import run
-from gauged.research.studies.floors import History
 from gauged.research.studies.measures import FAMILIES, FLOORS
-from gauged.research.studies.progress import Status, statuses
+from gauged.research.studies.progress import History, Status, statuses
 from gauged.research.studies.wording import figures, terminal
 from gauged.system import locks
 from gauged.system.home import Home
@@ -98,7 +97,7 @@ def register(typed: Sequence[str], anew: bool) -> None:
         if not typed:
             added = registry.register_missing(stores.ledger, spec_file.shipped().values(), now_ms)
             print(f"Registered {', '.join(added)}." if added else "Every study is registered.")
-        for written in [lookup.to_register(stores.ledger, one) for one in typed]:
+        for written in [runs.to_register(stores.ledger, one) for one in typed]:
             registration, is_new = registry.register(stores.ledger, written, now_ms, anew=anew)
             name = figures.numbered(written.spec.name, registration.number)
             done = f"Registered {name}" if is_new else f"{name} was already registered"
@@ -116,7 +115,7 @@ def status(typed: Sequence[str], output: str) -> None:
 
     def question(synced: Synced) -> list[Status]:
         ledger = synced.stores.ledger
-        named = [lookup.registration_of(ledger, lookup.find_study(ledger, one)) for one in typed]
+        named = [runs.registration_of(ledger, runs.find_study(ledger, one)) for one in typed]
         chosen = named or list(registry.current(ledger).values())
         return statuses(History(synced.db, synced.stores, clock.now_ms()), chosen)
 
@@ -130,7 +129,7 @@ def status(typed: Sequence[str], output: str) -> None:
 def spec(typed: str) -> None:
     """Print a study's spec as TOML, to read or to start your own from."""
     with open_stores(Home.locate()) as stores:
-        text = lookup.find_study(stores.ledger, typed).written.text
+        text = runs.find_study(stores.ledger, typed).written.text
     for line in text.rstrip("\n").split("\n"):
         print("\t".join(map(printable, line.split("\t"))))
 
@@ -153,5 +152,5 @@ def measures(output: str) -> None:
     console.print_table(Table(rows, columns, method, title="Measures"), output)
 
 
-for command in (run.run, run.runs, run.evidence, run.export, run.compare):
+for command in (run.run, run.list_runs, run.evidence, run.export, run.compare):
     study.add_command(command)

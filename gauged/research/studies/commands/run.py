@@ -24,10 +24,9 @@ from gauged.index.scope import find_project
 from gauged.index.store import Synced
 from gauged.report import markdown
 from gauged.report.table import SCHEMA_VERSION, as_json
-from gauged.research.c34 import share as c34_share
+from gauged.research.c34 import result as c34_share
 from gauged.research.structs import copied
-from gauged.research.studies import drift, lookup, spec_file
-from gauged.research.studies import runs as running
+from gauged.research.studies import drift, runs, spec_file
 from gauged.research.studies.manifest import Study
 from gauged.research.studies.result import Export, Result, Shared, kind_of, load_export
 from gauged.research.studies.wording import share as share_wording
@@ -61,7 +60,7 @@ class _Run(click.Command):
 @click.command(cls=_Run)
 @click.argument("typed", metavar="NAME|FILE")
 @click.option("--exploratory", is_flag=True, help="Use all history, and give no verdict.")
-@valued("--again [RUN]", _AGAIN_HELP, is_flag=False, flag_value=running.LAST)
+@valued("--again [RUN]", _AGAIN_HELP, is_flag=False, flag_value=runs.LAST)
 @valued("--assert-json", "Fail if the result differs from this file.", "saved", type=options.FILE)
 @valued("--until DATE", "Close the window with this day.")
 @valued("--since DATE", f"Explore from this day on: {options.DATES}.")
@@ -81,17 +80,17 @@ def run(
     if again and (demo or any(asked.values())):
         raise GaugedError("--again repeats a run as it was, so nothing can narrow it.")
     expected = drift.read_json(saved) if saved else {}
-    if again == running.LAST and isinstance(expected.get("run"), str):
+    if again == runs.LAST and isinstance(expected.get("run"), str):
         again = str(expected["run"])
 
     def question(synced: Synced) -> Result:
         ledger = synced.stores.ledger
-        study = lookup.find_study(ledger, typed)
+        study = runs.find_study(ledger, typed)
         if again:
-            look = running.find_run(ledger, study, again, exploratory=exploratory)
-            return running.again(synced, look.body, console.Terminal())
+            look = runs.find_run(ledger, study, again, exploratory=exploratory)
+            return runs.again(synced, look.body, console.Terminal())
         study = _narrowed(synced, study, exploratory or demo, **asked)
-        return running.run(synced, study, clock.now_ms(), console.Terminal())
+        return runs.run(synced, study, clock.now_ms(), console.Terminal())
 
     result = ask(question, demo=demo)
     if output == "json":
@@ -114,7 +113,7 @@ def _narrowed(synced: Synced, study: Study, exploratory: bool, **asked: str | No
             raise GaugedError(
                 "A registered study's population is frozen. To narrow it, add --exploratory."
             )
-        registration = lookup.registration_of(synced.stores.ledger, study)
+        registration = runs.registration_of(synced.stores.ledger, study)
         if not window.holds(registration.at_ms):
             raise GaugedError(
                 f"--until {until} is before the study was registered. "
@@ -135,16 +134,16 @@ class _Taken(Struct):
     verdict: str | None
 
 
-@click.command()
+@click.command("runs")
 @click.argument("typed", metavar="NAME")
 @options.output("json")
-def runs(typed: str, output: str) -> None:
+def list_runs(typed: str, output: str) -> None:
     """List every look that was taken at a study."""
     with open_stores(Home.locate()) as stores:
-        name = lookup.find_study(stores.ledger, typed).written.spec.name
+        name = runs.find_study(stores.ledger, typed).written.spec.name
         rows = [
             copied(_Taken, look, at=moment_of(at_ms), exploratory=not look.registration)
-            for _, at_ms, look in running.looks(stores.ledger, name)
+            for _, at_ms, look in runs.looks(stores.ledger, name)
         ]
     columns = [
         Column("Run", lambda row: row.run),
@@ -167,16 +166,16 @@ class _File(Struct):
 
 @click.command()
 @click.argument("typed", metavar="NAME")
-@valued("--run RUN", "Not the last, but this.", "chosen", default=running.LAST)
+@valued("--run RUN", "Not the last, but this.", "chosen", default=runs.LAST)
 @click.option("--exploratory", is_flag=True, help="The last exploratory run.")
 @options.output("json", "csv")
 def evidence(typed: str, chosen: str, exploratory: bool, output: str) -> None:
     """List the files that a run was made from."""
     with open_stores(Home.locate()) as stores:
-        study = lookup.find_study(stores.ledger, typed)
-        look = running.find_run(stores.ledger, study, chosen, exploratory=exploratory).body
+        study = runs.find_study(stores.ledger, typed)
+        look = runs.find_run(stores.ledger, study, chosen, exploratory=exploratory).body
         rows = []
-        for held in running.stored(stores.ledger, look).manifest.files:
+        for held in runs.stored(stores.ledger, look).manifest.files:
             file = stores.archive.catalog.file(held.file)
             path, generation = (clean(file.path), file.generation) if file else (None, None)
             rows.append(_File(path, generation, held.length, held.xxh128))
@@ -231,17 +230,17 @@ def export(
 
 def _stored_run(synced: Synced, typed: str, chosen: str | None, exploratory: bool) -> Export:
     ledger = synced.stores.ledger
-    study = lookup.find_study(ledger, typed)
-    if chosen in (None, running.LAST) and not running.last(ledger, study, exploratory=exploratory):
+    study = runs.find_study(ledger, typed)
+    if chosen in (None, runs.LAST) and not runs.last(ledger, study, exploratory=exploratory):
         explores = exploratory or study.written.spec.is_descriptive
-        counted = None if explores else lookup.registration_of(ledger, study)
-        running.run(synced, Study(study.written, counted), clock.now_ms(), console.Terminal())
-    first = None if chosen or exploratory else running.result_of(ledger, study)
-    wanted = chosen or running.LAST
-    _, at_ms, look = first or running.find_run(ledger, study, wanted, exploratory=exploratory)
+        counted = None if explores else runs.registration_of(ledger, study)
+        runs.run(synced, Study(study.written, counted), clock.now_ms(), console.Terminal())
+    first = None if chosen or exploratory else runs.result_of(ledger, study)
+    wanted = chosen or runs.LAST
+    _, at_ms, look = first or runs.find_run(ledger, study, wanted, exploratory=exploratory)
     kind = "registered" if look.registration else "exploratory"
     console.tell(f"This is the {kind} run {look.run}, of {words.minute(moment_of(at_ms))}.")
-    return running.stored(ledger, look).shared
+    return runs.stored(ledger, look).shared
 
 
 @click.command()

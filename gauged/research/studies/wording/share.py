@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from msgspec.structs import asdict
 
 from gauged.core.output import Block, Heading, Paragraph, spaced
-from gauged.research.c34 import share as c34_share
+from gauged.research.c34 import result as c34_share
 from gauged.research.structs import copied
 from gauged.research.studies import spec_file
 from gauged.research.studies.result import Export, Figure, Shared

@@ -6,9 +6,8 @@ from datetime import timedelta
 from gauged.core import words
 from gauged.core.output import AlignedGrid, Block, Heading, Labelled, Line, Paragraph, spaced
 from gauged.core.words import count
-from gauged.research.studies.floors import PACE_DAYS, Progress
 from gauged.research.studies.measures import MEASURES
-from gauged.research.studies.progress import Status
+from gauged.research.studies.progress import PACE_DAYS, Progress, Status
 from gauged.research.studies.result import Figure, Outcome, Result
 from gauged.research.studies.wording import figures as say
 
