@@ -12,7 +12,7 @@ from scipy import stats
 
 from gauged.core.rates import rate
 from gauged.evidence.ledger import Ledger
-from gauged.research.c34 import result as c34_share
+from gauged.research.c34 import result as c34_result
 from gauged.research.c34.rules import Tallies, Tally, rule_c29, rule_c34
 from gauged.research.c34.scoring import answer_in, holds
 from tests.world import put
@@ -378,10 +378,10 @@ def test_the_journal_keeps_the_last_result_without_any_name_or_text(world):
     for run in folder.runs:
         run["models"] = ["arn:aws:bedrock:123456789012:private/anthropic.claude-haiku-4-5-v1:0"]
     with closing(Ledger(world.home)) as ledger:
-        assert c34_share.latest(ledger) is None
+        assert c34_result.latest(ledger) is None
         folder.judge("--exploratory")
         folder.judge()
-        last = msgspec.to_builtins(c34_share.latest(ledger))
+        last = msgspec.to_builtins(c34_result.latest(ledger))
     assert (last["verdict"], last["models"]) == ("supported", ["claude-haiku-4-5"])
     assert last["arms"]["C"]["wrong_stop"]["hits"] == 40
     kept = world.ledger("SELECT body FROM journal WHERE kind = 'c34-result'")

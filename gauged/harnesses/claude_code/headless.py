@@ -10,6 +10,7 @@ import shutil
 import subprocess
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from typing import Any
 
 from msgspec import Struct
 
@@ -58,15 +59,10 @@ class Claude(Struct):
         command += ["--permission-mode", "dontAsk", "--max-budget-usd", f"{most_dollars:.9f}"]
         command += ["--settings", os.path.abspath(self.settings)] if self.settings else []
         command += ["--tools", ",".join(request.tools)]
+        pipes: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
+        # Ctrl-C must reach gauged alone, or a session cut short could pass for an answer.
         process = await asyncio.create_subprocess_exec(
-            *command,
-            cwd=folder,
-            env=_environment(),
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            # Ctrl-C must reach gauged alone, or a session cut short could pass for an answer.
-            start_new_session=True,
+            *command, cwd=folder, env=_environment(), start_new_session=True, **pipes
         )
         try:
             async with asyncio.timeout(TIMEOUT_S):

@@ -17,10 +17,9 @@ from gauged.evidence.stores import open_stores
 from gauged.harnesses.claude_code import headless
 from gauged.report import text
 from gauged.research.c34 import records as c34_records
-from gauged.research.c34 import result as c34_share
 from gauged.research.c34 import wording
 from gauged.research.c34.records import Arm
-from gauged.research.c34.result import PUBLISHED_QUESTIONS, judge
+from gauged.research.c34.result import PUBLISHED_QUESTIONS, judge, record
 from gauged.research.c34.run import preview, stages
 from gauged.research.c34.run.plan import ANSWERER, ARMS, WRITER, Trial, prepare
 from gauged.research.c34.run.sessions import StoppedError
@@ -150,7 +149,7 @@ def _run(trial: Trial, how: _RunOptions, yes: bool, output: str) -> bool:
 def _judge(folder: Path, exploratory: bool, saved: Path | None, output: str) -> None:
     result = judge(c34_records.load(folder), exploratory=exploratory)
     with open_stores(Home.locate()) as stores:
-        c34_share.record(stores.ledger, clock.now_ms(), result)
+        record(stores.ledger, clock.now_ms(), result)
     console.print_result(output, wording.blocks(result), **msgspec.structs.asdict(result))
     if saved:
         drift.assert_same(result, saved)

@@ -59,15 +59,6 @@ class Sensitivity(Struct):
     predictions: Predictions
 
 
-def detectable_gap(questions: int) -> float | None:
-    """The least gap in accuracy around 50%, in whole points, that is found with `POWER`."""
-    for points in range(1, 100) if questions else ():
-        gap = points / 100
-        if two_proportion_power(questions, 0.5 + gap / 2, 0.5 - gap / 2) >= POWER:
-            return gap
-    return None
-
-
 class Result(Struct):
     study: str
     analyser: int
@@ -165,6 +156,15 @@ def judge(records: Records, *, exploratory: bool = False) -> Result:
         c29_predictions=earlier.predictions,
         manifest=records.manifest,
     )
+
+
+def detectable_gap(questions: int) -> float | None:
+    """The least gap in accuracy around 50%, in whole points, that is found with `POWER`."""
+    for points in range(1, 100) if questions else ():
+        gap = points / 100
+        if two_proportion_power(questions, 0.5 + gap / 2, 0.5 - gap / 2) >= POWER:
+            return gap
+    return None
 
 
 def _barred_by(checks: Sequence[Check]) -> Verdict | None:

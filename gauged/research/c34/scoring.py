@@ -57,22 +57,6 @@ class Locating(Struct):
     accuracy_when_located: Rate
 
 
-def score(records: Records) -> dict[Arm, list[Score]]:
-    """The answers to confirmatory questions, for each arm that ran or that the verdict needs."""
-    runs = records.last_runs()
-    arms = {*JUDGED_ARMS, *(arm for _, arm in runs)}
-    scores: dict[Arm, list[Score]] = {arm: [] for arm in sorted(arms)}
-    for question in records.confirmatory():
-        for arm, scored in scores.items():
-            run = runs.get((question.id, arm))
-            if run and run.tokens and not run.is_error:
-                read = run.files_read and [posixpath.normpath(path) for path in run.files_read]
-                correct = holds(run.answer or "", question.expected_answer)
-                gold = posixpath.normpath(question.gold_file)
-                scored.append(Score(question, correct, read, run.tokens, gold))
-    return scores
-
-
 _MEASURES: dict[str, Callable[[Score], bool]] = {
     "accuracy": lambda score: score.correct,
     "localization": lambda score: score.located,
@@ -148,6 +132,22 @@ def flat_texts(texts: Mapping[str, str]) -> dict[str, str]:
         shown[path] = texts[path][:room]
         room -= len(texts[path])
     return shown
+
+
+def score(records: Records) -> dict[Arm, list[Score]]:
+    """The answers to confirmatory questions, for each arm that ran or that the verdict needs."""
+    runs = records.last_runs()
+    arms = {*JUDGED_ARMS, *(arm for _, arm in runs)}
+    scores: dict[Arm, list[Score]] = {arm: [] for arm in sorted(arms)}
+    for question in records.confirmatory():
+        for arm, scored in scores.items():
+            run = runs.get((question.id, arm))
+            if run and run.tokens and not run.is_error:
+                read = run.files_read and [posixpath.normpath(path) for path in run.files_read]
+                correct = holds(run.answer or "", question.expected_answer)
+                gold = posixpath.normpath(question.gold_file)
+                scored.append(Score(question, correct, read, run.tokens, gold))
+    return scores
 
 
 def share_of(scores: Iterable[Score], test: Callable[[Score], bool]) -> Rate:

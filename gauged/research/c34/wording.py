@@ -43,11 +43,9 @@ def blocks(result: Result) -> list[Block]:
 
 
 def _heading(result: Result) -> list[Block]:
-    about = (
-        f"{words.count(result.questions, 'question')} on "
-        f"{words.count(result.documents, 'document')}, answered by "
-        f"{words.listing(result.models, 3) or 'no model yet'}."
-    )
+    asked = words.count(result.questions, "question")
+    models = words.listing(result.models, 3) or "no model yet"
+    about = f"{asked} on {words.count(result.documents, 'document')}, answered by {models}."
     if result.questions_by:
         about += f" The questions are {_AUTHORS[result.questions_by]}."
     if result.digests_by:

@@ -112,8 +112,12 @@ def status(synced: Synced, experiment: Experiment, now_ms: int) -> Status:
     if seed:
         manifests = Manifests(synced, Filter(Window(design.start_ms(0) - RECENT_MS)))
         complied = compliance(manifests, experiment, design.schedule(seed), measured)
-        if progress.has_result:
-            result = _result(synced.stores.ledger, experiment, seed, measured, now_ms)
+    if seed and progress.has_result:
+        # The first analysis is stored, so that forgetting or restoring sessions cannot change it.
+        stored = (entry.body for entry in RESULTS.entries(synced.stores.ledger))
+        if not (result := next((one for one in stored if one.number == experiment.number), None)):
+            result = _analyse(experiment, seed, measured)
+            RESULTS.add(synced.stores.ledger, now_ms, result)
     counts = Counts(
         sessions=len(kept),
         hours=round(sum(session.hours for session in kept), 4),
@@ -125,16 +129,7 @@ def status(synced: Synced, experiment: Experiment, now_ms: int) -> Status:
     return Status(progress, *labels, setup.project, counts, complied, result, proof)
 
 
-def _result(
-    ledger: Ledger, experiment: Experiment, seed: str, sessions: Sequence[Measured], now_ms: int
-) -> Result:
-    """The first analysis is stored, so that forgetting or restoring sessions cannot change it."""
-    stored = (entry for entry in RESULTS.entries(ledger) if entry.body.number == experiment.number)
-    first = next(stored, None) or RESULTS.add(ledger, now_ms, analyse(experiment, seed, sessions))
-    return first.body
-
-
-def analyse(experiment: Experiment, seed: str, sessions: Sequence[Measured]) -> Result:
+def _analyse(experiment: Experiment, seed: str, sessions: Sequence[Measured]) -> Result:
     """The same sessions and seed always give the same result."""
     design = experiment.design
     schedule, strata, rng = design.schedule(seed), design.strata(), random.Random(seed)

@@ -36,10 +36,8 @@ STATUS_METHOD = (
 )
 _SHOWN = 5
 _DAYS_A_LINE = 28
-_HOW_TO_LAUNCH = [
-    Line("Launch every session like this, for instance by an alias:"),
-    Line(f"  {LAUNCH}"),
-]
+_BY_ALIAS = "Launch every session like this, for instance by an alias:"
+_HOW_TO_LAUNCH = [Line(_BY_ALIAS), Line(f"  {LAUNCH}")]
 
 
 def answer(plan: Plan) -> str:

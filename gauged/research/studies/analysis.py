@@ -16,7 +16,7 @@ from gauged.research.studies.corpus import Corpus, Reading
 from gauged.research.studies.measures import MEASURES, Family, Share, Value, Values, number_of
 from gauged.research.studies.population import Member
 from gauged.research.studies.registry import Looks
-from gauged.research.studies.result import Figure, Outcome, Result, figure_of, ratio_figure
+from gauged.research.studies.result import Figure, Floor, Outcome, Result, figure_of, ratio_figure
 from gauged.research.studies.spec import Prediction, Spec, Verdict
 
 _DETAILS = 10
@@ -30,7 +30,6 @@ _ANALYSERS: dict[Family, Callable[[Corpus, list[Member]], Reading]] = {
     Family.REUSE: recall.measure_reuse,
     Family.CENSUS: use.measure_frontmatter,
 }
-Measured = Mapping[str, Value]
 Passed = dict[str, bool | None]
 """By prediction. None if it is not evaluable."""
 
@@ -56,9 +55,13 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
         void = Judgement("void", [f"it was registered with analyser {was}, and this is {now}"])
         judgement = judge(spec, values, passed) if was == now else void
         registration = result.RegistrationInfo(registered.number, moment_of(registered.at_ms), was)
-    numbers, shown = numbers_of(spec, values), spec_file.measures_of(spec)
-    missed = missed_floors(spec, values)
+    numbers, shown = _numbers(spec, values), spec_file.measures_of(spec)
+    files = frozen.files
     strata = {mode.value: [one for one in everyone if one.mode == mode] for mode in Mode}
+
+    def stratum(members: list[Member]) -> dict[str, Figure]:
+        return _figures(values if members == judged else _read(corpus, members).values, shown)
+
     return copied(
         Result,
         frozen,
@@ -76,17 +79,10 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
         since=moment_of(frozen.since_ms or min((m.started_ms for m in everyone), default=None)),
         until=moment_of(frozen.until_ms),
         modes=[mode.value for mode in spec.population.modes],
-        floors=[
-            result.Floor(name, int(numbers[name] or 0), least, name not in missed)
-            for name, least in spec.floors.items()
-        ],
+        floors=_floors(spec, values),
         predictions=[_outcome(spec, p, passed[p.id], values, by_month) for p in spec.predictions],
         measures=_figures(values, shown),
-        strata={
-            mode: _figures(values if members == judged else _read(corpus, members).values, shown)
-            for mode, members in strata.items()
-            if members
-        },
+        strata={mode: stratum(members) for mode, members in strata.items() if members},
         published=spec.published,
         borrowed=spec.borrowed,
         cautions=[
@@ -95,9 +91,7 @@ def analyse(corpus: Corpus, run: str, looks: Looks | None) -> Result:
             if judged and (caution.when is None or conditions.holds(caution.when, numbers, passed))
         ],
         looks=looks,
-        evidence=result.Totals(
-            len(frozen.files), sum(h.length for h in frozen.files), len(frozen.notes)
-        ),
+        evidence=result.Totals(len(files), sum(file.length for file in files), len(frozen.notes)),
         details={heading: _largest(rows) for heading, rows in details.items() if rows},
     )
 
@@ -124,16 +118,16 @@ def _figures(values: Values, names: list[str]) -> dict[str, Figure]:
 def _outcome(
     spec: Spec, prediction: Prediction, passed: bool | None, values: Values, months: ByMonth
 ) -> Outcome:
+    names = [name for name in conditions.names_in(prediction.test) if name not in spec.borrowed]
+    ratios = conditions.ratios_in(prediction.test)
+
     def terms(some: Values) -> dict[str, Figure]:
-        numbers = numbers_of(spec, some)
-        names = [n for n in conditions.names_in(prediction.test) if n not in spec.borrowed]
-        return _figures(some, names) | {
-            f"{a} / {b}": ratio_figure(numbers[a], numbers[b], (some.get(a), some.get(b)))
-            for a, b in conditions.ratios_in(prediction.test)
-        }
+        known = {**_numbers(spec, some), **some}
+        quotients = {f"{a} / {b}": ratio_figure(known[a], known[b]) for a, b in ratios}
+        return _figures(some, names) | quotients
 
     cohorts = months.items() if prediction.each_month else ()
-    each = [result.Month(name, passes(spec, prediction, v), terms(v)) for name, v in cohorts]
+    each = [result.Month(name, _passes(spec, prediction, v), terms(v)) for name, v in cohorts]
     return copied(Outcome, prediction, passed=passed, figures=terms(values), months=each)
 
 
@@ -147,35 +141,36 @@ def _largest(rows: Mapping[str, Value]) -> dict[str, Figure]:
     return {name: figure_of(rows[name]) for name in sorted(rows, key=rank)[:_DETAILS]}
 
 
-def numbers_of(spec: Spec, values: Measured) -> dict[str, Fraction | None]:
+def _numbers(spec: Spec, values: Values) -> dict[str, Fraction | None]:
     borrowed = {name: conditions.constant(one.value) for name, one in spec.borrowed.items()}
     return {name: number_of(values.get(name)) for name in MEASURES} | borrowed
 
 
-def tested(spec: Spec, values: Measured, by_month: Mapping[str, Measured]) -> Passed:
+def tested(spec: Spec, values: Values, by_month: ByMonth) -> Passed:
     """A prediction about each month passes if it does in every month where it is evaluable."""
     found = {}
     for prediction in spec.predictions:
         cohorts = by_month.values() if prediction.each_month else [values]
-        evaluable = {passes(spec, prediction, some) for some in cohorts} - {None}
+        evaluable = {_passes(spec, prediction, some) for some in cohorts} - {None}
         found[prediction.id] = all(evaluable) if evaluable else None
     return found
 
 
-def missed_floors(spec: Spec, values: Measured) -> list[str]:
-    return [name for name, least in spec.floors.items() if (number_of(values[name]) or 0) < least]
+def _floors(spec: Spec, values: Values) -> list[Floor]:
+    have = {name: int(number_of(values[name]) or 0) for name in spec.floors}
+    return [Floor(name, have[name], need, have[name] >= need) for name, need in spec.floors.items()]
 
 
-def judge(spec: Spec, values: Measured, passed: Passed) -> Judgement:
+def judge(spec: Spec, values: Values, passed: Passed) -> Judgement:
     """The first that fits: void, instrument-insufficient, refuted, supported, revised."""
-    numbers, rule = numbers_of(spec, values), spec.verdict
+    numbers, rule = _numbers(spec, values), spec.verdict
 
     def met(texts: tuple[str, ...]) -> list[str]:
         return [text for text in texts if conditions.holds(text, numbers, passed)]
 
     if void := met(rule.void):
         return Judgement("void", void)
-    floors = [f"{name} < {spec.floors[name]}" for name in missed_floors(spec, values)]
+    floors = [f"{one.measure} < {one.need}" for one in _floors(spec, values) if not one.met]
     if lacking := floors or met(rule.insufficient):
         return Judgement("instrument-insufficient", lacking)
     if refuted := met(rule.refuted):
@@ -188,8 +183,8 @@ def judge(spec: Spec, values: Measured, passed: Passed) -> Judgement:
     return Judgement("revised", foreseen, bool(foreseen))
 
 
-def passes(spec: Spec, prediction: Prediction, values: Measured) -> bool | None:
-    numbers = numbers_of(spec, values)
+def _passes(spec: Spec, prediction: Prediction, values: Values) -> bool | None:
+    numbers = _numbers(spec, values)
     if prediction.given is not None and not conditions.holds(prediction.given, numbers, {}):
         return None
     return conditions.holds(prediction.test, numbers, {})

@@ -23,12 +23,8 @@ from gauged.research.studies.traces import Job, Listing, Trace, trace_of
 from gauged.system.workers import Workers
 
 _NEED_TRACES = {Family.TIERS, Family.CATALOG, Family.REREADS, Family.REUSE}
-
-
-class Fingerprint(NamedTuple):
-    memory: Memory
-    since_ms: int
-    """A later edit can copy a reply into a memory, and that reply was then no reuse."""
+Origin = tuple[Memory, int]
+"""The memory that holds some words, and since when: an edit can copy a reply into a memory."""
 
 
 class Reading(NamedTuple):
@@ -76,15 +72,15 @@ class Corpus:
         return store.text(self._db, key)
 
     @functools.cached_property
-    def fingerprints(self) -> dict[int, Fingerprint]:
+    def fingerprints(self) -> dict[int, Origin]:
         """Each run of words that stands in the body of exactly one memory file."""
-        found: dict[int, Fingerprint] = {}
+        found: dict[int, Origin] = {}
         holders = Counter[int]()
         for memory in self.manifest.memories if Family.REUSE in self.families else ():
-            own: dict[int, Fingerprint] = {}
+            own: dict[int, Origin] = {}
             for since_ms, text in reversed(memory.versions):
                 body = frontmatter.split(self.text(text))[1]
-                own |= dict.fromkeys(traces.fingerprints(body), Fingerprint(memory, since_ms))
+                own |= dict.fromkeys(traces.fingerprints(body), (memory, since_ms))
             found |= own
             holders.update(own.keys())
         return {key: one for key, one in found.items() if holders[key] == 1}
@@ -92,8 +88,8 @@ class Corpus:
     @functools.cached_property
     def _by_folder(self) -> dict[int, frozenset[int]]:
         keys = defaultdict(list)
-        for key, one in self.fingerprints.items():
-            keys[one.memory.folder].append(key)
+        for key, (memory, _) in self.fingerprints.items():
+            keys[memory.folder].append(key)
         return {folder: frozenset(some) for folder, some in keys.items()}
 
     def _job(self, session: FrozenSession) -> Job:

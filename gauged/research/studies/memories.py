@@ -35,9 +35,8 @@ class Memory(Struct, array_like=True):
 
     def eligible(self, timeline: Timeline) -> int:
         """How many sessions of its project began after it and never wrote to it."""
-        if self.created_ms is None:
-            return 0
-        return timeline.later(self.folder, self.created_ms, self.writers)
+        dated = self.created_ms
+        return 0 if dated is None else timeline.later(self.folder, dated, self.writers)
 
     def admits(self, session: int, timeline: Timeline) -> bool:
         if self.created_ms is None or session in self.writers:

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -115,7 +114,6 @@ class Accrual:
         self.selection = history.after(self._spec.population, registration.at_ms)
         self._members = [one.member for one in self.selection.judged]
         self._counts = population.measure(self._members)
-        self._by_project = Counter(one.project for one in self.selection.judged if one.project)
         self._ripeness = Ripeness(self._spec.population, registration.at_ms)
 
     def progress(self, name: str, *, at_a_glance: bool = False) -> Progress:
@@ -128,7 +126,7 @@ class Accrual:
         elif name == "t1_objects":
             have = self._t1_objects()
         else:
-            have = self._notes_at_a_glance(need) if at_a_glance else self._notes()
+            have = self._notes(need, at_a_glance)
         if have is None or have >= need:
             return Progress(name, have, need, have is not None, None)
         at_ms = self._projected_ms(name, have, need)
@@ -151,19 +149,17 @@ class Accrual:
         dated = [(m.folder, m.created_ms) for m in self._history.memories if m.created_ms]
         return int(skills) + sum(self._timeline.later(*one) > 0 for one in dated)
 
-    def _notes(self) -> int:
+    def _notes(self, need: int, at_a_glance: bool) -> int | None:
+        """At a glance it counts only in the busiest projects, and opens or dates no note."""
         from gauged.research.studies import notes
 
-        listed = notes.listed(self._history.db, self._history.stores, self._by_project)
-        return sum(self._timeline.later(note.project, note.created_ms) > 0 for note in listed)
-
-    def _notes_at_a_glance(self, need: int) -> int | None:
-        """A quick count: only the busiest projects, and no note is opened or dated."""
-        from gauged.research.studies import notes
-
-        sessions, have = self._by_project, 0
+        db, stores, have = self._history.db, self._history.stores, 0
+        sessions = Counter(one.project for one in self.selection.judged if one.project)
+        if not at_a_glance:
+            listed = notes.listed(db, stores, sessions)
+            return sum(self._timeline.later(note.project, note.created_ms) > 0 for note in listed)
         busiest = [project for project, _ in sessions.most_common(_GLANCED_PROJECTS)]
-        for _, paths in notes.paths_in(self._history.db, self._history.stores, busiest):
+        for _, paths in notes.paths_in(db, stores, busiest):
             have += len(paths)
             if have >= need:
                 return have
@@ -213,7 +209,7 @@ class Accrual:
         return max(written_ms + wanted.memory_days * DAY_MS, ripening[-1])
 
 
-def summary(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Summary | None:
+def summary(db: Connection, stores: Stores, now_ms: int) -> Summary | None:
     """For the weekly report, so it reads little. None if nothing registered can reach a verdict."""
     current = registry.current(stores.ledger).values()
     if not (registered := [one for one in current if not one.spec.is_descriptive]):

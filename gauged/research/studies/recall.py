@@ -80,7 +80,7 @@ def measure_reuse(corpus: Corpus, members: list[Member]) -> Reading:
     pushes = [one for one in detections if one.is_push]
     untagged = [one for one in pushes if not (one.in_index or one.by_shell)]
     pushed, pushed_untagged = ({one.path for one in some} for some in (pushes, untagged))
-    distinctive = {one.memory.path for one in corpus.fingerprints.values()}
+    distinctive = {memory.path for memory, _ in corpus.fingerprints.values()}
     ripe = corpus.ripeness.ripe(corpus.manifest.memories, timeline)
     values: Values = {
         "fingerprinted": share_of(m.path in distinctive for m in ripe),

@@ -14,12 +14,12 @@ from gauged.core.intervals import risk_ratio
 from gauged.core.rates import rate
 from gauged.core.steps import Mode
 from gauged.report.table import SCHEMA_VERSION
-from gauged.research.c34 import result as c34_share
+from gauged.research.c34 import result as c34_result
 from gauged.research.stats.proportions import ratio
 from gauged.research.structs import copied
 from gauged.research.studies import drift, spec_file
 from gauged.research.studies.manifest import Change
-from gauged.research.studies.measures import Share, Value
+from gauged.research.studies.measures import Share, Value, number_of
 from gauged.research.studies.registry import Looks
 from gauged.research.studies.spec import Borrowed, Published, Verdict
 
@@ -142,7 +142,7 @@ class Shared(Struct):
     evidence_bytes: int
 
 
-Export = Shared | c34_share.Shared
+Export = Shared | c34_result.Shared
 
 
 def figure_of(value: Value) -> Figure:
@@ -151,14 +151,13 @@ def figure_of(value: Value) -> Figure:
     return Figure(round(float(value), _DIGITS) if isinstance(value, Fraction) else value)
 
 
-def ratio_figure(
-    above: Fraction | None, below: Fraction | None, shares: tuple[Value, Value]
-) -> Figure:
-    figure = figure_of(ratio(above, below))
-    first, second = shares
-    if isinstance(first, Share) and isinstance(second, Share):  # noqa: SIM102
-        if estimate := risk_ratio(*first, *second):
-            figure.low, figure.high = round(estimate.low, _DIGITS), round(estimate.high, _DIGITS)
+def ratio_figure(above: Value, below: Value) -> Figure:
+    """Only the ratio of two shares has an interval."""
+    figure = figure_of(ratio(number_of(above), number_of(below)))
+    if not (isinstance(above, Share) and isinstance(below, Share)):
+        return figure
+    if estimate := risk_ratio(*above, *below):
+        figure.low, figure.high = round(estimate.low, _DIGITS), round(estimate.high, _DIGITS)
     return figure
 
 
@@ -197,7 +196,7 @@ def load_export(path: Path) -> Export:
         raise GaugedError(f"{path} was exported by a newer gauged. Upgrade gauged to read it.")
     try:
         if document.get("study") in spec_file.RECORDED_STUDIES:
-            return msgspec.convert(document, c34_share.Shared)
+            return msgspec.convert(document, c34_result.Shared)
         return msgspec.convert(document, Shared)
     except msgspec.ValidationError as error:
         raise GaugedError(

@@ -82,33 +82,29 @@ def _top(calls: Counter[str]) -> Share:
 
 def measure_tiers(corpus: Corpus, members: list[Member]) -> Reading:
     """Are memories and skills (tier 1) used more than workspace notes (tier 2)?"""
-    traces = {member.session: corpus.traces[member.session] for member in members}
-    timeline = Timeline(members)
-    frozen = _rates(corpus, timeline, traces, with_writers=True)
-    finer = _rates(corpus, timeline, traces, with_writers=False)
+    frozen = _rates(corpus, members, with_writers=True)
+    finer = _rates(corpus, members, with_writers=False)
     t1, t2 = frozen["t1"], frozen["t2"]
     values: Values = {"t1_objects": t1.out_of, "t2_objects": t2.out_of, **frozen}
     values |= {f"{name}_without_writers": share for name, share in finer.items()}
     read = Counter[str]()
-    for trace in traces.values():
+    for trace in (corpus.traces[member.session] for member in members):
         read.update({opened.path for opened in trace.reads} - trace.wrote)
     return Reading(values, {"Markdown read most without being changed (sessions)": read})
 
 
-def _rates(
-    corpus: Corpus, timeline: Timeline, traces: dict[int, Trace], *, with_writers: bool
-) -> dict[str, Share]:
+def _rates(corpus: Corpus, members: list[Member], *, with_writers: bool) -> dict[str, Share]:
     """Without writers, a session that changed a file is left out of both sides of its rate."""
+    timeline, traces = Timeline(members), [corpus.traces[member.session] for member in members]
     writers: dict[int, set[int]] = defaultdict(set)
-    for session, trace in () if with_writers else traces.items():
-        for path in trace.wrote:
-            writers[key_of(path)].add(session)
     reads: list[Opened] = []
-    for trace in traces.values():
-        reads += [one for one in trace.reads if with_writers or one.path not in trace.wrote]
-    read = {key_of(opened.path) for opened in reads}
-    catalog = Catalog(list(traces.values()))
-    used = catalog.resolved(name for trace in traces.values() for name in trace.invoked)
+    for member, trace in zip(members, traces, strict=True):
+        changed = () if with_writers else trace.wrote
+        reads += [opened for opened in trace.reads if opened.path not in changed]
+        for path in changed:
+            writers[key_of(path)].add(member.session)
+    read, catalog = {key_of(opened.path) for opened in reads}, Catalog(traces)
+    used = catalog.resolved(name for trace in traces for name in trace.invoked)
     used += catalog.resolved(filter(None, (listings.skill_at(opened.path) for opened in reads)))
     skills = [name in used for name in catalog.union]
 
@@ -116,9 +112,8 @@ def _rates(
         return created_ms is not None and timeline.later(scope, created_ms, writers[path]) != 0
 
     frozen = corpus.manifest
-    memories = [
-        m.path in read for m in frozen.memories if could_be_read(m.path, m.folder, m.created_ms)
-    ]
+    dated = [m for m in frozen.memories if could_be_read(m.path, m.folder, m.created_ms)]
+    memories = [memory.path in read for memory in dated]
     notes = [n for n in frozen.notes if could_be_read(n.path, n.project, n.created_ms)]
     on_disk = {note.path for note in frozen.notes}
     markdown = [opened for opened in reads if not corpus.subjects.of(opened.path)]

@@ -34,13 +34,8 @@ _SURE_QUESTIONS = 400
 _LONG_INDEX_TOKENS = 150_000
 
 
-class _Effort(NamedTuple):
-    turns: float
-    output_tokens: int
-
-
-# The means of the published runs, rounded, by the tools that a session has.
-_EFFORTS = {SEARCH: _Effort(6, 1000), READ: _Effort(3.3, 1300), (): _Effort(1, 400)}
+# A session's turns and output tokens, by its tools: the means of the published runs, rounded.
+_EFFORTS = {SEARCH: (6.0, 1000), READ: (3.3, 1300), (): (1.0, 400)}
 
 
 class Step(NamedTuple):
@@ -97,13 +92,13 @@ def estimate(trial: Trial, settings: Settings) -> Estimate:
 
 def _step(name: str, requests: Sequence[Request], read_tokens: float, settings: Settings) -> Step:
     sessions, first = len(requests), requests[0]
-    effort = _EFFORTS[first.tools]
+    turns, output_tokens = _EFFORTS[first.tools]
     chars = sum(len(request.system) + len(request.prompt) for request in requests)
     overhead = _PREAMBLE_TOKENS + _TOOL_TOKENS * len(first.tools)
     sent = chars / _CHARS_PER_TOKEN + sessions * overhead
     read = sessions * read_tokens if first.tools else 0
-    sent_again = (effort.turns - 1) * (sent + read / 2)
-    output = sessions * effort.output_tokens
+    sent_again = (turns - 1) * (sent + read / 2)
+    output = sessions * output_tokens
     dollars = None
     if price := rates_of(Tariff(first.model), settings.prices, list_price):
         writing = output * (price.output or price.input * _OUTPUT_TO_INPUT_PRICE)

@@ -4,7 +4,7 @@ import asyncio
 import signal
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -27,51 +27,44 @@ _STUDY_BYTES = 2_000
 _DEGENERATE_CHARS = 2
 
 
+def resume(trial: Trial, claude: Claude, budget: float, jobs: int, listener: Listener) -> None:
+    """Run what is left. A stop signal raises KeyboardInterrupt, and all that was done is kept."""
+
+    def busy() -> None:
+        raise GaugedError(f"The experiment in {trial.folder} is running in another process.")
+
+    disk.make_private_folders(trial.folder.absolute())
+    with (
+        locks.locked(trial.folder / LOCK, busy),
+        tempfile.TemporaryDirectory(prefix=TRIAL_PREFIX) as scratch,
+    ):
+        trial.plan.budget_usd = budget
+        save(trial)
+        logs = Logs(trial.folder)
+        logs.repair()
+        # The copy holds the documents alone, so no arm can come across a digest or an answer.
+        copy = Path(scratch).resolve()
+        copy_documents(trial.texts, copy)
+        try:
+            asyncio.run(_stages(trial, logs, Sessions(claude, copy, logs, budget, jobs, listener)))
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+
+
 def is_frozen(trial: Trial) -> bool:
     return (trial.folder / records.FREEZE).exists()
 
 
-def freeze(trial: Trial, logs: Logs) -> None:
-    plan, folder, index = trial.plan, trial.folder, index_so_far(trial, logs)
-    asked = _flagged(questions_so_far(trial, logs), index, trial.texts)
-    files = {records.INDEX: index, records.QUESTIONS: asked}
-    for name, document in files.items():
-        write_json(folder / name, document)
-    told = prompts.Prompts(plan.model, index, trial.texts)
-    frozen = Freeze(
-        frozen_at=time.time(),
-        sha256={name: sha256((folder / name).read_bytes()) for name in files},
-        prompts={arm: told.sha256(arm) for arm in plan.all_arms},
-        questions_by="user" if plan.questions else "model",
-        digests_by="user" if plan.index else "model" if plan.writes_digests else None,
-        # Whoever brought both may have had one in view when writing the other.
-        blind=None if plan.questions and (plan.index or plan.compare_index) else True,
-    )
-    write_json(folder / records.FREEZE, frozen)
-
-
-def require_questions(trial: Trial, logs: Logs) -> None:
-    if not candidates(trial):
-        raise GaugedError("The documents hold nothing but frontmatter, so there is nothing to ask.")
-    if not (questions_so_far(trial, logs) or needing_questions(trial, logs)):
-        raise GaugedError(
-            "No question was written whose answer stands in its document. The replies are in "
-            f"{trial.folder / WRITINGS}. Start afresh with another --writer-model, or --questions."
-        )
-
-
-def needing_digests(trial: Trial, logs: Logs) -> list[str]:
-    written = logs.written("digest")
-    return [path for path in trial.texts if trial.plan.writes_digests and path not in written]
-
-
-def needing_questions(trial: Trial, logs: Logs) -> list[str]:
-    """A question that is not valid is never asked for again: the next document takes its place."""
-    if trial.plan.questions:
-        return []
-    written = logs.written("question")
-    lacking = trial.plan.sample - len(questions_so_far(trial, logs))
-    return [path for path in candidates(trial) if path not in written][:lacking]
+async def _stages(trial: Trial, logs: Logs, sessions: Sessions) -> None:
+    task = asyncio.current_task()
+    for ending in processes.stop_signals():
+        # Under nohup, a hang-up is meant to be outlived.
+        if task and signal.getsignal(ending) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
+    if not is_frozen(trial):
+        await _write(trial, logs, sessions)
+        _freeze(trial, logs)
+    await sessions.run("Answers", _answer_jobs(trial, logs), logs.runs)
 
 
 async def _write(trial: Trial, logs: Logs, sessions: Sessions) -> None:
@@ -114,47 +107,11 @@ def _answer_jobs(trial: Trial, logs: Logs) -> list[Job]:
     return [job(question, arm) for question, arm in planned if (question.id, arm) not in settled]
 
 
-async def _stages(trial: Trial, logs: Logs, sessions: Sessions) -> None:
-    task = asyncio.current_task()
-    for ending in processes.stop_signals():
-        # Under nohup, a hang-up is meant to be outlived.
-        if task and signal.getsignal(ending) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
-    if not is_frozen(trial):
-        await _write(trial, logs, sessions)
-        freeze(trial, logs)
-    await sessions.run("Answers", _answer_jobs(trial, logs), logs.runs)
-
-
-def resume(trial: Trial, claude: Claude, budget: float, jobs: int, listener: Listener) -> None:
-    """Run what is left. A stop signal raises KeyboardInterrupt, and all that was done is kept."""
-
-    def busy() -> None:
-        raise GaugedError(f"The experiment in {trial.folder} is running in another process.")
-
-    disk.make_private_folders(trial.folder.absolute())
-    with (
-        locks.locked(trial.folder / LOCK, busy),
-        tempfile.TemporaryDirectory(prefix=TRIAL_PREFIX) as scratch,
-    ):
-        trial.plan.budget_usd = budget
-        save(trial)
-        logs = Logs(trial.folder)
-        logs.repair()
-        # The copy holds the documents alone, so no arm can come across a digest or an answer.
-        copy = Path(scratch).resolve()
-        copy_documents(trial.texts, copy)
-        try:
-            asyncio.run(_stages(trial, logs, Sessions(claude, copy, logs, budget, jobs, listener)))
-        except asyncio.CancelledError:
-            raise KeyboardInterrupt from None
-
-
-def candidates(trial: Trial) -> list[str]:
+def _candidates(trial: Trial) -> list[str]:
     """The documents to ask about, best first: those as long as the study's, then by salted hash."""
-    salt = _salt(trial.plan)
     files = [f for f in trial.plan.documents if prompts.body_of(trial.texts[f.path]).strip()]
-    files.sort(key=lambda file: (file.bytes < _STUDY_BYTES, sha256(f"{salt}{file.path}".encode())))
+    rank = _shuffling(trial.plan)
+    files.sort(key=lambda file: (file.bytes < _STUDY_BYTES, rank(file.path)))
     return [file.path for file in files]
 
 
@@ -163,7 +120,7 @@ def questions_so_far(trial: Trial, logs: Logs) -> list[Question]:
     if trial.plan.questions:
         return _sampled(trial.plan, trial.plan.questions)
     written, found = logs.written("question"), list[Question]()
-    for path in filter(written.__contains__, candidates(trial)):
+    for path in filter(written.__contains__, _candidates(trial)):
         reply = written[path].reply or ""
         asked, gold = marked(reply, prompts.QUESTION_MARK), marked(reply, ANSWER_MARK) or ""
         body = prompts.body_of(trial.texts[path])
@@ -174,6 +131,30 @@ def questions_so_far(trial: Trial, logs: Logs) -> list[Question]:
             name = f"q{len(found) + 1:03}"
             found.append(Question(name, "confirmatory", asked, path, gold, flags=flags))
     return found
+
+
+def needing_questions(trial: Trial, logs: Logs) -> list[str]:
+    """A question that is not valid is never asked for again: the next document takes its place."""
+    if trial.plan.questions:
+        return []
+    written = logs.written("question")
+    lacking = trial.plan.sample - len(questions_so_far(trial, logs))
+    return [path for path in _candidates(trial) if path not in written][:lacking]
+
+
+def require_questions(trial: Trial, logs: Logs) -> None:
+    if not _candidates(trial):
+        raise GaugedError("The documents hold nothing but frontmatter, so there is nothing to ask.")
+    if not (questions_so_far(trial, logs) or needing_questions(trial, logs)):
+        raise GaugedError(
+            "No question was written whose answer stands in its document. The replies are in "
+            f"{trial.folder / WRITINGS}. Start afresh with another --writer-model, or --questions."
+        )
+
+
+def needing_digests(trial: Trial, logs: Logs) -> list[str]:
+    written = logs.written("digest")
+    return [path for path in trial.texts if trial.plan.writes_digests and path not in written]
 
 
 def index_so_far(trial: Trial, logs: Logs) -> Index:
@@ -191,15 +172,34 @@ def index_so_far(trial: Trial, logs: Logs) -> Index:
     )
 
 
-def _salt(plan: Plan) -> str:
-    return sha256("".join(file.sha256 for file in plan.documents).encode())
+def _freeze(trial: Trial, logs: Logs) -> None:
+    plan, folder, index = trial.plan, trial.folder, index_so_far(trial, logs)
+    asked = _flagged(questions_so_far(trial, logs), index, trial.texts)
+    files = {records.INDEX: index, records.QUESTIONS: asked}
+    for name, document in files.items():
+        write_json(folder / name, document)
+    told = prompts.Prompts(plan.model, index, trial.texts)
+    frozen = Freeze(
+        frozen_at=time.time(),
+        sha256={name: sha256((folder / name).read_bytes()) for name in files},
+        prompts={arm: told.sha256(arm) for arm in plan.all_arms},
+        questions_by="user" if plan.questions else "model",
+        digests_by="user" if plan.index else "model" if plan.writes_digests else None,
+        # Whoever brought both may have had one in view when writing the other.
+        blind=None if plan.questions and (plan.index or plan.compare_index) else True,
+    )
+    write_json(folder / records.FREEZE, frozen)
+
+
+def _shuffling(plan: Plan) -> Callable[[str], str]:
+    """A sort key that gives a random order, which is the same whenever the documents are."""
+    salt = sha256("".join(file.sha256 for file in plan.documents).encode())
+    return lambda name: sha256(f"{salt}{name}".encode())
 
 
 def _sampled(plan: Plan, own: Sequence[Question]) -> list[Question]:
-    salt = _salt(plan)
-    offered = [question.id for question in own if question.set == "confirmatory"]
-    offered.sort(key=lambda name: sha256(f"{salt}{name}".encode()))
-    spare = set(offered[plan.sample :])
+    offered = (question.id for question in own if question.set == "confirmatory")
+    spare = set(sorted(offered, key=_shuffling(plan))[plan.sample :])
     return [replace(each, set="unused") if each.id in spare else each for each in own]
 
 

@@ -14,8 +14,7 @@ from gauged.core.text import printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
 from gauged.index.store import Synced
-from gauged.research.c34 import result as c34_share
-from gauged.research.c34.result import CITATION, TITLE
+from gauged.research.c34 import result as c34
 from gauged.research.studies import registry, runs, spec_file
 from gauged.research.studies.commands import run
 from gauged.research.studies.measures import FAMILIES, FLOORS
@@ -43,7 +42,7 @@ class _Measure(Struct):
     can_be_floor: bool
 
 
-@click.group()
+@click.group(commands=[run.run, run.list_runs, run.evidence, run.export, run.compare])
 def study() -> None:
     """Replicate published studies on your own history.
 
@@ -63,12 +62,11 @@ def list_studies(output: str) -> None:
             registration, spec = registered.get(name), one.spec
             verdicts = registry.looks_at(ledger, registration).verdicts if registration else []
             state = "registered" if registration else "not registered"
-            is_shipped = name in spec_file.shipped()
-            verdict = verdicts[0] if verdicts else None
+            verdict, is_shipped = next(iter(verdicts), None), name in spec_file.shipped()
             rows.append(_Listed(name, spec.title, state, verdict, spec.citation, is_shipped))
-        last = c34_share.latest(ledger)
+        last = c34.latest(ledger)
     verdict = last.verdict if last else None
-    rows.append(_Listed("c34", TITLE, "needs --records", verdict, CITATION, True))
+    rows.append(_Listed("c34", c34.TITLE, "needs --records", verdict, c34.CITATION, True))
     columns = [
         Column("Study", lambda row: row.name),
         Column("Question", lambda row: row.title),
@@ -150,7 +148,3 @@ def measures(output: str) -> None:
     ]
     method = "An indented measure is always shown beside the one above it, which it deconfounds."
     console.print_table(Table(rows, columns, method, title="Measures"), output)
-
-
-for command in (run.run, run.list_runs, run.evidence, run.export, run.compare):
-    study.add_command(command)

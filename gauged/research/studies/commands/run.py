@@ -24,7 +24,7 @@ from gauged.index.scope import find_project
 from gauged.index.store import Synced
 from gauged.report import markdown
 from gauged.report.table import SCHEMA_VERSION, as_json
-from gauged.research.c34 import result as c34_share
+from gauged.research.c34 import result as c34_result
 from gauged.research.structs import copied
 from gauged.research.studies import drift, runs, spec_file
 from gauged.research.studies.manifest import Study
@@ -210,7 +210,7 @@ def export(
         raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
     else:
         with open_stores(Home.locate()) as stores:
-            shared = c34_share.latest(stores.ledger)
+            shared = c34_result.latest(stores.ledger)
     if shared is None:
         raise GaugedError("c34 has no result yet. First run: gauged study run c34 --records DIR")
     texts = {

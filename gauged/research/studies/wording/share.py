@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from msgspec.structs import asdict
 
 from gauged.core.output import Block, Heading, Paragraph, spaced
-from gauged.research.c34 import result as c34_share
+from gauged.research.c34 import result as c34_result
 from gauged.research.structs import copied
 from gauged.research.studies import spec_file
 from gauged.research.studies.result import Export, Figure, Shared
@@ -113,7 +113,7 @@ def _cells(export: Export, intervals: bool) -> _Cells:
     return cells | _facts(facts)
 
 
-def _c34_cells(export: c34_share.Shared, shown: Callable[[str, Figure], str]) -> _Cells:
+def _c34_cells(export: c34_result.Shared, shown: Callable[[str, Figure], str]) -> _Cells:
     cells: _Cells = {("verdict",): export.verdict or "none"}
     cells |= {("prediction", name): say.OUTCOMES[p] for name, p in export.predictions.items()}
     cells |= _facts({"documents": export.documents, "questions": export.questions})
