@@ -1,6 +1,7 @@
 """The `exclude` patterns, matched however a folder is spelled: by a link, or in another case."""
 
 import fnmatch
+import functools
 import glob
 import os
 import re
@@ -20,17 +21,15 @@ class Exclusions:
     def __init__(self, typed: Iterable[str]) -> None:
         self.patterns = sorted({paths.composed(form) for one in typed for form in _forms(one)})
         """As today's disk resolves them."""
-        self._answers: dict[str, bool] = {}
+        self.cover = functools.cache(self._cover)
 
-    def cover(self, folder: str | None) -> bool:
+    def _cover(self, folder: str | None) -> bool:
         """Is this folder, or the repository that it belongs to, excluded?"""
         if not (folder and self.patterns):
             return False
-        if folder not in self._answers:
-            spellings = {folder.replace("\\", "/"), project_of(folder)}
-            spellings |= {os.path.realpath(one) for one in spellings if paths.is_local(one)}
-            self._answers[folder] = any(map(self._match, spellings))
-        return self._answers[folder]
+        spellings = {folder.replace("\\", "/"), project_of(folder)}
+        spellings |= {os.path.realpath(one) for one in spellings if paths.is_local(one)}
+        return any(map(self._match, spellings))
 
     def cover_root(self, root: Path, harness: Harness) -> bool:
         """A config folder is excluded by its own path, or by a folder that was opened in it."""

@@ -86,11 +86,10 @@ def _fullest(stores: Stores, generations: list[File]) -> File:
     for file in reversed(generations[1:]):
         role, _, agent = stores.trees.classify(file.tree, file.path)
         is_conversation = role is Role.TRANSCRIPT and agent != SIDE_CALLS
-        harness = stores.trees.harness_in(file.tree)
-        try:
+        is_stub = False
+        with contextlib.suppress(DamagedError):
+            harness = stores.trees.harness_in(file.tree)
             is_stub = is_conversation and not harness.has_conversation(stores.archive.read(file))
-        except DamagedError:
-            is_stub = False
         if file.size and not is_stub:
             return file
     return generations[0] if generations[0].size else generations[-1]

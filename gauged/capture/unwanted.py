@@ -7,18 +7,15 @@ from gauged.capture.exclude_patterns import Exclusions
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.harnesses.memory import is_memory
-from gauged.index import memory_links
+from gauged.index import tracking
 from gauged.index.queries import archive as queries
 
 
 def foreign_files(stores: Stores) -> list[File]:
     """What an earlier release copied from a memory folder that the user keeps other things in."""
-    links = memory_links.targets(stores.ledger)
-    return [
-        file
-        for file in stores.trees.memory_files()
-        if not stores.trees.keeps(file.tree, file.path) or _came_by_a_link(file, links)
-    ]
+    links, keeps = tracking.link_targets(stores.ledger), stores.trees.keeps
+    files = stores.trees.memory_files()
+    return [one for one in files if not keeps(one.tree, one.path) or _came_by_a_link(one, links)]
 
 
 def _came_by_a_link(file: File, links: list[tuple[str, str]]) -> bool:

@@ -163,9 +163,10 @@ class Archive:
 
     def _enter(self, path: str, captured: Captured) -> set[str]:
         """Catalog new segments, and return the folders that now need a sync."""
-        self.catalog.saw(path, captured.signature)
+        written, signature = captured
+        self.catalog.saw(path, signature)
         folders = set()
-        for segment, stored_bytes in captured.segments:
+        for segment, stored_bytes in written:
             self.catalog.add(segment, stored_bytes)
             folder = os.path.dirname(segment.location(self.folder))
             folders.add(folder)

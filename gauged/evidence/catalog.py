@@ -81,10 +81,7 @@ class Catalog:
         found = self._files("WHERE path = ? ORDER BY generation DESC LIMIT 1", os.fsencode(path))
         return found[0] if found else None
 
-    def paths_in(self, tree: str) -> list[str]:
-        return [file.path for file in self._files("WHERE tree = ?", os.fsencode(tree))]
-
-    def files_in(self, trees: Iterable[str], *, or_holding: Iterable[str]) -> list[File]:
+    def files_in(self, trees: Iterable[str], *, or_holding: Iterable[str] = ()) -> list[File]:
         """The files of these trees, and any others that have one of these parts in their path."""
         names, parts = list(map(os.fsencode, trees)), list(map(os.fsencode, or_holding))
         where = f"WHERE tree IN ({','.join('?' * len(names))})"

@@ -15,6 +15,9 @@ from gauged.evidence.segments import Segment
 _CLOCK_TICK_NS = 2_000_000_000
 _PEEK_BYTES = 1 << 16
 
+Captured = tuple[list[tuple[Segment, int]], int | None]
+"""The new segments, each with the bytes that it takes, and the source's signature if settled."""
+
 
 class Source(NamedTuple):
     tree: str
@@ -39,12 +42,6 @@ class Source(NamedTuple):
                     yield chunk
             finally:
                 os.close(descriptor)
-
-
-class Captured(NamedTuple):
-    segments: list[tuple[Segment, int]]
-    """Each new segment, with the bytes that it takes."""
-    signature: int | None
 
 
 class UnreadableError(Exception):
@@ -108,7 +105,7 @@ def capture(archive: str, source: Source, held: Sequence[Segment], *, whole: boo
         status = os.fstat(descriptor)
         settled = whole and time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
         written = list(_write_new(archive, source, descriptor, status, held))
-        return Captured(written, signature(status) if settled else None)
+        return written, signature(status) if settled else None
     finally:
         os.close(descriptor)
 
@@ -117,10 +114,8 @@ def _write_new(
     archive: str, source: Source, descriptor: int, status: os.stat_result, held: Sequence[Segment]
 ) -> Iterator[tuple[Segment, int]]:
     generation, offset = (held[-1].generation, held[-1].end) if held else (0, 0)
-    hashes_match = (
-        segments.digest(_read(descriptor, s.offset, s.length)) == s.xxh128 for s in held
-    )
-    continues = bool(held) and status.st_size >= offset and all(hashes_match)
+    matches = (segments.digest(_read(descriptor, s.offset, s.length)) == s.xxh128 for s in held)
+    continues = bool(held) and status.st_size >= offset and all(matches)
     if continues and status.st_size == offset:
         return
     # A document that grew is a new version of it, and must stay apart when segments are merged.

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from gauged.core.window import NEVER_MS
 from gauged.evidence import segments
 from gauged.evidence.ledger import EVENT_COLUMNS, Event, Ledger
 from gauged.harnesses import registry
-from gauged.harnesses.boots import NewSnapshot, Stored
+from gauged.harnesses.boots import NewSnapshot, Stored, Taken
 from gauged.harnesses.payloads import HookEvent
 
 _OF_SESSION = "FROM events JOIN snapshots ON event = key WHERE session = ?"
@@ -60,9 +61,13 @@ def add(ledger: Ledger, event: Event, snapshot: NewSnapshot) -> None:
     ledger.execute("INSERT INTO snapshots VALUES (?, ?)", event.key, manifest)
 
 
-def manifests_of(ledger: Ledger, session: str) -> dict[str, str]:
-    """The hash of each snapshot's manifest, by its event's key."""
-    return dict(ledger.fetch(f"SELECT key, manifest {_OF_SESSION}", session))
+def taken_at(ledger: Ledger, events: list[Event]) -> Iterator[Taken]:
+    """The snapshots that came with a session's events."""
+    query = f"SELECT key, manifest {_OF_SESSION}"
+    manifests = dict(ledger.fetch(query, events[0].session)) if events else {}
+    for number, event in enumerate(events, 1):
+        if manifest := manifests.get(event.key):
+            yield Taken(event.at_ms, -number, SnapshotStore(ledger.path).stored(manifest))
 
 
 def first_of(ledger: Ledger, session: str, before_ms: int = NEVER_MS) -> Stored | None:

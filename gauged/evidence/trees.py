@@ -28,11 +28,8 @@ class Trees:
 
     def all(self) -> list[str]:
         """A memory folder inside a config folder's tree is archived as part of that."""
-        trees = {
-            tree: _Tree(harness, holds_memories=False)
-            for root, harness in self._ledger.harnesses().items()
-            for tree in harness.trees_of(root)
-        }
+        roots = self._ledger.harnesses().items()
+        trees = {tree: _Tree(its, False) for root, its in roots for tree in its.trees_of(root)}
         inside = tuple(f"{tree}/" for tree in trees)
         for folder in self._ledger.memory_folders():
             if not f"{folder}/".startswith(inside):
@@ -116,9 +113,8 @@ class Trees:
         if tree not in self._known and tree not in self.all():
             # The ledger that knew it was replaced, so only its name and its files can say.
             harness = next((h for h in registry.every() if h.root_of(tree)), registry.default())
-            holds_memories = all(
-                path.endswith(".md") and harness.classify(tree, path).role is not Role.MEMORY
-                for path in self._catalog.paths_in(tree)
-            )
+            paths = [file.path for file in self._catalog.files_in([tree])]
+            has_own = any(harness.classify(tree, path).role is Role.MEMORY for path in paths)
+            holds_memories = not has_own and all(path.endswith(".md") for path in paths)
             self._known[tree] = _Tree(harness, holds_memories)
         return self._known[tree]

@@ -42,12 +42,9 @@ def survey(archive: Archive, when_busy: Callable[[], None] = lambda: None) -> Su
     """Compare the catalog with the folder, and open no segment."""
     with archive.writing(when_busy):
         held = {file: archive.catalog.segments(file) for file in archive.catalog.files()}
-        found = {
-            os.path.join(folder, name)
-            for folder, _, names in os.walk(archive.folder, onerror=_unless_missing)
-            for name in names
-            if name.endswith(segments.SUFFIX)
-        }
+        folders = os.walk(archive.folder, onerror=_unless_missing)
+        paths = (os.path.join(folder, name) for folder, _, names in folders for name in names)
+        found = {path for path in paths if path.endswith(segments.SUFFIX)}
     sources = {s.location(archive.folder): s.path for some in held.values() for s in some}
     missing = {sources[gone] for gone in sources.keys() - found}
     return Survey(held, missing, sorted(found - {*sources}))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.core.steps import Mode, Step
+from gauged.core.steps import MAIN, Load, Mode, Prompt, Reply, Result, Step
 from gauged.core.text import key_of
 
 
@@ -46,6 +46,16 @@ class Transcript(NamedTuple):
     chunks: Callable[[], Iterator[bytes]]
 
 
+class Excerpt(NamedTuple):
+    """Something that a line of a transcript says, for a person to read."""
+
+    about: tuple[str | None, ...]
+    """The names and paths that it concerns, where the record says."""
+    text: str
+    is_summary: bool = False
+    """It is a whole tool call, whose texts follow as they were written."""
+
+
 class Reader(ABC):
     """All that reading depends on is in this object, so a pickled one can carry on later.
 
@@ -78,3 +88,16 @@ class Reader(ABC):
 
     def read_metadata(self, agent: str, data: bytes) -> None:  # noqa: B027
         """Take in a file whose role is `METADATA`."""
+
+    def excerpts(self, line: bytes) -> Iterator[Excerpt]:
+        for step in self.steps(0, MAIN, [line + b"\n"]):
+            if isinstance(step, Load):
+                for item in step.bundle.items:
+                    yield Excerpt((item.name, item.path, item.owner), item.text)
+            elif isinstance(step, Reply):
+                for call in step.calls:
+                    yield Excerpt((call.tool, call.target), call.summary(), True)
+                    yield from (Excerpt((), text) for text in call.composed())
+                yield from (Excerpt((), text) for text in step.texts)
+            elif isinstance(step, Prompt | Result):
+                yield Excerpt((), step.text)

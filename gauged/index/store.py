@@ -13,7 +13,7 @@ import gauged
 from gauged.core.text import key_of
 from gauged.evidence import segments
 from gauged.evidence.stores import Stores
-from gauged.index.tables import SESSION_TABLES, TABLES, Row, SessionRow
+from gauged.index.tables import TABLES, Row, SessionRow
 from gauged.index.tracking import Tracking
 from gauged.system import database
 
@@ -61,15 +61,9 @@ def _definition(row: type[Row]) -> str:
     table = f"CREATE TABLE {row.table} ({', '.join(columns)}, PRIMARY KEY ({key})) WITHOUT ROWID;"
     if row.is_large:
         table = f"CREATE TABLE {row.table} ({key} INTEGER PRIMARY KEY, {', '.join(columns[1:])});"
-    indexes = (
-        f"CREATE INDEX {row.table}_{n} ON {row.table} {on};" for n, on in enumerate(row.indexed)
-    )
-    return table + "".join(indexes)
-
-
-def remove_session(db: sqlite3.Connection, session: int) -> None:
-    for row in SESSION_TABLES:
-        db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
+    for number, on in enumerate(row.indexed):
+        table += f"CREATE INDEX {row.table}_{number} ON {row.table} {on};"
+    return table
 
 
 def insert(db: sqlite3.Connection, session: int, rows: Mapping[str, list[Sequence[Any]]]) -> None:
@@ -88,15 +82,6 @@ def insert_rows(db: sqlite3.Connection, session: int, rows: Iterable[Row]) -> No
 def text(db: sqlite3.Connection, key: int) -> str:
     (body,) = db.execute("SELECT body FROM texts WHERE hash = ?", (key,)).fetchone()
     return segments.decompress(body).decode()
-
-
-def meta(db: sqlite3.Connection, name: str) -> int:
-    found = db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
-    return int(found[0]) if found else 0
-
-
-def set_meta(db: sqlite3.Connection, name: str, value: int) -> None:
-    db.execute("REPLACE INTO meta VALUES (?, ?)", (name, value))
 
 
 @functools.cache

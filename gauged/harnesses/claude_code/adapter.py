@@ -33,6 +33,7 @@ class ClaudeCode(Harness):
     sessions_listed_in = staticmethod(layout.sessions_listed_in)
     transcripts_of = staticmethod(layout.transcripts_of)
     project_folder = staticmethod(layout.project_folder)
+    project_folder_name = staticmethod(layout.folder_name)
     leftovers = staticmethod(leftovers.of_sessions)
     working_folders = staticmethod(records.working_folders)
 
@@ -42,9 +43,6 @@ class ClaudeCode(Harness):
     def identify(self, file: FileInfo, chunks: Iterable[bytes]) -> FileInfo:
         named = (record.session_id for record in records.records_in(chunks))
         return file._replace(session=next(filter(None, named), None))
-
-    def project_folder_name(self, project: str, *, is_pattern: bool = False) -> str:
-        return layout.folder_pattern(project) if is_pattern else layout.folder_name(project)
 
     # A command that finds nothing new needs none of the rest, so each is imported on first use.
 

@@ -34,16 +34,14 @@ def tree_of(root: Path) -> str:
     return str(root / "projects")
 
 
-def folder_name(project: str) -> str:
+def folder_name(project: str, *, is_pattern: bool = False) -> str:
     """A project's folder in the `projects` tree. Several paths can give one name."""
+    if is_pattern:
+        parts = re.split(r"([*?])", project)
+        name = "".join(part if part in "*?" else _dashed(part) for part in parts)
+        return name if len(name) < _MAX_NAME else f"{name[:_MAX_NAME]}*"
     name = _dashed(project)
     return name if len(name) <= _MAX_NAME else f"{name[:_MAX_NAME]}-{_short_hash(project)}"
-
-
-def folder_pattern(pattern: str) -> str:
-    """The names that the projects which match a pattern of paths can have."""
-    name = "".join(part if part in "*?" else _dashed(part) for part in re.split(r"([*?])", pattern))
-    return name if len(name) < _MAX_NAME else f"{name[:_MAX_NAME]}*"
 
 
 def _dashed(text: str) -> str:

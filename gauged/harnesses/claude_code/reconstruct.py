@@ -69,8 +69,10 @@ class ClaudeBoots(BootRules):
                 return [Taken(start.at_ms, start.place, stored)]
         return []
 
-    def waiting_rules(self, stored: Stored) -> Bundle:
-        return _path_rules(stored)
+    @staticmethod
+    @functools.lru_cache(maxsize=256)
+    def waiting_rules(stored: Stored) -> Bundle:
+        return bundle_of(_loading(stored).path_rules())
 
     def memory_folder(self, stored: Stored) -> str:
         return _loading(stored).snapshot.memory_folder
@@ -104,11 +106,6 @@ def _reconstruct(boot: Boot, kind: Kind, current: list[tuple[int, Taken]]) -> No
 @functools.lru_cache(maxsize=256)
 def reconstructed(stored: Stored, kind: Kind, version: str | None) -> Bundle:
     return bundle_of(_loading(stored).items(kind, version))
-
-
-@functools.lru_cache(maxsize=256)
-def _path_rules(stored: Stored) -> Bundle:
-    return bundle_of(_loading(stored).path_rules())
 
 
 @functools.lru_cache(maxsize=64)

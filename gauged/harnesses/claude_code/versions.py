@@ -2,45 +2,29 @@
 
 import functools
 import re
-from typing import NamedTuple
 
 from gauged.core.steps import Kind
 
 Version = tuple[int, ...]
 
 # From these versions on, a transcript without such a record means that nothing was sent.
-_RECORDED_SINCE: dict[Kind, Version] = {
-    Kind.INSTRUCTION: (2, 1, 295),
-    Kind.RULE: (2, 1, 168),
-    Kind.SKILL: (2, 1, 168),
-    Kind.AGENT: (2, 1, 242),
-    Kind.MCP_INSTRUCTIONS: (2, 1, 168),
-    Kind.HOOK: (2, 1, 168),
-}
+_RECORDED = dict.fromkeys((Kind.RULE, Kind.SKILL, Kind.MCP_INSTRUCTIONS, Kind.HOOK), (2, 1, 168))
+_RECORDED |= {Kind.AGENT: (2, 1, 242), Kind.INSTRUCTION: (2, 1, 295)}
+_MEASURED = ((1, 0, 110), (2, 0, 65), (2, 1, 87), (2, 1, 168), (2, 1, 242), (2, 1, 295))
 
 
-class Rules(NamedTuple):
+class Rules:
     """How a measured version loads what it does not record."""
 
-    version: Version
-    has_rules_and_skills: bool
-    is_modern: bool
-    """It reads real YAML, strips comments, has a memory index and lists a skill on one line."""
-    has_skill_overrides: bool
-    has_agents_md: bool
-    lists_a_name_once: bool = True
-    has_managed_text: bool = False
-    """It sends the managed setting `claudeMd`."""
-
-
-_MEASURED = (
-    Rules((1, 0, 110), False, False, False, False),
-    Rules((2, 0, 65), True, False, False, False, lists_a_name_once=False),
-    Rules((2, 1, 87), True, True, False, False, lists_a_name_once=False),
-    Rules((2, 1, 168), True, True, True, False, has_managed_text=True),
-    Rules((2, 1, 242), True, True, True, False, has_managed_text=True),
-    Rules((2, 1, 295), True, True, True, True, has_managed_text=True),
-)
+    def __init__(self, version: Version) -> None:
+        self.has_rules_and_skills = version >= (2, 0, 65)
+        self.lists_a_name_once = version not in ((2, 0, 65), (2, 1, 87))
+        self.is_modern = version >= (2, 1, 87)
+        """It reads real YAML, strips comments, has a memory index and lists a skill on one line."""
+        self.has_skill_overrides = version >= (2, 1, 168)
+        self.has_managed_text = version >= (2, 1, 168)
+        """It sends the managed setting `claudeMd`."""
+        self.has_agents_md = version >= (2, 1, 295)
 
 
 @functools.cache
@@ -51,17 +35,17 @@ def parse(version: str | None) -> Version | None:
 
 def records(version: str | None, kind: Kind) -> bool:
     parsed = parse(version)
-    return parsed is not None and kind in _RECORDED_SINCE and parsed >= _RECORDED_SINCE[kind]
+    return parsed is not None and kind in _RECORDED and parsed >= _RECORDED[kind]
 
 
+@functools.cache
 def possible_rules(version: str | None) -> tuple[Rules, ...]:
     """The rules of the measured versions on either side. Only what they agree on is known."""
-    parsed = parse(version)
-    if parsed is None:
-        return _MEASURED
-    before = [rules for rules in _MEASURED if rules.version <= parsed][-1:]
-    after = [rules for rules in _MEASURED if rules.version >= parsed][:1]
-    return tuple(dict.fromkeys([*before, *after]))
+    if (parsed := parse(version)) is None:
+        return tuple(map(Rules, _MEASURED))
+    before = [measured for measured in _MEASURED if measured <= parsed][-1:]
+    after = [measured for measured in _MEASURED if measured >= parsed][:1]
+    return tuple(map(Rules, sorted({*before, *after})))
 
 
 def has_skill_overrides(version: str | None) -> bool:

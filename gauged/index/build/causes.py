@@ -1,8 +1,8 @@
 """Why was a file read? The latest thing in the context that named it."""
 
-import collections
 import posixpath
 import re
+from collections import deque
 
 from gauged.core.boots import Boot
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
@@ -21,14 +21,12 @@ class Leads:
 
     def __init__(self) -> None:
         self._count = 0
-        self._recent = {
-            cause: collections.deque[tuple[int, str, str | None]](maxlen=most)
-            for cause, most in _REMEMBERED.items()
-        }
+        self._recent: dict[str, deque[tuple[int, str, str | None]]] = {}
 
     def add(self, cause: str, text: str, path: str | None = None) -> None:
         self._count += 1
-        self._recent[cause].appendleft((self._count, text[:_MAX_CHARS], path))
+        leads = self._recent.setdefault(cause, deque(maxlen=_REMEMBERED[cause]))
+        leads.appendleft((self._count, text[:_MAX_CHARS], path))
 
     def to(self, path: str) -> str | None:
         name, latest, found = posixpath.basename(path), 0, None

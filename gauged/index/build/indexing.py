@@ -11,14 +11,16 @@ from typing import TypeVar
 import msgspec
 
 from gauged.core.listener import Listener
+from gauged.evidence.ledger import Ledger
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
-from gauged.index import memory_links, store, tables
+from gauged.index import store, tables
 from gauged.index.build import forks, sources
-from gauged.index.build.projects import Projects
 from gauged.index.build.stream import Evidence
 from gauged.index.reuse import first_seen
-from gauged.index.tracking import Tracking, tracking_of
+from gauged.index.tracking import Tracking, remember_links, tracking_of
+from gauged.system import paths
+from gauged.system.projects import project_of
 from gauged.system.workers import Workers
 
 Done = TypeVar("Done")
@@ -43,7 +45,7 @@ class Indexer:
     def update(self) -> None:
         with self.db:
             sources.mark_stale(self.db, self._stores, self._tracking)
-        memory_links.remember(self.db, self._stores.ledger)
+        remember_links(self.db, self._stores.ledger)
         if tracking_of(self._stores) != self._tracking:
             # This index is about to be made again, so nothing more is put into it.
             return
@@ -107,7 +109,8 @@ class Indexer:
         if db.execute("SELECT 1 FROM sessions WHERE session = ?", (session,)).fetchone():
             shared = forks.shared_keys(db, session)
             first_seen.unsettle(db, session)
-            store.remove_session(db, session)
+            for row in tables.SESSION_TABLES:
+                db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
         store.insert_rows(db, session, [header, *self._scopes(header)])
         store.insert(db, session, rows)
         first_seen.unsettle(db, session)
@@ -147,3 +150,35 @@ class Indexer:
                 ledger.remember_memory_folder(folder, project)
         self._new_memory_folders.clear()
         self.db.commit()
+
+
+class Projects:
+    """A folder keeps the project that it first had, and a project keeps its first spelling."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._unsaved: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}
+
+    def of(self, cwd: str) -> str:
+        stored = self._unsaved.get(cwd) or self._ledger.project(cwd)
+        project = stored or project_of(cwd)
+        if paths.is_windows(project):
+            project = self._first_spelling(project)
+        if project != stored:
+            self._unsaved[cwd] = project
+        return project
+
+    def save(self) -> None:
+        """The caller commits."""
+        for cwd, project in self._unsaved.items():
+            # A hook or an older release stores a Windows folder as it was spelt.
+            self._ledger.remember_project(cwd, project, replace=paths.is_windows(project))
+        self._unsaved.clear()
+
+    def _first_spelling(self, project: str) -> str:
+        if not self._spellings:
+            for stored in self._ledger.projects().values():
+                if paths.is_windows(stored):
+                    self._spellings.setdefault(paths.identity(stored), project_of(stored))
+        return self._spellings.setdefault(paths.identity(project), project_of(project))

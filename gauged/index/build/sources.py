@@ -6,12 +6,11 @@ from collections.abc import Iterator
 
 from gauged.core.steps import MAIN
 from gauged.core.text import clean
+from gauged.evidence import snapshots
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
-from gauged.evidence.snapshots import SnapshotStore, manifests_of
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
-from gauged.harnesses.boots import Taken
 from gauged.harnesses.protocol import Role
 from gauged.index import store
 from gauged.index.build import forks
@@ -23,9 +22,10 @@ from gauged.index.tracking import Tracking
 def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> None:
     """Note the sessions whose evidence changed, and take in changed memory files."""
     catalog = stores.archive.catalog
-    stale, last_event = stores.ledger.sessions_after(store.meta(db, "last_event"))
+    (last_event,) = db.execute("SELECT total(value) FROM meta WHERE name = 'last_event'").fetchone()
+    stale, last_event = stores.ledger.sessions_after(int(last_event))
     if stale:
-        store.set_meta(db, "last_event", last_event)
+        db.execute("REPLACE INTO meta VALUES ('last_event', ?)", (last_event,))
     indexed = dict(db.execute("SELECT file, size FROM sources"))
     sizes = catalog.sizes()
     differing = () if sizes == indexed else sizes.items() ^ indexed.items()
@@ -73,20 +73,15 @@ def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name
     metadata = [file for file in files if trees.role(file) is Role.METADATA]
     tree = transcripts[0].tree if transcripts else None
     harness = trees.harness_in((transcripts or files)[0].tree) if files else registry.default()
-    events, snapshots = ledger.events(name), SnapshotStore(ledger.path)
-    manifests = manifests_of(ledger, name) if events else {}
+    events = ledger.events(name)
     return Evidence(
         name=name,
         harness=harness,
         archive=stores.archive.folder,
-        snapshot_store=snapshots,
+        snapshot_store=snapshots.SnapshotStore(ledger.path),
         parts=[Part(agents[file], catalog.segments(file)) for file in transcripts],
         events=[event.interpreted() for event in events],
-        snapshots=[
-            Taken(event.at_ms, -number, snapshots.stored(manifests[event.key]))
-            for number, event in enumerate(events, 1)
-            if event.key in manifests
-        ],
+        snapshots=list(snapshots.taken_at(ledger, events)),
         inherited=forks.inherited_keys(db, store.session_id(name)),
         subjects=tracking.subjects(tree and clean(tree), harness),
         tracking=tracking,

@@ -17,7 +17,7 @@ from gauged.core.window import moment_of
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
 from gauged.evidence.stores import Stores
-from gauged.harnesses.excerpts import Excerpt, excerpts
+from gauged.harnesses.reader import Excerpt
 
 _SHOWN_CHARS = 240
 _AROUND_CHARS = 30
@@ -75,7 +75,7 @@ class Trail:
                 lines = harness.lines(self._archive.read(file))
                 for number, data in enumerate(itertools.islice(lines, max(wanted)), 1):
                     for line, pick in wanted.get(number, ()) if data else ():
-                        line.says = pick(list(excerpts(harness, data or b"")))
+                        line.says = pick(list(harness.reader("").excerpts(data or b"")))
 
 
 def about(*names: str | None) -> Pick:

@@ -70,9 +70,8 @@ class _Delivery(NamedTuple):
         # A memory's words in the index are the memory's.
         by_index = f"{folder}/{index_name}" in self.names
         near = by_index or "/".join(folder.split("/")[-2:]) in self.hint
-        return (
-            self.channel if near and item.kind in (Kind.MEMORY, Kind.MEMORY_INDEX) else _UNRELATED
-        )
+        is_memory = item.kind in (Kind.MEMORY, Kind.MEMORY_INDEX)
+        return self.channel if near and is_memory else _UNRELATED
 
 
 def _reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list[Item]]:

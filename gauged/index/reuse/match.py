@@ -161,13 +161,11 @@ def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
             passage = words[run.start : run.end]
             if run.is_span or fingerprint.is_distinctive(passage, library.body(holder.text)):
                 counts[key] += 1
-                newer = (
-                    h for h in earlier if h.name == holder.name and h.since_ms > holder.since_ms
-                )
+                newer = (h.name for h in earlier if h.since_ms > holder.since_ms)
                 inside = (found[part] for part in found if run.start <= part.start < run.end)
                 fits_index = not indexes or any(indexes & holders for holders in inside)
                 stands_alone = (
-                    not (run.is_span or (holder.kind == Kind.MEMORY and any(newer)))
+                    not (run.is_span or (holder.kind == Kind.MEMORY and holder.name in newer))
                     and library.could_hide(session, writing, holder, fits_index)
                     and fingerprint.is_beyond_chance(passage, library.body(holder.text))
                 )
