@@ -58,12 +58,10 @@ def _named_by_hooks(stores: Stores, known: list[Path]) -> list[Path]:
     harness = registry.default()
     starts = stores.ledger.latest_events(harness.payloads.start_event, among=_RECENT_EVENTS)
     named = {event.interpreted().transcript or "" for event in starts}
-    roots = {
-        root
-        for path in named
-        for tree in map(str, Path(path).parents[:-2] if os.path.isfile(path) else ())
-        if (root := harness.root_of(tree)) and harness.classify(tree, path).role is Role.TRANSCRIPT
-    }
+    files = filter(os.path.isfile, named)
+    above = ((str(tree), path) for path in files for tree in Path(path).parents[:-2])
+    trees = (tree for tree, path in above if harness.classify(tree, path).role is Role.TRANSCRIPT)
+    roots = set(filter(None, map(harness.root_of, trees)))
     seen = {os.path.realpath(harness.tree_of(root)) for root in known if roots}
     return [as_root(root) for root in roots if os.path.realpath(harness.tree_of(root)) not in seen]
 

@@ -15,6 +15,7 @@ from gauged.system.projects import project_of
 
 _DRIVE = re.compile(r"[A-Za-z]:/")
 _BEFORE_WILDCARD = re.compile(r"(/[^/*?\[]*)*(?=/|$)")
+_found = functools.partial(glob.glob, include_hidden=True)
 
 
 class Exclusions:
@@ -80,10 +81,6 @@ def _targets(pattern: str) -> list[str]:
     # A link that leads back up, as to the home folder, does not make all of that excluded.
     outward = (r for r, path in targets.items() if not f"{path}/".startswith(f"{r.rstrip('/')}/"))
     return list(filter(os.path.isdir, outward))
-
-
-def _found(pattern: str) -> list[str]:
-    return glob.glob(pattern, include_hidden=True)
 
 
 def _holds(pattern: str, folder: str) -> bool:

@@ -167,14 +167,13 @@ def forget(stores: Stores, planned: Plan) -> None:
 def expired(db: Connection, stores: Stores, before_ms: int) -> Plan:
     """What is past the retention. A memory's text ages from when it was replaced or deleted."""
     planned, outdated = plan(db, stores, [], None, before_ms), stores.archive.catalog.outdated()
-    files = [
-        file
-        for file in planned.files
-        if session_of(stores, file)
-        or outdated.get(file.id, before_ms) < before_ms
-        or (file.id in outdated and stores.trees.role(file) is Role.SESSION_LIST)
-    ]
-    return planned._replace(files=files)
+
+    def is_past(file: File) -> bool:
+        if session_of(stores, file) or outdated.get(file.id, before_ms) < before_ms:
+            return True
+        return file.id in outdated and stores.trees.role(file) is Role.SESSION_LIST
+
+    return planned._replace(files=list(filter(is_past, planned.files)))
 
 
 def drop(stores: Stores, planned: Plan) -> None:

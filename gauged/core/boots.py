@@ -74,10 +74,6 @@ class Boot:
     superseded: list[tuple[int, int]] = field(default_factory=list)
     """With `repeated`: for each needless result, since which request, and its length."""
 
-    def kinds(self) -> set[Kind]:
-        """The kinds of item that its first request was given."""
-        return {h.bundle.items[0].kind for h in self.held if h.since == 0 and not h.pushed}
-
     def replace(self, old: HeldBundle | None, new: HeldBundle) -> HeldBundle:
         """Put `new` in the place of `old`, which is then no longer sent."""
         if old and old.bundle.key == new.bundle.key:

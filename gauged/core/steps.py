@@ -78,10 +78,6 @@ class Item(Struct, frozen=True):
     owner: str | None = None
     """The plugin or MCP server that it comes with."""
 
-    @property
-    def is_schema(self) -> bool:
-        return self.kind in (Kind.TOOL, Kind.MCP_TOOL) and self.form is None
-
 
 class Bundle(Struct, frozen=True):
     """Items that arrived together. Thousands of sessions share one, so it is stored once."""

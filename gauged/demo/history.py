@@ -5,31 +5,35 @@ import random
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from gauged.demo import prose
 from gauged.harnesses.claude_code.author import Author, define_skill, install_plugin, project_folder
 
 _DAYS = 49
 _TOOLS = ("Agent", "Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "Write")
 _MCP_TOOLS = ("mcp__tracker__search", "mcp__tracker__comment")
 _LATER_TOOLS = ("mcp__design__export", "mcp__design__inspect")
+_VERBS = "check rebuild drain rotate pin retry migrate cache split flush validate restart".split()  # noqa: SIM905
+_NOUNS = """queue schema token worker ledger bucket invoice route fixture replica session
+    bundle cursor webhook manifest lockfile""".split()  # noqa: SIM905
+_KINDS = "staging nightly stale shared signed legacy pending regional public local".split()  # noqa: SIM905
+_LINKS = ("before you", "and then", "whenever you", "unless you", "but never", "after you")
 
 
 class _Setup:
     """What every session is given."""
 
     def __init__(self, rng: random.Random) -> None:
-        self.prompt = prose.paragraph(rng, 100)
-        self.tools = {name: prose.paragraph(rng, 30) for name in (*_TOOLS, *_MCP_TOOLS)}
-        own = prose.names(rng, 24)
+        self.prompt = _paragraph(rng, 100)
+        self.tools = {name: _paragraph(rng, 30) for name in (*_TOOLS, *_MCP_TOOLS)}
+        own = _names(rng, 24)
         self.favourites, self.deleted = own[:6], own[-7:]
-        plugin = [f"seo-kit:{name}" for name in prose.names(rng, 18)]
-        self.skills = {name: prose.paragraph(rng, rng.randint(3, 8)) for name in own + plugin}
-        self.bodies = {name: prose.paragraph(rng, 20, "\n") for name in own}
+        plugin = [f"seo-kit:{name}" for name in _names(rng, 18)]
+        self.skills = {name: _paragraph(rng, rng.randint(3, 8)) for name in own + plugin}
+        self.bodies = {name: _paragraph(rng, 20, "\n") for name in own}
 
     def change(self, hours_ago: int, rng: random.Random) -> None:
         """An MCP server is added three weeks ago, and some old skills are deleted this week."""
         if hours_ago == 21 * 24:
-            self.tools |= {name: prose.paragraph(rng, 30) for name in _LATER_TOOLS}
+            self.tools |= {name: _paragraph(rng, 30) for name in _LATER_TOOLS}
         if hours_ago == 14 * 7:
             self.skills = {n: text for n, text in self.skills.items() if n not in self.deleted}
 
@@ -37,15 +41,15 @@ class _Setup:
 class _Project:
     def __init__(self, root: Path, name: str, rng: random.Random) -> None:
         self.cwd = f"/demo/{name}"
-        self.instructions = prose.paragraph(rng, rng.randint(40, 120), "\n")
+        self.instructions = _paragraph(rng, rng.randint(40, 120), "\n")
         self.files = {
-            f"{self.cwd}/src/{file}.py": prose.paragraph(rng, rng.randint(20, 90), "\n")
-            for file in prose.names(rng, 12)
+            f"{self.cwd}/src/{file}.py": _paragraph(rng, rng.randint(20, 90), "\n")
+            for file in _names(rng, 12)
         }
         self.folder = project_folder(root, self.cwd) / "memory"
         self.memories: dict[Path, str] = {}
         self.index = ""
-        self.topics = prose.names(rng, 60)
+        self.topics = _names(rng, 60)
 
 
 def write_history(root: Path, now: datetime) -> None:
@@ -64,13 +68,13 @@ def write_history(root: Path, now: datetime) -> None:
         project = rng.choice([projects[0], *projects])
         entrypoint = "sdk-cli" if rng.random() < 0.2 else "cli"
         if hours % 100 == 0:
-            project.instructions += "\n" + prose.paragraph(rng, 8, "\n")
+            project.instructions += "\n" + _paragraph(rng, 8, "\n")
         began = now - timedelta(hours=hours)
         session = Author(root, project.cwd, began, rng, entrypoint=entrypoint)
-        _boot(session.prompt(prose.sentence(rng)), setup, project)
+        _boot(session.prompt(_sentence(rng)), setup, project)
         _work(session, setup, project, rng)
         _use_memory(session, project, rng)
-        session.say(prose.paragraph(rng, 3)).save()
+        session.say(_paragraph(rng, 3)).save()
 
 
 def _boot(context: Author, setup: _Setup, project: _Project) -> None:
@@ -91,13 +95,13 @@ def _work(session: Author, setup: _Setup, project: _Project, rng: random.Random)
         use = session.type_skill if name in setup.favourites[:2] else session.invoke_skill
         use(name, setup.bodies[name])
     if rng.random() < 0.2:
-        session.call(_MCP_TOOLS[0], prose.paragraph(rng, 6), query="open bugs")
+        session.call(_MCP_TOOLS[0], _paragraph(rng, 6), query="open bugs")
     if rng.random() < 0.25:
-        subagent = session.delegate(prose.sentence(rng))
+        subagent = session.delegate(_sentence(rng))
         _boot(subagent, setup, project)
-        subagent.read(paths[0], project.files[paths[0]]).say(prose.sentence(rng))
+        subagent.read(paths[0], project.files[paths[0]]).say(_sentence(rng))
     if rng.random() < 0.2:
-        _boot(session.side_call("compact").compact(prose.paragraph(rng, 12)), setup, project)
+        _boot(session.side_call("compact").compact(_paragraph(rng, 12)), setup, project)
         for path in paths[:2]:
             session.read(path, project.files[path])
 
@@ -110,7 +114,7 @@ def _use_memory(session: Author, project: _Project, rng: random.Random) -> None:
     if rng.random() < 0.35:
         topic = project.topics.pop()
         path, index = project.folder / f"{topic}.md", project.folder / "MEMORY.md"
-        project.memories[path] = f"---\nname: {topic}\n---\n" + prose.paragraph(rng, 4, "\n")
+        project.memories[path] = f"---\nname: {topic}\n---\n" + _paragraph(rng, 4, "\n")
         _save(session.write(path, project.memories[path]), path, project.memories[path])
         if rng.random() < 0.8:
             before, project.index = project.index, project.index + f"- [{topic}]({path.name})\n"
@@ -121,3 +125,20 @@ def _save(session: Author, path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
     os.utime(path, (session.at.timestamp(),) * 2)
+
+
+def _sentence(rng: random.Random) -> str:
+    """Each clause has a number, so that no two sentences share eight words by chance."""
+    first, second = (
+        f"{rng.choice(_VERBS)} the {rng.choice(_KINDS)} {rng.choice(_NOUNS)} v{rng.randrange(9000)}"
+        for _ in range(2)
+    )
+    return f"{first.capitalize()} {rng.choice(_LINKS)} {second}."
+
+
+def _paragraph(rng: random.Random, sentences: int, between: str = " ") -> str:
+    return between.join(_sentence(rng) for _ in range(sentences))
+
+
+def _names(rng: random.Random, count: int) -> list[str]:
+    return rng.sample([f"{verb}-{noun}" for verb in _VERBS for noun in _NOUNS], count)

@@ -82,7 +82,12 @@ class Archive:
     def _add_batch(
         self, pool: Executor, batch: list[Source], quick: bool, advance: Callable[[int], None]
     ) -> dict[str, str]:
-        jobs = [pool.submit(self._job(source, quick)) for source in batch]
+        jobs = []
+        for source in batch:
+            file = self.catalog.latest(source.path)
+            whole = not (quick and file and file.size > segments.MAX_BYTES // 8)
+            held = self.catalog.segments(file, last_only=not whole) if file else []
+            jobs.append(pool.submit(capture, self.folder, source, held, whole=whole))
         problems, folders = {}, set()
         try:
             for source, job in zip(batch, jobs, strict=True):
@@ -155,12 +160,6 @@ class Archive:
         noted = self._damage.read_bytes().split() if self._damage.exists() else []
         return {int(one) for one in noted if one.isdigit()}
 
-    def _job(self, source: Source, quick: bool) -> Callable[[], Captured]:
-        file = self.catalog.latest(source.path)
-        whole = not (quick and file and file.size > segments.MAX_BYTES // 8)
-        held = self.catalog.segments(file, last_only=not whole) if file else []
-        return lambda: capture(self.folder, source, held, whole=whole)
-
     def _enter(self, path: str, captured: Captured) -> set[str]:
         """Catalog new segments, and return the folders that now need a sync."""
         written, signature = captured
@@ -177,9 +176,8 @@ class Archive:
 
     def _merge(self, run: Sequence[Segment]) -> None:
         data = b"".join(segments.read(self.folder, segment) for segment in run)
-        merged = run[0]._replace(length=len(data), xxh128=segments.digest(data))
-        merged = merged._replace(mtime_ns=run[-1].mtime_ns)
-        self.write(merged, data)
+        digest, mtime_ns = segments.digest(data), run[-1].mtime_ns
+        self.write(run[0]._replace(length=len(data), xxh128=digest, mtime_ns=mtime_ns), data)
         for segment in run[1:]:
             os.unlink(segment.location(self.folder))
 

@@ -28,28 +28,23 @@ class SnapshotStore:
     def stored(self, manifest: str) -> Stored:
         return Stored(manifest, self)
 
+    @functools.lru_cache(maxsize=1024)  # noqa: B019
     def __call__(self, digest: str) -> str:
         """The text that has this hash."""
-        return _text(self.ledger, digest)
+        [(data,)] = self._fetch("SELECT data FROM blobs WHERE hash = ?", digest)
+        return segments.decompress(data).decode()
 
     def starts_between(self, after_ms: int, before_ms: int) -> list[tuple[HookEvent, Stored]]:
         query = (
             f"SELECT manifest, {EVENT_COLUMNS} FROM snapshots CROSS JOIN events ON key = event"
             " WHERE at_ms BETWEEN ? AND ? ORDER BY at_ms DESC, key"
         )
-        rows = _fetch(self.ledger, query, after_ms, before_ms)
+        rows = self._fetch(query, after_ms, before_ms)
         return [(Event.of_row(*row).interpreted(), self.stored(digest)) for digest, *row in rows]
 
-
-def _fetch(ledger: Path, query: str, *values: object) -> list[Any]:
-    with contextlib.closing(sqlite3.connect(ledger, timeout=60)) as db:
-        return db.execute(query, values).fetchall()
-
-
-@functools.lru_cache(maxsize=1024)
-def _text(ledger: Path, digest: str) -> str:
-    [(data,)] = _fetch(ledger, "SELECT data FROM blobs WHERE hash = ?", digest)
-    return segments.decompress(data).decode()
+    def _fetch(self, query: str, *values: object) -> list[Any]:
+        with contextlib.closing(sqlite3.connect(self.ledger, timeout=60)) as db:
+            return db.execute(query, values).fetchall()
 
 
 def add(ledger: Ledger, event: Event, snapshot: NewSnapshot) -> None:

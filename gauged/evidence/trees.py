@@ -13,6 +13,8 @@ from gauged.harnesses.memory import is_memory
 from gauged.harnesses.protocol import FileInfo, Harness, Role
 from gauged.system.disk import TEMPORARY
 
+_OF_A_SESSION = (Role.TRANSCRIPT, Role.METADATA, Role.SIDE_FILE)
+
 
 class _Tree(NamedTuple):
     harness: Harness
@@ -61,7 +63,7 @@ class Trees:
     def identify(self, tree: str, path: str, chunks: Iterable[bytes]) -> FileInfo:
         """Like `classify`, but a file that belongs to a session names it. `chunks` can be lazy."""
         file = self.classify(tree, path)
-        if file.in_session and None in (file.session, file.agent):
+        if file.role in _OF_A_SESSION and None in (file.session, file.agent):
             role, session, agent = self.harness_in(tree).identify(file, chunks)
             # If its records do not say either, it is a session of its own.
             session = session or f"agent-{os.path.basename(path) if agent is None else agent}"

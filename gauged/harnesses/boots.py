@@ -54,8 +54,11 @@ class BootRules:
         self, boot: Boot, snapshots: Sequence[Taken], *, subagent: bool, agent_type: str | None
     ) -> None:
         """Add what the boot was given unrecorded, or mark it unknown. Oldest snapshot first."""
-        seen = {Kind.INSTRUCTION if kind in INSTRUCTION_KINDS else kind for kind in boot.kinds()}
-        if not any(held.since == 0 and held.bundle.items[0].is_schema for held in boot.held):
+        at_start = [(held.bundle.items[0], held.pushed) for held in boot.held if held.since == 0]
+        kinds = {item.kind for item, pushed in at_start if not pushed}
+        seen = {Kind.INSTRUCTION if kind in INSTRUCTION_KINDS else kind for kind in kinds}
+        # A tool that is sent whole, with its schema, has no `form`.
+        if {Kind.TOOL, Kind.MCP_TOOL}.isdisjoint(i.kind for i, _ in at_start if i.form is None):
             boot.unknown.append(Kind.TOOL)
         unseen = (kind for kind in (*_ALWAYS_SENT, *_ALWAYS_SENT_FROM_FILES) if kind not in seen)
         boot.unknown += [kind for kind in unseen if not self.records(boot.version, kind)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gauged.core.steps import Kind
-from gauged.parsing import markdown, memory_index
+from gauged.parsing import markdown
 
 _PARTS = re.compile(r"""[\s/\\'";&|=:]+""")
 
@@ -69,12 +69,12 @@ class MemoryRules:
 
     def entries(self, index: str) -> list[str]:
         """The lines of a loaded index that say something about a memory."""
-        return memory_index.entries(index)
+        return markdown.entries(index)
 
-    def pointers(self, index: str, folder: str) -> list[memory_index.Pointer]:
+    def pointers(self, index: str, folder: str) -> list[markdown.Pointer]:
         """The files that an index names, and whether each line is loaded."""
         text = markdown.without_comments(index).strip()
-        return memory_index.pointers(text, folder, self.loaded_index(text).count("\n") + 1)
+        return markdown.pointers(text, folder, self.loaded_index(text).count("\n") + 1)
 
 
 class Alias(NamedTuple):

@@ -45,10 +45,6 @@ class FileInfo(NamedTuple):
     agent: str | None = MAIN
     """With `session`: None where only the file's records say, which `Harness.identify` reads."""
 
-    @property
-    def in_session(self) -> bool:
-        return self.role in (Role.TRANSCRIPT, Role.METADATA, Role.SIDE_FILE)
-
 
 def as_root(folder: str | Path) -> Path:
     """One spelling per config folder, so that none is archived twice."""

@@ -18,15 +18,6 @@ from gauged.index.tracking import Tracking
 from gauged.system import database
 
 
-def _insert_into(row: type[Row]) -> tuple[str, bool]:
-    of_session = issubclass(row, SessionRow)
-    marks = ", ".join("?" * (len(row.__struct_fields__) + of_session))
-    return f"INSERT OR IGNORE INTO {row.table} VALUES ({marks})", of_session
-
-
-_INSERTS = {row.table: _insert_into(row) for row in TABLES}
-
-
 def session_id(name: str) -> int:
     # Six bytes are plenty for one person's sessions, and it stands in nearly every row.
     return key_of(name) >> 16
@@ -66,10 +57,19 @@ def _definition(row: type[Row]) -> str:
     return table
 
 
+@functools.cache
+def _insert_into(table: str) -> tuple[str, bool]:
+    """The statement, and whether it takes the session first."""
+    row = next(row for row in TABLES if row.table == table)
+    of_session = issubclass(row, SessionRow)
+    marks = ", ".join("?" * (len(row.__struct_fields__) + of_session))
+    return f"INSERT OR IGNORE INTO {table} VALUES ({marks})", of_session
+
+
 def insert(db: sqlite3.Connection, session: int, rows: Mapping[str, list[Sequence[Any]]]) -> None:
     """Add rows, given as values by table. Rows that sessions share may be there already."""
     for table, values in rows.items():
-        statement, of_session = _INSERTS[table]
+        statement, of_session = _insert_into(table)
         # The session is bound, not spelled out, so that each statement is compiled once.
         db.executemany(statement, ((session, *row) for row in values) if of_session else values)
 

@@ -29,6 +29,14 @@ class ContextRow(SessionRow):
     at_ms: int | None
 
 
+class TextRow(SessionRow):
+    """Something that the session did with a tracked text."""
+
+    number: int
+    place: int
+    at_ms: int | None
+
+
 class Session(SessionRow):
     table = "sessions"
     key_columns = 0
@@ -295,14 +303,11 @@ class ModelUse(SessionRow):
     """For the token fit, gathered when one first needs them."""
 
 
-class Version(SessionRow):
+class Version(TextRow):
     """The text of a memory, instruction file, skill or hook, as the session met it."""
 
     table = "versions"
     indexed = ("(text)", "(folder) WHERE folder NOT NULL")
-    number: int
-    place: int
-    at_ms: int | None
     kind: str
     name: str
     folder: str | None
@@ -310,23 +315,17 @@ class Version(SessionRow):
     how: str
 
 
-class MemoryWrite(SessionRow):
+class MemoryWrite(TextRow):
     table = "memory_writes"
-    number: int
-    place: int
-    at_ms: int | None
     path: str
     folder: str
     created: bool | None
 
 
-class StoreCall(SessionRow):
+class StoreCall(TextRow):
     """A call to a memory server, with the hashes of the texts that it stored or returned."""
 
     table = "store_calls"
-    number: int
-    place: int
-    at_ms: int | None
     server: str
     action: str
     texts: bytes
@@ -357,13 +356,10 @@ def own_scope(scope: str, session: Session) -> SessionScope:
     return SessionScope(scope, True, session.started_ms if session.evidence else None, session.mode)
 
 
-class Echo(SessionRow):
+class Echo(TextRow):
     """The session's first reuse of an item, by this channel, in a reply or in a tool's input."""
 
     table = "echoes"
-    number: int
-    place: int
-    at_ms: int | None
     kind: str
     name: str
     text: int

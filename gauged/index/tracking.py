@@ -23,6 +23,18 @@ _RETRIEVES = re.compile(r"fetch|find|get|list|look(up)?|open|query|read|recall|r
 _WORDS = re.compile(r"[A-Z]?[a-z]+")
 
 
+class _Link(Struct, frozen=True, order=True):
+    """Another path to archived memories. The ledger keeps it, since links go."""
+
+    path: str
+    """A memory folder, or a folder or file inside one, as it is archived."""
+    real: str
+    """Where it led. It equals `path` to fix a name: a link's target, or a Windows spelling."""
+
+
+_LINKS = Journal("memory_link", _Link)
+
+
 class Tracking(NamedTuple):
     memory_folders: tuple[str, ...]
     stores: tuple[str, ...]
@@ -59,18 +71,6 @@ def tracking_of(stores: Stores) -> Tracking:
         tuple(memory.retrieval_tools),
         _aliases(stores.ledger),
     )
-
-
-class _Link(Struct, frozen=True, order=True):
-    """Another path to archived memories. The ledger keeps it, since links go."""
-
-    path: str
-    """A memory folder, or a folder or file inside one, as it is archived."""
-    real: str
-    """Where it led. It equals `path` to fix a name: a link's target, or a Windows spelling."""
-
-
-_LINKS = Journal("memory_link", _Link)
 
 
 def remember_links(db: sqlite3.Connection, ledger: Ledger) -> None:

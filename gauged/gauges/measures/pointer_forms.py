@@ -13,7 +13,7 @@ from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.reads import markdown_reads
 from gauged.index.queries.view import View
 from gauged.parsing import frontmatter
-from gauged.parsing.memory_index import prose_of
+from gauged.parsing.markdown import prose_of
 from gauged.system.home import TRIAL_PREFIX
 
 

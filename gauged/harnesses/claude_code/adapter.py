@@ -1,14 +1,16 @@
 """Claude Code, as the registry offers it."""
 
 import functools
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gauged.harnesses.boots import BootRules
 from gauged.harnesses.claude_code import hosts, layout, leftovers, records
 from gauged.harnesses.claude_code.memory import ClaudeMemory
 from gauged.harnesses.payloads import Payloads
-from gauged.harnesses.protocol import FileInfo, Harness
+from gauged.harnesses.protocol import FileInfo, Harness, as_root
 from gauged.harnesses.reader import Reader
 
 if TYPE_CHECKING:
@@ -23,7 +25,6 @@ class ClaudeCode(Harness):
     resume_command = "claude --resume"
     memory = ClaudeMemory()
 
-    current_root = staticmethod(layout.current_root)
     own_roots = staticmethod(hosts.own_roots)
     other_roots = staticmethod(hosts.other_roots)
     windows_roots = staticmethod(hosts.windows_roots)
@@ -36,6 +37,9 @@ class ClaudeCode(Harness):
     project_folder_name = staticmethod(layout.folder_name)
     leftovers = staticmethod(leftovers.of_sessions)
     working_folders = staticmethod(records.working_folders)
+
+    def current_root(self) -> Path:
+        return as_root(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
 
     def has_conversation(self, chunks: Iterable[bytes]) -> bool:
         return records.first_message_in(chunks) is not None

@@ -9,7 +9,8 @@ _BUILT_IN = frozenset(
     feedback fork goal help hooks ide login logout mcp memory model permissions plan plugin quit
     rename resume rewind skills stats status theme usage vim""".split()  # noqa: SIM905
 )
-_NOTICES = ("<local-command-", "Caveat: ", "<task-notification>", "<system-reminder>", "[Request ")
+# The harness wrote a message that starts so, though its record says `user`.
+NOTICES = ("<local-command-", "Caveat: ", "<task-notification>", "<system-reminder>", "[Request ")
 _BASE = re.compile(r"Base directory for this skill: (.+)\n*")
 
 
@@ -28,11 +29,6 @@ def bare_command_in(text: str) -> str | None:
 def is_surely_skill(text: str, name: str) -> bool:
     """Skills lead with the message tag. Without it, only a body that follows can tell."""
     return text.lstrip().startswith("<command-message>") and name not in _BUILT_IN
-
-
-def is_notice(text: str) -> bool:
-    """The harness wrote this, though the record says `user`."""
-    return text.startswith(_NOTICES)
 
 
 def skill_file_of(body: str) -> str | None:

@@ -11,14 +11,9 @@ from gauged.harnesses.protocol import as_root
 from gauged.parsing.config_files import peek
 from gauged.system import paths
 
-_DESKTOP_DATA = (
-    "Library/Application Support",
-    ".config",
-    "AppData/Roaming",
-    "AppData/Local",
-    "AppData/Local/Packages/Claude_*/LocalCache/Roaming",
-    "AppData/Local/Packages/Claude_*/LocalCache/Local",
-)
+_WINDOWS_DATA = ("AppData", "AppData/Local/Packages/Claude_*/LocalCache")
+_DESKTOP_DATA = ["Library/Application Support", ".config"]
+_DESKTOP_DATA += [f"{data}/{kind}" for data in _WINDOWS_DATA for kind in ("Roaming", "Local")]
 _DESKTOP_APPS = ("Claude", "Claude-3p")
 _TASK_FOLDERS = ("local-agent-mode-sessions", "claude-code-sessions")
 # Under an organisation and an account. Claude Desktop gives each task a config folder of its own.

@@ -1,14 +1,13 @@
 """Where Claude Code keeps things, and what a path in its config folder stands for."""
 
 import glob
-import os
 import re
 import string
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gauged.core.steps import SIDE_CALLS, Kind
-from gauged.harnesses.protocol import FileInfo, Role, as_root
+from gauged.harnesses.protocol import FileInfo, Role
 
 INDEX_NAME = "MEMORY.md"
 INSTRUCTION_NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
@@ -23,11 +22,6 @@ SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # What lies beside a session and is named after it, such as a text that was set aside.
 _SIDE_FILE = re.compile(rf"{SESSION_ID.pattern}(?=[. ])|.+?(?=\.(?:jsonl\.|orphaned-|superseded-))")
 _SET_ASIDE = ".jsonl.superseded-"
-
-
-def current_root() -> Path:
-    """The config folder that `claude` would use in this environment."""
-    return as_root(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
 
 
 def tree_of(root: Path) -> str:

@@ -230,7 +230,7 @@ class ClaudeReader(Reader):
     ) -> Iterator[Step]:
         key = self._key(record, head[1])
         unsure, context.unsure = context.unsure, None
-        command, notice = commands.command_in(text), commands.is_notice(text)
+        command, notice = commands.command_in(text), text.startswith(commands.NOTICES)
         if record.is_meta and not (notice or command):
             if unsure:
                 if head[0] == MAIN:

@@ -19,8 +19,7 @@ class Activity:
     def __init__(self, context: int, numbers: Iterator[int]) -> None:
         self.agents: set[str] = set()
         """The agent types that it called."""
-        self._context = context
-        self._numbers = numbers
+        self.context, self._numbers = context, numbers
         self._rows: list[Row] = []
         self._uses: list[tables.Use] = []
         self._requests: dict[int, tables.Request] = {}
@@ -39,21 +38,22 @@ class Activity:
             if step.call in self._call_rows:
                 self._result(step, self._call_rows.pop(step.call), step.call)
         elif isinstance(step, steps.TypedSkill):
-            self._use(step, Kind.SKILL, step.name, "preloaded" if self._context else "typed")
+            self.use(step, Kind.SKILL, step.name, "preloaded" if self.context else "typed")
         elif isinstance(step, steps.Compaction):
-            row = tables.Compaction(*self._where(step), step.trigger, step.tokens_before)
-            self._rows.append(row)
+            where = (step.place, self.context, step.at_ms)
+            self._rows.append(tables.Compaction(*where, step.trigger, step.tokens_before))
 
     def rows(self) -> list[Row]:
         return [*self._rows, *self._uses, *self._requests.values()]
 
-    def _where(self, step: Step) -> tuple[int, int, int | None]:
-        return step.place, self._context, step.at_ms
+    def next_row(self, step: Step | Call) -> tuple[int, int, int, int | None]:
+        """The fields of a new `ContextRow`."""
+        return next(self._numbers), step.place, self.context, step.at_ms
 
     def _request(self, reply: Reply | SideCall) -> tables.Request:
         row = self._requests.get(reply.key)
         if row is None:
-            row = tables.Request(next(self._numbers), *self._where(reply), reply.model)
+            row = tables.Request(*self.next_row(reply), reply.model)
             self._requests[reply.key] = row
         row.finished |= reply.finished
         # Each line of a reply repeats its usage, and the early ones hold a part of it.
@@ -70,11 +70,11 @@ class Activity:
         return row
 
     def _call(self, reply: Reply, call: Call) -> None:
-        row = tables.ToolCall(call.tool, next(self._numbers), *self._where(reply))
+        row = tables.ToolCall(call.tool, *self.next_row(reply))
         self._rows.append(row)
         if item := call.asks_for():
             kind, name = item
-            self._use(reply, kind, name, "invoked")
+            self.use(reply, kind, name, "invoked")
             if kind is Kind.AGENT:
                 self.agents.add(name)
         self._call_rows[call] = row
@@ -85,11 +85,12 @@ class Activity:
             self._rows.append(tables.Failure(row.number, row.at_ms, signature(call)))
             if result.is_refusal():
                 kind, name = call.asks_for() or (Kind.TOOL, call.tool)
-                self._uses = [u for u in self._uses if (u.place, u.name) != (row.place, name)]
+                refused = (row.place, name, "invoked")
+                self._uses = [u for u in self._uses if (u.place, u.name, u.route) != refused]
                 self._rows.append(tables.Refusal(row.number, row.at_ms, kind, name))
 
-    def _use(self, step: Step, kind: Kind, name: str, route: str) -> None:
-        self._uses.append(tables.Use(next(self._numbers), *self._where(step), kind, name, route))
+    def use(self, step: Step | Call, kind: Kind, name: str, route: str) -> None:
+        self._uses.append(tables.Use(*self.next_row(step), kind, name, route))
 
 
 def signature(call: Call) -> str:

@@ -7,8 +7,7 @@ from gauged.core.steps import Compaction, Load, Prompt, Reply, Result, Step, Unr
 from gauged.core.tokens import Sample, pieces_of
 from gauged.harnesses.reader import Notes
 
-# Generous, so that only growth which no estimate could account for is left over.
-_TOKENS_PER_CHAR = 1
+# Generous, as is a token for each character: only what no estimate could explain is left over.
 _SLACK_TOKENS = 1000
 _MAX_SAMPLES = 30
 # Below this, what the harness wraps around a message outweighs the message.
@@ -43,7 +42,7 @@ class Growth:
             before = self._last
             if self._unknown and reply.bill and before and before.size and before.finished:
                 grown = reply.bill.context_tokens - before.size - before.output
-                if grown > self._explained * _TOKENS_PER_CHAR + _SLACK_TOKENS:
+                if grown > self._explained + _SLACK_TOKENS:
                     for step in self._unknown:
                         self._notes.add("unexplained", step.unknown_type or "", step.place)
             self._last, self._key = BilledRequest(reply.at_ms, reply.model), reply.key

@@ -133,10 +133,8 @@ class Indexer:
 
     def _write_echoes(self, session: int, found: list[tables.Echo] | tables.Note) -> None:
         self.db.execute("DELETE FROM echoes WHERE session = ?", (session,))
-        self.db.execute(
-            "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?",
-            (session, tables.WHILE_MATCHING),
-        )
+        failed = "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?"
+        self.db.execute(failed, (session, tables.WHILE_MATCHING))
         if isinstance(found, tables.Note):
             self._unmatched.append(found.name)
         store.insert_rows(self.db, session, found if isinstance(found, list) else [found])

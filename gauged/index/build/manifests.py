@@ -55,7 +55,10 @@ def boot_rows(
     said = "\n".join(boot.conversation)
     scale = max(1.0, boot.conversation_chars / (len(said) or 1))
     conversation = [round(count * scale) for count in pieces_of(said)]
-    positions = list(_positions(boot))
+    first_size = first.size if first else 0
+    # About where in its context the boot ends and what was said begins.
+    boot_end = max(1.0, first_size - boot.conversation_chars / _CHARS_PER_TOKEN)
+    positions = list(_positions(boot, boot_end))
     yield tables.Boot(
         number=number,
         place=boot.start.place,
@@ -64,7 +67,7 @@ def boot_rows(
         cause=boot.cause,
         version=boot.version,
         model=first.model if first else None,
-        first_tokens=_first_tokens(boot),
+        first_tokens=_first_tokens(boot, first_size),
         first_key=boot.first_key,
         copied_key=boot.copied_key,
         requests=len(boot.requests),
@@ -85,21 +88,14 @@ def boot_rows(
         of_boot = at_boot and not held.came_later
         for stretch in _stretches(boot.requests[held.since : held.until], start, end):
             yield tables.Carried(next(numbers), *stretch, load, held.bundle.key, of_boot)
-    for stretch in _stretches(boot.requests, 0, _end(boot)):
+    for stretch in _stretches(boot.requests, 0, boot_end):
         yield tables.BootCarried(next(numbers), *stretch, number)
 
 
-def _first_tokens(boot: Boot) -> int | None:
+def _first_tokens(boot: Boot, size: int) -> int | None:
     """The first request's size. None where a gateway reported far less than it must have held."""
-    size = boot.requests[0].size if boot.requests else 0
     listed = [held for held in boot.held if held.since == 0 and held.evidence == "observed"]
     return size if size >= max(_LEAST_TOKENS, _tokens(listed) / 10) else None
-
-
-def _end(boot: Boot) -> float:
-    """About where in its context the boot ends and what was said begins."""
-    size = boot.requests[0].size if boot.requests else 0
-    return max(1.0, size - boot.conversation_chars / _CHARS_PER_TOKEN)
 
 
 def _evidence(boot: Boot) -> str:
@@ -109,7 +105,7 @@ def _evidence(boot: Boot) -> str:
     return UNKNOWN if Kind.INSTRUCTION in boot.unknown else "observed"
 
 
-def _positions(boot: Boot) -> Iterator[tuple[HeldBundle, float, float]]:
+def _positions(boot: Boot, boot_end: float) -> Iterator[tuple[HeldBundle, float, float]]:
     """Where each bundle lies in the context: tools and system prompt first, then messages."""
     sizes: Sequence[int] = [request.size for request in boot.requests]
     loaded = [held for held in boot.held if held.bundle.items]
@@ -117,13 +113,12 @@ def _positions(boot: Boot) -> Iterator[tuple[HeldBundle, float, float]]:
     front = [held for held, item in firsts.items() if item.kind in _FRONT and not item.form]
     rest = [held for held in loaded if held.since == 0 and held not in front]
     front_end = max(1.0, _tokens([held for held in front if held.since == 0]))
-    rest_end = _end(boot)
-    rest_start = max(0.0, rest_end - _tokens(rest))
+    rest_start = max(0.0, boot_end - _tokens(rest))
     for held in loaded:
         if held in front:
             yield held, 0, front_end
         elif held.since == 0 or held.since >= len(sizes) or held.evidence == "reconstructed":
-            yield held, rest_start, rest_end
+            yield held, rest_start, boot_end
         else:
             yield held, sizes[held.since - 1], max(1, sizes[held.since])
 

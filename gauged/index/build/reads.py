@@ -8,6 +8,7 @@ from gauged.core.text import key_of
 from gauged.harnesses.memory import Subjects
 from gauged.index import tables
 from gauged.index.build import causes
+from gauged.index.build.activity import Activity
 from gauged.index.build.boots import Boots
 from gauged.index.tables import Row
 from gauged.system.paths import identity
@@ -17,8 +18,8 @@ _TIERS = {Kind.MEMORY: 1, Kind.SKILL_BODY: 1, Kind.MEMORY_INDEX: 0}
 
 
 class Reads:
-    def __init__(self, context: int, numbers: Iterator[int], boots: Boots, subjects: Subjects):
-        self._context, self._numbers, self._boots = context, numbers, boots
+    def __init__(self, activity: Activity, boots: Boots, subjects: Subjects) -> None:
+        self._activity, self._boots = activity, boots
         self._subjects, self._rules = subjects, subjects.rules
         self._leads = causes.Leads()
         self._reads: list[tuple[tables.Read, Boot]] = []
@@ -33,7 +34,7 @@ class Reads:
         self._file_results: set[int] = set()
         self._dropped: dict[int, int] = {}
         """Results of reads that a compaction dropped, with that compaction's place."""
-        self._others: list[Row] = []
+        self._dropped_files: list[Row] = []
 
     def feed(self, step: Step, own: bool) -> None:
         if isinstance(step, Reply):
@@ -51,7 +52,7 @@ class Reads:
             self._leads.add("link", item.text, item.path)
             is_mention = item.kind is Kind.FILE and not (boot.cause == "fork" and not boot.start)
             if is_mention and (skill := self._rules.skill_holding(item.path or "")):
-                self._use(step, skill)
+                self._activity.use(step, Kind.SKILL, skill, "read")
         elif isinstance(step, Compaction):
             self._compact(step, own)
 
@@ -69,19 +70,17 @@ class Reads:
                 if subject and subject.folder:
                     read.path, read.memory_folder = subject.name, subject.folder
             yield read
-        yield from self._others
+        yield from self._dropped_files
 
     def _call(self, call: Call, own: bool) -> None:
         effects = call.effects()
         paths: tuple[str | None, ...] = effects.reads
         if call.action is Action.READ and not paths:
             paths = (None,)
-        reads = []
+        reads, by_shell = [], call.action is Action.SHELL
         for path in paths:
-            where = (call.place, self._context, call.at_ms)
             lead = self._leads.to(path) if path else "none"
-            read = tables.Read(next(self._numbers), *where, path, call.action is Action.SHELL, lead)
-            reads.append(read)
+            reads.append(read := tables.Read(*self._activity.next_row(call), path, by_shell, lead))
             if own:
                 self._reads.append((read, self._boots.current))
         # Even an edit that then fails is what the read was for.
@@ -99,16 +98,12 @@ class Reads:
             reads, writes, _, removes = call.effects()
             touched = map(self._rules.skill_holding, reads + writes + removes)
             for skill in sorted(skills.difference(touched)):
-                self._use(call, skill)
+                self._activity.use(call, Kind.SKILL, skill, "read")
 
     def _file(self, path: str) -> str:
         """The same for every path to one file."""
         subject = self._subjects.of(path)
         return subject.name if subject and subject.folder else identity(path)
-
-    def _use(self, step: Step | Call, skill: str) -> None:
-        where = (step.place, self._context, step.at_ms)
-        self._others.append(tables.Use(next(self._numbers), *where, Kind.SKILL, skill, "read"))
 
     def _result(self, result: Result) -> None:
         boot, call = self._boots.current, result.call
@@ -153,7 +148,7 @@ class Reads:
     def _compact(self, compaction: Compaction, own: bool) -> None:
         if own:
             self._dropped |= dict.fromkeys(self._file_results, compaction.place)
-            self._others += [
+            self._dropped_files += [
                 tables.Dropped(compaction.place, self._spellings[file], sum(parts.values()))
                 for file, parts in self._held.items()
             ]

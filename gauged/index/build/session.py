@@ -26,11 +26,10 @@ from gauged.index.tables import Row
 
 
 class _Context:
-    def __init__(self, number: int, numbers: Iterator[int], subjects: Subjects, notes: Notes):
-        self.number = number
-        self.activity = Activity(number, numbers)
-        self.boots = Boots("subagent" if number else "session")
-        self.reads = Reads(number, numbers, self.boots, subjects)
+    def __init__(self, activity: Activity, subjects: Subjects, notes: Notes) -> None:
+        self.activity, self.number = activity, activity.context
+        self.boots = Boots("subagent" if self.number else "session")
+        self.reads = Reads(activity, self.boots, subjects)
         self._growth = Growth(notes)
         self.first: Step | None = None
         """Its first own act: where a fork's own life begins."""
@@ -117,11 +116,11 @@ class _Session:
             transcript = clean(evidence.parts[0].segments[0].path)
             if beside := evidence.harness.memory.folder_beside(transcript):
                 yield tables.own_scope(evidence.subjects.folder_named(beside), header)
+        yield from self._agent_rows()
         for context in contexts.values():
             yield from (*context.activity.rows(), *context.reads.rows())
             for held in context.boots.held():
                 versions.loaded(held)
-        yield from self._agent_rows()
         yield from versions.rows(self._shared)
         for number, part in enumerate(evidence.parts):
             yield tables.Part(number, part.segments[0].file)
@@ -139,8 +138,8 @@ class _Session:
             yield tables.Note(*note, count, notes.places[note])
 
     def _new_context(self, agent: str) -> _Context:
-        number, subjects = len(self._contexts), self._evidence.subjects
-        self._contexts[agent] = _Context(number, self._numbers, subjects, self._reader.notes)
+        activity = Activity(len(self._contexts), self._numbers)
+        self._contexts[agent] = _Context(activity, self._evidence.subjects, self._reader.notes)
         return self._contexts[agent]
 
     def _boot_rows(self) -> Iterator[Row]:
@@ -172,8 +171,7 @@ class _Session:
                 yield tables.Subagent(context.number, agent, name, first.place > 0, *times)
             # A forked skill names its agent, and so can `--agent`. No call then starts it.
             if first and name and name.casefold() not in called:
-                where = (first.place, context.number, first.at_ms)
-                yield tables.Use(next(self._numbers), *where, Kind.AGENT, name, "assigned")
+                context.activity.use(first, Kind.AGENT, name, "assigned")
         kept = {*contexts, *(part.agent for part in self._evidence.parts)}
         unrecorded = ((a, step) for a, step in self._stream.started.items() if a not in kept)
         for number, (agent, step) in enumerate(unrecorded, len(contexts)):

@@ -10,7 +10,7 @@ from gauged.harnesses import registry
 from gauged.index.queries.reads import memory_reads, succeeded
 from gauged.index.queries.view import View
 from gauged.parsing import fingerprint, markdown
-from gauged.parsing.memory_index import Pointer
+from gauged.parsing.markdown import Pointer
 
 _EVIDENCE = {
     "written": "observed",

@@ -5,7 +5,7 @@ import posixpath
 import sqlite3
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -45,11 +45,6 @@ class _Run(NamedTuple):
     end: int
 
 
-class _Searchable(NamedTuple):
-    passages: Passages
-    holders: list[Holder]
-
-
 class _Library:
     """The known texts of one index at one moment, made ready to search as they are asked for."""
 
@@ -84,15 +79,15 @@ class _Library:
     def _first_pushes(self) -> dict[str, int]:
         return dict(self.db.execute(_FIRST_PUSHES))
 
-    def _scope(self, scope: str) -> _Searchable:
+    def _scope(self, scope: str) -> tuple[Passages, Sequence[Holder]]:
         query = "SELECT kind, name, text, since_ms FROM known WHERE scope = ?"
         return self._searchable(*select(self.db, Holder, query, (scope,)))
 
-    def _searchable(self, *holders: Holder) -> _Searchable:
+    def _searchable(self, *holders: Holder) -> tuple[Passages, Sequence[Holder]]:
         passages = Passages()
         for number, holder in enumerate(holders):
             passages.add(number, self.body(holder.text))
-        return _Searchable(passages, list(holders))
+        return passages, holders
 
     def _body(self, text: int) -> str:
         return frontmatter.split(store.text(self.db, text))[1]
@@ -138,22 +133,21 @@ def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
     groups = [library.scope(scope) for (scope,) in rows("SELECT scope FROM scopes")]
     # A skill's body and a hook's output are always recorded, so only the session's own can count.
     groups += [library.single(holder) for holder in own if holder.kind in _ALWAYS_RECORDED]
-    groups = [group for group in groups if group.holders]
+    groups = [(passages, holders) for passages, holders in groups if holders]
     if not (groups and began_ms):
         return
     changed, writings = msgspec.msgpack.decode(segments.decompress(packed), type=Writings)
     seen = {holder.name for holder in own}
-    earlier = [h for group in groups for h in group.holders if h.since_ms < began_ms]
+    earlier = [h for _, holders in groups for h in holders if h.since_ms < began_ms]
     indexes = {holder for holder in earlier if holder.kind == Kind.MEMORY_INDEX}
     counts: Counter[tuple[str, str, bool]] = Counter()
     for writing in writings:
         words = writing.normal.split()
         found: dict[_Run, set[Holder]] = defaultdict(set)
-        for group in groups:
-            for hit in group.passages.find(words):
-                holders = (group.holders[number] for number in hit.texts)
+        for passages, holders in groups:
+            for hit in passages.find(words):
                 run = _Run(hit.is_span, hit.start, hit.end)
-                found[run].update(holder for holder in holders if holder.since_ms < began_ms)
+                found[run].update(holders[n] for n in hit.texts if holders[n].since_ms < began_ms)
         for holder, run in _runs(found, seen) if found else ():
             key = (writing.agent, holder.name, writing.is_tool_input)
             if holder.name in changed or counts[key] >= _MAX_CANDIDATES_PER_ITEM:
