@@ -14,7 +14,7 @@ from gauged.core import clock
 from gauged.core.listener import Listener
 from gauged.evidence.stores import Stores, open_stores
 from gauged.index.build.indexing import Indexer
-from gauged.index.store import Synced, index_version, open_index
+from gauged.index.store import Synced, index_version, map_for_reading, open_index
 from gauged.index.tracking import tracking_of
 from gauged.system import database, locks
 from gauged.system.home import Home
@@ -91,8 +91,7 @@ def _indexed(
                 if is_current and _holds_forgotten(stores, indexer.read):
                     _purge(stores)
                 elif is_current and not (expiring and _expired(db, stores, listener)):
-                    # Only now: while indexing, mapped pages would count against memory.
-                    db.execute("PRAGMA mmap_size = 134217728")
+                    map_for_reading(db)
                     yield indexer
                     return
             collect.collect(stores, listener)

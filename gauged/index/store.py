@@ -43,6 +43,11 @@ def open_index(path: Path, version: int) -> sqlite3.Connection:
     return db
 
 
+def map_for_reading(db: sqlite3.Connection) -> None:
+    """Call it after indexing, during which mapped pages would count against memory."""
+    db.execute("PRAGMA mmap_size = 134217728")
+
+
 def _definition(row: type[Row]) -> str:
     of_session = issubclass(row, SessionRow)
     columns = [f'"{name}"' for name in row.__struct_fields__]
