@@ -170,8 +170,8 @@ def _due_to(contents: Contents, pair: _Pair, steps: Sequence[_Step]) -> set[Item
     kinds = {kind for step in steps for kind in step.change.kinds}
     return {
         key
-        for key, old, new, _ in differences(contents, pair.before.boot, pair.after.boot)
-        if key[0] in kinds and (key_of(*key) in items or (old and new and old.form != new.form))
+        for key, old, new, _ in differences(contents, pair.before.boot, pair.after.boot, kinds)
+        if key_of(*key) in items or (old and new and old.form != new.form)
     }
 
 
@@ -207,7 +207,7 @@ def _neighbours(begun: Sequence[Start]) -> Iterator[_Pair]:
 
 
 def _edits(contents: Contents, pair: _Pair) -> Iterator[_Edit]:
-    found = differences(contents, pair.before.boot, pair.after.boot)
+    found = differences(contents, pair.before.boot, pair.after.boot, _NOUNS)
     for key, old, new, is_sure in sorted(found, key=lambda one: str(one.key)):
         kind, only = key[0], None if old and new else old or new
         # Another version or model brings other built-in skills, and cuts a listing elsewhere.
@@ -216,7 +216,7 @@ def _edits(contents: Contents, pair: _Pair) -> Iterator[_Edit]:
         may_be_upgrade = is_recut or (kind in (Kind.SKILL, Kind.AGENT) and not is_own)
         is_by_hand = pair.is_like or not may_be_upgrade
         edit = _Edit(key, old and old.text, new and new.text)
-        if is_sure and kind in _NOUNS and is_by_hand and edit.before != edit.after:
+        if is_sure and is_by_hand and edit.before != edit.after:
             yield edit
 
 

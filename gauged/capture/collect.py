@@ -10,7 +10,8 @@ from gauged.capture.exclusions import SourceFilter
 from gauged.core.listener import Listener
 from gauged.core.text import clean, key_of
 from gauged.evidence.archive import Archive
-from gauged.evidence.copying import Source, scan
+from gauged.evidence.copying import Source
+from gauged.evidence.scan import scan
 from gauged.evidence.stores import Stores
 
 _SHOWN_PROBLEMS = 5

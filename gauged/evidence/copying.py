@@ -1,14 +1,13 @@
-"""Finding the source files under a watched folder, and copying what is new in them."""
+"""Copying what is new in a source file into the archive."""
 
 import contextlib
 import os
-import stat
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from gauged.evidence import segments
+from gauged.evidence.scan import signature
 from gauged.evidence.segments import Segment
 
 # A second write within the file system's clock tick would leave the signature as it was.
@@ -46,50 +45,6 @@ class Source(NamedTuple):
 
 class UnreadableError(Exception):
     """The source could not be read. A failure to write the archive stays an `OSError`."""
-
-
-def signature(status: os.stat_result) -> int:
-    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
-
-
-def scan(tree: str, problems: dict[str, str]) -> list[tuple[str, int, int]]:
-    """Each regular file's path, signature and time. Note what is unreadable in `problems`."""
-    found, folders = [], [tree]
-    while folders:
-        for path, entry in _entries(folders.pop(), problems):
-            try:
-                if entry.is_dir():
-                    if not entry.is_symlink() or _is_safe_to_follow(path):
-                        folders.append(path)
-                elif stat.S_ISREG((status := entry.stat()).st_mode):
-                    found.append((path, signature(status), status.st_mtime_ns))
-            except OSError as error:
-                _note(error, path, problems)
-    return found
-
-
-def _entries(folder: str, problems: dict[str, str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """By descriptor, so that the kernel does not walk the whole path for each file."""
-    try:
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    except OSError as error:
-        _note(error, folder, problems)
-        return
-    try:
-        yield from [(f"{folder}/{entry.name}", entry) for entry in os.scandir(descriptor)]
-    finally:
-        os.close(descriptor)
-
-
-def _note(error: OSError, path: str, problems: dict[str, str]) -> None:
-    if not isinstance(error, FileNotFoundError):
-        problems[path] = error.strerror or "unreadable"
-
-
-def _is_safe_to_follow(link: str) -> bool:
-    """A link to a folder on the way to it, or above one, would loop or take in the whole disk."""
-    inside = os.path.realpath(link).rstrip("/") + "/"
-    return not any(f"{os.path.realpath(above)}/".startswith(inside) for above in Path(link).parents)
 
 
 def capture(archive: str, source: Source, held: Sequence[Segment], *, whole: bool) -> Captured:

@@ -3,6 +3,7 @@
 `gauged show`, the report, the dashboard and the metrics all go through these values.
 """
 
+import functools
 import importlib
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -125,5 +126,6 @@ def every(more: Mapping[str, Gauge] | None = None) -> dict[str, Gauge]:
     return dict(sorted(found.items(), key=lambda pair: (pair[1].position, pair[0])))
 
 
+@functools.cache
 def _names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg]

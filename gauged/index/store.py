@@ -1,6 +1,7 @@
 """Opening the index, and putting a session's rows into it."""
 
 import functools
+import os
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -92,11 +93,12 @@ def text(db: sqlite3.Connection, key: int) -> str:
 @functools.cache
 def index_version(tracking: Tracking) -> int:
     """A hash of the code and settings that shape the index, so that no change goes unnoticed."""
-    package = Path(gauged.__file__).parent
     digest = xxhash.xxh32(repr(tracking).encode())
-    for name in ("core", "system", "parsing", "harnesses", "index"):
-        for source in sorted((package / name).rglob("*.py")):
-            digest.update(source.read_bytes())
+    for package in ("core", "system", "parsing", "harnesses", "index"):
+        for folder, _, names in sorted(os.walk(f"{gauged.__path__[0]}/{package}")):
+            for name in sorted(name for name in names if name.endswith(".py")):
+                with open(f"{folder}/{name}", "rb", buffering=0) as source:
+                    digest.update(source.read())
     return digest.intdigest() >> 1 or 1
 
 

@@ -31,6 +31,7 @@ _NOUNS = {
     "roots": "folder",
     "ready": "study",
 }
+_NOT_TEXT = (NoneType, int, float, date, Enum)
 _BUILT_IN_KINDS = ("tool", "system_prompt")
 
 
@@ -50,7 +51,7 @@ class _Redactor:
         self._counts: Counter[str] = Counter()
 
     def __call__(self, value: Any, field: str, declared: Any = Any) -> Any:
-        if value is None or isinstance(value, int | float | date | Enum):
+        if isinstance(value, _NOT_TEXT):
             return value
         if isinstance(value, str):
             return (
@@ -85,7 +86,10 @@ class _Redactor:
             nouns["name"] = kind
             if kind in _BUILT_IN_KINDS and fields.get("origin") == "built-in":
                 del fields["name"]
-        return {name: self(v, nouns.get(name, name), declared[name]) for name, v in fields.items()}
+        return {
+            name: v if isinstance(v, _NOT_TEXT) else self(v, nouns.get(name, name), declared[name])
+            for name, v in fields.items()
+        }
 
     def _replaced(self, text: str, field: str) -> str:
         if text not in self._stand_ins:

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from gauged.daemon import control
-from gauged.evidence.copying import scan
+from gauged.evidence.scan import scan
 from gauged.parsing import json_lines
 from gauged.system.home import Home
 from tests.index.test_reuse import QUOTE, channels, memory

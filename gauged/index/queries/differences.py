@@ -1,7 +1,7 @@
 """How one boot differs from another."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from gauged.core.steps import Kind
@@ -23,9 +23,16 @@ class Difference(NamedTuple):
     """Its text differs, and a gap in either boot's record cannot explain that."""
 
 
-def differences(contents: Contents, before: Boot, after: Boot) -> Iterator[Difference]:
-    """The items that the two first requests did not hold alike."""
-    old, new = before.bundles, after.bundles
+def differences(
+    contents: Contents, before: Boot, after: Boot, kinds: Collection[str] = tuple(Kind)
+) -> Iterator[Difference]:
+    """The items of these kinds that the two first requests did not hold alike."""
+    old, new = (
+        [bundle for bundle in boot.bundles if not contents.kinds(bundle).isdisjoint(kinds)]
+        for boot in (before, after)
+    )
+    if old == new:
+        return
     # Most bundles are the same in both, and only the others need a look.
     only_old, only_new = (
         Counter(
@@ -33,7 +40,7 @@ def differences(contents: Contents, before: Boot, after: Boot) -> Iterator[Diffe
         )
         for ours, theirs in ((Counter(old), Counter(new)), (Counter(new), Counter(old)))
     )
-    unlike = {entry.key for entry, _ in only_old.items() ^ only_new.items()}
+    unlike = {entry.key for entry, _ in only_old.items() ^ only_new.items() if entry.kind in kinds}
     if not unlike:
         return
     was, now = (_entries_of(contents, bundles, unlike) for bundles in (old, new))

@@ -1,0 +1,41 @@
+"""Finding the source files under a watched folder."""
+
+import os
+import stat
+from pathlib import Path
+
+
+def signature(status: os.stat_result) -> int:
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+def scan(tree: str, problems: dict[str, str]) -> list[tuple[str, int, int]]:
+    """Each regular file's path, signature and time. Note what is unreadable in `problems`."""
+    found, folders = [], [tree]
+    while folders:
+        try:
+            entries = list(os.scandir(folder := folders.pop()))
+        except OSError as error:
+            _note(error, folder, problems)
+            continue
+        for entry in entries:
+            try:
+                if entry.is_dir():
+                    if not entry.is_symlink() or _is_safe_to_follow(entry.path):
+                        folders.append(entry.path)
+                elif stat.S_ISREG((status := entry.stat()).st_mode):
+                    found.append((entry.path, signature(status), status.st_mtime_ns))
+            except OSError as error:
+                _note(error, entry.path, problems)
+    return found
+
+
+def _note(error: OSError, path: str, problems: dict[str, str]) -> None:
+    if not isinstance(error, FileNotFoundError):
+        problems[path] = error.strerror or "unreadable"
+
+
+def _is_safe_to_follow(link: str) -> bool:
+    """A link to a folder on the way to it, or above one, would loop or take in the whole disk."""
+    inside = os.path.realpath(link).rstrip("/") + "/"
+    return not any(f"{os.path.realpath(above)}/".startswith(inside) for above in Path(link).parents)
