@@ -1,7 +1,9 @@
 """docs/architecture.md is true of the code, as far as lint-imports does not check that."""
 
 import re
+import tomllib
 
+from gauged.harnesses import registry
 from tests.world import CHECKOUT
 
 PACKAGE = CHECKOUT / "gauged"
@@ -23,3 +25,18 @@ def test_the_packages_above_the_index_hold_no_sql():
 
     assert sources
     assert [path for path in sources if sql.search(path.read_text())] == []
+
+
+def test_lint_imports_guards_every_harness():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+    contracts = project["tool"]["importlinter"]["contracts"]
+    guarded = {module for one in contracts for module in one.get("protected_modules", ())}
+
+    assert {type(one).__module__.removesuffix(".adapter") for one in registry.every()} <= guarded
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    folders = {path.parent.relative_to(CHECKOUT) for path in PACKAGE.rglob("*.py")}
+
+    assert {".".join(folder.parts) for folder in folders} <= set(listed["packages"])

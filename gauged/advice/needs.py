@@ -1,4 +1,4 @@
-"""What speaks for keeping an item: `keep` in the config, and whatever depends on it."""
+"""Reasons not to hide an item: `keep` in the config, and whatever depends on it."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What does one config folder still offer, and how many chances has each thing had?"""
+"""The items that a config folder still offers, and how many sessions could have used each."""
 
 import functools
 from collections import defaultdict

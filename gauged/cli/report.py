@@ -10,7 +10,7 @@ from gauged.cli.shared.source import ask
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
 from gauged.index.store import Synced
-from gauged.report import table, weekly
+from gauged.report import json_csv, weekly
 from gauged.report.redact import redactor
 from gauged.research.gauges import GAUGES
 
@@ -35,7 +35,7 @@ def report(output: str, wanted: Filter, now: datetime, redact: bool, demo: bool)
             return Site(view, every_gauge(), redactor(redact)).whole()
         built = weekly.build(view, every_gauge(), redactor(redact))
         if output == "json":
-            return table.as_json(weekly.as_document(built))
+            return json_csv.as_json(weekly.as_document(built))
         if output == "markdown":
             return weekly.as_markdown(built)
         return weekly.as_text(built, console.page())

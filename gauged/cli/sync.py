@@ -39,9 +39,9 @@ def sync(rebuild: bool, background: bool) -> None:
 
 def _finish(synced: store.Synced) -> str:
     if synced.stores.home.metrics.exists():
-        from gauged.report import readings
+        from gauged.report import metrics
 
-        readings.write(synced)
+        metrics.write(synced)
     found = (
         *health.of_config(synced.stores),
         *health.of_expiry(synced.db, synced.stores, clock.now_ms()),

@@ -11,6 +11,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
+from gauged.core.errors import GaugedError
 from gauged.core.findings import Finding
 from gauged.core.output import Column, Section, Table
 from gauged.core.privacy import Fields, Own
@@ -19,7 +22,8 @@ from gauged.index.queries.corpus import Corpus
 from gauged.index.queries.view import View
 
 # What a gauge's file needs, from one place.
-__all__ = ["Column", "Fields", "Own", "Section", "Table", "View"]
+__all__ = ["Column", "Fields", "Finding", "Gauge", "Metric", "Own", "Section", "Table", "View"]
+__all__ += ["Report", "Summary"]
 
 
 @dataclass
@@ -82,7 +86,7 @@ class Gauge:
     """A question, and any of: a table, a part of the report, findings and metrics.
 
     Under `--redact`, a text in its rows or its summary is replaced unless the field's type is one
-    of `core.privacy`.
+    of `core.privacy`. Its method and its findings' messages are kept, so put no name in them.
     """
 
     question: str
@@ -91,23 +95,33 @@ class Gauge:
     """Gauges stand in this order, in the report and among the dashboard's pages."""
 
     measure: Callable[[View], Table] | None = None
-    """The rows of its table. It may give other columns or another method than those below."""
+    """Its table, whose rows are Structs. That may bring its own columns and method."""
     columns: Sequence[Column] = ()
+    """What text and the dashboard show of a row. JSON and CSV give every field."""
     method: str | Callable[[View], str] = ""
+    """How it was measured, printed under the table."""
     covers_all_history: bool = False
     """`show` covers all history unless told otherwise, because a week would mislead."""
     is_log: bool = False
     """Its rows are in order of time, and a page shows the newest first."""
     is_in_html_report: bool = True
+    """If not, only the dashboard has its page."""
 
     summary: Summary | None = None
+    """Its figures in the report."""
     lines: Callable[[Report], Iterable[Section]] = lambda _: ()
+    """Those figures in words."""
     findings: Callable[[View], Iterable[Finding]] = lambda _: ()
+    """Warnings, for the end of the report."""
     metrics: Callable[[View], Iterable[Metric]] = lambda _: ()
 
     def table(self, view: View) -> Table:
         assert self.measure
         table = self.measure(view)
+        if not isinstance(table, Table) or (table.rows and not isinstance(table.rows[0], Struct)):
+            raise GaugedError(f"The gauge of {self.question!r} must give a Table of Structs.")
+        if not (table.columns or self.columns):
+            raise GaugedError(f"The gauge of {self.question!r} has a table but no columns.")
         method = table.method or self.method
         return table._replace(
             columns=table.columns or self.columns,
@@ -117,7 +131,12 @@ class Gauge:
 
 def named(name: str) -> Gauge | None:
     """Imports that gauge alone."""
-    return importlib.import_module(f"{__name__}.{name}").GAUGE if name in _names() else None
+    if name not in _names():
+        return None
+    module = importlib.import_module(f"{__name__}.{name}")
+    if not isinstance(gauge := getattr(module, "GAUGE", None), Gauge):
+        raise GaugedError(f"{module.__file__} sets no GAUGE. Shared code goes in gauges/measures/.")
+    return gauge
 
 
 def every(more: Mapping[str, Gauge] | None = None) -> dict[str, Gauge]:

@@ -34,7 +34,7 @@ class PushRow(Struct):
 def _rows(view: View) -> list[PushRow]:
     """Costliest first."""
     scope, tracking = view.scope, tracking_of(view.stores)
-    echoed = {(key, echo.via) for key, echo in scope.facts(tables.Echo, channel="push")}
+    reused_by = {(key, reuse.via) for key, reuse in scope.facts(tables.Reuse, channel="push")}
     rows: dict[ItemKey, PushRow] = {}
     sessions: dict[ItemKey, dict[str, dict[int, bool]]] = defaultdict(dict)
     for load in pushed_loads(scope):
@@ -48,7 +48,7 @@ def _rows(view: View) -> list[PushRow]:
                 row.carried.add(view.cost_of(load.session, load.number, entry))
                 via = subjects.name_of(entry.path) if entry.path else entry.name
                 reused = sessions[entry.key].setdefault(session.mode, {})
-                reused[load.session] = (load.session, via) in echoed
+                reused[load.session] = (load.session, via) in reused_by
     for key, row in rows.items():
         row.tokens, row.carried = round(row.tokens), row.carried.rounded()
         row.reused = {m: rate(sum(s.values()), len(s)) for m, s in sorted(sessions[key].items())}

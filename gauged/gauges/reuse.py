@@ -29,17 +29,17 @@ class ReuseRow(Struct):
 def reuse(scope: Scope) -> list[ReuseRow]:
     return [
         ReuseRow(
-            at=moment_of(echo.at_ms),
+            at=moment_of(reuse.at_ms),
             session=scope.sessions[key].name,
             mode=scope.sessions[key].mode,
-            kind=echo.kind,
-            name=echo.name,
-            where="tool input" if echo.in_tool_input else "reply",
-            channel=echo.channel,
-            via=echo.via,
-            words=echo.words,
+            kind=reuse.kind,
+            name=reuse.name,
+            where="tool input" if reuse.in_tool_input else "reply",
+            channel=reuse.channel,
+            via=reuse.via,
+            words=reuse.words,
         )
-        for key, echo in scope.facts(tables.Echo)
+        for key, reuse in scope.facts(tables.Reuse)
     ]
 
 

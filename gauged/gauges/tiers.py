@@ -72,8 +72,8 @@ class _Survey:
     def boot(self) -> TierRow:
         """Listings are resident too, but their return is that of the bodies that they point to."""
         view = self._view
-        echoed = (echo for _, echo in view.scope.facts(tables.Echo) if echo.channel != "user")
-        names = {name for echo in echoed for name in (echo.name, echo.via)}
+        reuses = (reuse for _, reuse in view.scope.facts(tables.Reuse) if reuse.channel != "user")
+        names = {name for reuse in reuses for name in (reuse.name, reuse.via)}
         returned = rate(len(self._resident_among(names)), len(self._resident))
         known = [boot for boot in view.boots if boot.evidence != UNKNOWN and boot.requests]
         carried = sum(cost.total for e, cost in view.carried.items() if e.path in self._resident)

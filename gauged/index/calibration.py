@@ -40,11 +40,13 @@ def fit_of(db: sqlite3.Connection, stores: Stores, model: str) -> Fit:
             samples += msgspec.msgpack.decode(found, type=list[Sample])
             digest.update(found)
         key = (model, digest.digest())
-        query = "SELECT fit FROM fits WHERE model = ? AND made_from = ?"
+        query = "SELECT fit FROM calibrations WHERE model = ? AND made_from = ?"
         if stored := db.execute(query, key).fetchone():
             return Fit(*msgspec.msgpack.decode(stored[0]))
         fit = tokens.fit(samples[:_SAMPLES_PER_FIT], model)
-        db.execute("REPLACE INTO fits VALUES (?, ?, ?)", (*key, msgspec.msgpack.encode(fit)))
+        db.execute(
+            "REPLACE INTO calibrations VALUES (?, ?, ?)", (*key, msgspec.msgpack.encode(fit))
+        )
     return fit
 
 

@@ -38,6 +38,8 @@ class TextRow(SessionRow):
 
 
 class Session(SessionRow):
+    """One conversation, with its subagents."""
+
     table = "sessions"
     key_columns = 0
     indexed = ("(mode, started_ms)",)
@@ -59,10 +61,10 @@ class Session(SessionRow):
     project: str | None = None
 
 
-class Part(SessionRow):
+class Transcript(SessionRow):
     """The session's nth transcript in the archive. A place gives this number and a line."""
 
-    table = "parts"
+    table = "transcripts"
     number: int
     file: int
 
@@ -89,10 +91,10 @@ WHILE_MATCHING = -1
 """The place of the `failed` note of a session that was read, but whose reuse is unknown."""
 
 
-class Claim(SessionRow):
-    """The session holds this act. Of all that do, one did it and the others inherited it."""
+class HeldRecord(SessionRow):
+    """A record in the session's transcripts. A fork holds copies of its parent's: `inherited`."""
 
-    table = "claims"
+    table = "held_records"
     indexed = ("(key)",)
     key: int
     weight: int
@@ -100,6 +102,8 @@ class Claim(SessionRow):
 
 
 class Subagent(SessionRow):
+    """A context that the session started for a task."""
+
     table = "subagents"
     context: int
     name: str
@@ -110,6 +114,8 @@ class Subagent(SessionRow):
 
 
 class Request(ContextRow):
+    """One call to the model, with the tokens that it was billed for."""
+
     table = "requests"
     model: str | None
     input: int | None = None
@@ -160,6 +166,8 @@ class Failure(SessionRow):
 
 
 class Read(ContextRow):
+    """The agent read a file, by a tool or through the shell."""
+
     table = "reads"
     indexed = ("(memory_folder) WHERE memory_folder NOT NULL",)
     path: str | None
@@ -205,6 +213,8 @@ class Refusal(SessionRow):
 
 
 class Compaction(SessionRow):
+    """A context was replaced by a summary."""
+
     table = "compactions"
     place: int
     context: int
@@ -225,6 +235,8 @@ class LastUse(SessionRow):
 
 
 class Boot(ContextRow):
+    """A context began, or began again after a compaction."""
+
     table = "boots"
     indexed = ("(first_key)",)
     cause: str
@@ -250,6 +262,8 @@ class Boot(ContextRow):
 
 
 class Load(ContextRow):
+    """A bundle of items entered a context, at its boot or later."""
+
     table = "loads"
     boot: int
     bundle: int
@@ -258,7 +272,7 @@ class Load(ContextRow):
     pushed: bool
 
 
-class Stretch(SessionRow):
+class CarriedRow(SessionRow):
     """How many requests carried some tokens in one stretch of work, by how they paid for them."""
 
     number: int
@@ -273,28 +287,32 @@ class Stretch(SessionRow):
     read: float
 
 
-class Carried(Stretch):
+class Carried(CarriedRow):
+    """The requests that carried one load."""
+
     table = "carried"
     load: int
     bundle: int
     at_boot: bool
 
 
-class BootCarried(Stretch):
+class BootCarried(CarriedRow):
     """The whole of a boot, itemised or not."""
 
     table = "boots_carried"
     boot: int
 
 
-class Waiting(SessionRow):
+class UnloadedRules(SessionRow):
     """Rules that would have loaded had a path matched, in a version that records it if they do."""
 
-    table = "waiting"
+    table = "unloaded_rules"
     bundle: int
 
 
 class ModelUse(SessionRow):
+    """When the session last used a model."""
+
     table = "models"
     indexed = ("(model, at_ms)",)
     model: str
@@ -316,6 +334,8 @@ class Version(TextRow):
 
 
 class MemoryWrite(TextRow):
+    """The agent wrote to a memory file."""
+
     table = "memory_writes"
     path: str
     folder: str
@@ -356,10 +376,10 @@ def own_scope(scope: str, session: Session) -> SessionScope:
     return SessionScope(scope, True, session.started_ms if session.evidence else None, session.mode)
 
 
-class Echo(TextRow):
+class Reuse(TextRow):
     """The session's first reuse of an item, by this channel, in a reply or in a tool's input."""
 
-    table = "echoes"
+    table = "reuses"
     kind: str
     name: str
     text: int
@@ -384,10 +404,10 @@ class MemoryFile(Row):
     generation: int
 
 
-class Known(Row):
+class FirstSeen(Row):
     """Since when a text is known to have existed in a project or memory folder."""
 
-    table = "known"
+    table = "first_seen"
     key_columns = 3
     indexed = ("(text)",)
     scope: str
@@ -397,22 +417,24 @@ class Known(Row):
     since_ms: int
 
 
-class Unsettled(Row):
-    """A text whose rows in `known` must be worked out again."""
+class StaleText(Row):
+    """A text whose rows in `first_seen` must be worked out again."""
 
-    table = "unsettled"
+    table = "stale_texts"
     text: int
 
 
-class Unscanned(Row):
-    """A session whose writings must be matched again."""
+class Unmatched(Row):
+    """A session that must be searched for reuse again."""
 
-    table = "unscanned"
+    table = "unmatched"
     name: str
 
 
-class Fit(Row):
-    table = "fits"
+class Calibration(Row):
+    """A model's token estimator, and the sessions that it was fitted to."""
+
+    table = "calibrations"
     model: str
     made_from: bytes
     fit: bytes
@@ -427,6 +449,8 @@ class ListPrice(Row):
 
 
 class BundleItem(Row):
+    """One item of a bundle, which is a list of items that loaded together."""
+
     table = "items"
     key_columns = 2
     bundle: int
@@ -441,6 +465,8 @@ class BundleItem(Row):
 
 
 class Text(Row):
+    """An item's text, stored once under its hash."""
+
     table = "texts"
     is_large = True
     hash: int
@@ -467,6 +493,8 @@ class Stale(Row):
 
 
 class Meta(Row):
+    """How far the evidence has been read."""
+
     table = "meta"
     name: str
     value: int

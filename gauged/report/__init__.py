@@ -1,1 +1,1 @@
-"""One model of the report, and a file per format."""
+"""Assembling the report, redacting it, and a file per format."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gauged.core.errors import GaugedError
 from gauged.core.output import BLANK, Heading, Line
 from gauged.core.window import moment_of
 from gauged.gauges import Gauge, Report
@@ -10,15 +11,20 @@ from gauged.gauges.measures.selection import selection_of
 from gauged.index.queries.corpus import corpus
 from gauged.index.queries.view import View
 from gauged.report import markdown, text
+from gauged.report.json_csv import SCHEMA_VERSION
 from gauged.report.redact import Redact, unchanged
-from gauged.report.table import SCHEMA_VERSION
 from gauged.report.text import Page
+
+_OWN_FIELDS = ("schema_version", "demo", "generated_at", "selection", "findings", "previous")
 
 
 def build(view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged) -> Report:
     """Lines are worded from the redacted figures, so they cannot say more than those."""
     findings = [finding for gauge in gauges.values() for finding in gauge.findings(view)]
     summaries = [gauge.summary for gauge in gauges.values() if gauge.summary]
+    fields = [*_OWN_FIELDS, *(one.field for one in summaries)]
+    if taken := next((name for name in fields if fields.count(name) > 1), None):
+        raise GaugedError(f"A gauge's summary is called {taken!r}, which the report already has.")
     selection = redact(selection_of(view), "")
     figures = {one.field: redact(view.once(one.measure), one.field) for one in summaries}
     previous: dict[str, Any] = {}

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import httpx
@@ -12,7 +13,7 @@ import pytest
 
 from tests.daemon.test_dashboard import dashboard
 from tests.daemon.test_metrics import daemon, samples
-from tests.world import CHECKOUT, GAUGED, TABLES
+from tests.world import CHECKOUT, GAUGED, TABLES, put
 
 
 @pytest.fixture
@@ -80,6 +81,34 @@ def test_the_dashboard_has_its_page(world, session):
 def test_the_metrics_have_its_figure(world, session):
     with daemon(world) as port:
         assert samples(port)["week_failures",] == 2
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "command", "said"),
+    [
+        ("", "", "show mine", "interactive  Bash ls"),
+        ("GAUGE =", "gauge =", "report", "mine.py sets no GAUGE"),
+        ("return Table(", "return list(", "show mine", "must give a Table of Structs"),
+        ("    columns=", "    # ", "show mine", "has a table but no columns"),
+        ("    method=", "    summary=Summary('selection', id), method=", "report", "already has"),
+    ],
+)
+def test_the_documented_gauge_runs_and_mistakes_in_it_are_named(world, right, wrong, command, said):
+    page = (CHECKOUT / "docs/architecture.md").read_text().partition("## Adding a gauge")[2]
+    code = "from gauged.gauges import Summary\n" + page.split("```")[1].removeprefix("python")
+    package = world.gauged_with("gauges", put(world.user / "mine.py", code.replace(right, wrong)))
+    world.session().prompt("go").call("Bash", "Exit code 1", failed=True, command="ls").save()
+
+    done = subprocess.run(
+        [sys.executable, "-m", "gauged", *command.split()],
+        cwd=package.parent,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+    assert said in (done.stderr if wrong else done.stdout)
+    assert done.returncode == bool(wrong)
 
 
 def test_the_manual_lists_every_table():

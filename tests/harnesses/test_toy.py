@@ -137,6 +137,15 @@ def test_a_gauged_without_that_harness_keeps_its_archive_and_still_works(toy, wo
     assert world.archived(toy.main) == toy.main.read_bytes()
 
 
+def test_a_bug_in_its_reader_costs_one_session_and_dev_mode_shows_it(toy):
+    toy.log("c", "late", "say|many|5")
+    command = [sys.executable, "-X", "dev", "-m", "gauged", "sync", "--rebuild"]
+
+    assert len(toy.json("show", "sessions", "--all")["rows"]) == 1
+    done = subprocess.run(command, cwd=toy.package.parent, capture_output=True, check=False)
+    assert b"ValueError: invalid literal for int() with base 10: 'many'" in done.stderr
+
+
 def test_a_pickled_reader_carries_on_in_the_middle_of_a_file(world):
     world.session().prompt("hi").say("hello").prompt("more").say("done").save()
     lines = next(world.root.glob("projects/*/*.jsonl")).read_bytes().splitlines(keepends=True)

@@ -266,7 +266,7 @@ def test_a_failure_while_matching_is_named_in_one_line_and_loses_no_other_count(
     world.run("sync")
     with contextlib.closing(sqlite3.connect(world.home.index)) as db, db:
         db.execute("UPDATE written SET writings = x'00'")
-        db.execute("INSERT INTO unscanned VALUES (?)", (broken.id,))
+        db.execute("INSERT INTO unmatched VALUES (?)", (broken.id,))
     world.session().read(path, path.read_text()).say(QUOTE)
 
     (line,) = [line for line in world.run("sync").err.splitlines() if broken.id in line]

@@ -13,7 +13,7 @@ from gauged.core.listener import Listener
 from gauged.core.output import Block, Style, Table
 from gauged.core.text import printable
 from gauged.report import text
-from gauged.report.table import SCHEMA_VERSION, as_csv, as_json
+from gauged.report.json_csv import SCHEMA_VERSION, as_csv, as_json
 from gauged.report.text import Page
 
 DEMO = "DEMO, generated data\n\n"

@@ -204,7 +204,7 @@ class Inquiry:
 
     def _echoes(self, name: str) -> Iterator[Echo]:
         """The latest first."""
-        found = self._view.scope.facts(tables.Echo, name=name)
+        found = self._view.scope.facts(tables.Reuse, name=name)
         found.sort(key=lambda pair: (-(pair[1].at_ms or 0), pair[0]))
         for session, echo in found[: self._most]:
             words = echo.words.split()

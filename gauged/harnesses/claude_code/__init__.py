@@ -1,1 +1,1 @@
-"""The only code that knows Claude Code's files, fields and settings."""
+"""The adapter for Claude Code: its transcripts, memory, hooks and settings."""

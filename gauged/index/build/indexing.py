@@ -62,13 +62,13 @@ class Indexer:
             with self.db:
                 first_seen.settle(self.db)
             # By project, because a worker keeps a project's passages at hand.
-            query = "SELECT name FROM sessions WHERE name IN unscanned ORDER BY project"
-            if self._names("SELECT name FROM unscanned LIMIT 1"):
+            query = "SELECT name FROM sessions WHERE name IN unmatched ORDER BY project"
+            if self._names("SELECT name FROM unmatched LIMIT 1"):
                 from gauged.index.reuse.match import Matcher
 
                 self.scanned = set(names := self._names(query))
                 with contextlib.closing(Matcher(self._stores.home.index)) as matcher:
-                    self._each("Matching", "unscanned", names, matcher, self._write_echoes)
+                    self._each("Matching", "unmatched", names, matcher, self._write_reuses)
         if self._unmatched:
             more = f" and {len(self._unmatched) - 1:,} more" if self._unmatched[1:] else ""
             sessions = f"session {self._unmatched[0]}{more}"
@@ -114,7 +114,7 @@ class Indexer:
         store.insert_rows(db, session, [header, *self._scopes(header)])
         store.insert(db, session, rows)
         first_seen.unsettle(db, session)
-        db.execute("INSERT OR IGNORE INTO unscanned VALUES (?)", (header.name,))
+        db.execute("INSERT OR IGNORE INTO unmatched VALUES (?)", (header.name,))
         forks.settle(db, shared + forks.shared_keys(db, session))
 
     def _scopes(self, header: tables.Session) -> list[tables.Row]:
@@ -131,8 +131,8 @@ class Indexer:
         folders = list(map(self._tracking.subjects(header.tree, harness).folder_named, folders))
         return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
 
-    def _write_echoes(self, session: int, found: list[tables.Echo] | tables.Note) -> None:
-        self.db.execute("DELETE FROM echoes WHERE session = ?", (session,))
+    def _write_reuses(self, session: int, found: list[tables.Reuse] | tables.Note) -> None:
+        self.db.execute("DELETE FROM reuses WHERE session = ?", (session,))
         failed = "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?"
         self.db.execute(failed, (session, tables.WHILE_MATCHING))
         if isinstance(found, tables.Note):

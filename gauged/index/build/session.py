@@ -4,6 +4,7 @@ import functools
 import itertools
 import posixpath
 import sqlite3
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -63,6 +64,8 @@ def read_session(run: str, evidence: Evidence) -> bytes:
     except (sqlite3.Error, MemoryError, PermissionError):
         raise
     except Exception as error:
+        if sys.flags.dev_mode:
+            raise
         # One session that trips a bug must not hide all the others. The report and doctor say so.
         _shared_rows.cache_clear()
         rows = [
@@ -123,9 +126,9 @@ class _Session:
                 versions.loaded(held)
         yield from versions.rows(self._shared)
         for number, part in enumerate(evidence.parts):
-            yield tables.Part(number, part.segments[0].file)
+            yield tables.Transcript(number, part.segments[0].file)
         for key, weight in self._stream.weights.items():
-            yield tables.Claim(key, weight, key in evidence.inherited)
+            yield tables.HeldRecord(key, weight, key in evidence.inherited)
         if total := self._reader.total:
             yield tables.OwnCount(total.since_ms, total.until_ms, total.tokens, total.dollars)
         notes = self._reader.notes
@@ -159,7 +162,7 @@ class _Session:
         if all(rules.records(boot.version, Kind.RULE) for _, boot in boots):
             for waiting in {rules.waiting_rules(taken.stored) for taken in evidence.snapshots}:
                 if waiting.items:
-                    yield from (tables.Waiting(waiting.key), *shared.bundle(waiting))
+                    yield from (tables.UnloadedRules(waiting.key), *shared.bundle(waiting))
 
     def _agent_rows(self) -> Iterator[Row]:
         contexts, types = self._contexts, self._reader.agent_types

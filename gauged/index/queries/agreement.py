@@ -18,7 +18,8 @@ _COUNTED = """SELECT * FROM (
     SELECT c.*, name, row_number() OVER
         (PARTITION BY ifnull(since_ms, name) ORDER BY started_ms, name) AS heir
     FROM own_counts c CROSS JOIN sessions USING (session)) c
-WHERE heir = 1 AND NOT EXISTS (SELECT 1 FROM claims WHERE session = c.session AND inherited)"""
+WHERE heir = 1
+    AND NOT EXISTS (SELECT 1 FROM held_records WHERE session = c.session AND inherited)"""
 _REQUESTS = f"""({_COUNTED}) c CROSS JOIN requests t USING (session)
 WHERE ifnull(at_ms, since_ms) >= ifnull(since_ms, 0) AND at_ms < ifnull(until_ms, {NEVER_MS})"""
 

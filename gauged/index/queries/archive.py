@@ -41,8 +41,8 @@ def working_folders(db: sqlite3.Connection) -> set[tuple[str, str]]:
 def sharing_records_with(db: sqlite3.Connection, names: Iterable[str]) -> set[str]:
     """These sessions, their forks, and the sessions that they are forks of."""
     query = (
-        "SELECT DISTINCT name FROM json_each(?) CROSS JOIN claims a ON a.session = value"
-        " JOIN claims b ON b.key = a.key JOIN sessions s ON s.session = b.session"
+        "SELECT DISTINCT name FROM json_each(?) CROSS JOIN held_records a ON a.session = value"
+        " JOIN held_records b ON b.key = a.key JOIN sessions s ON s.session = b.session"
     )
     return _about(db, query, names)
 

@@ -123,7 +123,7 @@ def waiting_rules(scope: Scope) -> list[WaitingRule]:
     """The path rules that sessions had, and that no session in all history ever loaded."""
     return scope.select(
         WaitingRule,
-        "SELECT path, max(text), count(DISTINCT session) FROM scope CROSS JOIN waiting"
+        "SELECT path, max(text), count(DISTINCT session) FROM scope CROSS JOIN unloaded_rules"
         " USING (session) JOIN items USING (bundle) GROUP BY 1 HAVING path NOT IN (SELECT path"
         " FROM items WHERE kind = 'rule' AND path NOT NULL"
         " AND bundle IN (SELECT bundle FROM loads)) ORDER BY 3 DESC, 1",
@@ -132,7 +132,7 @@ def waiting_rules(scope: Scope) -> list[WaitingRule]:
 
 def waiting_bundles(scope: Scope) -> list[tuple[int, int]]:
     """Each session, with the bundle of the path rules that it had."""
-    return scope.rows("SELECT session, bundle FROM scope CROSS JOIN waiting USING (session)")
+    return scope.rows("SELECT session, bundle FROM scope CROSS JOIN unloaded_rules USING (session)")
 
 
 def sessions_by_evidence(scope: Scope) -> dict[str, int]:

@@ -81,6 +81,6 @@ def ask(
 
 def notes(db: sqlite3.Connection) -> list[Note]:
     """The commonest first."""
-    query = """SELECT kind, name, sum(count), file, min(place) FROM notes n LEFT JOIN parts p
+    query = """SELECT kind, name, sum(count), file, min(place) FROM notes n LEFT JOIN transcripts p
     ON p.session = n.session AND p.number = place >> 32 GROUP BY 1, 2 ORDER BY 3 DESC"""
     return select(db, Note, query)

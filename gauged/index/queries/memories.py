@@ -58,7 +58,7 @@ def memory_reuse(scope: Scope) -> list[MemoryEvent]:
     return scope.select(
         MemoryEvent,
         f"SELECT e.name, at_ms, session, mode, project, channel, in_tool_input, {SELECTED}"
-        " FROM echoes e CROSS JOIN sessions USING (session)"
+        " FROM reuses e CROSS JOIN sessions USING (session)"
         " WHERE kind IN ('memory', 'memory_index')",
     )
 
@@ -73,7 +73,7 @@ def instructions(scope: Scope) -> list[Instruction]:
     """The instruction files of the scope's projects."""
     return scope.select(
         Instruction,
-        "SELECT scope, name, text, max(since_ms) FROM known WHERE kind = 'instruction'"
+        "SELECT scope, name, text, max(since_ms) FROM first_seen WHERE kind = 'instruction'"
         " AND scope IN (SELECT project FROM scope) GROUP BY 1, 2",
     )
 

@@ -27,7 +27,7 @@ class Usage(NamedTuple):
 def work(scope: Scope) -> Work:
     sources = (
         SUBAGENTS,
-        "scope CROSS JOIN claims USING (session) WHERE inherited",
+        "scope CROSS JOIN held_records USING (session) WHERE inherited",
         within("calls"),
         f"{within('reads')} AND NOT by_shell",
         within("compactions"),

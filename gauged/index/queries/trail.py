@@ -53,7 +53,7 @@ class Trail:
         """Without `pick` it says only where the line is."""
         number, line = file_and_line(spot.place)
         name, file_id = self._db.execute(
-            "SELECT name, (SELECT file FROM parts p WHERE p.session = s.session AND number = ?)"
+            "SELECT name, (SELECT file FROM transcripts WHERE session = s.session AND number = ?)"
             " FROM sessions s WHERE session = ?",
             (number, spot.session),
         ).fetchone()

@@ -12,7 +12,7 @@ from gauged.harnesses.memory import Subjects
 from gauged.index import store
 from gauged.index.build.stream import Evidence, Stream
 from gauged.index.build.text_versions import Writing, subject_of
-from gauged.index.tables import Echo
+from gauged.index.tables import Reuse
 from gauged.parsing import fingerprint
 from gauged.parsing.fingerprint import SHINGLE_WORDS, Passages, Words
 from gauged.system.paths import absolute
@@ -87,7 +87,7 @@ def _reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list
     return loads
 
 
-def trace(db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate]) -> list[Echo]:
+def trace(db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate]) -> list[Reuse]:
     pushed = _reconstructed_loads(db, store.session_id(evidence.name))
     waiting: dict[str, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
@@ -101,15 +101,15 @@ def trace(db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate
             for item in pushed.pop(step.agent, ()) if isinstance(step, steps.Reply) else ():
                 context.load(item, step.place - 1)
             context.feed(step)
-    echoes: dict[tuple[str, bool, str], Echo] = {}
+    reuses: dict[tuple[str, bool, str], Reuse] = {}
     for number, candidate in enumerate(candidates):
         writing, (kind, name, text, _) = candidate.writing, candidate.holder
         if route := contexts[writing.agent].route_of(candidate):
             words = b" ".join(candidate.words[:_KEPT_WORDS]).decode()
             where = (number, writing.place, writing.at_ms)
-            echo = Echo(*where, kind, name, text, writing.is_tool_input, *route, words)
-            echoes.setdefault((name, writing.is_tool_input, route.channel), echo)
-    return list(echoes.values())
+            reuse = Reuse(*where, kind, name, text, writing.is_tool_input, *route, words)
+            reuses.setdefault((name, writing.is_tool_input, route.channel), reuse)
+    return list(reuses.values())
 
 
 class _Context:

@@ -80,7 +80,7 @@ class _Library:
         return dict(self.db.execute(_FIRST_PUSHES))
 
     def _scope(self, scope: str) -> tuple[Passages, Sequence[Holder]]:
-        query = "SELECT kind, name, text, since_ms FROM known WHERE scope = ?"
+        query = "SELECT kind, name, text, since_ms FROM first_seen WHERE scope = ?"
         return self._searchable(*select(self.db, Holder, query, (scope,)))
 
     def _searchable(self, *holders: Holder) -> tuple[Passages, Sequence[Holder]]:
@@ -108,7 +108,7 @@ class Matcher:
         if library := self._libraries.pop(self._run, None):
             library.db.close()
 
-    def __call__(self, evidence: Evidence) -> list[tables.Echo] | tables.Note:
+    def __call__(self, evidence: Evidence) -> list[tables.Reuse] | tables.Note:
         """The reused passages, or a note of why they are unknown. Its other counts stand."""
         if self._run not in self._libraries:
             self._libraries[self._run] = _Library(self._index)

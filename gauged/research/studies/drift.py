@@ -8,7 +8,7 @@ import msgspec
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import decode
-from gauged.report.table import SCHEMA_VERSION
+from gauged.report.json_csv import SCHEMA_VERSION
 
 _SHOWN_FIELDS = 12
 _SHOWN_CHARS = 60

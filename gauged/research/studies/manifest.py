@@ -35,7 +35,9 @@ from gauged.research.studies.registry import Registration
 from gauged.research.studies.spec import ANALYSER, Spec, Written
 
 _RUN_CHARS = 12
-_PARTS = "SELECT file, size FROM parts JOIN sources USING (file) WHERE session = ? ORDER BY number"
+_PARTS = (
+    "SELECT file, size FROM transcripts JOIN sources USING (file) WHERE session = ? ORDER BY number"
+)
 _MEMORY_FILES = """SELECT file, size FROM memory_files JOIN sources USING (file) WHERE at_ms < ?
     ORDER BY name, generation"""
 

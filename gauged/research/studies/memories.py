@@ -99,8 +99,8 @@ def described(db: sqlite3.Connection, catalog: Catalog, close_ms: int | None) ->
     members: dict[str, set[str]] = defaultdict(set)
     indexes: dict[str, str] = {}
     for folder, path, kind, text, since_ms in db.execute(
-        "SELECT scope, name, kind, text, since_ms FROM known k WHERE kind IN (?1, ?2) AND EXISTS"
-        " (SELECT 1 FROM memory_files WHERE text = k.text AND name = k.name AND at_ms < ?3"
+        "SELECT scope, name, kind, text, since_ms FROM first_seen k WHERE kind IN (?1, ?2) AND"
+        " EXISTS (SELECT 1 FROM memory_files WHERE text = k.text AND name = k.name AND at_ms < ?3"
         "  UNION ALL SELECT 1 FROM versions WHERE text = k.text AND name = k.name AND at_ms < ?3)"
         " ORDER BY since_ms, text",
         (Kind.MEMORY, Kind.MEMORY_INDEX, until_ms),

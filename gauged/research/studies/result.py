@@ -13,7 +13,7 @@ from gauged.core.errors import GaugedError
 from gauged.core.intervals import risk_ratio
 from gauged.core.rates import rate
 from gauged.core.steps import Mode
-from gauged.report.table import SCHEMA_VERSION
+from gauged.report.json_csv import SCHEMA_VERSION
 from gauged.research.c34 import result as c34_result
 from gauged.research.stats.proportions import ratio
 from gauged.research.structs import copied

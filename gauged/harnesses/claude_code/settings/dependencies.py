@@ -1,4 +1,4 @@
-"""What in Claude Code's plugins, definitions and built-in parts stands against hiding an item."""
+"""Which of Claude Code's plugins, definitions and built-in parts depend on an item."""
 
 import functools
 import re

@@ -23,7 +23,7 @@ from gauged.evidence.stores import open_stores
 from gauged.index.scope import find_project
 from gauged.index.store import Synced
 from gauged.report import markdown
-from gauged.report.table import SCHEMA_VERSION, as_json
+from gauged.report.json_csv import SCHEMA_VERSION, as_json
 from gauged.research.c34 import result as c34_result
 from gauged.research.structs import copied
 from gauged.research.studies import drift, runs, spec_file
