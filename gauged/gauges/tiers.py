@@ -123,8 +123,9 @@ class _Survey:
         notes = {p: n for p, n in notes.items() if p not in self._resident and not is_followed(p)}
         opened: dict[str, bool] = {}
         for key, read in self._reads:
-            same = own_copy(self._sessions[key].project, self._sessions[key].cwd, read.path or "")
-            if same in notes:
+            session, path = self._sessions[key], read.path or ""
+            same = path.endswith(".md") and own_copy(session.project, session.cwd, path)
+            if same and same in notes:
                 opened[same] = opened.get(same, False) or outcome(read) is Outcome.READ
         sizes = (len(notes), round(sum(notes.values()) * self._per_char)) if notes else (None, None)
         rates = rate(sum(opened.values()), len(notes)), rate(len(opened), len(notes))

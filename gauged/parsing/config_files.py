@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,8 @@ class UnreadableError(GaugedError):
 def text_at(path: Path) -> str:
     """Empty if there is no such file."""
     try:
-        if path.stat().st_size > _MAX_FILE_BYTES or not path.is_file():
+        status = path.stat()
+        if status.st_size > _MAX_FILE_BYTES or not stat.S_ISREG(status.st_mode):
             raise UnreadableError(path, "is too large, or is not a file")
         return decode(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):

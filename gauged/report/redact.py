@@ -49,6 +49,10 @@ class _Redactor:
     def __init__(self) -> None:
         self._stand_ins: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
+        # Long tables repeat their texts, and a declaration is slow to look into.
+        self._text = functools.cache(
+            lambda text, noun, row, name: self(text, noun, _declarations(row)[name])
+        )
 
     def __call__(self, value: Any, field: str, declared: Any = Any) -> Any:
         if isinstance(value, _NOT_TEXT):
@@ -86,10 +90,12 @@ class _Redactor:
             nouns["name"] = kind
             if kind in _BUILT_IN_KINDS and fields.get("origin") == "built-in":
                 del fields["name"]
-        return {
-            name: v if isinstance(v, _NOT_TEXT) else self(v, nouns.get(name, name), declared[name])
-            for name, v in fields.items()
-        }
+        for name, value in fields.items():
+            if type(value) is str:
+                fields[name] = self._text(value, nouns.get(name, name), type(row), name)
+            elif not isinstance(value, _NOT_TEXT):
+                fields[name] = self(value, nouns.get(name, name), declared[name])
+        return fields
 
     def _replaced(self, text: str, field: str) -> str:
         if text not in self._stand_ins:
