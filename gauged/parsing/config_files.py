@@ -57,11 +57,14 @@ def children(folder: Path) -> list[Path]:
 
 def files_under(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     """The path itself, if it is a file. Links are followed, and each folder is entered once."""
-    waiting, seen = [path] if os.path.exists(path) else [], set()
+    waiting, seen = [path], set()
     while waiting:
-        path = waiting.pop()
-        if not os.path.isdir(path):
-            if path.suffix in suffixes and os.path.isfile(path):
+        try:
+            mode = (path := waiting.pop()).stat().st_mode
+        except (OSError, ValueError):
+            continue
+        if not stat.S_ISDIR(mode):
+            if path.suffix in suffixes and stat.S_ISREG(mode):
                 yield path
         elif path.name not in _NOT_CONFIGURATION and (real := os.path.realpath(path)) not in seen:
             seen.add(real)
