@@ -14,8 +14,6 @@ from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
 from gauged.harnesses.protocol import Harness, Role, as_root
 
-_RECENT_EVENTS = 5000
-
 
 class Found(Struct):
     """gauged began to archive a host's history by itself."""
@@ -56,7 +54,7 @@ def unread_on_windows(stores: Stores) -> list[Path]:
 def _named_by_hooks(stores: Stores, known: list[Path]) -> list[Path]:
     """A config folder that shares or copied another's settings runs the hooks too."""
     harness = registry.default()
-    starts = stores.ledger.latest_events(harness.payloads.start_event, among=_RECENT_EVENTS)
+    starts = stores.ledger.latest_events(harness.payloads.start_event)
     named = {event.interpreted().transcript or "" for event in starts}
     files = filter(os.path.isfile, named)
     above = ((str(tree), path) for path in files for tree in Path(path).parents[:-2])

@@ -33,7 +33,6 @@ _STALLED_AFTER_MS = 600_000
 # A file's time comes from a coarser clock, or from another machine's.
 _CLOCK_SLACK_MS = 60_000
 _RECENT_MS = 7 * DAY_MS
-_RECENT_EVENTS = 5000
 
 
 class Changed(NamedTuple):
@@ -86,7 +85,7 @@ class _Events:
     @functools.cached_property
     def _starts(self) -> list[HookEvent]:
         start_event = registry.default().payloads.start_event
-        recorded = self._ledger.latest_events(start_event, among=_RECENT_EVENTS)
+        recorded = self._ledger.latest_events(start_event)
         return [event.interpreted() for event in (*self._spooled_starts, *recorded)]
 
 

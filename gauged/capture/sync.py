@@ -55,7 +55,7 @@ def sync(
             if expiring or stores.settings.archive.retention_days:
                 stores.archive.note_outdated(clock.now_ms())
             with _indexed(stores, listener, rebuild=rebuild, expiring=expiring) as indexer:
-                done = (new_events, checked_files, len(indexer.read), len(indexer.scanned))
+                done = (new_events, checked_files, len(indexer.read), len(indexer.matched))
                 return then(Synced(stores, indexer.db, looked_in, *done, unreadable))
 
     try:

@@ -86,8 +86,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
         chosen = [numbering.find(adviser, line, number) for number, line in lines.items()]
         rows = [plan.advice for plan in chosen]
         said = [f"{row.number}. {wording.headline(row)}" for row in rows]
-        is_left_out = stores.settings.archive.exclude or stores.ledger.tombstones()
-        if is_left_out and any(row.project is None for row in rows):
+        if stores.has_left_out() and any(row.project is None for row in rows):
             said.append(wording.UNSEEN_WARNING)
         return said, applied.propose(chosen, wording.done(rows))
 

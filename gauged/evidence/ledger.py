@@ -70,7 +70,7 @@ class Ledger:
         """0 if it has none."""
         return self._value("SELECT max(at_ms) FROM events WHERE session = ?", session) or 0
 
-    def latest_events(self, name: str, *, among: int) -> list[Event]:
+    def latest_events(self, name: str, *, among: int = 5000) -> list[Event]:
         """The events of this name among the last `among` that were recorded."""
         return self._events("name = ? AND id > (SELECT max(id) FROM events) - ?", name, among)
 

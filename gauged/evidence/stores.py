@@ -22,6 +22,10 @@ class Stores(NamedTuple):
     trees: Trees
     config_mistakes: list[str]
 
+    def has_left_out(self) -> bool:
+        """Whether the user excluded or forgot anything."""
+        return bool(self.settings.archive.exclude or self.ledger.tombstones())
+
 
 @contextlib.contextmanager
 def open_stores(home: Home) -> Iterator[Stores]:

@@ -30,7 +30,7 @@ class History(Struct):
 
 
 def _measure(view: View) -> History:
-    stores, totals = view.stores, queries.totals(view.db)
+    totals = queries.totals(view.db)
     return History(
         roots=[clean(str(root)) for root in view.synced.roots],
         sessions=totals.sessions,
@@ -38,7 +38,7 @@ def _measure(view: View) -> History:
         hooks_installed=health.has_hooks(view.synced),
         damaged_files=len(queries.damaged_paths(view.db)),
         unreadable_transcripts=totals.unreadable_transcripts,
-        has_left_out=bool(stores.settings.archive.exclude or stores.ledger.tombstones()),
+        has_left_out=view.stores.has_left_out(),
     )
 
 

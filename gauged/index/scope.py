@@ -137,9 +137,13 @@ def find_project(db: sqlite3.Connection, typed: str) -> str:
     return choose("project", typed, [*exact_projects(db, typed), partly_named(db, typed)])
 
 
-def partly_named(db: sqlite3.Connection, typed: str) -> list[str]:
+def all_projects(db: sqlite3.Connection) -> list[str]:
     rows = db.execute("SELECT DISTINCT project FROM sessions WHERE project NOT NULL ORDER BY 1")
-    return [project for (project,) in rows if _folded(typed) in _folded(project)]
+    return [project for (project,) in rows]
+
+
+def partly_named(db: sqlite3.Connection, typed: str) -> list[str]:
+    return [project for project in all_projects(db) if _folded(typed) in _folded(project)]
 
 
 def exact_projects(db: sqlite3.Connection, typed: str) -> list[list[str]]:

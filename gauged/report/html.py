@@ -21,8 +21,8 @@ from gauged.gauges.measures import boot_size
 from gauged.gauges.measures.memory_history import MemoryHistory
 from gauged.gauges.measures.selection import selection_of
 from gauged.gauges.why import inquiry, wording
-from gauged.index.queries import history
 from gauged.index.queries.view import View
+from gauged.index.scope import all_projects
 from gauged.report import weekly
 from gauged.report.charts import axes, treemap
 from gauged.report.charts.series import lives, trend
@@ -65,7 +65,7 @@ class Site:
         return f"/{page}?{urlencode({**(self.query or {}), **more})}"
 
     def projects(self) -> list[str]:
-        return history.projects(self._view.db)
+        return all_projects(self._view.db)
 
     @functools.cached_property
     def report(self) -> Report:

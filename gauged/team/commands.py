@@ -19,7 +19,7 @@ from gauged.core.text import clean, printable
 from gauged.core.window import day_of, parse_window
 from gauged.core.words import count
 from gauged.index.queries.view import View
-from gauged.index.scope import Filter, choose, find_project
+from gauged.index.scope import Filter, all_projects, choose, find_project
 from gauged.index.store import Synced
 from gauged.system.home import Home
 from gauged.system.projects import project_of
@@ -216,7 +216,7 @@ def _address(url: str | None) -> str:
 
 
 def _counts(synced: Synced, member: membership.Membership) -> dict[str, counts.Counts]:
-    known = {project for (project,) in synced.db.execute("SELECT DISTINCT project FROM sessions")}
+    known = all_projects(synced.db)
     found = {}
     for project, clone in member.projects.items():
         if not clone.is_shared:

@@ -106,7 +106,7 @@ class Inquiry:
 
     def __init__(self, view: View, most: int) -> None:
         self._view, self._most = view, most
-        self._use = Use(view)
+        self._use = view.once(Use)
         self._uses = self._use.rows()
         self._trail = Trail(view.db, view.stores)
 

@@ -35,7 +35,7 @@ class Indexer:
         self, db: sqlite3.Connection, stores: Stores, tracking: Tracking, listener: Listener
     ) -> None:
         self.read: set[str] = set()
-        self.scanned: set[str] = set()
+        self.matched: set[str] = set()
         self.db, self._stores, self._tracking, self._listener = db, stores, tracking, listener
         self._workers = Workers()
         self._projects = Projects(stores.ledger)
@@ -66,7 +66,7 @@ class Indexer:
             if self._names("SELECT name FROM unmatched LIMIT 1"):
                 from gauged.index.reuse.match import Matcher
 
-                self.scanned = set(names := self._names(query))
+                self.matched = set(names := self._names(query))
                 with contextlib.closing(Matcher(self._stores.home.index)) as matcher:
                     self._each("Matching", "unmatched", names, matcher, self._write_reuses)
         if self._unmatched:

@@ -34,12 +34,6 @@ def damaged_paths(db: sqlite3.Connection) -> list[str]:
     return select(db, str, "SELECT DISTINCT name FROM notes WHERE kind = 'damaged'")
 
 
-def projects(db: sqlite3.Connection) -> list[str]:
-    return select(
-        db, str, "SELECT DISTINCT project FROM sessions WHERE project NOT NULL ORDER BY 1"
-    )
-
-
 def project_by_name(db: sqlite3.Connection) -> dict[str, str | None]:
     """The project of each session, by its name, and of each memory folder, by its path."""
     folders = "SELECT scope, project FROM scopes JOIN sessions USING (session) WHERE is_own"
