@@ -17,6 +17,7 @@ from gauged.system.home import Home
 
 REVISIONS = ("0001", "0002", "0003")
 EVENT_COLUMNS = "key, at_ms, session, name, detail"
+_RECENT_EVENTS = 5000
 
 
 class Event(NamedTuple):
@@ -70,9 +71,10 @@ class Ledger:
         """0 if it has none."""
         return self._value("SELECT max(at_ms) FROM events WHERE session = ?", session) or 0
 
-    def latest_events(self, name: str, *, among: int = 5000) -> list[Event]:
-        """The events of this name among the last `among` that were recorded."""
-        return self._events("name = ? AND id > (SELECT max(id) FROM events) - ?", name, among)
+    def latest_events(self, name: str) -> list[Event]:
+        """The events of this name among the last `_RECENT_EVENTS` that were recorded."""
+        condition = "name = ? AND id > (SELECT max(id) FROM events) - ?"
+        return self._events(condition, name, _RECENT_EVENTS)
 
     def _events(self, where: str, *values: object) -> list[Event]:
         rows = self.fetch(f"SELECT {EVENT_COLUMNS} FROM events WHERE {where}", *values)

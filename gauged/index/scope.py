@@ -14,7 +14,7 @@ from gauged.core.steps import Mode
 from gauged.core.text import key_of
 from gauged.core.window import Window
 from gauged.index import tables
-from gauged.index.queries.rows import Row
+from gauged.index.queries.rows import Row, select
 from gauged.system import paths
 from gauged.system.projects import project_of
 
@@ -138,8 +138,8 @@ def find_project(db: sqlite3.Connection, typed: str) -> str:
 
 
 def all_projects(db: sqlite3.Connection) -> list[str]:
-    rows = db.execute("SELECT DISTINCT project FROM sessions WHERE project NOT NULL ORDER BY 1")
-    return [project for (project,) in rows]
+    query = "SELECT DISTINCT project FROM sessions WHERE project NOT NULL ORDER BY 1"
+    return select(db, str, query)
 
 
 def partly_named(db: sqlite3.Connection, typed: str) -> list[str]:

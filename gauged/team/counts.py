@@ -72,7 +72,7 @@ def days(view: View, checked_in: CheckedIn, listed: set[Key]) -> list[Day]:
 
 class _Counter:
     def __init__(self, view: View, checked_in: CheckedIn, listed: set[Key]) -> None:
-        self._view, self._sessions, self._use = view, view.scope.sessions, Use(view)
+        self._view, self._sessions, self._use = view, view.scope.sessions, view.once(Use)
         self._paths, self._shared = checked_in.paths, checked_in.items | listed
         self._members: dict[tuple[int, str | None], list[tuple[Key, Entry]]] = {}
         self._days = {key: _day_of(session) for key, session in self._sessions.items()}
