@@ -9,17 +9,19 @@ from collections import defaultdict
 from pathlib import Path
 
 from gauged.core import tokens
+from gauged.core.requests import Requests
 from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code.transcript import ClaudeReader
 from gauged.harnesses.protocol import Role
-from gauged.index.build.growth import Samples
+from gauged.index.build.samples import Samples
 
 Found = list[tuple[str, tokens.Sample]]
 
 
 def samples_of(number: int, path: Path, agent: str, collector: Samples) -> Found:
+    requests = Requests()
     for step in ClaudeReader(path.stem).steps(0, agent, [path.read_bytes()]):
-        collector.feed(step, own=True)
+        collector.feed(step, requests.feed(step, own=True))
     return list(collector.found(number))
 
 

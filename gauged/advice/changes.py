@@ -17,7 +17,7 @@ from gauged.core.window import DAY_MS, Window
 from gauged.evidence.stores import Stores
 from gauged.index.queries.contents import Contents, ItemKey
 from gauged.index.queries.differences import change_of, differences
-from gauged.index.queries.starts import Start, boot_tokens, starts
+from gauged.index.queries.starts import Start, starts
 
 # How long before a window, in days and in sessions of a mode, a start is still compared with.
 _LOOK_BACK_DAYS, _LOOK_BACK_SESSIONS = 30, 500
@@ -249,7 +249,7 @@ def _measured(contents: Contents, pair: _Pair, changed: set[ItemKey]) -> _Size:
     """
     chars = tokens = 0.0
     for sign, start, other in ((-1, pair.before, pair.after), (1, pair.after, pair.before)):
-        tokens += sign * boot_tokens(contents, start.boot, start.bundles)
+        tokens += sign * start.boot.tokens
         for bundle in start.bundles - other.bundles:
             entries = [entry for entry in contents.entries(bundle) if entry.is_held]
             touched = any(e.key in changed for e in entries)

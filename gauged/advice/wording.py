@@ -77,6 +77,13 @@ def headline(advice: Advice) -> str:
     return _ACTIONS[advice.action][0].format(subject) + where
 
 
+def nameless_headline(advice: Advice) -> tuple[str, str | None]:
+    """With the words in it that stand for the name of its server or plugin."""
+    if advice.items[0].kind in ("skill", "agent"):
+        return _ACTIONS[advice.action][0].format(count(len(advice.items), _noun(advice))), None
+    return _ACTIONS[advice.action][0].format(f"this {_noun(advice)}"), f"this {_noun(advice)}"
+
+
 def done(chosen: Sequence[Advice]) -> str:
     """What applying this advice did. It names no item."""
     said = (_ACTIONS[one.action][1].format(count(len(one.items), _noun(one))) for one in chosen)

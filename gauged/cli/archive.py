@@ -54,6 +54,7 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
         columns = [
             Column("changed", lambda row: words.minute(row.changed_at), right=True),
             Column("what", lambda row: row.id[:8] if row.kind == "session" else row.kind),
+            Column("title", lambda row: words.clipped(row.title, 32)),
             Column("project", _project),
             Column("files", lambda row: words.number(row.files), right=True),
             Column("size", lambda row: words.size(row.source_bytes), right=True),

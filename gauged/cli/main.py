@@ -19,6 +19,7 @@ from gauged.system import processes
 _MODULES = {
     "install": "cli.install",
     "report": "cli.report",
+    "profile": "cli.profile",
     "dashboard": "cli.dashboard",
     "show": "cli.show",
     "why": "cli.why",

@@ -75,9 +75,23 @@ def show(
     """
     if name != "boot" and (against or item or boot is not None):
         raise GaugedError("--boot, --against and --item belong to: gauged show boot")
+    own = {"boot": boot, "against": against, "item": item and clean(item)}
+    print_gauge(name, own, output, wanted, now, redact=redact, demo=demo)
+
+
+def print_gauge(
+    name: str,
+    own: dict[str, Any],
+    output: str,
+    wanted: Filter,
+    now: datetime,
+    *,
+    redact: bool,
+    demo: bool,
+) -> None:
+    """`own` are the options that belong to this gauge."""
 
     def question(synced: Synced) -> tuple[Selection, Table]:
-        own = {"boot": boot, "against": against, "item": item and clean(item)}
         view, gauge = View(synced, wanted, now, demo=demo, options=own), gauges.named(name)
         assert gauge
         return shown(selection_of(view), ""), shown(gauge.table(view), "")

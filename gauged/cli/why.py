@@ -30,8 +30,8 @@ from gauged.index.scope import Filter
 def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo: bool) -> None:
     """Show an item's history and the lines behind each figure.
 
-    ITEM is a skill, agent, tool, MCP server, plugin, memory or file, by its name or a part of it,
-    or the number of a piece of advice. Covers all history unless told otherwise.
+    ITEM is a skill, agent, tool, MCP server, plugin, memory, file or shell command, by its name or
+    a part of it, or the number of a piece of advice. Covers all history unless told otherwise.
     """
     if not item.strip():
         raise GaugedError("Name an item. To list them, run: gauged show boot")

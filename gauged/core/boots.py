@@ -2,40 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from gauged.core.steps import Bundle, Kind, Reply, Step
-
-
-@dataclass(slots=True)
-class BilledRequest:
-    """One request of a context. `size` is the context's, of which the cache `read` a part."""
-
-    at_ms: int | None
-    model: str | None
-    size: int = 0
-    read: int = 0
-    written: int = 0
-    long_share: float = 0.0
-    output: int = 0
-    finished: bool = False
-    thought: bool = False
-    fast: bool = False
-    us_only: bool = False
-    _total: int = -1
-
-    def update(self, reply: Reply) -> None:
-        self.finished |= reply.finished
-        self.thought |= reply.thought
-        if not (bill := reply.bill):
-            return
-        self.fast, self.us_only = self.fast or bill.fast, self.us_only or bill.us_only
-        if sum(bill.usage) >= self._total:
-            fresh, written, read, self.output = bill.usage
-            self.model = reply.model or self.model
-            self._total, self.size = sum(bill.usage), bill.context_tokens
-            # A request of several iterations reports their sum, and one of them is the context.
-            scale = self.size / ((fresh + written + read) or 1)
-            self.read, self.written = round(read * scale), round(written * scale)
-            self.long_share = bill.written_1h / written if written else 0.0
+from gauged.core.requests import BilledRequest
+from gauged.core.steps import Bundle, Kind, Step
 
 
 @dataclass(slots=True, eq=False)
@@ -54,6 +22,18 @@ class HeldBundle:
     """In the history that a fork copied, it came after the first request."""
 
 
+@dataclass(slots=True, eq=False)
+class HeldResult:
+    """A tool's result, for judging whether it was carried for nothing."""
+
+    place: int
+    chars: int
+    digest: int
+    needless_since: int = 0
+    until: int | None = None
+    """With `needless_since`: indexes into the boot's requests."""
+
+
 @dataclass(slots=True)
 class Boot:
     cause: str
@@ -61,18 +41,12 @@ class Boot:
     """Its first act that is no copy. None for a boot that a fork only inherited."""
     held: list[HeldBundle] = field(default_factory=list)
     requests: list[BilledRequest] = field(default_factory=list)
-    conversation: list[str] = field(default_factory=list)
-    """The start of what was said before its first request, and how long all of that is."""
-    conversation_chars: int = 0
     version: str | None = None
-    first_key: int | None = None
-    copied_key: int | None = None
-    """The key of the first request that it inherited. `first_key` is that of its own first."""
+    has_copied_request: bool = False
     inherited_until_ms: int | None = None
     unknown: list[Kind] = field(default_factory=list)
-    repeated: list[tuple[int, int]] = field(default_factory=list)
-    superseded: list[tuple[int, int]] = field(default_factory=list)
-    """With `repeated`: for each needless result, since which request, and its length."""
+    repeated: list[HeldResult] = field(default_factory=list)
+    superseded: list[HeldResult] = field(default_factory=list)
 
     def replace(self, old: HeldBundle | None, new: HeldBundle) -> HeldBundle:
         """Put `new` in the place of `old`, which is then no longer sent."""

@@ -5,6 +5,14 @@ from msgspec import Struct
 from gauged.core.privacy import Own
 
 
+class Saving(Struct):
+    """What acting on a finding would have saved in the period. Savings can overlap."""
+
+    dollars: float | None
+    tokens: int
+    is_upper_bound: bool
+
+
 class Finding(Struct):
     kind: Own
     """A name that stays the same from release to release, for programs."""
@@ -14,3 +22,8 @@ class Finding(Struct):
     """The command to run next. It holds none of the user's text either."""
     names: list[str] = []
     """The folders, models or items that it is about."""
+    action: Own | None = None
+    """What to do about it. `run` then shows its evidence."""
+    saving: Saving | None = None
+    subject: Own | None = None
+    """The words of `message` that stand for the first of `names`."""

@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from gauged.core.words import clipped
+
 Style = Literal["bold", "dim", "label", "alert", "added"]
 
 
@@ -79,6 +81,17 @@ class Column(NamedTuple):
     """The item that a cell names, as `gauged why` takes it."""
     moment: Callable[[Any], datetime | None] | None = None
     """For sorting a column of days."""
+    session: Callable[[Any], str | None] | None = None
+    """The session that a cell leads to."""
+    line: Callable[[Any], tuple[str, int]] | None = None
+    """The session and the place in its transcripts that a cell leads to."""
+
+
+SESSION_COLUMNS = (
+    Column("session", lambda row: row.session[:8], session=lambda row: row.session),
+    Column("title", lambda row: clipped(row.title, 32)),
+)
+"""For rows with the fields `session` and `title`."""
 
 
 class Table(NamedTuple):
@@ -95,13 +108,22 @@ class Table(NamedTuple):
     shown: Sequence[Struct] | None = None
     """The rows for text, where all of them would be too many."""
     empty: str = "Nothing here."
+    body: Callable[["Table"], Iterable[Block]] | None = None
+    """Its text, where that is not just its grid. It gets the table once that is redacted."""
 
-    def blocks(self) -> Iterator[Block]:
+    def grid(self) -> AlignedGrid:
         titles = [column.title for column in self.columns]
         cells = [[column.cell(row) for column in self.columns] for row in self.shown or self.rows]
         text_columns = [n for n, column in enumerate(self.columns) if not column.right]
-        body = AlignedGrid([titles, *cells], text_columns) if cells else Line(self.empty)
-        yield from (self.title or "", BLANK, body, BLANK)
+        return AlignedGrid([titles, *cells], text_columns)
+
+    def blocks(self) -> Iterator[Block]:
+        yield from (self.title or "", BLANK)
+        if self.rows:
+            yield from self.body(self) if self.body else [self.grid()]
+        else:
+            yield Line(self.empty)
+        yield BLANK
         yield from (Paragraph(remark, hanging=2) if remark else BLANK for remark in self.remarks)
-        if cells or self.remarks:
+        if self.rows or self.remarks:
             yield Paragraph(self.method, "dim")

@@ -13,6 +13,8 @@ Own = Annotated[str, Public(r"(?s).*")]
 """Words that gauged chose, which hold nothing of the user's."""
 Term = Annotated[str, Public(r"[a-z_-]{1,20}")]
 """One of a harness's few terms, such as `auto` or `built-in`, as a transcript gave it."""
+Phrase = Annotated[str, Public(r"[A-Za-z ]{1,30}")]
+"""A few such terms, or gauged's own, for a kind of note or side call."""
 Model = Annotated[str, Public(r"claude-[a-z]+(-\d+)+")]
 """A gateway's name for a model can name a company, so only the vendor's own are kept."""
 Version = Annotated[str, Public(r"[\d.]+")]

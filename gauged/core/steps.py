@@ -48,6 +48,8 @@ SERVER, PLUGIN = "mcp_server", "plugin"
 """What can own an item: an MCP server or a plugin."""
 
 INSTRUCTION_KINDS = frozenset({Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE, Kind.MEMORY_INDEX})
+SAID = (Kind.FILE, Kind.SKILL_BODY)
+"""A mentioned file and a typed skill's body are part of what was said, and not of a boot."""
 CATALOGS = (Kind.SKILL, Kind.AGENT, Kind.TOOL, Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS)
 """The kinds of item that are offered to the model, which may or may not use them."""
 
@@ -63,6 +65,26 @@ class Action(StrEnum):
     SKILL = "skill"
     DELEGATE = "delegate"
     OTHER = "other"
+
+
+class Cause(StrEnum):
+    """Why a request could not read from the cache what the one before it had cached."""
+
+    EXPIRED = "expired"
+    MODEL = "model"
+    TOOLS = "tools"
+    SYSTEM = "system"
+    HISTORY = "history"
+    SETTINGS = "settings"
+    UPGRADE = "upgrade"
+    UNKNOWN = "unknown"
+
+
+class Change(NamedTuple):
+    """How a request differs from the one before it, other than by what it adds at the end."""
+
+    cause: Cause
+    detail: str = ""
 
 
 class Item(Struct, frozen=True):
@@ -208,6 +230,11 @@ class Reply(Act):
     thought: bool
     texts: list[str]
     calls: list[Call]
+    thinking_chars: int = 0
+    """About how long its thinking is, which a transcript may hold only encrypted."""
+    miss: Cause | None = None
+    """Why the cache missed, as the API said. `EXPIRED` means only that it found no entry."""
+    changes: tuple[Change, ...] = ()
 
     @property
     def usage(self) -> Usage | None:
@@ -228,6 +255,8 @@ class Prompt(Act):
     source: str
     """`user`, `parent` (a subagent's brief), `summary` (of a compaction) or `harness`."""
     has_media: bool
+    from_agent: str | None = None
+    """The subagent whose result this delivers, having run in the background."""
 
 
 class TypedSkill(Act):
@@ -239,6 +268,22 @@ class TypedSkill(Act):
 class Compaction(Act):
     trigger: str | None
     tokens_before: int | None
+    kept: tuple[int, int] | None = None
+    """The first and last place of the messages that stay beside the summary."""
+
+
+class Rewind(Step):
+    """The context is again what it was after an earlier record."""
+
+    to: int
+    """That record's place. 0 for the very start."""
+
+
+class Cleared(Step):
+    """The harness took tool results out of the context."""
+
+    replacements: dict[str, str]
+    """By the id of the call, the text that now stands for its result."""
 
 
 class Outcome(Struct, frozen=True):
@@ -298,6 +343,12 @@ class Unrecorded(Step):
 
     unknown_type: str | None = None
     """The record's type, if gauged does not know it."""
+    name: str = ""
+    """What kind of note it is."""
+    known_text: str = ""
+    """What the record holds of it."""
+    most_tokens: int = 0
+    """How long the rest can be. 0 if nothing is known to have been sent."""
 
 
 _LINES_PER_FILE = 1 << 32

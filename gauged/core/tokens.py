@@ -1,8 +1,9 @@
 """Estimating tokens from text: a weight per kind of piece, fitted to a model's own API usage."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
-from operator import mul
+from operator import add, mul
 from typing import NamedTuple
 
 Pieces = Sequence[int]
@@ -30,6 +31,8 @@ _NEWER_FAMILY = re.compile(r"fable|mythos|(opus|sonnet|haiku)-(4[-.][7-9]|[5-9])
 _NEWER_SCALE = 1.18
 MIN_SAMPLES = 8
 _FOLDS = 3
+_EXCERPT_CHARS = 600
+_FRAMING_ERROR = 50
 
 
 def _table(classify: Callable[[int, str], str]) -> bytes:
@@ -73,6 +76,40 @@ def pieces_of(text: str, blocks: int = 0) -> list[int]:
     ]
 
 
+class Guess(NamedTuple):
+    """A size in tokens, and how far that could be wrong."""
+
+    tokens: float
+    low: float
+    high: float
+
+    def plus(self, other: "Guess | None") -> "Guess":
+        return Guess(*map(add, self, other)) if other else self
+
+    def times(self, scale: float) -> "Guess":
+        return Guess(self.tokens * scale, self.low * scale, self.high * scale)
+
+
+def guess_of(text: str, around: float) -> Guess:
+    """By the default weights, with `around` tokens of framing. A long text is sampled.
+
+    It could be wrong by half or double, of this or of characters / 4, as tokenizers differ.
+    """
+    excerpt = text
+    if len(text) > 3 * _EXCERPT_CHARS:
+        starts = (0, (len(text) - _EXCERPT_CHARS) // 2, len(text) - _EXCERPT_CHARS)
+        excerpt = "".join(text[start : start + _EXCERPT_CHARS] for start in starts)
+    tokens = sum(map(mul, PRIOR.values(), pieces_of(excerpt))) * len(text) / (len(excerpt) or 1)
+    low, high = sorted((tokens, len(text) / 4))
+    return Guess(tokens + around, low / 2 + 1, 2 * high + around + _FRAMING_ERROR)
+
+
+@functools.cache
+def scale_of(model: str | None) -> float:
+    """What the default weights are multiplied by for this model."""
+    return _NEWER_SCALE if _NEWER_FAMILY.search(model or "") else 1
+
+
 class Sample(NamedTuple):
     """Text that entered a context between two requests, and how much the context grew."""
 
@@ -100,7 +137,7 @@ class Fit(NamedTuple):
 
 def fit(samples: Sequence[Sample], model: str | None = None) -> Fit:
     if len(samples) < MIN_SAMPLES:
-        scale = _NEWER_SCALE if _NEWER_FAMILY.search(model or "") else 1
+        scale = scale_of(model)
         return Fit([scale * n for n in PRIOR.values()], len(samples), FALLBACK_ERROR, scale * 0.4)
     from statistics import median
 

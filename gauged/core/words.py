@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from gauged.core.costs import Cost, Estimate
-from gauged.core.findings import Finding
+from gauged.core.findings import Finding, Saving
 from gauged.core.rates import Rate
 
 UNKNOWN = "?"
@@ -35,6 +35,8 @@ def size(size_bytes: int) -> str:
 def dollars(value: float | None) -> str:
     if value is None:
         return UNKNOWN
+    if value < 0:
+        return f"-{dollars(-value)}" if value <= -0.005 else dollars(0)
     return "<$0.01" if 0 < value < 0.005 else f"${value:,.2f}"
 
 
@@ -45,7 +47,7 @@ def count(value: int | None, noun: str, plural: str | None = None) -> str:
 def percent(value: float | None) -> str:
     if value is None:
         return UNKNOWN
-    return f"{value:.1%}" if 0 < value < 0.01 else f"{value:.0%}"
+    return f"{value:.1%}" if 0 < abs(value) < 0.01 else f"{value:.0%}"
 
 
 def fraction(rate: Rate | None) -> str:
@@ -58,6 +60,13 @@ def day(moment: datetime | None) -> str:
 
 def minute(moment: datetime | None) -> str:
     return UNKNOWN if moment is None else f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def duration(span_ms: int) -> str:
+    minutes = round(span_ms / 60_000)
+    if minutes < 60:
+        return f"{minutes} min"
+    return f"{minutes / 60:.2g} h" if minutes < 48 * 60 else f"{minutes / 1440:.0f} days"
 
 
 def path(value: str | None) -> str:
@@ -90,6 +99,26 @@ def cost(value: Cost) -> str:
 
 def listing(names: Sequence[str], most: int, between: str = ", ") -> str:
     return between.join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def evidence(found: Finding) -> str:
+    """Its message, with the name of what it is about."""
+    if found.subject and found.names:
+        return found.message.replace(found.subject, f"`{found.names[0]}`", 1)
+    return found.message
+
+
+def saving(saved: Saving) -> str:
+    amount = f"{short(saved.tokens)} tokens" if saved.dollars is None else dollars(saved.dollars)
+    return f"{'at most' if saved.is_upper_bound else 'about'} {amount}"
+
+
+def session(name: str, title: str | None) -> str:
+    return f"{name[:8]} ({clipped(title, 50)})" if title else name[:8]
+
+
+def clipped(text: str | None, most_chars: int) -> str:
+    return f"{text[: most_chars - 1]}…" if text and len(text) > most_chars else text or ""
 
 
 def finding(found: Finding) -> str:

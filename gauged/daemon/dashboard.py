@@ -4,11 +4,11 @@ import secrets
 import socket
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 
@@ -16,6 +16,7 @@ from gauged.core.errors import GaugedError
 from gauged.core.steps import Mode
 from gauged.core.window import Window, last_days
 from gauged.gauges import Gauge
+from gauged.gauges.measures.ranking import GROUPINGS
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter, Scope
 from gauged.index.store import Synced
@@ -86,9 +87,13 @@ class Dashboard:
         project: str = "",
         mode: Literal["", "interactive", "headless", "unknown"] = "",
         item: str = "",
+        by: str = "source",
+        session: str = "",
+        place: Annotated[int, Query(ge=0, lt=1 << 62)] = 0,
     ) -> Response:
         gauge = self._gauges.get(page)
-        if not (page == "overview" or (gauge and gauge.measure) or (page == "why" and item)):
+        needs = {"overview": True, "why": item, "session": session, "line": session and place}
+        if not (needs.get(page) or (gauge and gauge.measure)) or by not in GROUPINGS:
             return _problem(404, "There is no such page.", self._overview())
         now = datetime.now(UTC)
 
@@ -97,9 +102,14 @@ class Dashboard:
             is_lifelong = period == "all" or (gauge and gauge.covers_all_history)
             window = Window() if is_lifelong else last_days(int(period), now)
             wanted = Filter(window, project or None, None, Mode(mode) if mode else None)
+            if page in ("session", "line"):
+                wanted = Filter(session=session)
             chosen = {"token": self._token, "days": period, "project": project, "mode": mode}
             query = {name: value for name, value in chosen.items() if value}
-            site = html.Site(View(synced, wanted, now, demo=self._demo), self._gauges, query=query)
+            view = View(synced, wanted, now, demo=self._demo, options={"by": by})
+            site = html.Site(view, self._gauges, query=query)
+            if page in ("session", "line"):
+                return site.session() if page == "session" else site.line(place)
             return site.why(item) if page == "why" else site.page(page)
 
         try:

@@ -74,7 +74,10 @@ def write_history(root: Path, now: datetime) -> None:
         _boot(session.prompt(_sentence(rng)), setup, project)
         _work(session, setup, project, rng)
         _use_memory(session, project, rng)
-        session.say(_paragraph(rng, 3)).save()
+        session.say(_paragraph(rng, 3))
+        if hours % (10 * 7) == 0:
+            _debug_after_a_break(session.using(random.Random(hours)))
+        session.save()
 
 
 def _boot(context: Author, setup: _Setup, project: _Project) -> None:
@@ -104,6 +107,14 @@ def _work(session: Author, setup: _Setup, project: _Project, rng: random.Random)
         _boot(session.side_call("compact").compact(_paragraph(rng, 12)), setup, project)
         for path in paths[:2]:
             session.read(path, project.files[path])
+
+
+def _debug_after_a_break(session: Author) -> None:
+    for attempt in range(5):
+        output = "".join(f"PASS src/case{attempt}{n}.test.ts ({n % 90} ms)\n" for n in range(700))
+        session.call("Bash", output, command="npm test")
+    session.say("One test still fails.").go_cold(timedelta(hours=2))
+    session.prompt("Back again. Where were we?").say("At the one test that still fails.")
 
 
 def _use_memory(session: Author, project: _Project, rng: random.Random) -> None:

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-from gauged.advice import harm, numbering, wording
+from gauged.advice import harm, numbering
 from gauged.advice.adviser import Adviser, Ranking
 from gauged.core.findings import Finding
-from gauged.core.words import short
-from gauged.gauges import Gauge, Report, Section, Summary, View
-
-_SHOWN = 2
+from gauged.gauges import Gauge, Summary, View
 
 
 def _measure(view: View) -> Ranking | None:
@@ -25,25 +22,9 @@ def _findings(view: View) -> Iterator[Finding]:
         yield from harm.findings(view.once(Adviser))
 
 
-def _lines(report: Report) -> Iterator[Section]:
-    ranking: Ranking | None = report.figures["advice"]
-    if ranking and ranking.rows:
-        first = [
-            f"{row.number}. {wording.headline(row)}: 0 of {row.uses.out_of:,} sessions, "
-            f"{short(row.saving.tokens)} a boot"
-            for row in ranking.rows[:_SHOWN]
-        ]
-        more = f"{len(ranking.rows) - _SHOWN:,} more, and the" if ranking.rows[_SHOWN:] else "The"
-        yield Section("Worth a look", [*first, f"{more} exact changes: gauged advise"])
-    elif ranking and ranking.waiting:
-        nearest = min(ranking.waiting, key=lambda one: (one.more_sessions, one.more_days))
-        yield Section("Worth a look", [f"Nothing yet: advice needs {wording.needs(nearest)}."])
-
-
 GAUGE = Gauge(
     question="what costs most and returns least",
     position=300,
     summary=Summary("advice", _measure),
-    lines=_lines,
     findings=_findings,
 )

@@ -18,6 +18,7 @@ from gauged.evidence.stores import Stores
 from gauged.gauges import Gauge, Own, Report, Section, Summary
 from gauged.index.build.sources import files_with_sessions
 from gauged.index.queries import history
+from gauged.index.queries.sessions import title_of
 from gauged.index.store import Synced
 
 
@@ -43,6 +44,7 @@ class HeldRow(Struct):
     """Files whose source is gone, and transcripts that were rewritten."""
     earlier_versions: int
     source_bytes: int
+    title: str | None
 
 
 def status(synced: Synced) -> ArchiveStatus:
@@ -70,7 +72,8 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
         only_here = {path for path in paths if path not in present} | rewritten
         counts = len(paths), len(only_here), len(files) - len(paths), sum(f.size for f in files)
         changed_at = moment_of(max(file.mtime_ns for file in files) // 10**6)
-        rows.append(HeldRow(kind, name, projects.get(name), changed_at, *counts))
+        title = title_of(db, name) if kind == "session" else None
+        rows.append(HeldRow(kind, name, projects.get(name), changed_at, *counts, title))
     return sorted(rows, key=lambda row: row.changed_at.timestamp() if row.changed_at else 0)
 
 

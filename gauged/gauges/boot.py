@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gauged.core import words
 from gauged.core.errors import GaugedError
+from gauged.core.output import SESSION_COLUMNS
 from gauged.gauges import Column, Fields, Gauge, Table, View
 from gauged.gauges.measures import boot_items, boot_size, instructions
 from gauged.gauges.measures.boot_items import ItemRow
@@ -62,7 +63,7 @@ def _versions(view: View, item: str) -> Table:
     rows = boot_items.versions(view, item)
     columns = [
         Column("first loaded", lambda row: words.minute(row.first_at), right=True),
-        Column("session", lambda row: row.session[:8]),
+        *SESSION_COLUMNS,
         _EVIDENCE,
         Column("change", lambda row: row.change),
         _CHARS,

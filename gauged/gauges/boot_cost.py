@@ -14,9 +14,9 @@ from gauged.gauges import Fields, Gauge, Metric, Own, Report, Section, Summary, 
 from gauged.gauges.measures import boot_size, instructions
 from gauged.gauges.measures.boot_size import BootBill, BootCost, Part, boot_costs
 from gauged.index.queries.boots import sessions_by_evidence
-from gauged.index.queries.starts import boot_tokens, starts
+from gauged.index.queries.starts import starts
 
-_PARTS = 5
+_PARTS = 3
 
 
 class BootSection(Struct):
@@ -45,7 +45,7 @@ def _previous(view: View, before: View) -> Fields:
     wanted, sizes = before.scope.filter, defaultdict(list)
     for start in starts(view.db, wanted.window):
         if start.is_in(wanted):
-            sizes[start.boot.mode].append(boot_tokens(view, start.boot, start.bundles))
+            sizes[start.boot.mode].append(start.boot.tokens)
     return Fields(typical_tokens=Fields({m: round(statistics.median(n)) for m, n in sizes.items()}))
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
+from gauged.core.output import SESSION_COLUMNS
 from gauged.core.privacy import Term
 from gauged.core.steps import Kind
 from gauged.core.window import moment_of
@@ -24,6 +25,7 @@ class FileTokens(Struct):
 class CompactionRow(Struct):
     at: datetime | None
     session: str
+    title: str | None
     mode: Own
     in_subagent: bool
     trigger: Term | None
@@ -70,6 +72,7 @@ def _row(view: View, key: int, compaction: tables.Compaction) -> CompactionRow:
     return CompactionRow(
         at=moment_of(compaction.at_ms),
         session=session.name,
+        title=session.title,
         mode=session.mode,
         in_subagent=compaction.context > 0,
         trigger=compaction.trigger,
@@ -183,7 +186,7 @@ GAUGE = Gauge(
     measure=_measure,
     columns=[
         Column("when", lambda row: words.minute(row.at), right=True),
-        Column("session", lambda row: row.session[:8]),
+        *SESSION_COLUMNS,
         Column("trigger", lambda row: row.trigger or "?"),
         Column("before", lambda row: words.short(row.tokens_before), right=True),
         Column("dropped", lambda row: words.short(row.tokens_dropped), right=True),

@@ -71,7 +71,7 @@ def _metrics(view: View) -> Iterator[Metric]:
 
 GAUGE = Gauge(
     question="what the requests cost",
-    position=30,
+    position=5,
     summary=Summary("cost", spend, lambda _, before: Fields(cost=spend(before))),
     lines=_lines,
     findings=_findings,

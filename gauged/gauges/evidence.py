@@ -35,7 +35,7 @@ def _notes(report: Report) -> Iterator[Section]:
     if damaged := history.damaged_files:
         faults.append(f"Damage in {count(damaged, 'archived file')} leaves these counts short")
     notes += [Alert(f"{fault}. Run: gauged doctor") for fault in faults]
-    notes += [Alert(words.finding(finding)) for finding in report.findings]
+    notes += [Alert(words.finding(finding)) for finding in report.findings if not finding.saving]
     yield Section("Note", notes)
 
 

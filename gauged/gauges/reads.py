@@ -7,6 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
+from gauged.core.output import SESSION_COLUMNS
 from gauged.core.rates import Rate, rate
 from gauged.core.window import moment_of
 from gauged.gauges import Column, Fields, Gauge, Own, Table, View
@@ -22,6 +23,7 @@ class ReadRow(Struct):
     failed: bool | None
     again_after_compaction: bool
     session: str
+    title: str | None
     mode: Own
     subagent: str | None
     path: str | None
@@ -57,6 +59,7 @@ def _rows(view: View) -> Iterator[ReadRow]:
             failed=None if read.failed is None else bool(read.failed),
             again_after_compaction=read.again_after is not None,
             session=sessions[key].name,
+            title=sessions[key].title,
             mode=sessions[key].mode,
             subagent=subagents.get((key, read.context)),
             path=read.path,
@@ -107,7 +110,7 @@ GAUGE = Gauge(
     measure=_measure,
     columns=[
         Column("when", lambda row: words.minute(row.at), right=True),
-        Column("session", lambda row: row.session[:8]),
+        *SESSION_COLUMNS,
         Column("tier", lambda row: row.tier or "?"),
         Column("cause", lambda row: row.cause),
         Column("note", _note),

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
+from gauged.core.output import SESSION_COLUMNS
 from gauged.core.window import moment_of
 from gauged.gauges import Column, Gauge, Own, Table
 from gauged.gauges.why.subjects import label_of
@@ -16,6 +17,7 @@ from gauged.index.scope import Scope
 class ReuseRow(Struct):
     at: datetime | None
     session: str
+    title: str | None
     mode: Own
     kind: Own
     name: str
@@ -31,6 +33,7 @@ def reuse(scope: Scope) -> list[ReuseRow]:
         ReuseRow(
             at=moment_of(reuse.at_ms),
             session=scope.sessions[key].name,
+            title=scope.sessions[key].title,
             mode=scope.sessions[key].mode,
             kind=reuse.kind,
             name=reuse.name,
@@ -55,7 +58,7 @@ GAUGE = Gauge(
     measure=lambda view: Table(reuse(view.scope), remarks=unknown_reuse(view.scope)),
     columns=[
         Column("when", lambda row: words.short_day(row.at), right=True, moment=lambda row: row.at),
-        Column("session", lambda row: row.session[:8]),
+        *SESSION_COLUMNS,
         Column(
             "item",
             lambda row: words.last_part(row.name),

@@ -15,6 +15,7 @@ from gauged.index.queries.corpus import Shortfall, Tokens
 
 class SessionRow(Struct):
     id: str
+    title: str | None
     project: str | None
     mode: Own
     mode_evidence: Own | None
@@ -47,6 +48,7 @@ def _rows(view: View) -> Iterator[SessionRow]:
         requests, tokens = used.get(key, (nothing, Tokens(nothing, nothing, nothing, nothing)))
         yield SessionRow(
             id=session.name,
+            title=session.title,
             project=session.project,
             mode=session.mode,
             mode_evidence=session.mode_evidence,
@@ -87,7 +89,8 @@ GAUGE = Gauge(
     measure=_measure,
     columns=[
         Column("started", lambda row: words.minute(row.started_at), right=True),
-        Column("id", lambda row: row.id[:8]),
+        Column("id", lambda row: row.id[:8], session=lambda row: row.id),
+        Column("title", lambda row: words.clipped(row.title, 50)),
         Column("project", lambda row: words.last_part(row.project)),
         Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode),
         Column("requests", lambda row: words.number(row.requests), right=True),

@@ -82,15 +82,31 @@ class Reader(ABC):
         """Read lines of one file. `start` is the place of the line before them."""
 
     def read(self, transcripts: Sequence[Transcript]) -> Iterator[Step]:
-        """The whole session. The main agent's files come first, and each agent's oldest first."""
+        """A session's files. The main agent's files come first, and each agent's oldest first."""
         for start, agent, chunks in transcripts:
             yield from self.steps(start, agent, chunks())
+
+    def finish(self) -> Iterator[Step]:
+        """The steps that can be told only once every file is read."""
+        return iter(())
+
+    def steps_in(self, line: bytes, agent: str = MAIN) -> list[Step]:
+        """What one line says by itself, to a reader that has read nothing else."""
+        return [*self.steps(0, agent, [line + b"\n"]), *self.finish()]
+
+    def title(self) -> str | None:
+        """What to call the session, in one short line."""
+        return None
+
+    def purpose_of(self, agent: str) -> str | None:
+        """For a subagent that is no delegation: the side call that it stands for."""
+        return None
 
     def read_metadata(self, agent: str, data: bytes) -> None:  # noqa: B027
         """Take in a file whose role is `METADATA`."""
 
     def excerpts(self, line: bytes) -> Iterator[Excerpt]:
-        for step in self.steps(0, MAIN, [line + b"\n"]):
+        for step in self.steps_in(line):
             if isinstance(step, Load):
                 for item in step.bundle.items:
                     yield Excerpt((item.name, item.path, item.owner), item.text)

@@ -63,6 +63,13 @@ class Scope:
         """By id, oldest first."""
         return dict(self._facts(tables.Session, "scope t ORDER BY started_ms, name"))
 
+    def holds(self, at_ms: int | None) -> bool:
+        """Like `IN_WINDOW`."""
+        since_ms = self.filter.window.since_ms
+        return (
+            (-1 if since_ms is None else since_ms) <= (-1 if at_ms is None else at_ms) < self.end_ms
+        )
+
     def facts(self, table: type[Fact], **equal: object) -> list[tuple[int, Fact]]:
         """A timed table's rows that have these values, oldest first, each with its session's id."""
         conditions = "".join(f" AND t.{name} = :is_{name}" for name in equal)

@@ -59,6 +59,7 @@ class Session(SessionRow):
     memory_folder: str | None = None
     """The memory folder that it is known to have been given."""
     project: str | None = None
+    title: str | None = None
 
 
 class Transcript(SessionRow):
@@ -99,6 +100,10 @@ class HeldRecord(SessionRow):
     key: int
     weight: int
     inherited: bool
+    size: int
+    """For a reply, the tokens in its request's context."""
+    copied_size: int
+    """The original's `size`, if this is a copy whose usage was zeroed."""
 
 
 class Subagent(SessionRow):
@@ -130,6 +135,66 @@ class Request(ContextRow):
     longer_than: int = 0
     side_call: str | None = None
     """Its purpose, if it is no turn of a conversation."""
+    boot: int | None = None
+
+
+class Timeline(SessionRow):
+    """The session's contexts with all their blocks, packed: see `core.timeline`."""
+
+    table = "timelines"
+    key_columns = 0
+    is_large = True
+    first_ms: int | None
+    last_ms: int | None
+    """The times of its earliest and latest request. -1 stands for a request with no time."""
+    packed: bytes
+
+
+class Rollup(SessionRow):
+    """What the blocks with one label, whatever their files, were charged on one day and tariff."""
+
+    table = "rollups"
+    number: int
+    at_ms: int | None
+    model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
+    runs_as: str | None
+    """The type of the subagent that carried them. None in the main context."""
+    source: str
+    tool: str | None
+    note: str | None
+    command: str | None
+    server: str | None
+    skill: str | None
+    agent: str | None
+    read: int
+    written_1h: int
+    written: int
+    fresh: int
+    output: int
+    searches: int
+    entered: int
+    blocks: int
+
+
+class Rewrite(ContextRow):
+    """A request did not read from the cache these tokens, which the one before it had cached."""
+
+    table = "rewrites"
+    model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
+    fresh: int
+    written: int
+    written_1h: int
+    boot_tokens: int
+    idle_ms: int | None
+    cause: str
+    is_recorded: bool
+    detail: str
 
 
 class OwnCount(SessionRow):
@@ -238,17 +303,15 @@ class Boot(ContextRow):
     """A context began, or began again after a compaction."""
 
     table = "boots"
-    indexed = ("(first_key)",)
     cause: str
     version: str | None
     model: str | None
     first_tokens: int | None
-    first_key: int | None
-    copied_key: int | None
-    """For a fork: the `first_key` of the boot that it goes on from."""
+    tokens: int
+    """The part of its first request that is boot."""
+    said_tokens: int
+    """The part that is neither boot nor a load."""
     requests: int
-    conversation: bytes
-    """The character counts of what was said before its first request."""
     bundles: bytes
     """The bundles that were in its first request. Many boots have the same ones."""
     evidence: str
@@ -272,9 +335,10 @@ class Load(ContextRow):
     pushed: bool
 
 
-class CarriedRow(SessionRow):
-    """How many requests carried some tokens in one stretch of work, by how they paid for them."""
+class Carried(SessionRow):
+    """How many requests carried one load in one stretch of work, by how they paid for it."""
 
+    table = "carried"
     number: int
     at_ms: int | None
     model: str | None
@@ -285,22 +349,9 @@ class CarriedRow(SessionRow):
     written: float
     written_1h: float
     read: float
-
-
-class Carried(CarriedRow):
-    """The requests that carried one load."""
-
-    table = "carried"
     load: int
     bundle: int
     at_boot: bool
-
-
-class BootCarried(CarriedRow):
-    """The whole of a boot, itemised or not."""
-
-    table = "boots_carried"
-    boot: int
 
 
 class UnloadedRules(SessionRow):
@@ -317,8 +368,8 @@ class ModelUse(SessionRow):
     indexed = ("(model, at_ms)",)
     model: str
     at_ms: int
-    samples: bytes | None = None
-    """For the token fit, gathered when one first needs them."""
+    samples: bytes
+    """For the token fit."""
 
 
 class Version(TextRow):

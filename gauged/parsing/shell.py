@@ -52,7 +52,7 @@ def effects(command: str) -> Effects:
     removes: list[str] = []
     piped: list[str] = []
     searches, folder = False, ""
-    for words, outputs, is_piped in _simple_commands(command):
+    for words, outputs, is_piped in simple_commands(command):
         program, arguments = (posixpath.basename(words[0]), words[1:]) if words else ("", [])
         operands = [word for word in arguments if not word.startswith("-")]
         read: list[str] = []
@@ -100,14 +100,17 @@ def has_failed(path: str, output: str, *, failed: bool, heading_lines: int) -> b
 
 def words_at_work(command: str) -> Iterator[str]:
     """Programs and their arguments, but for those that only tend, list or count files."""
-    for words, _, _ in _simple_commands(command[:_MAX_CHARS]):
+    for words, _, _ in simple_commands(command[:_MAX_CHARS]):
         if words and words[0] not in _HOUSEKEEPING and not _COUNTERS.fullmatch(words[0]):
             yield from (word for word in words if not _OPEN_FOLDER.search(word))
 
 
 def program_of(command: str) -> str:
-    """The first program that does more than prepare, with its subcommand: `git push`."""
-    for words, _, _ in _simple_commands(command[:_MAX_CHARS]):
+    """The first program that does more than prepare, with its subcommand: `git push`.
+
+    The experiments' outcome is defined by this, so it stays as it is. See `command_names`.
+    """
+    for words, _, _ in simple_commands(command[:_MAX_CHARS]):
         called = list(itertools.dropwhile(_BEFORE_PROGRAM.fullmatch, words))
         if called and called[0] not in _PREPARATIONS:
             program = posixpath.basename(called[0])
@@ -118,7 +121,7 @@ def program_of(command: str) -> str:
     return ""
 
 
-def _simple_commands(command: str) -> Iterator[tuple[list[str], list[str], bool]]:
+def simple_commands(command: str) -> Iterator[tuple[list[str], list[str], bool]]:
     """Each command's words, the files that its output goes to, and whether a pipe follows."""
     words: list[str] = []
     outputs: list[str] = []

@@ -17,21 +17,28 @@ from gauged.core.steps import Mode
 from gauged.core.text import printable
 from gauged.core.window import Window, moment_of, ms_of
 from gauged.gauges import Gauge, Report
-from gauged.gauges.measures import boot_size
+from gauged.gauges.measures import boot_size, session_wording
 from gauged.gauges.measures.memory_history import MemoryHistory
+from gauged.gauges.measures.ranking import GROUPINGS, ProfileRow, ranking, stacks_by
 from gauged.gauges.measures.selection import selection_of
+from gauged.gauges.measures.session_profile import session_profile
+from gauged.gauges.measures.stacks import SOURCE_NAMES
 from gauged.gauges.why import inquiry, wording
 from gauged.index.queries.view import View
 from gauged.index.scope import all_projects
 from gauged.report import weekly
-from gauged.report.charts import axes, treemap
+from gauged.report.charts import axes, flame, treemap
+from gauged.report.charts.area import area
 from gauged.report.charts.series import lives, trend
+from gauged.report.drilldown import line_page
 from gauged.report.redact import Redact, unchanged
 
 _MOST_ROWS = 2000
 _MOST_MARKERS = 12
 _FLAG_PERCENT = 5
 _WHY_LINES = 10
+_SESSION_BLOCKS = 50
+_COSTLIEST_SESSIONS = 8
 
 
 class Site:
@@ -49,6 +56,7 @@ class Site:
         self._view, self._gauges, self._redact = view, gauges, redact
         self._wanted = view.scope.filter
         self.tables = {name: gauge for name, gauge in gauges.items() if gauge.measure}
+        self.by = view.options.get("by") or "source"
         self.selection = redact(selection_of(view), "")
 
     def whole(self) -> str:
@@ -60,6 +68,14 @@ class Site:
     def why(self, typed: str) -> str:
         answer = inquiry.ask(self._all_history(), typed, _WHY_LINES)
         return render("why", site=self, name="why", answer=answer)
+
+    def session(self) -> str:
+        found = session_profile(self._view, _SESSION_BLOCKS)
+        row = next(iter(self.tables["sessions"].table(self._view).rows), None)
+        return render("session", site=self, name="session", row=row, found=found, chart=area(found))
+
+    def line(self, place: int) -> str:
+        return render("line", site=self, name="line", found=line_page(self._view, place))
 
     def link(self, page: str, **more: str) -> str:
         return f"/{page}?{urlencode({**(self.query or {}), **more})}"
@@ -76,6 +92,7 @@ class Site:
         gauge = self.tables[name]
         # A view of its own, so that its method names only the token estimates that it used.
         view = self._all_history() if gauge.covers_all_history else self._view.of(self._wanted)
+        view.options = self._view.options
         table = gauge.table(view)
         rows = list(table.shown or table.rows)[:: -1 if gauge.is_log else 1]
         table = table._replace(rows=rows[:_MOST_ROWS], shown=None, extra=None)
@@ -101,6 +118,14 @@ class Site:
             "flags": axes.apart([x.at(ms_of(marker.at)) for marker in markers], _FLAG_PERCENT),
             "left_out": len(changes) - len(markers),
         }
+
+    def flame(self) -> flame.Node | None:
+        return flame.tree(self._redact(stacks_by(self._view, self.by), ""))
+
+    def costliest_sessions(self) -> list[ProfileRow]:
+        rows = sorted(ranking(self._view, "session"), key=lambda row: -(row.dollars or 0))
+        shown: list[ProfileRow] = self._redact(rows[:_COSTLIEST_SESSIONS], "")
+        return shown
 
     def treemap(self) -> dict[str, Any]:
         costs = self._view.once(boot_size.boot_costs)
@@ -138,6 +163,11 @@ def _spelled_out(value: object) -> object:
     return printable(str(value)) if is_text else value
 
 
+def _lines_of(text: str) -> list[str]:
+    """Each is then made printable, which would otherwise spell out its breaks and tabs."""
+    return text.replace("\r\n", "\n").expandtabs(4).split("\n")
+
+
 def _asset(name: str) -> str:
     return (resources.files("gauged.report") / "templates" / name).read_text("utf-8")
 
@@ -157,6 +187,10 @@ def _templates() -> jinja2.Environment:
         axes=axes,
         why=wording,
         words=words,
+        profiled=session_wording,
+        groupings=list(GROUPINGS),
+        source_names=SOURCE_NAMES,
+        lines_of=_lines_of,
         asset=_asset,
         content_policy=content_policy,
         moment_of=moment_of,

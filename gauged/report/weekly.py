@@ -8,7 +8,6 @@ from gauged.core.output import BLANK, Heading, Line
 from gauged.core.window import moment_of
 from gauged.gauges import Gauge, Report
 from gauged.gauges.measures.selection import selection_of
-from gauged.index.queries.corpus import corpus
 from gauged.index.queries.view import View
 from gauged.report import markdown, text
 from gauged.report.json_csv import SCHEMA_VERSION
@@ -28,7 +27,7 @@ def build(view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged) -
     selection = redact(selection_of(view), "")
     figures = {one.field: redact(view.once(one.measure), one.field) for one in summaries}
     previous: dict[str, Any] = {}
-    if before := _period_before(view):
+    if before := view.before:
         since, until = map(moment_of, before.scope.filter.window)
         previous = {"since": since, "until": until}
         for measure in filter(None, (summary.previous for summary in summaries)):
@@ -60,12 +59,3 @@ def as_document(report: Report) -> dict[str, Any]:
         "findings": report.findings,
         "previous": report.previous or None,
     }
-
-
-def _period_before(view: View) -> View | None:
-    """None if the selection has none, or nothing happened then."""
-    wanted = view.scope.filter
-    if wanted.session or not (window := wanted.window.previous(view.now_ms)):
-        return None
-    before = view.of(wanted._replace(window=window))
-    return before if before.once(corpus).sessions else None

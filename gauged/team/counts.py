@@ -84,7 +84,7 @@ class _Counter:
             for key in self._files_in(bundle, session):
                 self._files[key].waiting |= self._use.bits[session]
         self._carried: dict[tuple[DayKey, Key], Cost] = defaultdict(Cost)
-        for (session, bundle, model), per_token in view.paid("carried", "session, bundle").items():
+        for (session, bundle, model), per_token in view.paid("session, bundle").items():
             for key, entry in self._shared_in(bundle, session):
                 cost = self._carried[self._days[session], key]
                 cost.add(per_token, view.tokens(entry.text, model))

@@ -44,6 +44,7 @@ class VersionRow(Struct):
     path: str | None
     first_at: datetime | None
     session: str
+    title: str | None
     boot: int
     evidence: Own
     change: Own
@@ -114,7 +115,8 @@ def _versions(view: View, seen: list[tuple[Entry, _Sighting]]) -> list[VersionRo
         diff = list(difflib.unified_diff(before, lines, n=0, lineterm=""))[2:] if rows else []
         change = change_of(rows[-1].chars, view.chars(text)) if rows else "first seen"
         boot, digest = first.boot, f"{text:016x}"
-        load = moment_of(first.at_ms), boot.session_name, boot.number, first.evidence
+        title = view.scope.sessions[boot.session].title
+        load = moment_of(first.at_ms), boot.session_name, title, boot.number, first.evidence
         size = view.chars(text), round(view.tokens(text, boot.model))
         rows.append(
             VersionRow(entry.kind, entry.name, entry.path, *load, change, *size, digest, diff)

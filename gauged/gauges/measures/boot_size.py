@@ -13,12 +13,14 @@ from gauged.core.items import Key
 from gauged.core.privacy import Own, Term
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import SERVER, Kind, Mode
+from gauged.core.timeline import Source
 from gauged.core.window import DAY_MS
 from gauged.core.words import percent
 from gauged.gauges.measures.selection import UNUSED_AFTER_DAYS
+from gauged.index.queries import profile
 from gauged.index.queries.boots import Boot
 from gauged.index.queries.contents import Entry, ItemKey
-from gauged.index.queries.starts import boot_tokens, share_of_input, whole_boots
+from gauged.index.queries.starts import share_of_input
 from gauged.index.queries.use import Use
 from gauged.index.queries.view import View
 
@@ -113,7 +115,9 @@ def boot_costs(view: View) -> list[BootCost]:
 
 def boot_bill(view: View) -> BootBill:
     use = view.once(Use)
-    whole, unsized = whole_boots(view)
+    boots = (part for part in view.once(profile.parts) if part.label.source is Source.BOOT)
+    whole = profile.total(boots).carried.rounded()
+    unsized = sum(boot.requests > 0 and not boot.first_tokens for boot in view.boots_in_use)
     itemised = _with_never_used(view.carried_from_boot, use)
     if itemised[0].total > whole.total:
         itemised = _fitted_to(whole, *itemised)
@@ -129,13 +133,13 @@ def _fitted_to(whole: Cost, itemised: Cost, never_used: Cost) -> tuple[Cost, Cos
 
 
 def _with_never_used(carried: dict[Entry, Cost], use: Use) -> tuple[Cost, Cost]:
-    total, never_used = Cost(), Cost()
+    loaded, never_used = Cost(), Cost()
     for entry, cost in carried.items():
-        total.add(cost)
+        loaded.add(cost)
         group = _GROUP_OF.get(entry.kind)
         if group and group.can_be_used and Use.own_key(entry) not in use.last_used:
             never_used.add(cost)
-    return total.rounded(), never_used.rounded()
+    return loaded.rounded(), never_used.rounded()
 
 
 def tiles(view: View, cost: BootCost) -> list[Tile]:
@@ -179,7 +183,7 @@ def _boot_cost(view: View, starts: list[Boot], boots: int, used: set[Key]) -> Bo
                 totals[group][0] += tokens * times
                 totals[group][1] += unused * times
         known.update(dict.fromkeys(seen, times))
-    sizes = [boot_tokens(view, boot, boot.bundles) for boot in starts]
+    sizes = [boot.tokens for boot in starts]
     held = {bundle for bundles, _, _ in alike for bundle in bundles}
     offered: dict[_Group | None, set[Key]] = defaultdict(set)
     for entry in {entry for bundle in held for entry in view.entries(bundle)}:

@@ -93,7 +93,7 @@ def manifests(view: View, only: int | None, against: str | None) -> Manifests:
         items = [row for load, row in rows if load.at_boot]
         items += _unknowns(boot, {row.kind for row in items})
         found.rows.extend(sorted(items, key=lambda row: _ORDER[row.kind]))
-        found.rows.extend(_rest(view, boot, items))
+        found.rows.extend(_rest(boot, items))
         found.later.extend(row for load, row in rows if not load.at_boot)
         found.changes.extend(_changes(view, other, boot) if other else ())
     return found
@@ -117,9 +117,9 @@ def _unknowns(boot: Boot, listed: set[str]) -> Iterator[ManifestRow]:
         yield ManifestRow(boot.number, kind, f"(other {name})" if kind in listed else f"({name})")
 
 
-def _rest(view: View, boot: Boot, items: list[ManifestRow]) -> Iterator[ManifestRow]:
+def _rest(boot: Boot, items: list[ManifestRow]) -> Iterator[ManifestRow]:
     """These two rows bring the tokens to the real size of the first request."""
-    said = round(view.said_tokens(boot.conversation, boot.model))
+    said = boot.said_tokens
     rest = boot.first_tokens and boot.first_tokens - said - sum(row.tokens or 0 for row in items)
     row = ManifestRow(boot.number, "conversation", "what had been said", tokens=said)
     yield replace(row, evidence="observed")

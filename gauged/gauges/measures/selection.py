@@ -7,6 +7,7 @@ from msgspec import Struct
 from gauged.core import words
 from gauged.core.privacy import Own
 from gauged.core.window import moment_of
+from gauged.index.queries.sessions import title_of
 from gauged.index.queries.view import View
 
 UNUSED_AFTER_DAYS = 30
@@ -23,6 +24,8 @@ class Selection(Struct):
     """Seven days of the user's calendar."""
     redacted: bool = False
     """Names, paths and ids are stand-ins, here and in all that goes with this."""
+    title: str | None = None
+    """That of `session`."""
 
     def lately(self, now: datetime) -> str:
         """What counts as used: the last 30 days, or the window if that is longer."""
@@ -40,6 +43,7 @@ class Selection(Struct):
             span = f"up to {until} ({self.time_zone})" if until else "all history"
         project = self.project and f"project {words.path(self.project)}"
         session = self.session and f"session {self.session}"
+        session = f"{session} ({words.clipped(self.title, 50)})" if self.title else session
         mode = self.mode and f"{self.mode} only"
         redacted = "redacted" if self.redacted else None
         return ", ".join(filter(None, (span, project, session, mode, redacted)))
@@ -51,4 +55,5 @@ def selection_of(view: View) -> Selection:
     last = (until - timedelta(milliseconds=1) if until else view.now).astimezone()
     first = since and since.astimezone()
     is_week = bool(first and first.time() == time.min and (last.date() - first.date()).days == 6)
-    return Selection(since, until, last.tzname() or "UTC", project, session, mode, is_week)
+    zone, title = last.tzname() or "UTC", session and title_of(view.db, session)
+    return Selection(since, until, zone, project, session, mode, is_week, title=title)

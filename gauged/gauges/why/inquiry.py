@@ -15,6 +15,8 @@ from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import Window, moment_of
 from gauged.gauges.measures import boot_items
 from gauged.gauges.measures.memory_history import MemoryHistory, MemoryRow
+from gauged.gauges.measures.stacks import COMMAND
+from gauged.gauges.why import traffic
 from gauged.gauges.why.subjects import Subject, find_subject, label_of
 from gauged.index import tables
 from gauged.index.queries import trail
@@ -23,6 +25,7 @@ from gauged.index.queries.contents import Entry
 from gauged.index.queries.ever_used import AMBIGUOUS
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.reads import Outcome, outcome
+from gauged.index.queries.sessions import title_of
 from gauged.index.queries.trail import Line, Spot, Trail
 from gauged.index.queries.use import Use, UseRow
 from gauged.index.queries.view import View
@@ -59,6 +62,7 @@ class Event(Struct):
     at: datetime | None
     what: str
     session: str | None = None
+    title: str | None = None
 
 
 class Echo(Struct):
@@ -84,6 +88,10 @@ class Why(Struct):
     evidence: str | None = None
     """As in the tables of use."""
     withheld: Withheld | None = None
+    results: traffic.Traffic | None = None
+    """What came back from it. `tokens` and `carried` are those of its listing, or its loads."""
+    inputs: traffic.Traffic | None = None
+    subagents: traffic.Traffic | None = None
 
 
 def ask(view: View, typed: str, most: int) -> Why:
@@ -114,9 +122,17 @@ class Inquiry:
         texts = self._view.once(MemoryTexts)
         subject = find_subject(self._view, self._uses, texts, typed)
         row = next((r for r in self._uses if (r.kind, r.name) == subject[:2]), None)
-        why = self._listed(subject, row) if row else self._loaded(subject, texts)
+        if subject.kind == COMMAND:
+            why = Why(*subject, [], [], None, None, [])
+        else:
+            why = self._listed(subject, row) if row else self._loaded(subject, texts)
+        why.results = traffic.results_of(self._view, subject, self._most, self._trail)
+        why.inputs = traffic.inputs_of(self._view, subject)
+        why.subagents = traffic.spend_of(self._view, subject)
         why.history += self._changes({subject.name, subject.path})
         why.history.sort(key=lambda event: event.at.timestamp() if event.at else 0)
+        for event in why.history:
+            event.title = event.session and title_of(self._view.db, event.session)
         why.reuse = list(self._echoes(subject.path or subject.name))
         self._trail.fill()
         return why

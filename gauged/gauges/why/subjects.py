@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from gauged.core import items
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
+from gauged.gauges.measures.stacks import COMMAND
 from gauged.harnesses import registry
+from gauged.index.queries import profile
 from gauged.index.queries.boots import items_ever_loaded
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.reads import paths_ever_read
@@ -53,6 +55,7 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
     loaded.sort(key=lambda subject: subject.kind != Kind.FILE)
     known = {s.label: s for s in (*loaded, *memories, *(Subject(r.kind, r.name) for r in uses))}
     others = {p: Subject(Kind.FILE, os.path.basename(p), p) for p in read if p not in known}
+    commands = {f"{COMMAND}:{name}": Subject(COMMAND, name) for name in profile.commands_ever(view)}
     short = {
         f"{os.path.basename(texts.project_of(os.path.dirname(s.label)) or '')}/{s.name}": s.label
         for s in memories
@@ -60,15 +63,21 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
     path, folded = os.path.abspath(os.path.expanduser(typed)), typed.casefold()
     skill = f"{Kind.SKILL}:{registry.default().memory.skill_at(path)}"
     names = {typed, typed.removeprefix("/"), items.server_id(typed), f"{typed}.md"}
-    every = known | others
+    every = known | others | commands
     linked = tracking_of(view.stores).subjects(None).name_of(path)
     on_windows = paths.identity(typed) if paths.is_windows(typed) else None
     tiers = [
         [label for label in (typed, skill, path, short.get(typed, "")) if label in every][:1],
         [label for label in every if label == linked or paths.identity(label) == on_windows][:1],
         [label for label, subject in known.items() if subject.name in names],
+        [label for label, subject in commands.items() if subject.name == typed],
         [label for label in known if label.casefold().endswith((f"/{folded}", f":{folded}"))],
         [label for label in others if label.endswith(f"/{typed}")],
         [label for label in known if folded in label.casefold()],
     ]
+    if not any(tiers):
+        # Files that were only written are known to the timelines alone, which are slow to read.
+        files = {part.label.file for part in view.once(profile.parts_in_detail)}
+        every = {file: Subject(Kind.FILE, os.path.basename(file), file) for file in files if file}
+        tiers = [[file for file in every if file in (typed, path) or file.endswith(f"/{typed}")]]
     return every[choose("item", typed, list(map(sorted, tiers)), "gauged show boot --all")]

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from gauged.advice import wording
 from gauged.core import words
 from gauged.core.output import Block, Heading, Labelled, Line, Paragraph, spaced
+from gauged.core.steps import CATALOGS, PLUGIN, SERVER, Kind
+from gauged.gauges.measures.session_profile import BlockRow
 from gauged.gauges.why.inquiry import Figure, Why
+from gauged.gauges.why.traffic import Traffic
 from gauged.index.queries import trail
 from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
 
@@ -14,6 +17,7 @@ REUSE_METHOD = (
     "A paraphrase is missed, and reuse is not benefit."
 )
 _EVENTS = 10
+_LISTED = (*CATALOGS, SERVER, PLUGIN)
 _WHERE = {"archive": ", now only in the archive", "hooks": ", from a hook's event or snapshot"}
 _USE = {
     COUNTED: "Used: Claude Code has counted a use, though no transcript here shows one.",
@@ -35,10 +39,19 @@ def summary(why: Why) -> Iterator[str]:
     if why.path:
         yield words.path(why.path)
     if why.tokens is not None and why.carried:
+        size = f"{'Listing: ' * (why.kind in _LISTED)}{words.count(why.tokens, 'token')}"
         yield (
-            f"{words.count(why.tokens, 'token')} when last loaded, an estimate. Times the requests "
-            f"that carried it: {words.cost(why.carried)}."
+            f"{size} when last loaded, an estimate. Times the requests that carried it: "
+            f"{words.cost(why.carried)}."
         )
+    elif why.kind in _LISTED:
+        yield "Listing: not on record."
+    if found := why.results:
+        yield f"{'Results' if why.kind != Kind.SKILL else 'Body'}: {_traffic(found, 'block')}."
+    if found := why.inputs:
+        yield f"Inputs: {_traffic(found, 'call')}."
+    if found := why.subagents:
+        yield f"Its subagents' own requests: {_cost(found)}."
     if why.evidence in _USE:
         yield _USE[why.evidence]
     if why.withheld:
@@ -53,6 +66,23 @@ def summary(why: Why) -> Iterator[str]:
             yield "Its folder was never seen, so whether it still exists or is listed is unknown."
 
 
+def _traffic(found: Traffic, noun: str) -> str:
+    entered = f"{words.short(found.entered)} tokens in {words.count(found.blocks, noun)}"
+    return f"{entered}, carried as {_cost(found)}"
+
+
+def _cost(found: Traffic) -> str:
+    dollars = words.priced(found.dollars, found.unpriced)
+    return f"{words.short(found.carried)} tokens ({dollars} at list prices)"
+
+
+def block(row: BlockRow) -> str:
+    return (
+        f"{words.short(row.tokens)} tokens, carried by {words.count(row.requests, 'request')}, "
+        f"{words.priced(row.dollars, row.unpriced)}"
+    )
+
+
 def value(figure: Figure) -> str:
     number = words.number(figure.value)
     return f"{number} of {words.number(figure.out_of)}" if figure.out_of else number
@@ -60,7 +90,11 @@ def value(figure: Figure) -> str:
 
 def where(line: trail.Line) -> str:
     at = f"{words.minute(line.at)}, " if line.at else ""
-    return f"{at}session {line.session[:8]}{_WHERE.get(line.evidence, '')}"
+    return f"{at}session {words.session(line.session, line.title)}{kept(line)}"
+
+
+def kept(line: trail.Line) -> str:
+    return _WHERE.get(line.evidence, "")
 
 
 def source(line: trail.Line) -> str:
@@ -72,6 +106,7 @@ def blocks(why: Why) -> list[Block]:
         wording.entry(why.advice) if why.advice else [],
         [Heading(title(why)), *summary(why)],
         _history(why),
+        _costliest(why),
         *map(_figure, why.figures),
         _reuse(why),
     )
@@ -83,8 +118,20 @@ def _history(why: Why) -> Iterator[Block]:
     if earlier := why.history[:-_EVENTS]:
         yield Line(f"  ({len(earlier):,} earlier, in --format json)")
     for event in why.history[-_EVENTS:]:
-        session = f", session {event.session[:8]}" if event.session else ""
+        session = f", session {words.session(event.session, event.title)}" if event.session else ""
         yield Paragraph(f"{words.minute(event.at)}  {event.what}{session}", indent=2)
+
+
+def _costliest(why: Why) -> Iterator[Block]:
+    rows = why.results.costliest if why.results else []
+    if rows:
+        yield Line("Costliest results", "label")
+    for row in rows:
+        yield from (Paragraph(where(row.line), indent=2), Paragraph(block(row), indent=4))
+        yield from (
+            Paragraph(row.line.says or "", indent=4),
+            Line(f"    {source(row.line)}", "dim"),
+        )
 
 
 def _figure(figure: Figure) -> Iterator[Block]:

@@ -14,6 +14,7 @@ from gauged.core.items import bundle_of
 from gauged.core.steps import Bundle, Item, Kind, Load, Prompt, Step, Unrecorded
 from gauged.core.text import key_of
 from gauged.harnesses.claude_code import layout, listings, memory
+from gauged.harnesses.claude_code.commands import agent_reporting_in
 from gauged.harnesses.claude_code.records import Head, Record
 from gauged.harnesses.reader import Notes
 from gauged.parsing import json_lines
@@ -34,6 +35,13 @@ _REMINDERS = frozenset(
 _NEW_SHAPE = " (in a new shape)"
 _PUSHED = ("nested_memory", "relevant_memories", "file")
 _SILENT = ("hook_success", "command_permissions", "session_context")
+# For versions that record no text: these are shown to the user only, and these are long.
+_NOT_SENT = frozenset(
+    """hook_cancelled hook_error_during_execution hook_non_blocking_error hook_permission_decision
+    hook_system_message max_turns_reached structured_output""".split()  # noqa: SIM905
+)
+_LONG = ("auto_mode", "output_style", "plan_mode", "plan_mode_reentry", "ultra_effort_enter")
+_MOST_TOKENS, _MOST_TOKENS_OF_LONG = 200, 2000
 # Other events' plain output is shown to the user only.
 _INJECTING_EVENTS = ("SessionStart", "UserPromptSubmit")
 _WRAPPER = re.compile(r"\A<system-reminder>\n|\n</system-reminder>\s*\Z")
@@ -93,16 +101,24 @@ def loads(record: Record, head: Head, notes: Notes) -> Iterator[Step]:
         if parsed.type.removesuffix(_NEW_SHAPE) in _ITEMS:
             notes.add("unexplained", unknown, head[1])
     if not (parsed.bundles or parsed.prompt or parsed.type in _SILENT):
-        yield Unrecorded(*head, unknown)
+        yield _unrecorded(record, head, parsed.type, unknown)
     if parsed.prompt:
         key = key_of(record.uuid, record.timestamp)
-        yield Prompt(*head, key, parsed.prompt, "user", has_media=False)
+        yield Prompt(*head, key, parsed.prompt, "user", False, agent_reporting_in(parsed.prompt))
     if parsed.type == "prompt_snapshot":
         # It is written before a request with the prompt, and after the reply with the tools too.
         for slot, bundle in zip(("system prompt", "tools"), parsed.bundles, strict=False):
             yield Load(*head, bundle, slot, written_late=len(parsed.bundles) > 1)
     else:
         yield from (Load(*head, bundle, pushed=parsed.type in _PUSHED) for bundle in parsed.bundles)
+
+
+def _unrecorded(record: Record, head: Head, name: str, unknown: str | None) -> Unrecorded:
+    if unknown or name in _NOT_SENT:
+        return Unrecorded(*head, unknown)
+    held = json_lines.strings_in(json_lines.decode(object, record.attachment), skipped=("type",))
+    most = _MOST_TOKENS_OF_LONG if name in _LONG else _MOST_TOKENS
+    return Unrecorded(*head, None, name, "\n".join(held), most)
 
 
 def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:

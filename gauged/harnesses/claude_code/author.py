@@ -119,6 +119,16 @@ class Author:
         self.record("system", subtype="compact_boundary", compactMetadata=sizes)
         return self.prompt(summary, isCompactSummary=True)
 
+    def using(self, rng: random.Random) -> Self:
+        """Draw further times and ids from this, which leaves other sessions as they are."""
+        self._rng = rng
+        return self
+
+    def go_cold(self, pause: timedelta) -> Self:
+        """A break in which the cache expires."""
+        self.at, self._cached_tokens = self.at + pause, 0
+        return self
+
     def side_call(self, purpose: str) -> Self:
         """A request beside the conversation that reads all of it, as a compaction's does."""
         path = self.path.with_suffix("") / "subagents/model-calls/calls.jsonl.record"

@@ -11,7 +11,14 @@ _BUILT_IN = frozenset(
 )
 # The harness wrote a message that starts so, though its record says `user`.
 NOTICES = ("<local-command-", "Caveat: ", "<task-notification>", "<system-reminder>", "[Request ")
+_NOTIFICATION = re.compile(r"<task-notification>\s*<task-id>([^<]{1,200})</task-id>")
 _BASE = re.compile(r"Base directory for this skill: (.+)\n*")
+
+
+def agent_reporting_in(text: str) -> str | None:
+    """The background task that this message reports the end of."""
+    found = _NOTIFICATION.match(text)
+    return found[1] if found else None
 
 
 def command_in(text: str) -> str | None:

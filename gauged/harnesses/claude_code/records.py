@@ -1,6 +1,7 @@
 """The fields of a transcript record that gauged reads. The rest is skipped, never decoded."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import Annotated, Any
 
 import msgspec
@@ -48,6 +49,8 @@ class Block(Struct):
     tool_use_id: str | None = None
     content: Raw = ABSENT
     is_error: bool | None = None
+    thinking: Raw = ABSENT
+    signature: Raw = ABSENT
 
 
 class Message(Struct):
@@ -56,6 +59,7 @@ class Message(Struct):
     content: str | list[Block | str] | None = None
     stop_reason: str | None = None
     usage: Tokens | None = None
+    diagnostics: Raw = ABSENT
 
 
 class Sent(Struct):
@@ -80,6 +84,8 @@ class ModelCall(Struct):
 class CompactMetadata(Struct, rename="camel"):
     trigger: str | None = None
     pre_tokens: Count = None
+    preserved_messages: Any = None
+    preserved_segment: Any = None
 
 
 class Envelope(Struct):
@@ -115,6 +121,21 @@ class Record(Envelope, rename="camel"):
     total_cost_usd: float | None = msgspec.field(default=None, name="totalCostUSD")
     has_unknown_model_cost: Any = None
     start_time: Any = None
+    microcompact_metadata: Raw = ABSENT
+    replacements: Raw = ABSENT
+    custom_title: Any = None
+    ai_title: Any = None
+    summary: Any = None
+    leaf_uuid: Any = None
+    effort: Any = None
+    request_ref: Any = None
+    id: Any = None
+    base: Any = None
+    keep: Any = None
+    tail: Raw = ABSENT
+    params: Raw = ABSENT
+    shape: Raw = ABSENT
+    shape_hash: Any = None
 
 
 READ_TYPES = frozenset({"user", "assistant", "attachment", "system"})
@@ -182,12 +203,8 @@ def copy_in(progress: Record) -> tuple[str, Record] | None:
     found = json_lines.decode(_Progress, progress.data)
     if not (found and found.message.message):
         return None
-    copy = found.message
     # A raw field would keep alive the whole line that it was cut from, which can be megabytes.
-    copy.tool_use_result = copy.tool_use_result.copy()
-    for block in copy.message.content if copy.message and copy.message.content else ():
-        if isinstance(block, Block):
-            block.content = block.content.copy()
+    copy = deepcopy(found.message)
     copy.cwd, copy.version, copy.entrypoint = progress.cwd, progress.version, progress.entrypoint
     return found.agent_id, copy
 

@@ -8,12 +8,26 @@ from gauged.core import steps
 from gauged.core.items import bundle_of, last_part
 from gauged.core.steps import MAIN, SIDE_CALLS, Kind, Mode, Reply, Setting, Step, TypedSkill
 from gauged.core.text import key_of
-from gauged.harnesses.claude_code import attachments, commands, hosts, records, requests, tools
+from gauged.harnesses.claude_code import (
+    attachments,
+    commands,
+    history,
+    hosts,
+    prefixes,
+    records,
+    requests,
+    titles,
+    tools,
+)
 from gauged.harnesses.claude_code.records import Block, Head, Message, Record
 from gauged.harnesses.reader import Reader, Transcript
 from gauged.parsing import json_lines
 
 _SYNTHETIC = "<synthetic>"
+# Some versions keep these side calls as subagents, with the purpose in the id.
+_SIDE_AGENTS = ("compact", "prompt_suggestion", "side_question")
+# A signature is the whole thinking, encrypted, and this much more.
+_SIGNATURE_CHARS = 300
 _LATEST_MS = 253_000_000_000_000
 
 
@@ -29,6 +43,7 @@ class _Context:
         self.awaiting_body: list[str] = []
         self.invoked: list[str] = []
         self.has_replied = False
+        self.branches = history.Branches()
 
 
 class ClaudeReader(Reader):
@@ -46,6 +61,7 @@ class ClaudeReader(Reader):
         """The context that each record first stood in, by its uuid."""
         self._copies: list[tuple[int, str, Record]] = []
         self._woken: dict[str, str] = {}
+        self._prefixes, self._titles = prefixes.Prefixes(), titles.Titles()
 
     def read_metadata(self, agent: str, data: bytes) -> None:
         if (about := json_lines.decode(records.AgentMetadata, data)) and about.agent_type:
@@ -62,29 +78,20 @@ class ClaudeReader(Reader):
             else:
                 yield from self.steps(file.start, file.agent, itertools.chain([first], chunks))
         yield from super().read([file for _, file in sorted(chained)])
-        # What subagents did that only their parent's file tells.
+
+    def finish(self) -> Iterator[Step]:
+        """What subagents did that only their parent's file tells."""
         for place, agent, record in self._copies:
             if record.uuid not in self._writers:
                 yield from self._steps(record, self._woken.get(agent, agent), place)
 
-    def steps(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
-        """A line that holds only thinking is folded into the rest of its reply."""
-        thinking = None
-        for step in self._every_step(start, agent, chunks):
-            if type(step) is Reply:
-                if thinking and _continues(step, thinking):
-                    step.thought, thinking = True, None
-                if step.thought and not (step.texts or step.calls or thinking):
-                    thinking = step
-                    continue
-            if thinking:
-                yield thinking
-                thinking = None
-            yield step
-        if thinking:
-            yield thinking
+    def title(self) -> str | None:
+        return self._titles.best(self._writers)
 
-    def _every_step(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
+    def purpose_of(self, agent: str) -> str | None:
+        return next((name for name in _SIDE_AGENTS if agent.startswith(f"a{name}-")), None)
+
+    def steps(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
         line_1 = steps.place_of(steps.file_and_line(start)[0], 1)
         if start >= line_1:
             agent = self._woken.get(agent, agent)
@@ -119,12 +126,25 @@ class ClaudeReader(Reader):
             self.agent_types[MAIN] = record.agent_setting
         elif record.type in records.BOOKKEEPING_TYPES:
             self.has_bookkeeping = True
+            if record.type == "api-request":
+                self._prefixes.add_request(agent, record)
+            elif record.type == "api-request-shape":
+                self._prefixes.add_shape(record)
+            elif record.type == "content-replacement":
+                yield from self._cleared(record, record.agent_id or agent, place)
+            elif agent == MAIN:
+                self._titles.add_record(record)
         else:
             self.notes.add("unknown", name := record.type[:100], place)
             if record.usage or (record.message and record.message.usage):
                 self.notes.add("unexplained", name, place)
             elif context := self._contexts.get(agent):
                 yield steps.Unrecorded(agent, place, context.at_ms, context.setting, name)
+
+    def _cleared(self, record: Record, agent: str, place: int) -> Iterator[Step]:
+        context, replacements = self._contexts.get(agent), history.replacements_in(record)
+        if context and replacements:
+            yield steps.Cleared(agent, place, context.at_ms, context.setting, replacements)
 
     def _side_call(self, record: Record, place: int) -> Iterator[Step]:
         call = json_lines.decode(records.ModelCall, record.attachment)
@@ -164,7 +184,10 @@ class ClaudeReader(Reader):
         elif record.subtype == "compact_boundary":
             meta = record.compact_metadata
             sizes = (meta.trigger, meta.pre_tokens) if meta else (None, None)
-            yield steps.Compaction(*head, self._key(record, place), *sizes)
+            kept = context.branches.compact(meta, place)
+            yield steps.Compaction(*head, self._key(record, place), *sizes, kept)
+        elif record.subtype == "microcompact_boundary":
+            yield from self._cleared(record, agent, place)
         elif record.message and record.type == "user":
             yield from self._user(record, record.message, head, context)
         elif record.message and record.type == "assistant" and record.message.model != _SYNTHETIC:
@@ -176,6 +199,7 @@ class ClaudeReader(Reader):
             for number, (purpose, model, bill) in enumerate(further_calls):
                 key = key_of(reply.key, number)
                 yield steps.SideCall(*head, key, purpose, model or reply.model, bill, finished=True)
+        context.branches.add(record, place)
 
     def _forked_skill(self, record: Record, head: Head) -> Iterator[Step]:
         """A typed skill that runs in a subagent of its own is on record only there."""
@@ -188,7 +212,7 @@ class ClaudeReader(Reader):
         return key_of(record.uuid, record.timestamp) if record.uuid else key_of(self.session, place)
 
     def _reply(self, record: Record, message: Message, head: Head, context: _Context) -> Reply:
-        texts, calls, skills, thought = [], [], [], False
+        texts, calls, skills, thought, thinking_chars = [], [], [], False, 0
         for number, block in enumerate(_blocks(message)):
             if block.text:
                 texts.append(block.text)
@@ -196,8 +220,9 @@ class ClaudeReader(Reader):
                 call_id = block.id or f"{record.uuid or head[1]}/{number}"
                 calls.append(call := tools.call_of(call_id, block.name, block.input, head[3].cwd))
                 skills += [call.target] if call.action is steps.Action.SKILL and call.target else []
-            else:
-                thought = thought or block.type.endswith("thinking")
+            elif block.type.endswith("thinking"):
+                thought = True
+                thinking_chars += max(len(block.thinking), len(block.signature) - _SIGNATURE_CHARS)
         context.unsure = None
         context.invoked = context.invoked + skills if calls else []
         context.awaiting_body = context.invoked.copy()
@@ -206,7 +231,10 @@ class ClaudeReader(Reader):
             self.looks_forked = True
         key = self._request_keys.key(head[0], record, message, bill.context_tokens if bill else 0)
         key, finished = key or self._key(record, head[1]), message.stop_reason is not None
-        return Reply(*head, key, message.model, bill, finished, thought, texts, calls)
+        context.branches.reply(record, key, head[1])
+        content = (thought, texts, calls, thinking_chars)
+        cache = (prefixes.miss_of(message), self._prefixes.changes(head[0], record))
+        return Reply(*head, key, message.model, bill, finished, *content, *cache)
 
     def _user(
         self, record: Record, message: Message, head: Head, context: _Context
@@ -214,6 +242,9 @@ class ClaudeReader(Reader):
         blocks = _blocks(message)
         is_result = record.is_meta or any(block.type == "tool_result" for block in blocks)
         self._request_keys.count_message(head[0], is_prompt=not is_result)
+        if not is_result and not record.is_compact_summary:  # noqa: SIM102
+            if (earlier := context.branches.prompt(record, head[1])) is not None:
+                yield steps.Rewind(*head, earlier)
         for block in blocks:
             if block.type == "tool_result":
                 text, has_media = tools.result_text(block.content)
@@ -251,7 +282,9 @@ class ClaudeReader(Reader):
         else:
             source = "user" if head[0] == MAIN else "parent"
             context.invoked, context.awaiting_body = [], []
-        yield steps.Prompt(*head, key, text, source, has_media)
+        if source == "user":
+            self._titles.add_prompt(text)
+        yield steps.Prompt(*head, key, text, source, has_media, commands.agent_reporting_in(text))
         if command and (source == "user" or (head[0] != MAIN and not echo)):
             typed = TypedSkill(*head, key, command)
             if commands.is_surely_skill(text, command):
@@ -277,13 +310,6 @@ def length_before(data: bytes, until_ms: int) -> int:
                 has_later = True
         end = start
     return 0 if has_later else len(data)
-
-
-def _continues(reply: Reply, earlier: Reply) -> bool:
-    """Is this the same request, with at least the usage that the earlier line gave?"""
-    if (reply.key, reply.agent) != (earlier.key, earlier.agent):
-        return False
-    return reply.finished >= earlier.finished and sum(reply.usage or ()) >= sum(earlier.usage or ())
 
 
 def _advance(context: _Context, record: Record) -> tuple[int | None, Setting]:

@@ -1,11 +1,10 @@
-"""What one context did: its requests, tool calls, uses and compactions."""
+"""What one context did: tool calls, uses and compactions."""
 
 import posixpath
 from collections.abc import Iterator
 
 from gauged.core import steps
-from gauged.core.prices import longer_than
-from gauged.core.steps import Action, Call, Kind, Reply, Result, SideCall, Step
+from gauged.core.steps import Action, Call, Kind, Reply, Result, Step
 from gauged.index import tables
 from gauged.index.tables import Row
 from gauged.parsing import shell
@@ -22,18 +21,13 @@ class Activity:
         self.context, self._numbers = context, numbers
         self._rows: list[Row] = []
         self._uses: list[tables.Use] = []
-        self._requests: dict[int, tables.Request] = {}
         self._call_rows: dict[Call, tables.ToolCall] = {}
 
     def feed(self, step: Step) -> None:
         if isinstance(step, Reply):
-            if step.place > 0:
-                self._request(step)
             for call in step.calls:
                 if not call.is_repeat:
                     self._call(step, call)
-        elif isinstance(step, SideCall):
-            self._request(step).side_call = step.purpose
         elif isinstance(step, Result):
             if step.call in self._call_rows:
                 self._result(step, self._call_rows.pop(step.call), step.call)
@@ -44,30 +38,11 @@ class Activity:
             self._rows.append(tables.Compaction(*where, step.trigger, step.tokens_before))
 
     def rows(self) -> list[Row]:
-        return [*self._rows, *self._uses, *self._requests.values()]
+        return [*self._rows, *self._uses]
 
     def next_row(self, step: Step | Call) -> tuple[int, int, int, int | None]:
         """The fields of a new `ContextRow`."""
         return next(self._numbers), step.place, self.context, step.at_ms
-
-    def _request(self, reply: Reply | SideCall) -> tables.Request:
-        row = self._requests.get(reply.key)
-        if row is None:
-            row = tables.Request(*self.next_row(reply), reply.model)
-            self._requests[reply.key] = row
-        row.finished |= reply.finished
-        # Each line of a reply repeats its usage, and the early ones hold a part of it.
-        held = (row.input, row.cache_creation, row.cache_read, row.output)
-        bill = reply.bill
-        # No request is free, so usage of all zeros is none: a gateway's, or a copy's.
-        if bill and sum(bill.usage) >= max(1, sum(filter(None, held))):
-            row.input, row.cache_creation, row.cache_read, row.output = bill.usage
-            row.model = reply.model or row.model
-            row.written_1h, row.searches = bill.written_1h, bill.searches
-            row.longer_than = longer_than(bill.context_tokens)
-        if bill:
-            row.fast, row.us_only = row.fast or bill.fast, row.us_only or bill.us_only
-        return row
 
     def _call(self, reply: Reply, call: Call) -> None:
         row = tables.ToolCall(call.tool, *self.next_row(reply))

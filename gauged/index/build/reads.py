@@ -2,8 +2,20 @@
 
 from collections.abc import Iterator
 
-from gauged.core.boots import Boot
-from gauged.core.steps import Action, Call, Compaction, Kind, Load, Prompt, Reply, Result, Step
+from gauged.core.boots import Boot, HeldResult
+from gauged.core.steps import (
+    Action,
+    Call,
+    Cleared,
+    Compaction,
+    Kind,
+    Load,
+    Prompt,
+    Reply,
+    Result,
+    Rewind,
+    Step,
+)
 from gauged.core.text import key_of
 from gauged.harnesses.memory import Subjects
 from gauged.index import tables
@@ -26,11 +38,13 @@ class Reads:
         self._rows_of: dict[Call, list[tables.Read]] = {}
         self._latest: dict[str, list[tables.Read]] = {}
         """The reads of each file since it was last changed."""
-        self._held: dict[str, dict[str, int]] = {}
-        """For each file, the length of each part of it that the context holds."""
+        self._held: dict[str, dict[str, HeldResult]] = {}
+        """For each file, each part of it that the context holds."""
         self._spellings: dict[str, str] = {}
         """Each held file's path, as its first read gave it."""
-        self._results: set[int] = set()
+        self._results: dict[str, HeldResult] = {}
+        """By call, the results that the context holds."""
+        self._digests: set[int] = set()
         self._file_results: set[int] = set()
         self._dropped: dict[int, int] = {}
         """Results of reads that a compaction dropped, with that compaction's place."""
@@ -55,6 +69,10 @@ class Reads:
                 self._activity.use(step, Kind.SKILL, skill, "read")
         elif isinstance(step, Compaction):
             self._compact(step, own)
+        elif isinstance(step, Cleared):
+            self._release([call for call in step.replacements if call in self._results])
+        elif isinstance(step, Rewind):
+            self._release([call for call, held in self._results.items() if held.place > step.to])
 
     def rows(self) -> Iterator[Row]:
         """Call it once the boots are complete: a reconstructed file can hold a pointer."""
@@ -110,10 +128,12 @@ class Reads:
         reads = self._rows_of.pop(call, []) if call else []
         text = result.tool_text() if reads else result.text
         digest = key_of(text) if reads or len(text) >= _MIN_REPEAT_CHARS else 0
-        repeated = len(text) >= _MIN_REPEAT_CHARS and digest in self._results and not result.failed
-        self._results.add(digest)
+        repeated = len(text) >= _MIN_REPEAT_CHARS and digest in self._digests and not result.failed
+        self._digests.add(digest)
+        held = self._results[result.call_id] = HeldResult(result.place, len(text), digest)
         if repeated:
-            boot.repeated.append((len(boot.requests), len(text)))
+            held.needless_since = len(boot.requests)
+            boot.repeated.append(held)
         is_sized = result.place > 0 and not result.has_media
         for read in reads:
             read.failed = result.could_not_read(read.path or "")
@@ -133,24 +153,36 @@ class Reads:
             self._file_results.add(key)
             if not repeated:
                 part = call.part_read() if call.action is Action.READ else call.id
-                self._hold(reads[0].path, part, len(text))
+                self._hold(reads[0].path, part, held)
 
-    def _hold(self, path: str, part: str, chars: int) -> None:
+    def _hold(self, path: str, part: str, result: HeldResult) -> None:
         self._spellings.setdefault(file := self._file(path), path)
         held = self._held.setdefault(file, {})
         self._supersede({known: held.pop(known) for known in list(held) if part in ("", known)})
-        held[part] = chars
+        held[part] = result
 
-    def _supersede(self, parts: dict[str, int]) -> None:
+    def _supersede(self, parts: dict[str, HeldResult]) -> None:
         boot = self._boots.current
-        boot.superseded += [(len(boot.requests), chars) for chars in parts.values()]
+        for result in parts.values():
+            result.needless_since = len(boot.requests)
+            boot.superseded.append(result)
+
+    def _release(self, calls: list[str]) -> None:
+        """The results of these calls have left the context, so fetching one again is no waste."""
+        for call in calls:
+            self._results.pop(call).until = len(self._boots.current.requests)
+        self._digests = {result.digest for result in self._results.values()}
+        for file, parts in list(self._held.items()):
+            self._held[file] = {part: held for part, held in parts.items() if held.until is None}
 
     def _compact(self, compaction: Compaction, own: bool) -> None:
         if own:
             self._dropped |= dict.fromkeys(self._file_results, compaction.place)
             self._dropped_files += [
-                tables.Dropped(compaction.place, self._spellings[file], sum(parts.values()))
+                tables.Dropped(compaction.place, self._spellings[file], chars)
                 for file, parts in self._held.items()
+                if (chars := sum(result.chars for result in parts.values()))
             ]
         self._leads = causes.Leads()
-        self._latest, self._held, self._results, self._file_results = {}, {}, set(), set()
+        self._latest, self._held, self._results = {}, {}, {}
+        self._digests, self._file_results = set(), set()

@@ -1,56 +1,31 @@
 """One session's evidence in, its rows out. A pure function, run in worker processes."""
 
 import functools
-import itertools
 import posixpath
 import sqlite3
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
-from gauged.core.steps import MAIN, Act, Kind, Mode, Setting, SideCall, Step
+from gauged.core.boots import Boot
+from gauged.core.steps import MAIN, Kind, Mode, Setting, Step
 from gauged.core.text import clean
-from gauged.harnesses.memory import Subjects
-from gauged.harnesses.reader import Notes
-from gauged.index import tables
-from gauged.index.build.activity import Activity
-from gauged.index.build.boots import Boots
-from gauged.index.build.growth import Growth
+from gauged.core.timeline import Context
+from gauged.harnesses.reader import Transcript
+from gauged.index import store, tables, timelines
+from gauged.index.build import sizing
+from gauged.index.build.context import OpenContext
+from gauged.index.build.load_costs import LoadCosts
 from gauged.index.build.manifests import SharedRows, boot_rows
-from gauged.index.build.reads import Reads
+from gauged.index.build.rewrites import rewrites
 from gauged.index.build.stream import Evidence, Stream
 from gauged.index.build.text_versions import TextVersions
 from gauged.index.tables import Row
 
-
-class _Context:
-    def __init__(self, activity: Activity, subjects: Subjects, notes: Notes) -> None:
-        self.activity, self.number = activity, activity.context
-        self.boots = Boots("subagent" if self.number else "session")
-        self.reads = Reads(activity, self.boots, subjects)
-        self._growth = Growth(notes)
-        self.first: Step | None = None
-        """Its first own act: where a fork's own life begins."""
-        self.last: Step | None = None
-        self.ended_ms: int | None = None
-
-    def feed(self, step: Step, own: bool) -> None:
-        if isinstance(step, Act):
-            self.last = step
-            if own and (self.first is None or self.first.at_ms is None):
-                self.first = step
-            if step.at_ms and step.at_ms > (self.ended_ms or 0):
-                self.ended_ms = step.at_ms
-        if own:
-            self.activity.feed(step)
-        if isinstance(step, SideCall):
-            return
-        self._growth.feed(step)
-        self.boots.feed(step, own)
-        self.reads.feed(step, own)
+_SAMPLES_PER_MODEL = 75
 
 
 def read_session(run: str, evidence: Evidence) -> bytes:
@@ -60,7 +35,9 @@ def read_session(run: str, evidence: Evidence) -> bytes:
     """
     by_table = defaultdict(list)
     try:
-        rows = list(_Session(evidence, _shared_rows(run)).rows())
+        one_pass = SessionPass(evidence)
+        one_pass.read(one_pass.stream.transcripts())
+        rows = list(one_pass.rows(_shared_rows(run)))
     except (sqlite3.Error, MemoryError, PermissionError):
         raise
     except Exception as error:
@@ -75,9 +52,6 @@ def read_session(run: str, evidence: Evidence) -> bytes:
     for row in rows:
         by_table[row.table].append(row)
     by_table[tables.LastUse.table] = _last_uses(by_table)
-    requests: list[Any] = by_table[tables.Request.table]
-    latest = {r.model: r.at_ms or 0 for r in requests if r.model}
-    by_table[tables.ModelUse.table] = [tables.ModelUse(*used) for used in latest.items()]
     return msgspec.msgpack.encode(by_table)
 
 
@@ -93,28 +67,32 @@ def _last_uses(by_table: Mapping[str, list[Any]]) -> list[Row]:
     return [tables.LastUse(kind, name, at_ms or None) for (kind, name), at_ms in latest.items()]
 
 
-class _Session:
-    """Reads a session's steps into its contexts, and then gives its rows."""
+class SessionPass:
+    """The one pass over a session. Pickled after any `read`, it can go on with later lines."""
 
-    def __init__(self, evidence: Evidence, shared: SharedRows) -> None:
-        self._evidence, self._shared = evidence, shared
-        self._stream, self._numbers = Stream(evidence), itertools.count()
-        self._reader = self._stream.reader
-        self._contexts: dict[str, _Context] = {}
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self.stream = evidence, Stream(evidence)
+        # Unlike `itertools.count`, this can be pickled on every Python.
+        self._numbers = iter(range(sys.maxsize))
+        self._reader = self.stream.reader
+        self._versions = TextVersions(self._numbers, evidence.subjects, evidence.tracking)
+        self._folders: set[str | None] = set()
+        self._contexts: dict[str, OpenContext] = {}
         self._main = self._new_context(MAIN)
 
-    def rows(self) -> Iterator[Row]:
-        evidence, contexts = self._evidence, self._contexts
-        versions = TextVersions(self._numbers, evidence.subjects, evidence.tracking)
-        folders = set()
-        for step, own in self._stream:
-            folders.add(step.setting.cwd)
-            versions.feed(step, own)
-            (contexts.get(step.agent) or self._new_context(step.agent)).feed(step, own)
+    def read(self, transcripts: Sequence[Transcript]) -> None:
+        self._feed(self.stream.read(transcripts))
 
-        yield from self._boot_rows()
+    def rows(self, shared: SharedRows) -> Iterator[Row]:
+        """This ends the pass."""
+        evidence, contexts, versions = self._evidence, self._contexts, self._versions
+        self._feed(self.stream.finish())
+        boots = self._completed_boots()
+        yield from self._timeline_rows(boots, shared)
+        yield from self._unloaded_rules(boots, shared)
+        yield from self._model_rows()
         yield (header := self._header())
-        yield from map(tables.WorkingFolder, sorted(filter(None, {header.cwd, *folders})))
+        yield from map(tables.WorkingFolder, sorted(filter(None, {header.cwd, *self._folders})))
         if not header.memory_folder and evidence.parts and evidence.parts[0].agent == MAIN:
             transcript = clean(evidence.parts[0].segments[0].path)
             if beside := evidence.harness.memory.folder_beside(transcript):
@@ -124,11 +102,12 @@ class _Session:
             yield from (*context.activity.rows(), *context.reads.rows())
             for held in context.boots.held():
                 versions.loaded(held)
-        yield from versions.rows(self._shared)
+        yield from versions.rows(shared)
         for number, part in enumerate(evidence.parts):
             yield tables.Transcript(number, part.segments[0].file)
-        for key, weight in self._stream.weights.items():
-            yield tables.HeldRecord(key, weight, key in evidence.inherited)
+        for key, weight in self.stream.weights.items():
+            sizes = self.stream.sizes.get(key, 0), evidence.copied_sizes.get(key, 0)
+            yield tables.HeldRecord(key, weight, key in evidence.inherited, *sizes)
         if total := self._reader.total:
             yield tables.OwnCount(total.since_ms, total.until_ms, total.tokens, total.dollars)
         notes = self._reader.notes
@@ -140,29 +119,66 @@ class _Session:
         for note, count in notes.counts.items():
             yield tables.Note(*note, count, notes.places[note])
 
-    def _new_context(self, agent: str) -> _Context:
-        activity = Activity(len(self._contexts), self._numbers)
-        self._contexts[agent] = _Context(activity, self._evidence.subjects, self._reader.notes)
-        return self._contexts[agent]
+    def _feed(self, steps: Iterable[tuple[Step, bool]]) -> None:
+        for step, own in steps:
+            self._folders.add(step.setting.cwd)
+            self._versions.feed(step, own)
+            (self._contexts.get(step.agent) or self._new_context(step.agent)).feed(step, own)
 
-    def _boot_rows(self) -> Iterator[Row]:
-        """The session's first boot is number 0, and the others follow in order of time."""
-        evidence, contexts, shared = self._evidence, self._contexts, self._shared
+    def _new_context(self, agent: str) -> OpenContext:
+        number, subjects = len(self._contexts), self._evidence.subjects
+        return self._contexts.setdefault(agent, OpenContext(number, self._numbers, subjects))
+
+    def _completed_boots(self) -> list[tuple[str, Boot]]:
+        """Each with its agent. The session's first comes first, and the others in order of time."""
+        evidence, contexts = self._evidence, self._contexts
         boots = [(agent, boot) for agent, c in contexts.items() for boot in c.boots.finished()]
         boots[1:] = sorted(boots[1:], key=lambda one: (one[1].start and one[1].start.at_ms) or 0)
-        if not boots:
-            return
-        rules, (_, first) = evidence.harness.boots, boots[0]
-        elsewhere = rules.filed_elsewhere(first, evidence.snapshot_store.starts_between)
+        rules, starts = evidence.harness.boots, evidence.snapshot_store.starts_between
+        elsewhere = rules.filed_elsewhere(boots[0][1], starts) if boots else []
         snapshots = [*elsewhere, *evidence.snapshots]
-        for number, (agent, boot) in enumerate(boots):
+        for agent, boot in boots:
             agent_type = self._reader.agent_types.get(agent)
             rules.complete(boot, snapshots, subagent=agent != MAIN, agent_type=agent_type)
-            yield from boot_rows(number, contexts[agent].number, boot, self._numbers, shared)
-        if all(rules.records(boot.version, Kind.RULE) for _, boot in boots):
-            for waiting in {rules.waiting_rules(taken.stored) for taken in evidence.snapshots}:
+        return boots
+
+    def _timeline_rows(self, boots: list[tuple[str, Boot]], shared: SharedRows) -> Iterator[Row]:
+        reader, timeline = self._reader, list[Context]()
+        numbered: dict[str, dict[int, Boot]] = defaultdict(dict)
+        for number, (agent, boot) in enumerate(boots):
+            numbered[agent][number] = boot
+        for agent, context in self._contexts.items():
+            events, its_boots = context.entries.events, numbered[agent]
+            for key, request in context.requests.by_key.items():
+                request.copied_size = 0 if request.own else self.stream.size_of(key)
+            empty = Context(context.number, agent, reader.agent_types.get(agent), is_aside=False)
+            sized = sizing.sized(events, empty, reader.purpose_of(agent))
+            timeline += [one for one in (sized.context, sized.aside) if one.blocks]
+            for step in sized.unexplained:
+                reader.notes.add("unexplained", step.unknown_type or "", step.place)
+            yield from rewrites(events, sized, self._numbers)
+            yield from context.request_rows(
+                {r: n for n, b in its_boots.items() for r in b.requests}
+            )
+            costs = LoadCosts(sized, list(its_boots.values()))
+            for number, boot in its_boots.items():
+                yield from boot_rows(number, boot, sized, costs, self._numbers, shared)
+        yield from timelines.rows_of(timeline)
+
+    def _unloaded_rules(self, boots: list[tuple[str, Boot]], shared: SharedRows) -> Iterator[Row]:
+        rules = self._evidence.harness.boots
+        if boots and all(rules.records(boot.version, Kind.RULE) for _, boot in boots):
+            for waiting in {rules.waiting_rules(one.stored) for one in self._evidence.snapshots}:
                 if waiting.items:
                     yield from (tables.UnloadedRules(waiting.key), *shared.bundle(waiting))
+
+    def _model_rows(self) -> Iterator[Row]:
+        session, contexts = store.session_id(self._evidence.name), self._contexts.values()
+        requests = (r for context in contexts for r in context.requests.by_key.values() if r.own)
+        samples = [pair for context in contexts for pair in context.samples.found(session)]
+        for model, at_ms in {r.model: r.at_ms or 0 for r in requests if r.model}.items():
+            its = [sample for of, sample in samples if of == model][:_SAMPLES_PER_MODEL]
+            yield tables.ModelUse(model, at_ms, msgspec.msgpack.encode(its))
 
     def _agent_rows(self) -> Iterator[Row]:
         contexts, types = self._contexts, self._reader.agent_types
@@ -176,7 +192,7 @@ class _Session:
             if first and name and name.casefold() not in called:
                 context.activity.use(first, Kind.AGENT, name, "assigned")
         kept = {*contexts, *(part.agent for part in self._evidence.parts)}
-        unrecorded = ((a, step) for a, step in self._stream.started.items() if a not in kept)
+        unrecorded = ((a, step) for a, step in self.stream.started.items() if a not in kept)
         for number, (agent, step) in enumerate(unrecorded, len(contexts)):
             yield tables.Subagent(number, agent, types.get(agent), False, step.at_ms, step.at_ms)
 
@@ -201,6 +217,7 @@ class _Session:
             precedence=self._precedence(),
             tree=self._evidence.subjects.tree,
             memory_folder=self._memory_folder(),
+            title=self._reader.title(),
         )
 
     def _memory_folder(self) -> str | None:

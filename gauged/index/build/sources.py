@@ -86,6 +86,7 @@ def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name
         subjects=tracking.subjects(tree and clean(tree), harness),
         tracking=tracking,
         metadata=[Part(agents[file], catalog.segments(file)) for file in metadata],
+        copied_sizes=forks.copied_sizes(db, store.session_id(name)),
     )
 
 

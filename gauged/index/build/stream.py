@@ -1,7 +1,7 @@
 """All the evidence of one session as one stream of steps: copies marked, and results paired."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gauged.core.steps import Act, Action, Call, Reply, Result, SideCall, Step, place_of
@@ -38,6 +38,8 @@ class Evidence(NamedTuple):
     subjects: Subjects
     tracking: Tracking
     metadata: Sequence[Part] = ()
+    copied_sizes: Mapping[int, int] = {}
+    """For the inherited replies whose usage was zeroed, the size of the original's request."""
 
 
 class Stream:
@@ -45,9 +47,12 @@ class Stream:
         self.reader = evidence.harness.reader(evidence.name)
         self.weights: dict[int, int] = {}
         """For each recorded act, how complete this session's copy of it is."""
+        self.sizes: dict[int, int] = {}
+        """For each reply with usage, the tokens in its request's context."""
         self.started: dict[str, Step] = {}
         """The subagents that its own calls started, each with the result that says so."""
         self._evidence = evidence
+        self._doers: dict[int, str] = {}
         self._unanswered: dict[tuple[str, str], Call] = {}
         self._is_own_call: dict[tuple[str, str], bool] = {}
         self._seen_calls: set[tuple[str, int, str]] = set()
@@ -59,24 +64,40 @@ class Stream:
 
     def __iter__(self) -> Iterator[tuple[Step, bool]]:
         """Yield each step, and whether it is the context's own doing and no copy."""
-        evidence = self._evidence
-        transcripts = [
+        yield from self.read(self.transcripts())
+        yield from self.finish()
+
+    def transcripts(self) -> list[Transcript]:
+        return [
             Transcript(place_of(number, 0), agent, functools.partial(self._chunks, number, held))
-            for number, (agent, held) in enumerate(evidence.parts)
+            for number, (agent, held) in enumerate(self._evidence.parts)
         ]
-        doers: dict[int, str] = {}
-        for step in self.reader.read(transcripts):
-            own = True
-            if isinstance(step, Act):
-                # A subagent can begin as a copy of its parent's context.
-                first_doer = doers.setdefault(step.key, step.agent) == step.agent
-                own = first_doer and step.key not in evidence.inherited
-                self._weigh(step)
-            yield step, self._pair(step, own)
-        recorded = {call_id for _, call_id in self._is_own_call}
+
+    def read(self, transcripts: Sequence[Transcript]) -> Iterator[tuple[Step, bool]]:
+        """It can be called again, with the lines that follow."""
+        return self._marked(self.reader.read(transcripts))
+
+    def finish(self) -> Iterator[tuple[Step, bool]]:
+        """What no transcript turned out to hold: subagents' copied records, and hook events."""
+        yield from self._marked(self.reader.finish())
+        evidence, recorded = self._evidence, {call_id for _, call_id in self._is_own_call}
         hooks, has_transcript = evidence.harness.payloads, self.reader.has_conversation
         for step in hooks.steps(evidence.name, evidence.events, recorded, has_transcript):
             yield step, self._pair(step, own=True)
+
+    def size_of(self, key: int) -> int:
+        """The size of a reply's request, from any copy of it. 0 if none has usage."""
+        return self.sizes.get(key) or self._evidence.copied_sizes.get(key, 0)
+
+    def _marked(self, steps: Iterable[Step]) -> Iterator[tuple[Step, bool]]:
+        for step in steps:
+            own = True
+            if isinstance(step, Act):
+                # A subagent can begin as a copy of its parent's context.
+                first_doer = self._doers.setdefault(step.key, step.agent) == step.agent
+                own = first_doer and step.key not in self._evidence.inherited
+                self._weigh(step)
+            yield step, self._pair(step, own)
 
     def _pair(self, step: Step, own: bool) -> bool:
         """Give a result its call. Return whether the step is own: a result is if its call is."""
@@ -104,6 +125,8 @@ class Stream:
         """A fork can zero the usage in its copy, so the largest is the real one."""
         weight = 2 * sum(act.usage or ()) + bool(act.calls) if isinstance(act, Reply) else 0
         weight = sum(act.bill.usage) if isinstance(act, SideCall) else weight
+        if isinstance(act, Reply) and act.bill:
+            self.sizes[act.key] = max(act.bill.context_tokens, self.sizes.get(act.key, 0))
         self.weights[act.key] = max(weight, self.weights.get(act.key, 0))
 
     def _chunks(self, number: int, held: Sequence[Segment]) -> Iterator[bytes]:

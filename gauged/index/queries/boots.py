@@ -4,12 +4,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from gauged.core.steps import Kind
 from gauged.index.queries.contents import ItemKey
 from gauged.index.scope import Scope, within
 
-SAID = (Kind.FILE, Kind.SKILL_BODY)
-"""A mentioned file and a typed skill's body are part of what was said, and not of a boot."""
 _BUNDLES = msgspec.msgpack.Decoder(tuple[int, ...])
 
 
@@ -30,8 +27,10 @@ class Boot(NamedTuple):
     version: str | None
     model: str | None
     first_tokens: int | None
+    tokens: int
+    """The real size of its first request, less what was said in it."""
+    said_tokens: int
     requests: int
-    conversation: bytes
     packed_bundles: bytes
     evidence: str
     unknown: str
@@ -57,8 +56,8 @@ class Boot(NamedTuple):
 
 BOOT_COLUMNS = (
     "s.session, t.number, s.name, project, mode, context, place, at_ms, cause, t.version, model,"
-    " first_tokens, requests, conversation, bundles, t.evidence, unknown, carried_tokens,"
-    " repeated_chars, superseded_chars"
+    " first_tokens, tokens, said_tokens, requests, bundles, t.evidence, unknown,"
+    " carried_tokens, repeated_chars, superseded_chars"
 )
 
 

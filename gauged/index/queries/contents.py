@@ -62,10 +62,6 @@ class Contents:
     def _tokens(self, text: int | None, model: str | None) -> float:
         return 0.0 if text is None else self.meter.fit(model).tokens(self._size(text)[1])
 
-    def said_tokens(self, conversation: bytes, model: str | None) -> float:
-        """The size of what was said before a boot's first request."""
-        return self.meter.fit(model).tokens(msgspec.msgpack.decode(conversation))
-
     def text(self, text: int) -> str:
         return store.text(self.db, text)
 

@@ -55,13 +55,12 @@ _PRICE: msgspec.msgpack.Decoder[Price | None] = msgspec.msgpack.Decoder(Price | 
 class Meter:
     def __init__(self, db: sqlite3.Connection, stores: Stores) -> None:
         self._db = db
-        self._stores = stores
         self.prices = PriceList(db, stores.settings.prices)
         self._fits: dict[str | None, Fit] = {}
 
     def fit(self, model: str | None) -> Fit:
         if model not in self._fits:
-            self._fits[model] = fit_of(self._db, self._stores, model) if model else tokens.fit([])
+            self._fits[model] = fit_of(self._db, model) if model else tokens.fit([])
         return self._fits[model]
 
     def estimates(self) -> list[Estimate]:

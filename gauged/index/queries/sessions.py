@@ -1,11 +1,13 @@
 """What each session did: its work, its requests and its compactions."""
 
+import sqlite3
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from gauged.index import tables
 from gauged.index.queries.corpus import SUBAGENTS, Tokens
 from gauged.index.scope import Scope, within
+from gauged.index.store import session_id
 
 
 class Work(NamedTuple):
@@ -43,6 +45,12 @@ def usage(scope: Scope) -> dict[int, Usage]:
         f" FROM {within('requests')} GROUP BY 1"
     )
     return {session: Usage(requests, Tokens(*tokens)) for session, requests, *tokens in rows}
+
+
+def title_of(db: sqlite3.Connection, name: str) -> str | None:
+    query = "SELECT max(title) FROM sessions WHERE session = ?"
+    title: str | None = db.execute(query, (session_id(name),)).fetchone()[0]
+    return title
 
 
 def subagent_names(scope: Scope) -> dict[tuple[int, int], str]:

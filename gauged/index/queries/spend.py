@@ -80,6 +80,14 @@ def by_session(scope: Scope, prices: PriceList) -> dict[int, Spend]:
     return keyed(scope.rows(query), prices)
 
 
+def beyond(scope: Scope, tokens: int) -> list[tuple[Tariff, int, int]]:
+    """By tariff: how many requests had a context longer than this, and by how much in all."""
+    size = "input + cache_creation + cache_read"
+    query = f"SELECT {TARIFF}, count(*), sum({size} - :most) FROM {_BILLED_REQUESTS}"
+    query += f" AND side_call IS NULL AND longer_than >= :most AND {size} > :most GROUP BY {TARIFF}"
+    return [(Tariff(*row), n, by) for *row, n, by in scope.rows(query, most=tokens)]
+
+
 def keyed(rows: Iterable[Sequence[Any]], prices: PriceList) -> dict[int, Spend]:
     """A row is a key, then `BILLED`."""
     found: dict[int, Spend] = defaultdict(Spend)

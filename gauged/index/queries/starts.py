@@ -1,7 +1,6 @@
-"""Fresh starts, which are the first boots of sessions that are no forks, and what boots cost."""
+"""Fresh starts, which are the first boots of sessions that are no forks."""
 
 import sqlite3
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from gauged.core.costs import Cost
@@ -9,8 +8,7 @@ from gauged.core.rates import Rate, rate
 from gauged.core.steps import Mode
 from gauged.core.text import key_of
 from gauged.core.window import Window
-from gauged.index.queries.boots import BOOT_COLUMNS, SAID, Boot
-from gauged.index.queries.contents import Contents
+from gauged.index.queries.boots import BOOT_COLUMNS, Boot
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter, within
 
@@ -52,37 +50,6 @@ def starts(db: sqlite3.Connection, window: Window, latest: int = -1) -> list[Sta
             boot = Boot(*fields)
             found.append(Start(boot.at_ms or 0, cwd, tree, frozenset(boot.bundles), boot))
     return sorted(found, key=lambda start: (start.at_ms, start.boot.session_name))
-
-
-def boot_tokens(contents: Contents, boot: Boot, bundles: Iterable[int]) -> float:
-    """The real size of the first request, less what was said in it."""
-    said = contents.said_tokens(boot.conversation, boot.model)
-    for entries in map(contents.entries, bundles):
-        if entries and entries[0].kind in SAID:
-            said += sum(contents.tokens(e.text, boot.model) for e in entries if e.kind in SAID)
-    return max(0.0, (boot.first_tokens or 0) - said)
-
-
-# A fork's first request holds a long conversation, so the boot that it copied gives its size.
-_SIZED_BY = f"""
-SELECT own, own_number, {BOOT_COLUMNS} FROM (
-    SELECT b.session AS own, b.number AS own_number, ifnull(c.session, b.session) AS session,
-           ifnull(c.number, b.number) AS number
-    FROM scope CROSS JOIN boots b USING (session)
-    LEFT JOIN boots c ON c.first_key = b.copied_key AND c.first_tokens WHERE b.requests
-) CROSS JOIN boots t USING (session, number) CROSS JOIN sessions s USING (session)"""
-
-
-def whole_boots(view: View) -> tuple[Cost, int]:
-    """What the window's requests paid for their boots, and how many boots have no known size."""
-    paid = view.paid("boots_carried", "session, boot")
-    sized_by = {(s, number): Boot(*fields) for s, number, *fields in view.scope.rows(_SIZED_BY)}
-    whole, counted = Cost(), {(boot.session, boot.number) for boot in view.boots if boot.requests}
-    for (session, number, _), per_token in paid.items():
-        counted.add((session, number))
-        boot = sized_by[session, number]
-        whole.add(per_token, boot_tokens(view, boot, boot.bundles))
-    return whole.rounded(), sum(not sized_by[key].first_tokens for key in counted)
 
 
 def share_of_input(view: View, cost: Cost) -> Rate:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from gauged.core.privacy import Own
 from gauged.core.steps import file_and_line
-from gauged.core.text import clean
+from gauged.core.text import clean, decode
 from gauged.core.window import moment_of
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
@@ -35,11 +36,15 @@ class Spot(NamedTuple):
 class Line(Struct):
     at: datetime | None
     session: str
-    evidence: str
+    evidence: Own
     """`transcript`; `archive` if only the archive has it now; `hooks` for an event or snapshot."""
     file: str | None = None
     line: int | None = None
     says: str | None = None
+    title: str | None = None
+    """That of the session."""
+    place: int | None = None
+    """The file and line as one number, which the dashboard's address of a line takes."""
 
 
 class Trail:
@@ -52,18 +57,21 @@ class Trail:
     def line(self, spot: Spot, pick: Pick | None = None) -> Line:
         """Without `pick` it says only where the line is."""
         number, line = file_and_line(spot.place)
-        name, file_id = self._db.execute(
-            "SELECT name, (SELECT file FROM transcripts WHERE session = s.session AND number = ?)"
+        name, title, file_id = self._db.execute(
+            "SELECT name, title,"
+            " (SELECT file FROM transcripts WHERE session = s.session AND number = ?)"
             " FROM sessions s WHERE session = ?",
             (number, spot.session),
         ).fetchone()
         catalog = self._archive.catalog
         file = None if file_id is None else catalog.file(file_id)
         if file is None:
-            return Line(moment_of(spot.at_ms), name, "hooks")
+            return Line(moment_of(spot.at_ms), name, "hooks", title=title)
         is_there = catalog.is_present(file.path) and catalog.latest(file.path) == file
         evidence = "transcript" if is_there else "archive"
-        found = Line(moment_of(spot.at_ms), name, evidence, clean(file.path), line)
+        found = Line(
+            moment_of(spot.at_ms), name, evidence, clean(file.path), line, None, title, spot.place
+        )
         if pick:
             self._wanted[file].setdefault(line, []).append((found, pick))
         return found
@@ -75,7 +83,8 @@ class Trail:
                 lines = harness.lines(self._archive.read(file))
                 for number, data in enumerate(itertools.islice(lines, max(wanted)), 1):
                     for line, pick in wanted.get(number, ()) if data else ():
-                        line.says = pick(list(harness.reader("").excerpts(data or b"")))
+                        found = list(harness.reader("").excerpts(data or b""))
+                        line.says = pick(found or [Excerpt((), decode(data or b""))])
 
 
 def about(*names: str | None) -> Pick:
@@ -88,6 +97,12 @@ def about(*names: str | None) -> Pick:
         return next((_shortened(one.text) for one in (*named, *found)), None)
 
     return pick
+
+
+def whole(found: list[Excerpt]) -> str:
+    """All that a line says. A call's summary has all of its texts."""
+    calls = [one for one in found if one.is_summary]
+    return "\n\n".join(one.text for one in calls or found)
 
 
 def holding(words: Sequence[str]) -> Pick:

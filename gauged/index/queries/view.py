@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from gauged.core.costs import Cost
+from gauged.core.steps import SAID
 from gauged.core.window import ms_of
-from gauged.index.queries.boots import SAID, Boot, select_boots
+from gauged.index.queries.boots import Boot, select_boots
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.costs import CARRIED, TARIFF
 from gauged.index.scope import Filter, Scope, within
@@ -49,6 +50,15 @@ class View(Contents):
         found: Found = self._found[measure]
         return found
 
+    @functools.cached_property
+    def before(self) -> "View | None":
+        """The period before. None if the selection has none, or no session was active then."""
+        wanted = self.scope.filter
+        if wanted.session or not (window := wanted.window.previous(self.now_ms)):
+            return None
+        before = self.of(wanted._replace(window=window))
+        return before if before.scope.value("SELECT 1 FROM scope WHERE evidence NOT NULL") else None
+
     @property
     def is_current(self) -> bool:
         """It reaches to the present, and is not about one session."""
@@ -65,7 +75,7 @@ class View(Contents):
         earlier = select_boots(
             self.scope,
             "scope s CROSS JOIN boots t USING (session) WHERE ifnull(at_ms, -1) < :since"
-            f" AND (session, number) IN (SELECT session, boot FROM {within('boots_carried')})"
+            f" AND (session, number) IN (SELECT session, boot FROM {within('requests')})"
             " ORDER BY at_ms, s.name, number",
         )
         return [*earlier, *self.boots]
@@ -109,11 +119,11 @@ class View(Contents):
 
     @functools.cached_property
     def _by_bundle(self) -> dict[tuple[Any, ...], Cost]:
-        return self.paid("carried", "bundle, at_boot")
+        return self.paid("bundle, at_boot")
 
-    def paid(self, table: str, key: str) -> dict[tuple[Any, ...], Cost]:
-        """What one token of a table of carried rows cost, by these columns and the model."""
-        query = f"SELECT {key}, {CARRIED} FROM {within(table)} GROUP BY {key}, {TARIFF}"
+    def paid(self, key: str) -> dict[tuple[Any, ...], Cost]:
+        """What one token of a load cost in the window, by these columns and the model."""
+        query = f"SELECT {key}, {CARRIED} FROM {within('carried')} GROUP BY {key}, {TARIFF}"
         return self.meter.priced(self.scope.rows(query))
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""How a reused passage had reached the context, found by reading the session again."""
+"""How a reused passage had reached the context, by the blocks that held it."""
 
 import posixpath
 import re
@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 from gauged.core import steps
 from gauged.core.steps import MAIN, Action, Item, Kind, Result, Step
+from gauged.core.timeline import TYPED_SKILL, WRITTEN, Label
 from gauged.harnesses.memory import Subjects
 from gauged.index import store
-from gauged.index.build.stream import Evidence, Stream
+from gauged.index.build.stream import Evidence
 from gauged.index.build.text_versions import Writing, subject_of
+from gauged.index.reuse.deliveries import delivered
 from gauged.index.tables import Reuse
+from gauged.index.timelines import timeline_of
 from gauged.parsing import fingerprint
 from gauged.parsing.fingerprint import SHINGLE_WORDS, Passages, Words
 from gauged.system.paths import absolute
@@ -88,19 +91,19 @@ def _reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list
 
 
 def trace(db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate]) -> list[Reuse]:
-    pushed = _reconstructed_loads(db, store.session_id(evidence.name))
+    session = store.session_id(evidence.name)
     waiting: dict[str, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         waiting[candidate.writing.agent].append(candidate)
     contexts = {agent: _Context(found, evidence.subjects) for agent, found in waiting.items()}
-    last_place = max(candidate.writing.place for candidate in candidates)
-    for step, _ in Stream(evidence):
-        if step.place > last_place:
-            break
-        if (context := contexts.get(step.agent)) and step.place <= context.last_place:
-            for item in pushed.pop(step.agent, ()) if isinstance(step, steps.Reply) else ():
-                context.load(item, step.place - 1)
-            context.feed(step)
+    pushed = _reconstructed_loads(db, session)
+    for timeline in timeline_of(db, session):
+        if not timeline.is_aside and (context := contexts.get(timeline.agent)):
+            replied = min(block.place for block in timeline.blocks if block.label.source in WRITTEN)
+            for item in pushed.get(timeline.agent, ()):
+                context.load(item, replied - 1)
+            for block, step in delivered(evidence, timeline, context.last_place, context.pieces):
+                context.feed(block.label, step)
     reuses: dict[tuple[str, bool, str], Reuse] = {}
     for number, candidate in enumerate(candidates):
         writing, (kind, name, text, _) = candidate.writing, candidate.holder
@@ -116,16 +119,16 @@ class _Context:
     def __init__(self, candidates: list[Candidate], subjects: Subjects) -> None:
         self.last_place = max(candidate.writing.place for candidate in candidates)
         self._subjects = subjects
-        self._pieces = list(dict.fromkeys(piece for c in candidates for piece in c.pieces()))
+        self.pieces = list(dict.fromkeys(piece for c in candidates for piece in c.pieces()))
         self._sought = Passages()
-        for number, piece in enumerate(self._pieces):
+        for number, piece in enumerate(self.pieces):
             self._sought.add_words(number, piece)
         self._deliveries: dict[Words, list[_Delivery]] = defaultdict(list)
-        self._typed: set[str] = set()
 
-    def feed(self, step: Step) -> None:
-        if isinstance(step, steps.TypedSkill) and step.agent == MAIN:
-            self._typed.add(step.name)
+    def feed(self, label: Label, step: Step) -> None:
+        if isinstance(step, steps.Prompt) and label.skill:
+            body = Item(Kind.SKILL_BODY, label.skill, step.text)
+            self.load(body, step.place, is_typed=label.note == TYPED_SKILL)
         elif isinstance(step, steps.Prompt):
             channel = "user" if step.source == "user" else _RELAYED
             self._deliver(self._found(step.text), _Delivery(step.place, channel, None))
@@ -137,13 +140,12 @@ class _Context:
         elif isinstance(step, Result) and (found := self._found(step.text)):
             self._deliver(found, self._fetched(step))
 
-    def load(self, item: Item, place: int) -> None:
+    def load(self, item: Item, place: int, *, is_typed: bool = False) -> None:
         subject = subject_of(item, self._subjects)
         name = subject.name if subject else item.path or item.name
         channel = "user" if item.kind is Kind.FILE else "push"
         if item.kind is Kind.SKILL_BODY:
-            channel = "user" if item.name in self._typed else "pull"
-            self._typed.discard(item.name)
+            channel = "user" if is_typed else "pull"
         names = frozenset([name] if subject or item.path else [])
         delivery = _Delivery(place, channel, None if item.kind is Kind.HOOK else names, name)
         self._deliver(self._found(item.text), delivery)
@@ -159,6 +161,7 @@ class _Context:
 
     def _first(self, piece: Words, candidate: Candidate) -> _Route | None:
         before = [d for d in self._deliveries.get(piece, ()) if d.place < candidate.writing.place]
+        before.sort(key=lambda delivery: delivery.place)
         found = [d.channel_for(candidate.holder, self._subjects.rules.index_name) for d in before]
         if _UNRELATED in found or found[:1] == [_RELAYED]:
             return None
@@ -182,7 +185,7 @@ class _Context:
 
     def _found(self, text: str) -> list[Words]:
         hits = self._sought.find(fingerprint.normal(text).split())
-        return [self._pieces[number] for number in {n for hit in hits for n in hit.texts}]
+        return [self.pieces[number] for number in {n for hit in hits for n in hit.texts}]
 
     def _deliver(self, pieces: list[Words], delivery: _Delivery) -> None:
         for piece in pieces:

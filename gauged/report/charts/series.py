@@ -11,7 +11,7 @@ from gauged.core.privacy import Own
 from gauged.core.window import DAY_MS, Window, day_of, ms_of
 from gauged.gauges import Fields, View
 from gauged.gauges.measures.memory_history import MemoryHistory
-from gauged.index.queries.starts import boot_tokens, starts
+from gauged.index.queries.starts import starts
 
 _AT_LEAST_DAYS = 56
 
@@ -33,7 +33,7 @@ def trend(view: View) -> Fields:
     widened = wanted._replace(window=window, session=None)
     for start in starts(view.db, window):
         # A proxy can report less usage than was said, and the size is then unknown.
-        if start.is_in(widened) and (tokens := boot_tokens(view, start.boot, start.bundles)):
+        if start.is_in(widened) and (tokens := start.boot.tokens):
             sizes[day_of(start.at_ms), start.boot.mode].append(tokens)
     days = [Day(*key, round(statistics.median(found)), len(found)) for key, found in sizes.items()]
     changes = [marker for marker in markers(view, window) if marker.concerns(wanted.project)]

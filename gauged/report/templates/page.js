@@ -1,5 +1,5 @@
 "use strict";
-// Sorting and searching for every table. Without this script the tables are still whole.
+// Sorting and searching for tables, and zooming for flame graphs. Without it all is still shown.
 
 const UNITS = { k: 1e3, M: 1e6, B: 1e9 };
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -45,6 +45,31 @@ for (const holder of document.querySelectorAll(".sortable")) {
   input.addEventListener("input", search);
   input.parentElement.hidden = false;
   search();
+}
+
+for (const flame of document.querySelectorAll(".flame")) {
+  const [said, more] = flame.nextElementSibling.children;
+  let chosen = flame.querySelector("button");
+  const describe = (button) => {
+    said.textContent = button.title;
+    more.hidden = !(button === chosen && button.dataset.more);
+    if (!more.hidden) more.href = button.dataset.more;
+  };
+  // A frame fills the width once the others beside it, and beside its ancestors, are hidden.
+  const zoom = (button) => {
+    chosen = button;
+    for (const one of flame.querySelectorAll(".frame, i")) {
+      one.hidden = !one.contains(button) && !button.parentElement.contains(one);
+    }
+    describe(button);
+  };
+  flame.addEventListener("click", ({ target }) => zoom(target.closest("button") ?? chosen));
+  flame.addEventListener("keydown", ({ key }) => key === "Escape" && zoom(flame.querySelector("button")));
+  for (const kind of ["mouseover", "focusin"]) {
+    flame.addEventListener(kind, ({ target }) => describe(target.closest("button") ?? chosen));
+  }
+  flame.addEventListener("mouseleave", () => describe(chosen));
+  describe(chosen);
 }
 
 document.addEventListener("keydown", (event) => {

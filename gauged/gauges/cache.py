@@ -1,0 +1,77 @@
+"""Which requests wrote to the cache again what was cached already, and why?"""
+
+from collections.abc import Iterator
+
+from gauged.core import words
+from gauged.core.output import SESSION_COLUMNS
+from gauged.core.steps import Cause
+from gauged.gauges import Column, Fields, Gauge, Metric, Summary, Table, View
+from gauged.gauges.measures.rewrites import CauseRow, RewriteRow, by_cause, rewrites
+from gauged.index.queries.corpus import corpus
+
+_MEANINGS: dict[str, str] = {
+    Cause.EXPIRED: "the cache had expired",
+    Cause.MODEL: "the model changed",
+    Cause.TOOLS: "the tool list changed",
+    Cause.SYSTEM: "the system prompt changed",
+    Cause.HISTORY: "earlier messages changed",
+    Cause.SETTINGS: "effort, thinking or fast mode changed",
+    Cause.UPGRADE: "the harness was upgraded",
+    Cause.UNKNOWN: "nothing on record says why",
+}
+
+
+def _measure(view: View) -> Table:
+    rows, causes = view.once(rewrites), by_cause(view)
+    requests = view.once(corpus).requests
+    tokens = sum(row.tokens for row in rows)
+    priced = [row.extra_dollars for row in rows if row.extra_dollars is not None]
+    extra = words.priced(sum(priced) if priced else None, len(rows) - len(priced))
+    whole = f"{len(rows):,} of {words.count(requests, 'request')} rewrote {words.short(tokens)} "
+    whole += f"tokens, for {extra} extra:"
+    return Table(
+        rows,
+        remarks=[whole, *(_described(cause, tokens) for cause in causes)] if rows else [],
+        extra=Fields(by_cause=causes, requests=requests),
+        empty="No request rewrote its cache.",
+    )
+
+
+def _described(row: CauseRow, tokens: int) -> str:
+    return (
+        f"- {row.cause} ({_MEANINGS[row.cause]}): {words.count(row.rewrites, 'time')}, "
+        f"{words.percent(row.tokens / tokens)}, {words.priced(row.extra_dollars, row.unpriced)}"
+    )
+
+
+def _cause(row: RewriteRow) -> str:
+    is_guess = row.evidence == "inferred" and row.cause != Cause.UNKNOWN
+    return row.cause + "*" * is_guess + (f": {row.detail}" if row.detail else "")
+
+
+def _metrics(view: View) -> Iterator[Metric]:
+    tokens = dict.fromkeys(map(str, Cause), 0) | {row.cause: row.tokens for row in by_cause(view)}
+    meaning = "Tokens of the last seven days that were written to the cache again, by cause."
+    yield Metric("week_rewritten_tokens", meaning, tokens, ("cause",))
+
+
+GAUGE = Gauge(
+    question="each cache rewrite, its extra cost and its cause",
+    position=8,
+    measure=_measure,
+    columns=[
+        Column("when", lambda row: words.minute(row.at), right=True),
+        *SESSION_COLUMNS,
+        Column("tokens", lambda row: words.short(row.tokens), right=True),
+        Column("extra", lambda row: words.dollars(row.extra_dollars), right=True),
+        Column("cause", _cause, line=lambda row: (row.session, row.place)),
+    ],
+    method=(
+        "A rewrite read less from the cache than the request before it had cached, by over 2,048 "
+        "tokens and 5%, with no compaction between. Extra is what those tokens cost beyond a "
+        "cache read, at list prices. A cause is as recorded, or with * inferred."
+    ),
+    is_log=True,
+    summary=Summary("cache", by_cause),
+    metrics=_metrics,
+)

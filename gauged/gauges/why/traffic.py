@@ -1,0 +1,96 @@
+"""What an item's use put into contexts, apart from its listing: inputs, results and bodies."""
+
+import functools
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from gauged.core.steps import PLUGIN, Kind
+from gauged.core.timeline import Label, Source
+from gauged.gauges.measures.session_profile import BlockRow, Found, costliest
+from gauged.gauges.measures.stacks import COMMAND
+from gauged.gauges.why.subjects import Subject
+from gauged.index.queries import profile
+from gauged.index.queries.profile import Amount
+from gauged.index.queries.trail import Trail
+from gauged.index.queries.use import Use
+from gauged.index.queries.view import View
+from gauged.index.timelines import timeline_of
+from gauged.index.tracking import tracking_of
+from gauged.system.paths import identity
+
+
+class Traffic(Struct):
+    blocks: int
+    entered: int
+    carried: int
+    dollars: float | None
+    unpriced: int
+    costliest: list[BlockRow] = []
+
+
+def results_of(view: View, subject: Subject, most: int, trail: Trail) -> Traffic | None:
+    """What came back from it: a tool's results, a skill's body, a subagent's answer, a read."""
+    is_ours = _test_for(view, subject)
+
+    def is_result(label: Label) -> bool:
+        is_body = subject.kind in (Kind.SKILL, PLUGIN) and label.skill
+        is_delivered = label.source is Source.PUSH and (label.tool or is_body)
+        return bool(label.source is Source.TOOL_RESULT or is_delivered) and is_ours(label)
+
+    parts = [part for part in _parts(view, subject) if is_result(part.label)]
+    if not (found := _traffic(parts)):
+        return None
+    blocks: list[Found] = [
+        (session, context, *priced)
+        for session in sorted({part.session or 0 for part in parts} if most else ())
+        for context in timeline_of(view.db, session)
+        for priced in profile.block_amounts(view, context, lambda block: is_result(block.label))
+    ]
+    found.costliest = costliest(view, blocks, most, trail)
+    return found
+
+
+def inputs_of(view: View, subject: Subject) -> Traffic | None:
+    """What the model wrote to call it."""
+    is_ours = _test_for(view, subject)
+    inputs = (part for part in _parts(view, subject) if part.label.source is Source.TOOL_INPUT)
+    return _traffic([part for part in inputs if is_ours(part.label)])
+
+
+def spend_of(view: View, subject: Subject) -> Traffic | None:
+    """All that subagents of this type spent in their own contexts."""
+    is_ours = _test_for(view, subject)
+    inside = (part for part in _parts(view, subject) if part.runs_as)
+    return _traffic([part for part in inside if is_ours(Label(Source.BOOT, agent=part.runs_as))])
+
+
+def _parts(view: View, subject: Subject) -> list[profile.Part]:
+    return view.once(profile.parts_in_detail if subject.path else profile.parts_by_session)
+
+
+def _traffic(parts: list[profile.Part]) -> Traffic | None:
+    whole: Amount = profile.total(parts)
+    figures = whole.blocks, whole.entered, whole.tokens, whole.dollars, whole.unpriced
+    return Traffic(*figures) if parts else None
+
+
+def _test_for(view: View, subject: Subject) -> Callable[[Label], bool]:
+    if subject.path:
+        subjects = tracking_of(view.stores).subjects(None)
+        sought = identity(subject.path)
+        is_same = functools.cache(lambda file: identity(subjects.name_of(file)) == sought)
+        return lambda label: bool(label.file and is_same(label.file))
+    if subject.kind == COMMAND:
+        return lambda label: bool(label.tool) and label.command == subject.name
+    names = view.once(Use).ever.names
+
+    @functools.cache
+    def is_ours(kind: str, name: str | None) -> bool:
+        return name is not None and subject[:2] in names.meaning(kind, name).sure
+
+    return lambda label: (
+        is_ours(Kind.TOOL, label.tool)
+        or is_ours(Kind.SKILL, label.skill)
+        or is_ours(Kind.AGENT, label.agent)
+    )

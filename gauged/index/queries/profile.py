@@ -1,0 +1,166 @@
+"""What each kind of block cost in a selection. The parts add up to the requests' totals exactly."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import date
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct, field
+
+from gauged.core.costs import Cost
+from gauged.core.prices import SEARCH_DOLLARS, Tariff
+from gauged.core.timeline import Block, Context, Label, Request, Source
+from gauged.core.window import day_of
+from gauged.index.billing import Charge, charges
+from gauged.index.queries.costs import TARIFF
+from gauged.index.queries.view import View
+from gauged.index.timelines import runs_as, timeline_of
+
+Key = TypeVar("Key", bound=Hashable)
+
+_TIMELINES = "scope CROSS JOIN timelines USING (session) WHERE"
+_OVERLAPS = "last_ms >= :since AND first_ms <= :until"
+_IS_INSIDE = "first_ms >= :since AND last_ms <= :until"
+_LABEL = "source, tool, note, command, server, skill, agent"
+_SUMS = (
+    "sum(read), sum(written_1h), sum(written), sum(fresh), sum(output), sum(searches),"
+    " sum(entered), sum(blocks)"
+)
+
+
+class Amount(Struct):
+    carried: Cost = field(default_factory=Cost)
+    entered: int = 0
+    blocks: int = 0
+    output: int = 0
+    output_dollars: float | None = None
+    """For writing it, and for web searches."""
+    output_unpriced: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return round(self.carried.total)
+
+    @property
+    def dollars(self) -> float | None:
+        """For writing and for carrying it. None if no part of that has a price."""
+        known = [one for one in (self.carried.dollars, self.output_dollars) if one is not None]
+        return round(sum(known), 9) if known else None
+
+    @property
+    def unpriced(self) -> int:
+        return round(self.carried.unpriced) + self.output_unpriced
+
+    def add(self, other: "Amount") -> None:
+        self.carried.add(other.carried)
+        self.entered += other.entered
+        self.blocks += other.blocks
+        self.output += other.output
+        self.output_unpriced += other.output_unpriced
+        if other.output_dollars is not None:
+            self.output_dollars = (self.output_dollars or 0) + other.output_dollars
+
+
+class Part(NamedTuple):
+    """Blocks that are alike in all of these fields."""
+
+    label: Label
+    runs_as: str | None
+    """The type of the subagent that carried them. None in a main context."""
+    model: str | None
+    session: int | None
+    day: date | None
+    amount: Amount
+
+
+def parts(view: View) -> list[Part]:
+    """Not told apart by session, file or day."""
+    return _rolled_up(view, "NULL")
+
+
+def parts_by_session(view: View) -> list[Part]:
+    """Not told apart by file or day."""
+    return _rolled_up(view, "session")
+
+
+def parts_in_detail(view: View) -> list[Part]:
+    """The slowest, as it unpacks every timeline."""
+    return [part for session in sessions_of(view) for part in _unpacked(view, session)]
+
+
+def sessions_of(view: View) -> list[int]:
+    """Those that may have made a request in the window."""
+    return view.scope.column(f"SELECT session FROM {_TIMELINES} {_OVERLAPS}")
+
+
+def commands_ever(view: View) -> list[str]:
+    return view.scope.column(
+        "SELECT DISTINCT command FROM rollups WHERE tool NOT NULL AND command NOT NULL"
+    )
+
+
+def total(some: Iterable[Part]) -> Amount:
+    amount = Amount()
+    for part in some:
+        amount.add(part.amount)
+    return amount
+
+
+def grouped(some: Iterable[Part], key_of: Callable[[Part], Key]) -> dict[Key, Amount]:
+    found: dict[Key, Amount] = defaultdict(Amount)
+    for part in some:
+        found[key_of(part)].add(part.amount)
+    return dict(found)
+
+
+def block_amounts(
+    view: View, context: Context, is_wanted: Callable[[Block], bool]
+) -> list[tuple[Block, Amount]]:
+    """Each block that the window's requests wrote or carried."""
+    keys = [number if is_wanted(block) else None for number, block in enumerate(context.blocks)]
+    found: dict[int, Amount] = defaultdict(Amount)
+    holds = view.scope.holds
+    for (number, tariff), charge in charges(
+        context, keys, lambda _, request: request.tariff if holds(request.at_ms) else None
+    ).items():
+        found[number].add(priced(view, tariff, charge))
+    return [(context.blocks[number], amount) for number, amount in sorted(found.items())]
+
+
+def priced(view: View, tariff: Tariff, charge: Charge) -> Amount:
+    carried = view.meter.per_token(tariff, charge.paid[::-1])
+    amount = Amount(carried, charge.entered, charge.blocks, charge.output)
+    rates = view.meter.prices.rates(tariff)
+    if rates and rates.output is not None:
+        amount.output_dollars = charge.output * rates.output / 1e6
+    else:
+        amount.output_unpriced = charge.output
+    if charge.searches:
+        amount.output_dollars = (amount.output_dollars or 0) + charge.searches * SEARCH_DOLLARS
+    return amount
+
+
+def _rolled_up(view: View, session: str) -> list[Part]:
+    """The rollups serve a session that lies wholly in the window."""
+    inside = f"SELECT session FROM {_TIMELINES} {_IS_INSIDE}"
+    key = f"{session}, runs_as, {_LABEL}, {TARIFF}"
+    query = f"SELECT {key}, {_SUMS} FROM ({inside}) CROSS JOIN rollups t USING (session)"
+    found = []
+    for owner, agent, source, *rest in view.scope.rows(f"{query} GROUP BY {key}"):
+        label, tariff = Label(Source(source), *rest[:6]), Tariff(*rest[6:11])
+        amount = priced(view, tariff, Charge(rest[11:15], *rest[15:]))
+        found.append(Part(label, agent, tariff.model, owner, None, amount))
+    cut = f"SELECT session FROM {_TIMELINES} {_OVERLAPS} AND NOT ({_IS_INSIDE})"
+    return found + [part for one in view.scope.column(cut) for part in _unpacked(view, one)]
+
+
+def _unpacked(view: View, session: int) -> Iterator[Part]:
+    def bucket_of(_: int, request: Request) -> tuple[Tariff, date | None] | None:
+        if not view.scope.holds(request.at_ms):
+            return None
+        return request.tariff, None if request.at_ms is None else day_of(request.at_ms)
+
+    for context in timeline_of(view.db, session):
+        labels, agent = [block.label for block in context.blocks], runs_as(context)
+        for (label, (tariff, day)), charge in charges(context, labels, bucket_of).items():
+            yield Part(label, agent, tariff.model, session, day, priced(view, tariff, charge))

@@ -1,0 +1,59 @@
+"""Stacks as a tree, for the flame graph."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gauged.gauges.measures.stacks import SOURCE_NAMES, Frame, OwnFrame, Stack
+
+_SMALLEST_SHARE = 0.0005
+
+
+class Node(NamedTuple):
+    frame: Frame
+    name: str
+    source: str | None
+    """For its colour. None if it holds several."""
+    carried: int
+    dollars: float | None
+    children: list["Node"]
+
+    @property
+    def own(self) -> int:
+        """What none of its children stands for."""
+        return max(0, self.carried - sum(child.carried for child in self.children))
+
+
+def tree(stacks: Sequence[Stack]) -> Node | None:
+    """What has a negative size counts in its parent's figures, and is not drawn."""
+    whole = sum(stack.carried for stack in stacks)
+    return _node(OwnFrame("all"), stacks, 0, whole * _SMALLEST_SHARE) if whole > 0 else None
+
+
+def _node(frame: Frame, stacks: Sequence[Stack], depth: int, least: float) -> Node:
+    below: dict[Frame, list[Stack]] = defaultdict(list)
+    for stack in stacks:
+        if stack.source != "unexplained" or frame.name != stack.source:
+            for inner in stack.frames[depth : depth + 1]:
+                below[inner].append(stack)
+    sizes = {inner: sum(stack.carried for stack in some) for inner, some in below.items()}
+    ranked = sorted((inner for inner in below if sizes[inner] > 0), key=lambda inner: -sizes[inner])
+    large = [inner for inner in ranked if sizes[inner] >= least] or ranked[:1]
+    shown = ranked if len(ranked) == len(large) + 1 else large
+    children = [_node(inner, below[inner], depth + 1, least) for inner in shown]
+    if small := ranked[len(shown) :]:
+        rest = [stack for inner in small for stack in below[inner]]
+        children.append(_leaf(OwnFrame(f"{len(small):,} smaller"), rest))
+    return _leaf(frame, stacks)._replace(children=children)
+
+
+def _leaf(frame: Frame, stacks: Sequence[Stack]) -> Node:
+    source, *others = {stack.source for stack in stacks}
+    priced = [stack.dollars for stack in stacks if stack.dollars is not None]
+    name = SOURCE_NAMES[source] if frame == OwnFrame(source) else frame.name
+    if frame.about and "/" in name:
+        name = "/".join(name.split("/")[-2:])
+    carried = sum(stack.carried for stack in stacks)
+    return Node(
+        frame, name, None if others else source, carried, sum(priced) if priced else None, []
+    )

@@ -1,0 +1,39 @@
+"""What the dashboard's pages of one session and of one transcript line show."""
+
+from typing import NamedTuple
+
+from gauged.core.errors import GaugedError
+from gauged.gauges.measures.session_profile import BlockRow, Found, costliest
+from gauged.index.queries import profile, trail
+from gauged.index.queries.trail import Line, Spot, Trail
+from gauged.index.queries.view import View
+from gauged.index.timelines import timeline_of
+
+_MOST_CHARS = 200_000
+
+
+class LinePage(NamedTuple):
+    line: Line
+    blocks: list[BlockRow]
+    """Those that it put into a context."""
+    call: Line | None
+    """For a result, the line that asked for it."""
+    chars_left_out: int
+
+
+def line_page(view: View, place: int) -> LinePage:
+    """`view` is of one session."""
+    session, lines = next(iter(view.scope.sessions)), Trail(view.db, view.stores)
+    blocks: list[Found] = [
+        (session, context, *priced)
+        for context in timeline_of(view.db, session)
+        for priced in profile.block_amounts(view, context, lambda block: block.place == place)
+    ]
+    call_place = max((block.call_place for _, _, block, _ in blocks), default=0)
+    line = lines.line(Spot(None, session, place), trail.whole)
+    call = lines.line(Spot(None, session, call_place), trail.whole) if call_place else None
+    lines.fill()
+    if line.says is None:
+        raise GaugedError("The session's transcripts have no such line, or it cannot be read.")
+    left_out, line.says = len(line.says[_MOST_CHARS:]), line.says[:_MOST_CHARS]
+    return LinePage(line, costliest(view, blocks, len(blocks)), call, left_out)
