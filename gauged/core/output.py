@@ -22,6 +22,10 @@ class Alert(str):
     """A paragraph that asks for attention."""
 
 
+class Bullet(str):
+    """A paragraph that is one of a list."""
+
+
 class Paragraph(Struct):
     text: str
     style: Style | None = None

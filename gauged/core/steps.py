@@ -128,6 +128,8 @@ class Bill(NamedTuple):
     searches: int = 0
     fast: bool = False
     us_only: bool = False
+    thinking: int = 0
+    """The part of its output that was thinking. 0 if the API did not say."""
 
 
 class Setting(Struct, frozen=True):

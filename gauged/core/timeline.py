@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.core.prices import Tariff
+from gauged.core.steps import CATALOGS, Kind
 from gauged.core.window import DAY_MS
 
 
@@ -48,6 +49,27 @@ class Label(NamedTuple):
 MORE, LESS = "more than is on record", "less than is on record"
 """The notes of unexplained blocks. Those with `LESS` have a negative size."""
 TYPED_SKILL, HOOK_OUTPUT = "typed skill", "hook output"
+_NOTES: dict[str, str] = {
+    Kind.SKILL: "skill listing",
+    Kind.AGENT: "agent listing",
+    Kind.TOOL: "tool listing",
+    Kind.MCP_TOOL: "tool listing",
+    Kind.MCP_INSTRUCTIONS: "MCP instructions",
+    Kind.HOOK: HOOK_OUTPUT,
+}
+
+
+def label_of_item(
+    source: Source, kind: str, name: str, path: str | None, owner: str | None
+) -> Label:
+    """The entries of a listing share one label, unless they come from different servers."""
+    return Label(
+        source,
+        note=(name if kind == Kind.REMINDER else _NOTES.get(kind, kind)).replace("_", " "),
+        command=name if kind == Kind.HOOK else None,
+        server=owner if kind in (Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS) else None,
+        file=None if kind in CATALOGS else path,
+    )
 
 
 class Block(Struct, array_like=True, gc=False):

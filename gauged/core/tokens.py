@@ -101,7 +101,27 @@ def guess_of(text: str, around: float) -> Guess:
         excerpt = "".join(text[start : start + _EXCERPT_CHARS] for start in starts)
     tokens = sum(map(mul, PRIOR.values(), pieces_of(excerpt))) * len(text) / (len(excerpt) or 1)
     low, high = sorted((tokens, len(text) / 4))
-    return Guess(tokens + around, low / 2 + 1, 2 * high + around + _FRAMING_ERROR)
+    return Guess(tokens + around, max(0, low / 2 - 2), 2 * high + around + _FRAMING_ERROR)
+
+
+def share(total: int, guesses: Sequence[Guess]) -> list[int]:
+    """Sizes that add up to `total`, the less certain giving way more.
+
+    If they cannot be that wrong, each keeps its guess, and the sum differs from the total.
+    """
+    tokens, low, high = map(sum, zip(*guesses, strict=True)) if guesses else (0, 0, 0)
+    stretch = shrink = 0.0
+    if tokens < total <= high:
+        stretch = (total - tokens) / (high - tokens)
+    elif low <= total < tokens:
+        shrink = (tokens - total) / (tokens - low)
+    sizes, exact, given = [], 0.0, 0
+    for guess in guesses:
+        exact += guess.tokens + stretch * (guess.high - guess.tokens)
+        exact -= shrink * (guess.tokens - guess.low)
+        sizes.append(round(exact) - given)
+        given += sizes[-1]
+    return sizes
 
 
 @functools.cache

@@ -63,8 +63,9 @@ def _blocks(boot: BootSection, report: Report) -> list[str | Grid]:
     mode = "" if main.mode == "unknown" else f"{main.mode} "
     also = "".join(f"; {words.mode(other.mode)} {short(other.typical_tokens)}" for other in others)
     blocks: list[str | Grid] = [f"{typical} in a typical {mode}start{also}"]
+    error = max((estimate.median_error for estimate in boot.estimates), default=None)
     if any(part.tokens for part in main.parts):
-        blocks.append(_parts(main, report.selection.lately(report.generated_at)))
+        blocks.append(_parts(main, error, report.selection.lately(report.generated_at)))
     if unknown := [part.name for part in main.parts if not part.is_whole]:
         blocks.append(f"Not wholly on record: {words.listing(unknown, 2, '; ')}.")
     faults = []
@@ -77,7 +78,7 @@ def _blocks(boot: BootSection, report: Report) -> list[str | Grid]:
     return blocks
 
 
-def _parts(cost: BootCost, used: str) -> Grid:
+def _parts(cost: BootCost, error: float | None, used: str) -> Grid:
     def row(part: Part) -> list[str]:
         partly = f" (known in {part.sessions:,})" if part.sessions < cost.sessions else ""
         judged = [short(part.unused_tokens), words.fraction(part.used)] if part.used else ["", ""]
@@ -89,7 +90,7 @@ def _parts(cost: BootCost, used: str) -> Grid:
     label = "other and not attributed" if small else "not attributed"
     mean = f"mean of {count(cost.sessions, 'start')}: {short(cost.mean_tokens)}"
     return [
-        [mean, "tokens", "unused", used],
+        [mean, f"tokens ±{words.percent(error)}", "unused", used],
         *map(row, parts[:_PARTS]),
         [label if rest >= 0 else "estimates too high by", short(abs(rest)), "", ""],
     ]

@@ -13,10 +13,8 @@ def _evidence(report: Report) -> Iterator[Section]:
     known = [(how, n) for how, n in boot.evidence.items() if n]
     figures = [f"{how} in {count(n, 'session')}" for how, n in known[:1]]
     figures += [f"{how} in {n:,}" for how, n in known[1:]]
-    errors = [estimate.median_error for estimate in boot.estimates]
-    error = f"; item tokens ±{words.percent(max(errors))}" if errors else ""
-    if known:
-        yield Section("Evidence", [f"Instructions {', '.join(figures)}{error}"])
+    if any(how != "observed" for how, _ in known):
+        yield Section("Evidence", [f"Instructions {', '.join(figures)}"])
 
 
 def _notes(report: Report) -> Iterator[Section]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gauged.advice import wording
 from gauged.advice.adviser import Ranking
 from gauged.core import words
-from gauged.core.output import Block, Labelled, Paragraph, spaced
+from gauged.core.output import Block, Bullet, Labelled, Paragraph, spaced
 from gauged.gauges import Column, Finding, Gauge, Report, Section, Table, View
 from gauged.gauges.measures.savings import ADVICE, COLD_CACHE, savings
 
@@ -30,11 +30,11 @@ def _saves(found: Finding) -> str:
     return words.saving(found.saving) if found.saving else ""
 
 
-def _line(found: Finding) -> str:
+def _line(found: Finding) -> Bullet:
     """Advice's message says what to do, and a cold cache's what it cost."""
     action = "" if found.kind == ADVICE else f" {found.action}"
     saves = "" if found.kind == COLD_CACHE else f" Saves {_saves(found)}."
-    return f"{words.evidence(found)}.{action}{saves}"
+    return Bullet(f"{words.evidence(found)}.{action}{saves}")
 
 
 def _body(table: Table) -> list[Block]:

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
+from gauged.core.timeline import Label, Source
 from gauged.gauges.measures.session_profile import BlockRow, Found, costliest
+from gauged.index import tables
 from gauged.index.queries import profile, trail
 from gauged.index.queries.trail import Line, Spot, Trail
 from gauged.index.queries.view import View
@@ -19,6 +21,8 @@ class LinePage(NamedTuple):
     call: Line | None
     """For a result, the line that asked for it."""
     chars_left_out: int
+    boot: int | None
+    """The number of the boot that it gives the size of."""
 
 
 def line_page(view: View, place: int) -> LinePage:
@@ -36,4 +40,12 @@ def line_page(view: View, place: int) -> LinePage:
     if line.says is None:
         raise GaugedError("The session's transcripts have no such line, or it cannot be read.")
     left_out, line.says = len(line.says[_MOST_CHARS:]), line.says[:_MOST_CHARS]
-    return LinePage(line, costliest(view, blocks, len(blocks)), call, left_out)
+    boots = (
+        request.boot
+        for _, context, block, _ in blocks
+        if block.label == Label(Source.BOOT)
+        for _, request in view.scope.facts(
+            tables.Request, place=context.requests[block.first].place
+        )
+    )
+    return LinePage(line, costliest(view, blocks, len(blocks)), call, left_out, next(boots, None))

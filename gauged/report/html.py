@@ -75,7 +75,9 @@ class Site:
         return render("session", site=self, name="session", row=row, found=found, chart=area(found))
 
     def line(self, place: int) -> str:
-        return render("line", site=self, name="line", found=line_page(self._view, place))
+        found = line_page(self._view, place)
+        self._view.options = {"boot": found.boot}
+        return render("line", site=self, name="line", found=found)
 
     def link(self, page: str, **more: str) -> str:
         return f"/{page}?{urlencode({**(self.query or {}), **more})}"
@@ -197,4 +199,5 @@ def _templates() -> jinja2.Environment:
         ms_of=ms_of,
     )
     environment.tests["alert"] = lambda block: isinstance(block, output.Alert)
+    environment.tests["bullet"] = lambda block: isinstance(block, output.Bullet)
     return environment

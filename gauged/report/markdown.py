@@ -7,6 +7,7 @@ from gauged.core.output import (
     Alert,
     AlignedGrid,
     Block,
+    Bullet,
     Heading,
     Labelled,
     Line,
@@ -29,6 +30,8 @@ def _markdown(block: Block) -> str:
             return f"# {_escaped(block)}"
         case Alert():
             return f"> {_escaped(block)}"
+        case Bullet():
+            return f"- {_escaped(block)}"
         case str(text) | Paragraph(text) | Line(text):
             return _escaped(text)
         case Labelled(label, text):

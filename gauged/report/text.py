@@ -9,6 +9,7 @@ from gauged.core.output import (
     Alert,
     AlignedGrid,
     Block,
+    Bullet,
     Grid,
     Heading,
     Labelled,
@@ -94,6 +95,8 @@ def _lines(block: Block, page: Page) -> list[str]:
             return _lines(Paragraph(block, "bold"), page)
         case Alert():
             return _lines(Paragraph(f"! {block}", "alert", hanging=2), page)
+        case Bullet():
+            return _lines(Paragraph(f"- {block}", hanging=2), page)
         case str():
             return page.wrap(block)
         case Paragraph(text, style, indent, hanging):

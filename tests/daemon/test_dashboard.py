@@ -186,3 +186,38 @@ def test_it_opens_on_all_history_only_if_the_week_is_empty(world, page, days_ago
 
         assert period in page.locator(".heading").inner_text()
         assert "1 interactive" in page.locator("main").inner_text()
+
+
+def test_the_costliest_block_of_the_costliest_session_is_two_clicks_away(working, page):
+    costliest = max(working.rows("sessions"), key=lambda row: row["dollars"])
+    block = working.json("profile", "--session", costliest["id"])["session"]["blocks"][0]
+
+    with dashboard(working) as url:
+        page.goto(url)
+        page.locator(".ranked a").first.click()
+        assert page.inner_text("h1") == costliest["title"]
+        assert page.locator("polygon").count() > 5
+        assert page.locator("a.mark.rewrite").count() == len(
+            working.rows("cache", "--session", costliest["id"])
+        )
+        page.locator("tbody a").first.click()
+
+        assert f".jsonl:{block['line']['line']}" in page.inner_text("main")
+
+
+def test_a_frame_of_the_flame_graph_zooms_to_the_full_width_and_leads_to_its_lines(world, page):
+    session = world.session().system("word " * 9000, {}).prompt("go")
+    session.call("Bash", "a long diff " * 900, command="git diff").say("seen")
+
+    with dashboard(world) as url:
+        page.goto(url)
+        whole = page.locator(".flame button").first
+        results = page.locator(".flame button", has_text="tool results")
+        assert results.bounding_box()["width"] < whole.bounding_box()["width"] / 4
+        results.click()
+        assert results.bounding_box()["width"] == pytest.approx(whole.bounding_box()["width"])
+        page.locator(".flame button:visible", has_text="git diff").click()
+        page.click("text=Details")
+        page.click("code a")
+
+        assert "a long diff a long diff" in page.inner_text("main")

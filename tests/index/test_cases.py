@@ -42,6 +42,11 @@ CASES = {
         [("MEMORY.md", 1)],
     ),
     "linked-memory": (memory, ["returned", 1, 1]),
+    "microcompact": (lambda d: d["waste"][0]["repeated_results"]["tokens"], 0),
+    "rewind": (
+        lambda d: [row["carried"]["input"] for row in d["rows"] if row["kind"] == "skill_body"],
+        [259],
+    ),
     "teammate-wakes": (
         lambda d: [*counts(d, "subagents"), d["boot"]["by_mode"][0]["boots"]],
         [1, 2],

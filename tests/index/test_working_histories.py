@@ -29,3 +29,19 @@ def test_the_report_and_its_sessions_give_the_known_totals(
     assert report["cost"]["dollars"] == pytest.approx(sum(row["dollars"] for row in rows))
     if dollars:
         assert report["cost"]["dollars"] == pytest.approx(dollars, abs=0.01)
+
+    profile = world.json("profile", "--all")
+    assert sum(row["carried"] for row in profile["rows"]) == sum(tokens[:3])
+    assert sum(row["dollars"] for row in profile["rows"]) == pytest.approx(
+        report["cost"]["dollars"]
+    )
+    unexplained = max(profile["total"][f"unexplained_{way}"] for way in ("more", "less"))
+    assert unexplained / sum(tokens[:3]) < (0.05 if history == "working" else 0.1)
+
+
+def test_the_rewrites_are_those_of_the_independent_count_and_most_have_a_cause(working):
+    rows = working.rows("cache")
+
+    rewritten = sum(row["tokens"] for row in rows)
+    assert rewritten == pytest.approx(11.4e6, rel=0.1)
+    assert sum(row["tokens"] for row in rows if row["cause"] != "unknown") > 0.8 * rewritten

@@ -69,7 +69,7 @@ def test_names_stay_text_in_markdown(world):
     page = MarkdownIt().enable(["table", "strikethrough"]).render(source)
 
     tags = {"h1", "h2", "p", "blockquote", "table", "thead", "tbody", "tr", "th", "td"}
-    assert set(re.findall(r"<(\w+)", page)) == tags | {"ol", "li"}
+    assert set(re.findall(r"<(\w+)", page)) == tags | {"ul", "li"}
     assert "&lt;img src=x" in page
 
 

@@ -5,28 +5,28 @@ import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from cache import PrefixCache, tokens_of
+
 
 class ScriptedApi(ThreadingHTTPServer):
     """`script` maps a prompt to the replies it gets, in order; after those it gets "Done."."""
 
     daemon_threads = True
 
-    def __init__(self, script):
+    def __init__(self, script, cache_file=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
         self.log = []
+        self._cache = PrefixCache(cache_file)
         self._lock = threading.Lock()
 
     def reply(self, request):
         with self._lock:
             step = self._next_step(request)
             blocks = step["blocks"]
-            size = len(json.dumps([request.get(k) for k in ("system", "tools", "messages")])) // 4
             usage = {
-                "input_tokens": 3,
-                "cache_creation_input_tokens": size // 4,
-                "cache_read_input_tokens": size - size // 4,
-                "output_tokens": 10 + len(self.log),
+                **self._cache.usage(request),
+                "output_tokens": sum(map(tokens_of, blocks)),
                 **step.get("usage", {}),
             }
             self.log.append({"request": request, "blocks": blocks, "usage": usage})
@@ -72,11 +72,17 @@ def _events(model, blocks, usage):
     for index, block in enumerate(blocks):
         if block["type"] == "text":
             start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        elif block["type"] == "thinking":
+            start = {**block, "thinking": ""}
+            delta = {"type": "thinking_delta", "thinking": block["thinking"]}
         else:
             start = {**block, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
         yield "content_block_start", {"index": index, "content_block": start}
         yield "content_block_delta", {"index": index, "delta": delta}
+        if block["type"] == "thinking":
+            signature = {"type": "signature_delta", "signature": "signed"}
+            yield "content_block_delta", {"index": index, "delta": signature}
         yield "content_block_stop", {"index": index}
     stop = "tool_use" if blocks[-1]["type"] == "tool_use" else "end_turn"
     yield "message_delta", {"delta": {"stop_reason": stop}, "usage": usage}

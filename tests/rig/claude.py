@@ -72,6 +72,11 @@ class Claude:
     cwd: Path
     version: str = CURRENT
 
+    @property
+    def cache_file(self):
+        """The API's prompt cache, which lasts from run to run."""
+        return self.home.parent / "prompt-cache"
+
     def manage(self, *arguments):
         """Run a subcommand, such as `plugin install`."""
         return self._execute([*program(self.version), *arguments], {}, {})["stdout"]
@@ -90,6 +95,7 @@ class Claude:
             "command": command,
             "cwd": str(self.cwd),
             "script": script,
+            "cache": str(self.cache_file),
             "env": {
                 "HOME": str(self.home),
                 "PATH": "/usr/bin:/bin",

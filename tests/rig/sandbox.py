@@ -21,7 +21,7 @@ def main():
     job = json.load(sys.stdin)
     with socket.socket() as probe:
         fcntl.ioctl(probe, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", UP_LOOPBACK_RUNNING))
-    api = ScriptedApi(job["script"])
+    api = ScriptedApi(job["script"], job["cache"])
     threading.Thread(target=api.serve_forever, daemon=True).start()
     done = subprocess.run(
         job["command"],

@@ -5,6 +5,11 @@ def say(text):
     return {"blocks": [{"type": "text", "text": text}]}
 
 
+def thinking(thought, step):
+    """The same reply, after this thought."""
+    return {**step, "blocks": [{"type": "thinking", "thinking": thought}, *step["blocks"]]}
+
+
 def billed(step, **usage):
     """The same reply, with this usage."""
     return {**step, "usage": usage}

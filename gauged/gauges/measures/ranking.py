@@ -8,13 +8,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.costs import Cost
 from gauged.core.privacy import Model, Own
-from gauged.core.steps import INSTRUCTION_KINDS, SERVER, Kind
-from gauged.core.timeline import Label, Source
+from gauged.core.steps import SERVER, Kind
+from gauged.gauges.measures.boot_parts import with_boot_items
 from gauged.gauges.measures.stacks import COMMAND, Frame, OwnFrame, Stack, stacks
 from gauged.index.queries import profile
-from gauged.index.queries.profile import Amount, Part
+from gauged.index.queries.profile import Part
 from gauged.index.queries.use import Use
 from gauged.index.queries.view import View
 from gauged.system import paths
@@ -109,34 +108,11 @@ def _project(view: View, part: Part) -> _Group:
     return _Group(view.scope.sessions[part.session or 0].project)
 
 
-def _with_boot_files(view: View) -> list[Part]:
-    """The boots' files are taken out of the boots, at their estimated sizes."""
-    found = list(view.once(profile.parts_in_detail))
-    left = profile.total(part for part in found if part.label.source is Source.BOOT).tokens
-    entered: dict[str | None, Amount] = defaultdict(Amount)
-    for boot in view.boots:
-        for entry in (e for bundle in boot.bundles for e in view.entries(bundle)):
-            if entry.is_held and entry.path and boot.requests and boot.cause != "fork":
-                entered[entry.path].entered += round(view.tokens(entry.text, boot.model))
-                entered[entry.path].blocks += 1
-    for entry, cost in view.carried_from_boot.items():
-        if entry.kind in (*INSTRUCTION_KINDS, Kind.MEMORY) and 0 < cost.rounded().total <= left:
-            amount, taken = entered.pop(entry.path, Amount()), Cost()
-            amount.carried = cost.rounded()
-            taken.add(amount.carried, -1)
-            left -= amount.tokens
-            found.append(Part(Label(Source.BOOT, file=entry.path), None, None, None, None, amount))
-            found.append(
-                Part(Label(Source.BOOT), None, None, None, None, Amount(taken, -amount.entered))
-            )
-    return found
-
-
 _WHOLE = functools.partial(Grouping, is_of_blocks=False)
 GROUPINGS = {
     "source": Grouping(lambda _, part: _Group(part.label.source.value, row=_OwnRow)),
     "tool": Grouping(_tool, rest="(not from a tool)"),
-    "file": Grouping(_file, _with_boot_files, "(not from one file)"),
+    "file": Grouping(_file, with_boot_items, "(not from one file)"),
     "server": Grouping(lambda _, p: _item(SERVER, p.label.server), rest="(not from a server)"),
     "skill": Grouping(lambda _, p: _item(Kind.SKILL, p.label.skill), rest="(not from a skill)"),
     "agent": _WHOLE(lambda _, p: _agent(p.runs_as), rest="(main conversations)"),
@@ -177,7 +153,7 @@ def ranking(view: View, by: str, before: View | None = None) -> list[ProfileRow]
 
 def stacks_by(view: View, by: str) -> list[Stack]:
     """Each begins with its group. Its source, tool and file follow."""
-    parts = view.once(_with_boot_files if by == "file" else profile.parts_in_detail)
+    parts = view.once(with_boot_items if by in ("source", "file") else profile.parts_in_detail)
     return stacks(parts, functools.partial(_root, view, by))
 
 

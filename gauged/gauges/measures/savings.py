@@ -70,7 +70,7 @@ def _cold_returns(view: View) -> Iterator[Finding]:
         message += f", {priced(paid, left_out)}"
         if fresh < (paid or 0) and not left_out:
             message += f"; a fresh session would have cost at most {dollars(fresh)}"
-    action = "Use /clear after a break."
+    action = "Use /clear after breaks."
     # A fresh session may find its boot cached, so all that was paid bounds the saving.
     saving = Saving(paid and round(paid, 6), tokens, is_upper_bound=True)
     yield Finding(COLD_CACHE, message, "gauged show cache", action=action, saving=saving)

@@ -26,6 +26,10 @@ class ServerTools(Struct):
     web_search_requests: Count = None
 
 
+class OutputDetails(Struct):
+    thinking_tokens: Count = None
+
+
 class Tokens(Struct):
     input_tokens: Count = None
     cache_creation_input_tokens: Count = None
@@ -33,6 +37,7 @@ class Tokens(Struct):
     output_tokens: Count = None
     cache_creation: CacheSplit | None = None
     server_tool_use: ServerTools | None = None
+    output_tokens_details: OutputDetails | None = None
     speed: Any = None
     inference_geo: Any = None
     type: str | None = None

@@ -26,6 +26,7 @@ def bill_of(tokens: Tokens | None) -> Bill | None:
         own = (_usage(part) for part in tokens.iterations if part.type in (None, "message"))
         once = next(filter(None, own), usage)
     split, tools = tokens.cache_creation, tokens.server_tool_use
+    details = tokens.output_tokens_details
     return Bill(
         usage,
         context_tokens=sum(once) - once.output,
@@ -33,6 +34,7 @@ def bill_of(tokens: Tokens | None) -> Bill | None:
         searches=(tools and tools.web_search_requests) or 0,
         fast=tokens.speed == "fast",
         us_only=tokens.inference_geo == "us",
+        thinking=min(usage.output, (details and details.thinking_tokens) or 0),
     )
 
 

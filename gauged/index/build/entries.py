@@ -12,7 +12,7 @@ from gauged.core.tokens import Guess, guess_of
 from gauged.parsing.command_names import name_of
 
 # The tokens that the API and the harness put around each.
-_AROUND_TEXT, _AROUND_RESULT, _AROUND_CALL = 4, 12, 40
+_AROUND_TEXT, _AROUND_RESULT, _AROUND_CALL = 4, 12, 50
 _MEDIA = Guess(1000, 0, 100_000)
 """An image, a document, or the schemas that a search for tools brings in."""
 _THINKING_CHARS_PER_TOKEN = 4.2
@@ -21,14 +21,6 @@ _PROMPTS = {
     "user": Label(Source.PROMPT),
     "parent": Label(Source.PROMPT, note="brief of a subagent"),
     "summary": Label(Source.SUMMARY),
-}
-_NOTES = {
-    Kind.SKILL: "skill listing",
-    Kind.AGENT: "agent listing",
-    Kind.TOOL: "tool listing",
-    Kind.MCP_TOOL: "tool listing",
-    Kind.MCP_INSTRUCTIONS: "MCP instructions",
-    Kind.HOOK: timeline.HOOK_OUTPUT,
 }
 
 
@@ -148,6 +140,8 @@ class Entries:
         is_of_boot = load.bundle.items[0].kind not in SAID
         for label, parts in texts.items():
             guess = guess_of("\n".join(parts), _AROUND_RESULT)
+            # Its items are priced by what one token of the block cost, so that needs a token.
+            guess = guess._replace(low=max(1, guess.low))
             self.events.append(Entry(label, load.place, guess, is_of_boot=is_of_boot))
 
     def _replace(self, load: Load, slot: str) -> None:
@@ -164,14 +158,7 @@ class Entries:
             note = timeline.TYPED_SKILL if item.name in self._typed else "skill"
             self._typed.discard(item.name)
             return Label(Source.PUSH, note=note, skill=item.name)
-        note = item.name if item.kind is Kind.REMINDER else _NOTES.get(item.kind, item.kind)
-        return Label(
-            Source.PUSH,
-            note=str(note).replace("_", " "),
-            command=item.name[:_MAX_NAME_CHARS] if item.kind is Kind.HOOK else None,
-            server=item.owner if item.kind in (Kind.MCP_TOOL, Kind.MCP_INSTRUCTIONS) else None,
-            file=None if item.kind in steps.CATALOGS else item.path,
-        )
+        return timeline.label_of_item(Source.PUSH, item.kind, item.name, item.path, item.owner)
 
 
 def label_of(call: Call) -> Label:

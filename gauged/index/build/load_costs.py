@@ -14,6 +14,7 @@ from gauged.index.build.sizing import Sized
 
 # Only for placing an item within its boot. No reported size uses it.
 _CHARS_PER_TOKEN = 3.5
+_CLOSING_TOKENS = 12
 _HOUR_MS = 3_600_000
 _FRONT, _BACK = "front", "back"
 """A boot begins with the tools and the system prompt, and ends with what else was loaded."""
@@ -37,7 +38,8 @@ class LoadCosts:
             return firsts.setdefault((bisect.bisect(cuts, number), hour, request.tariff), number)
 
         keys = [None if owner is None else number for number, owner in enumerate(owners)]
-        found = charges(replace(sized.context, blocks=blocks), keys, bucket_of)
+        requests = list(map(_without_closing, self._requests))
+        found = charges(replace(sized.context, blocks=blocks, requests=requests), keys, bucket_of)
         self._times: dict[object, dict[int, list[float]]] = defaultdict(dict)
         for (number, first), charge in sorted(found.items()):
             times = self._times[owners[number]].setdefault(first, [0.0] * 4)
@@ -92,6 +94,15 @@ class LoadCosts:
 
 def rough_tokens(loads: Sequence[HeldBundle]) -> float:
     return sum(len(item.text) for held in loads for item in held.bundle.items) / _CHARS_PER_TOKEN
+
+
+def _without_closing(request: Request) -> Request:
+    """The few fresh tokens that end a cached request are its framing, and no item's text."""
+    read, long, written, fresh = request.paid
+    if fresh > _CLOSING_TOKENS or not (long or written):
+        return request
+    paid = (read, long, written + fresh, 0) if written else (read, long + fresh, 0, 0)
+    return replace(request, paid=paid)
 
 
 def _is_in_front(held: HeldBundle) -> bool:

@@ -1,6 +1,5 @@
 """From what entered a context to its timeline: blocks sized by the real growth between requests."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,8 +10,9 @@ from gauged.core.prices import longer_than
 from gauged.core.requests import BilledRequest
 from gauged.core.steps import Cause, Compaction, Rewind, Unrecorded
 from gauged.core.timeline import Block, Context, Label, Mark, Request, Source
-from gauged.core.tokens import Guess, scale_of
+from gauged.core.tokens import Guess, scale_of, share
 from gauged.index.build.entries import Clearing, Entry, Event
+from gauged.index.build.outputs import Outputs
 
 LEAST_TOKENS = 20
 """No real request is smaller. Some gateways report one that is."""
@@ -21,7 +21,6 @@ _MOST_BOOT_CHANGE = 50_000
 # An unknown record is reported if the context then grew by this much more than is explained.
 _NOTABLE_TOKENS = 1000
 _BOOT = Label(Source.BOOT)
-_UNSEEN_OUTPUT = Label(Source.UNEXPLAINED, note=timeline.MORE)
 
 
 class Sized(NamedTuple):
@@ -32,26 +31,6 @@ class Sized(NamedTuple):
     thinking_dropped: set[BilledRequest]
     unexplained: list[Unrecorded]
     """Records of an unknown type, after which the context grew by more than is explained."""
-
-
-def share(total: int, guesses: Sequence[Guess]) -> list[int]:
-    """Sizes that add up to `total`, the less certain giving way more.
-
-    If they cannot be that wrong, each keeps its guess, and the sum differs from the total.
-    """
-    tokens, low, high = map(sum, zip(*guesses, strict=True)) if guesses else (0, 0, 0)
-    stretch = shrink = 0.0
-    if tokens < total <= high:
-        stretch = (total - tokens) / (high - tokens)
-    elif low <= total < tokens:
-        shrink = (tokens - total) / (tokens - low)
-    sizes, exact, given = [], 0.0, 0
-    for guess in guesses:
-        exact += guess.tokens + stretch * (guess.high - guess.tokens)
-        exact -= shrink * (guess.tokens - guess.low)
-        sizes.append(round(exact) - given)
-        given += sizes[-1]
-    return sizes
 
 
 def sized(events: Sequence[Event], context: Context, purpose: str | None) -> Sized:
@@ -107,12 +86,7 @@ class _Sizer:
         aside = replace(context, is_aside=True, requests=[], blocks=[], marks=[])
         self._found = Sized(context, aside, {}, set(), [])
         self._context, self._purpose = context, purpose
-        self._replies: dict[BilledRequest | None, list[Entry]] = defaultdict(list)
-        for event in events:
-            if isinstance(event, Entry) and event.made_by:
-                self._replies[event.made_by].append(event)
-        self._outputs: dict[int, tuple[int, bool]] = {}
-        """By the id of a reply's entry: its output tokens, and whether they are its size."""
+        self._outputs = Outputs(events)
         self._carried: list[_Held] = []
         self._waiting: list[_Held] = []
         self._size = 0
@@ -130,12 +104,11 @@ class _Sizer:
 
     def enter(self, entry: Entry) -> None:
         held = self._add(Block(entry.label, entry.place, entry.call_place), entry, entry.guess)
-        if entry.made_by and id(entry) in self._outputs:
-            output, held.is_measured = self._outputs[id(entry)]
+        if entry.made_by and (part := self._outputs.of(entry)):
             if (maker := self._found.indexes.get(entry.made_by)) is not None:
-                held.block.made_by, held.block.output = maker, output
-            if held.is_measured:
-                held.guess = _measured(output)
+                held.block.made_by, held.block.output = maker, part.tokens
+            if part.is_size:
+                held.guess, held.is_measured = _measured(part.tokens), True
 
     def request(self, request: BilledRequest) -> None:
         purpose = request.side_call or self._purpose
@@ -149,7 +122,8 @@ class _Sizer:
         self._model, self.unknown = request.model, []
         if request.own:
             self._bill(request)
-        self._share_output(request)
+        if unseen := self._outputs.share_out(request):
+            self.enter(unseen)
 
     def clear(self, clearing: Clearing) -> None:
         held = (*self._carried, *self._waiting)
@@ -256,28 +230,6 @@ class _Sizer:
         self._found.indexes[request] = len(self._context.requests)
         self._context.requests.append(once)
 
-    def _share_output(self, request: BilledRequest) -> None:
-        """Among the parts of its reply. A whole reply's output is also its size in the context."""
-        entries, scale = self._replies[request], scale_of(request.model)
-        guesses = [entry.guess.times(scale) for entry in entries]
-        is_measured = request.finished and request.output >= sum(guess.low for guess in guesses)
-        if not is_measured:
-            whole = sum(guess.tokens for guess in guesses)
-            guesses = [Guess(g.tokens * request.output / whole, 0, request.output) for g in guesses]
-        elif any(entry.label.source is Source.THINKING for entry in entries):
-            thinking = Source.THINKING
-            guesses = [
-                g._replace(high=max(g.high, request.output)) if e.label.source is thinking else g
-                for e, g in zip(entries, guesses, strict=True)
-            ]
-        outputs = share(request.output, guesses)
-        for entry, output in zip(entries, outputs, strict=True):
-            self._outputs[id(entry)] = output, is_measured
-        if (unseen := request.output - sum(outputs)) or not entries:
-            entries.append(Entry(_UNSEEN_OUTPUT, request.place, Guess(0, 0, 0), made_by=request))
-            self._outputs[id(entries[-1])] = unseen, True
-            self.enter(entries[-1])
-
     def _put_aside(self, label: Label, request: Request, output: int) -> None:
         aside = self._found.aside
         at = len(aside.requests)
@@ -330,7 +282,7 @@ def _measured(output: int) -> Guess:
 
 
 def _can_be_dropped(entry: Entry) -> bool:
-    return entry.label.source is Source.THINKING or entry.label is _UNSEEN_OUTPUT
+    return entry.label.source in (Source.THINKING, Source.UNEXPLAINED)
 
 
 def _billed(request: BilledRequest) -> Request:

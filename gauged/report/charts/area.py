@@ -11,7 +11,6 @@ from gauged.report.charts.axes import Axis
 
 _MOST_STEPS = 800
 _MOST_TIPS = 150
-_TICKS = 5
 
 
 class Tip(NamedTuple):
@@ -41,8 +40,10 @@ def area(found: SessionProfile) -> Area | None:
     marked = {n for event in found.events for n in (event.request - 1, event.request)} | {last}
     every = math.ceil(len(found.growth) / _MOST_STEPS)
     points = [p for p in found.growth if (p.request - first) % every == 0 or p.request in marked]
-    step = math.ceil((last - first + 1) / _TICKS)
-    x = Axis(first - 1, last, [(n - 0.5, f"{n:,}") for n in range(first, last + 1, step)])
+    ticks = [
+        (n - 0.5, f"{n:,.0f}") for n, _ in axes.amounts(first, last).ticks if first <= n <= last
+    ]
+    x = Axis(first - 1, last, ticks)
     tops = [sum(max(0, tokens) for tokens in point.by_source.values()) for point in points]
     y = axes.amounts(0, max(tops))
     edges = [x.at(point.request - 1) for point in points] + [100.0]

@@ -38,12 +38,14 @@ def _node(frame: Frame, stacks: Sequence[Stack], depth: int, least: float) -> No
                 below[inner].append(stack)
     sizes = {inner: sum(stack.carried for stack in some) for inner, some in below.items()}
     ranked = sorted((inner for inner in below if sizes[inner] > 0), key=lambda inner: -sizes[inner])
-    large = [inner for inner in ranked if sizes[inner] >= least] or ranked[:1]
-    shown = ranked if len(ranked) == len(large) + 1 else large
-    children = [_node(inner, below[inner], depth + 1, least) for inner in shown]
-    if small := ranked[len(shown) :]:
-        rest = [stack for inner in small for stack in below[inner]]
-        children.append(_leaf(OwnFrame(f"{len(small):,} smaller"), rest))
+    children = [
+        _node(inner, below[inner], depth + 1, least) for inner in ranked if sizes[inner] >= least
+    ]
+    small = [stack for inner in ranked[len(children) :] for stack in below[inner]]
+    if len(ranked) == len(children) + 1:
+        children.append(_leaf(ranked[-1], small))
+    elif small:
+        children.append(_leaf(OwnFrame(f"{len(ranked) - len(children):,} smaller"), small))
     return _leaf(frame, stacks)._replace(children=children)
 
 
