@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from gauged.advice import harm, numbering
+from gauged.advice import harm
 from gauged.advice.adviser import Adviser, Ranking
 from gauged.core.findings import Finding
 from gauged.gauges import Gauge, Summary, View
 
 
 def _measure(view: View) -> Ranking | None:
-    """Advice is about today. Once measured it counts as shown, which fixes its numbers."""
+    """Advice is about today. Its numbers were fixed as it was ranked among the findings."""
     if not view.is_current:
         return None
     adviser = view.once(Adviser)
-    numbering.keep_numbers(adviser)
     return adviser.ranking.about(view.scope.filter.project)
 
 

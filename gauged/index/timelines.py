@@ -32,10 +32,12 @@ def rows_of(contexts: Sequence[Context]) -> Iterator[tables.Row]:
         yield tables.Rollup(number, *key, *figures)
 
 
-def timeline_of(db: sqlite3.Connection, session: int) -> list[Context]:
-    """Empty for a session that could not be read."""
+def timeline_of(db: sqlite3.Connection, session: int, naming: str = "") -> list[Context]:
+    """Empty for a session that could not be read, or if no label can hold the text `naming`."""
     found = db.execute("SELECT packed FROM timelines WHERE session = ?", (session,)).fetchone()
-    return _CONTEXTS.decode(segments.decompress(found[0])) if found else []
+    packed = segments.decompress(found[0]) if found else b""
+    is_named = not naming or naming.encode().lower() in packed.lower()
+    return _CONTEXTS.decode(packed) if packed and is_named else []
 
 
 def runs_as(context: Context) -> str | None:

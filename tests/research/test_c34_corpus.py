@@ -222,7 +222,7 @@ def test_only_an_outage_is_tried_again_and_an_invalid_question_gives_way(lab):
 
 def test_it_stops_at_the_budget_a_refused_login_or_another_model_and_then_goes_on(lab):
     options = (*lab.own_questions(3), "--arms", "oracle")
-    spent = lab.run(*options, "--budget", "0.0012")
+    spent = lab.run(*options, "--budget", "0.0007")
     assert (spent.code, len(spent.requests)) == (1, 2), spent.err
     assert "higher --budget" in spent.err
     assert "Verdict: instrument-insufficient" in spent.out

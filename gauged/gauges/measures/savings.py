@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gauged.advice import wording
+from gauged.advice import numbering, wording
 from gauged.advice.adviser import Adviser
 from gauged.core.costs import Cost
 from gauged.core.findings import Finding, Saving
@@ -143,7 +143,10 @@ def _maker(part: Part) -> tuple[str, str]:
 
 def _advice(view: View) -> Iterator[Finding]:
     """Advice is about today, and ranks by what its items cost in the period."""
-    for plan in view.once(Adviser).plans if view.is_current else ():
+    if not view.is_current:
+        return
+    numbering.keep_numbers(view.once(Adviser))
+    for plan in view.once(Adviser).plans:
         advice, cost = plan.advice, Cost()
         if view.scope.filter.project and advice.project not in (None, view.scope.filter.project):
             continue

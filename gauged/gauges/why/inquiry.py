@@ -126,9 +126,8 @@ class Inquiry:
             why = Why(*subject, [], [], None, None, [])
         else:
             why = self._listed(subject, row) if row else self._loaded(subject, texts)
-        why.results = traffic.results_of(self._view, subject, self._most, self._trail)
-        why.inputs = traffic.inputs_of(self._view, subject)
-        why.subagents = traffic.spend_of(self._view, subject)
+        flows = traffic.flows_of(self._view, subject, self._most, self._trail)
+        why.results, why.inputs, why.subagents = flows
         why.history += self._changes({subject.name, subject.path})
         why.history.sort(key=lambda event: event.at.timestamp() if event.at else 0)
         for event in why.history:

@@ -76,8 +76,11 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
         [label for label in known if folded in label.casefold()],
     ]
     if not any(tiers):
-        # Files that were only written are known to the timelines alone, which are slow to read.
-        files = {part.label.file for part in view.once(profile.parts_in_detail)}
+        # Files that were only written are known to the timelines alone.
+        files = {
+            part.label.file
+            for part in profile.parts_of_files(view, os.path.basename(typed) or typed)
+        }
         every = {file: Subject(Kind.FILE, os.path.basename(file), file) for file in files if file}
         tiers = [[file for file in every if file in (typed, path) or file.endswith(f"/{typed}")]]
     return every[choose("item", typed, list(map(sorted, tiers)), "gauged show boot --all")]

@@ -1,7 +1,9 @@
 """What an item's use put into contexts, apart from its listing: inputs, results and bodies."""
 
 import functools
+import os
 from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -29,44 +31,40 @@ class Traffic(Struct):
     costliest: list[BlockRow] = []
 
 
-def results_of(view: View, subject: Subject, most: int, trail: Trail) -> Traffic | None:
+class Flows(NamedTuple):
+    results: Traffic | None
     """What came back from it: a tool's results, a skill's body, a subagent's answer, a read."""
+    inputs: Traffic | None
+    """What the model wrote to call it."""
+    subagents: Traffic | None
+    """All that subagents of this type spent in their own contexts."""
+
+
+def flows_of(view: View, subject: Subject, most: int, trail: Trail) -> Flows:
     is_ours = _test_for(view, subject)
+    parts = (
+        profile.parts_of_files(view, os.path.basename(subject.path))
+        if subject.path
+        else profile.parts_by_session(view)
+    )
 
     def is_result(label: Label) -> bool:
         is_body = subject.kind in (Kind.SKILL, PLUGIN) and label.skill
         is_delivered = label.source is Source.PUSH and (label.tool or is_body)
         return bool(label.source is Source.TOOL_RESULT or is_delivered) and is_ours(label)
 
-    parts = [part for part in _parts(view, subject) if is_result(part.label)]
-    if not (found := _traffic(parts)):
-        return None
-    blocks: list[Found] = [
-        (session, context, *priced)
-        for session in sorted({part.session or 0 for part in parts} if most else ())
-        for context in timeline_of(view.db, session)
-        for priced in profile.block_amounts(view, context, lambda block: is_result(block.label))
-    ]
-    found.costliest = costliest(view, blocks, most, trail)
-    return found
-
-
-def inputs_of(view: View, subject: Subject) -> Traffic | None:
-    """What the model wrote to call it."""
-    is_ours = _test_for(view, subject)
-    inputs = (part for part in _parts(view, subject) if part.label.source is Source.TOOL_INPUT)
-    return _traffic([part for part in inputs if is_ours(part.label)])
-
-
-def spend_of(view: View, subject: Subject) -> Traffic | None:
-    """All that subagents of this type spent in their own contexts."""
-    is_ours = _test_for(view, subject)
-    inside = (part for part in _parts(view, subject) if part.runs_as)
-    return _traffic([part for part in inside if is_ours(Label(Source.BOOT, agent=part.runs_as))])
-
-
-def _parts(view: View, subject: Subject) -> list[profile.Part]:
-    return view.once(profile.parts_in_detail if subject.path else profile.parts_by_session)
+    returned = [part for part in parts if is_result(part.label)]
+    if results := _traffic(returned):
+        blocks: list[Found] = [
+            (session, context, *priced)
+            for session in sorted({part.session or 0 for part in returned} if most else ())
+            for context in timeline_of(view.db, session)
+            for priced in profile.block_amounts(view, context, lambda one: is_result(one.label))
+        ]
+        results.costliest = costliest(view, blocks, most, trail)
+    inputs = [p for p in parts if p.label.source is Source.TOOL_INPUT and is_ours(p.label)]
+    inside = [p for p in parts if p.runs_as and is_ours(Label(Source.BOOT, agent=p.runs_as))]
+    return Flows(results, _traffic(inputs), _traffic(inside))
 
 
 def _traffic(parts: list[profile.Part]) -> Traffic | None:

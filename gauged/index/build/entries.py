@@ -1,11 +1,23 @@
 """What entered one context, in order, each thing with a guess at its size. No text is kept."""
 
+import functools
 from collections import defaultdict
 from typing import NamedTuple
 
 from gauged.core import items, steps, timeline
 from gauged.core.requests import BilledRequest
-from gauged.core.steps import SAID, Action, Call, Item, Kind, Load, Prompt, Reply, Result, Step
+from gauged.core.steps import (
+    SAID,
+    Action,
+    Bundle,
+    Call,
+    Kind,
+    Load,
+    Prompt,
+    Reply,
+    Result,
+    Step,
+)
 from gauged.core.text import key_of
 from gauged.core.timeline import Label, Source
 from gauged.core.tokens import Guess, guess_of
@@ -133,16 +145,12 @@ class Entries:
         if load.slot:
             self._replace(load, load.slot)
             return
-        texts: dict[Label, list[str]] = defaultdict(list)
-        for item in load.bundle.items:
-            is_framing = item.kind is Kind.FRAMING and texts
-            texts[next(iter(texts)) if is_framing else self._label(item)].append(item.text)
-        is_of_boot = load.bundle.items[0].kind not in SAID
-        for label, parts in texts.items():
-            guess = guess_of("\n".join(parts), _AROUND_RESULT)
-            # Its items are priced by what one token of the block cost, so that needs a token.
-            guess = guess._replace(low=max(1, guess.low))
-            self.events.append(Entry(label, load.place, guess, is_of_boot=is_of_boot))
+        first, is_typed = load.bundle.items[0], False
+        if first.kind is Kind.SKILL_BODY:
+            is_typed = first.name in self._typed
+            self._typed.discard(first.name)
+        for label, guess in _parts_of(load.bundle, is_typed):
+            self.events.append(Entry(label, load.place, guess, is_of_boot=first.kind not in SAID))
 
     def _replace(self, load: Load, slot: str) -> None:
         """A new system prompt or tool list adds no block: it changes the boot."""
@@ -153,12 +161,23 @@ class Entries:
             changes = self._latest.changes if self._latest and load.written_late else self._changes
             changes.setdefault(steps.Cause.SYSTEM if is_prompt else steps.Cause.TOOLS, "")
 
-    def _label(self, item: Item) -> Label:
-        if item.kind is Kind.SKILL_BODY:
-            note = timeline.TYPED_SKILL if item.name in self._typed else "skill"
-            self._typed.discard(item.name)
-            return Label(Source.PUSH, note=note, skill=item.name)
-        return timeline.label_of_item(Source.PUSH, item.kind, item.name, item.path, item.owner)
+
+@functools.lru_cache(maxsize=256)
+def _parts_of(bundle: Bundle, is_typed: bool) -> list[tuple[Label, Guess]]:
+    texts: dict[Label, list[str]] = defaultdict(list)
+    for item in bundle.items:
+        if item.kind is Kind.FRAMING and texts:
+            label = next(iter(texts))
+        elif item.kind is Kind.SKILL_BODY:
+            label = Label(
+                Source.PUSH, note=timeline.TYPED_SKILL if is_typed else "skill", skill=item.name
+            )
+        else:
+            label = timeline.label_of_item(Source.PUSH, item.kind, item.name, item.path, item.owner)
+        texts[label].append(item.text)
+    guesses = {label: guess_of("\n".join(parts), _AROUND_RESULT) for label, parts in texts.items()}
+    # Items are priced by what one token of their block cost, so that needs a token.
+    return [(label, guess._replace(low=max(1, guess.low))) for label, guess in guesses.items()]
 
 
 def label_of(call: Call) -> Label:

@@ -88,6 +88,11 @@ def parts_in_detail(view: View) -> list[Part]:
     return [part for session in sessions_of(view) for part in _unpacked(view, session)]
 
 
+def parts_of_files(view: View, name: str) -> list[Part]:
+    """Of the files whose paths hold this name, in any case."""
+    return [part for session in sessions_of(view) for part in _unpacked(view, session, name)]
+
+
 def sessions_of(view: View) -> list[int]:
     """Those that may have made a request in the window."""
     return view.scope.column(f"SELECT session FROM {_TIMELINES} {_OVERLAPS}")
@@ -154,13 +159,19 @@ def _rolled_up(view: View, session: str) -> list[Part]:
     return found + [part for one in view.scope.column(cut) for part in _unpacked(view, one)]
 
 
-def _unpacked(view: View, session: int) -> Iterator[Part]:
+def _unpacked(view: View, session: int, file_name: str = "") -> Iterator[Part]:
     def bucket_of(_: int, request: Request) -> tuple[Tariff, date | None] | None:
         if not view.scope.holds(request.at_ms):
             return None
         return request.tariff, None if request.at_ms is None else day_of(request.at_ms)
 
-    for context in timeline_of(view.db, session):
-        labels, agent = [block.label for block in context.blocks], runs_as(context)
+    for context in timeline_of(view.db, session, file_name):
+        labels = [
+            block.label
+            if not file_name or file_name.lower() in (block.label.file or "").lower()
+            else None
+            for block in context.blocks
+        ]
+        agent = runs_as(context)
         for (label, (tariff, day)), charge in charges(context, labels, bucket_of).items():
             yield Part(label, agent, tariff.model, session, day, priced(view, tariff, charge))

@@ -99,7 +99,9 @@ def trace(db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate
     pushed = _reconstructed_loads(db, session)
     for timeline in timeline_of(db, session):
         if not timeline.is_aside and (context := contexts.get(timeline.agent)):
-            replied = min(block.place for block in timeline.blocks if block.label.source in WRITTEN)
+            replied = min(
+                (b.place for b in timeline.blocks if b.label.source in WRITTEN), default=0
+            )
             for item in pushed.get(timeline.agent, ()):
                 context.load(item, replied - 1)
             for block, step in delivered(evidence, timeline, context.last_place, context.pieces):
