@@ -27,3 +27,5 @@ class Finding(Struct):
     saving: Saving | None = None
     subject: Own | None = None
     """The words of `message` that stand for the first of `names`."""
+    item: str | None = None
+    """What `gauged why` takes to give the lines behind it."""

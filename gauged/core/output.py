@@ -89,6 +89,10 @@ class Column(NamedTuple):
     """The session that a cell leads to."""
     line: Callable[[Any], tuple[str, int]] | None = None
     """The session and the place in its transcripts that a cell leads to."""
+    command: Callable[[Any], str] | None = None
+    """The command of gauged's whose page a cell leads to."""
+    has_code: bool = False
+    """What a cell has between backticks is code."""
 
 
 SESSION_COLUMNS = (

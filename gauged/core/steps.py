@@ -259,6 +259,8 @@ class Prompt(Act):
     has_media: bool
     from_agent: str | None = None
     """The subagent whose result this delivers, having run in the background."""
+    images: int = 0
+    """If `has_media`, and all of that is images: how many."""
 
 
 class TypedSkill(Act):
@@ -308,6 +310,14 @@ class Result(Step):
     call: Call | None = None
     """Set by the stream, which alone pairs results with calls. None if no call awaits it."""
 
+    def images(self) -> int:
+        """If `has_media`, and all of that is images: how many."""
+        return 0
+
+    def loads_tools(self) -> bool:
+        """It brings the schemas of deferred tools into the context."""
+        return False
+
     def outcome(self) -> Outcome:
         return Outcome()
 
@@ -351,6 +361,8 @@ class Unrecorded(Step):
     """What the record holds of it."""
     most_tokens: int = 0
     """How long the rest can be. 0 if nothing is known to have been sent."""
+    path: str | None = None
+    """The file that it shows a part of."""
 
 
 _LINES_PER_FILE = 1 << 32

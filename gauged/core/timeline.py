@@ -36,7 +36,7 @@ class Label(NamedTuple):
     source: Source
     tool: str | None = None
     note: str | None = None
-    """What kind of push, side call or unexplained block it is."""
+    """What kind of result, push, side call or unexplained block it is."""
     command: str | None = None
     """A shell command's program and subcommand, or a hook."""
     server: str | None = None
@@ -49,6 +49,9 @@ class Label(NamedTuple):
 MORE, LESS = "more than is on record", "less than is on record"
 """The notes of unexplained blocks. Those with `LESS` have a negative size."""
 TYPED_SKILL, HOOK_OUTPUT = "typed skill", "hook output"
+LARGE, CLEARED, TOOL_SCHEMAS = "large", "cleared", "tool schemas"
+"""The notes that a tool's result can have."""
+LARGE_TOKENS = 2000
 _NOTES: dict[str, str] = {
     Kind.SKILL: "skill listing",
     Kind.AGENT: "agent listing",

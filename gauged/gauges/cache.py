@@ -28,7 +28,7 @@ def _measure(view: View) -> Table:
     priced = [row.extra_dollars for row in rows if row.extra_dollars is not None]
     extra = words.priced(sum(priced) if priced else None, len(rows) - len(priced))
     whole = f"{len(rows):,} of {words.count(requests, 'request')} rewrote {words.short(tokens)} "
-    whole += f"tokens, for {extra} extra:"
+    whole += f"tokens, for {extra} extra:" if priced else "tokens, which have no price:"
     return Table(
         rows,
         remarks=[whole, *(_described(cause, tokens) for cause in causes)] if rows else [],
@@ -46,7 +46,9 @@ def _described(row: CauseRow, tokens: int) -> str:
 
 def _cause(row: RewriteRow) -> str:
     is_guess = row.evidence == "inferred" and row.cause != Cause.UNKNOWN
-    return row.cause + "*" * is_guess + (f": {row.detail}" if row.detail else "")
+    also = "expired too" if row.was_cold and row.cause != Cause.EXPIRED else None
+    details = "; ".join(filter(None, (row.detail, also)))
+    return row.cause + "*" * is_guess + (f": {details}" if details else "")
 
 
 def _metrics(view: View) -> Iterator[Metric]:

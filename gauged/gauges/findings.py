@@ -1,5 +1,6 @@
 """What is most worth doing about the period's cost?"""
 
+import shlex
 from collections.abc import Iterator
 
 from gauged.advice import wording
@@ -43,7 +44,9 @@ def _body(table: Table) -> list[Block]:
 
 def _entry(found: Finding) -> Iterator[Block]:
     yield Paragraph(words.evidence(found), "bold")
-    for label, said in (("Saves", _saves(found)), ("Do", found.action), ("Evidence", found.run)):
+    is_named = found.item and found.kind != ADVICE
+    evidence = f"{found.run}; gauged why {shlex.quote(found.item or '')}" if is_named else found.run
+    for label, said in (("Saves", _saves(found)), ("Do", found.action), ("Evidence", evidence)):
         yield Labelled(label, said or "", 10, "label", indent=2)
 
 
@@ -57,9 +60,9 @@ GAUGE = Gauge(
     measure=_measure,
     columns=[
         Column("saves", _saves, right=True),
-        Column("finding", words.evidence),
+        Column("finding", words.evidence, about=lambda row: row.item, has_code=True),
         Column("what to do", lambda row: row.action),
-        Column("evidence", lambda row: row.run),
+        Column("evidence", lambda row: row.run, command=lambda row: row.run),
     ],
     method=(
         "A saving is what the period would have cost less, at list prices. At most marks an upper "

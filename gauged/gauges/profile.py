@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from gauged.core import timeline, words
+from gauged.core import words
 from gauged.core.output import Block
 from gauged.gauges import Column, Fields, Gauge, Metric, Report, Section, Summary, Table, View
 from gauged.gauges.measures import session_wording
@@ -21,6 +21,7 @@ _METHOD = (
     "the API's input tokens, and cost to the report's: list prices, with the writing of output. "
     "Blocks are sized from the real growth between requests."
 )
+_MISFIT = "The token counts do not fit what the transcripts hold"
 _NOTES = {
     "tool": "A tool's row is its inputs and its results. ",
     "file": "A file's row is its reads, writes and loads. Its size in a boot is an estimate. ",
@@ -28,7 +29,7 @@ _NOTES = {
     "source": "The boot is what a context holds before anything is said; a push is what the "
     "harness adds later. ",
 }
-_LISTING = "Listing is its entry in the boots, carried: an estimate, and part of the last row. "
+_LISTING = "Listing is its entry in the listings, carried: an estimate, and part of the last row. "
 
 
 class Totals(Struct):
@@ -46,18 +47,18 @@ class Totals(Struct):
 class ProfileSummary(Struct):
     by_source: list[ProfileRow]
     total: Totals
+    is_mostly_explained: bool
 
 
 def _totals(view: View) -> Totals:
-    parts = view.once(profile.parts)
-    whole = profile.total(parts)
-    more, less = (
-        profile.total(part for part in parts if part.label.note == note).tokens
-        for note in (timeline.MORE, timeline.LESS)
-    )
-    return Totals(
-        whole.entered, whole.tokens, whole.output, whole.dollars, whole.unpriced, more, -less
-    )
+    whole = profile.total(view.once(profile.parts))
+    figures = whole.entered, whole.tokens, whole.output, whole.dollars, whole.unpriced
+    return Totals(*figures, *profile.unexplained(view))
+
+
+def _summary(view: View) -> ProfileSummary:
+    rows = ranking(view, "source", view.before)
+    return ProfileSummary(rows, _totals(view), profile.is_mostly_explained(view))
 
 
 def _measure(view: View) -> Table:
@@ -69,7 +70,7 @@ def _measure(view: View) -> Table:
         extra["session"] = session_profile(view, limit or _BLOCKS)
     rest = [row for row in rows[-1:] if row.name is None and GROUPINGS[by].is_of_blocks]
     named = rows[: len(rows) - len(rest)]
-    hidden = named[limit:] if limit else []
+    hidden = named[limit:] if limit and by != "source" else []
 
     def body(table: Table) -> Iterator[Block]:
         yield table.grid()
@@ -126,13 +127,14 @@ def _remarks(view: View, totals: Totals) -> Iterator[str]:
     counted = view.once(corpus)
     cost = words.priced(totals.dollars, totals.unpriced or bool(counted.not_on_record))
     requests = words.count(counted.requests, "request")
-    yield f"In all: {words.short(totals.carried)} carried by {requests}, {cost}."
-    if totals.carried and (totals.unexplained_more or totals.unexplained_less):
-        more, less = (
-            words.percent(n / totals.carried)
-            for n in (totals.unexplained_more, totals.unexplained_less)
-        )
-        yield f"Unexplained: {more} more than is on record in places, and {less} less in others."
+    change = words.against(totals.carried, _totals(view.before).carried if view.before else None)
+    yield f"In all: {words.short(totals.carried)}{change} carried by {requests}, {cost}."
+    ways = {"more": totals.unexplained_more, "less": totals.unexplained_less}
+    said = [f"{words.short(tokens)} {way}" for way, tokens in ways.items() if tokens]
+    if said:
+        yield f"Unexplained: requests carried {', and others '.join(said)} than is on record."
+    if not profile.is_mostly_explained(view):
+        yield f"! {_MISFIT}, so the rows are unreliable. Their sum is exact."
     if gone := counted.not_on_record.subagents:
         yield f"Left out: the requests of {words.count(gone, 'subagent')}, which are not on record."
 
@@ -148,7 +150,9 @@ def _lines(report: Report) -> Iterator[Section]:
     said = [
         f"{SOURCE_NAMES[row.source]} {words.percent(n)}" for n, row in shares[:_IN_REPORT] if n > 0
     ]
-    if said:
+    if not found.is_mostly_explained:
+        yield Section("It went to", [f"Unknown. {_MISFIT}: gauged profile"])
+    elif said:
         yield Section(f"{of} went to", [", ".join(said)])
 
 
@@ -162,9 +166,7 @@ GAUGE = Gauge(
     question="where the tokens went; `gauged profile` groups them otherwise",
     position=6,
     measure=_measure,
-    summary=Summary(
-        "profile", lambda view: ProfileSummary(ranking(view, "source", view.before), _totals(view))
-    ),
+    summary=Summary("profile", _summary),
     lines=_lines,
     metrics=_metrics,
 )

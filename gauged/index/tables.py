@@ -192,6 +192,8 @@ class Rewrite(ContextRow):
     written_1h: int
     boot_tokens: int
     idle_ms: int | None
+    was_cold: bool
+    follows_prompt: bool
     cause: str
     is_recorded: bool
     detail: str

@@ -82,6 +82,16 @@ class Site:
     def link(self, page: str, **more: str) -> str:
         return f"/{page}?{urlencode({**(self.query or {}), **more})}"
 
+    def link_for(self, command: str) -> str:
+        """The page of `gauged show TABLE`, `gauged profile --by GROUPING` or `gauged why ITEM`."""
+        match command.split()[1:]:
+            case ["profile", "--by", by, *_]:
+                return self.link("profile", by=by)
+            case ["why", item]:
+                return self.link("why", item=item)
+            case typed:
+                return self.link(typed[1])
+
     def projects(self) -> list[str]:
         return all_projects(self._view.db)
 

@@ -27,7 +27,7 @@ Redact = Callable[[Any, str], Any]
 _SESSION = "s"
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOUNS = {
-    **dict.fromkeys(("id", "session", "sessions", "written_by"), _SESSION),
+    **dict.fromkeys(("id", "session", "sessions", "written_by", "fork_of"), _SESSION),
     "roots": "folder",
     "ready": "study",
 }

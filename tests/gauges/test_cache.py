@@ -114,3 +114,37 @@ def test_findings_rank_by_tokens_where_no_price_is_known(world):
 
     assert (found["saving"]["dollars"], world.rows("cache")[0]["extra_dollars"]) == (None, None)
     assert found["saving"]["tokens"] == pytest.approx(HELD, abs=50)
+
+
+def test_a_finding_blames_only_what_its_action_would_mend(world):
+    slow = long_session(world).call("Bash", "ok", command="pytest")
+    slow.go_cold(timedelta(minutes=9)).say("passed")
+    late = long_session(world)
+    late.model = "claude-opus-5-6"
+    miss(late, minutes=600)
+
+    found = world.rows("findings")
+
+    assert [row["cause"] for row in world.rows("cache")] == ["expired", "model"]
+    assert [(one["kind"], one["run"]) for one in found] == [
+        ("cold_cache", "gauged show cache --all"),
+        ("cache_wait", "gauged show cache --all"),
+    ]
+
+
+def test_many_short_runs_do_not_hide_a_commands_long_ones(world):
+    session = start(world)
+    for text in [TEXT * 18] * 3 + ["ok"] * 40:
+        session.call("Bash", text, command="npm test")
+
+    assert "`npm test` printed 18.1k tokens a run, 3 times" in world.run("show", "findings").out
+
+
+def test_loading_a_deferred_tool_is_taken_for_a_change_of_tools(world):
+    session = long_session(world).call("ToolSearch", query="select:Monitor")
+    session.records[-1]["message"]["content"][0]["content"] = [{"type": "tool_reference"}]
+    session.go_cold(timedelta()).say("found")
+
+    assert [(row["cause"], row["evidence"]) for row in world.rows("cache")] == [
+        ("tools", "inferred")
+    ]

@@ -202,6 +202,44 @@ def test_what_a_rewind_dropped_is_carried_no_longer(world):
     assert world.json("show", "compaction", "--all")["waste"][0]["repeated_results"]["tokens"] == 0
 
 
+def test_a_rewind_to_just_before_a_compaction_brings_the_old_context_back(world):
+    session = start(world).read("/app/a.py", TEXT * 30).say("one").prompt("tidy up")
+    session.compact().system(TEXT * 10, {}).say("two").rewind(1).prompt("instead").say("three")
+
+    found = rows(world)
+
+    assert found["tool_result"]["carried"] == pytest.approx(30_124 * 2, rel=0.01)
+    assert found["tool_result"]["entered"] == pytest.approx(30_124, rel=0.01)
+    assert "unexplained" not in found
+
+
+def test_an_image_takes_no_more_than_an_image_can_and_a_notice_counts_for_its_file(world):
+    session = start(world).read("/app/a.png")
+    session.records[-1]["message"]["content"][0]["content"] = [{"type": "image"}]
+    last_usage(session.say("one"))["input_tokens"] += 60_000
+    other = start(world).say("one")
+    other.attach("edited_text_file", TEXT, filename="/app/b.py", snippet=TEXT).say("two")
+
+    assert rows(world)["unexplained"]["carried"] == pytest.approx(59_000, rel=0.01)
+    assert rows(world, "file")["/app/b.py"]["carried"] == pytest.approx(1027, rel=0.02)
+    assert (
+        world.json("why", "b.py")["results"]["carried"]
+        == rows(world, "file")["/app/b.py"]["carried"]
+    )
+
+
+def test_counts_that_do_not_fit_the_transcript_give_a_warning_and_no_shares(world):
+    session = start(world)
+    for _ in range(6):
+        session.call("Bash", TEXT * 9, command="make").records[-2]["message"]["usage"] = {
+            "input_tokens": 900,
+            "output_tokens": 9,
+        }
+
+    assert "do not fit" in world.run("report").out
+    assert world.rows("findings") == []
+
+
 def test_a_stale_parent_is_no_rewind_if_the_context_did_not_shrink(world):
     session = start(world).say("one").prompt("more").read("/app/a.py", TEXT * 5).say("two")
     session.prompt("next").records[-1]["parentUuid"] = session.records[2]["uuid"]
@@ -291,12 +329,13 @@ def test_why_gives_an_agents_answers_and_its_own_spend_apart(world):
 
 
 def test_each_row_has_its_change_from_the_period_before(world):
-    start(world, days_ago=8).read("/app/a.py", TEXT).say("old")
+    start(world, days_ago=8).call("Bash", TEXT, command="make").read("/app/a.py", TEXT).say("old")
     start(world).read("/app/a.py", TEXT * 3).call("Bash", TEXT, command="pytest -q").say("new")
 
     found = rows(world, "tool", "--since", "6d")
 
     assert found["Read"]["previous"]["carried"] == pytest.approx(1035, rel=0.02)
+    assert (found["make"]["carried"], found["make"]["previous"]["carried"] > 1000) == (0, True)
     assert found["pytest"]["previous"]["carried"] == 0
     assert "+5.0k" in world.run("profile", "--by", "tool").out
     assert rows(world, "tool")["Read"]["previous"] is None
@@ -318,7 +357,7 @@ def test_a_session_shows_its_growth_its_events_and_its_costliest_blocks(world):
 
 def test_folded_stacks_add_up_and_keep_names_as_text(world):
     session = (
-        start(world).read("/app/a;b\nc.py", TEXT).call("Bash", "ok", command="=cmd x").say("one")
+        start(world).read("/app/a;b\nc.py", TEXT).call("Bash", "ok", command="+cmd x").say("one")
     )
     total = world.json("profile")["total"]["carried"]
 
@@ -328,7 +367,7 @@ def test_folded_stacks_add_up_and_keep_names_as_text(world):
 
     assert "tool_result;Read;/app/a,b\\nc.py " in world.run("profile", "--format", "folded").out
     exported = world.run("profile", "--by", "tool", "--format", "csv").out
-    assert "'=cmd" in [row["name"] for row in csv.DictReader(io.StringIO(exported))]
+    assert "'+cmd" in [row["name"] for row in csv.DictReader(io.StringIO(exported))]
     for by in GROUPINGS:
         for form in ("text", "json", "csv", "folded"):
             out = world.run(
@@ -378,6 +417,9 @@ def test_a_session_has_its_title_everywhere(world, records, title):
         ("gh pr view 7", "gh pr view"),
         ("go run cmd", "go run"),
         ("for f in a b; do grep x $f; done", "grep"),
+        ("sudo -u bob kubectl --context prod get pods", "kubectl get"),
+        (". ./env.sh; X=$(git rev-parse HEAD); python3 -u -m pytest", "pytest"),
+        ('nvm use 18 && bash -lc "npm -w api test"', "npm test"),
         ("echo hello", "echo"),
         ("", None),
     ],

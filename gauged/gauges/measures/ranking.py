@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gauged.core import words
 from gauged.core.privacy import Model, Own
@@ -46,7 +47,7 @@ class ProfileRow(Struct):
     item: str | None
     """The row's subject, as `gauged why` takes it."""
     listing: int | None = None
-    """What its entries in the boots' listings were carried as. That is not in `carried`."""
+    """What its entries in the listings were carried as. That is not in `carried`."""
     previous: Earlier | None = None
     """In the period before. None if there is none to compare with."""
 
@@ -113,7 +114,9 @@ GROUPINGS = {
     "source": Grouping(lambda _, part: _Group(part.label.source.value, row=_OwnRow)),
     "tool": Grouping(_tool, rest="(not from a tool)"),
     "file": Grouping(_file, with_boot_items, "(not from one file)"),
-    "server": Grouping(lambda _, p: _item(SERVER, p.label.server), rest="(not from a server)"),
+    "server": Grouping(
+        lambda _, p: _item(SERVER, p.label.tool and p.label.server), rest="(not from a server)"
+    ),
     "skill": Grouping(lambda _, p: _item(Kind.SKILL, p.label.skill), rest="(not from a skill)"),
     "agent": _WHOLE(lambda _, p: _agent(p.runs_as), rest="(main conversations)"),
     "session": _WHOLE(_session, profile.parts_by_session, is_compared=False),
@@ -136,6 +139,11 @@ def ranking(view: View, by: str, before: View | None = None) -> list[ProfileRow]
     grouping, rows = GROUPINGS[by], list(_rows(view, by))
     if before and grouping.is_compared:
         earlier = {row.name: row for row in _rows(before, by)}
+        # What is gone since has a row too, for its change.
+        now = {row.name for row in rows}
+        nothing = {"entered": 0, "carried": 0, "output": 0, "unpriced": 0, "blocks": 0}
+        gone = (row for name, row in earlier.items() if rows and name not in now)
+        rows += [replace(row, **nothing, share=0.0, dollars=0.0, by_source={}) for row in gone]
         for row in rows:
             old = earlier.get(row.name)
             row.previous = (
@@ -196,7 +204,7 @@ def _rows(view: View, by: str) -> Iterator[ProfileRow]:
 
 def _listings(view: View) -> dict[str, int]:
     found: dict[str, float] = defaultdict(float)
-    for entry, cost in view.carried_from_boot.items():
+    for entry, cost in view.carried.items():
         for kind, name in view.once(Use).keys_of(entry):
             found[f"{kind}:{name}"] += cost.total
     return {item: round(tokens) for item, tokens in found.items()}

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gauged.core.prices import Tariff
 from gauged.core.privacy import Model, Own
+from gauged.core.steps import Cause
 from gauged.core.window import DAY_MS, moment_of
 from gauged.index import tables
 from gauged.index.queries.sessions import subagent_names
@@ -31,6 +32,10 @@ class RewriteRow(Struct):
     detail: str | None
     idle_seconds: int | None
     """From the request before."""
+    was_cold: bool
+    """The cache had expired, whatever else changed."""
+    follows_prompt: bool
+    """If not, the pause was in the middle of a turn."""
     file: str | None
     line: int | None
     place: int
@@ -61,6 +66,8 @@ def rewrites(view: View) -> list[RewriteRow]:
                 evidence="recorded" if row.is_recorded else "inferred",
                 detail=row.detail or None,
                 idle_seconds=row.idle_ms and round(row.idle_ms / 1000),
+                was_cold=bool(row.was_cold) or row.cause == Cause.EXPIRED,
+                follows_prompt=bool(row.follows_prompt),
                 file=line.file,
                 line=line.line,
                 place=row.place,

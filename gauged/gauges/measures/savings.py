@@ -1,15 +1,19 @@
 """What would have made the period cheaper. Each finding has its evidence and what to do."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from gauged.advice import numbering, wording
 from gauged.advice.adviser import Adviser
 from gauged.core.costs import Cost
 from gauged.core.findings import Finding, Saving
-from gauged.core.steps import Cause
-from gauged.core.timeline import HOOK_OUTPUT, Source
+from gauged.core.privacy import Own
+from gauged.core.steps import Cause, Kind
+from gauged.core.timeline import HOOK_OUTPUT, LARGE, Source
+from gauged.core.window import day_of, last_days
 from gauged.core.words import count, dollars, priced, short
-from gauged.gauges.measures.rewrites import by_cause, rewrites
+from gauged.gauges.measures.rewrites import RewriteRow, rewrites
+from gauged.gauges.measures.stacks import COMMAND
 from gauged.index.queries import profile, spend
 from gauged.index.queries.profile import Part
 from gauged.index.queries.view import View
@@ -19,14 +23,24 @@ ADVICE, COLD_CACHE = "advice", "cold_cache"
 _LEAST_SHARE, _LEAST_TOKENS = 0.005, 10_000
 _LONG_CONTEXT_TOKENS = 200_000
 _LEAST_RUNS = 3
-_LARGE_RESULT_TOKENS = 1500
+_OUTPUTS = {
+    COMMAND: ("A command", "printed", "Make it quieter, or pipe it through tail."),
+    Kind.MCP_TOOL: ("A tool", "returned", "Ask it for less, or leave it to a subagent."),
+    Kind.TOOL: ("A tool", "returned", "Ask for parts, or leave surveys to a subagent."),
+    Kind.HOOK: ("A hook", "added", "Have it print less, or less often."),
+}
 _CHANGES: dict[str, tuple[str, str, str]] = {
+    "wait": (
+        "wait in mid-turn",
+        "waits in mid-turn",
+        "Run slow work in the background, and answer prompts soon.",
+    ),
     Cause.MODEL: (
         "model switch",
         "model switches",
         "Switch early, or give the task to a subagent.",
     ),
-    Cause.TOOLS: ("change of tools", "changes of tools", "Set up MCP servers before you start."),
+    Cause.TOOLS: ("change of tools", "changes of tools", "Load tools and servers early."),
     Cause.SYSTEM: (
         "change of system prompt",
         "changes of system prompt",
@@ -40,6 +54,10 @@ _CHANGES: dict[str, tuple[str, str, str]] = {
 }
 
 
+class _OfBuiltIn(Finding):
+    names: list[Own] = []  # noqa: RUF012
+
+
 def savings(view: View) -> list[Finding]:
     """In one ranking with the advice, the largest first."""
     whole = profile.total(view.once(profile.parts))
@@ -49,7 +67,10 @@ def savings(view: View) -> list[Finding]:
             return saving.dollars / whole.dollars
         return saving.tokens / whole.tokens if saving and whole.tokens else 0
 
-    measured = (*_cold_returns(view), *_changes(view), *_long_contexts(view), *_outputs(view))
+    measured = [*_rewrites(view), *_long_contexts(view)]
+    measured += _outputs(view) if profile.is_mostly_explained(view) else ()
+    for one in measured:
+        one.run = f"{one.run}{_period(view)}"
     found = [
         one
         for one in measured
@@ -58,32 +79,49 @@ def savings(view: View) -> list[Finding]:
     return sorted([*found, *_advice(view)], key=lambda one: (-share(one.saving), one.kind))
 
 
-def _cold_returns(view: View) -> Iterator[Finding]:
-    """A subagent's cache expires while its tool runs, which no fresh session would mend."""
-    cold = [r for r in view.once(rewrites) if r.cause == Cause.EXPIRED and not r.subagent]
-    tokens = sum(row.tokens for row in cold)
-    known = [(r.dollars, r.fresh_start_dollars or 0) for r in cold if r.dollars is not None]
-    message = f"{count(len(cold), 'return')} to a cold cache rewrote {short(tokens)} tokens"
-    paid = sum(cost for cost, _ in known) if known else None
-    if known:
-        fresh, left_out = sum(afresh for _, afresh in known), len(cold) - len(known)
-        message += f", {priced(paid, left_out)}"
-        if fresh < (paid or 0) and not left_out:
-            message += f"; a fresh session would have cost at most {dollars(fresh)}"
-    action = "Use /clear after breaks."
+def _period(view: View) -> str:
+    """The options that select the same days. A project or a session would be the user's text."""
+    since_ms, until_ms = window = view.scope.filter.window
+    if window == last_days(7, view.now):
+        return ""
+    since = f" --since {day_of(since_ms)}" if since_ms is not None else ""
+    return since + (f" --until {day_of(until_ms - 1)}" if until_ms else "") or " --all"
+
+
+def _rewrites(view: View) -> Iterator[Finding]:
+    """Where the cache had expired anyway, no change is to blame."""
+    groups = defaultdict(list)
+    for row in view.once(rewrites):
+        is_return = row.follows_prompt and not row.subagent
+        groups[(COLD_CACHE if is_return else "wait") if row.was_cold else row.cause].append(row)
+    if returns := groups[COLD_CACHE]:
+        yield _cold_returns(returns)
+    for cause, (one, many, action) in _CHANGES.items():
+        tokens = sum(row.tokens for row in groups[cause])
+        message = f"{count(len(groups[cause]), one, many)} rewrote {short(tokens)} cached tokens"
+        saving = Saving(
+            _sum(row.extra_dollars for row in groups[cause]), tokens, is_upper_bound=True
+        )
+        yield Finding(f"cache_{cause}", message, "gauged show cache", action=action, saving=saving)
+
+
+def _cold_returns(rows: list[RewriteRow]) -> Finding:
+    tokens = sum(row.tokens for row in rows)
+    paid, fresh = _sum(r.dollars for r in rows), _sum(r.fresh_start_dollars for r in rows)
+    unpriced = sum(row.dollars is None for row in rows)
+    message = f"{count(len(rows), 'return')} to a cold cache rewrote {short(tokens)} tokens"
+    if paid is not None:
+        message += f", {priced(paid, unpriced)}"
+    if paid and fresh is not None and fresh < paid and not unpriced:
+        message += f"; a fresh session would have cost at most {dollars(fresh)}"
     # A fresh session may find its boot cached, so all that was paid bounds the saving.
-    saving = Saving(paid and round(paid, 6), tokens, is_upper_bound=True)
-    yield Finding(COLD_CACHE, message, "gauged show cache", action=action, saving=saving)
+    saving, action = Saving(paid, tokens, is_upper_bound=True), "Use /clear after breaks."
+    return Finding(COLD_CACHE, message, "gauged show cache", action=action, saving=saving)
 
 
-def _changes(view: View) -> Iterator[Finding]:
-    for row in by_cause(view):
-        if row.cause in _CHANGES:
-            one, many, action = _CHANGES[row.cause]
-            message = f"{count(row.rewrites, one, many)} rewrote {short(row.tokens)} cached tokens"
-            saving = Saving(row.extra_dollars, row.tokens, is_upper_bound=True)
-            kind = f"cache_{row.cause}"
-            yield Finding(kind, message, "gauged show cache", action=action, saving=saving)
+def _sum(amounts: Iterable[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return round(sum(known), 6) if known else None
 
 
 def _long_contexts(view: View) -> Iterator[Finding]:
@@ -102,43 +140,34 @@ def _long_contexts(view: View) -> Iterator[Finding]:
 
 
 def _outputs(view: View) -> Iterator[Finding]:
+    """Only the large results count, so that many short runs cannot hide them."""
     outputs = profile.grouped(view.once(profile.parts), _maker)
     for (kind, name), amount in sorted(outputs.items()):
-        each = amount.entered / (amount.blocks or 1)
-        if (
-            not kind
-            or amount.blocks < _LEAST_RUNS
-            or (kind != "hook" and each < _LARGE_RESULT_TOKENS)
-        ):
-            continue
-        subject, verb, action = {
-            "command": ("A command", "printed", "Make it quieter, or pipe it through tail."),
-            "tool": ("A tool", "returned", "Ask it for less, or leave it to a subagent."),
-            "hook": ("A hook", "added", "Have it print less, or less often."),
-        }[kind]
-        yield Finding(
-            f"{kind}_output",
-            f"{subject} {verb} {short(each)} tokens a run, {count(amount.blocks, 'time')}",
-            "gauged show pushes" if kind == "hook" else "gauged profile --by tool",
-            [name],
-            action,
-            _saving(amount.carried, is_upper_bound=True),
-            subject,
-        )
+        if kind and amount.blocks >= _LEAST_RUNS:
+            subject, verb, action = _OUTPUTS[kind]
+            each = short(amount.entered / amount.blocks)
+            yield (_OfBuiltIn if kind == Kind.TOOL else Finding)(
+                f"{'tool' if kind == Kind.MCP_TOOL else kind}_output",
+                f"{subject} {verb} {each} tokens a run, {count(amount.blocks, 'time')}",
+                "gauged show pushes" if kind == Kind.HOOK else "gauged profile --by tool",
+                [name],
+                action,
+                _saving(amount.carried, is_upper_bound=True),
+                subject,
+                None if kind == Kind.HOOK else f"{kind}:{name}",
+            )
 
 
 def _maker(part: Part) -> tuple[str, str]:
     """What made a block, if its output could be made shorter."""
     label = part.label
     if label.source is Source.PUSH and label.note == HOOK_OUTPUT:
-        return "hook", label.command or ""
-    if label.source is not Source.TOOL_RESULT or label.note or label.agent or label.skill:
+        return Kind.HOOK, label.command or ""
+    if label.note != LARGE or not label.tool or label.agent or label.skill:
         return "", ""
-    return (
-        ("command", label.command)
-        if label.command
-        else ("tool" if label.tool else "", label.tool or "")
-    )
+    if label.command:
+        return COMMAND, label.command
+    return Kind.MCP_TOOL if label.server else Kind.TOOL, label.tool
 
 
 def _advice(view: View) -> Iterator[Finding]:
@@ -163,6 +192,7 @@ def _advice(view: View) -> Iterator[Finding]:
             f"Run gauged apply {advice.number}, for {short(advice.saving.tokens)} less a boot.",
             _saving(cost, is_upper_bound=advice.is_rough or advice.project is not None),
             subject,
+            str(advice.number),
         )
 
 

@@ -13,9 +13,12 @@ from gauged.gauges.measures.stacks import Frame, frames_of
 from gauged.index import tables
 from gauged.index.queries import profile
 from gauged.index.queries.profile import Amount
+from gauged.index.queries.sessions import parent_of
 from gauged.index.queries.trail import Line, Spot, Trail, about
 from gauged.index.queries.view import View
 from gauged.index.timelines import timeline_of
+
+_JUMP_TOKENS, _JUMP_SHARE = 2000, 0.05
 
 
 class Point(Struct):
@@ -30,7 +33,7 @@ class Event(Struct):
     request: int
     """The request that it came before, or for a rewrite that made it."""
     what: Own
-    """`compaction`, `rewind`, `clearing` or `rewrite`."""
+    """`compaction`, `rewind`, `clearing`, `rewrite`, or a large `unexplained` jump."""
     place: int
     cause: Own | None = None
     tokens: int | None = None
@@ -69,6 +72,7 @@ class SessionProfile(Struct):
     blocks: list[BlockRow]
     """The costliest first."""
     blocks_in_all: int
+    fork_of: str | None = None
 
 
 Found = tuple[int, Context, Block, Amount]
@@ -80,6 +84,7 @@ def session_profile(view: View, most_blocks: int) -> SessionProfile:
     blocks: list[Found] = []
     subagents: dict[int, list[Found]] = defaultdict(list)
     for session in profile.sessions_of(view):
+        found.fork_of = parent_of(view.db, session)
         for context in timeline_of(view.db, session):
             amounts = profile.block_amounts(view, context, lambda _: True)
             own = [(session, context, block, amount) for block, amount in amounts]
@@ -144,6 +149,13 @@ def _events(view: View, context: Context) -> list[Event]:
     for _, row in view.scope.facts(tables.Rewrite, context=0):
         tokens = row.fresh + row.written + row.written_1h
         events.append(Event(numbers[row.place], "rewrite", row.place, row.cause, tokens))
+    for block in context.blocks:
+        if block.label.source is Source.UNEXPLAINED and block.is_new and block.first < block.until:
+            least = max(_JUMP_TOKENS, _JUMP_SHARE * context.requests[block.first].size)
+            if abs(block.tokens) > least:
+                events.append(
+                    Event(block.first + 1, "unexplained", block.place, None, block.tokens)
+                )
     return sorted(events, key=lambda event: event.request)
 
 

@@ -23,6 +23,8 @@ def block_name(row: BlockRow) -> str:
 def event_name(event: Event) -> str:
     if event.what == "rewrite":
         return f"rewrite of {words.short(event.tokens)} ({event.cause})"
+    if event.what == "unexplained":
+        return f"unexplained {words.signed(event.tokens)}"
     return "results cleared" if event.what == "clearing" else event.what
 
 
@@ -55,6 +57,8 @@ def subagents_table(found: SessionProfile, session: str) -> Table:
 
 
 def described(found: SessionProfile, session: str) -> Iterator[Block]:
+    if found.fork_of:
+        yield from (BLANK, f"It is a fork of {found.fork_of[:8]}, whose conversation it carries.")
     if found.growth:
         yield from (BLANK, Line("How the context grew", "label"), _growth(found))
     for table in (subagents_table(found, session), blocks_table(found, session)):

@@ -73,6 +73,7 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
         [label for label, subject in commands.items() if subject.name == typed],
         [label for label in known if label.casefold().endswith((f"/{folded}", f":{folded}"))],
         [label for label in others if label.endswith(f"/{typed}")],
+        [label for label, subject in commands.items() if subject.name.startswith(f"{typed} ")],
         [label for label in known if folded in label.casefold()],
     ]
     if not any(tiers):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.core.steps import PLUGIN, Kind
-from gauged.core.timeline import Label, Source
+from gauged.core.timeline import TYPED_SKILL, Label, Source
 from gauged.gauges.measures.session_profile import BlockRow, Found, costliest
 from gauged.gauges.measures.stacks import COMMAND
 from gauged.gauges.why.subjects import Subject
@@ -20,6 +20,8 @@ from gauged.index.queries.view import View
 from gauged.index.timelines import timeline_of
 from gauged.index.tracking import tracking_of
 from gauged.system.paths import identity
+
+_LOADS = {kind.replace("_", " ") for kind in Kind} | {"skill", TYPED_SKILL}
 
 
 class Traffic(Struct):
@@ -50,7 +52,9 @@ def flows_of(view: View, subject: Subject, most: int, trail: Trail) -> Flows:
 
     def is_result(label: Label) -> bool:
         is_body = subject.kind in (Kind.SKILL, PLUGIN) and label.skill
-        is_delivered = label.source is Source.PUSH and (label.tool or is_body)
+        # A file that was loaded whole is an item, and has its own figure.
+        is_excerpt = subject.path and label.note not in _LOADS
+        is_delivered = label.source is Source.PUSH and (label.tool or is_body or is_excerpt)
         return bool(label.source is Source.TOOL_RESULT or is_delivered) and is_ours(label)
 
     returned = [part for part in parts if is_result(part.label)]

@@ -47,11 +47,13 @@ def summary(why: Why) -> Iterator[str]:
     elif why.kind in _LISTED:
         yield "Listing: not on record."
     if found := why.results:
-        yield f"{'Results' if why.kind != Kind.SKILL else 'Body'}: {_traffic(found, 'block')}."
+        label = "Body" if why.kind == Kind.SKILL else "Results"
+        entered = f"{words.short(found.entered)} tokens in {words.count(found.blocks, 'block')}"
+        yield f"{label}: {entered}, carried as {_cost(found)}."
     if found := why.inputs:
-        yield f"Inputs: {_traffic(found, 'call')}."
+        yield f"Inputs: {words.short(found.entered)} tokens, carried as {_cost(found)}."
     if found := why.subagents:
-        yield f"Its subagents' own requests: {_cost(found)}."
+        yield f"Its subagents' own requests carried {_cost(found)}."
     if why.evidence in _USE:
         yield _USE[why.evidence]
     if why.withheld:
@@ -66,14 +68,9 @@ def summary(why: Why) -> Iterator[str]:
             yield "Its folder was never seen, so whether it still exists or is listed is unknown."
 
 
-def _traffic(found: Traffic, noun: str) -> str:
-    entered = f"{words.short(found.entered)} tokens in {words.count(found.blocks, noun)}"
-    return f"{entered}, carried as {_cost(found)}"
-
-
 def _cost(found: Traffic) -> str:
-    dollars = words.priced(found.dollars, found.unpriced)
-    return f"{words.short(found.carried)} tokens ({dollars} at list prices)"
+    dollars = f"{words.priced(found.dollars, found.unpriced)} at list prices"
+    return f"{words.short(found.carried)} ({'no list price' if found.dollars is None else dollars})"
 
 
 def block(row: BlockRow) -> str:

@@ -34,6 +34,7 @@ _REMINDERS = frozenset(
 )
 _NEW_SHAPE = " (in a new shape)"
 _PUSHED = ("nested_memory", "relevant_memories", "file")
+_EXCERPTS = ("edited_text_file", "selected_lines_in_ide")
 _SILENT = ("hook_success", "command_permissions", "session_context")
 # For versions that record no text: these are shown to the user only, and these are long.
 _NOT_SENT = frozenset(
@@ -88,6 +89,7 @@ class _Parsed(NamedTuple):
     type: str
     bundles: tuple[Bundle, ...] = ()
     prompt: str | None = None
+    path: str | None = None
 
 
 def loads(record: Record, head: Head, notes: Notes) -> Iterator[Step]:
@@ -101,7 +103,7 @@ def loads(record: Record, head: Head, notes: Notes) -> Iterator[Step]:
         if parsed.type.removesuffix(_NEW_SHAPE) in _ITEMS:
             notes.add("unexplained", unknown, head[1])
     if not (parsed.bundles or parsed.prompt or parsed.type in _SILENT):
-        yield _unrecorded(record, head, parsed.type, unknown)
+        yield _unrecorded(record, head, parsed, unknown)
     if parsed.prompt:
         key = key_of(record.uuid, record.timestamp)
         yield Prompt(*head, key, parsed.prompt, "user", False, agent_reporting_in(parsed.prompt))
@@ -113,12 +115,12 @@ def loads(record: Record, head: Head, notes: Notes) -> Iterator[Step]:
         yield from (Load(*head, bundle, pushed=parsed.type in _PUSHED) for bundle in parsed.bundles)
 
 
-def _unrecorded(record: Record, head: Head, name: str, unknown: str | None) -> Unrecorded:
-    if unknown or name in _NOT_SENT:
+def _unrecorded(record: Record, head: Head, parsed: _Parsed, unknown: str | None) -> Unrecorded:
+    if unknown or (name := parsed.type) in _NOT_SENT:
         return Unrecorded(*head, unknown)
     held = json_lines.strings_in(json_lines.decode(object, record.attachment), skipped=("type",))
     most = _MOST_TOKENS_OF_LONG if name in _LONG else _MOST_TOKENS
-    return Unrecorded(*head, None, name, "\n".join(held), most)
+    return Unrecorded(*head, None, name, "\n".join(held), most, parsed.path)
 
 
 def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
@@ -129,6 +131,9 @@ def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
     name = attachment.type
     if name == "queued_command" and isinstance(attachment.prompt, str):
         return _Parsed(name, prompt=attachment.prompt)
+    path = (
+        absolute(attachment.filename, None) if attachment.filename and name in _EXCERPTS else None
+    )
     rendered = _rendered_text(rendered_raw, role)
     try:
         items = _ITEMS[name](attachment, rendered) if name in _ITEMS else []
@@ -141,8 +146,8 @@ def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
     elif rendered and items:
         groups = [[*items, Item(Kind.FRAMING, name, _around(items, rendered))]]
     else:
-        groups = [items or ([Item(Kind.REMINDER, name, rendered)] if rendered else [])]
-    return _Parsed(name, tuple(bundle_of(group) for group in groups if group))
+        groups = [items or ([Item(Kind.REMINDER, name, rendered, path)] if rendered else [])]
+    return _Parsed(name, tuple(bundle_of(group) for group in groups if group), path=path)
 
 
 _parse_cached = functools.lru_cache(maxsize=64)(_parse)

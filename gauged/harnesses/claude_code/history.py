@@ -37,7 +37,7 @@ class Branches:
 
     def reply(self, record: Record, key: int, place: int) -> None:
         if key != self._reply_key and record.uuid not in self._nodes:
-            self._reply_key, self._turn = key, place
+            self._reply_key, self._turn, self._compacted_turn = key, place, None
 
     def prompt(self, record: Record, place: int) -> int | None:
         """The place that this prompt goes back to, if it does not follow the latest turn."""
@@ -45,7 +45,7 @@ class Branches:
         if record.parent_uuid is None:
             return 0 if self._is_linked and latest else None
         parent = self._nodes.get(record.parent_uuid)
-        # What follows a compaction can name the last record before it as its parent.
+        # Until the next reply, what follows a compaction can name the last record before it.
         return (
             parent.place if parent and parent.turn not in (latest, self._compacted_turn) else None
         )

@@ -15,7 +15,7 @@ _WRAPPED = re.compile(r"<(ide_\w+|system-reminder|bash-\w+)>.*?(?:</\1>|\Z)", re
 
 class Titles:
     def __init__(self) -> None:
-        self._custom = self._generated = self._prompt = ""
+        self._custom = self._generated = self._prompt = self._command = ""
         self._summaries: dict[str | None, str] = {}
 
     def add_record(self, record: Record) -> None:
@@ -29,13 +29,16 @@ class Titles:
             return
         if (command := commands.command_in(text)) is None:
             self._prompt = _line(_WRAPPED.sub("", text[:_READ_CHARS]))
-        elif commands.is_surely_skill(text, command):
-            self._prompt = _line(" ".join([f"/{command}", *_ARGUMENTS.findall(text)]))
+            return
+        typed = _line(" ".join([f"/{command}", *_ARGUMENTS.findall(text)]))
+        self._command = self._command or typed
+        self._prompt = typed if commands.is_surely_skill(text, command) else ""
 
     def best(self, uuids: Container[str | None]) -> str | None:
         """Old versions also file here the summaries of other sessions, whose leaves are there."""
         own = [text for leaf, text in self._summaries.items() if leaf is None or leaf in uuids]
-        return self._custom or self._generated or "".join(own[-1:]) or self._prompt or None
+        typed = self._prompt or self._command
+        return self._custom or self._generated or "".join(own[-1:]) or typed or None
 
 
 def _line(value: object) -> str:

@@ -144,17 +144,30 @@ class _Detail(Struct, rename="camel"):
 _Content: Any = str | list[_Part] | None
 
 
-def result_text(content: Raw) -> tuple[str, bool]:
-    """The text that the model saw, and whether it was also given something that is not text."""
+def result_text(content: Raw) -> tuple[str, list[str]]:
+    """The text that the model saw, and the types of what else it was given."""
     value = json_lines.decode(_Content, content) if content else ""
     if isinstance(value, list):
-        return "\n".join(p.text for p in value if p.text), any(p.type != "text" for p in value)
-    return value or "", value is None
+        return "\n".join(p.text for p in value if p.text), [
+            p.type for p in value if p.type != "text"
+        ]
+    return value or "", ["unreadable"] if value is None else []
+
+
+def images_in(media: list[str]) -> int:
+    return len(media) if set(media) == {"image"} else 0
 
 
 class ToolResult(Result):
     detail: Raw = ABSENT
     """The record's `toolUseResult`, which is decoded only if it is asked for."""
+    media: list[str] = []  # noqa: RUF012
+
+    def images(self) -> int:
+        return images_in(self.media)
+
+    def loads_tools(self) -> bool:
+        return "tool_reference" in self.media
 
     def outcome(self) -> Outcome:
         detail = json_lines.decode(_Detail, self.detail)

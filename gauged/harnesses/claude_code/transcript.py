@@ -20,7 +20,7 @@ from gauged.harnesses.claude_code import (
     tools,
 )
 from gauged.harnesses.claude_code.records import Block, Head, Message, Record
-from gauged.harnesses.reader import Reader, Transcript
+from gauged.harnesses.reader import Excerpt, Reader, Transcript
 from gauged.parsing import json_lines
 
 _SYNTHETIC = "<synthetic>"
@@ -28,6 +28,7 @@ _SYNTHETIC = "<synthetic>"
 _SIDE_AGENTS = ("compact", "prompt_suggestion", "side_question")
 # A signature is the whole thinking, encrypted, and this much more.
 _SIGNATURE_CHARS = 300
+_ENCRYPTED = "(Thinking, which the transcript holds only in encrypted form.)"
 _LATEST_MS = 253_000_000_000_000
 
 
@@ -87,6 +88,14 @@ class ClaudeReader(Reader):
 
     def title(self) -> str | None:
         return self._titles.best(self._writers)
+
+    def excerpts(self, line: bytes) -> Iterator[Excerpt]:
+        """With a reply's thinking, which no step holds."""
+        yield from super().excerpts(line)
+        for record in records.records_in([line + b"\n"]):
+            for block in _blocks(record.message) if record.message else ():
+                if block.type.endswith("thinking"):
+                    yield Excerpt((), json_lines.decode(str, block.thinking) or _ENCRYPTED)
 
     def purpose_of(self, agent: str) -> str | None:
         return next((name for name in _SIDE_AGENTS if agent.startswith(f"a{name}-")), None)
@@ -247,17 +256,19 @@ class ClaudeReader(Reader):
                 yield steps.Rewind(*head, earlier)
         for block in blocks:
             if block.type == "tool_result":
-                text, has_media = tools.result_text(block.content)
+                text, media = tools.result_text(block.content)
                 call_id, detail = block.tool_use_id or "", record.tool_use_result
                 failed = bool(block.is_error)
-                yield tools.ToolResult(*head, call_id, text, failed, has_media, detail=detail)
+                yield tools.ToolResult(
+                    *head, call_id, text, failed, bool(media), detail=detail, media=media
+                )
         texts = [block.text for block in blocks if block.text]
-        has_media = any(block.type in ("image", "document") for block in blocks)
-        if texts or has_media:
-            yield from self._said(record, "\n".join(texts), head, context, has_media)
+        media = [block.type for block in blocks if block.type in ("image", "document")]
+        if texts or media:
+            yield from self._said(record, "\n".join(texts), head, context, media)
 
     def _said(
-        self, record: Record, text: str, head: Head, context: _Context, has_media: bool
+        self, record: Record, text: str, head: Head, context: _Context, media: list[str]
     ) -> Iterator[Step]:
         key = self._key(record, head[1])
         unsure, context.unsure = context.unsure, None
@@ -284,7 +295,8 @@ class ClaudeReader(Reader):
             context.invoked, context.awaiting_body = [], []
         if source == "user":
             self._titles.add_prompt(text)
-        yield steps.Prompt(*head, key, text, source, has_media, commands.agent_reporting_in(text))
+        reporter = commands.agent_reporting_in(text)
+        yield steps.Prompt(*head, key, text, source, bool(media), reporter, tools.images_in(media))
         if command and (source == "user" or (head[0] != MAIN and not echo)):
             typed = TypedSkill(*head, key, command)
             if commands.is_surely_skill(text, command):

@@ -25,8 +25,9 @@ from gauged.parsing.command_names import name_of
 
 # The tokens that the API and the harness put around each.
 _AROUND_TEXT, _AROUND_RESULT, _AROUND_CALL = 4, 12, 50
-_MEDIA = Guess(1000, 0, 100_000)
-"""An image, a document, or the schemas that a search for tools brings in."""
+_IMAGE = Guess(1000, 0, 5000)
+_OTHER_MEDIA = Guess(1000, 0, 100_000)
+"""A document, or the schemas that a search for tools brings in."""
 _THINKING_CHARS_PER_TOKEN = 4.2
 _MAX_NAME_CHARS = 60
 _PROMPTS = {
@@ -95,7 +96,7 @@ class Entries:
             self.events.append(Clearing(step.place, left))
         elif isinstance(step, steps.Unrecorded) and step.most_tokens:
             tokens, _, high = guess_of(step.known_text, step.most_tokens / 4)
-            label = Label(Source.PUSH, note=step.name.replace("_", " "))
+            label = Label(Source.PUSH, note=step.name.replace("_", " "), file=step.path)
             self.events.append(
                 Entry(label, step.place, Guess(tokens, 0, high + step.most_tokens), is_of_boot=True)
             )
@@ -124,11 +125,15 @@ class Entries:
 
     def _result(self, result: Result) -> None:
         call, label = result.call, Label(Source.TOOL_RESULT)
+        if result.loads_tools():
+            label = label._replace(note=timeline.TOOL_SCHEMAS)
         if call:
-            label = self._labels.pop(call, label)._replace(source=Source.TOOL_RESULT)
+            label = self._labels.pop(call, label)._replace(source=label.source, note=label.note)
             if call.action is Action.DELEGATE and (agent := result.outcome().agent):
                 self._delegations[agent] = label._replace(source=Source.PUSH)
-        guess = guess_of(result.text, _AROUND_RESULT).plus(_MEDIA if result.has_media else None)
+        guess = guess_of(result.text, _AROUND_RESULT).plus(
+            _media(result.has_media, result.images())
+        )
         self.events.append(
             Entry(label, result.place, guess, call.place if call else 0, result.call_id)
         )
@@ -136,7 +141,7 @@ class Entries:
     def _prompt(self, prompt: Prompt) -> None:
         notice = Label(Source.PUSH, note="background task" if prompt.from_agent else "notice")
         label = notice if prompt.from_agent else _PROMPTS.get(prompt.source, notice)
-        guess = guess_of(prompt.text, _AROUND_TEXT).plus(_MEDIA if prompt.has_media else None)
+        guess = guess_of(prompt.text, _AROUND_TEXT).plus(_media(prompt.has_media, prompt.images))
         self.events.append(
             Entry(self._delegations.get(prompt.from_agent, label), prompt.place, guess)
         )
@@ -178,6 +183,10 @@ def _parts_of(bundle: Bundle, is_typed: bool) -> list[tuple[Label, Guess]]:
     guesses = {label: guess_of("\n".join(parts), _AROUND_RESULT) for label, parts in texts.items()}
     # Items are priced by what one token of their block cost, so that needs a token.
     return [(label, guess._replace(low=max(1, guess.low))) for label, guess in guesses.items()]
+
+
+def _media(has_any: bool, images: int) -> Guess | None:
+    return _IMAGE.times(images) if images else _OTHER_MEDIA if has_any else None
 
 
 def label_of(call: Call) -> Label:

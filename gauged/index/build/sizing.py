@@ -122,6 +122,9 @@ class _Sizer:
         self._model, self.unknown = request.model, []
         if request.own:
             self._bill(request)
+        elif not self._context.requests:
+            # What a fork's parent went through is not the fork's.
+            self._context.marks.clear()
         if unseen := self._outputs.share_out(request):
             self.enter(unseen)
 
@@ -131,9 +134,8 @@ class _Sizer:
         self._remove(gone)
         for entry in filter(None, (one.entry for one in gone)):
             guess = clearing.stand_ins[entry.call_id or ""]
-            self._add(Block(entry.label._replace(note="cleared"), entry.place), None, guess)
-        if gone:
-            self._mark("clearing", clearing.place)
+            self._add(Block(entry.label._replace(note=timeline.CLEARED), entry.place), None, guess)
+        self._mark("clearing", clearing.place)
 
     def compact(self, compaction: Compaction) -> None:
         first, last = compaction.kept or (0, 0)
@@ -245,7 +247,16 @@ class _Sizer:
 
     def _carry(self, held: _Held, tokens: int, *, is_new: bool) -> None:
         block, held.guess = held.block, None
-        block.tokens, block.is_new = tokens, is_new
+        is_stand_in = block.label.note == timeline.CLEARED or (
+            tokens < 0 and block.label.source is Source.BOOT
+        )
+        block.tokens, block.is_new = tokens, is_new and not is_stand_in
+        if (
+            tokens >= timeline.LARGE_TOKENS
+            and block.label.source is Source.TOOL_RESULT
+            and not block.label.note
+        ):
+            block.label = block.label._replace(note=timeline.LARGE)
         block.first, block.until = len(self._context.requests), _OPEN
         self._carried.append(held)
         self._size += tokens

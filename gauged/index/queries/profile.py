@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from gauged.core.costs import Cost
 from gauged.core.prices import SEARCH_DOLLARS, Tariff
-from gauged.core.timeline import Block, Context, Label, Request, Source
+from gauged.core.timeline import LESS, MORE, Block, Context, Label, Request, Source
 from gauged.core.window import day_of
 from gauged.index.billing import Charge, charges
 from gauged.index.queries.costs import TARIFF
@@ -96,6 +96,17 @@ def parts_of_files(view: View, name: str) -> list[Part]:
 def sessions_of(view: View) -> list[int]:
     """Those that may have made a request in the window."""
     return view.scope.column(f"SELECT session FROM {_TIMELINES} {_OVERLAPS}")
+
+
+def unexplained(view: View) -> tuple[int, int]:
+    """The carried tokens beyond what is on record, and those that fall short of it."""
+    more, less = (total(p for p in view.once(parts) if p.label.note == way) for way in (MORE, LESS))
+    return more.tokens, -less.tokens
+
+
+def is_mostly_explained(view: View) -> bool:
+    """If not, the requests' sizes do not fit their transcripts, as behind some gateways."""
+    return sum(unexplained(view)) <= total(view.once(parts)).tokens / 2
 
 
 def commands_ever(view: View) -> list[str]:

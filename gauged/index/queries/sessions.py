@@ -53,6 +53,15 @@ def title_of(db: sqlite3.Connection, name: str) -> str | None:
     return title
 
 
+def parent_of(db: sqlite3.Connection, session: int) -> str | None:
+    """For a fork: the latest of the sessions whose records it copied."""
+    query = """SELECT name FROM held_records copy
+        JOIN held_records original ON original.key = copy.key AND NOT original.inherited
+        JOIN sessions s ON s.session = original.session
+        WHERE copy.session = ? AND copy.inherited ORDER BY started_ms DESC, name LIMIT 1"""
+    return next((name for (name,) in db.execute(query, (session,))), None)
+
+
 def subagent_names(scope: Scope) -> dict[tuple[int, int], str]:
     """By session and context."""
     query = "SELECT session, context, t.name FROM scope CROSS JOIN subagents t USING (session)"

@@ -54,7 +54,7 @@ def _leaf(frame: Frame, stacks: Sequence[Stack]) -> Node:
     priced = [stack.dollars for stack in stacks if stack.dollars is not None]
     name = SOURCE_NAMES[source] if frame == OwnFrame(source) else frame.name
     if frame.about and "/" in name:
-        name = "/".join(name.split("/")[-2:])
+        name = name.rpartition("/")[2] or name
     carried = sum(stack.carried for stack in stacks)
     return Node(
         frame, name, None if others else source, carried, sum(priced) if priced else None, []
