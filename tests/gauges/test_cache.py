@@ -137,7 +137,10 @@ def test_many_short_runs_do_not_hide_a_commands_long_ones(world):
     for text in [TEXT * 18] * 3 + ["ok"] * 40:
         session.call("Bash", text, command="npm test")
 
-    assert "`npm test` printed 18.1k tokens a run, 3 times" in world.run("show", "findings").out
+    assert (
+        "`npm test` printed 18.1k tokens a run, 3 times out of 43"
+        in world.run("show", "findings").out
+    )
 
 
 def test_loading_a_deferred_tool_is_taken_for_a_change_of_tools(world):

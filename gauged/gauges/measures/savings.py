@@ -141,14 +141,18 @@ def _long_contexts(view: View) -> Iterator[Finding]:
 
 def _outputs(view: View) -> Iterator[Finding]:
     """Only the large results count, so that many short runs cannot hide them."""
-    outputs = profile.grouped(view.once(profile.parts), _maker)
+    parts = view.once(profile.parts)
+    runs = profile.grouped(parts, _maker)
+    outputs = profile.grouped((p for p in parts if p.label.note in (LARGE, HOOK_OUTPUT)), _maker)
     for (kind, name), amount in sorted(outputs.items()):
         if kind and amount.blocks >= _LEAST_RUNS:
             subject, verb, action = _OUTPUTS[kind]
-            each = short(amount.entered / amount.blocks)
+            each, times = short(amount.entered / amount.blocks), count(amount.blocks, "time")
+            if runs[kind, name].blocks > amount.blocks:
+                times += f" out of {runs[kind, name].blocks:,}"
             yield (_OfBuiltIn if kind == Kind.TOOL else Finding)(
                 f"{'tool' if kind == Kind.MCP_TOOL else kind}_output",
-                f"{subject} {verb} {each} tokens a run, {count(amount.blocks, 'time')}",
+                f"{subject} {verb} {each} tokens a run, {times}",
                 "gauged show pushes" if kind == Kind.HOOK else "gauged profile --by tool",
                 [name],
                 action,
@@ -163,7 +167,7 @@ def _maker(part: Part) -> tuple[str, str]:
     label = part.label
     if label.source is Source.PUSH and label.note == HOOK_OUTPUT:
         return Kind.HOOK, label.command or ""
-    if label.note != LARGE or not label.tool or label.agent or label.skill:
+    if label.source is not Source.TOOL_RESULT or not label.tool or label.agent or label.skill:
         return "", ""
     if label.command:
         return COMMAND, label.command
