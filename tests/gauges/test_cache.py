@@ -136,6 +136,7 @@ def test_many_short_runs_do_not_hide_a_commands_long_ones(world):
     session = start(world)
     for text in [TEXT * 18] * 3 + ["ok"] * 40:
         session.call("Bash", text, command="npm test")
+    session.say("done")
 
     assert (
         "`npm test` printed 18.1k tokens a run, 3 times out of 43"

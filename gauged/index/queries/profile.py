@@ -1,9 +1,10 @@
 """What each kind of block cost in a selection. The parts add up to the requests' totals exactly."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import date
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
@@ -76,6 +77,11 @@ class Part(NamedTuple):
 def parts(view: View) -> list[Part]:
     """Not told apart by session, file or day."""
     return _rolled_up(view, "NULL")
+
+
+def parts_by_source(view: View) -> list[Part]:
+    """The quickest: of their labels, only the source is sure to be told."""
+    return _rolled_up(view, "NULL", "source" + ", NULL" * 6)
 
 
 def parts_by_session(view: View) -> list[Part]:
@@ -156,18 +162,34 @@ def priced(view: View, tariff: Tariff, charge: Charge) -> Amount:
     return amount
 
 
-def _rolled_up(view: View, session: str) -> list[Part]:
+def _rolled_up(view: View, session: str, labels: str = _LABEL) -> list[Part]:
     """The rollups serve a session that lies wholly in the window."""
     inside = f"SELECT session FROM {_TIMELINES} {_IS_INSIDE}"
-    key = f"{session}, runs_as, {_LABEL}, {TARIFF}"
+    key = f"{session}, runs_as, {labels}, {TARIFF}"
     query = f"SELECT {key}, {_SUMS} FROM ({inside}) CROSS JOIN rollups t USING (session)"
+    query += f" GROUP BY {key}"
+    # Most days and context sizes have the same rates, so their rows are summed before pricing.
+    alike: dict[object, Tariff] = {}
+
+    @functools.cache
+    def first_like(*terms: Any) -> Tariff:
+        tariff = Tariff(*terms)
+        return alike.setdefault((tariff.model, view.meter.prices.rates(tariff)), tariff)
+
+    figures = defaultdict(list)
+    for row in view.scope.rows(query):
+        figures[row[:9], first_like(*row[9:14])].append(row[14:])
     found = []
-    for owner, agent, source, *rest in view.scope.rows(f"{query} GROUP BY {key}"):
-        label, tariff = Label(Source(source), *rest[:6]), Tariff(*rest[6:11])
-        amount = priced(view, tariff, Charge(rest[11:15], *rest[15:]))
-        found.append(Part(label, agent, tariff.model, owner, None, amount))
+    for ((owner, agent, source, *label), tariff), rows in figures.items():
+        sums = list(map(sum, zip(*rows, strict=True)))
+        amount = priced(view, tariff, Charge(sums[:4], *sums[4:]))
+        found.append(Part(Label(Source(source), *label), agent, tariff.model, owner, None, amount))
+    return found + view.once(_at_the_edges)
+
+
+def _at_the_edges(view: View) -> list[Part]:
     cut = f"SELECT session FROM {_TIMELINES} {_OVERLAPS} AND NOT ({_IS_INSIDE})"
-    return found + [part for one in view.scope.column(cut) for part in _unpacked(view, one)]
+    return [part for one in view.scope.column(cut) for part in _unpacked(view, one)]
 
 
 def _unpacked(view: View, session: int, file_name: str = "") -> Iterator[Part]:
