@@ -1,5 +1,7 @@
 """What carrying a text cost, and how its tokens were estimated."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from gauged.core.privacy import Model, Own
@@ -32,6 +34,12 @@ class Cost(Struct):
         dollars = None if self.dollars is None else float(f"{self.dollars:.6g}")
         counts = (round(self.cache_read), round(self.cache_write), round(self.input))
         return Cost(*counts, dollars, round(self.unpriced))
+
+
+def known_sum(dollars: Iterable[float | None], digits: int = 9) -> float | None:
+    """Of the amounts that are known. None if none is."""
+    known = [amount for amount in dollars if amount is not None]
+    return round(sum(known), digits) if known else None
 
 
 class Estimate(Struct):

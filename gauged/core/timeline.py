@@ -3,6 +3,7 @@
 The blocks that a request carried add up to its size exactly.
 """
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -46,6 +47,8 @@ class Label(NamedTuple):
     file: str | None = None
 
 
+BOOT = Label(Source.BOOT)
+"""A boot as a whole, as against one of its items or a later change to it."""
 MORE, LESS = "more than is on record", "less than is on record"
 """The notes of unexplained blocks. Those with `LESS` have a negative size."""
 TYPED_SKILL, HOOK_OUTPUT = "typed skill", "hook output"
@@ -90,6 +93,10 @@ class Block(Struct, array_like=True, gc=False):
     """The request that wrote it."""
     output: int = 0
     """Its share of that request's output tokens."""
+
+
+def boot_tokens(blocks: Iterable[Block]) -> int:
+    return sum(block.tokens for block in blocks if block.label.source is Source.BOOT)
 
 
 class Request(Struct, array_like=True, gc=False):

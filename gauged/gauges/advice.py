@@ -3,17 +3,10 @@
 from collections.abc import Iterator
 
 from gauged.advice import harm
-from gauged.advice.adviser import Adviser, Ranking
+from gauged.advice.adviser import Adviser
 from gauged.core.findings import Finding
 from gauged.gauges import Gauge, Summary, View
-
-
-def _measure(view: View) -> Ranking | None:
-    """Advice is about today. Its numbers were fixed as it was ranked among the findings."""
-    if not view.is_current:
-        return None
-    adviser = view.once(Adviser)
-    return adviser.ranking.about(view.scope.filter.project)
+from gauged.gauges.measures.savings import shown_advice
 
 
 def _findings(view: View) -> Iterator[Finding]:
@@ -24,6 +17,6 @@ def _findings(view: View) -> Iterator[Finding]:
 GAUGE = Gauge(
     question="what costs most and returns least",
     position=300,
-    summary=Summary("advice", _measure),
+    summary=Summary("advice", shown_advice),
     findings=_findings,
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gauged.core import words
+from gauged.core.costs import known_sum
 from gauged.core.output import SESSION_COLUMNS
 from gauged.core.steps import Cause
 from gauged.gauges import Column, Fields, Gauge, Metric, Summary, Table, View
@@ -25,10 +26,10 @@ def _measure(view: View) -> Table:
     rows, causes = view.once(rewrites), by_cause(view)
     requests = view.once(corpus).requests
     tokens = sum(row.tokens for row in rows)
-    priced = [row.extra_dollars for row in rows if row.extra_dollars is not None]
-    extra = words.priced(sum(priced) if priced else None, len(rows) - len(priced))
+    dollars = known_sum(row.extra_dollars for row in rows)
+    extra = words.priced(dollars, sum(row.extra_dollars is None for row in rows))
     whole = f"{len(rows):,} of {words.count(requests, 'request')} rewrote {words.short(tokens)} "
-    whole += f"tokens, for {extra} extra:" if priced else "tokens, which have no price:"
+    whole += "tokens, which have no price:" if dollars is None else f"tokens, for {extra} extra:"
     return Table(
         rows,
         remarks=[whole, *(_described(cause, tokens) for cause in causes)] if rows else [],

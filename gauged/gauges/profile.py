@@ -51,9 +51,9 @@ class ProfileSummary(Struct):
 
 
 def _totals(view: View) -> Totals:
-    whole = profile.total(view.once(profile.parts))
+    whole = view.once(profile.whole)
     figures = whole.entered, whole.tokens, whole.output, whole.dollars, whole.unpriced
-    return Totals(*figures, *profile.unexplained(view))
+    return Totals(*figures, *view.once(profile.unexplained))
 
 
 def _summary(view: View) -> ProfileSummary:

@@ -66,16 +66,25 @@ def charges(
                 charge.entered += one.tokens
                 charge.blocks += 1
         keyed = {number for number in keyed if blocks[number].until > end}
-    searched = set()
-    for one, key in zip(blocks, keys, strict=True):
-        if one.made_by is not None and key is not None:
-            if (bucket := buckets[one.made_by]) is not None:
-                found[key, bucket].output += one.output
-                found[key, bucket].searches += requests[one.made_by].searches * (
-                    one.made_by not in searched
-                )
-            searched.add(one.made_by)
+    _charge_makers(found, context, keys, buckets)
     return found
+
+
+def _charge_makers(
+    found: dict[tuple[Key, Bucket], Charge],
+    context: Context,
+    keys: Sequence[Key | None],
+    buckets: Sequence[Bucket | None],
+) -> None:
+    """A block pays for its writing, and a request's first block for its web searches too."""
+    searched = set()
+    for block, key in zip(context.blocks, keys, strict=True):
+        if block.made_by is None or key is None or (bucket := buckets[block.made_by]) is None:
+            continue
+        found[key, bucket].output += block.output
+        if block.made_by not in searched:
+            found[key, bucket].searches += context.requests[block.made_by].searches
+            searched.add(block.made_by)
 
 
 class _Layout:

@@ -37,6 +37,17 @@ class TextRow(SessionRow):
     at_ms: int | None
 
 
+class TariffRow(SessionRow):
+    """A sum over requests that had one tariff. These fields are what prices it."""
+
+    number: int
+    at_ms: int | None
+    model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
+
+
 class Session(SessionRow):
     """One conversation, with its subagents."""
 
@@ -150,16 +161,10 @@ class Timeline(SessionRow):
     packed: bytes
 
 
-class Rollup(SessionRow):
+class Rollup(TariffRow):
     """What the blocks with one label, whatever their files, were charged on one day and tariff."""
 
     table = "rollups"
-    number: int
-    at_ms: int | None
-    model: str | None
-    fast: bool
-    us_only: bool
-    longer_than: int
     runs_as: str | None
     """The type of the subagent that carried them. None in the main context."""
     source: str
@@ -197,6 +202,10 @@ class Rewrite(ContextRow):
     cause: str
     is_recorded: bool
     detail: str
+
+    @property
+    def tokens(self) -> int:
+        return self.fresh + self.written + self.written_1h
 
 
 class OwnCount(SessionRow):
@@ -337,16 +346,10 @@ class Load(ContextRow):
     pushed: bool
 
 
-class Carried(SessionRow):
+class Carried(TariffRow):
     """How many requests carried one load in one stretch of work, by how they paid for it."""
 
     table = "carried"
-    number: int
-    at_ms: int | None
-    model: str | None
-    fast: bool
-    us_only: bool
-    longer_than: int
     fresh: float
     written: float
     written_1h: float

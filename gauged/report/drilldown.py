@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
-from gauged.core.timeline import Label, Source
-from gauged.gauges.measures.session_profile import BlockRow, Found, costliest
+from gauged.core.timeline import BOOT
+from gauged.gauges.measures.session_profile import BlockRow, costliest
 from gauged.index import tables
 from gauged.index.queries import profile, trail
 from gauged.index.queries.trail import Line, Spot, Trail
 from gauged.index.queries.view import View
-from gauged.index.timelines import timeline_of
 
 _MOST_CHARS = 200_000
 
@@ -28,12 +27,8 @@ class LinePage(NamedTuple):
 def line_page(view: View, place: int) -> LinePage:
     """`view` is of one session."""
     session, lines = next(iter(view.scope.sessions)), Trail(view.db, view.stores)
-    blocks: list[Found] = [
-        (session, context, *priced)
-        for context in timeline_of(view.db, session)
-        for priced in profile.block_amounts(view, context, lambda block: block.place == place)
-    ]
-    call_place = max((block.call_place for _, _, block, _ in blocks), default=0)
+    blocks = profile.blocks_of_sessions(view, [session], lambda block: block.place == place)
+    call_place = max((one.block.call_place for one in blocks), default=0)
     line = lines.line(Spot(None, session, place), trail.whole)
     call = lines.line(Spot(None, session, call_place), trail.whole) if call_place else None
     lines.fill()
@@ -43,7 +38,7 @@ def line_page(view: View, place: int) -> LinePage:
     boots = (
         request.boot
         for _, context, block, _ in blocks
-        if block.label == Label(Source.BOOT)
+        if block.label == BOOT
         for _, request in view.scope.facts(
             tables.Request, place=context.requests[block.first].place
         )

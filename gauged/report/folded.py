@@ -11,10 +11,7 @@ def as_folded(stacks: Iterable[Stack]) -> tuple[str, int]:
     """With the tokens of the negative stacks, which the format cannot hold."""
     counts: Counter[str] = Counter()
     for stack in stacks:
-        # More and less than is on record offset each other, as in the table.
-        frames = stack.frames[:-1] if stack.source == "unexplained" else stack.frames
-        counts[";".join(printable(frame.name).replace(";", ",") for frame in frames)] += (
-            stack.carried
-        )
+        frames = ";".join(printable(frame.name).replace(";", ",") for frame in stack.frames)
+        counts[frames] += stack.carried
     lines = "".join(f"{frames} {count}\n" for frames, count in counts.items() if count > 0)
     return lines, -sum(count for count in counts.values() if count < 0)

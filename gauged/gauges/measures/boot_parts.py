@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from gauged.core.costs import Cost
-from gauged.core.timeline import Label, Source, label_of_item
+from gauged.core.timeline import BOOT, Label, Source, label_of_item
 from gauged.index.queries import profile
 from gauged.index.queries.contents import Entry
 from gauged.index.queries.profile import Amount, Part
@@ -31,7 +31,7 @@ def with_boot_items(view: View) -> list[Part]:
         amount.carried, taken = amount.carried.rounded(), Amount(Cost(), -amount.entered)
         taken.carried.add(amount.carried, -1)
         found.append(Part(label, None, None, None, None, amount))
-        found.append(Part(Label(Source.BOOT), None, None, None, None, taken))
+        found.append(Part(BOOT, None, None, None, None, taken))
     return found
 
 

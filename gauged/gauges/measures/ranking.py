@@ -97,6 +97,7 @@ def _file(view: View, part: Part) -> _Group:
 
 
 def _spellings(_: View) -> dict[str, str]:
+    """For each file of a view, the spelling that was met first. `_file` fills it."""
     return {}
 
 

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.core.costs import known_sum
 from gauged.core.prices import Tariff
 from gauged.core.privacy import Model, Own
 from gauged.core.steps import Cause
@@ -47,9 +48,8 @@ def rewrites(view: View) -> list[RewriteRow]:
     for key, row in view.scope.facts(tables.Rewrite):
         day = None if row.at_ms is None else row.at_ms // DAY_MS
         tariff = Tariff(row.model, row.fast, row.us_only, row.longer_than, day)
-        tokens = row.fresh + row.written + row.written_1h
         paid = view.meter.per_token(tariff, (row.fresh, row.written, row.written_1h, 0)).dollars
-        read = view.meter.per_token(tariff, (0, 0, 0, tokens)).dollars or 0
+        read = view.meter.per_token(tariff, (0, 0, 0, row.tokens)).dollars or 0
         line = trail.line(Spot(row.at_ms, key, row.place))
         rows.append(
             RewriteRow(
@@ -58,10 +58,10 @@ def rewrites(view: View) -> list[RewriteRow]:
                 title=line.title,
                 subagent=subagents.get((key, row.context)),
                 model=row.model,
-                tokens=tokens,
+                tokens=row.tokens,
                 dollars=paid and round(paid, 9),
                 extra_dollars=paid and round(paid - read, 9),
-                fresh_start_dollars=paid and round(paid * row.boot_tokens / tokens, 9),
+                fresh_start_dollars=paid and round(paid * row.boot_tokens / row.tokens, 9),
                 cause=row.cause,
                 evidence="recorded" if row.is_recorded else "inferred",
                 detail=row.detail or None,
@@ -92,8 +92,7 @@ def by_cause(view: View) -> list[CauseRow]:
         total = found.setdefault(row.cause, CauseRow(row.cause, 0, 0, None, 0))
         total.rewrites += 1
         total.tokens += row.tokens
+        total.extra_dollars = known_sum((total.extra_dollars, row.extra_dollars))
         if row.extra_dollars is None:
             total.unpriced += row.tokens
-        else:
-            total.extra_dollars = round((total.extra_dollars or 0) + row.extra_dollars, 9)
     return sorted(found.values(), key=lambda total: (-total.tokens, total.cause))

@@ -1,11 +1,11 @@
 """What would have made the period cheaper. Each finding has its evidence and what to do."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from gauged.advice import numbering, wording
-from gauged.advice.adviser import Adviser
-from gauged.core.costs import Cost
+from gauged.advice.adviser import Adviser, Ranking
+from gauged.core.costs import Cost, known_sum
 from gauged.core.findings import Finding, Saving
 from gauged.core.privacy import Own
 from gauged.core.steps import Cause, Kind
@@ -23,6 +23,7 @@ ADVICE, COLD_CACHE = "advice", "cold_cache"
 _LEAST_SHARE, _LEAST_TOKENS = 0.005, 10_000
 _LONG_CONTEXT_TOKENS = 200_000
 _LEAST_RUNS = 3
+_DIGITS = 6
 _OUTPUTS = {
     COMMAND: ("A command", "printed", "Make it quieter, or pipe it through tail."),
     Kind.MCP_TOOL: ("A tool", "returned", "Ask it for less, or leave it to a subagent."),
@@ -60,7 +61,7 @@ class _OfBuiltIn(Finding):
 
 def savings(view: View) -> list[Finding]:
     """In one ranking with the advice, the largest first."""
-    whole = profile.total(view.once(profile.parts))
+    whole, period = view.once(profile.whole), _period(view)
 
     def share(saving: Saving | None) -> float:
         if saving and saving.dollars is not None and whole.dollars:
@@ -70,7 +71,7 @@ def savings(view: View) -> list[Finding]:
     measured = [*_rewrites(view), *_long_contexts(view)]
     measured += _outputs(view) if profile.is_mostly_explained(view) else ()
     for one in measured:
-        one.run = f"{one.run}{_period(view)}"
+        one.run = f"{one.run}{period}"
     found = [
         one
         for one in measured
@@ -99,15 +100,15 @@ def _rewrites(view: View) -> Iterator[Finding]:
     for cause, (one, many, action) in _CHANGES.items():
         tokens = sum(row.tokens for row in groups[cause])
         message = f"{count(len(groups[cause]), one, many)} rewrote {short(tokens)} cached tokens"
-        saving = Saving(
-            _sum(row.extra_dollars for row in groups[cause]), tokens, is_upper_bound=True
-        )
+        extra = known_sum((row.extra_dollars for row in groups[cause]), _DIGITS)
+        saving = Saving(extra, tokens, is_upper_bound=True)
         yield Finding(f"cache_{cause}", message, "gauged show cache", action=action, saving=saving)
 
 
 def _cold_returns(rows: list[RewriteRow]) -> Finding:
     tokens = sum(row.tokens for row in rows)
-    paid, fresh = _sum(r.dollars for r in rows), _sum(r.fresh_start_dollars for r in rows)
+    paid = known_sum((row.dollars for row in rows), _DIGITS)
+    fresh = known_sum((row.fresh_start_dollars for row in rows), _DIGITS)
     unpriced = sum(row.dollars is None for row in rows)
     message = f"{count(len(rows), 'return')} to a cold cache rewrote {short(tokens)} tokens"
     if paid is not None:
@@ -117,11 +118,6 @@ def _cold_returns(rows: list[RewriteRow]) -> Finding:
     # A fresh session may find its boot cached, so all that was paid bounds the saving.
     saving, action = Saving(paid, tokens, is_upper_bound=True), "Use /clear after breaks."
     return Finding(COLD_CACHE, message, "gauged show cache", action=action, saving=saving)
-
-
-def _sum(amounts: Iterable[float | None]) -> float | None:
-    known = [amount for amount in amounts if amount is not None]
-    return round(sum(known), 6) if known else None
 
 
 def _long_contexts(view: View) -> Iterator[Finding]:
@@ -174,14 +170,22 @@ def _maker(part: Part) -> tuple[str, str]:
     return Kind.MCP_TOOL if label.server else Kind.TOOL, label.tool
 
 
-def _advice(view: View) -> Iterator[Finding]:
-    """Advice is about today, and ranks by what its items cost in the period."""
+def shown_advice(view: View) -> Ranking | None:
+    """Advice is about today. Once measured it counts as shown, which fixes its numbers."""
     if not view.is_current:
+        return None
+    adviser = view.once(Adviser)
+    numbering.keep_numbers(adviser)
+    return adviser.ranking.about(view.scope.filter.project)
+
+
+def _advice(view: View) -> Iterator[Finding]:
+    """It ranks by what its items cost in the period."""
+    if not (shown := view.once(shown_advice)):
         return
-    numbering.keep_numbers(view.once(Adviser))
     for plan in view.once(Adviser).plans:
         advice, cost = plan.advice, Cost()
-        if view.scope.filter.project and advice.project not in (None, view.scope.filter.project):
+        if advice not in shown.rows:
             continue
         texts = {(entry.kind, entry.name) for entry in plan.entries}
         for entry, carried in view.carried.items():

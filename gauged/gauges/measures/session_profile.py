@@ -7,12 +7,12 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core.privacy import Own
-from gauged.core.timeline import Block, Context, Source
+from gauged.core.timeline import Context, Source
 from gauged.core.window import moment_of
 from gauged.gauges.measures.stacks import Frame, frames_of
 from gauged.index import tables
 from gauged.index.queries import profile
-from gauged.index.queries.profile import Amount
+from gauged.index.queries.profile import Amount, PricedBlock
 from gauged.index.queries.sessions import parent_of
 from gauged.index.queries.trail import Line, Spot, Trail, about
 from gauged.index.queries.view import View
@@ -75,19 +75,14 @@ class SessionProfile(Struct):
     fork_of: str | None = None
 
 
-Found = tuple[int, Context, Block, Amount]
-"""A block with its session and its context, and what it cost."""
-
-
 def session_profile(view: View, most_blocks: int) -> SessionProfile:
     found = SessionProfile([], [], [], [], 0)
-    blocks: list[Found] = []
-    subagents: dict[int, list[Found]] = defaultdict(list)
+    blocks: list[PricedBlock] = []
+    subagents: dict[int, list[PricedBlock]] = defaultdict(list)
     for session in profile.sessions_of(view):
         found.fork_of = parent_of(view.db, session)
         for context in timeline_of(view.db, session):
-            amounts = profile.block_amounts(view, context, lambda _: True)
-            own = [(session, context, block, amount) for block, amount in amounts]
+            own = profile.blocks_of_context(view, session, context, lambda _: True)
             blocks += own
             if context.number:
                 subagents[context.number] += own
@@ -103,10 +98,10 @@ def session_profile(view: View, most_blocks: int) -> SessionProfile:
 
 
 def costliest(
-    view: View, blocks: list[Found], most: int, trail: Trail | None = None
+    view: View, blocks: list[PricedBlock], most: int, trail: Trail | None = None
 ) -> list[BlockRow]:
     """With a `trail`, their lines will say what they begin with, once it is filled."""
-    blocks = sorted(blocks, key=lambda found: (-(found[3].dollars or 0), -found[3].tokens))
+    blocks = sorted(blocks, key=lambda one: (-(one.amount.dollars or 0), -one.amount.tokens))
     pick = about() if trail else None
     trail = trail or Trail(view.db, view.stores)
     rows = []
@@ -147,8 +142,7 @@ def _events(view: View, context: Context) -> list[Event]:
     numbers = {request.place: number for number, request in enumerate(context.requests, 1)}
     events = [Event(mark.request + 1, mark.what, mark.place) for mark in context.marks]
     for _, row in view.scope.facts(tables.Rewrite, context=0):
-        tokens = row.fresh + row.written + row.written_1h
-        events.append(Event(numbers[row.place], "rewrite", row.place, row.cause, tokens))
+        events.append(Event(numbers[row.place], "rewrite", row.place, row.cause, row.tokens))
     for block in context.blocks:
         if block.label.source is Source.UNEXPLAINED and block.is_new and block.first < block.until:
             least = max(_JUMP_TOKENS, _JUMP_SHARE * context.requests[block.first].size)
@@ -159,10 +153,10 @@ def _events(view: View, context: Context) -> list[Event]:
     return sorted(events, key=lambda event: event.request)
 
 
-def _subagent(view: View, blocks: list[Found]) -> SubagentRow:
-    whole, contexts = Amount(), {id(context): context for _, context, _, _ in blocks}
-    for *_, amount in blocks:
-        whole.add(amount)
+def _subagent(view: View, blocks: list[PricedBlock]) -> SubagentRow:
+    whole, contexts = Amount(), {id(one.context): one.context for one in blocks}
+    for one in blocks:
+        whole.add(one.amount)
     made = {r.place: r for c in contexts.values() for r in c.requests if view.scope.holds(r.at_ms)}
     _, context, first, _ = blocks[0]
     began = moment_of(made[min(made)].at_ms)

@@ -1,4 +1,4 @@
-"""Blocks by name: as a path from their source down to their file, and in one line."""
+"""Blocks by name: as a path from their source down to their file."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -71,6 +71,12 @@ def frames_of(label: Label) -> list[Frame]:
     return frames
 
 
+def _path_of(label: Label) -> list[Frame]:
+    """More and less than is on record share a path, so they offset each other as in the table."""
+    within = [] if label.source is Source.UNEXPLAINED else frames_of(label)
+    return [OwnFrame(label.source.value), *within]
+
+
 def stacks(parts: Iterable[Part], root_of: Callable[[Part], Frame | None]) -> list[Stack]:
     """Largest first. A stack is its root if it has one, its source, and its label's frames."""
     found: dict[tuple[Frame | None, Label], Amount] = defaultdict(Amount)
@@ -79,7 +85,7 @@ def stacks(parts: Iterable[Part], root_of: Callable[[Part], Frame | None]) -> li
     rows = [
         Stack(
             label.source,
-            [*filter(None, [root]), OwnFrame(label.source.value), *frames_of(label)],
+            [*filter(None, [root]), *_path_of(label)],
             amount.tokens,
             amount.dollars,
         )

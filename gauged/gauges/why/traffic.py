@@ -9,15 +9,13 @@ from msgspec import Struct
 
 from gauged.core.steps import PLUGIN, Kind
 from gauged.core.timeline import TYPED_SKILL, Label, Source
-from gauged.gauges.measures.session_profile import BlockRow, Found, costliest
+from gauged.gauges.measures.session_profile import BlockRow, costliest
 from gauged.gauges.measures.stacks import COMMAND
 from gauged.gauges.why.subjects import Subject
 from gauged.index.queries import profile
-from gauged.index.queries.profile import Amount
 from gauged.index.queries.trail import Trail
 from gauged.index.queries.use import Use
 from gauged.index.queries.view import View
-from gauged.index.timelines import timeline_of
 from gauged.index.tracking import tracking_of
 from gauged.system.paths import identity
 
@@ -59,12 +57,8 @@ def flows_of(view: View, subject: Subject, most: int, trail: Trail) -> Flows:
 
     returned = [part for part in parts if is_result(part.label)]
     if results := _traffic(returned):
-        blocks: list[Found] = [
-            (session, context, *priced)
-            for session in sorted({part.session or 0 for part in returned} if most else ())
-            for context in timeline_of(view.db, session)
-            for priced in profile.block_amounts(view, context, lambda one: is_result(one.label))
-        ]
+        sessions = sorted({part.session or 0 for part in returned} if most else ())
+        blocks = profile.blocks_of_sessions(view, sessions, lambda block: is_result(block.label))
         results.costliest = costliest(view, blocks, most, trail)
     inputs = [p for p in parts if p.label.source is Source.TOOL_INPUT and is_ours(p.label)]
     inside = [p for p in parts if p.runs_as and is_ours(Label(Source.BOOT, agent=p.runs_as))]
@@ -72,7 +66,7 @@ def flows_of(view: View, subject: Subject, most: int, trail: Trail) -> Flows:
 
 
 def _traffic(parts: list[profile.Part]) -> Traffic | None:
-    whole: Amount = profile.total(parts)
+    whole = profile.total(parts)
     figures = whole.blocks, whole.entered, whole.tokens, whole.dollars, whole.unpriced
     return Traffic(*figures) if parts else None
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container
 
+from gauged.core.words import clipped
 from gauged.harnesses.claude_code import commands
 from gauged.harnesses.claude_code.records import Record
 
@@ -43,4 +44,4 @@ class Titles:
 
 def _line(value: object) -> str:
     line = " ".join(value[:_READ_CHARS].split()) if isinstance(value, str) else ""
-    return line if len(line) <= _MAX_CHARS else f"{line[: _MAX_CHARS - 1]}…"
+    return clipped(line, _MAX_CHARS)

@@ -148,9 +148,8 @@ def result_text(content: Raw) -> tuple[str, list[str]]:
     """The text that the model saw, and the types of what else it was given."""
     value = json_lines.decode(_Content, content) if content else ""
     if isinstance(value, list):
-        return "\n".join(p.text for p in value if p.text), [
-            p.type for p in value if p.type != "text"
-        ]
+        media = [part.type for part in value if part.type != "text"]
+        return "\n".join(part.text for part in value if part.text), media
     return value or "", ["unreadable"] if value is None else []
 
 

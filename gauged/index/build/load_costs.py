@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gauged.core.boots import Boot, HeldBundle
 from gauged.core.steps import Kind
-from gauged.core.timeline import Block, Label, Request, Source
+from gauged.core.timeline import BOOT, Block, Request, Source
 from gauged.index.billing import charges
 from gauged.index.build.sizing import Sized
 
@@ -72,7 +72,7 @@ class LoadCosts:
         spans = [(self._span(boot, None), boot) for boot in boots]
         laid: list[tuple[Block, object]] = []
         for block in blocks:
-            if block.label == Label(Source.BOOT) and block.tokens >= 2:
+            if block.label == BOOT and block.tokens >= 2:
                 boot = next((boot for span, boot in spans if block.first in span), None)
                 loaded = [held for held in boot.held if held.since == 0] if boot else []
                 front = rough_tokens([held for held in loaded if _is_in_front(held)]) + 1

@@ -7,7 +7,7 @@ import msgspec
 from gauged.core.boots import Boot, HeldResult
 from gauged.core.steps import UNKNOWN, Bundle, Kind
 from gauged.core.text import key_of
-from gauged.core.timeline import Source
+from gauged.core.timeline import Source, boot_tokens
 from gauged.core.tokens import pieces_of
 from gauged.evidence import segments
 from gauged.index import tables
@@ -63,7 +63,7 @@ def boot_rows(
         version=boot.version,
         model=first.model if first else None,
         first_tokens=_first_tokens(boot, first.size if first else 0),
-        tokens=sum(block.tokens for block in blocks) - sum(block.tokens for block in said),
+        tokens=boot_tokens(blocks),
         said_tokens=sum(block.tokens for block in said if block.place not in loaded_at),
         requests=len(boot.requests),
         bundles=msgspec.msgpack.encode([held.bundle.key for held in loaded if held.since == 0]),

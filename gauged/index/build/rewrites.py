@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gauged.core import words
 from gauged.core.requests import BilledRequest
 from gauged.core.steps import Cause, Compaction
-from gauged.core.timeline import TOOL_SCHEMAS, Source
+from gauged.core.timeline import TOOL_SCHEMAS, Source, boot_tokens
 from gauged.index import tables
 from gauged.index.build.entries import Entry, Event
 from gauged.index.build.sizing import LEAST_TOKENS, Sized
@@ -45,8 +45,7 @@ def rewrites(
         if (tokens := expected - read) > max(_LEAST_TOKENS, _LEAST_SHARE * expected):
             written_1h = min(tokens, written_1h)
             written = min(tokens - written_1h, written)
-            held = context.held_by(index)
-            boot = sum(block.tokens for block in held if block.label.source is Source.BOOT)
+            boot = boot_tokens(context.held_by(index))
             where = next(numbers), request.place, context.number, request.at_ms
             terms = billed.model, billed.fast, billed.us_only, billed.longer_than
             paid = tokens - written_1h - written, written, written_1h

@@ -9,18 +9,16 @@ from gauged.core import timeline
 from gauged.core.prices import longer_than
 from gauged.core.requests import BilledRequest
 from gauged.core.steps import Cause, Compaction, Rewind, Unrecorded
-from gauged.core.timeline import Block, Context, Label, Mark, Request, Source
+from gauged.core.timeline import BOOT, Block, Context, Label, Mark, Request, Source
 from gauged.core.tokens import Guess, scale_of, share
 from gauged.index.build.entries import Clearing, Entry, Event
 from gauged.index.build.outputs import Outputs
 
 LEAST_TOKENS = 20
 """No real request is smaller. Some gateways report one that is."""
-_OPEN = 1 << 31
 _MOST_BOOT_CHANGE = 50_000
 # An unknown record is reported if the context then grew by this much more than is explained.
 _NOTABLE_TOKENS = 1000
-_BOOT = Label(Source.BOOT)
 
 
 class Sized(NamedTuple):
@@ -148,11 +146,11 @@ class _Sizer:
         now = [*self._carried, *self._waiting]
         then = next((held for place, held in self._branches if place > rewind.to), now)
         then = [held for held in then if held.block.place <= rewind.to]
-        has_boot = any(held.block.label == _BOOT for held in then)
+        has_boot = any(held.block.label == BOOT for held in then)
         if upcoming:
             # A record's parent is sometimes stale, so the next request's size has the last word.
             size, entering = upcoming
-            boot = 0 if has_boot else sum(h.tokens for h in now if h.block.label == _BOOT)
+            boot = 0 if has_boot else sum(h.tokens for h in now if h.block.label == BOOT)
             if abs(size - entering - _tokens(now)) < abs(size - entering - boot - _tokens(then)):
                 return
         self._branches.append((rewind.place, now))
@@ -172,7 +170,7 @@ class _Sizer:
         if not self._has_boot:
             self._absorb_into_boot()
             rest = max(0.0, request.size - self._size - _tokens(self._waiting))
-            self._add(Block(_BOOT, request.place), None, Guess(rest, rest, rest + 1))
+            self._add(Block(BOOT, request.place), None, Guess(rest, rest, rest + 1))
             self._has_boot = True
         else:
             self._drop_thinking(request)
@@ -257,7 +255,7 @@ class _Sizer:
             and not block.label.note
         ):
             block.label = block.label._replace(note=timeline.LARGE)
-        block.first, block.until = len(self._context.requests), _OPEN
+        block.first = len(self._context.requests)
         self._carried.append(held)
         self._size += tokens
 

@@ -1,7 +1,7 @@
 """All the evidence of one session as one stream of steps: copies marked, and results paired."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gauged.core.steps import Act, Action, Call, Reply, Result, SideCall, Step, place_of
@@ -134,9 +134,19 @@ class Stream:
         return self._archived(number, held)
 
     def _archived(self, number: int, held: Sequence[Segment]) -> Iterator[bytes]:
-        for segment in held:
-            try:
-                yield segments.read(self._evidence.archive, segment)
-            except DamagedError:
-                self.reader.notes.add("damaged", clean(segment.path), place_of(number, 0))
-                yield b"\n"
+        def note(segment: Segment) -> None:
+            self.reader.notes.add("damaged", clean(segment.path), place_of(number, 0))
+
+        return chunks_of(self._evidence.archive, held, note)
+
+
+def chunks_of(
+    archive: str, held: Sequence[Segment], on_damage: Callable[[Segment], None] = lambda _: None
+) -> Iterator[bytes]:
+    """A damaged segment counts as one line, so that every reader numbers the lines alike."""
+    for segment in held:
+        try:
+            yield segments.read(archive, segment)
+        except DamagedError:
+            on_damage(segment)
+            yield b"\n"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
-from gauged.core.costs import Cost
+from gauged.core.costs import Cost, known_sum
 from gauged.core.prices import SEARCH_DOLLARS, Tariff
 from gauged.core.timeline import LESS, MORE, Block, Context, Label, Request, Source
 from gauged.core.window import day_of
@@ -45,8 +45,7 @@ class Amount(Struct):
     @property
     def dollars(self) -> float | None:
         """For writing and for carrying it. None if no part of that has a price."""
-        known = [one for one in (self.carried.dollars, self.output_dollars) if one is not None]
-        return round(sum(known), 9) if known else None
+        return known_sum((self.carried.dollars, self.output_dollars))
 
     @property
     def unpriced(self) -> int:
@@ -71,6 +70,13 @@ class Part(NamedTuple):
     model: str | None
     session: int | None
     day: date | None
+    amount: Amount
+
+
+class PricedBlock(NamedTuple):
+    session: int
+    context: Context
+    block: Block
     amount: Amount
 
 
@@ -104,6 +110,10 @@ def sessions_of(view: View) -> list[int]:
     return view.scope.column(f"SELECT session FROM {_TIMELINES} {_OVERLAPS}")
 
 
+def whole(view: View) -> Amount:
+    return total(view.once(parts))
+
+
 def unexplained(view: View) -> tuple[int, int]:
     """The carried tokens beyond what is on record, and those that fall short of it."""
     more, less = (total(p for p in view.once(parts) if p.label.note == way) for way in (MORE, LESS))
@@ -112,7 +122,7 @@ def unexplained(view: View) -> tuple[int, int]:
 
 def is_mostly_explained(view: View) -> bool:
     """If not, the requests' sizes do not fit their transcripts, as behind some gateways."""
-    return sum(unexplained(view)) <= total(view.once(parts)).tokens / 2
+    return sum(view.once(unexplained)) <= view.once(whole).tokens / 2
 
 
 def commands_ever(view: View) -> list[str]:
@@ -135,9 +145,20 @@ def grouped(some: Iterable[Part], key_of: Callable[[Part], Key]) -> dict[Key, Am
     return dict(found)
 
 
-def block_amounts(
-    view: View, context: Context, is_wanted: Callable[[Block], bool]
-) -> list[tuple[Block, Amount]]:
+def blocks_of_sessions(
+    view: View, sessions: Iterable[int], is_wanted: Callable[[Block], bool]
+) -> list[PricedBlock]:
+    return [
+        one
+        for session in sessions
+        for context in timeline_of(view.db, session)
+        for one in blocks_of_context(view, session, context, is_wanted)
+    ]
+
+
+def blocks_of_context(
+    view: View, session: int, context: Context, is_wanted: Callable[[Block], bool]
+) -> list[PricedBlock]:
     """Each block that the window's requests wrote or carried."""
     keys = [number if is_wanted(block) else None for number, block in enumerate(context.blocks)]
     found: dict[int, Amount] = defaultdict(Amount)
@@ -146,7 +167,7 @@ def block_amounts(
         context, keys, lambda _, request: request.tariff if holds(request.at_ms) else None
     ).items():
         found[number].add(priced(view, tariff, charge))
-    return [(context.blocks[number], amount) for number, amount in sorted(found.items())]
+    return [PricedBlock(session, context, context.blocks[n], found[n]) for n in sorted(found)]
 
 
 def priced(view: View, tariff: Tariff, charge: Charge) -> Amount:

@@ -1,13 +1,11 @@
 """The blocks that may hold some words. Only the lines that have those words are decoded."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from gauged.core.steps import Reply, Result, Step, file_and_line, place_of
 from gauged.core.timeline import WRITTEN, Block, Context, Source
-from gauged.evidence import segments
-from gauged.index.build.stream import Evidence
+from gauged.index.build.stream import Evidence, chunks_of
 from gauged.parsing.fingerprint import Words
 
 _NOT_DELIVERED = (*WRITTEN, Source.UNEXPLAINED)
@@ -61,16 +59,9 @@ class _Sieve:
 def _lines(evidence: Evidence, places: set[int]) -> Iterator[tuple[int, bytes]]:
     lasts = {file_and_line(place)[0]: place for place in sorted(places) if place}
     for number, last in lasts.items():
-        chunks = (_read(evidence, segment) for segment in evidence.parts[number].segments)
+        chunks = chunks_of(evidence.archive, evidence.parts[number].segments)
         for place, line in enumerate(evidence.harness.lines(chunks), place_of(number, 1)):
             if place > last:
                 break
             if line and place in places:
                 yield place, line
-
-
-def _read(evidence: Evidence, segment: segments.Segment) -> bytes:
-    """A damaged segment counts as one line, as it did when the session was read."""
-    with contextlib.suppress(segments.DamagedError):
-        return segments.read(evidence.archive, segment)
-    return b"\n"

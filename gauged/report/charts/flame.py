@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gauged.core.costs import known_sum
 from gauged.gauges.measures.stacks import SOURCE_NAMES, Frame, OwnFrame, Stack
 
 _SMALLEST_SHARE = 0.0005
@@ -33,9 +34,8 @@ def tree(stacks: Sequence[Stack]) -> Node | None:
 def _node(frame: Frame, stacks: Sequence[Stack], depth: int, least: float) -> Node:
     below: dict[Frame, list[Stack]] = defaultdict(list)
     for stack in stacks:
-        if stack.source != "unexplained" or frame.name != stack.source:
-            for inner in stack.frames[depth : depth + 1]:
-                below[inner].append(stack)
+        for inner in stack.frames[depth : depth + 1]:
+            below[inner].append(stack)
     sizes = {inner: sum(stack.carried for stack in some) for inner, some in below.items()}
     ranked = sorted((inner for inner in below if sizes[inner] > 0), key=lambda inner: -sizes[inner])
     children = [
@@ -51,11 +51,9 @@ def _node(frame: Frame, stacks: Sequence[Stack], depth: int, least: float) -> No
 
 def _leaf(frame: Frame, stacks: Sequence[Stack]) -> Node:
     source, *others = {stack.source for stack in stacks}
-    priced = [stack.dollars for stack in stacks if stack.dollars is not None]
     name = SOURCE_NAMES[source] if frame == OwnFrame(source) else frame.name
     if frame.about and "/" in name:
         name = name.rpartition("/")[2] or name
     carried = sum(stack.carried for stack in stacks)
-    return Node(
-        frame, name, None if others else source, carried, sum(priced) if priced else None, []
-    )
+    dollars = known_sum(stack.dollars for stack in stacks)
+    return Node(frame, name, None if others else source, carried, dollars, [])
