@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gauged.core import tokens
 from gauged.core.requests import Requests
+from gauged.core.steps import Reply
 from gauged.harnesses.claude_code import layout
 from gauged.harnesses.claude_code.transcript import ClaudeReader
 from gauged.harnesses.protocol import Role
@@ -21,7 +22,9 @@ Found = list[tuple[str, tokens.Sample]]
 def samples_of(number: int, path: Path, agent: str, collector: Samples) -> Found:
     requests = Requests()
     for step in ClaudeReader(path.stem).steps(0, agent, [path.read_bytes()]):
-        collector.feed(step, requests.feed(step, own=True))
+        if collector.has_room:
+            request = requests.feed(step, own=True)[0] if isinstance(step, Reply) else None
+            collector.feed(step, request)
     return list(collector.found(number))
 
 

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from gauged.capture.exclude_patterns import Exclusions
@@ -10,11 +11,24 @@ from gauged.capture.exclusions import SourceFilter
 from gauged.core.listener import Listener
 from gauged.core.text import clean, key_of
 from gauged.evidence.archive import Archive
-from gauged.evidence.copying import Source
-from gauged.evidence.scan import scan
+from gauged.evidence.copying import NewSession, Source
+from gauged.evidence.scan import scan, scan_file
 from gauged.evidence.stores import Stores
+from gauged.harnesses.protocol import Role
+from gauged.index.store import session_id
+from gauged.system import locks
 
+SCANNED_ANYWAY = 2000
+"""So few files are scanned as quickly as a daemon is asked."""
 _SHOWN_PROBLEMS = 5
+_SOON_SWEPT_NS = 29 * 24 * 3600 * 10**9
+
+
+class State(NamedTuple):
+    hash: int
+    """Of the file's signature, and of the rules for what stays out."""
+    mtime_ns: int
+    size: int
 
 
 class Survey(NamedTuple):
@@ -24,18 +38,33 @@ class Survey(NamedTuple):
     """Oldest first, because the harness will delete that first."""
     gone: list[str]
     problems: dict[str, str]
-    states: dict[str, int]
-    """For each changed source, a hash of its state and of the rules for what stays out."""
+    states: dict[str, State]
+    """Of the changed sources."""
     skipped: set[int]
 
 
-def survey(stores: Stores) -> Survey:
-    known, skipped = stores.archive.catalog.signatures(), stores.archive.catalog.skipped()
-    found = Survey([], [], {}, {}, set())
-    rules, changed = Exclusions(stores.settings.archive.exclude).patterns, []
-    seen = set()
-    for tree in stores.trees.all():
-        for path, its_signature, mtime_ns in scan(tree, found.problems):
+class Watched(NamedTuple):
+    """What a running daemon vouches for."""
+
+    trees: list[str]
+    waiting: list[tuple[str, str]]
+    """The tree and path of each file in them that has changed and is not archived yet."""
+
+
+def survey(stores: Stores, watched: Watched | None = None) -> Survey:
+    catalog, trees = stores.archive.catalog, stores.trees.all()
+    found, skipped = Survey([], [], {}, {}, set()), catalog.skipped()
+    if watched:
+        trees = [tree for tree in trees if tree not in watched.trees]
+        known = {path: its for tree in trees for path, its in catalog.signatures(tree).items()}
+        found.skipped.update(skipped)
+    else:
+        known = catalog.signatures()
+    scanned = [(tree, scan(tree, found.problems)) for tree in trees]
+    scanned += [(tree, scan_file(path)) for tree, path in (watched.waiting if watched else ())]
+    rules, changed, seen = Exclusions(stores.settings.archive.exclude).patterns, [], set()
+    for tree, files in scanned:
+        for path, its_signature, mtime_ns, size in files:
             # A memory folder can lie around another tree.
             if path in seen:
                 continue
@@ -45,7 +74,7 @@ def survey(stores: Stores) -> Survey:
                 if state in skipped:
                     found.skipped.add(state)
                 else:
-                    found.states[path] = state
+                    found.states[path] = State(state, mtime_ns, size)
                     changed.append((mtime_ns, Source(tree, path)))
     found.changed.extend(source for _, source in sorted(changed))
     found.gone.extend(path for path in known if not path.startswith(tuple(found.problems)))
@@ -68,33 +97,113 @@ def backlog(stores: Stores) -> tuple[list[float], dict[str, str]]:
     return ages, found.problems
 
 
-def collect(stores: Stores, listener: Listener, unreadable: set[str] | None = None) -> int:
-    """Scan every tree and archive what changed. Return how many files were checked.
+class Collector:
+    """Archives what changed. Wholly new sessions are held back, to be read as they are copied."""
 
-    The paths that could not be read are added to `unreadable`.
-    """
-    with stores.ledger.db:
-        for root, harness in stores.ledger.harnesses().items():
-            if not harness.is_task(root) and (folder := harness.memory.configured_folder(root)):
-                stores.ledger.remember_memory_folder(clean(folder), clean(harness.tree_of(root)))
-    found, catalog = survey(stores), stores.archive.catalog
-    _warn(found.problems, listener)
-    turned_away, problems = keep(stores, found.changed, listener)
-    if unreadable is not None:
-        unreadable.update(found.problems, problems)
-    if found.gone or turned_away:
-        with stores.archive.writing():
-            catalog.lost(path for path in found.gone if not os.path.exists(path))
-            catalog.set_skipped(found.skipped | {found.states[path] for path in turned_away})
-    return len(found.changed) - len(turned_away)
+    def __init__(self, stores: Stores, listener: Listener, *, quick: bool = False) -> None:
+        self.checked = 0
+        self.unreadable: set[str] = set()
+        self.has_held_back = False
+        self._stores, self._listener, self._quick = stores, listener, quick
+        self._new: dict[str, NewSession] = {}
+        self._found = Survey([], [], {}, {}, set())
+
+    @property
+    def new(self) -> Collection[NewSession]:
+        return self._new.values()
+
+    def gather(self, ask_daemon: Callable[[], Watched | None] = lambda: None) -> None:
+        stores, catalog = self._stores, self._stores.archive.catalog
+        with stores.ledger.db:
+            for root, harness in stores.ledger.harnesses().items():
+                if not harness.is_task(root) and (folder := harness.memory.configured_folder(root)):
+                    stores.ledger.remember_memory_folder(
+                        clean(folder), clean(harness.tree_of(root))
+                    )
+        watched = ask_daemon() if catalog.has_more_sources_than(SCANNED_ANYWAY) else None
+        found = self._found = survey(stores, watched)
+        _warn(found.problems, self._listener)
+        self.unreadable.update(found.problems)
+        if found.changed and catalog.is_bare() and not stores.ledger.tombstones():
+            self._listener.notice(what_is_kept(stores))
+        self._new = self._new_sessions(found)
+        self.has_held_back |= bool(self._new)
+        held_back = {source.path for session in self.new for source in session.sources}
+        self._keep([source for source in found.changed if source.path not in held_back])
+        if found.gone:
+            with stores.archive.writing():
+                catalog.lost(path for path in found.gone if not os.path.exists(path))
+
+    def admitted(self) -> list[NewSession]:
+        """Call it under the index lock, so that nothing slips in behind a forget."""
+        admits, swept_ns = SourceFilter(self._stores).admits, time.time_ns() - _SOON_SWEPT_NS
+
+        def order(session: NewSession) -> tuple[bool, int]:
+            """What the harness will delete first. Then as in the index, which is quickest."""
+            return self._found.states[session.sources[0].path].mtime_ns > swept_ns, session_id(
+                session.name
+            )
+
+        return sorted((one for one in self.new if all(map(admits, one.sources))), key=order)
+
+    def note_taken(self, session: NewSession) -> None:
+        self.checked += len(self._new.pop(session.name).sources)
+
+    def archive_the_rest(self, *, unless_taken: bool = False) -> None:
+        """With `unless_taken`, they are left to another gauged that is taking sessions in."""
+        if not (unless_taken and locks.is_locked(self._stores.home.lock("intake"))):
+            new, self._new = self._new, {}
+            self._keep([source for session in new.values() for source in session.sources])
+
+    def _new_sessions(self, found: Survey) -> dict[str, NewSession]:
+        trees, by_name, has_transcript, known = self._stores.trees, defaultdict(list), set(), set()
+        is_held = self._stores.archive.catalog.latest
+        for source in found.changed:
+            role, name, _ = trees.identify(source.tree, source.path, source.chunks())
+            if name is not None:
+                by_name[name := clean(name)].append(source)
+                if is_held(source.path):
+                    known.add(name)
+                elif role is Role.TRANSCRIPT:
+                    has_transcript.add(name)
+        return {
+            name: NewSession(name, some, sum(found.states[one.path].size for one in some))
+            for name, some in by_name.items()
+            if name in has_transcript and name not in known
+        }
+
+    def _keep(self, sources: list[Source]) -> None:
+        stores, found = self._stores, self._found
+        turned_away, problems = _keep(stores, sources, self._listener, quick=self._quick)
+        self.unreadable.update(problems)
+        self.checked += len(sources) - len(turned_away)
+        if turned_away:
+            found.skipped.update(found.states[path].hash for path in turned_away)
+            with stores.archive.writing():
+                stores.archive.catalog.set_skipped(found.skipped)
 
 
-def keep(
-    stores: Stores, sources: Sequence[Source], listener: Listener, *, quick: bool = False
-) -> tuple[set[str], dict[str, str]]:
-    """Archive the sources. Return those that must stay out, and those that could not be read."""
-    archive, turned_away, problems = stores.archive, set[str](), {}
+def collect(stores: Stores, listener: Listener) -> int:
+    """Scan every tree and archive what changed. Return how many files were checked."""
+    collector = Collector(stores, listener, quick=True)
+    collector.gather()
+    collector.archive_the_rest(unless_taken=True)
+    return collector.checked
+
+
+def keep(stores: Stores, sources: Sequence[Source], listener: Listener) -> None:
+    """Archive the files that a watcher saw change."""
     sources = [source for source in sources if stores.trees.keeps(source.tree, source.path)]
+    if sources and stores.archive.catalog.is_bare() and not stores.ledger.tombstones():
+        listener.notice(what_is_kept(stores))
+    _keep(stores, sources, listener, quick=True)
+
+
+def _keep(
+    stores: Stores, sources: Sequence[Source], listener: Listener, *, quick: bool
+) -> tuple[set[str], dict[str, str]]:
+    """Return those that must stay out, and those that could not be read."""
+    archive, turned_away, problems = stores.archive, set[str](), {}
 
     def admit(batch: list[Source]) -> list[Source]:
         allowed = SourceFilter(stores)
@@ -102,8 +211,6 @@ def keep(
         return [source for source in batch if source.path not in turned_away]
 
     if sources:
-        if archive.catalog.is_bare() and not stores.ledger.tombstones():
-            listener.notice(what_is_kept(stores))
         with listener.progress("Archiving", len(sources)) as advance:
             problems = archive.add(sources, admit=admit, quick=quick, advance=advance)
         _warn(problems, listener)

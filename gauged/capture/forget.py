@@ -19,7 +19,6 @@ from gauged.harnesses.protocol import Role
 from gauged.index.build.sources import files_with_sessions, session_of
 from gauged.index.queries import archive as queries
 from gauged.index.scope import choose, exact_projects, partly_named
-from gauged.system import database
 
 
 class Plan(NamedTuple):
@@ -155,13 +154,12 @@ def still_held(db: Connection, stores: Stores, planned: Plan) -> list[str]:
 
 
 def forget(stores: Stores, planned: Plan) -> None:
-    """Call it under the index lock. A forgotten session stays forgotten even if it goes on."""
+    """Call it within a sync, which then purges. A session stays forgotten even if it goes on."""
     sessions = set(planned.sessions)
     others = [file for file in planned.files if session_of(stores, file) not in sessions]
     _add_tombstones(stores, others, sessions)
     if planned.project:
         stores.ledger.forget_project(planned.project)
-    purge(stores)
 
 
 def expired(db: Connection, stores: Stores, before_ms: int) -> Plan:
@@ -177,32 +175,33 @@ def expired(db: Connection, stores: Stores, before_ms: int) -> Plan:
 
 
 def drop(stores: Stores, planned: Plan) -> None:
-    """Like `forget`, but a session that goes on is archived again. Hold the index lock.
+    """Like `forget`, but a session that goes on is archived again.
 
     Other files get no tombstone, which would also cover a version in use that has the same text.
     """
     others = {file for file in planned.files if not session_of(stores, file)}
     _add_tombstones(stores, (file for file in planned.files if file not in others))
     with stores.archive.writing():
-        for file in others:
-            stores.archive.remove(file)
-    purge(stores, planned.sessions)
+        stores.archive.remove(others)
+    with stores.ledger.db:
+        stores.ledger.remove_events(planned.sessions)
 
 
-def purge(stores: Stores, also_events_of: Iterable[str] = ()) -> None:
-    """Remove all that a tombstone covers, leaving none of it in any file. Safe to repeat."""
+def purge(stores: Stores) -> None:
+    """Remove from the evidence all that a tombstone covers. Safe to repeat."""
     ledger, archive = stores.ledger, stores.archive
     tombstones = ledger.tombstones()
 
     def is_forgotten(session: str | None) -> bool:
         return session is not None and session_tombstone(session) in tombstones
 
+    def is_covered(file: File) -> bool:
+        return is_forgotten(session_of(stores, file)) or _tombstone_of(stores, file) in tombstones
+
     with archive.writing():
-        for file in archive.catalog.files():
-            if is_forgotten(session_of(stores, file)) or _tombstone_of(stores, file) in tombstones:
-                archive.remove(file)
+        archive.remove(list(filter(is_covered, archive.catalog.files())))
     with ledger.db:
-        ledger.remove_events({*also_events_of, *filter(is_forgotten, ledger.event_counts())})
+        ledger.remove_events(filter(is_forgotten, ledger.event_counts()))
         snapshots.remove_unused(ledger)
     sessions_named_in = registry.default().payloads.sessions_named_in
     for path in (*stores.home.spool.iterdir(), *stores.home.refused.glob("*.event")):
@@ -210,10 +209,6 @@ def purge(stores: Stores, also_events_of: Iterable[str] = ()) -> None:
             if any(map(is_forgotten, sessions_named_in(spooled.read(1 << 16)))):
                 path.unlink()
                 path.with_suffix(".why").unlink(missing_ok=True)
-    database.remove(stores.home.index)
-    for db in (ledger.db, archive.catalog.db):
-        database.scrub(db)
-    stores.home.forgetting.unlink(missing_ok=True)
 
 
 def _add_tombstones(stores: Stores, files: Iterable[File], sessions: Iterable[str] = ()) -> None:

@@ -55,7 +55,7 @@ class Due(NamedTuple):
 
 
 def due(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Due | None:
-    """None until the oldest session is a day overdue, because each removal costs a rebuild."""
+    """None until the oldest session is a day overdue, so that they go in batches."""
     days = stores.settings.archive.retention_days
     if days is None:
         return None
@@ -81,7 +81,7 @@ def due(db: sqlite3.Connection, stores: Stores, now_ms: int) -> Due | None:
 
 
 def expire(stores: Stores, overdue: Due, now_ms: int) -> None:
-    """Call it under the index lock."""
+    """Call it within a sync, which then purges."""
     EXPIRIES.add(stores.ledger, now_ms, Expiry(overdue.days, len(overdue.plan.sessions)))
     forget.drop(stores, overdue.plan)
 

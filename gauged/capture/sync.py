@@ -3,25 +3,25 @@
 import contextlib
 import functools
 import sqlite3
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from gauged.capture import collect, discovery, events
-from gauged.capture.exclusions import session_tombstone
-from gauged.core import clock
+from gauged.capture import discovery, events
+from gauged.capture.collect import Collector, Watched
+from gauged.core import clock, words
 from gauged.core.listener import Listener
 from gauged.evidence.stores import Stores, open_stores
-from gauged.index.build.indexing import Indexer
-from gauged.index.store import Synced, index_version, map_for_reading, open_index
-from gauged.index.tracking import tracking_of
+from gauged.index import freshness, store
+from gauged.index.store import Synced
+from gauged.index.version import index_version
 from gauged.system import database, locks
 from gauged.system.home import Home
 
 Answer = TypeVar("Answer")
 
-_COLD_AFTER_NS = 30 * 60 * 10**9
+# Long enough for the daemon to finish with a few new turns.
+_PATIENCE_S = 0.5
 
 
 def sync(
@@ -33,16 +33,20 @@ def sync(
     rebuild: bool = False,
     discovering: bool = False,
     expiring: bool = False,
+    only_reads: bool = False,
+    watched: Callable[[], Watched | None] = lambda: None,
 ) -> Answer:
     """Archive and index all that is new, also under `roots`, and answer `then` from the result.
 
     With `discovering`, also where programs that run a harness keep this user's history. Only with
     `expiring` does anything go that the user did not tell gauged to forget.
+
+    `then` has the index to itself, unless it `only_reads`. It then gets a snapshot, which is
+    somewhat behind if another gauged is long at work, and trusts what the daemon has `watched`.
     """
 
     def attempt(rebuild: bool) -> Answer:
-        # Evidence comes first and has locks of its own, so a long indexing never delays it.
-        with open_stores(home) as stores:
+        with open_stores(home) as stores, contextlib.ExitStack() as held:
             stores.ledger.remember_roots(root for root in roots if root.is_dir())
             if discovering:
                 discovery.discover(stores)
@@ -50,13 +54,52 @@ def sync(
             new_events = len(events.drain(stores))
             if stores.archive.notice_loss():
                 _refill(stores, listener)
-            unreadable: set[str] = set()
-            checked_files = collect.collect(stores, listener, unreadable)
+            # Evidence comes first and has locks of its own, so a long indexing never delays it.
+            collector = Collector(stores, listener, quick=only_reads)
+            collector.gather(watched if only_reads else lambda: None)
             if expiring or stores.settings.archive.retention_days:
                 stores.archive.note_outdated(clock.now_ms())
-            with _indexed(stores, listener, rebuild=rebuild, expiring=expiring) as indexer:
-                done = (new_events, checked_files, len(indexer.read), len(indexer.matched))
-                return then(Synced(stores, indexer.db, looked_in, *done, unreadable))
+
+            def answer(db: sqlite3.Connection, read: int = 0, matched: int = 0) -> Answer:
+                store.map_for_reading(db)
+                done = new_events, collector.checked, read, matched
+                return then(Synced(stores, db, looked_in, *done, collector.unreadable))
+
+            may_share = only_reads and not rebuild
+            if may_share and not collector.new and (db := _snapshot(stores, held, if_current=True)):
+                return answer(db)
+            with contextlib.ExitStack() as lock:
+                patience_s = _PATIENCE_S if may_share else 0
+                if not lock.enter_context(locks.locked_if_free(home.lock("index"), patience_s)):
+                    collector.archive_the_rest(unless_taken=True)
+                    if may_share and (db := _snapshot(stores, held, if_current=False)):
+                        _say_what_is_missing(db, stores, collector, listener)
+                        return answer(db)
+                    busy = functools.partial(
+                        listener.notice, "Waiting for another gauged to finish indexing."
+                    )
+                    lock.enter_context(locks.locked(home.lock("index"), busy))
+                    if collector.new:
+                        collector.gather()
+                from gauged.capture.updating import finish_forgetting, update
+
+                db, *counts = update(
+                    stores,
+                    collector,
+                    listener,
+                    held,
+                    rebuild=rebuild,
+                    thorough=not only_reads,
+                    expiring=expiring,
+                )
+                if not only_reads:
+                    found = answer(db, *counts)
+                    finish_forgetting(db, stores, listener)
+                    return found
+                held.enter_context(locks.locked(home.lock("reading"), shared=True))
+                db.execute("BEGIN")
+                store.meta(db)
+            return answer(db, *counts)
 
     try:
         return attempt(rebuild)
@@ -67,34 +110,32 @@ def sync(
     return attempt(rebuild=True)
 
 
-@contextlib.contextmanager
-def _indexed(
-    stores: Stores, listener: Listener, rebuild: bool, expiring: bool
-) -> Iterator[Indexer]:
-    """Bring the index up to date, and keep it open and locked."""
-    home = stores.home
-    busy = functools.partial(listener.notice, "Waiting for another gauged to finish indexing.")
-    with locks.locked(home.lock("index"), busy):
-        if home.forgetting.exists():
-            _purge(stores)
-        # Merging removes segments, so it waits until no one is reading them.
-        stores.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
-        if rebuild:
-            database.remove(home.index)
-        while True:
-            tracking = tracking_of(stores)
-            with contextlib.closing(open_index(home.index, index_version(tracking))) as db:
-                indexer = Indexer(db, stores, tracking, listener)
-                indexer.update()
-                # A transcript may have named a memory folder that was not known.
-                is_current = tracking_of(stores) == tracking
-                if is_current and _holds_forgotten(stores, indexer.read):
-                    _purge(stores)
-                elif is_current and not (expiring and _expired(db, stores, listener)):
-                    map_for_reading(db)
-                    yield indexer
-                    return
-            collect.collect(stores, listener)
+def _snapshot(
+    stores: Stores, held: contextlib.ExitStack, *, if_current: bool
+) -> sqlite3.Connection | None:
+    """The index as it is now, whatever is written to it later. None if it will not do."""
+    with contextlib.ExitStack() as opened:
+        opened.enter_context(locks.locked(stores.home.lock("reading"), shared=True))
+        if stores.home.forgetting.exists() or not (
+            db := store.open_index(stores.home.index, index_version(stores))
+        ):
+            return None
+        opened.callback(db.close)
+        db.execute("BEGIN")
+        if not (
+            freshness.is_current(db, stores) if if_current else store.meta(db).get("is_complete")
+        ):
+            return None
+        held.enter_context(opened.pop_all())
+        return db
+
+
+def _say_what_is_missing(
+    db: sqlite3.Connection, stores: Stores, collector: Collector, listener: Listener
+) -> None:
+    if missing := len(freshness.sessions_behind(db, stores) | {one.name for one in collector.new}):
+        some = words.count(missing, "session")
+        listener.warning(f"Another gauged is indexing. This answer may lack the latest of {some}.")
 
 
 def _refill(stores: Stores, listener: Listener) -> None:
@@ -104,31 +145,3 @@ def _refill(stores: Stores, listener: Listener) -> None:
     with locks.locked(stores.home.lock("index")):
         verify(stores.archive, lambda _: None, repair=True)
         stores.archive.emptied.unlink(missing_ok=True)
-
-
-def _holds_forgotten(stores: Stores, indexed: set[str]) -> bool:
-    """An earlier release left the side files of a forgotten session in the archive."""
-    return bool(indexed and stores.ledger.tombstones() & set(map(session_tombstone, indexed)))
-
-
-def _purge(stores: Stores) -> None:
-    from gauged.capture import forget
-
-    forget.purge(stores)
-
-
-def _expired(db: sqlite3.Connection, stores: Stores, listener: Listener) -> bool:
-    if stores.settings.archive.retention_days is None:
-        return False
-    from gauged.capture import retention
-
-    now_ms = clock.now_ms()
-    retention.note_if_longer(stores)
-    overdue = retention.due(db, stores, now_ms)
-    if overdue is None or overdue.hold:
-        return False
-    retention.expire(stores, overdue, now_ms)
-    listener.notice(f"{overdue.described()}, and now forgotten.")
-    for path in overdue.memories:
-        listener.notice(f"Forgotten: a replaced or deleted text of {path}")
-    return True

@@ -41,7 +41,7 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
         ranking = adviser.ranking.about(project and find_project(synced.db, clean(project)))
         return ranking, [*harm.findings(adviser), *adviser.keep.findings(adviser.used.names)]
 
-    ranking, findings = ask(question, demo=demo)
+    ranking, findings = ask(question, demo=demo, only_reads=True)
     if output == "json":
         console.print_json(demo=demo, method=wording.METHOD, **asdict(ranking), findings=findings)
     elif output == "csv":

@@ -68,7 +68,7 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
         title = f"Archive: {words.path(totals.folder)}"
         return Table(rows, columns, method, [remark], {"archive": totals}, title)
 
-    console.print_table(ask(question), output)
+    console.print_table(ask(question, only_reads=True), output)
 
 
 def _project(row: HeldRow) -> str:

@@ -35,7 +35,7 @@ def dashboard(port: int, no_open: bool, demo: bool) -> None:
     with (
         contextlib.suppress(KeyboardInterrupt),
         sockets.listen(port) as listener,
-        history(demo=demo) as ask,
+        history(demo=demo, only_reads=True) as ask,
     ):
         ask(lambda _: None)
         served = Dashboard(listener, ask, every_gauge(), demo=demo)

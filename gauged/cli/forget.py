@@ -17,11 +17,10 @@ from gauged.core.text import clean, printable
 from gauged.core.window import DAY_MS, moment_of, parse_moment
 from gauged.core.words import count
 from gauged.evidence import verify
-from gauged.evidence.stores import Stores, open_stores
+from gauged.evidence.stores import Stores
 from gauged.index.scope import find_session
 from gauged.index.store import Synced
 from gauged.research import api as research
-from gauged.system import locks
 from gauged.system.home import Home
 
 _SHOWN = 10
@@ -132,9 +131,7 @@ def _forgot(said: list[str], change: Callable[[Stores], None], *, dry_run: bool,
     print("\n".join(map(printable, said)))
     if not console.agreed("Forget this for good?", yes=yes, dry_run=dry_run):
         return False
-    with open_stores(Home.locate()) as stores, locks.locked(stores.home.lock("index")):
-        change(stores)
-    ask(lambda _: None)
+    ask(lambda synced: change(synced.stores))
     return True
 
 

@@ -46,7 +46,9 @@ def profile(
         own = {"by": by, "limit": limit or sys.maxsize}
         print_gauge("profile", own, output, wanted, now, redact=redact, demo=demo)
         return
-    stacks = ask(lambda synced: stacks_by(View(synced, wanted, now), by), demo=demo)
+    stacks = ask(
+        lambda synced: stacks_by(View(synced, wanted, now), by), demo=demo, only_reads=True
+    )
     text, negative = as_folded(redactor(redact)(stacks, ""))
     sys.stdout.write(text)
     if negative:

@@ -40,7 +40,7 @@ def report(output: str, wanted: Filter, now: datetime, redact: bool, demo: bool)
             return weekly.as_markdown(built)
         return weekly.as_text(built, console.page())
 
-    print(ask(question, demo=demo, shows_findings=True))
+    print(ask(question, demo=demo, shows_findings=True, only_reads=True))
 
 
 def every_gauge() -> dict[str, gauges.Gauge]:

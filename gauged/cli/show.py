@@ -97,7 +97,7 @@ def print_gauge(
         return shown(selection_of(view), ""), shown(gauge.table(view), "")
 
     shown = redactor(redact)
-    selection, table = ask(question, demo=demo)
+    selection, table = ask(question, demo=demo, only_reads=True)
     title = f"{table.title or name.capitalize()}: {selection.described()}"
     hint = " For all history, add --all." if selection.since or selection.until else ""
     title += " (DEMO, generated data)" if demo else ""

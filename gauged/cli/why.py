@@ -37,7 +37,11 @@ def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo:
         raise GaugedError("Name an item. To list them, run: gauged show boot")
 
     typed = clean(item.strip())
-    found = ask(lambda synced: inquiry.ask(View(synced, wanted, now), typed, lines), demo=demo)
+    found = ask(
+        lambda synced: inquiry.ask(View(synced, wanted, now), typed, lines),
+        demo=demo,
+        only_reads=True,
+    )
     if output == "json":
         console.print_json(demo=demo, **asdict(found))
     else:

@@ -1,13 +1,15 @@
 """A boot while it is being read: what it was given, and the requests that carried that."""
 
-from dataclasses import dataclass, field
+from array import array
+from collections.abc import MutableSequence
 
-from gauged.core.requests import BilledRequest
+from msgspec import Struct, field
+from msgspec.structs import replace
+
 from gauged.core.steps import Bundle, Kind, Step
 
 
-@dataclass(slots=True, eq=False)
-class HeldBundle:
+class HeldBundle(Struct, eq=False):
     """A bundle, and the requests of its boot that carried it."""
 
     bundle: Bundle
@@ -20,33 +22,23 @@ class HeldBundle:
     pushed: bool = False
     came_later: bool = False
     """In the history that a fork copied, it came after the first request."""
+    has_blocks: bool = False
+    """It entered the context as blocks of its own, unless the boot then took them in."""
+    number: int = 0
+    """That of its row."""
 
 
-@dataclass(slots=True, eq=False)
-class HeldResult:
-    """A tool's result, for judging whether it was carried for nothing."""
-
-    place: int
-    chars: int
-    digest: int
-    needless_since: int = 0
-    until: int | None = None
-    """With `needless_since`: indexes into the boot's requests."""
-
-
-@dataclass(slots=True)
-class Boot:
+class Boot(Struct, eq=False):
     cause: str
     start: Step | None = None
     """Its first act that is no copy. None for a boot that a fork only inherited."""
-    held: list[HeldBundle] = field(default_factory=list)
-    requests: list[BilledRequest] = field(default_factory=list)
+    held: list[HeldBundle] = []
+    times: MutableSequence[int] = field(default_factory=lambda: array("q"))
+    """The time of each of its requests. 0 if unknown."""
     version: str | None = None
     has_copied_request: bool = False
     inherited_until_ms: int | None = None
-    unknown: list[Kind] = field(default_factory=list)
-    repeated: list[HeldResult] = field(default_factory=list)
-    superseded: list[HeldResult] = field(default_factory=list)
+    unknown: list[Kind] = []
 
     def replace(self, old: HeldBundle | None, new: HeldBundle) -> HeldBundle:
         """Put `new` in the place of `old`, which is then no longer sent."""
@@ -58,3 +50,7 @@ class Boot:
             old.until = new.since
         self.held.append(new)
         return new
+
+    def draft(self) -> "Boot":
+        """A copy that a harness can complete, while this one reads on."""
+        return replace(self, held=[replace(held) for held in self.held], unknown=[])

@@ -59,4 +59,5 @@ def server_item(name: str, instructions: str) -> Item:
 
 def bundle_of(items: Iterable[Item]) -> Bundle:
     members = tuple(items)
-    return Bundle(key_of(msgspec.json.encode(members).decode()), members)
+    key = key_of(msgspec.json.encode(members).decode())
+    return Bundle(key, members, sum(len(item.text) for item in members))

@@ -1,5 +1,6 @@
 """The rates that applied to a request: the user's own, gauged's table, or genai-prices."""
 
+import bisect
 import functools
 import re
 import tomllib
@@ -19,7 +20,7 @@ SEARCH_DOLLARS = 0.01
 """For one web search, on any model and terms."""
 _US_ONLY = 1.1
 # The context sizes past which some model in genai-prices costs more.
-_THRESHOLDS = (524_288, 512_000, 272_000, 256_000, 200_000, 128_000, 100_000, 32_000)
+_THRESHOLDS = (0, 32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000, 524_288)
 # What providers put around a model's name: a route, a region, a date, a version, a context size.
 _DECORATION = re.compile(
     r"^.*(/|anthropic\.)"
@@ -58,7 +59,7 @@ Lookup = Callable[[str, int, int | None], Price | None]
 
 
 def longer_than(context_tokens: int) -> int:
-    return next((size for size in _THRESHOLDS if context_tokens > size), 0)
+    return _THRESHOLDS[bisect.bisect_left(_THRESHOLDS, context_tokens, 1) - 1]
 
 
 def rates_of(tariff: Tariff, own: Mapping[str, Price], listed: Lookup) -> Rates | None:

@@ -1,12 +1,16 @@
 """A context's requests, each put together from all the lines and copies of its reply."""
 
-from dataclasses import dataclass, field
+from typing import Any
 
-from gauged.core.steps import Bill, Cause, Reply, SideCall, Step
+from msgspec import Struct
+
+from gauged.core.errors import OutOfOrderError
+from gauged.core.shelf import Shelf
+from gauged.core.steps import Bill, Cause, Reply, SideCall
 
 
-@dataclass(slots=True, eq=False)
-class BilledRequest:
+class BilledRequest(Struct, eq=False):
+    key: int
     place: int
     at_ms: int | None
     model: str | None
@@ -16,8 +20,9 @@ class BilledRequest:
     sent_ms: int | None
     """The time of the record before its reply."""
     bill: Bill | None = None
-    copied_size: int = 0
-    """For a copy whose usage was zeroed: the size of the original."""
+    size: int = 0
+    """The tokens in its context. 0 if unknown. A zeroed copy gets the size of the original."""
+    output: int = 0
     finished: bool = False
     thought: bool = False
     fast: bool = False
@@ -25,49 +30,57 @@ class BilledRequest:
     side_call: str | None = None
     """Its purpose, if it is no turn of a conversation."""
     miss: Cause | None = None
-    changes: dict[Cause, str] = field(default_factory=dict)
-
-    @property
-    def size(self) -> int:
-        """The tokens in its context. 0 if unknown."""
-        if self.bill is None:
-            return self.copied_size
-        return min(self.bill.context_tokens, sum(self.bill.usage) - self.output)
-
-    @property
-    def output(self) -> int:
-        return self.bill.usage.output if self.bill else 0
+    changes: dict[Cause, str] = {}
+    parts: dict[object, Any] = {}
+    """What its reply is known to hold. A second copy of its lines adds nothing."""
+    follows_prompt: bool = False
+    follows_tool_search: bool = False
+    follows_compaction: bool = False
+    """With the two before: what came since the context's last request."""
+    boot: int | None = None
+    """Which of its context's boots it belongs to."""
+    position: int = 0
+    """Among that boot's requests."""
 
     def update(self, step: Reply | SideCall) -> None:
-        self.finished |= step.finished
-        if isinstance(step, Reply):
+        if step.finished:
+            self.finished = True
+        if isinstance(step, SideCall):
+            self.side_call = step.purpose
+        else:
             self.thought |= step.thought
             self.miss = self.miss or step.miss
-            self.changes.update(step.changes)
-        else:
-            self.side_call = step.purpose
+            if step.changes:
+                self.changes.update(step.changes)
         if bill := step.bill:
             self.fast, self.us_only = self.fast or bill.fast, self.us_only or bill.us_only
             # Early lines hold a part of the usage. No request is free, so all zeros is none.
-            if sum(bill.usage) >= (sum(self.bill.usage) if self.bill else 1):
-                self.bill, self.model = bill, step.model or self.model
+            if bill.total >= (self.bill.total if self.bill else 1):
+                self.bill, self.model, self.output = bill, step.model or self.model, bill.usage[3]
+                self.size = min(bill.context_tokens, bill.total - self.output)
 
 
 class Requests:
     def __init__(self) -> None:
-        self.by_key: dict[int, BilledRequest] = {}
-        self._latest_ms: int | None = None
+        self.latest_ms: int | None = None
+        """The time of the context's latest record, which the caller keeps up."""
+        self._open: dict[int, BilledRequest] = {}
+        self._settled: Shelf[int, None] = Shelf()
 
-    def feed(self, step: Step, own: bool) -> BilledRequest | None:
-        """The request that the step is a part of. A reply known only from a hook has none."""
-        request = None
-        if isinstance(step, Reply | SideCall) and step.place > 0:
-            if (request := self.by_key.get(step.key)) is None:
-                sent_ms = self._latest_ms or step.at_ms
-                request = self.by_key[step.key] = BilledRequest(
-                    step.place, step.at_ms, step.model, step.setting.version, own, sent_ms
-                )
-            request.update(step)
-        if not isinstance(step, SideCall):
-            self._latest_ms = step.at_ms
-        return request
+    def feed(self, step: Reply | SideCall, own: bool) -> tuple[BilledRequest, bool]:
+        """The request that the step is a part of, and whether it is the first part."""
+        request = self._open.get(step.key)
+        is_new = request is None
+        if request is None:
+            if step.key in self._settled:
+                raise OutOfOrderError
+            where, sent_ms = (step.key, step.place, step.at_ms), self.latest_ms or step.at_ms
+            request = BilledRequest(*where, step.model, step.setting.version, own, sent_ms)
+            self._open[step.key] = request
+        request.update(step)
+        return request, is_new
+
+    def settle(self, request: BilledRequest) -> None:
+        """No later line may change it."""
+        del self._open[request.key]
+        self._settled[request.key] = None

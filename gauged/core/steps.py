@@ -12,7 +12,7 @@ MAIN = ""
 """The `agent` of a session's own context."""
 
 SIDE_CALLS = "model-calls"
-"""The `agent` of the file that holds a session's side calls."""
+"""The `agent` of the file that holds a session's side calls, and of its steps."""
 
 UNKNOWN = "unknown"
 
@@ -106,6 +106,7 @@ class Bundle(Struct, frozen=True):
 
     key: int
     items: tuple[Item, ...]
+    chars: int = 0
 
     def __hash__(self) -> int:
         return self.key
@@ -118,7 +119,7 @@ class Usage(NamedTuple):
     output: int
 
 
-class Bill(NamedTuple):
+class Bill(Struct, gc=False):
     """What one request was charged for, and on which terms."""
 
     usage: Usage
@@ -130,6 +131,10 @@ class Bill(NamedTuple):
     us_only: bool = False
     thinking: int = 0
     """The part of its output that was thinking. 0 if the API did not say."""
+    total: int = 0
+
+    def __post_init__(self) -> None:
+        self.total = sum(self.usage)
 
 
 class Setting(Struct, frozen=True):
@@ -147,6 +152,10 @@ class Effects(NamedTuple):
     writes: tuple[str, ...] = ()
     searches: bool = False
     removes: tuple[str, ...] = ()
+
+
+NO_EFFECTS, _A_SEARCH = Effects(), Effects(searches=True)
+_CHANGES = (Action.WRITE, Action.EDIT)
 
 
 class Call(Struct, eq=False):
@@ -167,12 +176,11 @@ class Call(Struct, eq=False):
 
     def effects(self) -> Effects:
         """With absolute paths."""
-        paths = (self.target,) if self.target else ()
-        if self.action in (Action.WRITE, Action.EDIT):
-            return Effects(writes=paths)
-        if self.action is Action.READ:
-            return Effects(reads=paths)
-        return Effects(searches=self.action is Action.SEARCH)
+        if self.target and self.action in _CHANGES:
+            return Effects((), (self.target,))
+        if self.target and self.action is Action.READ:
+            return Effects((self.target,))
+        return _A_SEARCH if self.action is Action.SEARCH else NO_EFFECTS
 
     def asks_for(self) -> tuple[Kind, str] | None:
         """The skill or agent that it invokes."""
@@ -215,6 +223,10 @@ class Step(Struct):
     """The file and line that it came from: see `place_of`."""
     at_ms: int | None
     setting: Setting
+
+    def head(self) -> "Step":
+        """Where and when it was, and none of its text."""
+        return Step(self.agent, self.place, self.at_ms, self.setting)
 
 
 class Act(Step):
@@ -369,7 +381,7 @@ _LINES_PER_FILE = 1 << 32
 
 
 def place_of(file_number: int, line: int) -> int:
-    """One number for a line of a session's nth file. Negative places count its hook events."""
+    """One number for a line of a session's file. Negative places count its hook events."""
     return file_number * _LINES_PER_FILE + line
 
 

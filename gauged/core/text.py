@@ -28,5 +28,9 @@ def printable(text: str) -> str:
 
 def key_of(*parts: object) -> int:
     """A stable hash that fits a SQLite integer."""
-    joined = "\0".join(map(str, parts)).encode("utf-8", "surrogatepass")
-    return xxhash.xxh3_64_intdigest(joined) >> 1
+    return hash_of("\0".join(map(str, parts)))
+
+
+def hash_of(text: str) -> int:
+    """`key_of` for one text, which is quicker."""
+    return xxhash.xxh3_64_intdigest(text.encode("utf-8", "surrogatepass")) >> 1

@@ -3,7 +3,6 @@
 The blocks that a request carried add up to its size exactly.
 """
 
-from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -78,6 +77,10 @@ def label_of_item(
     )
 
 
+HELD = 1 << 31
+"""The `until` of a block that has not left, while its context is being read."""
+
+
 class Block(Struct, array_like=True, gc=False):
     label: Label
     place: int
@@ -93,10 +96,6 @@ class Block(Struct, array_like=True, gc=False):
     """The request that wrote it."""
     output: int = 0
     """Its share of that request's output tokens."""
-
-
-def boot_tokens(blocks: Iterable[Block]) -> int:
-    return sum(block.tokens for block in blocks if block.label.source is Source.BOOT)
 
 
 class Request(Struct, array_like=True, gc=False):
@@ -138,6 +137,3 @@ class Context(Struct, array_like=True):
     blocks: list[Block] = []
     """In the order of their entering."""
     marks: list[Mark] = []
-
-    def held_by(self, request: int) -> list[Block]:
-        return [block for block in self.blocks if block.first <= request < block.until]

@@ -3,8 +3,10 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from operator import add, mul
+from operator import mul
 from typing import NamedTuple
+
+from msgspec import Struct
 
 Pieces = Sequence[int]
 """How many of each kind of piece a text has, in the order of `PRIOR`."""
@@ -24,6 +26,7 @@ PRIOR = {
     "other non-ASCII character": 0.5,
     "message block": 20.0,
 }
+_PRIOR_WEIGHTS = tuple(PRIOR.values())
 FALLBACK_ERROR = 0.11
 """The prior's median error on public transcripts, from `benchmarks/tokens.py`."""
 # From Opus 4.7 on, Claude cuts the same text into more tokens.
@@ -76,18 +79,27 @@ def pieces_of(text: str, blocks: int = 0) -> list[int]:
     ]
 
 
-class Guess(NamedTuple):
+class Guess(Struct, gc=False):
     """A size in tokens, and how far that could be wrong."""
 
     tokens: float
     low: float
     high: float
 
-    def plus(self, other: "Guess | None") -> "Guess":
-        return Guess(*map(add, self, other)) if other else self
+    def plus(self, other: "Guess") -> "Guess":
+        return Guess(self.tokens + other.tokens, self.low + other.low, self.high + other.high)
 
     def times(self, scale: float) -> "Guess":
         return Guess(self.tokens * scale, self.low * scale, self.high * scale)
+
+
+def summed(guesses: Sequence[Guess]) -> Guess:
+    tokens = low = high = 0.0
+    for guess in guesses:
+        tokens += guess.tokens
+        low += guess.low
+        high += guess.high
+    return Guess(tokens, low, high)
 
 
 def guess_of(text: str, around: float) -> Guess:
@@ -95,13 +107,16 @@ def guess_of(text: str, around: float) -> Guess:
 
     It could be wrong by half or double, of this or of characters / 4, as tokenizers differ.
     """
-    excerpt = text
-    if len(text) > 3 * _EXCERPT_CHARS:
-        starts = (0, (len(text) - _EXCERPT_CHARS) // 2, len(text) - _EXCERPT_CHARS)
-        excerpt = "".join(text[start : start + _EXCERPT_CHARS] for start in starts)
-    tokens = sum(map(mul, PRIOR.values(), pieces_of(excerpt))) * len(text) / (len(excerpt) or 1)
-    low, high = sorted((tokens, len(text) / 4))
-    return Guess(tokens + around, max(0, low / 2 - 2), 2 * high + around + _FRAMING_ERROR)
+    excerpt, chars = text, len(text)
+    if chars > 3 * _EXCERPT_CHARS:
+        middle = (chars - _EXCERPT_CHARS) // 2
+        excerpt = (
+            f"{text[:_EXCERPT_CHARS]}{text[middle : middle + _EXCERPT_CHARS]}"
+            f"{text[-_EXCERPT_CHARS:]}"
+        )
+    tokens = sum(map(mul, _PRIOR_WEIGHTS, pieces_of(excerpt))) * chars / (len(excerpt) or 1)
+    low, high = (tokens, chars / 4) if tokens < chars / 4 else (chars / 4, tokens)
+    return Guess(tokens + around, low / 2 - 2 if low > 4 else 0, 2 * high + around + _FRAMING_ERROR)
 
 
 def share(total: int, guesses: Sequence[Guess]) -> list[int]:
@@ -109,18 +124,23 @@ def share(total: int, guesses: Sequence[Guess]) -> list[int]:
 
     If they cannot be that wrong, each keeps its guess, and the sum differs from the total.
     """
-    tokens, low, high = map(sum, zip(*guesses, strict=True)) if guesses else (0, 0, 0)
+    if len(guesses) == 1:
+        only = guesses[0]
+        fits = only.tokens < total <= only.high or only.low <= total < only.tokens
+        return [total if fits else round(only.tokens)]
+    whole = summed(guesses)
     stretch = shrink = 0.0
-    if tokens < total <= high:
-        stretch = (total - tokens) / (high - tokens)
-    elif low <= total < tokens:
-        shrink = (tokens - total) / (tokens - low)
+    if whole.tokens < total <= whole.high:
+        stretch = (total - whole.tokens) / (whole.high - whole.tokens)
+    elif whole.low <= total < whole.tokens:
+        shrink = (whole.tokens - total) / (whole.tokens - whole.low)
     sizes, exact, given = [], 0.0, 0
     for guess in guesses:
-        exact += guess.tokens + stretch * (guess.high - guess.tokens)
-        exact -= shrink * (guess.tokens - guess.low)
-        sizes.append(round(exact) - given)
-        given += sizes[-1]
+        tokens = guess.tokens
+        exact += tokens + stretch * (guess.high - tokens)
+        exact -= shrink * (tokens - guess.low)
+        sizes.append(size := round(exact) - given)
+        given += size
     return sizes
 
 

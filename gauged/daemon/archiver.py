@@ -126,7 +126,7 @@ class Archiver(threading.Thread):
         sources = self._changes.take()
         try:
             if sources:
-                collect.keep(stores, sources, self._listener, quick=True)
+                collect.keep(stores, sources, self._listener)
                 self._changed()
         finally:
             release(sources)

@@ -43,14 +43,18 @@ def is_running(home: Home) -> bool:
 
 
 def health(home: Home) -> dict[str, Any] | None:
-    """The daemon's answer to `GET /health`, or None if no daemon answers."""
+    return get(home, "/health")
+
+
+def get(home: Home, route: str) -> dict[str, Any] | None:
+    """The daemon's answer, or None if no daemon answers."""
     connection = http.client.HTTPConnection("localhost")
     connection.sock = socket.socket(socket.AF_UNIX)
     connection.sock.settimeout(3)
     try:
         with sockets.short_address(home.socket) as address:
             connection.sock.connect(address)
-        connection.request("GET", "/health")
+        connection.request("GET", route)
         return dict(json.load(connection.getresponse()))
     except (OSError, http.client.HTTPException, ValueError):
         return None

@@ -1,16 +1,18 @@
 """The archive: every source file, byte for byte, as generations of segments. It only grows."""
 
 import contextlib
-import glob
 import itertools
 import os
+import shutil
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 
 from gauged.evidence import segments
 from gauged.evidence.catalog import Catalog, File
-from gauged.evidence.copying import Captured, Source, UnreadableError, capture
+from gauged.evidence.copying import Captured, Copy, Source, UnreadableError
 from gauged.evidence.segments import DamagedError, Segment
 from gauged.system import database, disk, locks
 from gauged.system.home import Home
@@ -18,6 +20,7 @@ from gauged.system.home import Home
 _BATCH_FILES = 200
 _THREADS = 8
 _SMALL_SEGMENT_BYTES = 1 << 20
+_HOT_NS = 120 * 10**9
 
 
 class Archive:
@@ -65,8 +68,8 @@ class Archive:
     ) -> dict[str, str]:
         """Archive what is new in `sources`, in order. Return the unreadable ones, with reasons.
 
-        With `quick`, a large file's old bytes are taken as unchanged if its last segment is;
-        the next call without it compares them all.
+        With `quick`, the old bytes of a large file that is being written are taken as unchanged if
+        its last segment is. They are all compared once it is quiet.
         """
         problems: dict[str, str] = {}
         with ThreadPoolExecutor(_THREADS) as pool:
@@ -82,27 +85,61 @@ class Archive:
     def _add_batch(
         self, pool: Executor, batch: list[Source], quick: bool, advance: Callable[[int], None]
     ) -> dict[str, str]:
-        jobs = []
-        for source in batch:
-            file = self.catalog.latest(source.path)
-            whole = not (quick and file and file.size > segments.MAX_BYTES // 8)
-            held = self.catalog.segments(file, last_only=not whole) if file else []
-            jobs.append(pool.submit(capture, self.folder, source, held, whole=whole))
-        problems, folders = {}, set()
-        try:
-            for source, job in zip(batch, jobs, strict=True):
-                try:
-                    folders |= self._enter(source.path, job.result())
-                except UnreadableError as error:
-                    if os.path.lexists(source.path):
-                        problems[source.path] = str(error)
-                advance(1)
-        except BaseException:
-            # No thread may still be writing once the lock is released.
-            pool.shutdown(cancel_futures=True)
-            raise
-        list(pool.map(disk.sync_folder, folders))
+        problems, captured, jobs = {}, [], []
+        with self.staging("batch") as folder:
+            try:
+                for source in batch:
+                    file = self.catalog.latest(source.path)
+                    start = file.size if quick and file and _is_hot_and_large(file) else 0
+                    held = self.catalog.segments(file, from_byte=start) if file else []
+                    jobs.append(pool.submit(Copy(folder, source, held, whole=not start).finish))
+                for source, job in zip(batch, jobs, strict=True):
+                    try:
+                        captured.append(job.result())
+                    except UnreadableError as error:
+                        if os.path.lexists(source.path):
+                            problems[source.path] = str(error)
+                    advance(1)
+            except BaseException:
+                # No thread may still be writing once the lock is released.
+                pool.shutdown(cancel_futures=True)
+                raise
+            self.enter(captured)
         return problems
+
+    @contextlib.contextmanager
+    def staging(self, name: str) -> Iterator[str]:
+        """A folder for segments on their way in. The caller holds a lock that keeps others out."""
+        self.clear_staging(name)
+        disk.make_private_folders(folder := self.staging_folder(name))
+        try:
+            yield folder
+        finally:
+            self.clear_staging(name)
+
+    def staging_folder(self, name: str) -> str:
+        return f"{self._home.staged}-{name}"
+
+    def clear_staging(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self.staging_folder(name))
+
+    def enter(self, captured: Sequence[Captured]) -> None:
+        """Make staged segments durable, and put them in place. Call it while `writing`."""
+        staged, folders = [one for some in captured for one in some.staged], set[str]()
+        disk.sync_all([one.location for one in staged])
+        for segment, location, stored_bytes in staged:
+            folder = os.path.dirname(final := segment.location(self.folder))
+            if folder not in folders:
+                disk.make_private_folders(folder)
+            os.replace(location, final)
+            self.catalog.add(segment, stored_bytes)
+            folders.add(folder)
+            while segment.offset == 0 and folder != self.folder:
+                folders.add(folder := os.path.dirname(folder))
+        disk.sync_all(folders)
+        for path, _, signature in captured:
+            self.catalog.saw(path, signature)
 
     def read(self, file: File) -> Iterator[bytes]:
         for segment in self.catalog.segments(file):
@@ -129,50 +166,46 @@ class Archive:
 
     def notice_loss(self) -> bool:
         """Was the folder emptied? A marker keeps the answer, which a new segment hides."""
-        is_empty = not (os.path.isdir(self.folder) and os.listdir(self.folder))
+        names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
+        is_empty = all(name.startswith(self._home.staged.name) for name in names)
         if is_empty and self.catalog.sizes().keys() - self._damaged_ids():
             self.emptied.touch(0o600)
         return self.emptied.exists()
 
-    def remove(self, file: File) -> None:
+    def remove(self, files: Collection[File]) -> None:
         """Call it while `writing`. Folders that this empties go too: their names say something."""
-        start = Segment(file.tree, file.path, file.generation, 0, 0, "", 0).location(self.folder)
-        for location in glob.glob(glob.escape(start.rsplit(".", 2)[0]) + f".*{segments.SUFFIX}"):
-            if location.rsplit(".", 2)[0] == start.rsplit(".", 2)[0]:
-                os.unlink(location)
-        self.catalog.remove(file)
-        if file.id in (damaged := self._damaged_ids()):
-            self.note_damage(damaged - {file.id})
-        folder = os.path.dirname(start)
-        with contextlib.suppress(OSError):
-            while folder != self.folder:
-                os.rmdir(folder)
-                folder = os.path.dirname(folder)
+        stems: dict[str, set[str]] = defaultdict(set)
+        for file in files:
+            start = Segment(file.tree, file.path, file.generation, 0, 0, "", 0)
+            folder, name = os.path.split(start.location(self.folder))
+            stems[folder].add(name.rsplit(".", 2)[0])
+            self.catalog.remove(file)
+        for folder, going in stems.items():
+            for name in os.listdir(folder) if os.path.isdir(folder) else ():
+                if name.endswith(segments.SUFFIX) and name.rsplit(".", 2)[0] in going:
+                    os.unlink(f"{folder}/{name}")
+            with contextlib.suppress(OSError):
+                empty = folder
+                while empty != self.folder:
+                    os.rmdir(empty)
+                    empty = os.path.dirname(empty)
+        if damaged := self._damaged_ids():
+            self.note_damage(damaged - {file.id for file in files})
 
     def merge_cold(self, before_ns: int) -> None:
         """Join the many small segments that a watched file leaves, once it has gone quiet."""
         for file in self.catalog.fragmented(before_ns, _SMALL_SEGMENT_BYTES):
-            with self.writing(), contextlib.suppress(DamagedError):
-                for run in _runs(self.catalog.segments(file)):
-                    self._merge(run)
+            # Merging removes segments, so it is left for later while anyone may be reading them.
+            with locks.locked_if_free(self._home.lock("reading")) as is_free:
+                if not is_free:
+                    return
+                with self.writing(), contextlib.suppress(DamagedError):
+                    for run in _runs(self.catalog.segments(file)):
+                        self._merge(run)
 
     def _damaged_ids(self) -> set[int]:
         noted = self._damage.read_bytes().split() if self._damage.exists() else []
         return {int(one) for one in noted if one.isdigit()}
-
-    def _enter(self, path: str, captured: Captured) -> set[str]:
-        """Catalog new segments, and return the folders that now need a sync."""
-        written, signature = captured
-        self.catalog.saw(path, signature)
-        folders = set()
-        for segment, stored_bytes in written:
-            self.catalog.add(segment, stored_bytes)
-            folder = os.path.dirname(segment.location(self.folder))
-            folders.add(folder)
-            while segment.offset == 0 and folder != self.folder:
-                folder = os.path.dirname(folder)
-                folders.add(folder)
-        return folders
 
     def _merge(self, run: Sequence[Segment]) -> None:
         data = b"".join(segments.read(self.folder, segment) for segment in run)
@@ -183,6 +216,7 @@ class Archive:
 
     def _adopt_segments(self) -> None:
         """Catalog every segment on disk, and clear what an interrupted write or merge left."""
+        self.clear_staging("batch")
         with self.catalog.db:
             for folder, _, names in os.walk(self.folder):
                 previous = None
@@ -204,6 +238,10 @@ class Archive:
             return previous
         self.catalog.add(segment, os.path.getsize(location))
         return segment
+
+
+def _is_hot_and_large(file: File) -> bool:
+    return file.size > _SMALL_SEGMENT_BYTES and 0 <= time.time_ns() - file.mtime_ns < _HOT_NS
 
 
 def _batches(sources: Iterable[Source]) -> Iterator[list[Source]]:

@@ -27,6 +27,8 @@ COMMIT;
 # Since when a generation is known to be replaced or deleted. The segments do not say, so a new
 # catalog starts these times again. An earlier release's catalog lacks the table.
 _OUTDATED = "CREATE TABLE IF NOT EXISTS outdated (file INTEGER PRIMARY KEY, since_ms INT)"
+# The latest change of each file, so that the index need not compare them all.
+_CHANGES = "CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, file INT UNIQUE)"
 _NAMES = sys.getfilesystemencoding()
 
 
@@ -51,7 +53,7 @@ class Catalog:
         self.db = connect(path)
         try:
             self.db.execute("PRAGMA synchronous = FULL")
-            self.is_complete = "outdated" in self._tables()
+            self.is_complete = "changes" in self._tables()
         except sqlite3.Error:
             self.db.close()
             raise
@@ -62,7 +64,20 @@ class Catalog:
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.executescript(_SCHEMA)
         self.db.execute(_OUTDATED)
+        if "changes" not in self._tables():
+            self.db.execute(f"PRAGMA application_id = {int.from_bytes(os.urandom(3))}")
+            self.db.execute(_CHANGES)
         return is_new
+
+    def position(self) -> tuple[int, int]:
+        """What tells this catalog from any other, and the number of its last change."""
+        (identity,) = self._column("PRAGMA application_id")
+        return identity, self._column("SELECT max(number) FROM changes")[0] or 0
+
+    def changed_after(self, number: int) -> list[int]:
+        """The files that were added, grew, were repaired or were removed."""
+        rows = self.db.execute("SELECT file FROM changes WHERE number > ?", (number,))
+        return [file for (file,) in rows]
 
     def is_bare(self) -> bool:
         """Is no file archived yet?"""
@@ -104,9 +119,13 @@ class Catalog:
         )
         return self._files(f"WHERE id IN ({several}) AND mtime_ns < ?", small_bytes, before_ns)
 
-    def segments(self, file: File, *, last_only: bool = False) -> list[Segment]:
-        query = "SELECT offset, length, xxh128, mtime_ns FROM segments WHERE file = ? ORDER BY 1"
-        rows = self.db.execute(query + (" DESC LIMIT 1" if last_only else ""), (file.id,))
+    def segments(self, file: File, *, from_byte: int = 0) -> list[Segment]:
+        rows = self.db.execute(
+            "SELECT offset, length, xxh128, mtime_ns FROM segments WHERE file = ?1 AND offset >="
+            " ifnull((SELECT max(offset) FROM segments WHERE file = ?1 AND offset <= ?2), 0)"
+            " ORDER BY 1",
+            (file.id, from_byte),
+        )
         return [Segment(file.tree, file.path, file.generation, *row) for row in rows]
 
     def add(self, segment: Segment, stored_bytes: int) -> None:
@@ -124,9 +143,16 @@ class Catalog:
             " SET size = excluded.size, mtime_ns = excluded.mtime_ns WHERE excluded.size >= size",
             (file, tree, path, segment.generation, segment.end, segment.mtime_ns),
         )
+        self._note_change(file)
 
-    def signatures(self) -> dict[str, int | None]:
-        rows = self.db.execute("SELECT path, signature FROM sources")
+    def has_more_sources_than(self, count: int) -> bool:
+        return bool(self._column(f"SELECT 1 FROM sources LIMIT 1 OFFSET {count}"))
+
+    def signatures(self, tree: str = "") -> dict[str, int | None]:
+        inside = os.fsencode(f"{tree}/"), os.fsencode(f"{tree}0")
+        rows = self.db.execute(
+            "SELECT path, signature FROM sources WHERE path BETWEEN ? AND ?", inside
+        )
         return {path.decode(_NAMES, "surrogateescape"): signature for path, signature in rows}
 
     def is_present(self, path: str) -> bool:
@@ -135,8 +161,8 @@ class Catalog:
 
     def saw(self, path: str, signature: int | None) -> None:
         self.db.execute("REPLACE INTO sources VALUES (?, ?)", (os.fsencode(path), signature))
-        if latest := self.latest(path):
-            self.db.execute("DELETE FROM outdated WHERE file = ?", (latest.id,))
+        latest = "SELECT id FROM files WHERE path = ? ORDER BY generation DESC LIMIT 1"
+        self.db.execute(f"DELETE FROM outdated WHERE file = ({latest})", (os.fsencode(path),))
 
     def outdated(self) -> dict[int, int]:
         """For each generation that was replaced or deleted, when that was first noticed."""
@@ -168,6 +194,7 @@ class Catalog:
         self.db.execute("DELETE FROM segments WHERE file = ?", (file.id,))
         self.db.execute("DELETE FROM files WHERE id = ?", (file.id,))
         self.db.execute("DELETE FROM outdated WHERE file = ?", (file.id,))
+        self._note_change(file.id)
         if self.latest(file.path) is None:
             self.lost([file.path])
 
@@ -179,6 +206,9 @@ class Catalog:
         ).fetchone()
         only_here = files - present + rewritten_transcripts
         return Totals(files, only_here, int(source_bytes), int(stored_bytes))
+
+    def _note_change(self, file_id: int) -> None:
+        self.db.execute("REPLACE INTO changes (file) VALUES (?)", (file_id,))
 
     def _tables(self) -> list[str]:
         return self._column("SELECT name FROM sqlite_master")

@@ -1,6 +1,7 @@
 """Copying what is new in a source file into the archive."""
 
 import contextlib
+import itertools
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -8,14 +9,18 @@ from typing import NamedTuple
 
 from gauged.evidence import segments
 from gauged.evidence.scan import signature
-from gauged.evidence.segments import Segment
+from gauged.evidence.segments import Segment, Staged
 
 # A second write within the file system's clock tick would leave the signature as it was.
 _CLOCK_TICK_NS = 2_000_000_000
 _PEEK_BYTES = 1 << 16
 
-Captured = tuple[list[tuple[Segment, int]], int | None]
-"""The new segments, each with the bytes that it takes, and the source's signature if settled."""
+
+class Captured(NamedTuple):
+    path: str
+    staged: list[Staged]
+    signature: int | None
+    """The source's, if it has settled."""
 
 
 class Source(NamedTuple):
@@ -43,31 +48,72 @@ class Source(NamedTuple):
                 os.close(descriptor)
 
 
+class NewSession(NamedTuple):
+    """A session's files, none of which is archived yet."""
+
+    name: str
+    sources: list[Source]
+    size: int
+
+
 class UnreadableError(Exception):
     """The source could not be read. A failure to write the archive stays an `OSError`."""
 
 
-def capture(archive: str, source: Source, held: Sequence[Segment], *, whole: bool) -> Captured:
-    """Archive the bytes of `source` that follow `held`, or all of them if its prefix changed.
+class Copy:
+    """Stages the bytes of `source` that follow `held`, or all of them if its prefix changed.
 
     `held` are the latest generation's segments: all of them if `whole`, else only the last.
     """
-    try:
-        descriptor = source.open()
-    except OSError as error:
-        raise UnreadableError(error.strerror) from error
-    try:
-        status = os.fstat(descriptor)
-        settled = whole and time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
-        written = list(_write_new(archive, source, descriptor, status, held))
-        return written, signature(status) if settled else None
-    finally:
-        os.close(descriptor)
+
+    def __init__(
+        self, folder: str, source: Source, held: Sequence[Segment] = (), *, whole: bool = True
+    ) -> None:
+        self._folder, self._source, self._held, self._whole = folder, source, held, whole
+        self._staged: list[Staged] = []
+        self._signature: int | None = None
+        self._new = self._stage_new()
+
+    def chunks(self) -> Iterator[bytes]:
+        """The new bytes. The first call has them from the buffer that they are staged from."""
+        for number in itertools.count():
+            if number < len(self._staged):
+                yield segments.read_at(self._staged[number].location, self._staged[number].segment)
+            elif (data := next(self._new, None)) is not None:
+                yield data
+            else:
+                return
+
+    def finish(self) -> Captured:
+        for _ in self._new:
+            pass
+        return Captured(self._source.path, self._staged, self._signature)
+
+    def _stage_new(self) -> Iterator[bytes]:
+        try:
+            descriptor = self._source.open()
+        except OSError as error:
+            raise UnreadableError(error.strerror) from error
+        try:
+            status, last = os.fstat(descriptor), None
+            is_settled = self._whole and time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
+            for segment, data in _new_segments(self._source, descriptor, status, self._held):
+                self._staged.append(segments.stage(self._folder, segment, data))
+                if segment.end < status.st_size:
+                    yield data
+                else:
+                    last = data
+        finally:
+            os.close(descriptor)
+        self._signature = signature(status) if is_settled else None
+        # Only now, since a session can have more files than a process may hold open.
+        if last is not None:
+            yield last
 
 
-def _write_new(
-    archive: str, source: Source, descriptor: int, status: os.stat_result, held: Sequence[Segment]
-) -> Iterator[tuple[Segment, int]]:
+def _new_segments(
+    source: Source, descriptor: int, status: os.stat_result, held: Sequence[Segment]
+) -> Iterator[tuple[Segment, bytes]]:
     generation, offset = (held[-1].generation, held[-1].end) if held else (0, 0)
     matches = (segments.digest(_read(descriptor, s.offset, s.length)) == s.xxh128 for s in held)
     continues = bool(held) and status.st_size >= offset and all(matches)
@@ -82,7 +128,7 @@ def _write_new(
             return
         digest, mtime_ns = segments.digest(data), status.st_mtime_ns
         segment = Segment(source.tree, source.path, generation, offset, len(data), digest, mtime_ns)
-        yield segment, segments.write(archive, segment, data)
+        yield segment, data
         offset = segment.end
         if offset >= status.st_size or not data:
             return

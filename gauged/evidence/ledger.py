@@ -67,6 +67,13 @@ class Ledger:
     def events(self, session: str) -> list[Event]:
         return self._events("session = ? ORDER BY at_ms, id", session)
 
+    def events_between(self, session: str, after_id: int, last_id: int) -> list[Event]:
+        condition = "session = ? AND id > ? AND id <= ? ORDER BY at_ms, id"
+        return self._events(condition, session, after_id, last_id)
+
+    def last_event_id(self) -> int:
+        return self._value("SELECT max(id) FROM events") or 0
+
     def last_event_ms(self, session: str) -> int:
         """0 if it has none."""
         return self._value("SELECT max(at_ms) FROM events WHERE session = ?", session) or 0
@@ -138,6 +145,9 @@ class Ledger:
 
     def memory_folders(self) -> list[str]:
         return self._column("SELECT DISTINCT path FROM memory_folders ORDER BY 1")
+
+    def memory_folder_owners(self) -> list[tuple[str, str]]:
+        return self.fetch("SELECT path, owner FROM memory_folders ORDER BY 1, 2")
 
     def memory_folders_of(self, project: str, tree: str) -> list[str]:
         return self._column("SELECT path FROM memory_folders WHERE owner IN (?, ?)", project, tree)

@@ -1,16 +1,20 @@
 """Finding the source files under a watched folder."""
 
+import contextlib
 import os
 import stat
 from pathlib import Path
+
+Found = tuple[str, int, int, int]
+"""A file's path, signature, time and size."""
 
 
 def signature(status: os.stat_result) -> int:
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
-def scan(tree: str, problems: dict[str, str]) -> list[tuple[str, int, int]]:
-    """Each regular file's path, signature and time. Note what is unreadable in `problems`."""
+def scan(tree: str, problems: dict[str, str]) -> list[Found]:
+    """Every regular file. Note what is unreadable in `problems`."""
     found, folders = [], [tree]
     while folders:
         try:
@@ -24,10 +28,19 @@ def scan(tree: str, problems: dict[str, str]) -> list[tuple[str, int, int]]:
                     if not entry.is_symlink() or _is_safe_to_follow(entry.path):
                         folders.append(entry.path)
                 elif stat.S_ISREG((status := entry.stat()).st_mode):
-                    found.append((entry.path, signature(status), status.st_mtime_ns))
+                    found.append(
+                        (entry.path, signature(status), status.st_mtime_ns, status.st_size)
+                    )
             except OSError as error:
                 _note(error, entry.path, problems)
     return found
+
+
+def scan_file(path: str) -> list[Found]:
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        return [(path, signature(status), status.st_mtime_ns, status.st_size)]
+    return []
 
 
 def _note(error: OSError, path: str, problems: dict[str, str]) -> None:

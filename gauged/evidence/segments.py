@@ -58,6 +58,14 @@ class Segment(NamedTuple):
         return f"{archive}{folder}/{name}.{self.generation:04}.{self.offset:012}{SUFFIX}"
 
 
+class Staged(NamedTuple):
+    """A segment that is written, but is not yet durable or in its place."""
+
+    segment: Segment
+    location: str
+    stored_bytes: int
+
+
 def compress(data: bytes) -> bytes:
     if not hasattr(_per_thread, "compressor"):
         _per_thread.compressor = zstd.ZstdCompressor(level=1)
@@ -67,17 +75,30 @@ def compress(data: bytes) -> bytes:
 
 def write(archive: str, segment: Segment, data: bytes) -> int:
     """Store `data` durably and return the bytes that it takes."""
-    label = json.dumps(segment._asdict(), separators=(",", ":")).encode()
-    chunks = (_LABEL.pack(_SKIPPABLE, len(label)), label, compress(data))
-    location = segment.location(archive)
+    stored, location = _stored(segment, data), segment.location(archive)
     make_private_folders(os.path.dirname(location))
-    write_atomically(location, *chunks)
-    return sum(map(len, chunks))
+    write_atomically(location, stored)
+    return len(stored)
+
+
+def stage(folder: str, segment: Segment, data: bytes) -> Staged:
+    stored, location = _stored(segment, data), f"{folder}/{segment.file:x}.{segment.offset}"
+    with open(location, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(stored)
+    return Staged(segment, location, len(stored))
+
+
+def _stored(segment: Segment, data: bytes) -> bytes:
+    label = json.dumps(segment._asdict(), separators=(",", ":")).encode()
+    return _LABEL.pack(_SKIPPABLE, len(label)) + label + compress(data)
 
 
 def read(archive: str, segment: Segment) -> bytes:
     """Return the segment's bytes, checked against its hash."""
-    location = segment.location(archive)
+    return read_at(segment.location(archive), segment)
+
+
+def read_at(location: str, segment: Segment) -> bytes:
     try:
         with open(location, "rb") as file:
             stored = file.read()

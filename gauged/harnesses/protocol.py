@@ -157,6 +157,10 @@ class Harness(ABC):
         """A transcript's lines, as a step's place counts them. None for one that is too long."""
         return (line for line, _ in json_lines.split_lines(chunks))
 
+    def is_plain(self, data: bytes) -> bool:
+        """Do these bytes begin a record in a file that can be read on from any line break?"""
+        return data.startswith(b'{"')
+
     def working_folders(self, chunks: Iterable[bytes]) -> Iterator[str]:
         """The folders that a transcript's records ran in, in order and with repeats."""
         steps = self.reader("").steps(0, MAIN, chunks)

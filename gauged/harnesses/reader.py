@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gauged.core.steps import MAIN, Load, Mode, Prompt, Reply, Result, Step
+from gauged.core.shelf import Shelf
+from gauged.core.steps import MAIN, Load, Mode, Prompt, Reply, Result, Step, file_and_line
 from gauged.core.text import key_of
 
 
@@ -17,15 +18,17 @@ class Notes:
     def __init__(self) -> None:
         self.counts: Counter[tuple[str, str]] = Counter()
         self.places: dict[tuple[str, str], int] = {}
-        self._bad_lines: dict[int, int] = {}
+        self._bad_lines: Shelf[int, None] = Shelf()
 
     def add(self, kind: str, name: str, place: int) -> None:
         self.counts[kind, name] += 1
-        self.places.setdefault((kind, name), place)
+        self.places[kind, name] = min(place, self.places.get((kind, name), place))
 
-    def unparsed(self, why: str, line: bytes | None, start: int, number: int) -> None:
-        if self._bad_lines.setdefault(key_of(number, line and line[:4096]), start) == start:
-            self.add("unparsed", why, start + number)
+    def unparsed(self, why: str, line: bytes | None, place: int) -> None:
+        key = key_of(file_and_line(place)[1], line and line[:4096])
+        self.add("unparsed", why, place)
+        self.counts["unparsed", why] -= key in self._bad_lines
+        self._bad_lines[key] = None
 
 
 class Total(Struct):
@@ -60,12 +63,15 @@ class Reader(ABC):
     """All that reading depends on is in this object, so a pickled one can carry on later.
 
     A file that was moved or rewritten comes once for each copy, so an act's `key` must not depend
-    on its place. The attributes say what the files have shown so far.
+    on its place. The attributes say what the files have shown so far. What grows with the session
+    belongs in a `Shelf`.
     """
 
     def __init__(self, session: str) -> None:
         self.session = session
         self.notes = Notes()
+        self.is_resumed = False
+        """Files now grow in any order. Where that order matters, raise `OutOfOrderError`."""
         self.has_conversation = False
         """The session's own transcript holds a message."""
         self.has_bookkeeping = False
@@ -89,6 +95,10 @@ class Reader(ABC):
     def finish(self) -> Iterator[Step]:
         """The steps that can be told only once every file is read."""
         return iter(())
+
+    def pause(self) -> None:
+        """It is about to be pickled, so this is the time to drop what it no longer needs."""
+        self.is_resumed = True
 
     def steps_in(self, line: bytes, agent: str = MAIN) -> list[Step]:
         """What one line says by itself, to a reader that has read nothing else."""

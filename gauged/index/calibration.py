@@ -7,14 +7,15 @@ import xxhash
 
 from gauged.core import tokens
 from gauged.core.tokens import Fit, Sample
+from gauged.index.cache import Cache
 
 _SAMPLES_PER_FIT = 300
 _SESSIONS_PER_FIT = 100
 _SESSIONS_PER_STEP = 32
 
 
-def fit_of(db: sqlite3.Connection, model: str) -> Fit:
-    """The index keeps the fit while its samples stay the same."""
+def fit_of(db: sqlite3.Connection, cache: Cache, model: str) -> Fit:
+    """The cache keeps the fit while its samples stay the same."""
     (count,) = db.execute("SELECT count(*) FROM models WHERE model = ?", (model,)).fetchone()
     # With sessions to spare the newest wait for a few more, so that not each one costs a new fit.
     waiting = count % _SESSIONS_PER_STEP if count > _SESSIONS_PER_FIT else 0
@@ -30,13 +31,8 @@ def fit_of(db: sqlite3.Connection, model: str) -> Fit:
             break
         samples += msgspec.msgpack.decode(packed, type=list[Sample])
         digest.update(packed)
-    key = (model, digest.digest())
-    query = "SELECT fit FROM calibrations WHERE model = ? AND made_from = ?"
-    if stored := db.execute(query, key).fetchone():
-        return Fit(*msgspec.msgpack.decode(stored[0]))
-    fit = tokens.fit(samples[:_SAMPLES_PER_FIT], model)
-    with db:
-        db.execute(
-            "REPLACE INTO calibrations VALUES (?, ?, ?)", (*key, msgspec.msgpack.encode(fit))
-        )
-    return fit
+
+    def fit() -> bytes:
+        return msgspec.msgpack.encode(tokens.fit(samples[:_SAMPLES_PER_FIT], model))
+
+    return Fit(*msgspec.msgpack.decode(cache.get(f"fit {model}", digest.digest(), fit)))

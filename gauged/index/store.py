@@ -1,22 +1,21 @@
 """Opening the index, and putting a session's rows into it."""
 
 import functools
-import os
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-import xxhash
 
-import gauged
 from gauged.core.text import key_of
 from gauged.evidence import segments
 from gauged.evidence.stores import Stores
 from gauged.index.tables import TABLES, Row, SessionRow
-from gauged.index.tracking import Tracking
 from gauged.system import database
+
+Values = dict[str, list[Any]]
+"""Rows by their table, each as the values of its fields."""
 
 
 def session_id(name: str) -> int:
@@ -24,24 +23,49 @@ def session_id(name: str) -> int:
     return key_of(name) >> 16
 
 
-def open_index(path: Path, version: int) -> sqlite3.Connection:
-    """Open the index, empty if it was made by another `version` of the code."""
+def open_index(path: Path, version: int) -> sqlite3.Connection | None:
+    """None if there is none that this `version` of the code made."""
+    if not path.exists():
+        return None
     db = database.connect(path)
     try:
         if db.execute("PRAGMA user_version").fetchone()[0] != version:
             db.close()
-            database.remove(path)
-            db = database.connect(path)
-            db.execute("PRAGMA journal_mode = WAL")
-            schema = "".join(map(_definition, TABLES))
-            db.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("PRAGMA temp_store = MEMORY")
-        db.execute("PRAGMA cache_size = -16000")
+            return None
+        return _tuned(db)
     except sqlite3.Error:
         db.close()
         raise
+
+
+def create_index(path: Path, version: int) -> sqlite3.Connection:
+    database.remove(path)
+    db = database.connect(path)
+    try:
+        db.execute("PRAGMA journal_mode = WAL")
+        schema = "".join(map(_definition, TABLES))
+        db.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
+        return _tuned(db)
+    except sqlite3.Error:
+        db.close()
+        raise
+
+
+def _tuned(db: sqlite3.Connection) -> sqlite3.Connection:
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA temp_store = MEMORY")
+    db.execute("PRAGMA cache_size = -12000")
+    db.execute("PRAGMA wal_autocheckpoint = 4000")
+    db.execute("PRAGMA journal_size_limit = 4000000")
     return db
+
+
+def meta(db: sqlite3.Connection) -> dict[str, Any]:
+    return dict(db.execute("SELECT name, value FROM meta"))
+
+
+def set_meta(db: sqlite3.Connection, **values: int | bytes) -> None:
+    db.executemany("REPLACE INTO meta VALUES (?, ?)", values.items())
 
 
 def map_for_reading(db: sqlite3.Connection) -> None:
@@ -49,57 +73,69 @@ def map_for_reading(db: sqlite3.Connection) -> None:
     db.execute("PRAGMA mmap_size = 134217728")
 
 
+class Shape(NamedTuple):
+    """How a table's rows are written and found."""
+
+    insert: str
+    of_session: bool
+    key_columns: int
+    is_key: str
+    """A condition that takes the session, if the table has one, and the row's key."""
+
+
+def _columns(row: type[Row]) -> tuple[list[str], list[str]]:
+    """All of them, and those of the key."""
+    front = ["session"] if issubclass(row, SessionRow) else []
+    columns = [*front, *(f'"{name}"' for name in row.__struct_fields__)]
+    return columns, columns[: len(front) + row.key_columns]
+
+
 def _definition(row: type[Row]) -> str:
-    of_session = issubclass(row, SessionRow)
-    columns = [f'"{name}"' for name in row.__struct_fields__]
-    if of_session:
-        columns.insert(0, "session")
-    key = ", ".join(columns[: row.key_columns + of_session])
-    table = f"CREATE TABLE {row.table} ({', '.join(columns)}, PRIMARY KEY ({key})) WITHOUT ROWID;"
-    if row.is_large:
-        table = f"CREATE TABLE {row.table} ({key} INTEGER PRIMARY KEY, {', '.join(columns[1:])});"
+    columns, key = _columns(row)
+    if row.is_large and len(key) == 1:
+        columns[0] += " INTEGER"
+    kind = "" if row.is_large else "WITHOUT ROWID"
+    table = (
+        f"CREATE TABLE {row.table} ({', '.join(columns)}, PRIMARY KEY ({', '.join(key)})) {kind};"
+    )
     for number, on in enumerate(row.indexed):
         table += f"CREATE INDEX {row.table}_{number} ON {row.table} {on};"
     return table
 
 
 @functools.cache
-def _insert_into(table: str) -> tuple[str, bool]:
-    """The statement, and whether it takes the session first."""
+def shape_of(table: str) -> Shape:
     row = next(row for row in TABLES if row.table == table)
-    of_session = issubclass(row, SessionRow)
-    marks = ", ".join("?" * (len(row.__struct_fields__) + of_session))
-    return f"INSERT OR IGNORE INTO {table} VALUES ({marks})", of_session
+    (columns, key), of_session = _columns(row), issubclass(row, SessionRow)
+    # Rows that sessions share may be there already. A session's own row may have changed.
+    verb = "REPLACE" if of_session else "INSERT OR IGNORE"
+    insert = f"{verb} INTO {table} VALUES ({', '.join('?' * len(columns))})"
+    return Shape(insert, of_session, row.key_columns, " AND ".join(f"{name} = ?" for name in key))
 
 
-def insert(db: sqlite3.Connection, session: int, rows: Mapping[str, list[Sequence[Any]]]) -> None:
-    """Add rows, given as values by table. Rows that sessions share may be there already."""
+def insert(db: sqlite3.Connection, session: int, rows: Values) -> None:
     for table, values in rows.items():
-        statement, of_session = _insert_into(table)
+        shape = shape_of(table)
         # The session is bound, not spelled out, so that each statement is compiled once.
-        db.executemany(statement, ((session, *row) for row in values) if of_session else values)
+        db.executemany(
+            shape.insert, ((session, *row) for row in values) if shape.of_session else values
+        )
+
+
+def values_of(rows: Iterable[Row]) -> Values:
+    by_table: Values = {}
+    for row in rows:
+        by_table.setdefault(row.table, []).append(msgspec.structs.astuple(row))
+    return by_table
 
 
 def insert_rows(db: sqlite3.Connection, session: int, rows: Iterable[Row]) -> None:
-    for row in rows:
-        insert(db, session, {row.table: [msgspec.structs.astuple(row)]})
+    insert(db, session, values_of(rows))
 
 
 def text(db: sqlite3.Connection, key: int) -> str:
     (body,) = db.execute("SELECT body FROM texts WHERE hash = ?", (key,)).fetchone()
     return segments.decompress(body).decode()
-
-
-@functools.cache
-def index_version(tracking: Tracking) -> int:
-    """A hash of the code and settings that shape the index, so that no change goes unnoticed."""
-    digest = xxhash.xxh32(repr(tracking).encode())
-    for package in ("core", "system", "parsing", "harnesses", "index"):
-        for folder, _, names in sorted(os.walk(f"{gauged.__path__[0]}/{package}")):
-            for name in sorted(name for name in names if name.endswith(".py")):
-                with open(f"{folder}/{name}", "rb", buffering=0) as source:
-                    digest.update(source.read())
-    return digest.intdigest() >> 1 or 1
 
 
 class Synced(NamedTuple):

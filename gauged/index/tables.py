@@ -13,7 +13,7 @@ class Row(Struct, array_like=True):
     """How many leading fields identify the row."""
     indexed: ClassVar[tuple[str, ...]] = ()
     is_large: ClassVar[bool] = False
-    """Its rows hold blobs, and its key is one integer."""
+    """Its rows hold blobs."""
 
 
 class SessionRow(Row):
@@ -53,7 +53,7 @@ class Session(SessionRow):
 
     table = "sessions"
     key_columns = 0
-    indexed = ("(mode, started_ms)",)
+    indexed = ("(mode, started_ms)", "(ended_ms)", "(precedence)")
     name: str
     harness: str
     evidence: str | None = None
@@ -71,14 +71,27 @@ class Session(SessionRow):
     """The memory folder that it is known to have been given."""
     project: str | None = None
     title: str | None = None
+    first_billed_ms: int | None = None
+    last_billed_ms: int | None = None
+    """The times of its earliest and latest request. -1 stands for a request with no time."""
 
 
 class Transcript(SessionRow):
-    """The session's nth transcript in the archive. A place gives this number and a line."""
+    """One of the session's transcripts in the archive. A place gives this number and a line."""
 
     table = "transcripts"
     number: int
     file: int
+    position: int
+    """In the order in which they are read."""
+
+
+class AskedPaths(SessionRow):
+    """The paths of which its rows depend on whether they are memories."""
+
+    table = "asked_paths"
+    key_columns = 0
+    paths: bytes
 
 
 class WorkingFolder(SessionRow):
@@ -107,7 +120,7 @@ class HeldRecord(SessionRow):
     """A record in the session's transcripts. A fork holds copies of its parent's: `inherited`."""
 
     table = "held_records"
-    indexed = ("(key)",)
+    indexed = ("(session) WHERE inherited",)
     key: int
     weight: int
     inherited: bool
@@ -147,41 +160,47 @@ class Request(ContextRow):
     side_call: str | None = None
     """Its purpose, if it is no turn of a conversation."""
     boot: int | None = None
+    """The `key` of its boot."""
 
 
 class Timeline(SessionRow):
-    """The session's contexts with all their blocks, packed: see `core.timeline`."""
+    """A packed `timelines.Piece`."""
 
     table = "timelines"
-    key_columns = 0
     is_large = True
-    first_ms: int | None
-    last_ms: int | None
-    """The times of its earliest and latest request. -1 stands for a request with no time."""
+    number: int
     packed: bytes
 
 
 class Rollup(TariffRow):
-    """What the blocks with one label, whatever their files, were charged on one day and tariff."""
+    """What one context was charged on one day and tariff: a packed `timelines.Rolled`."""
 
     table = "rollups"
+    is_large = True
     runs_as: str | None
-    """The type of the subagent that carried them. None in the main context."""
-    source: str
-    tool: str | None
-    note: str | None
-    command: str | None
-    server: str | None
-    skill: str | None
-    agent: str | None
-    read: int
-    written_1h: int
-    written: int
-    fresh: int
-    output: int
-    searches: int
-    entered: int
-    blocks: int
+    """The type of the subagent. None for the main context."""
+    packed: bytes
+
+
+class Latest(SessionRow):
+    """What the main context holds after its last request."""
+
+    table = "latest"
+    key_columns = 0
+    at_ms: int | None
+    """When that request was sent."""
+    model: str | None
+    fast: bool
+    us_only: bool
+    longer_than: int
+    tokens: int
+    life_ms: int
+    """How long its cache lasts. 0 if it used none."""
+    changed_by: str | None
+    """What has happened since, such as a compaction."""
+    largest: bytes | None
+    """The label of its largest block."""
+    largest_tokens: int
 
 
 class Rewrite(ContextRow):
@@ -314,6 +333,8 @@ class Boot(ContextRow):
     """A context began, or began again after a compaction."""
 
     table = "boots"
+    key: int
+    """Unlike its number, this stays the same when an earlier subagent turns up."""
     cause: str
     version: str | None
     model: str | None
@@ -340,6 +361,7 @@ class Load(ContextRow):
 
     table = "loads"
     boot: int
+    """The `key` of its boot."""
     bundle: int
     evidence: str
     at_boot: bool
@@ -407,13 +429,35 @@ class StoreCall(TextRow):
     texts: bytes
 
 
-class Written(SessionRow):
-    """All that the agent wrote, ready for matching, so that a new passage needs no transcript."""
+class Checkpoint(SessionRow):
+    """Where the reading of a session that may grow has stopped."""
 
-    table = "written"
+    table = "checkpoints"
     key_columns = 0
     is_large = True
-    writings: bytes
+    last_event: int
+    pages: bytes
+    """The hashes of its pages, in order."""
+    matched: bytes | None
+    """What the search for reuse has found so far."""
+
+
+class CheckpointPage(SessionRow):
+    """A part of a pickled `build.session.Checkpoint`."""
+
+    table = "checkpoint_pages"
+    is_large = True
+    hash: int
+    data: bytes
+
+
+class Undo(SessionRow):
+    """How to take back the rows of one context that more lines may change."""
+
+    table = "undo"
+    is_large = True
+    owner: int
+    packed: bytes
 
 
 class SessionScope(SessionRow):
@@ -487,23 +531,6 @@ class Unmatched(Row):
     name: str
 
 
-class Calibration(Row):
-    """A model's token estimator, and the sessions that it was fitted to."""
-
-    table = "calibrations"
-    model: str
-    made_from: bytes
-    fit: bytes
-
-
-class ListPrice(Row):
-    """An answer of genai-prices, which takes longer to load than a report does to run."""
-
-    table = "list_prices"
-    question: str
-    price: bytes
-
-
 class BundleItem(Row):
     """One item of a bundle, which is a list of items that loaded together."""
 
@@ -546,6 +573,8 @@ class Stale(Row):
 
     table = "stale"
     name: str
+    is_miscounted: bool
+    """Its share of the records that it has in common with a fork has changed."""
 
 
 class Meta(Row):
@@ -553,7 +582,7 @@ class Meta(Row):
 
     table = "meta"
     name: str
-    value: int
+    value: int | bytes
 
 
 _CLASSES = [value for value in globals().values() if isinstance(value, type)]

@@ -1,45 +1,84 @@
-"""A session's timeline as the index stores it: packed whole, and rolled up by label."""
+"""A session's timeline as the index stores it: packed a page at a time, and rolled up by label."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
+from msgspec import Struct
 
 from gauged.core.steps import UNKNOWN
-from gauged.core.timeline import Context
-from gauged.core.window import DAY_MS
+from gauged.core.timeline import HELD, Block, Context, Label, Mark, Request, Source
 from gauged.evidence import segments
-from gauged.index import tables
-from gauged.index.billing import charges
 
-_CONTEXTS = msgspec.msgpack.Decoder(list[Context])
+Rolled = list[
+    tuple[
+        tuple[Source, str | None, str | None, str | None, str | None, str | None, str | None],
+        list[int],
+    ]
+]
+"""A rollup: each label without its file, and the figures of what it was charged."""
 
 
-def rows_of(contexts: Sequence[Context]) -> Iterator[tables.Row]:
-    times = [-1 if r.at_ms is None else r.at_ms for c in contexts for r in c.requests]
-    packed = segments.compress(msgspec.msgpack.encode(contexts))
-    yield tables.Timeline(min(times, default=None), max(times, default=None), packed)
-    sums: dict[tuple[Any, ...], list[Any]] = {}
-    for context in contexts:
-        keys = [block.label[:-1] for block in context.blocks]
-        for (label, tariff), charge in charges(context, keys, lambda _, r: r.tariff).items():
-            at_ms = None if tariff.day is None else tariff.day * DAY_MS
-            key = (at_ms, *tariff[:-1], runs_as(context), *label)
-            figures = [*charge.paid, charge.output, charge.searches, charge.entered, charge.blocks]
-            sums[key] = [a + b for a, b in zip(figures, sums.get(key, [0] * 8), strict=True)]
-    for number, (key, figures) in enumerate(sums.items()):
-        yield tables.Rollup(number, *key, *figures)
+class Piece(Struct, array_like=True):
+    """What one page added to a context. It never changes: a session that grows adds more."""
+
+    number: int
+    agent: str
+    agent_type: str | None
+    requests: list[Request]
+    blocks: list[Block]
+    marks: list[Mark]
+    left: list[tuple[int, int]]
+    """Blocks of earlier pieces, by their numbers, each with its `until`."""
+    asides: list[tuple[Label, Request, int]]
+    """The requests that are no turn, each with its output."""
+
+
+_PIECE = msgspec.msgpack.Decoder(Piece)
+ROLLED = msgspec.msgpack.Decoder(Rolled)
+
+
+def packed(piece: Piece) -> bytes:
+    return segments.compress(msgspec.msgpack.encode(piece))
 
 
 def timeline_of(db: sqlite3.Connection, session: int, naming: str = "") -> list[Context]:
     """Empty for a session that could not be read, or if no label can hold the text `naming`."""
-    found = db.execute("SELECT packed FROM timelines WHERE session = ?", (session,)).fetchone()
-    packed = segments.decompress(found[0]) if found else b""
-    is_named = not naming or naming.encode().lower() in packed.lower()
-    return _CONTEXTS.decode(packed) if packed and is_named else []
+    rows = db.execute("SELECT packed FROM timelines WHERE session = ? ORDER BY number", (session,))
+    pieces = [segments.decompress(piece) for (piece,) in rows]
+    if naming and not any(naming.encode().lower() in piece.lower() for piece in pieces):
+        return []
+    return _joined([_PIECE.decode(piece) for piece in pieces])
 
 
-def runs_as(context: Context) -> str | None:
+def _joined(pieces: Sequence[Piece]) -> list[Context]:
+    contexts: dict[tuple[str, bool], Context] = {}
+    for piece in pieces:
+        context, aside = (
+            contexts.setdefault(
+                (piece.agent, is_aside),
+                Context(piece.number, piece.agent, piece.agent_type, is_aside),
+            )
+            for is_aside in (False, True)
+        )
+        context.requests += piece.requests
+        context.blocks += piece.blocks
+        context.marks += piece.marks
+        for number, until in piece.left:
+            context.blocks[number].until = until
+        for label, request, output in piece.asides:
+            at = len(aside.requests)
+            aside.blocks.append(
+                Block(label, request.place, 0, request.size, at, at + 1, True, at, output)
+            )
+            aside.requests.append(request)
+    for context in contexts.values():
+        for block in context.blocks:
+            if block.until == HELD:
+                block.until = len(context.requests)
+    return [context for _, context in sorted(contexts.items()) if context.blocks]
+
+
+def runs_as(context: int, agent_type: str | None) -> str | None:
     """The type of a subagent. None for the main context."""
-    return (context.agent_type or UNKNOWN) if context.number else None
+    return (agent_type or UNKNOWN) if context else None

@@ -1,4 +1,4 @@
-"""The memory folders, their links and the servers that the index tracks. A change rebuilds it."""
+"""The memory folders, their links and the servers that the index tracks."""
 
 import os
 import re
@@ -42,6 +42,8 @@ class Tracking(NamedTuple):
     write_tools: tuple[str, ...]
     retrieval_tools: tuple[str, ...]
     memory_aliases: tuple[Alias, ...]
+    owners: tuple[tuple[str, str], ...] = ()
+    """Each memory folder, with a project or tree that uses it."""
 
     def subjects(self, tree: str | None, harness: Harness | None = None) -> Subjects:
         rules = (harness or registry.default()).memory
@@ -70,6 +72,7 @@ def tracking_of(stores: Stores) -> Tracking:
         tuple(memory.write_tools),
         tuple(memory.retrieval_tools),
         _aliases(stores.ledger),
+        tuple(stores.ledger.memory_folder_owners()),
     )
 
 

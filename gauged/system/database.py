@@ -1,4 +1,4 @@
-"""What the three SQLite files share: owner-only creation, a busy timeout, damage checks."""
+"""What the SQLite files share: owner-only creation, a busy timeout, damage checks."""
 
 import contextlib
 import os
@@ -34,5 +34,6 @@ def is_whole(db: sqlite3.Connection) -> bool:
 
 def scrub(db: sqlite3.Connection) -> None:
     """Deleted rows linger in free pages and in the log until both are rewritten."""
+    db.execute("PRAGMA temp_store = FILE")
     db.execute("VACUUM")
     db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

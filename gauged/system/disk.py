@@ -3,10 +3,13 @@
 import contextlib
 import os
 import stat
+import sys
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 TEMPORARY = ".gauged-tmp-"
+_FEW_FILES = 24
 
 
 def write_atomically(path: str | Path, *chunks: bytes, mode: int = 0o600) -> None:
@@ -45,6 +48,22 @@ def sync_folder(folder: str | Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def sync_all(paths: Collection[str]) -> None:
+    """Make files or folders of one file system durable. Linux can do many in one call."""
+    if len(paths) <= _FEW_FILES or sys.platform != "linux":
+        for path in paths:
+            sync_folder(path)
+        return
+    import ctypes
+
+    descriptor = os.open(next(iter(paths)), os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(code := ctypes.get_errno(), os.strerror(code), next(iter(paths)))
     finally:
         os.close(descriptor)
 

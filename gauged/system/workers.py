@@ -2,7 +2,6 @@
 
 import collections
 import gc
-import itertools
 import os
 import signal
 import threading
@@ -15,9 +14,10 @@ from gauged.core.errors import GaugedError
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
-# More workers would pass the memory budget, and one process does all the writing anyway.
-_MAX_WORKERS = 3
-_JOBS_PER_BATCH = 8
+_MEMORY_MB, _OF_THE_PARENT_MB, _OF_A_WORKER_MB = 300, 80, 70
+_JOBS_PER_BATCH, _BYTES_PER_BATCH = 32, 4 << 20
+# Enough to keep them busy while this process waits for the disk.
+_BATCHES_AHEAD = 8
 _WORTH_BYTES = 48 << 20
 # Reading makes millions of objects and next to no cycles.
 _GC_THRESHOLD = 200_000
@@ -25,26 +25,35 @@ _GC_THRESHOLD = 200_000
 
 class Workers:
     def __init__(self) -> None:
-        self._count = min(_MAX_WORKERS, os.cpu_count() or 1)
+        self._count = min((_MEMORY_MB - _OF_THE_PARENT_MB) // _OF_A_WORKER_MB, os.cpu_count() or 1)
         self._pool: Executor | None = None
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+    def are_worth(self, total_bytes: float) -> bool:
+        return self._count > 1 and total_bytes > _WORTH_BYTES
 
     def map(
-        self, work: Callable[[Job], Done], jobs: Iterable[Job], *, total_bytes: float
+        self,
+        work: Callable[[Job], Done],
+        jobs: Iterable[Job],
+        *,
+        total_bytes: float,
+        bytes_of: Callable[[Job], float] = lambda _: _BYTES_PER_BATCH / 8,
     ) -> Iterator[Done]:
         """Yield results in order, holding few at a time. Small work stays in this process."""
-        if self._count < 2 or total_bytes <= _WORTH_BYTES:
+        if not self.are_worth(total_bytes):
             yield from map(work, jobs)
             return
-        pool, waiting = self._started(), iter(jobs)
+        pool = self._started()
         running: collections.deque[Future[list[Done]]] = collections.deque()
         try:
-            while batch := list(itertools.islice(waiting, _JOBS_PER_BATCH)):
+            for batch in _batches(jobs, bytes_of):
                 running.append(pool.submit(_each, work, batch))
-                if len(running) > 4 * self._count:
+                if len(running) > _BATCHES_AHEAD * self._count:
                     yield from running.popleft().result()
             while running:
                 yield from running.popleft().result()
@@ -62,6 +71,18 @@ class Workers:
             context = multiprocessing.get_context("spawn")
             self._pool = ProcessPoolExecutor(self._count, context, _follow_parent)
         return self._pool
+
+
+def _batches(jobs: Iterable[Job], bytes_of: Callable[[Job], float]) -> Iterator[list[Job]]:
+    batch, size = [], 0.0
+    for job in jobs:
+        batch.append(job)
+        size += bytes_of(job)
+        if len(batch) == _JOBS_PER_BATCH or size >= _BYTES_PER_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _each(work: Callable[[Job], Done], jobs: list[Job]) -> list[Done]:

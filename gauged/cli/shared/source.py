@@ -8,11 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
+from gauged.capture.collect import Watched
 from gauged.capture.sync import Answer, sync
 from gauged.cli.shared.console import Terminal
 from gauged.core.listener import Listener
 from gauged.harnesses import registry
 from gauged.index.store import Synced
+from gauged.system import locks
 from gauged.system.home import Home
 
 
@@ -21,22 +23,46 @@ class Asker(Protocol):
 
 
 @contextlib.contextmanager
-def history(*, demo: bool) -> Iterator[Asker]:
+def history(*, demo: bool, only_reads: bool = False) -> Iterator[Asker]:
     """Yield a function that syncs the history and then calls its argument with the result."""
     if not demo:
         roots = registry.current_roots()
-        yield functools.partial(sync, Home.locate(), roots, Terminal(), discovering=True)
+        home = Home.locate()
+        yield functools.partial(
+            sync,
+            home,
+            roots,
+            Terminal(),
+            discovering=True,
+            only_reads=only_reads,
+            watched=lambda: _watched(home),
+        )
         return
     from gauged.demo.history import write_history
 
     with tempfile.TemporaryDirectory(prefix="gauged-demo-") as folder:
         root = Path(folder).resolve() / "claude"
         write_history(root, datetime.now(UTC))
-        yield functools.partial(sync, Home(root.with_name("gauged")), [root], Listener())
+        yield functools.partial(
+            sync, Home(root.with_name("gauged")), [root], Listener(), only_reads=only_reads
+        )
+
+
+def _watched(home: Home) -> Watched | None:
+    if not locks.is_locked(home.lock("daemon")):
+        return None
+    from gauged.daemon import control
+
+    answer = control.get(home, "/watched")
+    return Watched(answer["trees"], answer["waiting"]) if answer and answer.get("trees") else None
 
 
 def ask(
-    question: Callable[[Synced], Answer], *, demo: bool = False, shows_findings: bool = False
+    question: Callable[[Synced], Answer],
+    *,
+    demo: bool = False,
+    shows_findings: bool = False,
+    only_reads: bool = False,
 ) -> Answer:
     """Sync, then answer. Warns of mistakes in the config, unless the answer `shows_findings`."""
 
@@ -45,5 +71,5 @@ def ask(
             Terminal().warning(f"Part of {synced.stores.home.config} is ignored: {cause}.")
         return question(synced)
 
-    with history(demo=demo) as asker:
+    with history(demo=demo, only_reads=only_reads) as asker:
         return asker(warn_and_answer)

@@ -1,26 +1,20 @@
 """How messages leave a context: by a rewind, a compaction or the clearing of results."""
 
-from typing import NamedTuple
-
 from msgspec import Struct
 
+from gauged.core.shelf import Shelf
 from gauged.harnesses.claude_code.records import CompactMetadata, Record
 from gauged.parsing import json_lines
 
 _CLEARED = "[Old tool result content cleared]"
 
 
-class _Node(NamedTuple):
-    place: int
-    turn: int
-    """The place of the latest prompt, reply or compaction among it and its ancestors."""
-
-
 class Branches:
     """One context's records as a tree, by `parentUuid`. A rewind starts a new branch."""
 
     def __init__(self) -> None:
-        self._nodes: dict[str | None, _Node] = {}
+        self.nodes: Shelf[str | None, tuple[int, int]] = Shelf()
+        """Each record's place, and that of the latest prompt, reply or compaction up to it."""
         self._turn = 0
         self._is_linked = False
         self._reply_key: int | None = None
@@ -28,15 +22,16 @@ class Branches:
 
     def add(self, record: Record, place: int) -> None:
         """Call it once the record's steps are read, which may have begun a turn."""
-        parent = self._nodes.get(record.parent_uuid)
-        self._is_linked |= parent is not None
+        turn = self._turn
         is_note = record.is_meta or record.type in ("system", "attachment")
+        if (is_note or not self._is_linked) and (parent := self.nodes.get(record.parent_uuid)):
+            self._is_linked = True
+            turn = parent[1] if is_note and turn != place else turn
         if record.uuid:
-            turn = parent.turn if parent and is_note and self._turn != place else self._turn
-            self._nodes.setdefault(record.uuid, _Node(place, turn))
+            self.nodes.setdefault(record.uuid, (place, turn))
 
     def reply(self, record: Record, key: int, place: int) -> None:
-        if key != self._reply_key and record.uuid not in self._nodes:
+        if key != self._reply_key and record.uuid not in self.nodes:
             self._reply_key, self._turn, self._compacted_turn = key, place, None
 
     def prompt(self, record: Record, place: int) -> int | None:
@@ -44,11 +39,9 @@ class Branches:
         latest, self._turn = self._turn, place
         if record.parent_uuid is None:
             return 0 if self._is_linked and latest else None
-        parent = self._nodes.get(record.parent_uuid)
+        parent = self.nodes.get(record.parent_uuid)
         # Until the next reply, what follows a compaction can name the last record before it.
-        return (
-            parent.place if parent and parent.turn not in (latest, self._compacted_turn) else None
-        )
+        return parent[0] if parent and parent[1] not in (latest, self._compacted_turn) else None
 
     def compact(self, about: CompactMetadata | None, place: int) -> tuple[int, int] | None:
         """The first and last place of what the compaction kept."""
@@ -59,7 +52,7 @@ class Branches:
             named = (
                 [*map(segment.get, ("headUuid", "tailUuid"))] if isinstance(segment, dict) else []
             )
-        places = [node.place for uuid in named if (node := self._nodes.get(str(uuid)))]
+        places = [node[0] for uuid in named if (node := self.nodes.get(str(uuid)))]
         return (min(places), max(places)) if places else None
 
 

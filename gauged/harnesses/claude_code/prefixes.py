@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from gauged.core.errors import OutOfOrderError
 from gauged.core.steps import Cause, Change
 from gauged.core.text import key_of
 from gauged.core.words import listing
@@ -58,44 +59,62 @@ def miss_of(message: Message) -> Cause | None:
     return _MISSES.get(found.cache_miss_reason.type) if found else None
 
 
-class Prefixes:
-    """Follows the `api-request` records of one session, and the replies that point to them."""
+class Shapes:
+    """The system prompts and tool lists that a session's `api-request` records point to."""
 
     def __init__(self) -> None:
-        self._shapes: dict[str, _Shape] = {}
-        self._unanswered: dict[str, dict[str, _Sent]] = {}
-        self._answered: dict[str, _Sent] = {}
-        self._efforts: dict[str, str] = {}
+        self._known: dict[str, _Shape] = {}
+        self._agents: dict[str, set[str]] = {}
+        """Whose files have recorded each."""
+        self._missed: set[str] = set()
 
-    def add_shape(self, record: Record) -> None:
+    def add(self, agent: str, record: Record, *, is_resumed: bool) -> None:
         if shape := json_lines.decode(_ShapeRecord, record.shape):
             sent = (tool for tool in shape.tools if not tool.get("defer_loading"))
             tools = {str(tool.get("name")): _hash(tool) for tool in sent}
-            self._shapes[str(record.shape_hash)] = _Shape(_hash(shape.system), tools)
+            name, new = str(record.shape_hash), _Shape(_hash(shape.system), tools)
+            if is_resumed and (name in self._missed or self._known.get(name, new) != new):
+                raise OutOfOrderError
+            self._known[name] = new
+            self._agents.setdefault(name, set()).add(agent)
 
-    def add_request(self, agent: str, record: Record) -> None:
-        waiting, last = self._unanswered.setdefault(agent, {}), self._answered.get(agent)
+    def of(self, agent: str, record: Record, *, is_resumed: bool) -> _Shape | None:
+        if (name := str(record.shape_hash)) not in self._known:
+            self._missed.add(name)
+        elif is_resumed and min(self._agents[name]) > agent:
+            raise OutOfOrderError
+        return self._known.get(name)
+
+
+class Prefixes:
+    """Follows the `api-request` records of one context, and the replies that point to them."""
+
+    def __init__(self) -> None:
+        self._unanswered: dict[str, _Sent] = {}
+        self._answered: _Sent | None = None
+        self._effort: str | None = None
+
+    def add_request(self, record: Record, shape: _Shape | None) -> None:
+        waiting, last = self._unanswered, self._answered
         base = last if last and last.id == record.base else waiting.get(str(record.base))
         messages = json_lines.decode(list[str], record.tail)
         if record.keep and messages is not None:
             earlier = base.messages if base and isinstance(record.keep, int) else None
             messages = None if earlier is None else earlier[: record.keep] + messages
-        shape = self._shapes.get(str(record.shape_hash))
         params = json_lines.decode(_Params, record.params)
         waiting[str(record.id)] = _Sent(str(record.id), shape, params, messages)
 
-    def changes(self, agent: str, reply: Record) -> tuple[Change, ...]:
+    def changes(self, reply: Record) -> tuple[Change, ...]:
         """Only the first line of a reply gives any."""
-        found: list[Change] = []
+        found: tuple[Change, ...] = ()
         if isinstance(effort := reply.effort, str):
-            if (before := self._efforts.get(agent, effort)) != effort:
-                found.append(Change(Cause.SETTINGS, f"effort {before} to {effort}"))
-            self._efforts[agent] = effort
-        if sent := self._unanswered.get(agent, {}).get(str(reply.request_ref)):
-            last, self._answered[agent] = self._answered.get(agent), sent
-            del self._unanswered[agent]
-            found = [*_differences(last, sent), *found] if last else found
-        return tuple(found)
+            if self._effort not in (None, effort):
+                found = (Change(Cause.SETTINGS, f"effort {self._effort} to {effort}"),)
+            self._effort = effort
+        if self._unanswered and (sent := self._unanswered.get(str(reply.request_ref))):
+            last, self._answered, self._unanswered = self._answered, sent, {}
+            found = (*_differences(last, sent), *found) if last else found
+        return found
 
 
 def _differences(old: _Sent, new: _Sent) -> list[Change]:
@@ -109,7 +128,10 @@ def _differences(old: _Sent, new: _Sent) -> list[Change]:
         is_thinking = old.params.thinking != new.params.thinking
         found.append(Change(Cause.SETTINGS, "thinking" if is_thinking else "tool choice"))
     # The last message can be extended, which leaves what was cached of it as it is.
-    for number, pair in enumerate(zip((old.messages or [])[:-1], new.messages or [], strict=False)):
+    before, now = (old.messages or [])[:-1], new.messages or []
+    for number, pair in enumerate(
+        zip(before, now, strict=False) if before != now[: len(before)] else ()
+    ):
         if pair[0] != pair[1]:
             return [*found, Change(Cause.HISTORY, f"from message {number + 1:,} on")]
     return found

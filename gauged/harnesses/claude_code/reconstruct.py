@@ -29,7 +29,7 @@ class ClaudeBoots(BootRules):
     ) -> None:
         super().complete(boot, snapshots, subagent=subagent, agent_type=agent_type)
         current = _snapshots_of(boot, snapshots, subagent)
-        for held in boot.held:
+        for held in boot.held if current else ():
             stored = next((t.stored for since, t in reversed(current) if since <= held.since), None)
             if stored and held.bundle.items[0].kind in _LISTED:
                 held.bundle = _located(stored, held.bundle)
@@ -81,15 +81,16 @@ class ClaudeBoots(BootRules):
 def _snapshots_of(boot: Boot, taken: Sequence[Taken], subagent: bool) -> list[tuple[int, Taken]]:
     """Each snapshot that applied, with the number of the first request that it applied to."""
     began_ms = boot.start.at_ms if boot.start else None
-    if began_ms is None:
+    if began_ms is None or not taken:
         return []
     if boot.cause == "compaction" and not subagent:
         taken = [t for t in taken if t.at_ms > began_ms - _START_MS]
-    times = [request.at_ms or began_ms for request in boot.requests] or [began_ms + _START_MS]
-    found = {}
+    times = [at_ms or began_ms for at_ms in boot.times] or [began_ms + _START_MS]
+    found, since = {}, 0
     for one in taken:
-        since = next((number for number, at_ms in enumerate(times) if at_ms >= one.at_ms), None)
-        if since is not None and not (subagent and since):
+        while since < len(times) and times[since] < one.at_ms:
+            since += 1
+        if since < len(times) and not (subagent and since):
             found[since] = one
     return sorted(found.items())
 

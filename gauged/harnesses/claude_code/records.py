@@ -17,12 +17,12 @@ Count = Annotated[int, Meta(ge=0, le=1 << 40)] | None
 ABSENT = Raw()
 
 
-class CacheSplit(Struct):
+class CacheSplit(Struct, gc=False):
     ephemeral_5m_input_tokens: Count = None
     ephemeral_1h_input_tokens: Count = None
 
 
-class ServerTools(Struct):
+class ServerTools(Struct, gc=False):
     web_search_requests: Count = None
 
 
@@ -153,23 +153,35 @@ BOOKKEEPING_TYPES = frozenset(
 )
 
 
+_RECORDS = msgspec.json.Decoder(Record)
+
+
 def read_records(chunks: Iterable[bytes], start: int, notes: Notes) -> Iterator[tuple[int, Record]]:
     """Yield every record with its place, counted from the place `start`."""
-    for number, (line, ended) in enumerate(json_lines.split_lines(chunks), 1):
-        if line is None:
-            notes.unparsed("over the line limit", line, start, number)
-        elif record := _decode(line):
-            yield start + number, record
+    for place, (line, ended) in enumerate(json_lines.split_lines(chunks), start + 1):
+        try:
+            record = _RECORDS.decode(line or b"")
+        except (ValueError, RecursionError):
+            yield from ((place, one) for one in _salvaged(line, ended, place, notes))
         else:
-            pieces, debris = json_lines.salvage(line)
-            records = [record for record in map(_decode, pieces) if record]
-            yield from ((start + number, record) for record in records)
-            if len(records) < len(pieces):
-                notes.unparsed("a field has an unexpected type", line, start, number)
-            elif debris and ended:
-                notes.unparsed("not a JSON record, or nested too deeply", line, start, number)
-            elif debris:
-                notes.add("unfinished", "last line", start + number)
+            yield place, record
+
+
+def _salvaged(line: bytes | None, ended: bool, place: int, notes: Notes) -> list[Record]:
+    if line is None:
+        notes.unparsed("over the line limit", line, place)
+        return []
+    if record := _decode(line):
+        return [record]
+    pieces, debris = json_lines.salvage(line)
+    records = [record for record in map(_decode, pieces) if record]
+    if len(records) < len(pieces):
+        notes.unparsed("a field has an unexpected type", line, place)
+    elif debris and ended:
+        notes.unparsed("not a JSON record, or nested too deeply", line, place)
+    elif debris:
+        notes.add("unfinished", "last line", place)
+    return records
 
 
 def _decode(line: bytes) -> Record | None:
@@ -192,9 +204,10 @@ def first_message_in(chunks: Iterable[bytes]) -> Record | None:
     return next((record for record in records_in(chunks) if record.message), None)
 
 
-def chained_at(chunk: bytes) -> str | None:
+def chained_at(start: bytes) -> str | None:
     """The time of a file's first record, if that follows a record in another file."""
-    first = _decode(chunk[: chunk.find(b"\n") + 1])
+    line = start[: start.find(b"\n") + 1]
+    first = None if line.startswith(b'{"parentUuid":null') else _decode(line)
     return str(first.timestamp) if first and first.parent_uuid else None
 
 

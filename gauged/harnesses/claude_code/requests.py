@@ -1,11 +1,11 @@
 """Which lines of a transcript are one request, and what requests and sessions were billed for."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from gauged.core.shelf import Shelf
 from gauged.core.steps import MAIN, Bill, Usage
 from gauged.core.text import key_of
 from gauged.harnesses.claude_code.records import Count, Message, Record, Tokens
@@ -25,29 +25,26 @@ def bill_of(tokens: Tokens | None) -> Bill | None:
         # They are summed in the total, but each of them carried the context once.
         own = (_usage(part) for part in tokens.iterations if part.type in (None, "message"))
         once = next(filter(None, own), usage)
-    split, tools = tokens.cache_creation, tokens.server_tool_use
-    details = tokens.output_tokens_details
-    return Bill(
-        usage,
-        context_tokens=sum(once) - once.output,
-        written_1h=min(usage.cache_creation, (split and split.ephemeral_1h_input_tokens) or 0),
-        searches=(tools and tools.web_search_requests) or 0,
-        fast=tokens.speed == "fast",
-        us_only=tokens.inference_geo == "us",
-        thinking=min(usage.output, (details and details.thinking_tokens) or 0),
-    )
+    bill = Bill(usage, once[0] + once[1] + once[2])
+    if (split := tokens.cache_creation) and split.ephemeral_1h_input_tokens:
+        bill.written_1h = min(usage.cache_creation, split.ephemeral_1h_input_tokens)
+    if (tools := tokens.server_tool_use) and tools.web_search_requests:
+        bill.searches = tools.web_search_requests
+    if (details := tokens.output_tokens_details) and details.thinking_tokens:
+        bill.thinking = min(usage.output, details.thinking_tokens)
+    bill.fast, bill.us_only = tokens.speed == "fast", tokens.inference_geo == "us"
+    return bill
 
 
-def bills_apart(tokens: Tokens | None) -> Iterator[tuple[str, str | None, Bill]]:
+def bills_apart(tokens: Tokens) -> Iterator[tuple[str, str | None, Bill]]:
     """The purpose, model and bill of each call that a request's total leaves out."""
-    if not (tokens and tokens.iterations):
-        return
-    if sum(_usage(tokens) or ()) >= sum(sum(_usage(part) or ()) for part in tokens.iterations):
-        return
-    for part in tokens.iterations:
-        if part.type in _BILLED_APART and (bill := bill_of(part)):
-            us_only = tokens.inference_geo == "us"
-            yield _BILLED_APART[part.type], part.model, bill._replace(us_only=us_only)
+    parts = tokens.iterations or []
+    apart = [part for part in parts if part.type in _BILLED_APART]
+    if apart and sum(_usage(tokens) or ()) < sum(sum(_usage(part) or ()) for part in parts):
+        for part in apart:
+            if bill := bill_of(part):
+                bill.us_only = tokens.inference_geo == "us"
+                yield _BILLED_APART[part.type or ""], part.model, bill
 
 
 def _usage(tokens: Tokens) -> Usage | None:
@@ -79,12 +76,13 @@ def total_in(record: Record) -> Total | None:
     return Total(start if isinstance(start, int) and 0 < start < 1 << 50 else None, tokens, dollars)
 
 
-class _Line(NamedTuple):
+class _Line(Struct, gc=False):
     key: int
     request_id: str | None
     size: int
     finished: bool
     counts: tuple[int, int]
+    """How many prompts and how many results its context had had."""
 
 
 class RequestKeys:
@@ -92,36 +90,39 @@ class RequestKeys:
 
     def __init__(self, session: str) -> None:
         self._session = session
-        self._latest: dict[tuple[str, str], _Line] = {}
-        self._copies: dict[tuple[str, str | None], int] = {}
-        self._counts: dict[str, tuple[int, int]] = {}
-        """How many prompts and how many results each context has had."""
+        self._latest: Shelf[str, dict[str, _Line]] = Shelf()
+        """By a reply's id, and then by agent."""
+        self._copies: Shelf[tuple[str, str | None], int] = Shelf()
 
-    def count_message(self, agent: str, *, is_prompt: bool) -> None:
-        prompts, results = self._counts.get(agent, (0, 0))
-        self._counts[agent] = prompts + is_prompt, results + (not is_prompt)
+    def is_elsewhere(self, agent: str, record: Record, message: Message) -> bool:
+        """Does another subagent hold a line of this reply?"""
+        holders = self._latest.get(message.id or record.request_id or "", ())
+        return any(holder not in (MAIN, agent) for holder in holders)
 
-    def key(self, agent: str, record: Record, message: Message, size: int) -> int | None:
+    def key(
+        self, agent: str, counts: tuple[int, int], record: Record, message: Message, size: int
+    ) -> int | None:
         """None if the reply has no id of any kind."""
         request_id = record.request_id or None
         if not (name := message.id or request_id):
             return None
         if known := self._copies.get((name, record.uuid)):
             return known
-        finished, counts = message.stop_reason is not None, self._counts.get(agent, (0, 0))
-        # Behind a gateway, unrelated replies can share a message id. Only copies share a uuid.
-        key = key_of(name, request_id or (record.uuid, record.timestamp or self._session))
-        line = _Line(key, request_id, size, finished, counts)
-        if (before := self._latest.get((agent, name))) and _is_same(line, before):
-            line = line._replace(key=before.key, request_id=request_id or before.request_id)
+        line = _Line(0, request_id, size, message.stop_reason is not None, counts)
+        by_agent = self._latest.setdefault(name, {})
+        if (before := by_agent.get(agent)) and _is_same(line, before):
+            line.key, line.request_id = before.key, request_id or before.request_id
         elif before and request_id and request_id == before.request_id:
-            line = line._replace(key=key_of(name, request_id, record.uuid, size))
-        elif agent != MAIN and (parent := self._latest.get((MAIN, name))):  # noqa: SIM102
+            line.key = key_of(name, request_id, record.uuid, size)
+        elif agent != MAIN and (parent := by_agent.get(MAIN)) and size in (0, parent.size):
             # A side question replays the conversation, and may give it new request ids.
-            if size in (0, parent.size):
-                line = line._replace(key=parent.key)
-        size_so_far = before.size if before and before.key == line.key else 0
-        self._latest[agent, name] = line._replace(size=size or size_so_far)
+            line.key = parent.key
+        else:
+            # Behind a gateway, unrelated replies can share a message id. Only copies share a uuid.
+            line.key = key_of(name, request_id or (record.uuid, record.timestamp or self._session))
+        if not size and before and before.key == line.key:
+            line.size = before.size
+        by_agent[agent] = line
         if record.uuid:
             self._copies[name, record.uuid] = line.key
         return line.key

@@ -43,21 +43,26 @@ class _Call(Call):
     _effects: Effects | None = None
 
     def effects(self) -> Effects:
-        if self.action is not Action.SHELL:
-            return super().effects()
         if self._effects is None:
-            found = (powershell if self.tool == "PowerShell" else shell).effects(self.command)
-            reads, writes, removes = (
-                tuple(absolute(path, self.cwd) for path in paths)
-                for paths in (found.reads, found.writes, found.removes)
-            )
-            self._effects = Effects(reads, writes, found.searches, removes)
+            self._effects = self._of_command() if self.command else super().effects()
         return self._effects
+
+    def _of_command(self) -> Effects:
+        found = (powershell if self.tool == "PowerShell" else shell).effects(self.command)
+        if not (found.reads or found.writes or found.removes):
+            return found
+        reads, writes, removes = (
+            tuple(absolute(path, self.cwd) for path in paths)
+            for paths in (found.reads, found.writes, found.removes)
+        )
+        return Effects(reads, writes, found.searches, removes)
 
     def asks_for(self) -> tuple[Kind, str] | None:
         """A saved workflow is listed as a skill."""
         name = self._arguments.get("name") if self.tool == "Workflow" else None
-        return (Kind.SKILL, name) if name and isinstance(name, str) else super().asks_for()
+        if name and isinstance(name, str):
+            return Kind.SKILL, name
+        return super().asks_for() if self.target else None
 
     def skills_run(self) -> set[str]:
         if "skills" not in self.command:
@@ -100,8 +105,9 @@ def call_of(call_id: str, tool: str, arguments: object, cwd: str | None) -> Call
     tool = _OLD_NAMES.get(tool, tool)
     arguments = arguments if isinstance(arguments, dict) else {}
     action, keys = _TOOLS.get(tool, (Action.OTHER, ()))
-    named = (arguments.get(key) for key in keys)
-    target = next((value for value in named if isinstance(value, str) and value.strip()), None)
+    target = None
+    for key in reversed(keys):
+        target = value if isinstance(value := arguments.get(key), str) and value.strip() else target
     if action is Action.DELEGATE:
         target = target or _DEFAULT_AGENT
     elif action is Action.SKILL:

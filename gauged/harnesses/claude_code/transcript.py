@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from gauged.core import steps
+from gauged.core.errors import OutOfOrderError
 from gauged.core.items import bundle_of, last_part
+from gauged.core.shelf import Frozen, Shelf, freeze, thaw
 from gauged.core.steps import MAIN, SIDE_CALLS, Kind, Mode, Reply, Setting, Step, TypedSkill
 from gauged.core.text import key_of
 from gauged.harnesses.claude_code import (
@@ -32,6 +34,10 @@ _ENCRYPTED = "(Thinking, which the transcript holds only in encrypted form.)"
 _LATEST_MS = 253_000_000_000_000
 
 
+_Rank = tuple[str, str, int]
+"""A file's turn in a whole reading: when it went on from another, its agent, and its number."""
+
+
 class _Context:
     """What the earlier records of one context say about its next one."""
 
@@ -43,8 +49,11 @@ class _Context:
         """A typed command, which is a skill if a body follows."""
         self.awaiting_body: list[str] = []
         self.invoked: list[str] = []
-        self.has_replied = False
-        self.branches = history.Branches()
+        self.has_replied = self.has_begun = False
+        self.counts = 0, 0
+        """How many prompts and how many results it has had."""
+        self.rank: _Rank = "", MAIN, -1
+        self.branches, self.prefixes = history.Branches(), prefixes.Prefixes()
 
 
 class ClaudeReader(Reader):
@@ -54,15 +63,21 @@ class ClaudeReader(Reader):
         super().__init__(session)
         self._slashed: list[str] = []
         """What the user began a message with, after a slash, and no body has followed yet."""
+        self._forked_skills: list[TypedSkill] = []
         self._contexts: dict[str, _Context] = {}
-        self._seen: set[tuple[str, str]] = set()
+        self._parked: dict[str, Frozen] = {}
+        """The contexts of subagents, until a checkpoint's next lines need them."""
         self._request_keys = requests.RequestKeys(session)
-        self._side_call_models: dict[str | None, str | None] = {}
-        self._writers: dict[str | None, str] = {}
+        self._side_call_models: Shelf[str | None, str | None] = Shelf()
+        self._writers: Shelf[str | None, str] = Shelf()
         """The context that each record first stood in, by its uuid."""
         self._copies: list[tuple[int, str, Record]] = []
+        self._chained: dict[int, str] = {}
+        """The time of each file that goes on from another, by its number."""
         self._woken: dict[str, str] = {}
-        self._prefixes, self._titles = prefixes.Prefixes(), titles.Titles()
+        self._awaited: set[str | None] = set()
+        """The records that such a file goes on from, and that no file has shown."""
+        self._shapes, self._titles = prefixes.Shapes(), titles.Titles()
 
     def read_metadata(self, agent: str, data: bytes) -> None:
         if (about := json_lines.decode(records.AgentMetadata, data)) and about.agent_type:
@@ -72,19 +87,37 @@ class ClaudeReader(Reader):
         """A subagent's file that goes on from another is read after it."""
         chained = []
         for file in transcripts:
-            chunks = file.chunks()
-            first = next(chunks, b"")
-            if file.agent not in (MAIN, SIDE_CALLS) and (at := records.chained_at(first)):
-                chained.append((at, file))
+            chunks, (number, line) = file.chunks(), steps.file_and_line(file.start)
+            if not line and file.agent not in (MAIN, SIDE_CALLS):
+                first = b""
+                while b"\n" not in first and (chunk := next(chunks, None)) is not None:
+                    first += chunk
+                if at := records.chained_at(first):
+                    self._chained[number] = at
+                chunks = itertools.chain([first], chunks)
+            if number in self._chained:
+                chained.append((self._chained[number], file.agent, file.start, chunks))
             else:
-                yield from self.steps(file.start, file.agent, itertools.chain([first], chunks))
-        yield from super().read([file for _, file in sorted(chained)])
+                yield from self.steps(file.start, file.agent, chunks)
+        for _, agent, start, chunks in sorted(chained, key=lambda file: file[:3]):
+            yield from self.steps(start, agent, chunks)
 
     def finish(self) -> Iterator[Step]:
-        """What subagents did that only their parent's file tells."""
-        for place, agent, record in self._copies:
+        """What subagents did that only their parent's file tells, and the skills that they ran."""
+        for place, agent, record in sorted(self._copies, key=lambda copy: copy[0]):
             if record.uuid not in self._writers:
                 yield from self._steps(record, self._woken.get(agent, agent), place)
+        # A typed skill that runs in a subagent of its own is on record only there.
+        for skill in sorted(self._forked_skills, key=lambda one: (one.at_ms or 0, one.place)):
+            if last_part(skill.name) in self._slashed:
+                self._slashed.remove(last_part(skill.name))
+                yield skill
+
+    def pause(self) -> None:
+        super().pause()
+        self._copies = [copy for copy in self._copies if copy[2].uuid not in self._writers]
+        for agent in self._contexts.keys() - {MAIN}:
+            self._parked[agent] = freeze(self._contexts.pop(agent))
 
     def title(self) -> str | None:
         return self._titles.best(self._writers)
@@ -101,11 +134,13 @@ class ClaudeReader(Reader):
         return next((name for name in _SIDE_AGENTS if agent.startswith(f"a{name}-")), None)
 
     def steps(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
-        line_1 = steps.place_of(steps.file_and_line(start)[0], 1)
+        number = steps.file_and_line(start)[0]
+        line_1, rank = steps.place_of(number, 1), (self._chained.get(number, ""), agent, number)
         if start >= line_1:
             agent = self._woken.get(agent, agent)
         for place, record in records.read_records(chunks, start, self.notes):
-            self.first_ms = self.first_ms or _time_ms(record.timestamp)
+            if not self.first_ms:
+                self.first_ms = _time_ms(record.timestamp)
             if self.hinted_mode is None and agent == MAIN:
                 # For versions that record no entry point: bookkeeping that only one mode leaves.
                 if place == line_1 and record.type == "queue-operation":
@@ -115,16 +150,29 @@ class ClaudeReader(Reader):
             if agent == SIDE_CALLS:
                 yield from self._side_call(record, place)
             elif record.type in records.READ_TYPES:
-                if agent and place == line_1 and (woke := self._writers.get(record.parent_uuid)):
-                    # Each time a teammate wakes, it goes on in a new file under a new id.
-                    self._woken[agent], agent = woke, woke
-                if agent == MAIN and self.total and not self.total.until_ms:
+                if agent and place == line_1 and record.parent_uuid:
+                    agent = self._woken_as(agent, record.parent_uuid)
+                if self.total and agent == MAIN and not self.total.until_ms:
                     self.total.until_ms = _time_ms(record.timestamp)
-                yield from self._steps(record, self._agent_of(record, agent), place)
+                yield from self._steps(record, self._agent_of(record, agent), place, rank)
             else:
                 yield from self._bookkeeping(record, agent, place)
 
-    def _bookkeeping(self, record: Record, agent: str, place: int) -> Iterator[Step]:
+    def _woken_as(self, agent: str, parent: str) -> str:
+        """Each time a teammate wakes, it goes on in a new file under a new id."""
+        if (woke := self._writers.get(parent)) is None:
+            self._awaited.add(parent)
+        elif woke:
+            self._woken[agent] = woke
+        return woke or agent
+
+    def _context(self, agent: str) -> _Context:
+        if (context := self._contexts.get(agent)) is None:
+            parked = self._parked.pop(agent, None)
+            context = self._contexts[agent] = thaw(parked) if parked else _Context()
+        return context
+
+    def _bookkeeping(self, record: Record, agent: str, place: int) -> list[Step]:
         """A record that is no part of the conversation."""
         if record.type == "progress":
             if copy := records.copy_in(record):
@@ -136,24 +184,29 @@ class ClaudeReader(Reader):
         elif record.type in records.BOOKKEEPING_TYPES:
             self.has_bookkeeping = True
             if record.type == "api-request":
-                self._prefixes.add_request(agent, record)
+                shape = self._shapes.of(agent, record, is_resumed=self.is_resumed)
+                self._context(agent).prefixes.add_request(record, shape)
             elif record.type == "api-request-shape":
-                self._prefixes.add_shape(record)
+                self._shapes.add(agent, record, is_resumed=self.is_resumed)
             elif record.type == "content-replacement":
-                yield from self._cleared(record, record.agent_id or agent, place)
+                if self.is_resumed and record.agent_id not in (None, agent):
+                    raise OutOfOrderError
+                return self._cleared(record, record.agent_id or agent, place)
             elif agent == MAIN:
                 self._titles.add_record(record)
         else:
             self.notes.add("unknown", name := record.type[:100], place)
             if record.usage or (record.message and record.message.usage):
                 self.notes.add("unexplained", name, place)
-            elif context := self._contexts.get(agent):
-                yield steps.Unrecorded(agent, place, context.at_ms, context.setting, name)
+            elif (context := self._context(agent)).has_begun:
+                return [steps.Unrecorded(agent, place, context.at_ms, context.setting, name)]
+        return []
 
-    def _cleared(self, record: Record, agent: str, place: int) -> Iterator[Step]:
-        context, replacements = self._contexts.get(agent), history.replacements_in(record)
-        if context and replacements:
-            yield steps.Cleared(agent, place, context.at_ms, context.setting, replacements)
+    def _cleared(self, record: Record, agent: str, place: int) -> list[Step]:
+        context, replacements = self._context(agent), history.replacements_in(record)
+        if context.has_begun and replacements:
+            return [steps.Cleared(agent, place, context.at_ms, context.setting, replacements)]
+        return []
 
     def _side_call(self, record: Record, place: int) -> Iterator[Step]:
         call = json_lines.decode(records.ModelCall, record.attachment)
@@ -164,108 +217,133 @@ class ClaudeReader(Reader):
         if call and (came := call.came) and (bill := requests.bill_of(came.usage)):
             request_id, finished = came.request_id, came.stop_reason is not None
             key = key_of("side call", request_id) if request_id else self._key(record, place)
-            head = (MAIN, place, *_advance(_Context(), record))
+            head = SIDE_CALLS, place, _time_ms(record.timestamp), _setting(Setting(), record)
             yield steps.SideCall(*head, key, call.source or "", came.model or model, bill, finished)
 
     def _agent_of(self, record: Record, agent: str) -> str:
         """The oldest versions write subagents into the session's file, as side chains."""
-        if agent == MAIN and record.is_sidechain:
+        if record.is_sidechain and agent == MAIN:
             chained = self._writers.get(record.parent_uuid)
             agent = record.agent_id or chained or f"inline-{record.uuid or ''}"
         if record.uuid:
-            self._writers.setdefault(record.uuid, agent)
+            first = self._writers.setdefault(record.uuid, agent)
+            if self.is_resumed and (first not in (MAIN, agent) or record.uuid in self._awaited):
+                raise OutOfOrderError
         return agent
 
-    def _steps(self, record: Record, agent: str, place: int) -> Iterator[Step]:
+    def _steps(
+        self, record: Record, agent: str, place: int, rank: _Rank | None = None
+    ) -> list[Step]:
+        context, kind, message = self._context(agent), record.type, record.message
+        if rank and rank is not context.rank:
+            if self.is_resumed and rank < context.rank:
+                raise OutOfOrderError
+            context.rank = rank
         # A repeated reply is let through, because it may come with larger usage.
-        if record.uuid and record.type != "assistant":
-            if (agent, record.uuid) in self._seen:
-                return
-            self._seen.add((agent, record.uuid))
-        context = self._contexts.get(agent) or self._contexts.setdefault(agent, _Context())
-        head = (agent, place, *_advance(context, record))
+        if kind != "assistant" and record.uuid in context.branches.nodes:
+            return []
+        head = agent, place, _advance(context, record), context.setting
         if agent == MAIN:
-            self.has_conversation |= record.message is not None and record.type != "system"
-            self.looks_forked |= bool(record.forked_from)
-            self.looks_forked |= record.session_id not in (None, self.session)
-        if record.type == "attachment":
-            yield from attachments.loads(record, head, self.notes)
+            if message is not None and kind != "system":
+                self.has_conversation = True
+            if record.forked_from or record.session_id not in (None, self.session):
+                self.looks_forked = True
+        found: list[Step] = []
+        if kind == "attachment":
+            found += attachments.loads(record, head, self.notes)
         elif record.subtype == "compact_boundary":
             meta = record.compact_metadata
             sizes = (meta.trigger, meta.pre_tokens) if meta else (None, None)
             kept = context.branches.compact(meta, place)
-            yield steps.Compaction(*head, self._key(record, place), *sizes, kept)
+            found = [steps.Compaction(*head, self._key(record, place), *sizes, kept)]
         elif record.subtype == "microcompact_boundary":
-            yield from self._cleared(record, agent, place)
-        elif record.message and record.type == "user":
-            yield from self._user(record, record.message, head, context)
-        elif record.message and record.type == "assistant" and record.message.model != _SYNTHETIC:
-            if not context.has_replied:
-                context.has_replied = True
-                yield from self._forked_skill(record, head)
-            yield (reply := self._reply(record, record.message, head, context))
-            further_calls = requests.bills_apart(record.message.usage)
-            for number, (purpose, model, bill) in enumerate(further_calls):
-                key = key_of(reply.key, number)
-                yield steps.SideCall(*head, key, purpose, model or reply.model, bill, finished=True)
+            found = self._cleared(record, agent, place)
+        elif message and kind == "user":
+            found = self._user(record, message, head, context)
+        elif message and kind == "assistant" and message.model != _SYNTHETIC:
+            found = self._assistant(record, message, head, context)
         context.branches.add(record, place)
-
-    def _forked_skill(self, record: Record, head: Head) -> Iterator[Step]:
-        """A typed skill that runs in a subagent of its own is on record only there."""
-        name = record.attribution_skill
-        if head[0] != MAIN and isinstance(name, str) and last_part(name) in self._slashed:
-            self._slashed.remove(last_part(name))
-            yield TypedSkill(MAIN, *head[1:], key_of("typed", self._key(record, head[1])), name)
+        return found
 
     def _key(self, record: Record, place: int) -> int:
         return key_of(record.uuid, record.timestamp) if record.uuid else key_of(self.session, place)
 
+    def _assistant(
+        self, record: Record, message: Message, head: Head, context: _Context
+    ) -> list[Step]:
+        if not context.has_replied:
+            context.has_replied = True
+            if head[0] != MAIN and isinstance(name := record.attribution_skill, str):
+                key = key_of("typed", self._key(record, head[1]))
+                self._forked_skills.append(TypedSkill(MAIN, *head[1:], key, name))
+        reply = self._reply(record, message, head, context)
+        found: list[Step] = [reply]
+        if message.usage and message.usage.iterations:
+            for number, (purpose, model, bill) in enumerate(requests.bills_apart(message.usage)):
+                key = key_of(reply.key, number)
+                found.append(steps.SideCall(*head, key, purpose, model or reply.model, bill, True))
+        return found
+
     def _reply(self, record: Record, message: Message, head: Head, context: _Context) -> Reply:
-        texts, calls, skills, thought, thinking_chars = [], [], [], False, 0
+        agent, place, at_ms, setting = head
+        if self.is_resumed and self._request_keys.is_elsewhere(agent, record, message):
+            raise OutOfOrderError
+        bill = requests.bill_of(message.usage)
+        size = bill.context_tokens if bill else 0
+        key = self._request_keys.key(agent, context.counts, record, message, size)
+        key, finished = key or self._key(record, place), message.stop_reason is not None
+        reply = Reply(
+            agent, place, at_ms, setting, key, message.model, bill, finished, False, [], []
+        )
         for number, block in enumerate(_blocks(message)):
             if block.text:
-                texts.append(block.text)
+                reply.texts.append(block.text)
             elif block.type == "tool_use" and block.name:
-                call_id = block.id or f"{record.uuid or head[1]}/{number}"
-                calls.append(call := tools.call_of(call_id, block.name, block.input, head[3].cwd))
-                skills += [call.target] if call.action is steps.Action.SKILL and call.target else []
-            elif block.type.endswith("thinking"):
-                thought = True
-                thinking_chars += max(len(block.thinking), len(block.signature) - _SIGNATURE_CHARS)
-        context.unsure = None
-        context.invoked = context.invoked + skills if calls else []
-        context.awaiting_body = context.invoked.copy()
-        bill = requests.bill_of(message.usage)
-        if bill and not any(bill.usage) and head[0] == MAIN:
-            self.looks_forked = True
-        key = self._request_keys.key(head[0], record, message, bill.context_tokens if bill else 0)
-        key, finished = key or self._key(record, head[1]), message.stop_reason is not None
-        context.branches.reply(record, key, head[1])
-        content = (thought, texts, calls, thinking_chars)
-        cache = (prefixes.miss_of(message), self._prefixes.changes(head[0], record))
-        return Reply(*head, key, message.model, bill, finished, *content, *cache)
-
-    def _user(
-        self, record: Record, message: Message, head: Head, context: _Context
-    ) -> Iterator[Step]:
-        blocks = _blocks(message)
-        is_result = record.is_meta or any(block.type == "tool_result" for block in blocks)
-        self._request_keys.count_message(head[0], is_prompt=not is_result)
-        if not is_result and not record.is_compact_summary:  # noqa: SIM102
-            if (earlier := context.branches.prompt(record, head[1])) is not None:
-                yield steps.Rewind(*head, earlier)
-        for block in blocks:
-            if block.type == "tool_result":
-                text, media = tools.result_text(block.content)
-                call_id, detail = block.tool_use_id or "", record.tool_use_result
-                failed = bool(block.is_error)
-                yield tools.ToolResult(
-                    *head, call_id, text, failed, bool(media), detail=detail, media=media
+                call_id = block.id or f"{record.uuid or place}/{number}"
+                reply.calls.append(
+                    call := tools.call_of(call_id, block.name, block.input, setting.cwd)
                 )
-        texts = [block.text for block in blocks if block.text]
-        media = [block.type for block in blocks if block.type in ("image", "document")]
+                if call.target and call.action is steps.Action.SKILL:
+                    context.invoked.append(call.target)
+            elif block.type.endswith("thinking"):
+                reply.thought = True
+                signed = len(block.signature) - _SIGNATURE_CHARS
+                reply.thinking_chars += max(len(block.thinking), signed)
+        context.unsure = None
+        if context.invoked or context.awaiting_body:
+            context.invoked = context.invoked if reply.calls else []
+            context.awaiting_body = context.invoked.copy()
+        if bill and not bill.total and agent == MAIN:
+            self.looks_forked = True
+        context.branches.reply(record, key, place)
+        if message.diagnostics:
+            reply.miss = prefixes.miss_of(message)
+        reply.changes = context.prefixes.changes(record)
+        return reply
+
+    def _user(self, record: Record, message: Message, head: Head, context: _Context) -> list[Step]:
+        found: list[Step] = []
+        texts, media = [], []
+        for block in _blocks(message):
+            if block.type == "tool_result":
+                text, kinds = tools.result_text(block.content)
+                answer = block.tool_use_id or "", text, bool(block.is_error), bool(kinds)
+                found.append(tools.ToolResult(*head, *answer, None, record.tool_use_result, kinds))
+            elif block.type in ("image", "document"):
+                media.append(block.type)
+            if block.text:
+                texts.append(block.text)
+        prompts, results = context.counts
+        if found or record.is_meta:
+            context.counts = prompts, results + 1
+        else:
+            context.counts = prompts + 1, results
+            if not record.is_compact_summary:  # noqa: SIM102
+                if (earlier := context.branches.prompt(record, head[1])) is not None:
+                    found.append(steps.Rewind(*head, earlier))
         if texts or media:
-            yield from self._said(record, "\n".join(texts), head, context, media)
+            found += self._said(record, "\n".join(texts), head, context, media)
+        return found
 
     def _said(
         self, record: Record, text: str, head: Head, context: _Context, media: list[str]
@@ -324,16 +402,19 @@ def length_before(data: bytes, until_ms: int) -> int:
     return 0 if has_later else len(data)
 
 
-def _advance(context: _Context, record: Record) -> tuple[int | None, Setting]:
+def _advance(context: _Context, record: Record) -> int | None:
     """A record that lacks a time or a folder has those of the record before it."""
-    context.at_ms = _time_ms(record.timestamp) or context.at_ms
     recorded = (record.cwd, record.version, record.entrypoint)
     if recorded != context.recorded:
-        before = context.setting
-        mode = hosts.mode_of(record.entrypoint) if record.entrypoint else before.mode
-        context.setting = Setting(record.cwd or before.cwd, record.version or before.version, mode)
-        context.recorded = recorded
-    return context.at_ms, context.setting
+        context.setting, context.recorded = _setting(context.setting, record), recorded
+        context.has_begun = True
+    context.at_ms = _time_ms(record.timestamp) or context.at_ms
+    return context.at_ms
+
+
+def _setting(before: Setting, record: Record) -> Setting:
+    mode = hosts.mode_of(record.entrypoint) if record.entrypoint else before.mode
+    return Setting(record.cwd or before.cwd, record.version or before.version, mode)
 
 
 def _time_ms(timestamp: object) -> int | None:
@@ -349,4 +430,6 @@ def _blocks(message: Message) -> list[Block]:
     content = message.content
     if isinstance(content, str):
         return [Block("text", content)]
+    if content and len(content) == 1 and not isinstance(content[0], str):
+        return content  # type: ignore[return-value]
     return [Block("text", part) if isinstance(part, str) else part for part in content or ()]

@@ -4,8 +4,12 @@ import functools
 from collections import defaultdict
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from gauged.core import items, steps, timeline
 from gauged.core.requests import BilledRequest
+from gauged.core.shelf import Shelf
 from gauged.core.steps import (
     SAID,
     Action,
@@ -18,8 +22,8 @@ from gauged.core.steps import (
     Result,
     Step,
 )
-from gauged.core.text import key_of
-from gauged.core.timeline import Label, Source
+from gauged.core.text import hash_of
+from gauged.core.timeline import Label, Request, Source
 from gauged.core.tokens import Guess, guess_of
 from gauged.parsing.command_names import name_of
 
@@ -35,18 +39,27 @@ _PROMPTS = {
     "parent": Label(Source.PROMPT, note="brief of a subagent"),
     "summary": Label(Source.SUMMARY),
 }
+_THINKING, _REPLY, _RESULT = Label(Source.THINKING), Label(Source.REPLY), Label(Source.TOOL_RESULT)
+_NOTICE, _TASK = Label(Source.PUSH, note="notice"), Label(Source.PUSH, note="background task")
 
 
-class Entry(NamedTuple):
+class Entry(Struct, eq=False):
     label: Label
     place: int
     guess: Guess
     call_place: int = 0
     call_id: str | None = None
     """For a result, with `call_place`."""
-    made_by: BilledRequest | None = None
     is_of_boot: bool = False
     """It is part of the boot, if it comes before the context's first request."""
+    made_by: tuple[int, Request] | None = None
+    """The request that wrote it, with its index, once that is billed to this context."""
+    output: int = 0
+    """Its share of that request's output tokens."""
+    is_measured: bool = False
+    """Its guess comes from a count of output tokens, and not from its text."""
+    number: int = 0
+    """That of its block."""
 
 
 class Clearing(NamedTuple):
@@ -59,33 +72,65 @@ Event = Entry | BilledRequest | Clearing | steps.Compaction | steps.Rewind | ste
 
 
 class Entries:
-    """Feed it every step of a context, also those that a fork copied."""
+    """Give it every recorded step of a context, also those that a fork copied."""
 
     def __init__(self) -> None:
         self.events: list[Event] = []
-        self._parts: dict[BilledRequest, set[int]] = {}
-        """What each reply is known to hold. A second copy of its lines adds nothing."""
-        self._labels: dict[Call, Label] = {}
-        self._delegations: dict[str | None, Label] = {}
+        """Those that are yet to be sized."""
+        self._labels: Shelf[str, Label] = Shelf()
+        """By call, those of the results that are awaited."""
+        self._delegations: Shelf[str | None, Label] = Shelf()
         self._typed: set[str] = set()
         self._slots: dict[tuple[str, bool], int] = {}
         self._changes: dict[steps.Cause, str] = {}
         self._latest: BilledRequest | None = None
+        self._had_prompt = self._had_tool_search = self._had_compaction = False
 
-    def feed(self, step: Step, request: BilledRequest | None) -> None:
-        if step.place < 0:
-            return
-        if request and request not in self._parts:
-            self._parts[request] = set()
-            self.events.append(request)
-            if isinstance(step, Reply):
-                request.changes = self._changes | request.changes
-                self._latest, self._changes = request, {}
-        if request and isinstance(step, Reply):
-            self._reply(step, request)
-        elif isinstance(step, Result):
-            self._result(step)
-        elif isinstance(step, Prompt):
+    def request(self, request: BilledRequest) -> None:
+        self.events.append(request)
+        if request.side_call is None:
+            self._latest, request.follows_prompt = request, self._had_prompt
+            request.follows_tool_search = self._had_tool_search
+            request.follows_compaction = self._had_compaction
+            self._had_prompt = self._had_tool_search = self._had_compaction = False
+            if self._changes:
+                request.changes, self._changes = self._changes | request.changes, {}
+
+    def reply(self, reply: Reply, request: BilledRequest) -> None:
+        parts, place = request.parts, reply.place
+        if reply.thought and (key := (reply.thinking_chars,)) not in parts:
+            # Thinking is often recorded only in part, or as a summary.
+            tokens = reply.thinking_chars / _THINKING_CHARS_PER_TOKEN + _AROUND_TEXT
+            parts[key] = entry = Entry(_THINKING, place, Guess(tokens, 0, 10 * tokens + 2000))
+            self.events.append(entry)
+        for text in reply.texts:
+            if (digest := hash_of(text)) not in parts:
+                parts[digest] = entry = Entry(_REPLY, place, guess_of(text, _AROUND_TEXT))
+                self.events.append(entry)
+        for call in reply.calls:
+            if not call.is_repeat:
+                label, self._labels[call.id] = _labels_of(call)
+                parts[call.id] = entry = Entry(
+                    label, place, guess_of(call.input_text(), _AROUND_CALL)
+                )
+                self.events.append(entry)
+
+    def result(self, result: Result) -> None:
+        call, label = result.call, _RESULT
+        if call:
+            label = self._labels.pop(call.id, label)
+        guess = guess_of(result.text, _AROUND_RESULT)
+        if result.has_media:
+            guess = guess.plus(_media(result.images()))
+            if result.loads_tools():
+                label, self._had_tool_search = label._replace(note=timeline.TOOL_SCHEMAS), True
+        if call and call.action is Action.DELEGATE and (agent := result.outcome().agent):
+            self._delegations[agent] = label._replace(source=Source.PUSH)
+        call_place = call.place if call else 0
+        self.events.append(Entry(label, result.place, guess, call_place, result.call_id))
+
+    def other(self, step: Step) -> None:
+        if isinstance(step, Prompt):
             self._prompt(step)
         elif isinstance(step, Load):
             self._load(step)
@@ -95,56 +140,23 @@ class Entries:
             left = {id_: guess_of(text, _AROUND_RESULT) for id_, text in step.replacements.items()}
             self.events.append(Clearing(step.place, left))
         elif isinstance(step, steps.Unrecorded) and step.most_tokens:
-            tokens, _, high = guess_of(step.known_text, step.most_tokens / 4)
+            known = guess_of(step.known_text, step.most_tokens / 4)
             label = Label(Source.PUSH, note=step.name.replace("_", " "), file=step.path)
-            self.events.append(
-                Entry(label, step.place, Guess(tokens, 0, high + step.most_tokens), is_of_boot=True)
-            )
+            guess = Guess(known.tokens, 0, known.high + step.most_tokens)
+            self.events.append(Entry(label, step.place, guess, is_of_boot=True))
         elif isinstance(step, steps.Compaction | steps.Rewind | steps.Unrecorded):
+            self._had_compaction |= isinstance(step, steps.Compaction)
             self.events.append(step)
 
-    def _reply(self, reply: Reply, request: BilledRequest) -> None:
-        parts = []
-        if reply.thought:
-            # Thinking is often recorded only in part, or as a summary.
-            tokens = reply.thinking_chars / _THINKING_CHARS_PER_TOKEN + _AROUND_TEXT
-            guess = Guess(tokens, 0, 10 * tokens + 2000)
-            parts.append((key_of(reply.thinking_chars), Label(Source.THINKING), guess))
-        parts += [(key_of(t), Label(Source.REPLY), guess_of(t, _AROUND_TEXT)) for t in reply.texts]
-        for call in reply.calls:
-            if not call.is_repeat:
-                label = self._labels[call] = label_of(call)
-                parts.append((key_of(call.id), label, guess_of(call.input_text(), _AROUND_CALL)))
-        seen = self._parts[request]
-        self.events += [
-            Entry(label, reply.place, guess, made_by=request)
-            for key, label, guess in parts
-            if key not in seen
-        ]
-        seen.update(key for key, _, _ in parts)
-
-    def _result(self, result: Result) -> None:
-        call, label = result.call, Label(Source.TOOL_RESULT)
-        if result.loads_tools():
-            label = label._replace(note=timeline.TOOL_SCHEMAS)
-        if call:
-            label = self._labels.pop(call, label)._replace(source=label.source, note=label.note)
-            if call.action is Action.DELEGATE and (agent := result.outcome().agent):
-                self._delegations[agent] = label._replace(source=Source.PUSH)
-        guess = guess_of(result.text, _AROUND_RESULT).plus(
-            _media(result.has_media, result.images())
-        )
-        self.events.append(
-            Entry(label, result.place, guess, call.place if call else 0, result.call_id)
-        )
-
     def _prompt(self, prompt: Prompt) -> None:
-        notice = Label(Source.PUSH, note="background task" if prompt.from_agent else "notice")
-        label = notice if prompt.from_agent else _PROMPTS.get(prompt.source, notice)
-        guess = guess_of(prompt.text, _AROUND_TEXT).plus(_media(prompt.has_media, prompt.images))
-        self.events.append(
-            Entry(self._delegations.get(prompt.from_agent, label), prompt.place, guess)
-        )
+        if prompt.from_agent:
+            label = self._delegations.get(prompt.from_agent, _TASK)
+        else:
+            label = _PROMPTS.get(prompt.source, _NOTICE)
+        guess = guess_of(prompt.text, _AROUND_TEXT)
+        guess = guess.plus(_media(prompt.images)) if prompt.has_media else guess
+        self._had_prompt |= label.source is Source.PROMPT
+        self.events.append(Entry(label, prompt.place, guess))
 
     def _load(self, load: Load) -> None:
         if load.slot:
@@ -182,24 +194,25 @@ def _parts_of(bundle: Bundle, is_typed: bool) -> list[tuple[Label, Guess]]:
         texts[label].append(item.text)
     guesses = {label: guess_of("\n".join(parts), _AROUND_RESULT) for label, parts in texts.items()}
     # Items are priced by what one token of their block cost, so that needs a token.
-    return [(label, guess._replace(low=max(1, guess.low))) for label, guess in guesses.items()]
+    return [(label, replace(guess, low=max(1, guess.low))) for label, guess in guesses.items()]
 
 
-def _media(has_any: bool, images: int) -> Guess | None:
-    return _IMAGE.times(images) if images else _OTHER_MEDIA if has_any else None
+def _media(images: int) -> Guess:
+    return _IMAGE.times(images) if images else _OTHER_MEDIA
 
 
-def label_of(call: Call) -> Label:
-    """A call counts toward a file only if it reads or writes that one alone."""
-    kind, name = call.asks_for() or (None, None)
+def _labels_of(call: Call) -> tuple[Label, Label]:
+    """Its own and its result's. It counts toward a file only if it reads or writes that alone."""
     effects, command = call.effects(), name_of(call.command) if call.command else None
     files = {*effects.reads, *effects.writes}
-    return Label(
-        Source.TOOL_INPUT,
-        call.tool,
-        command=command and command[:_MAX_NAME_CHARS],
-        server=items.server_of(call.tool),
-        skill=name if kind is Kind.SKILL else None,
-        agent=name if kind is Kind.AGENT else None,
-        file=files.pop() if len(files) == 1 else None,
-    )
+    return _labels(call.tool, command, call.asks_for(), files.pop() if len(files) == 1 else None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _labels(
+    tool: str, command: str | None, asked: tuple[Kind, str] | None, file: str | None
+) -> tuple[Label, Label]:
+    kind, name = asked or (None, None)
+    skill, agent = name if kind is Kind.SKILL else None, name if kind is Kind.AGENT else None
+    about = tool, None, command and command[:_MAX_NAME_CHARS], items.server_of(tool), skill, agent
+    return Label(Source.TOOL_INPUT, *about, file), Label(Source.TOOL_RESULT, *about, file)

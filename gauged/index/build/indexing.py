@@ -1,182 +1,238 @@
-"""Bringing the index up to date: a session whose evidence changed is read again, whole."""
+"""Bringing the index up to date: only the sessions whose evidence changed are read."""
 
 import contextlib
-import functools
 import sqlite3
+import tempfile
 import time
 import uuid
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-import msgspec
-
+from gauged.core.errors import TooMuchError
 from gauged.core.listener import Listener
-from gauged.evidence.ledger import Ledger
+from gauged.evidence.copying import NewSession
 from gauged.evidence.stores import Stores
-from gauged.harnesses import registry
-from gauged.index import store, tables
-from gauged.index.build import forks, sources
-from gauged.index.build.stream import Evidence
+from gauged.index import store
+from gauged.index.build import checkpoints, forks, removal, sources
+from gauged.index.build.desk import RESULT, Desk, Done, Elsewhere
+from gauged.index.build.retracking import retrack
+from gauged.index.build.writer import Writer
 from gauged.index.reuse import first_seen
-from gauged.index.tracking import Tracking, remember_links, tracking_of
-from gauged.system import paths
-from gauged.system.projects import project_of
+from gauged.index.tracking import remember_links, tracking_of
+from gauged.system import locks
 from gauged.system.workers import Workers
 
-Done = TypeVar("Done")
-
-_COMMIT_EVERY_S = 1.0
+_COMMIT_EVERY_S = 1.5
+_SPILL_FROM_BYTES = 4 << 20
+_MOST_SESSIONS_IF_LIMITED = 64
+_SIZE = "(SELECT total(size) FROM sources WHERE owner = name)"
 
 
 class Indexer:
-    """What is left to do is kept in the index itself, so a crash forgets none of it."""
+    """What is left to do is kept in the index itself, so a crash forgets none of it.
+
+    The caller holds the index lock. With `most_bytes`, it raises `TooMuchError` rather than read
+    more than that of a session.
+    """
 
     def __init__(
-        self, db: sqlite3.Connection, stores: Stores, tracking: Tracking, listener: Listener
+        self,
+        db: sqlite3.Connection,
+        stores: Stores,
+        listener: Listener,
+        most_bytes: int | None = None,
     ) -> None:
         self.read: set[str] = set()
         self.matched: set[str] = set()
-        self.db, self._stores, self._tracking, self._listener = db, stores, tracking, listener
-        self._workers = Workers()
-        self._projects = Projects(stores.ledger)
-        self._new_memory_folders: dict[str, str] = {}
-        self._unmatched: list[str] = []
+        self.db, self._stores, self._listener, self._most_bytes = db, stores, listener, most_bytes
+        self._writer = Writer(db, stores.ledger, tracking_of(stores))
+        self._workers, self._committed = Workers(), time.monotonic()
+        self._spill = tempfile.SpooledTemporaryFile(_SPILL_FROM_BYTES, dir=str(stores.home.run))  # noqa: SIM115
+        self._spilled: dict[str, tuple[int, int]] = {}
+        """For each session that was read, where in the spill it has what it wrote."""
+        self._reread: set[str] = set()
 
-    def update(self) -> None:
-        with self.db:
-            sources.mark_stale(self.db, self._stores, self._tracking)
-        remember_links(self.db, self._stores.ledger)
-        if tracking_of(self._stores) != self._tracking:
-            # This index is about to be made again, so nothing more is put into it.
-            return
-        with contextlib.closing(self._workers):
-            # Reading a fork can change what it and its parent inherited: those go round again.
-            while names := self._names("SELECT name FROM stale"):
-                from gauged.index.build.session import read_session
+    def close(self) -> None:
+        self._workers.close()
+        self._spill.close()
 
-                # In the order of the tables' keys, so that each page is written once.
-                names.sort(key=store.session_id)
-                read = functools.partial(read_session, uuid.uuid4().hex)
-                self._each("Forks" if self.read else "Indexing", "stale", names, read, self._write)
-                self.read.update(names)
-            with self.db:
-                first_seen.settle(self.db)
-            # By project, because a worker keeps a project's passages at hand.
-            query = "SELECT name FROM sessions WHERE name IN unmatched ORDER BY project"
-            if self._names("SELECT name FROM unmatched LIMIT 1"):
-                from gauged.index.reuse.match import Matcher
+    def note_changes(self, *, thorough: bool = False) -> None:
+        """`thorough` compares every file with the catalog, not only those that it says changed."""
+        db, stores = self.db, self._stores
+        self._retrack()
+        has_memories = sources.mark_stale(db, stores, self._writer.tracking, thorough=thorough)
+        if not self._most_bytes:
+            # Damage may have been repaired since.
+            sources.mark(db, sources.damaged_sessions(db))
+        if has_memories or not self._most_bytes:
+            remember_links(db, stores.ledger)
+            self._retrack()
+        removal.remove_sessions(db, stores.ledger, only_stale=not stores.home.forgetting.exists())
 
-                self.matched = set(names := self._names(query))
-                with contextlib.closing(Matcher(self._stores.home.index)) as matcher:
-                    self._each("Matching", "unmatched", names, matcher, self._write_reuses)
-        if self._unmatched:
-            more = f" and {len(self._unmatched) - 1:,} more" if self._unmatched[1:] else ""
-            sessions = f"session {self._unmatched[0]}{more}"
-            self._listener.warning(f"Reuse is unknown in {sessions}. Run: gauged doctor")
+    def take_in(self, offered: Iterable[NewSession], taken: Callable[[NewSession], None]) -> None:
+        """Archive and read sessions in one go, unless the archive has a part of them already."""
+        db, home, archive = self.db, self._stores.home, self._stores.archive
+        is_known = "SELECT 1 FROM sources WHERE owner = ? LIMIT 1"
+        new = [one for one in offered if not db.execute(is_known, (one.name,)).fetchall()]
+        waiting: list[tuple[NewSession, Done]] = []
 
-    def _names(self, query: str) -> list[str]:
-        return [name for (name,) in self.db.execute(query)]
+        def enter() -> None:
+            with archive.writing():
+                archive.notice_loss()
+                # The daemon may have been quicker.
+                is_held = archive.catalog.latest
+                first = [
+                    pair
+                    for pair in waiting
+                    if not any(is_held(one.path) for one in pair[0].sources)
+                ]
+                archive.enter([one for _, done in first for one in done.captured])
+            for session, done in first:
+                files = ((file, size, session.name) for file, size in done.sizes.items())
+                db.executemany("REPLACE INTO sources VALUES (?, ?, ?)", files)
+                self._write(session.name, done.result)
+                taken(session)
+            waiting.clear()
+
+        with (
+            locks.locked(home.lock("intake")),
+            archive.staging("intake"),
+            self._listener.progress("Archiving", len(new)) as advance,
+            # No worker may still be staging when the folder is cleared.
+            contextlib.ExitStack() as on_failure,
+        ):
+            on_failure.callback(self._workers.close)
+            results = self._each("take_in", new, [one.size for one in new])
+            for session, done in zip(new, results, strict=True):
+                store.insert(db, 0, done.shared)
+                if done.result:
+                    waiting.append((session, done))
+                advance(1)
+                if self._is_commit_due():
+                    enter()
+                    self._commit()
+            enter()
+            on_failure.pop_all()
+
+    def read_stale(self) -> bool:
+        """Return False if that named a memory folder which was not known."""
+        db = self.db
+        # Reading a fork can change what it and its parent inherited: those go round again.
+        while True:
+            # In the order of the tables' keys, so that each page is written once.
+            stale = db.execute(f"SELECT name, {_SIZE} FROM stale").fetchall()
+            stale.sort(key=lambda pair: store.session_id(pair[0]))
+            if stale:
+                self._read(dict(stale))
+            elif self._writer.compares_forks:
+                break
+            else:
+                self._writer.tell_ledger()
+                forks.compare_all(db)
+                self._writer.compares_forks = True
+        self._writer.tell_ledger()
+        return tracking_of(self._stores) == self._writer.tracking
+
+    def finish(self) -> None:
+        """Search what was read for reuse, and let readers see it."""
+        db, failed = self.db, []
+        first_seen.settle(db)
+        # By project, because a worker keeps a project's passages at hand.
+        query = f"SELECT name, {_SIZE} FROM json_each(?) JOIN sessions ON session = value"
+        names = [name for (name,) in db.execute("SELECT name FROM unmatched")]
+        sizes = dict(
+            db.execute(f"{query} ORDER BY project", (str(list(map(store.session_id, names))),))
+        )
+        self._allow(len(sizes))
+        jobs = ((name, self._unspilled(name)) for name in sizes)
+        work = [
+            self._spilled[name][1] * 20 if name in self._spilled else size
+            for name, size in sizes.items()
+        ]
+        with self._listener.progress("Matching", len(sizes)) as advance:
+            for name, matched in zip(sizes, self._each("match", jobs, work), strict=True):
+                self._writer.write_matched(name, matched)
+                db.execute("DELETE FROM unmatched WHERE name = ?", (name,))
+                failed += [matched.failure.name] if matched.failure else []
+                advance(1)
+                if self._is_commit_due():
+                    self._commit()
+        self.matched.update(sizes)
+        self._spilled.clear()
+        checkpoints.drop_oldest(db)
+        store.set_meta(db, is_complete=True)
+        self._commit()
+        if failed:
+            more = f" and {len(failed) - 1:,} more" if failed[1:] else ""
+            self._listener.warning(
+                f"Reuse is unknown in session {failed[0]}{more}. Run: gauged doctor"
+            )
+
+    def _retrack(self) -> None:
+        self._writer.tracking = tracking_of(self._stores)
+        retrack(self.db, self._stores, self._writer.tracking, self._writer.scopes)
+
+    def _read(self, sizes: dict[str, float]) -> None:
+        self._allow(len(sizes))
+        self._reread.clear()
+        query = "SELECT name FROM checkpoints CROSS JOIN sessions USING (session)"
+        resumed = {name for (name,) in self.db.execute(query)}
+        work = [0 if name in resumed else size for name, size in sizes.items()]
+        with self._listener.progress("Indexing", len(sizes)) as advance:
+            for name, done in zip(sizes, self._each("read", sizes, work), strict=True):
+                store.insert(self.db, 0, done.shared)
+                # A worker may have gone on from a checkpoint that has been replaced since.
+                if name not in self._reread:
+                    self._write(name, done.result)
+                advance(1)
+                if self._is_commit_due():
+                    self._commit()
 
     def _each(
-        self,
-        label: str,
-        queue: str,
-        names: list[str],
-        work: Callable[[Evidence], Done],
-        write: Callable[[int, Done], None],
-    ) -> None:
-        size = f"SELECT total(size) FROM sources WHERE owner IN {queue}"
-        total_bytes = self.db.execute(size).fetchone()[0] if len(names) > 1 else 0
-        jobs = (sources.evidence_of(self.db, self._stores, self._tracking, name) for name in names)
-        results = self._workers.map(work, jobs, total_bytes=total_bytes)
-        committed = time.monotonic()
-        with self._listener.progress(label, len(names)) as advance:
-            for name, done in zip(names, results, strict=True):
-                self.db.execute(f"DELETE FROM {queue} WHERE name = ?", (name,))
-                write(store.session_id(name), done)
-                advance(1)
-                if time.monotonic() - committed > _COMMIT_EVERY_S:
-                    self._commit()
-                    committed = time.monotonic()
+        self, method: str, jobs: Iterable[Any], sizes: list[float] | list[int]
+    ) -> Iterator[Any]:
+        """What a desk's method gives for each job, in order."""
+        if self._most_bytes or len(sizes) < 2 or not self._workers.are_worth(sum(sizes)):
+            return map(getattr(self._desk(), method), jobs)
         self._commit()
+        work = Elsewhere(self._stores.home.path, self._writer.tracking, uuid.uuid4().hex, method)
+        in_order = iter(sizes)
+        return self._workers.map(
+            work, jobs, total_bytes=sum(sizes), bytes_of=lambda _: next(in_order)
+        )
 
-    def _write(self, session: int, packed: bytes) -> None:
-        db = self.db
-        rows = msgspec.msgpack.decode(packed)
-        header = msgspec.convert(rows.pop(tables.Session.table)[0], tables.Session)
-        header.project = header.cwd and self._projects.of(header.cwd)
-        shared = []
-        if db.execute("SELECT 1 FROM sessions WHERE session = ?", (session,)).fetchone():
-            shared = forks.shared_keys(db, session)
-            first_seen.unsettle(db, session)
-            for row in tables.SESSION_TABLES:
-                db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
-        store.insert_rows(db, session, [header, *self._scopes(header)])
-        store.insert(db, session, rows)
-        first_seen.unsettle(db, session)
-        db.execute("INSERT OR IGNORE INTO unmatched VALUES (?)", (header.name,))
-        forks.settle(db, shared + forks.shared_keys(db, session))
+    def _desk(self) -> Desk:
+        return Desk(self.db, self._stores, self._writer.tracking, self._most_bytes)
 
-    def _scopes(self, header: tables.Session) -> list[tables.Row]:
-        """Where the session could reuse text from: its project, and its memory folders."""
-        harness = registry.by_name()[header.harness]
-        folders = [header.memory_folder] if header.memory_folder else []
-        if header.project and header.tree and not folders:
-            shared = self._stores.ledger.memory_folders_of(header.project, header.tree)
-            default = harness.memory.default_folder(header.tree, header.project)
-            folders = [default, *shared] if default else []
-        elif header.project and folders and harness.memory.is_custom(folders[0]):
-            self._new_memory_folders[folders[0]] = header.project
-        scopes = [header.project] if header.project else []
-        folders = list(map(self._tracking.subjects(header.tree, harness).folder_named, folders))
-        return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
+    def _allow(self, sessions: int) -> None:
+        if self._most_bytes and sessions > _MOST_SESSIONS_IF_LIMITED:
+            raise TooMuchError
 
-    def _write_reuses(self, session: int, found: list[tables.Reuse] | tables.Note) -> None:
-        self.db.execute("DELETE FROM reuses WHERE session = ?", (session,))
-        failed = "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?"
-        self.db.execute(failed, (session, tables.WHILE_MATCHING))
-        if isinstance(found, tables.Note):
-            self._unmatched.append(found.name)
-        store.insert_rows(self.db, session, found if isinstance(found, list) else [found])
+    def _write(self, name: str, packed: bytes | None) -> None:
+        assert packed
+        result = RESULT.decode(packed)
+        self.db.execute("DELETE FROM stale WHERE name = ?", (name,))
+        self._writer.write(result)
+        self._spilled[name] = self._spill.seek(0, 2), self._spill.write(result.to_match)
+        self.read.add(name)
+
+    def _unspilled(self, name: str) -> bytes | None:
+        if name not in self._spilled:
+            return None
+        self._spill.seek(self._spilled[name][0])
+        return self._spill.read(self._spilled[name][1])
+
+    def _is_commit_due(self) -> bool:
+        return time.monotonic() - self._committed > _COMMIT_EVERY_S
 
     def _commit(self) -> None:
-        """The ledger first: the index may hold nothing that cannot be made again."""
-        ledger = self._stores.ledger
-        with ledger.db:
-            self._projects.save()
-            for folder, project in self._new_memory_folders.items():
-                ledger.remember_memory_folder(folder, project)
-        self._new_memory_folders.clear()
-        self.db.commit()
-
-
-class Projects:
-    """A folder keeps the project that it first had, and a project keeps its first spelling."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._unsaved: dict[str, str] = {}
-        self._spellings: dict[str, str] = {}
-
-    def of(self, cwd: str) -> str:
-        stored = self._unsaved.get(cwd) or self._ledger.project(cwd)
-        project = stored or project_of(cwd)
-        if paths.is_windows(project):
-            project = self._first_spelling(project)
-        if project != stored:
-            self._unsaved[cwd] = project
-        return project
-
-    def save(self) -> None:
-        """The caller commits."""
-        for cwd, project in self._unsaved.items():
-            # A hook or an older release stores a Windows folder as it was spelt.
-            self._ledger.remember_project(cwd, project, replace=paths.is_windows(project))
-        self._unsaved.clear()
-
-    def _first_spelling(self, project: str) -> str:
-        if not self._spellings:
-            for stored in self._ledger.projects().values():
-                if paths.is_windows(stored):
-                    self._spellings.setdefault(paths.identity(stored), project_of(stored))
-        return self._spellings.setdefault(paths.identity(project), project_of(project))
+        """Readers may see this state, so in it no record may count for two sessions."""
+        db, query = self.db, "SELECT name FROM stale WHERE is_miscounted LIMIT 1"
+        while store.meta(db).get("is_complete") and (found := db.execute(query).fetchone()):
+            done = self._desk().read(found[0])
+            store.insert(db, 0, done.shared)
+            self._write(found[0], done.result)
+            self._reread.add(found[0])
+        self._writer.tell_ledger()
+        db.commit()
+        self._committed = time.monotonic()

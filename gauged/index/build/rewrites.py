@@ -1,15 +1,12 @@
 """Requests that wrote to the cache again what the one before had cached, and why they had to."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gauged.core import words
 from gauged.core.requests import BilledRequest
-from gauged.core.steps import Cause, Compaction
-from gauged.core.timeline import TOOL_SCHEMAS, Source, boot_tokens
+from gauged.core.steps import Cause
 from gauged.index import tables
-from gauged.index.build.entries import Entry, Event
-from gauged.index.build.sizing import LEAST_TOKENS, Sized
+from gauged.index.build.sizing import Turn
 
 _LEAST_TOKENS, _LEAST_SHARE = 2048, 0.05
 _SHORT_LIFE_MS, _LONG_LIFE_MS = 300_000, 3_600_000
@@ -21,65 +18,57 @@ _MARKS = {"clearing": "old tool results were cleared", "rewind": "a rewind"}
 class _Gap:
     """What lay between a request and the one before it."""
 
-    idle_ms: int | None = None
-    life_ms: int = _SHORT_LIFE_MS
-    """How long the cache is kept."""
-    has_prompt: bool = False
-    has_loaded_tools: bool = False
-    has_dropped_thinking: bool = False
-    edit: str | None = None
-
-    @property
-    def is_cold(self) -> bool:
-        return (self.idle_ms or 0) > self.life_ms
+    idle_ms: int | None
+    is_cold: bool
+    has_loaded_tools: bool
+    has_dropped_thinking: bool
+    edit: str | None
 
 
-def rewrites(
-    events: Sequence[Event], sized: Sized, numbers: Iterator[int]
-) -> Iterator[tables.Rewrite]:
-    context = sized.context
-    for before, request, gap in _pairs(events, sized):
-        billed = context.requests[index := sized.indexes[request]]
-        expected = min(_cached(before), billed.size)
-        read, written_1h, written, _ = billed.paid
-        if (tokens := expected - read) > max(_LEAST_TOKENS, _LEAST_SHARE * expected):
-            written_1h = min(tokens, written_1h)
-            written = min(tokens - written_1h, written)
-            boot = boot_tokens(context.held_by(index))
-            where = next(numbers), request.place, context.number, request.at_ms
-            terms = billed.model, billed.fast, billed.us_only, billed.longer_than
-            paid = tokens - written_1h - written, written, written_1h
-            pause = gap.idle_ms, gap.is_cold, gap.has_prompt
-            yield tables.Rewrite(*where, *terms, *paid, boot, *pause, *_cause(before, request, gap))
+class Rewrites:
+    """Follows the requests of one context."""
 
+    def __init__(self, context: int) -> None:
+        self.life_ms = _SHORT_LIFE_MS
+        """How long the cache is kept."""
+        self._context = context
+        self._before: BilledRequest | None = None
+        self._had_prompt = self._had_tool_search = False
 
-def _pairs(
-    events: Sequence[Event], sized: Sized
-) -> Iterator[tuple[BilledRequest, BilledRequest, _Gap]]:
-    """Each of the context's own requests with the one before, if no compaction lies between."""
-    edits = {mark.request: _MARKS.get(mark.what) for mark in sized.context.marks}
-    before, gap = None, _Gap()
-    for event in events:
-        if isinstance(event, Compaction):
-            before = None
-        elif isinstance(event, Entry):
-            gap.has_prompt |= event.label.source is Source.PROMPT
-            gap.has_loaded_tools |= event.label.note == TOOL_SCHEMAS
-        elif (
-            isinstance(event, BilledRequest)
-            and event.side_call is None
-            and event.size >= LEAST_TOKENS
-        ):
-            if before and event in sized.indexes:
-                gap.idle_ms = (
-                    event.at_ms - before.sent_ms if event.at_ms and before.sent_ms else None
-                )
-                gap.has_dropped_thinking = event in sized.thinking_dropped
-                gap.edit = edits.get(sized.indexes[event])
-                yield before, event, gap
-            before, gap = event, _Gap(life_ms=gap.life_ms)
-            if event.bill and event.bill.usage.cache_creation:
-                gap.life_ms = _LONG_LIFE_MS if event.bill.written_1h else _SHORT_LIFE_MS
+    def row_for(
+        self, number: int, request: BilledRequest, turn: Turn | None
+    ) -> tables.Rewrite | None:
+        """`turn` is None for a request that has no size, or that is no part of the conversation."""
+        before = self._before = None if request.follows_compaction else self._before
+        self._had_prompt |= request.follows_prompt
+        self._had_tool_search |= request.follows_tool_search
+        if turn is None:
+            return None
+        row = None
+        if before and (billed := turn.billed):
+            expected = min(_cached(before), request.size)
+            tokens = expected - billed.paid[0]
+            if tokens > _LEAST_TOKENS and tokens > _LEAST_SHARE * expected:
+                row = self._row(number, before, turn, tokens)
+        self._before, self._had_prompt, self._had_tool_search = request, False, False
+        if request.bill and request.bill.usage[1]:
+            self.life_ms = _LONG_LIFE_MS if request.bill.written_1h else _SHORT_LIFE_MS
+        return row
+
+    def _row(self, number: int, before: BilledRequest, turn: Turn, tokens: int) -> tables.Rewrite:
+        request, billed = turn.request, turn.billed
+        assert billed
+        idle_ms = request.at_ms - before.sent_ms if request.at_ms and before.sent_ms else None
+        is_cold, edit = (idle_ms or 0) > self.life_ms, _MARKS.get(turn.mark or "")
+        gap = _Gap(idle_ms, is_cold, self._had_tool_search, turn.has_dropped_thinking, edit)
+        written_1h = min(tokens, billed.paid[1])
+        written = min(tokens - written_1h, billed.paid[2])
+        where = number, request.place, self._context, request.at_ms
+        terms = billed.model, billed.fast, billed.us_only, billed.longer_than
+        paid = tokens - written_1h - written, written, written_1h
+        pause = idle_ms, is_cold, self._had_prompt
+        cause = _cause(before, request, gap)
+        return tables.Rewrite(*where, *terms, *paid, turn.boot_tokens, *pause, *cause)
 
 
 def _cached(request: BilledRequest) -> int:

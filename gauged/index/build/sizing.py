@@ -1,16 +1,18 @@
 """From what entered a context to its timeline: blocks sized by the real growth between requests."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from gauged.core import timeline
 from gauged.core.prices import longer_than
 from gauged.core.requests import BilledRequest
+from gauged.core.shelf import Shelf
 from gauged.core.steps import Cause, Compaction, Rewind, Unrecorded
-from gauged.core.timeline import BOOT, Block, Context, Label, Mark, Request, Source
+from gauged.core.timeline import BOOT, HELD, Block, Label, Mark, Request, Source
 from gauged.core.tokens import Guess, scale_of, share
+from gauged.index.billing import Made
 from gauged.index.build.entries import Clearing, Entry, Event
 from gauged.index.build.outputs import Outputs
 
@@ -19,42 +21,334 @@ LEAST_TOKENS = 20
 _MOST_BOOT_CHANGE = 50_000
 # An unknown record is reported if the context then grew by this much more than is explained.
 _NOTABLE_TOKENS = 1000
+_OF_BOOT, _RESULT, _THINKING = Source.BOOT, Source.TOOL_RESULT, Source.THINKING
+_MORE, _LESS = (Label(Source.UNEXPLAINED, note=way) for way in (timeline.MORE, timeline.LESS))
+_BOOT_CHANGES = frozenset({Cause.SYSTEM, Cause.TOOLS})
 
 
-class Sized(NamedTuple):
-    context: Context
-    aside: Context
-    indexes: dict[BilledRequest, int]
-    """Where each request stands among those of `context`."""
-    thinking_dropped: set[BilledRequest]
-    unexplained: list[Unrecorded]
+class Turn(Struct):
+    """A request of the conversation that has a size, and what its context was like."""
+
+    request: BilledRequest
+    billed: Request | None
+    """None for a copy."""
+    boot_tokens: int
+    has_dropped_thinking: bool
+    mark: str | None = None
+    """What last changed the history since the request before."""
+    said: Sequence[tuple[int, int]] = ()
+    """For a boot's first request, the place and size of each block that is no part of the boot."""
+
+
+class Page(Struct):
+    """What a stretch of events added to a timeline."""
+
+    start: int
+    """The index of its first request."""
+    requests: list[Request] = []
+    turns: list[Turn] = []
+    marks: list[Mark] = []
+    entered: list[int] = []
+    left: list[int] = []
+    """With `entered`: blocks, by their numbers."""
+    made: list[Made] = []
+    asides: list[tuple[Label, Request, int]] = []
+    """The requests that are no turn, each with its output."""
+    unexplained: list[Unrecorded] = []
     """Records of an unknown type, after which the context grew by more than is explained."""
 
 
-def sized(events: Sequence[Event], context: Context, purpose: str | None) -> Sized:
-    """`context` is an empty one. With a `purpose`, all of it is a side call."""
-    sizer = _Sizer(events, context, purpose)
-    for number, event in enumerate(events):
-        match event:
-            case Entry():
-                sizer.enter(event)
-            case BilledRequest():
-                sizer.request(event)
-            case Clearing():
-                sizer.clear(event)
-            case Compaction():
-                sizer.compact(event)
-            case Rewind():
-                sizer.rewind(event, _next_size(events, number))
-            case Unrecorded(unknown_type=str()):
-                sizer.unknown.append(event)
-    return sizer.finished()
+class Sizer:
+    """With a `purpose`, the whole context is a side call."""
+
+    def __init__(self, purpose: str | None) -> None:
+        self.blocks: Shelf[int, Block] = Shelf()
+        self.block_count = 0
+        self.absorbed: set[int] = set()
+        """The places of the loads that a boot took in."""
+        self.marks: list[Mark] = []
+        """Those that no request has followed yet."""
+        self.largest: Block | None = None
+        """Of the blocks that are carried."""
+        self._purpose, self._outputs, self._page = purpose, Outputs(), Page(0)
+        self._billed = self._size = self._boot_size = self._thought = 0
+        """How many requests there were. The tokens carried: all, the boot's, and the droppable."""
+        self._floor = 0
+        """No block before this one is held."""
+        self._waiting: list[Entry] = []
+        self._unsized: Shelf[int, Entry] = Shelf()
+        """By block, the entries that left before any request had carried them."""
+        self._calls: Shelf[int, str] = Shelf()
+        """By block, the call that a result answers."""
+        self._droppable: Shelf[int, None] = Shelf()
+        """The carried blocks that are thinking, or output that is not on record."""
+        self._branch_places: list[int] = []
+        self._branches: Shelf[int, list[int]] = Shelf()
+        """What was held just before each rewind and compaction, in the order of their places."""
+        self._has_boot = self._has_dropped_thinking = False
+        self._model: str | None = None
+        self._unknown: list[Unrecorded] = []
+
+    @property
+    def finished_blocks(self) -> int:
+        """The blocks before this one will not change again, but for when they leave."""
+        return self._waiting[0].number if self._waiting else self.block_count
+
+    def page(self, events: Sequence[Event], requests: Iterable[BilledRequest]) -> Page:
+        """`requests` are those among the events. Nothing about them may change afterwards."""
+        self._outputs.learn(requests)
+        for number, event in enumerate(events):
+            if isinstance(event, Entry):
+                self._enter(event)
+            elif isinstance(event, BilledRequest):
+                self._request(event)
+            elif isinstance(event, Clearing):
+                self._clear(event)
+            elif isinstance(event, Compaction):
+                self._compact(event)
+            elif isinstance(event, Rewind):
+                self._rewind(event, _next_size(events[number + 1 :]))
+            elif event.unknown_type is not None:
+                self._unknown.append(event)
+        page, self._page = self._page, Page(self._billed)
+        return page
+
+    def _enter(self, entry: Entry) -> None:
+        block = self.blocks[number := self.block_count] = Block(
+            entry.label, entry.place, entry.call_place
+        )
+        entry.number, self.block_count = number, number + 1
+        self._waiting.append(entry)
+        if entry.call_id is not None:
+            self._calls[number] = entry.call_id
+        elif entry.made_by:
+            (block.made_by, request), block.output = entry.made_by, entry.output
+            self._page.made.append((number, block.made_by, request))
+
+    def _request(self, request: BilledRequest) -> None:
+        purpose = request.side_call or self._purpose
+        if purpose is not None or request.size < LEAST_TOKENS:
+            label = _MORE if purpose is None else Label(Source.SIDE_CALL, note=purpose or None)
+            if request.own and request.bill:
+                self._page.asides.append((label, _billed(request), request.output))
+            return
+        self._size_waiting(request)
+        turn = Turn(request, None, self._boot_size, self._has_dropped_thinking)
+        self._page.turns.append(turn)
+        self._model, self._has_dropped_thinking = request.model, False
+        if self._unknown:
+            self._unknown = []
+        entries, unseen = self._outputs.share_out(request)
+        if request.own:
+            turn.billed = billed = self._bill(request)
+            # The first block that it wrote also pays for its web searches.
+            for entry in entries:
+                entry.made_by = self._billed, billed
+                billed = replace(billed, searches=0) if billed.searches else billed
+            self._billed += 1
+            if self.marks:
+                turn.mark = self.marks[-1].what
+                self._page.marks += self.marks
+                self.marks = []
+            if request.boot is not None and not request.position:
+                held = map(self.blocks.__getitem__, self._carried())
+                turn.said = [(b.place, b.tokens) for b in held if b.label[0] is not _OF_BOOT]
+        elif not self._billed:
+            # What a fork's parent went through is not the fork's.
+            self.marks = []
+        if unseen:
+            self._enter(unseen)
+
+    def _clear(self, clearing: Clearing) -> None:
+        gone = [n for n in self._held() if self._calls.get(n) in clearing.stand_ins]
+        self._remove(gone)
+        for number in gone:
+            block, guess = self.blocks[number], clearing.stand_ins[self._calls[number]]
+            self._enter(Entry(block.label._replace(note=timeline.CLEARED), block.place, guess))
+        self._mark("clearing", clearing.place)
+
+    def _compact(self, compaction: Compaction) -> None:
+        first, last = compaction.kept or (0, 0)
+        held = self._branch(compaction.place)
+        self._remove(
+            [
+                n
+                for n in held
+                if not (first <= self.blocks[n].place <= last and self._is_recorded(n))
+            ]
+        )
+        self._has_boot = False
+        self._mark("compaction", compaction.place)
+
+    def _rewind(self, rewind: Rewind, upcoming: tuple[int, float] | None) -> None:
+        now, blocks = self._held(), self.blocks
+        later = (self._branches[n] for n, at in enumerate(self._branch_places) if at > rewind.to)
+        then = [number for number in next(later, now) if blocks[number].place <= rewind.to]
+        has_boot = any(blocks[number].label == BOOT for number in then)
+        if upcoming:
+            # A record's parent is sometimes stale, so the next request's size has the last word.
+            size = upcoming[0] - upcoming[1]
+            boot = 0 if has_boot else self._tokens(n for n in now if blocks[n].label == BOOT)
+            if abs(size - self._tokens(now)) < abs(size - boot - self._tokens(then)):
+                return
+        staying, present = set(then), set(self._branch(rewind.place))
+        self._remove([number for number in now if number not in staying])
+        for number in then:
+            if number not in present:
+                self._bring_back(number)
+        self._has_boot = has_boot
+        self._mark("rewind", rewind.place)
+
+    def _size_waiting(self, request: BilledRequest) -> None:
+        if (scale := scale_of(request.model)) != 1:
+            for entry in self._waiting:
+                if not entry.is_measured:
+                    entry.guess = entry.guess.times(scale)
+        if not self._has_boot:
+            self._absorb_into_boot()
+            rest = max(0.0, request.size - self._size - _guessed(self._waiting))
+            self._enter(Entry(BOOT, request.place, Guess(rest, rest, rest + 1)))
+            self._has_boot = True
+        else:
+            if (short := self._size + _guessed(self._waiting) - request.size) > 0:
+                self._drop_thinking(request, short)
+            if (request.miss or request.changes) and _BOOT_CHANGES & {
+                request.miss,
+                *request.changes,
+            }:
+                guess = Guess(0, -self._boot_size / 2, _MOST_BOOT_CHANGE)
+                self._enter(Entry(Label(_OF_BOOT, note="change"), request.place, guess))
+        waiting, self._waiting = self._waiting, []
+        sizes = share(request.size - self._size, [entry.guess for entry in waiting])
+        for entry, tokens in zip(waiting, sizes, strict=True):
+            self._carry(entry.number, tokens, request.own, _can_be_dropped(entry))
+        if unexplained := request.size - self._size:
+            block = Block(_MORE if unexplained > 0 else _LESS, request.place)
+            self._carry(self._append(block), unexplained, request.own, False)
+            self._page.unexplained += self._unknown if unexplained > _NOTABLE_TOKENS else ()
+
+    def _absorb_into_boot(self) -> None:
+        """Their blocks stay, with no size of their own, to say where their text is."""
+        if loaded := [entry for entry in self._waiting if entry.is_of_boot]:
+            self._remove([entry.number for entry in loaded])
+        for entry in loaded:
+            self.blocks[entry.number].label = Label(_OF_BOOT, *entry.label[1:])
+            self.absorbed.add(entry.place)
+
+    def _drop_thinking(self, request: BilledRequest, short: float) -> None:
+        """No record says that thinking left. It did if the context is short by about that much."""
+        if short <= sum([one.guess.tokens for one in self._waiting if not one.is_measured]) / 4:
+            return
+        latest = [entry for entry in self._waiting if _can_be_dropped(entry)]
+        tokens = _guessed(latest)
+        sources = {entry.label[0] for entry in self._waiting}
+        is_turn = request.model != self._model or Source.PROMPT in sources or _RESULT not in sources
+        is_all = is_turn and abs(short - tokens - self._thought) < abs(short - tokens)
+        if abs(short - tokens - self._thought * is_all) < short / 2:
+            self._remove(
+                [*(entry.number for entry in latest), *(self._droppable if is_all else ())]
+            )
+            self._has_dropped_thinking = True
+
+    def _bill(self, request: BilledRequest) -> Request:
+        """A request of several iterations is billed for their sum, and one is its context."""
+        once = whole = _billed(request)
+        if (size := sum(whole.paid)) > request.size:
+            fractions = (part * request.size / size for part in whole.paid)
+            read, long, written, fresh = share(request.size, [Guess(n, n, n) for n in fractions])
+            once = replace(whole, paid=(read, long, written, fresh))
+            further = tuple(a - b for a, b in zip(whole.paid, once.paid, strict=True))
+            label = Label(Source.SIDE_CALL, note="further iterations")
+            self._page.asides.append((label, replace(whole, paid=further, searches=0), 0))
+        self._page.requests.append(once)
+        return once
+
+    def _append(self, block: Block) -> int:
+        self.blocks[self.block_count] = block
+        self.block_count += 1
+        return self.block_count - 1
+
+    def _carry(self, number: int, tokens: int, is_new: bool, can_be_dropped: bool) -> None:
+        block = self.blocks[number]
+        source, _, note, *_ = block.label
+        block.tokens, block.first, block.until = tokens, self._billed, HELD
+        block.is_new = is_new and note != timeline.CLEARED
+        if source is _OF_BOOT:
+            block.is_new &= tokens >= 0
+            self._boot_size += tokens
+        elif can_be_dropped:
+            self._droppable[number] = None
+            self._thought += tokens
+        elif tokens >= timeline.LARGE_TOKENS and source is _RESULT and not note:
+            block.label = block.label._replace(note=timeline.LARGE)
+        if self.largest is None or tokens > self.largest.tokens:
+            self.largest = block
+        self._size += tokens
+        self._page.entered.append(number)
+
+    def _bring_back(self, number: int) -> None:
+        block = replace(self.blocks[number], made_by=None, output=0)
+        if entry := self._unsized.get(number):
+            self._enter(replace(entry, label=block.label, made_by=None))
+        else:
+            self._carry(
+                again := self._append(block), block.tokens, False, block.label[0] is _THINKING
+            )
+            if number in self._calls:
+                self._calls[again] = self._calls[number]
+
+    def _remove(self, gone: Sequence[int]) -> None:
+        leaving, has_lost_largest = set(gone), False
+        for entry in self._waiting:
+            if entry.number in leaving:
+                self._unsized[entry.number] = entry
+        self._waiting = [entry for entry in self._waiting if entry.number not in leaving]
+        for number in gone:
+            if (block := self.blocks[number]).until == HELD:
+                has_lost_largest |= bool(self.largest and block.tokens == self.largest.tokens)
+                block.until = self._billed
+                self._size -= block.tokens
+                self._boot_size -= block.tokens * (block.label[0] is _OF_BOOT)
+                self._thought -= block.tokens * (self._droppable.pop(number, 0) is None)
+                self._page.left.append(number)
+        if has_lost_largest:
+            held = map(self.blocks.__getitem__, self._carried())
+            self.largest = max(held, key=lambda block: block.tokens, default=None)
+
+    def _carried(self) -> list[int]:
+        blocks = self.blocks
+        carried = [n for n in range(self._floor, self.block_count) if blocks[n].until == HELD]
+        self._floor = min([self.finished_blocks, *carried[:1]])
+        return carried
+
+    def _held(self) -> list[int]:
+        return [*self._carried(), *(entry.number for entry in self._waiting)]
+
+    def _branch(self, place: int) -> list[int]:
+        held = self._branches[len(self._branch_places)] = self._held()
+        self._branch_places.append(place)
+        return held
+
+    def _tokens(self, numbers: Iterable[int]) -> float:
+        waiting = {entry.number: entry for entry in self._waiting}
+        entries = ((n, waiting.get(n) or self._unsized.get(n)) for n in numbers)
+        return sum(entry.guess.tokens if entry else self.blocks[n].tokens for n, entry in entries)
+
+    def _is_recorded(self, number: int) -> bool:
+        """Or did the sizing make the block up?"""
+        label = self.blocks[number].label
+        if label.source is Source.UNEXPLAINED:
+            return number in self._droppable or self.blocks[number].until != HELD
+        return label.source is not _OF_BOOT and label.note != timeline.CLEARED
+
+    def _mark(self, what: str, place: int) -> None:
+        self.marks.append(Mark(self._billed, what, place))
 
 
-def _next_size(events: Sequence[Event], after: int) -> tuple[int, float] | None:
+def _next_size(events: Sequence[Event]) -> tuple[int, float] | None:
     """The size of the next request, and the guessed tokens that enter before it."""
     entering = 0.0
-    for event in map(events.__getitem__, range(after + 1, len(events))):
+    for event in events:
         if isinstance(event, Entry):
             entering += event.guess.tokens
         elif isinstance(event, BilledRequest) and event.size and not event.side_call:
@@ -64,234 +358,12 @@ def _next_size(events: Sequence[Event], after: int) -> tuple[int, float] | None:
     return None
 
 
-class _Held:
-    """A block that is in the context. It has a `guess` until a request has carried it."""
-
-    __slots__ = ("block", "entry", "guess", "is_measured")
-
-    def __init__(self, block: Block, entry: Entry | None, guess: Guess | None) -> None:
-        self.block, self.entry, self.guess = block, entry, guess
-        self.is_measured = False
-        """Its guess comes from a count of output tokens, and not from its text."""
-
-    @property
-    def tokens(self) -> float:
-        return self.guess.tokens if self.guess else self.block.tokens
-
-
-class _Sizer:
-    def __init__(self, events: Sequence[Event], context: Context, purpose: str | None) -> None:
-        aside = replace(context, is_aside=True, requests=[], blocks=[], marks=[])
-        self._found = Sized(context, aside, {}, set(), [])
-        self._context, self._purpose = context, purpose
-        self._outputs = Outputs(events)
-        self._carried: list[_Held] = []
-        self._waiting: list[_Held] = []
-        self._size = 0
-        """Of all that is carried."""
-        self._has_boot = False
-        self._branches: list[tuple[int, list[_Held]]] = []
-        """What was held just before each rewind and compaction, with its place."""
-        self._model: str | None = None
-        self.unknown: list[Unrecorded] = []
-
-    def finished(self) -> Sized:
-        for held in self._carried:
-            held.block.until = len(self._context.requests)
-        return self._found
-
-    def enter(self, entry: Entry) -> None:
-        held = self._add(Block(entry.label, entry.place, entry.call_place), entry, entry.guess)
-        if entry.made_by and (part := self._outputs.of(entry)):
-            if (maker := self._found.indexes.get(entry.made_by)) is not None:
-                held.block.made_by, held.block.output = maker, part.tokens
-            if part.is_size:
-                held.guess, held.is_measured = _measured(part.tokens), True
-
-    def request(self, request: BilledRequest) -> None:
-        purpose = request.side_call or self._purpose
-        if purpose is not None or request.size < LEAST_TOKENS:
-            unusable = Label(Source.UNEXPLAINED, note=timeline.MORE)
-            label = unusable if purpose is None else Label(Source.SIDE_CALL, note=purpose or None)
-            if request.own and request.bill:
-                self._put_aside(label, _billed(request), request.output)
-            return
-        self._size_waiting(request)
-        self._model, self.unknown = request.model, []
-        if request.own:
-            self._bill(request)
-        elif not self._context.requests:
-            # What a fork's parent went through is not the fork's.
-            self._context.marks.clear()
-        if unseen := self._outputs.share_out(request):
-            self.enter(unseen)
-
-    def clear(self, clearing: Clearing) -> None:
-        held = (*self._carried, *self._waiting)
-        gone = [h for h in held if h.entry and h.entry.call_id in clearing.stand_ins]
-        self._remove(gone)
-        for entry in filter(None, (one.entry for one in gone)):
-            guess = clearing.stand_ins[entry.call_id or ""]
-            self._add(Block(entry.label._replace(note=timeline.CLEARED), entry.place), None, guess)
-        self._mark("clearing", clearing.place)
-
-    def compact(self, compaction: Compaction) -> None:
-        first, last = compaction.kept or (0, 0)
-        self._branches.append((compaction.place, held := [*self._carried, *self._waiting]))
-        self._remove([h for h in held if not (h.entry and first <= h.block.place <= last)])
-        self._has_boot = False
-        self._mark("compaction", compaction.place)
-
-    def rewind(self, rewind: Rewind, upcoming: tuple[int, float] | None) -> None:
-        now = [*self._carried, *self._waiting]
-        then = next((held for place, held in self._branches if place > rewind.to), now)
-        then = [held for held in then if held.block.place <= rewind.to]
-        has_boot = any(held.block.label == BOOT for held in then)
-        if upcoming:
-            # A record's parent is sometimes stale, so the next request's size has the last word.
-            size, entering = upcoming
-            boot = 0 if has_boot else sum(h.tokens for h in now if h.block.label == BOOT)
-            if abs(size - entering - _tokens(now)) < abs(size - entering - boot - _tokens(then)):
-                return
-        self._branches.append((rewind.place, now))
-        staying, present = set(then), set(now)
-        self._remove([held for held in now if held not in staying])
-        for held in then:
-            if held not in present:
-                self._bring_back(held)
-        self._has_boot = has_boot
-        self._mark("rewind", rewind.place)
-
-    def _size_waiting(self, request: BilledRequest) -> None:
-        scale = scale_of(request.model)
-        for held in self._waiting:
-            if held.guess and not held.is_measured:
-                held.guess = held.guess.times(scale)
-        if not self._has_boot:
-            self._absorb_into_boot()
-            rest = max(0.0, request.size - self._size - _tokens(self._waiting))
-            self._add(Block(BOOT, request.place), None, Guess(rest, rest, rest + 1))
-            self._has_boot = True
-        else:
-            self._drop_thinking(request)
-            if not {Cause.SYSTEM, Cause.TOOLS}.isdisjoint({request.miss, *request.changes}):
-                whole = sum(h.tokens for h in self._carried if h.block.label.source is Source.BOOT)
-                change = Block(Label(Source.BOOT, note="change"), request.place)
-                self._add(change, None, Guess(0, -whole / 2, _MOST_BOOT_CHANGE))
-        waiting, self._waiting = self._waiting, []
-        sizes = share(request.size - self._size, [held.guess for held in waiting if held.guess])
-        for held, tokens in zip(waiting, sizes, strict=True):
-            self._carry(held, tokens, is_new=request.own)
-        if rest := request.size - self._size:
-            label = Label(Source.UNEXPLAINED, note=timeline.MORE if rest > 0 else timeline.LESS)
-            self._context.blocks.append(block := Block(label, request.place))
-            self._carry(_Held(block, None, None), rest, is_new=request.own)
-            self._found.unexplained.extend(self.unknown if rest > _NOTABLE_TOKENS else ())
-
-    def _absorb_into_boot(self) -> None:
-        """Their blocks stay, with no size of their own, to say where their text is."""
-        loaded = [held for held in self._waiting if held.entry and held.entry.is_of_boot]
-        self._remove(loaded)
-        for held in loaded:
-            held.block.label = held.block.label._replace(source=Source.BOOT)
-
-    def _drop_thinking(self, request: BilledRequest) -> None:
-        """No record says that thinking left. It did if the context is short by about that much."""
-        short = self._size + _tokens(self._waiting) - request.size
-        if short <= sum(h.tokens for h in self._waiting if not h.is_measured) / 4:
-            return
-        latest = [h for h in self._waiting if h.entry and _can_be_dropped(h.entry)]
-        choices = [latest]
-        sources = {held.block.label.source for held in self._waiting}
-        if (
-            request.model != self._model
-            or Source.PROMPT in sources
-            or Source.TOOL_RESULT not in sources
-        ):
-            choices.append(
-                latest + [h for h in self._carried if h.entry and _can_be_dropped(h.entry)]
-            )
-        dropped = min(choices, key=lambda some: abs(short - _tokens(some)))
-        if abs(short - _tokens(dropped)) < short / 2:
-            self._remove(dropped)
-            self._found.thinking_dropped.add(request)
-
-    def _bill(self, request: BilledRequest) -> None:
-        """A request of several iterations is billed for their sum, and one is its context."""
-        whole = _billed(request)
-        once = whole
-        if whole.size > request.size:
-            fractions = (part * request.size / whole.size for part in whole.paid)
-            read, long, written, fresh = share(request.size, [Guess(n, n, n) for n in fractions])
-            once = replace(whole, paid=(read, long, written, fresh))
-            further = tuple(a - b for a, b in zip(whole.paid, once.paid, strict=True))
-            label = Label(Source.SIDE_CALL, note="further iterations")
-            self._put_aside(label, replace(whole, paid=further, searches=0), 0)
-        self._found.indexes[request] = len(self._context.requests)
-        self._context.requests.append(once)
-
-    def _put_aside(self, label: Label, request: Request, output: int) -> None:
-        aside = self._found.aside
-        at = len(aside.requests)
-        aside.blocks.append(
-            Block(label, request.place, 0, request.size, at, at + 1, True, at, output)
-        )
-        aside.requests.append(request)
-
-    def _add(self, block: Block, entry: Entry | None, guess: Guess) -> _Held:
-        self._context.blocks.append(block)
-        self._waiting.append(held := _Held(block, entry, guess))
-        return held
-
-    def _carry(self, held: _Held, tokens: int, *, is_new: bool) -> None:
-        block, held.guess = held.block, None
-        is_stand_in = block.label.note == timeline.CLEARED or (
-            tokens < 0 and block.label.source is Source.BOOT
-        )
-        block.tokens, block.is_new = tokens, is_new and not is_stand_in
-        if (
-            tokens >= timeline.LARGE_TOKENS
-            and block.label.source is Source.TOOL_RESULT
-            and not block.label.note
-        ):
-            block.label = block.label._replace(note=timeline.LARGE)
-        block.first = len(self._context.requests)
-        self._carried.append(held)
-        self._size += tokens
-
-    def _bring_back(self, held: _Held) -> None:
-        block = replace(held.block, made_by=None, output=0)
-        if held.guess:
-            self._add(block, held.entry, held.guess).is_measured = held.is_measured
-        else:
-            self._context.blocks.append(block)
-            self._carry(_Held(block, held.entry, None), block.tokens, is_new=False)
-
-    def _remove(self, gone: Sequence[_Held]) -> None:
-        for held in gone:
-            if not held.guess:
-                held.block.until = len(self._context.requests)
-                self._size -= held.block.tokens
-        leaving = set(gone)
-        self._carried = [held for held in self._carried if held not in leaving]
-        self._waiting = [held for held in self._waiting if held not in leaving]
-
-    def _mark(self, what: str, place: int) -> None:
-        self._context.marks.append(Mark(len(self._context.requests), what, place))
-
-
-def _tokens(some: Sequence[_Held]) -> float:
-    return sum(held.tokens for held in some)
-
-
-def _measured(output: int) -> Guess:
-    """What the model wrote comes back to it with a little more or less around it."""
-    slack = output / 50 + 10
-    return Guess(output, max(0, output - slack), output + slack)
+def _guessed(entries: Sequence[Entry]) -> float:
+    return sum([entry.guess.tokens for entry in entries])
 
 
 def _can_be_dropped(entry: Entry) -> bool:
-    return entry.label.source in (Source.THINKING, Source.UNEXPLAINED)
+    return entry.label[0] is _THINKING or entry.label == _MORE
 
 
 def _billed(request: BilledRequest) -> Request:

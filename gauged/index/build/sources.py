@@ -2,49 +2,69 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from gauged.core.steps import MAIN
 from gauged.core.text import clean
 from gauged.evidence import snapshots
 from gauged.evidence.catalog import File
+from gauged.evidence.copying import Source
+from gauged.evidence.ledger import Event
 from gauged.evidence.segments import DamagedError
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
 from gauged.harnesses.protocol import Role
 from gauged.index import store
 from gauged.index.build import forks
-from gauged.index.build.stream import Evidence, Part
+from gauged.index.build.evidence import Evidence, Part
 from gauged.index.reuse import first_seen
 from gauged.index.tracking import Tracking
 
+PARSED = (Role.TRANSCRIPT, Role.METADATA)
 
-def mark_stale(db: sqlite3.Connection, stores: Stores, tracking: Tracking) -> None:
-    """Note the sessions whose evidence changed, and take in changed memory files."""
-    catalog = stores.archive.catalog
-    (last_event,) = db.execute("SELECT total(value) FROM meta WHERE name = 'last_event'").fetchone()
-    stale, last_event = stores.ledger.sessions_after(int(last_event))
-    if stale:
-        db.execute("REPLACE INTO meta VALUES ('last_event', ?)", (last_event,))
-    indexed = dict(db.execute("SELECT file, size FROM sources"))
-    sizes = catalog.sizes()
-    differing = () if sizes == indexed else sizes.items() ^ indexed.items()
-    for file_id in {file_id for file_id, _ in differing}:
-        before = db.execute("SELECT owner FROM sources WHERE file = ?", (file_id,))
-        stale.update(owner for (owner,) in before.fetchall() if owner)
-        db.execute("DELETE FROM sources WHERE file = ?", (file_id,))
+
+def mark_stale(
+    db: sqlite3.Connection, stores: Stores, tracking: Tracking, *, thorough: bool
+) -> bool:
+    """Note the sessions whose evidence changed, take in changed memories, and say if any had."""
+    catalog, meta = stores.archive.catalog, store.meta(db)
+    stale, last_event = stores.ledger.sessions_after(meta.get("last_event", 0))
+    identity, last_change = catalog.position()
+    if thorough or meta.get("catalog") != identity or meta.get("last_change", 0) > last_change:
+        indexed = dict(db.execute("SELECT file, size FROM sources"))
+        changed = {file_id for file_id, _ in catalog.sizes().items() ^ indexed.items()}
+    else:
+        changed = set(catalog.changed_after(meta["last_change"]))
+    has_memories = False
+    for file_id in changed:
+        before = db.execute("SELECT size, owner FROM sources WHERE file = ?", (file_id,)).fetchone()
         file = catalog.file(file_id)
-        is_parsed = file and stores.trees.role(file) in (Role.TRANSCRIPT, Role.METADATA)
-        owner = session_of(stores, file) if file and is_parsed else None
-        if owner:
+        if before and file and before[0] == file.size:
+            continue
+        if before:
+            stale.add(before[1])
+            db.execute("DELETE FROM sources WHERE file = ?", (file_id,))
+        role = stores.trees.role(file) if file else None
+        if owner := session_of(stores, file) if file and role in PARSED else None:
             stale.add(owner)
-        taken_in = owner or first_seen.index_memory_file(db, stores, file_id, file, tracking)
-        if file and taken_in:
+        has_memories |= role is Role.MEMORY
+        if not (owner or first_seen.index_memory_file(db, stores, file_id, file, tracking)):
+            # It is damaged, and the next sync is to try again.
+            identity = -1
+        elif file:
             db.execute("INSERT INTO sources VALUES (?, ?, ?)", (file_id, file.size, owner))
-    # Damage may have been repaired since.
-    damaged = "SELECT s.name FROM notes JOIN sessions s USING (session) WHERE kind = 'damaged'"
-    stale.update(name for (name,) in db.execute(damaged))
-    db.executemany("INSERT OR IGNORE INTO stale VALUES (?)", ((name,) for name in stale))
+    store.set_meta(db, catalog=identity, last_change=last_change, last_event=last_event)
+    mark(db, filter(None, stale))
+    return has_memories
+
+
+def mark(db: sqlite3.Connection, names: Iterable[str]) -> None:
+    db.executemany("INSERT OR IGNORE INTO stale VALUES (?, 0)", ((name,) for name in names))
+
+
+def damaged_sessions(db: sqlite3.Connection) -> list[str]:
+    query = "SELECT s.name FROM notes CROSS JOIN sessions s USING (session) WHERE kind = 'damaged'"
+    return [name for (name,) in db.execute(query)]
 
 
 def session_of(stores: Stores, file: File) -> str | None:
@@ -52,10 +72,11 @@ def session_of(stores: Stores, file: File) -> str | None:
     return None if session is None else clean(session)
 
 
-def agent_of(stores: Stores, file: File) -> str:
+def agent_of(stores: Stores, file: File, *, is_archived: bool = True) -> str:
     agent = stores.trees.classify(file.tree, file.path).agent
     if agent is None:
-        agent = stores.trees.identify(file.tree, file.path, _undamaged(stores, file)).agent
+        chunks = _undamaged(stores, file) if is_archived else Source(file.tree, file.path).chunks()
+        agent = stores.trees.identify(file.tree, file.path, chunks).agent
     return clean(agent or MAIN)
 
 
@@ -64,29 +85,51 @@ def _undamaged(stores: Stores, file: File) -> Iterator[bytes]:
         yield from stores.archive.read(file)
 
 
-def evidence_of(db: sqlite3.Connection, stores: Stores, tracking: Tracking, name: str) -> Evidence:
-    catalog, ledger, trees = stores.archive.catalog, stores.ledger, stores.trees
-    owned = db.execute("SELECT file FROM sources WHERE owner = ?", (name,))
-    agents = {file: agent_of(stores, file) for (key,) in owned if (file := catalog.file(key))}
+def evidence_of(
+    db: sqlite3.Connection,
+    stores: Stores,
+    tracking: Tracking,
+    name: str,
+    events: list[Event],
+    offsets: Mapping[int, int],
+    new_files: list[File] | None,
+) -> Evidence:
+    """`offsets` are what a checkpoint has read. `new_files` are on their way into the archive."""
+    catalog, trees, session = stores.archive.catalog, stores.trees, store.session_id(name)
+    files = new_files or [
+        file._replace(size=size)
+        for key, size in db.execute("SELECT file, size FROM sources WHERE owner = ?", (name,))
+        if (file := catalog.file(key))
+    ]
+    roles = {file: role for file in files if (role := trees.role(file)) in PARSED}
+    agents = {file: agent_of(stores, file, is_archived=not new_files) for file in roles}
     files = sorted(agents, key=lambda f: (agents[f], f.mtime_ns, f.path, f.generation))
-    transcripts = [file for file in files if trees.role(file) is Role.TRANSCRIPT]
-    metadata = [file for file in files if trees.role(file) is Role.METADATA]
+    transcripts = [file for file in files if roles[file] is Role.TRANSCRIPT]
     tree = transcripts[0].tree if transcripts else None
     harness = trees.harness_in((transcripts or files)[0].tree) if files else registry.default()
-    events = ledger.events(name)
+
+    def part(file: File) -> Part:
+        read = offsets.get(file.id, 0)
+        start = read if roles[file] is Role.TRANSCRIPT else 0
+        held = () if new_files or read == file.size else catalog.segments(file, from_byte=start)
+        return Part(agents[file], file.id, file.size, held)
+
+    inherited = frozenset() if new_files else forks.inherited_keys(db, session)
     return Evidence(
         name=name,
         harness=harness,
         archive=stores.archive.folder,
-        snapshot_store=snapshots.SnapshotStore(ledger.path),
-        parts=[Part(agents[file], catalog.segments(file)) for file in transcripts],
-        events=[event.interpreted() for event in events],
-        snapshots=list(snapshots.taken_at(ledger, events)),
-        inherited=forks.inherited_keys(db, store.session_id(name)),
+        snapshot_store=snapshots.SnapshotStore(stores.ledger.path),
+        parts=list(map(part, transcripts)),
         subjects=tracking.subjects(tree and clean(tree), harness),
         tracking=tracking,
-        metadata=[Part(agents[file], catalog.segments(file)) for file in metadata],
-        copied_sizes=forks.copied_sizes(db, store.session_id(name)),
+        path=next((clean(file.path) for file in transcripts if agents[file] == MAIN), None),
+        changed_ns=max((file.mtime_ns for file in files), default=0),
+        metadata=[part(file) for file in files if roles[file] is Role.METADATA],
+        events=[event.interpreted() for event in events],
+        snapshots=list(snapshots.taken_at(stores.ledger, events)),
+        inherited=inherited,
+        copied_sizes=forks.copied_sizes(db, session) if inherited else {},
     )
 
 

@@ -11,12 +11,13 @@ _BUNDLES = msgspec.msgpack.Decoder(tuple[int, ...])
 
 
 _SESSION_LOAD = """SELECT session, number, place, at_ms, bundle,
-    (SELECT model FROM boots b WHERE b.session = s.session AND b.number = boot)"""
+    (SELECT model FROM boots b WHERE b.session = s.session AND b.key = boot)"""
 
 
 class Boot(NamedTuple):
     session: int
     number: int
+    key: int
     session_name: str
     project: str | None
     mode: str
@@ -55,8 +56,8 @@ class Boot(NamedTuple):
 
 
 BOOT_COLUMNS = (
-    "s.session, t.number, s.name, project, mode, context, place, at_ms, cause, t.version, model,"
-    " first_tokens, tokens, said_tokens, requests, bundles, t.evidence, unknown,"
+    "s.session, t.number, key, s.name, project, mode, context, place, at_ms, cause, t.version,"
+    " model, first_tokens, tokens, said_tokens, requests, bundles, t.evidence, unknown,"
     " carried_tokens, repeated_chars, superseded_chars"
 )
 

@@ -15,6 +15,7 @@ from gauged.core.settings import Price
 from gauged.core.tokens import Fit
 from gauged.core.window import DAY_MS
 from gauged.evidence.stores import Stores
+from gauged.index.cache import Cache
 from gauged.index.calibration import fit_of
 
 TARIFF = f"t.model, t.fast, t.us_only, t.longer_than, t.at_ms / {DAY_MS}"
@@ -25,10 +26,10 @@ _METHODS = {True: "fitted", False: "fallback"}
 
 
 class PriceList:
-    """The rates of each tariff. The index keeps the library's answers, as it is slow to load."""
+    """The rates of each tariff. The cache keeps the library's answers, as it is slow to load."""
 
-    def __init__(self, db: sqlite3.Connection | None, own: Mapping[str, Price]) -> None:
-        self._db = db
+    def __init__(self, cache: Cache | None, own: Mapping[str, Price]) -> None:
+        self._cache = cache
         self._own = own
         self.rates = functools.cache(self._rates)
 
@@ -36,17 +37,13 @@ class PriceList:
         return prices.rates_of(tariff, self._own, self._listed)
 
     def _listed(self, model: str, longer_than: int, day: int | None) -> Price | None:
-        if self._db is None:
-            return prices.list_price(model, longer_than, day)
-        question = f"{prices.library_version()} {model} {longer_than} {day}"
-        query = "SELECT price FROM list_prices WHERE question = ?"
-        if stored := self._db.execute(query, (question,)).fetchone():
-            return _PRICE.decode(stored[0])
-        price = prices.list_price(model, longer_than, day)
-        with self._db:
-            answer = (question, msgspec.msgpack.encode(price))
-            self._db.execute("REPLACE INTO list_prices VALUES (?, ?)", answer)
-        return price
+        def answer() -> bytes:
+            return msgspec.msgpack.encode(prices.list_price(model, longer_than, day))
+
+        if self._cache is None:
+            return _PRICE.decode(answer())
+        question, version = f"price {model} {longer_than} {day}", prices.library_version().encode()
+        return _PRICE.decode(self._cache.get(question, version, answer))
 
 
 _PRICE: msgspec.msgpack.Decoder[Price | None] = msgspec.msgpack.Decoder(Price | None)
@@ -54,13 +51,13 @@ _PRICE: msgspec.msgpack.Decoder[Price | None] = msgspec.msgpack.Decoder(Price | 
 
 class Meter:
     def __init__(self, db: sqlite3.Connection, stores: Stores) -> None:
-        self._db = db
-        self.prices = PriceList(db, stores.settings.prices)
+        self._db, self._cache = db, Cache(stores.home.cache)
+        self.prices = PriceList(self._cache, stores.settings.prices)
         self._fits: dict[str | None, Fit] = {}
 
     def fit(self, model: str | None) -> Fit:
         if model not in self._fits:
-            self._fits[model] = fit_of(self._db, model) if model else tokens.fit([])
+            self._fits[model] = fit_of(self._db, self._cache, model) if model else tokens.fit([])
         return self._fits[model]
 
     def estimates(self) -> list[Estimate]:

@@ -7,8 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from gauged.evidence.stores import Stores
 from gauged.index.queries.rows import select
-from gauged.index.store import index_version
-from gauged.index.tracking import tracking_of
+from gauged.index.version import index_version
 
 _TOTALS = """SELECT count(evidence), max(ended_ms),
     (SELECT count(DISTINCT session) FROM notes CROSS JOIN sessions USING (session)
@@ -66,9 +65,7 @@ def ask(
     if path.exists():
         with closing(sqlite3.connect(path, timeout=60)) as db, suppress(sqlite3.DatabaseError):
             db.execute("PRAGMA query_only = ON")
-            if db.execute("PRAGMA user_version").fetchone() == (
-                index_version(tracking_of(stores)),
-            ):
+            if db.execute("PRAGMA user_version").fetchone() == (index_version(stores),):
                 return list(question(db, stores))
     return None
 

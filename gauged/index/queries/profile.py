@@ -10,23 +10,17 @@ from msgspec import Struct, field
 
 from gauged.core.costs import Cost, known_sum
 from gauged.core.prices import SEARCH_DOLLARS, Tariff
-from gauged.core.timeline import LESS, MORE, Block, Context, Label, Request, Source
+from gauged.core.timeline import LESS, MORE, Block, Context, Label, Request
 from gauged.core.window import day_of
-from gauged.index.billing import Charge, charges
+from gauged.index.billing import Charge, Figures, charges
 from gauged.index.queries.costs import TARIFF
 from gauged.index.queries.view import View
-from gauged.index.timelines import runs_as, timeline_of
+from gauged.index.timelines import ROLLED, runs_as, timeline_of
 
 Key = TypeVar("Key", bound=Hashable)
 
-_TIMELINES = "scope CROSS JOIN timelines USING (session) WHERE"
-_OVERLAPS = "last_ms >= :since AND first_ms <= :until"
-_IS_INSIDE = "first_ms >= :since AND last_ms <= :until"
-_LABEL = "source, tool, note, command, server, skill, agent"
-_SUMS = (
-    "sum(read), sum(written_1h), sum(written), sum(fresh), sum(output), sum(searches),"
-    " sum(entered), sum(blocks)"
-)
+_OVERLAPS = "last_billed_ms >= :since AND first_billed_ms <= :until"
+_IS_INSIDE = "first_billed_ms >= :since AND last_billed_ms <= :until"
 
 
 class Amount(Struct):
@@ -85,11 +79,6 @@ def parts(view: View) -> list[Part]:
     return _rolled_up(view, "NULL")
 
 
-def parts_by_source(view: View) -> list[Part]:
-    """The quickest: of their labels, only the source is sure to be told."""
-    return _rolled_up(view, "NULL", "source" + ", NULL" * 6)
-
-
 def parts_by_session(view: View) -> list[Part]:
     """Not told apart by file or day."""
     return _rolled_up(view, "session")
@@ -107,7 +96,7 @@ def parts_of_files(view: View, name: str) -> list[Part]:
 
 def sessions_of(view: View) -> list[int]:
     """Those that may have made a request in the window."""
-    return view.scope.column(f"SELECT session FROM {_TIMELINES} {_OVERLAPS}")
+    return view.scope.column(f"SELECT session FROM scope WHERE {_OVERLAPS}")
 
 
 def whole(view: View) -> Amount:
@@ -126,9 +115,9 @@ def is_mostly_explained(view: View) -> bool:
 
 
 def commands_ever(view: View) -> list[str]:
-    return view.scope.column(
-        "SELECT DISTINCT command FROM rollups WHERE tool NOT NULL AND command NOT NULL"
-    )
+    rollups = (ROLLED.decode(packed) for (packed,) in view.db.execute("SELECT packed FROM rollups"))
+    labels = (Label(*label) for label in {label for rolled in rollups for label, _ in rolled})
+    return sorted({label.command for label in labels if label.tool and label.command})
 
 
 def total(some: Iterable[Part]) -> Amount:
@@ -163,9 +152,9 @@ def blocks_of_context(
     keys = [number if is_wanted(block) else None for number, block in enumerate(context.blocks)]
     found: dict[int, Amount] = defaultdict(Amount)
     holds = view.scope.holds
-    for (number, tariff), charge in charges(
-        context, keys, lambda _, request: request.tariff if holds(request.at_ms) else None
-    ).items():
+    for number, tariff, charge in charges(
+        context, keys, lambda request: request.tariff if holds(request.at_ms) else None
+    ):
         found[number].add(priced(view, tariff, charge))
     return [PricedBlock(session, context, context.blocks[n], found[n]) for n in sorted(found)]
 
@@ -183,12 +172,10 @@ def priced(view: View, tariff: Tariff, charge: Charge) -> Amount:
     return amount
 
 
-def _rolled_up(view: View, session: str, labels: str = _LABEL) -> list[Part]:
+def _rolled_up(view: View, session: str) -> list[Part]:
     """The rollups serve a session that lies wholly in the window."""
-    inside = f"SELECT session FROM {_TIMELINES} {_IS_INSIDE}"
-    key = f"{session}, runs_as, {labels}, {TARIFF}"
-    query = f"SELECT {key}, {_SUMS} FROM ({inside}) CROSS JOIN rollups t USING (session)"
-    query += f" GROUP BY {key}"
+    query = f"SELECT {session}, runs_as, packed, {TARIFF} FROM scope"
+    query += f" CROSS JOIN rollups t USING (session) WHERE {_IS_INSIDE}"
     # Most days and context sizes have the same rates, so their rows are summed before pricing.
     alike: dict[object, Tariff] = {}
 
@@ -197,24 +184,30 @@ def _rolled_up(view: View, session: str, labels: str = _LABEL) -> list[Part]:
         tariff = Tariff(*terms)
         return alike.setdefault((tariff.model, view.meter.prices.rates(tariff)), tariff)
 
-    figures = defaultdict(list)
-    for row in view.scope.rows(query):
-        figures[row[:9], first_like(*row[9:14])].append(row[14:])
+    groups: dict[tuple[Any, ...], dict[tuple[Any, ...], list[Figures]]] = {}
+    for owner, agent, packed, *terms in view.scope.rows(query):
+        if (group := groups.get(key := (owner, agent, first_like(*terms)))) is None:
+            group = groups[key] = defaultdict(list)
+        for label, figures in ROLLED.decode(packed):
+            group[label].append(figures)
     found = []
-    for ((owner, agent, source, *label), tariff), rows in figures.items():
-        sums = list(map(sum, zip(*rows, strict=True)))
-        amount = priced(view, tariff, Charge(sums[:4], *sums[4:]))
-        found.append(Part(Label(Source(source), *label), agent, tariff.model, owner, None, amount))
+    for (owner, agent, tariff), group in groups.items():
+        for label, rows in group.items():
+            sums = list(map(sum, zip(*rows, strict=True))) if len(rows) > 1 else rows[0]
+            amount = priced(view, tariff, Charge.of(sums))
+            found.append(Part(Label(*label), agent, tariff.model, owner, None, amount))
+    # The order in which a session's lines came must not show.
+    found.sort(key=lambda part: ([field or "" for field in part.label], part.runs_as or ""))
     return found + view.once(_at_the_edges)
 
 
 def _at_the_edges(view: View) -> list[Part]:
-    cut = f"SELECT session FROM {_TIMELINES} {_OVERLAPS} AND NOT ({_IS_INSIDE})"
+    cut = f"SELECT session FROM scope WHERE {_OVERLAPS} AND NOT ({_IS_INSIDE})"
     return [part for one in view.scope.column(cut) for part in _unpacked(view, one)]
 
 
 def _unpacked(view: View, session: int, file_name: str = "") -> Iterator[Part]:
-    def bucket_of(_: int, request: Request) -> tuple[Tariff, date | None] | None:
+    def bucket_of(request: Request) -> tuple[Tariff, date | None] | None:
         if not view.scope.holds(request.at_ms):
             return None
         return request.tariff, None if request.at_ms is None else day_of(request.at_ms)
@@ -226,6 +219,6 @@ def _unpacked(view: View, session: int, file_name: str = "") -> Iterator[Part]:
             else None
             for block in context.blocks
         ]
-        agent = runs_as(context)
-        for (label, (tariff, day)), charge in charges(context, labels, bucket_of).items():
+        agent = runs_as(context.number, context.agent_type)
+        for label, (tariff, day), charge in charges(context, labels, bucket_of):
             yield Part(label, agent, tariff.model, session, day, priced(view, tariff, charge))

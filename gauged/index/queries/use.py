@@ -174,7 +174,7 @@ class Use:
         for session, bundle, at_ms, model in self._view.scope.rows(
             "SELECT session, bundle, ifnull(b.at_ms, 0), model FROM scope"
             " CROSS JOIN loads l USING (session) JOIN boots b USING (session)"
-            " WHERE b.number = l.boot AND ifnull(b.at_ms, -1) <= :until ORDER BY 3"
+            " WHERE b.key = l.boot AND ifnull(b.at_ms, -1) <= :until ORDER BY 3"
         ):
             sessions[bundle] |= self.bits[session]
             latest[bundle] = at_ms, model

@@ -75,13 +75,13 @@ class View(Contents):
         earlier = select_boots(
             self.scope,
             "scope s CROSS JOIN boots t USING (session) WHERE ifnull(at_ms, -1) < :since"
-            f" AND (session, number) IN (SELECT session, boot FROM {within('requests')})"
+            f" AND (session, key) IN (SELECT session, boot FROM {within('requests')})"
             " ORDER BY at_ms, s.name, number",
         )
         return [*earlier, *self.boots]
 
     def loads(self, boot: Boot) -> list[Load]:
-        return self._loads.get((boot.session, boot.number)) or self._read_loads(boot)
+        return self._loads.get((boot.session, boot.key)) or self._read_loads(boot)
 
     def per_token(self, session: int, load: int) -> list[tuple[str | None, Cost]]:
         """For each model, what carrying one token of the load cost."""
@@ -137,4 +137,4 @@ class View(Contents):
 
     def _read_loads(self, boot: Boot) -> list[Load]:
         query = "SELECT * FROM loads WHERE session = ? AND boot = ?"
-        return [Load(*row) for _, *row in self.db.execute(query, (boot.session, boot.number))]
+        return [Load(*row) for _, *row in self.db.execute(query, (boot.session, boot.key))]

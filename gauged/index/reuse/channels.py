@@ -11,8 +11,9 @@ from gauged.core.steps import MAIN, Action, Item, Kind, Result, Step
 from gauged.core.timeline import TYPED_SKILL, WRITTEN, Label
 from gauged.harnesses.memory import Subjects
 from gauged.index import store
-from gauged.index.build.stream import Evidence
-from gauged.index.build.text_versions import Writing, subject_of
+from gauged.index.build.evidence import Evidence
+from gauged.index.build.text_versions import subject_of
+from gauged.index.build.writings import Writing
 from gauged.index.reuse.deliveries import delivered
 from gauged.index.tables import Reuse
 from gauged.index.timelines import timeline_of
@@ -90,7 +91,10 @@ def _reconstructed_loads(db: sqlite3.Connection, session: int) -> dict[str, list
     return loads
 
 
-def trace(db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate]) -> list[Reuse]:
+def trace(
+    db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate]
+) -> list[Reuse | None]:
+    """For each candidate, the reuse that it is, if any. They are not numbered yet."""
     session = store.session_id(evidence.name)
     waiting: dict[str, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
@@ -106,15 +110,18 @@ def trace(db: sqlite3.Connection, evidence: Evidence, candidates: list[Candidate
                 context.load(item, replied - 1)
             for block, step in delivered(evidence, timeline, context.last_place, context.pieces):
                 context.feed(block.label, step)
-    reuses: dict[tuple[str, bool, str], Reuse] = {}
-    for number, candidate in enumerate(candidates):
+
+    def reuse(candidate: Candidate) -> Reuse | None:
         writing, (kind, name, text, _) = candidate.writing, candidate.holder
-        if route := contexts[writing.agent].route_of(candidate):
-            words = b" ".join(candidate.words[:_KEPT_WORDS]).decode()
-            where = (number, writing.place, writing.at_ms)
-            reuse = Reuse(*where, kind, name, text, writing.is_tool_input, *route, words)
-            reuses.setdefault((name, writing.is_tool_input, route.channel), reuse)
-    return list(reuses.values())
+        if not (route := contexts[writing.agent].route_of(candidate)):
+            return None
+        words, where = (
+            b" ".join(candidate.words[:_KEPT_WORDS]).decode(),
+            (0, writing.place, writing.at_ms),
+        )
+        return Reuse(*where, kind, name, text, writing.is_tool_input, *route, words)
+
+    return list(map(reuse, candidates))
 
 
 class _Context:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from gauged.core.steps import Reply, Result, Step, file_and_line, place_of
 from gauged.core.timeline import WRITTEN, Block, Context, Source
-from gauged.index.build.stream import Evidence, chunks_of
+from gauged.index.build.cursors import file_numbers
+from gauged.index.build.evidence import Evidence, from_archive
 from gauged.parsing.fingerprint import Words
 
 _NOT_DELIVERED = (*WRITTEN, Source.UNEXPLAINED)
@@ -58,8 +59,9 @@ class _Sieve:
 
 def _lines(evidence: Evidence, places: set[int]) -> Iterator[tuple[int, bytes]]:
     lasts = {file_and_line(place)[0]: place for place in sorted(places) if place}
+    parts = file_numbers(evidence.parts)
     for number, last in lasts.items():
-        chunks = chunks_of(evidence.archive, evidence.parts[number].segments)
+        chunks = from_archive(evidence.archive)(parts[number], 0, lambda _: None)
         for place, line in enumerate(evidence.harness.lines(chunks), place_of(number, 1)):
             if place > last:
                 break

@@ -3,20 +3,22 @@
 import functools
 import posixpath
 import sqlite3
-import uuid
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
+from gauged.core.errors import TooMuchError
 from gauged.core.steps import MAIN, Kind
-from gauged.evidence import segments
+from gauged.core.text import key_of
+from gauged.core.window import NEVER_MS
 from gauged.harnesses import registry
 from gauged.index import store, tables
-from gauged.index.build.stream import Evidence
-from gauged.index.build.text_versions import Writing, Writings
+from gauged.index.build.evidence import Evidence
+from gauged.index.build.writings import Writing, Writings
 from gauged.index.queries.rows import select
 from gauged.index.reuse import channels
 from gauged.index.reuse.channels import Candidate, Holder
@@ -45,11 +47,30 @@ class _Run(NamedTuple):
     end: int
 
 
-class _Library:
+class Progress(Struct, array_like=True):
+    """What the settled writings of a session have given, so that only new ones are searched."""
+
+    basis: int = 0
+    """A hash of all else that this rests on."""
+    until_ms: int = 0
+    counts: dict[tuple[str, str, bool], int] = {}
+    """Candidates, by agent, item and whether they were in a tool's input."""
+    reuses: list[tables.Reuse] = []
+
+
+class Matched(NamedTuple):
+    reuses: list[tables.Reuse]
+    progress: bytes | None
+    failure: tables.Note | None = None
+    """Why its reuse is unknown. Its other counts stand."""
+
+
+class Library:
     """The known texts of one index at one moment, made ready to search as they are asked for."""
 
-    def __init__(self, path: Path) -> None:
-        self.db = sqlite3.connect(path, timeout=60)
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.holders = functools.lru_cache(maxsize=64)(self._holders)
         self.scope = functools.lru_cache(maxsize=6)(self._scope)
         self.single = functools.lru_cache(maxsize=48)(self._searchable)
         self.body = functools.lru_cache(maxsize=64)(self._body)
@@ -79,9 +100,12 @@ class _Library:
     def _first_pushes(self) -> dict[str, int]:
         return dict(self.db.execute(_FIRST_PUSHES))
 
-    def _scope(self, scope: str) -> tuple[Passages, Sequence[Holder]]:
+    def _holders(self, scope: str) -> list[Holder]:
         query = "SELECT kind, name, text, since_ms FROM first_seen WHERE scope = ?"
-        return self._searchable(*select(self.db, Holder, query, (scope,)))
+        return select(self.db, Holder, query, (scope,))
+
+    def _scope(self, scope: str) -> tuple[Passages, Sequence[Holder]]:
+        return self._searchable(*self.holders(scope))
 
     def _searchable(self, *holders: Holder) -> tuple[Passages, Sequence[Holder]]:
         passages = Passages()
@@ -93,77 +117,160 @@ class _Library:
         return frontmatter.split(store.text(self.db, text))[1]
 
 
-class Matcher:
-    """Finds what a session reused. Copies sent to a worker process share one library there.
-
-    The index is only read, and what is known must not change while a matcher is in use.
-    """
-
-    _libraries: ClassVar[dict[str, _Library]] = {}
-
-    def __init__(self, index: Path) -> None:
-        self._index, self._run = index, uuid.uuid4().hex
-
-    def close(self) -> None:
-        if library := self._libraries.pop(self._run, None):
-            library.db.close()
-
-    def __call__(self, evidence: Evidence) -> list[tables.Reuse] | tables.Note:
-        """The reused passages, or a note of why they are unknown. Its other counts stand."""
-        if self._run not in self._libraries:
-            self._libraries[self._run] = _Library(self._index)
-        library = self._libraries[self._run]
-        try:
-            candidates = list(_candidates(library, store.session_id(evidence.name)))
-            return channels.trace(library.db, evidence, candidates) if candidates else []
-        except sqlite3.Error:
-            raise
-        except Exception as error:
-            cause = f"{evidence.name} ({type(error).__name__} while matching reuse)"
-            return tables.Note("failed", cause, 1, tables.WHILE_MATCHING)
+def match(
+    library: Library,
+    name: str,
+    evidence: Callable[[], Evidence],
+    writings: Callable[[], Writings],
+    progress: Progress | None,
+) -> Matched | None:
+    """None if `progress` no longer holds, so that all its writings must be searched again."""
+    try:
+        search = _Search(library, store.session_id(name))
+        if progress and progress.basis != search.basis(progress.until_ms):
+            return None
+        return search.run(evidence, writings, progress or Progress())
+    except (sqlite3.Error, TooMuchError):
+        raise
+    except Exception as error:
+        cause = f"{name} ({type(error).__name__} while matching reuse)"
+        return Matched([], None, tables.Note("failed", cause, 1, tables.WHILE_MATCHING))
 
 
-def _candidates(library: _Library, session: int) -> Iterator[Candidate]:
-    def rows(query: str) -> list[Any]:
-        return library.db.execute(f"{query} WHERE session = ?", (session,)).fetchall()
+class _Search:
+    """A text that the session itself met counts only for what it wrote from then on."""
 
-    query = "SELECT started_ms, writings FROM sessions LEFT JOIN written USING (session)"
-    [(began_ms, packed)] = rows(query)
-    own = [Holder(*row) for row in rows("SELECT DISTINCT kind, name, text, -1 FROM versions")]
-    groups = [library.scope(scope) for (scope,) in rows("SELECT scope FROM scopes")]
-    # A skill's body and a hook's output are always recorded, so only the session's own can count.
-    groups += [library.single(holder) for holder in own if holder.kind in _ALWAYS_RECORDED]
-    groups = [(passages, holders) for passages, holders in groups if holders]
-    if not (groups and began_ms):
-        return
-    changed, writings = msgspec.msgpack.decode(segments.decompress(packed), type=Writings)
-    seen = {holder.name for holder in own}
-    earlier = [h for _, holders in groups for h in holders if h.since_ms < began_ms]
-    indexes = {holder for holder in earlier if holder.kind == Kind.MEMORY_INDEX}
-    counts: Counter[tuple[str, str, bool]] = Counter()
-    for writing in writings:
-        words = writing.normal.split()
-        found: dict[_Run, set[Holder]] = defaultdict(set)
-        for passages, holders in groups:
-            for hit in passages.find(words):
-                run = _Run(hit.is_span, hit.start, hit.end)
-                found[run].update(holders[n] for n in hit.texts if holders[n].since_ms < began_ms)
-        for holder, run in _runs(found, seen) if found else ():
-            key = (writing.agent, holder.name, writing.is_tool_input)
-            if holder.name in changed or counts[key] >= _MAX_CANDIDATES_PER_ITEM:
-                continue
-            passage = words[run.start : run.end]
-            if run.is_span or fingerprint.is_distinctive(passage, library.body(holder.text)):
-                counts[key] += 1
-                newer = (h.name for h in earlier if h.since_ms > holder.since_ms)
-                inside = (found[part] for part in found if run.start <= part.start < run.end)
-                fits_index = not indexes or any(indexes & holders for holders in inside)
-                stands_alone = (
-                    not (run.is_span or (holder.kind == Kind.MEMORY and holder.name in newer))
-                    and library.could_hide(session, writing, holder, fits_index)
-                    and fingerprint.is_beyond_chance(passage, library.body(holder.text))
+    def __init__(self, library: Library, session: int) -> None:
+        self._library, self._session = library, session
+        [(began_ms,)] = self._rows("SELECT started_ms FROM sessions")
+        self._began_ms = began_ms or 0
+        met = self._rows(
+            "SELECT kind, name, text, min(ifnull(at_ms, 0)) FROM versions", "GROUP BY 1, 2, 3"
+        )
+        self._own = {Holder(kind, name, text, -1): at_ms for kind, name, text, at_ms in met}
+        self._instructions: dict[str, int] = {}
+        for holder, at_ms in self._own.items():
+            if holder.kind == Kind.INSTRUCTION:
+                self._instructions[holder.name] = min(
+                    at_ms, self._instructions.get(holder.name, at_ms)
                 )
-                yield Candidate(writing._replace(normal=b""), holder, passage, stands_alone)
+        known = {
+            scope: library.holders(scope) for (scope,) in self._rows("SELECT scope FROM scopes")
+        }
+        earlier = {
+            scope: [h for h in some if h.since_ms < self._began_ms] for scope, some in known.items()
+        }
+        self._scopes = [scope for scope, some in earlier.items() if some]
+        self._earlier = [holder for some in earlier.values() for holder in some]
+        # Skills' bodies and hooks' outputs are always recorded, so only the session's own count.
+        self._recorded = [h for h in self._own if h.kind in _ALWAYS_RECORDED and began_ms]
+
+    def basis(self, until_ms: int) -> int:
+        """It changes if a search of what was written by then could now find something else."""
+        by_then = f"AND ifnull(at_ms, 0) <= {until_ms}"
+        boots = self._rows("SELECT context, place, version, unknown FROM boots", by_then)
+        contexts = {context for context, *_ in boots}
+        loads = self._rows(
+            "SELECT DISTINCT context, bundle FROM loads", "AND evidence = 'reconstructed'"
+        )
+        return key_of(
+            self._began_ms,
+            sorted(self._earlier),
+            [holder for holder in self._recorded if self._own[holder] <= until_ms],
+            [pair for pair in self._instructions.items() if pair[1] <= until_ms],
+            sorted(boots, key=str),
+            sorted(load for load in loads if load[0] in contexts),
+        )
+
+    def run(
+        self, evidence: Callable[[], Evidence], read: Callable[[], Writings], progress: Progress
+    ) -> Matched:
+        is_resumable = bool(self._rows("SELECT 1 FROM checkpoints"))
+        if not (self._scopes or self._recorded or is_resumable):
+            return Matched([], None)
+        writings = read()
+        settled = list(self._candidates(writings.settled, progress.counts, writings.changed))
+        others = list(
+            self._candidates(writings.provisional, dict(progress.counts), writings.changed)
+        )
+        traced = (
+            channels.trace(self._library.db, evidence(), [*settled, *others])
+            if settled or others
+            else []
+        )
+        progress.reuses = _firsts([*progress.reuses, *traced[: len(settled)]])
+        found = [
+            one
+            for one in _firsts([*progress.reuses, *traced[len(settled) :]])
+            if one.name not in writings.changed
+        ]
+        reuses = [replace(one, number=number) for number, one in enumerate(found)]
+        if not is_resumable:
+            return Matched(reuses, None)
+        progress.until_ms = max(
+            [progress.until_ms, *(one.at_ms or NEVER_MS for one in writings.settled)]
+        )
+        progress.basis = self.basis(progress.until_ms)
+        return Matched(reuses, msgspec.msgpack.encode(progress))
+
+    def _rows(self, query: str, more: str = "") -> list[Any]:
+        return self._library.db.execute(
+            f"{query} WHERE session = ? {more}", (self._session,)
+        ).fetchall()
+
+    def _candidates(
+        self,
+        writings: Sequence[Writing],
+        counts: dict[tuple[str, str, bool], int],
+        changed: set[str],
+    ) -> Iterator[Candidate]:
+        library, began_ms = self._library, self._began_ms
+        if not (writings and (self._scopes or self._recorded)):
+            return
+        groups = [(0, *library.scope(scope)) for scope in self._scopes]
+        groups += [(self._own[holder], *library.single(holder)) for holder in self._recorded]
+        indexes = {holder for holder in self._earlier if holder.kind == Kind.MEMORY_INDEX}
+        for writing in writings:
+            words, at_ms = fingerprint.normal(writing.text).split(), writing.at_ms or NEVER_MS
+            found: dict[_Run, set[Holder]] = defaultdict(set)
+            for since_ms, passages, holders in groups:
+                for hit in passages.find(words) if since_ms <= at_ms else ():
+                    run = _Run(hit.is_span, hit.start, hit.end)
+                    found[run].update(
+                        holders[n] for n in hit.texts if holders[n].since_ms < began_ms
+                    )
+            if not found:
+                continue
+            seen = {name for name, since_ms in self._instructions.items() if since_ms <= at_ms}
+            for holder, run in _runs(found, seen):
+                key, passage = (
+                    (writing.agent, holder.name, writing.is_tool_input),
+                    words[run.start : run.end],
+                )
+                if holder.name in changed or counts.get(key, 0) >= _MAX_CANDIDATES_PER_ITEM:
+                    continue
+                if run.is_span or fingerprint.is_distinctive(passage, library.body(holder.text)):
+                    counts[key] = counts.get(key, 0) + 1
+                    newer = (h.name for h in self._earlier if h.since_ms > holder.since_ms)
+                    inside = (found[part] for part in found if run.start <= part.start < run.end)
+                    fits_index = not indexes or any(indexes & holders for holders in inside)
+                    stands_alone = (
+                        not (run.is_span or (holder.kind == Kind.MEMORY and holder.name in newer))
+                        and library.could_hide(self._session, writing, holder, fits_index)
+                        and fingerprint.is_beyond_chance(passage, library.body(holder.text))
+                    )
+                    yield Candidate(writing, holder, passage, stands_alone)
+
+
+def _firsts(reuses: Iterable[tables.Reuse | None]) -> list[tables.Reuse]:
+    """The earliest of each item, by each channel, in a reply and in a tool's input."""
+    firsts: dict[tuple[str, bool, str], tables.Reuse] = {}
+    for one in sorted(filter(None, reuses), key=lambda one: (one.at_ms or 0, one.place)):
+        firsts.setdefault((one.name, one.in_tool_input, one.channel), one)
+    return sorted(
+        firsts.values(),
+        key=lambda one: (one.at_ms or 0, one.place, one.in_tool_input, one.name, one.channel),
+    )
 
 
 def _runs(found: dict[_Run, set[Holder]], seen: set[str]) -> list[tuple[Holder, _Run]]:

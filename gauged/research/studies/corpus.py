@@ -12,7 +12,7 @@ from gauged.core.text import clean, key_of
 from gauged.evidence.snapshots import SnapshotStore
 from gauged.index import store
 from gauged.index.build import sources
-from gauged.index.build.stream import Evidence, Part
+from gauged.index.build.evidence import Evidence, Part
 from gauged.index.tracking import tracking_of
 from gauged.parsing import frontmatter
 from gauged.research.studies import manifest, spec_file, traces
@@ -104,9 +104,10 @@ class Corpus:
             harness=harness,
             archive=stores.archive.folder,
             snapshot_store=snapshots,
-            parts=[Part(agent, some) for agent, some in zip(agents, stored, strict=True)],
-            events=[],
-            snapshots=[],
+            parts=[
+                Part(agent, held.file, held.length, some)
+                for agent, held, some in zip(agents, session.parts, stored, strict=True)
+            ],
             inherited=frozenset(session.inherited),
             subjects=self._tracking.subjects(clean(files[-1].tree), harness),
             tracking=self._tracking,

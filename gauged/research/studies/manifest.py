@@ -36,7 +36,8 @@ from gauged.research.studies.spec import ANALYSER, Spec, Written
 
 _RUN_CHARS = 12
 _PARTS = (
-    "SELECT file, size FROM transcripts JOIN sources USING (file) WHERE session = ? ORDER BY number"
+    "SELECT file, size FROM transcripts JOIN sources USING (file)"
+    " WHERE session = ? ORDER BY position"
 )
 _MEMORY_FILES = """SELECT file, size FROM memory_files JOIN sources USING (file) WHERE at_ms < ?
     ORDER BY name, generation"""

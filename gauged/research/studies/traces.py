@@ -5,18 +5,18 @@ Not from the index: that follows the transcripts as they grow, and its definitio
 
 import functools
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from gauged.core import steps
 from gauged.core.steps import Action, Bundle, Call, Kind, Load, Prompt, Reply, Result, Step
-from gauged.evidence.segments import Segment
 from gauged.harnesses.boots import Stored
 from gauged.harnesses.claude_code import reconstruct
 from gauged.index.build import causes
-from gauged.index.build.stream import Evidence, Stream
+from gauged.index.build.evidence import Evidence, Part
+from gauged.index.build.stream import steps_of
 from gauged.parsing import fingerprint
 from gauged.research.studies import manifest
 from gauged.research.studies.manifest import FilePrefix
@@ -87,18 +87,18 @@ class _Mention(NamedTuple):
         return self.order < other.order if self.agent == other.agent else self.at_ms < other.at_ms
 
 
-class _Frozen(Stream):
-    def __init__(self, job: Job) -> None:
-        super().__init__(job.evidence)
-        self._job = job
+def _steps(job: Job) -> Iterable[tuple[Step, bool]]:
+    held = {one.file: one for one in job.held}
 
-    def _chunks(self, number: int, held: Sequence[Segment]) -> Iterator[bytes]:
-        return manifest.read(self._job.evidence.archive, list(held), self._job.held[number])
+    def frozen(part: Part, *_: object) -> Iterator[bytes]:
+        return manifest.read(job.evidence.archive, list(part.segments), held[part.file])
+
+    return steps_of(job.evidence, frozen)
 
 
 def trace_of(job: Job) -> Trace:
     tracer = _Tracer(job)
-    for order, (step, own) in enumerate(_Frozen(job)):
+    for order, (step, own) in enumerate(_steps(job)):
         tracer.feed(order, step, own)
     trace = tracer.finished()
     if tracer.quoted:
@@ -223,7 +223,7 @@ def _shown(job: Job, tracer: _Tracer) -> dict[int, Shown]:
         words = b" %s " % b" ".join(fingerprint.normal(text).split())
         return (found[key] for key, run in quoted.items() if run in words)
 
-    for step, _ in _Frozen(job):
+    for step, _ in _steps(job):
         if isinstance(step, Load):
             bundles.add(step.bundle)
         elif isinstance(step, Prompt) and step.source == "user":

@@ -1,0 +1,117 @@
+"""Putting what was read of a session into the index, in place of what it had."""
+
+import sqlite3
+from typing import Any
+
+import msgspec
+
+from gauged.evidence.ledger import Ledger
+from gauged.harnesses import registry
+from gauged.index import store, tables
+from gauged.index.build import checkpoints, forks
+from gauged.index.build.desk import Result
+from gauged.index.build.projects import Projects
+from gauged.index.build.session import WHOLE_SESSION
+from gauged.index.reuse import first_seen
+from gauged.index.reuse.match import Matched
+from gauged.index.store import Values
+from gauged.index.tracking import Tracking
+
+_HELD = tables.HeldRecord.table
+
+
+class Writer:
+    def __init__(self, db: sqlite3.Connection, ledger: Ledger, tracking: Tracking) -> None:
+        self.tracking, self.compares_forks = tracking, forks.is_comparing(db)
+        self._db, self._ledger, self._projects = db, ledger, Projects(ledger)
+        self._new_memory_folders: dict[str, str] = {}
+
+    def write(self, result: Result) -> None:
+        db, header = self._db, result.header
+        session = store.session_id(header.name)
+        header.project = header.cwd and self._projects.of(header.cwd)
+        last = result.provisional[WHOLE_SESSION] if result.checkpoint else result.rows
+        for table, rows in store.values_of([header, *self.scopes(header)]).items():
+            last.setdefault(table, []).extend(rows)
+        old = db.execute("SELECT precedence FROM sessions WHERE session = ?", (session,)).fetchone()
+        met = first_seen.sightings(db, session) if old else set()
+        compares_all = self.compares_forks and (
+            result.is_whole or forks.could_change_places(db, session, old[0], header.precedence)
+        )
+        keys = set(forks.shared_keys(db, session) if old and compares_all else ())
+        if old and result.is_whole:
+            for row in tables.SESSION_TABLES:
+                db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
+        elif old:
+            for owner in result.provisional:
+                keys.update(self._undo(session, owner))
+        store.insert(db, session, result.rows)
+        for owner, some in result.provisional.items():
+            self._insert_for_now(session, owner, some)
+        if result.checkpoint:
+            checkpoints.save(db, session, result.checkpoint)
+        first_seen.unsettle(db, met ^ first_seen.sightings(db, session))
+        db.execute("INSERT OR IGNORE INTO unmatched VALUES (?)", (header.name,))
+        if compares_all:
+            keys.update(forks.shared_keys(db, session))
+        elif self.compares_forks:
+            keys.update(row[0] for some in (result.rows, last) for row in some.get(_HELD, ()))
+        if self.compares_forks:
+            forks.settle(db, keys)
+
+    def write_matched(self, name: str, matched: Matched) -> None:
+        db, session = self._db, store.session_id(name)
+        db.execute("DELETE FROM reuses WHERE session = ?", (session,))
+        failed = "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?"
+        db.execute(failed, (session, tables.WHILE_MATCHING))
+        store.insert_rows(db, session, [matched.failure] if matched.failure else matched.reuses)
+        db.execute(
+            "UPDATE checkpoints SET matched = ? WHERE session = ?", (matched.progress, session)
+        )
+
+    def scopes(self, header: tables.Session) -> list[tables.SessionScope]:
+        """Where the session could reuse text from: its project, and its memory folders."""
+        harness = registry.by_name()[header.harness]
+        folders = [header.memory_folder] if header.memory_folder else []
+        if header.project and header.tree and not folders:
+            shared = self._ledger.memory_folders_of(header.project, header.tree)
+            default = harness.memory.default_folder(header.tree, header.project)
+            folders = [default, *shared] if default else []
+        elif header.project and folders and harness.memory.is_custom(folders[0]):
+            self._new_memory_folders[folders[0]] = header.project
+        scopes = [header.project] if header.project else []
+        folders = list(map(self.tracking.subjects(header.tree, harness).folder_named, folders))
+        return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
+
+    def tell_ledger(self) -> None:
+        """Before each commit: the index may hold nothing that cannot be made again."""
+        with self._ledger.db:
+            self._projects.save()
+            for folder, project in self._new_memory_folders.items():
+                self._ledger.remember_memory_folder(folder, project)
+        self._new_memory_folders.clear()
+
+    def _insert_for_now(self, session: int, owner: int, rows: Values) -> None:
+        """Note their keys, and the settled rows that they take the place of."""
+        db, keys, replaced = self._db, {}, {}
+        for table, values in rows.items():
+            shape = store.shape_of(table)
+            keys[table] = [row[: shape.key_columns] for row in values]
+            query = f"SELECT * FROM {table} WHERE {shape.is_key}"
+            found = (row for key in keys[table] for row in db.execute(query, (session, *key)))
+            replaced[table] = [row[1:] for row in found]
+        store.insert(db, session, rows)
+        packed = msgspec.msgpack.encode((keys, replaced))
+        db.execute("REPLACE INTO undo VALUES (?, ?, ?)", (session, owner, packed))
+
+    def _undo(self, session: int, owner: int) -> list[Any]:
+        """Return the keys of the records that this touched."""
+        db, where = self._db, "FROM undo WHERE session = ? AND owner = ?"
+        for (packed,) in db.execute(f"SELECT packed {where}", (session, owner)).fetchall():
+            keys, replaced = msgspec.msgpack.decode(packed)
+            for table, some in keys.items():
+                query = f"DELETE FROM {table} WHERE {store.shape_of(table).is_key}"
+                db.executemany(query, ((session, *key) for key in some))
+            store.insert(db, session, replaced)
+            return [key for (key,) in keys.get(_HELD, ())]
+        return []
