@@ -12,7 +12,7 @@ from gauged.core.listener import Listener
 from gauged.core.text import clean, key_of
 from gauged.evidence.archive import Archive
 from gauged.evidence.copying import NewSession, Source
-from gauged.evidence.scan import scan, scan_file
+from gauged.evidence.scan import scan, scan_path
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Role
 from gauged.index.store import session_id
@@ -41,27 +41,35 @@ class Survey(NamedTuple):
     states: dict[str, State]
     """Of the changed sources."""
     skipped: set[int]
+    links: list[tuple[str, str]]
+    """The tree and path of each symbolic link. A watcher sees nothing behind one."""
 
 
 class Watched(NamedTuple):
     """What a running daemon vouches for."""
 
     trees: list[str]
-    waiting: list[tuple[str, str]]
-    """The tree and path of each file in them that has changed and is not archived yet."""
+    to_check: list[tuple[str, str]]
+    """The tree and path of whatever in them may have changed and not be archived yet."""
 
 
 def survey(stores: Stores, watched: Watched | None = None) -> Survey:
     catalog, trees = stores.archive.catalog, stores.trees.all()
-    found, skipped = Survey([], [], {}, {}, set()), catalog.skipped()
+    found, skipped = Survey([], [], {}, {}, set(), []), catalog.skipped()
+    scanned, known = [], dict[str, int | None]()
+    for tree in trees:
+        if not (watched and tree in watched.trees):
+            links: list[str] = []
+            scanned.append((tree, scan(tree, found.problems, links)))
+            found.links.extend((tree, link) for link in links)
+            known |= catalog.signatures(tree) if watched else {}
     if watched:
-        trees = [tree for tree in trees if tree not in watched.trees]
-        known = {path: its for tree in trees for path, its in catalog.signatures(tree).items()}
         found.skipped.update(skipped)
+        for tree, path in watched.to_check:
+            scanned.append((tree, scan_path(path, found.problems)))
+            known |= catalog.signatures(path)
     else:
         known = catalog.signatures()
-    scanned = [(tree, scan(tree, found.problems)) for tree in trees]
-    scanned += [(tree, scan_file(path)) for tree, path in (watched.waiting if watched else ())]
     rules, changed, seen = Exclusions(stores.settings.archive.exclude).patterns, [], set()
     for tree, files in scanned:
         for path, its_signature, mtime_ns, size in files:
@@ -106,11 +114,15 @@ class Collector:
         self.has_held_back = False
         self._stores, self._listener, self._quick = stores, listener, quick
         self._new: dict[str, NewSession] = {}
-        self._found = Survey([], [], {}, {}, set())
+        self._found = Survey([], [], {}, {}, set(), [])
 
     @property
     def new(self) -> Collection[NewSession]:
         return self._new.values()
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        return self._found.links
 
     def gather(self, ask_daemon: Callable[[], Watched | None] = lambda: None) -> None:
         stores, catalog = self._stores, self._stores.archive.catalog
@@ -136,13 +148,12 @@ class Collector:
 
     def admitted(self) -> list[NewSession]:
         """Call it under the index lock, so that nothing slips in behind a forget."""
-        admits, swept_ns = SourceFilter(self._stores).admits, time.time_ns() - _SOON_SWEPT_NS
+        admits, now_ns = SourceFilter(self._stores).admits, time.time_ns()
 
-        def order(session: NewSession) -> tuple[bool, int]:
+        def order(session: NewSession) -> tuple[int, int]:
             """What the harness will delete first. Then as in the index, which is quickest."""
-            return self._found.states[session.sources[0].path].mtime_ns > swept_ns, session_id(
-                session.name
-            )
+            age_ns = now_ns - self._found.states[session.sources[0].path].mtime_ns
+            return -min(3, age_ns // _SOON_SWEPT_NS), session_id(session.name)
 
         return sorted((one for one in self.new if all(map(admits, one.sources))), key=order)
 
@@ -183,12 +194,12 @@ class Collector:
                 stores.archive.catalog.set_skipped(found.skipped)
 
 
-def collect(stores: Stores, listener: Listener) -> int:
-    """Scan every tree and archive what changed. Return how many files were checked."""
+def collect(stores: Stores, listener: Listener) -> Collector:
+    """Scan every tree and archive what changed, with no index."""
     collector = Collector(stores, listener, quick=True)
     collector.gather()
     collector.archive_the_rest(unless_taken=True)
-    return collector.checked
+    return collector
 
 
 def keep(stores: Stores, sources: Sequence[Source], listener: Listener) -> None:

@@ -14,7 +14,7 @@ from gauged.harnesses.hooks import hooks_of
 from gauged.harnesses.protocol import Harness, as_root
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
-from gauged.install import setup
+from gauged.install import setup, status_line
 from gauged.report import weekly
 from gauged.research import api as research
 from gauged.system.home import Home
@@ -50,7 +50,7 @@ def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
 @options.dry_run
 @options.unasked
 def uninstall(folders: Sequence[Path], dry_run: bool) -> None:
-    """Remove gauged's hooks and stop its daemon. Your data stays.
+    """Remove gauged's hooks and status line, and stop its daemon. Your data stays.
 
     Covers every config folder that gauged is installed in, unless you name some.
     """
@@ -59,7 +59,8 @@ def uninstall(folders: Sequence[Path], dry_run: bool) -> None:
     named = _roots(folders or sorted({registry.default().current_root(), *installed}))
     roots = {root: installed.get(root, harness) for root, harness in named.items()}
     if dry_run:
-        _show_diffs(hooks.removing(home.hook) for hooks in hooks_of(roots))
+        edits = [hooks.removing(home.hook) for hooks in hooks_of(roots)]
+        _show_diffs([*edits, *status_line.removals(home, hooks_of(roots))])
     else:
         setup.uninstall(home, roots, console.Terminal())
 

@@ -21,6 +21,7 @@ _MODULES = {
     "report": "cli.report",
     "profile": "cli.profile",
     "dashboard": "cli.dashboard",
+    "statusline": "cli.statusline",
     "show": "cli.show",
     "why": "cli.why",
     "advise": "cli.advice",

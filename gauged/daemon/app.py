@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import sqlite3
 from collections.abc import Callable
 from typing import Any
 
 import structlog
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request, Response
 from starlette.requests import ClientDisconnect
 
 import gauged
@@ -22,7 +23,10 @@ from gauged.system.home import FORMAT, Home
 
 
 def create_app(
-    home: Home, status: Callable[[], dict[str, Any]], recorded: Callable[[list[Event]], None]
+    home: Home,
+    status: Callable[[], dict[str, Any]],
+    watched: Callable[[], dict[str, Any]],
+    recorded: Callable[[list[Event]], None],
 ) -> FastAPI:
     app = FastAPI(title="gauged", version=gauged.__version__, docs_url=None, redoc_url=None)
     version = {"schema_version": 1, "version": gauged.__version__, "format": FORMAT}
@@ -40,6 +44,11 @@ def create_app(
     @app.get("/health")
     async def get_health() -> dict[str, Any]:
         return {**version, "pid": os.getpid(), "posts": posts, **status()}
+
+    @app.get("/watched", include_in_schema=False)
+    async def get_watched() -> Response:
+        # A path need not be UTF-8, and only ASCII escapes can carry such a one.
+        return Response(json.dumps(watched()), media_type="application/json")
 
     @app.post("/events")
     async def post_event(request: Request) -> dict[str, Any]:

@@ -1,8 +1,7 @@
-"""The daemon's working thread: archive at once, scan now and then, index when things are quiet."""
+"""The daemon's archiving thread: what the watcher sees at once, and a scan now and then."""
 
 import contextlib
 import os
-import subprocess
 import threading
 import time
 from collections.abc import Callable
@@ -12,9 +11,9 @@ import structlog
 
 import gauged
 from gauged.capture import collect, discovery, events
-from gauged.daemon import control
+from gauged.daemon.follower import Follower
 from gauged.daemon.logs import LogListener
-from gauged.daemon.watcher import Changes, Watcher, release
+from gauged.daemon.watcher import Changes, Watcher
 from gauged.evidence.ledger import Event
 from gauged.evidence.stores import Stores, open_stores
 from gauged.system.home import Home
@@ -23,8 +22,6 @@ _TICK_S = 5.0
 _GATHER_S = 0.4
 _SCAN_EVERY_S = 300.0
 _SCAN_UNWATCHED_EVERY_S = 15.0
-_INDEX_AFTER_QUIET_S = 120.0
-_INDEX_AT_LATEST_S = 3600.0
 _FOLLOW_HINT_S = 600.0
 
 
@@ -36,10 +33,10 @@ def _worth_watching(stores: Stores) -> list[str]:
 
 
 class Archiver(threading.Thread):
-    def __init__(self, home: Home, shut_down: Callable[[], None]) -> None:
+    def __init__(self, home: Home, follower: Follower, shut_down: Callable[[], None]) -> None:
         super().__init__(name="archiver")
         self.was_upgraded = False
-        self._home = home
+        self._home, self._follower = home, follower
         self._shut_down = shut_down
         self._changes = Changes()
         self._watcher = Watcher(str(home.spool), self._changes)
@@ -48,10 +45,10 @@ class Archiver(threading.Thread):
         self._identities = self._identify()
         self._error: str | None = None
         self._scanned_at: float | None = None
-        self._unindexed: tuple[float, float] | None = None
-        """When the first and the last change since the last indexing came."""
-        self._indexed_at: float | None = None
-        self._indexer: subprocess.Popen[bytes] | None = None
+        self._scanned: list[str] = []
+        """The trees that were scanned since their watches began."""
+        self._links: list[tuple[str, str]] = []
+        self._has_news, self._passes = False, 0
         self._last_written: object = None
         self._hints: dict[str, float] = {}
 
@@ -59,13 +56,22 @@ class Archiver(threading.Thread):
         state = "failing" if self._error else "ok"
         return {"status": state, "error": self._error, "unwatched": self._watcher.failures}
 
+    def watched(self) -> dict[str, Any]:
+        """What spares a command a scan: the trees that are surely watched, and what to look at."""
+        trees = [] if self._error else [t for t in self._scanned if self._watcher.is_watching(t)]
+        hinted = [
+            (t, path) for path in list(self._hints) for t in trees if path.startswith(f"{t}/")
+        ]
+        return {"trees": trees, "to_check": [*self._changes.unfinished(), *self._links, *hinted]}
+
     def on_events(self, recorded: list[Event]) -> None:
         """Poll each transcript that a hook names for a while, in case its watch never fires."""
         for event in recorded:
-            self._changed()
+            self._follower.changed(event.session)
+            self._has_news = True
             if path := event.interpreted().transcript:
                 self._hints[path] = time.monotonic()
-                self._changes.wake.set()
+            self._changes.wake.set()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -81,12 +87,10 @@ class Archiver(threading.Thread):
                 if str(error) != self._error:
                     structlog.get_logger().exception("work_failed")
                 self._error, self._scanned_at = str(error), None
+                self._follower.is_archive_current = False
                 self._write_heartbeat()
                 self._stopping.wait(_TICK_S)
         self._watcher.stop()
-        if self._indexer:
-            self._indexer.terminate()
-            self._indexer.wait()
 
     def _work(self) -> None:
         if self._must_stop():
@@ -95,12 +99,14 @@ class Archiver(threading.Thread):
             while True:
                 self._changes.wake.clear()
                 last = self._stopping.is_set()
-                self._pass(stores)
+                has_news = self._pass(stores)
                 self._error = None
                 self._write_heartbeat()
                 if last:
                     return
-                self._index_if_due(stores)
+                self._follower.is_archive_current = True
+                if has_news:
+                    self._follower.catch_up()
                 self._changes.wake.wait(_TICK_S)
                 stores_before = self._identities[2:]
                 if self._must_stop() or self._identities[2:] != stores_before:
@@ -109,8 +115,10 @@ class Archiver(threading.Thread):
                 self.on_events(events.drain(stores))
                 self._stopping.wait(_GATHER_S)
 
-    def _pass(self, stores: Stores) -> None:
+    def _pass(self, stores: Stores) -> bool:
+        """Return whether the index may have something to take in."""
         self.on_events(events.drain(stores))
+        has_news, self._has_news = self._has_news, False
         now = time.monotonic()
         every_s = _SCAN_UNWATCHED_EVERY_S if self._watcher.failures else _SCAN_EVERY_S
         due = self._scanned_at is None or now - self._scanned_at > every_s
@@ -119,21 +127,24 @@ class Archiver(threading.Thread):
             discovery.discover(stores)
         trees = _worth_watching(stores)
         if self._watcher.follow(trees) or due:
-            if collect.collect(stores, self._listener):
-                self._changed()
-            self._scanned_at = now
+            self._scanned = []
+            collected = collect.collect(stores, self._listener)
+            if collected.checked:
+                self._follower.changed()
+            # Sessions that were left to another gauged are not in the archive yet.
+            self._scanned = [] if collected.new else trees
+            self._links, self._scanned_at, has_news = collected.links, now, True
         self._check_hinted(stores, trees, now)
-        sources = self._changes.take()
-        try:
+        with self._changes.taken() as sources:
             if sources:
                 collect.keep(stores, sources, self._listener)
-                self._changed()
-        finally:
-            release(sources)
+                self._follower.changed()
+        self._passes += bool(has_news or sources)
+        return bool(has_news or sources)
 
     def _write_heartbeat(self) -> None:
         """Reports read it to tell if archiving has stopped. An idle pass writes nothing."""
-        state = (self._error, self._scanned_at, self._unindexed)
+        state = (self._error, self._scanned_at, self._passes)
         if state != self._last_written:
             self._last_written = state
             with contextlib.suppress(OSError):
@@ -146,33 +157,6 @@ class Archiver(threading.Thread):
                 del self._hints[path]
             if source := collect.behind(stores.archive, trees, path):
                 self._changes.add(source.tree, source.path)
-
-    def _changed(self) -> None:
-        now = time.monotonic()
-        self._unindexed = ((self._unindexed or (now,))[0], now)
-
-    def _index_if_due(self, stores: Stores) -> None:
-        """Indexing runs in a child process, so that its memory goes back to the system."""
-        if self._indexer and (code := self._indexer.poll()) is not None:
-            structlog.get_logger().info("indexed", exit_code=code)
-            self._indexer = None
-        if not self._indexer and self._is_index_due(stores):
-            self._unindexed, self._indexed_at = None, time.monotonic()
-            self._indexer = subprocess.Popen(
-                control.command("sync", "--background"),
-                env={**os.environ, "GAUGED_HOME": str(self._home.path)},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-            )
-
-    def _is_index_due(self, stores: Stores) -> bool:
-        now = time.monotonic()
-        # The week that the metrics cover, and a retention, move on even when nothing happens.
-        is_old = self._indexed_at is None or now - self._indexed_at > _INDEX_AT_LATEST_S
-        if is_old and (self._home.metrics.exists() or stores.settings.archive.retention_days):
-            return True
-        first_at, last_at = self._unindexed or (now, now)
-        return now - last_at > _INDEX_AFTER_QUIET_S or now - first_at > _INDEX_AT_LATEST_S
 
     def _identify(self) -> list[tuple[int, int] | None]:
         """Inodes and times that change if the program, the lock or a store is replaced."""

@@ -44,6 +44,7 @@ def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
     from gauged.daemon import logs
     from gauged.daemon.app import create_app
     from gauged.daemon.archiver import Archiver
+    from gauged.daemon.follower import Follower
     from gauged.evidence.stores import open_stores
 
     logs.configure(home, also_stderr=not options.detached)
@@ -57,9 +58,13 @@ def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
     def shut_down(*_: object) -> None:
         server.should_exit = True
 
-    archiver = Archiver(home, shut_down)
+    follower = Follower(home, is_detached=options.detached)
+    archiver = Archiver(home, follower, shut_down)
     app = create_app(
-        home, lambda: archiver.status() | {"metrics_error": metrics_error}, archiver.on_events
+        home,
+        lambda: archiver.status() | {"metrics_error": metrics_error},
+        archiver.watched,
+        archiver.on_events,
     )
     config = uvicorn.Config(
         app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=3
@@ -70,10 +75,12 @@ def _serve(home: Home, roots: Sequence[Path], options: Options) -> bool:
         signal.signal(stop_signal, shut_down)
     # Bound here, because uvicorn would open it to everyone.
     with contextlib.ExitStack() as cleanup, sockets.bound_privately(home.socket) as listener:
+        follower.start()
         archiver.start()
         log.info("started", version=gauged.__version__, pid=os.getpid())
         cleanup.callback(log.info, "stopped")
         cleanup.callback(archiver.stop)
+        cleanup.callback(follower.stop)
         server.run([listener])
     return archiver.was_upgraded
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -30,6 +30,7 @@ class Changes:
         self.wake = threading.Event()
         self._lock = threading.Lock()
         self._waiting: dict[tuple[str, int], Source] = {}
+        self._in_hand: list[Source] = []
 
     def add(self, tree: str, path: str) -> None:
         with contextlib.suppress(OSError), self._lock:
@@ -43,16 +44,25 @@ class Changes:
     def moved(self, path: str) -> None:
         """Drop a renamed file: it comes again under its new name, and was often a temporary."""
         with self._lock:
-            release([self._waiting.pop(key) for key in list(self._waiting) if key[0] == path])
+            _release([self._waiting.pop(key) for key in list(self._waiting) if key[0] == path])
 
-    def take(self) -> list[Source]:
-        """The caller must `release` them."""
+    @contextlib.contextmanager
+    def taken(self) -> Iterator[list[Source]]:
         with self._lock:
-            taken, self._waiting = list(self._waiting.values()), {}
-        return taken
+            self._in_hand, self._waiting = list(self._waiting.values()), {}
+        try:
+            yield self._in_hand
+        finally:
+            _release(self._in_hand)
+            self._in_hand = []
+
+    def unfinished(self) -> list[tuple[str, str]]:
+        """The tree and path of each that waits or is being archived."""
+        with self._lock:
+            return [source[:2] for source in (*self._in_hand, *self._waiting.values())]
 
 
-def release(sources: Iterable[Source]) -> None:
+def _release(sources: Iterable[Source]) -> None:
     for source in sources:
         if source.descriptor is not None:
             os.close(source.descriptor)
@@ -96,6 +106,14 @@ class Watcher:
         started = [self._follow(folder) for folder in (self._spool, *trees)]
         return any(started)
 
+    def is_watching(self, folder: str) -> bool:
+        """Not if the folder was replaced since, or its watch has ended."""
+        with contextlib.suppress(OSError, KeyError, RuntimeError):
+            inode, watch = self._watches[folder]
+            alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
+            return inode == os.stat(folder).st_ino and watch in alive
+        return False
+
     def retry(self) -> None:
         self.failures = {}
 
@@ -108,8 +126,7 @@ class Watcher:
         with contextlib.suppress(OSError):
             inode = os.stat(folder).st_ino
         if folder in self._watches:
-            alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
-            if self._watches[folder][0] == inode and self._watches[folder][1] in alive:
+            if self.is_watching(folder):
                 return False
             self._observer.unschedule(self._watches.pop(folder)[1])
         if inode is None or folder in self.failures:

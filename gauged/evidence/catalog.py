@@ -148,11 +148,11 @@ class Catalog:
     def has_more_sources_than(self, count: int) -> bool:
         return bool(self._column(f"SELECT 1 FROM sources LIMIT 1 OFFSET {count}"))
 
-    def signatures(self, tree: str = "") -> dict[str, int | None]:
-        inside = os.fsencode(f"{tree}/"), os.fsencode(f"{tree}0")
-        rows = self.db.execute(
-            "SELECT path, signature FROM sources WHERE path BETWEEN ? AND ?", inside
-        )
+    def signatures(self, top: str = "") -> dict[str, int | None]:
+        """Of the source at this path, or of those under it."""
+        paths = map(os.fsencode, (top, f"{top}/", f"{top}0"))
+        query = "SELECT path, signature FROM sources WHERE path = ? OR path BETWEEN ? AND ?"
+        rows = self.db.execute(query, tuple(paths))
         return {path.decode(_NAMES, "surrogateescape"): signature for path, signature in rows}
 
     def is_present(self, path: str) -> bool:

@@ -13,8 +13,8 @@ def signature(status: os.stat_result) -> int:
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
-def scan(tree: str, problems: dict[str, str]) -> list[Found]:
-    """Every regular file. Note what is unreadable in `problems`."""
+def scan(tree: str, problems: dict[str, str], links: list[str] | None = None) -> list[Found]:
+    """Every regular file. Note what is unreadable in `problems`, and symbolic links in `links`."""
     found, folders = [], [tree]
     while folders:
         try:
@@ -24,6 +24,8 @@ def scan(tree: str, problems: dict[str, str]) -> list[Found]:
             continue
         for entry in entries:
             try:
+                if links is not None and entry.is_symlink():
+                    links.append(entry.path)
                 if entry.is_dir():
                     if not entry.is_symlink() or _is_safe_to_follow(entry.path):
                         folders.append(entry.path)
@@ -36,10 +38,14 @@ def scan(tree: str, problems: dict[str, str]) -> list[Found]:
     return found
 
 
-def scan_file(path: str) -> list[Found]:
+def scan_path(path: str, problems: dict[str, str]) -> list[Found]:
+    """A file, or all in a folder."""
     with contextlib.suppress(OSError):
         status = os.stat(path)
-        return [(path, signature(status), status.st_mtime_ns, status.st_size)]
+        if stat.S_ISREG(status.st_mode):
+            return [(path, signature(status), status.st_mtime_ns, status.st_size)]
+        if stat.S_ISDIR(status.st_mode) and _is_safe_to_follow(path):
+            return scan(path, problems)
     return []
 
 

@@ -23,6 +23,18 @@ class Work(NamedTuple):
     call_id: str | None = None
 
 
+class StatusLineSetting(Protocol):
+    """gauged's status line in one config folder. `script` prints it."""
+
+    def others(self) -> str | None:
+        """The settings file that gives the user another status line, if one does."""
+
+    def adding(self, script: Path) -> Edit: ...
+
+    def removing(self, script: Path) -> Edit:
+        """It removes gauged's own whichever script that names, and leaves any other."""
+
+
 class Hooks(Protocol):
     """gauged's hooks in one config folder. `script` is the path of gauged's hook script."""
 
@@ -42,6 +54,10 @@ class Hooks(Protocol):
 
     def removing(self, script: Path) -> Edit:
         """It removes gauged's hooks whichever script they name."""
+
+    def status_line(self) -> StatusLineSetting | None:
+        """None if the harness has no status line."""
+        return None
 
     def missing(self, script: Path | None = None) -> list[str]:
         """The events without gauged's hook, or this script's. Raises if the file is unreadable."""

@@ -8,25 +8,26 @@ from gauged.evidence.stores import Stores
 from gauged.index import store
 from gauged.index.tracking import remember_links, tracking_of
 
-_HAS_WORK = """SELECT EXISTS (SELECT 1 FROM stale) OR EXISTS (SELECT 1 FROM unmatched)
-    OR EXISTS (SELECT 1 FROM stale_texts) OR EXISTS (SELECT 1 FROM notes WHERE kind = 'damaged')"""
+_HAS_WORK = (
+    "SELECT 1 FROM stale UNION ALL SELECT 1 FROM unmatched UNION ALL SELECT 1 FROM stale_texts"
+)
+_IS_DAMAGED = "SELECT 1 FROM notes WHERE kind = 'damaged'"
 
 
-def is_told_of_all(db: sqlite3.Connection, stores: Stores) -> bool:
+def is_idle(db: sqlite3.Connection, stores: Stores) -> bool:
+    """Has it taken in every change to the ledger's events and to the archive?"""
     meta = store.meta(db)
     seen = meta.get("catalog"), meta.get("last_change"), meta.get("last_event")
-    return seen == (*stores.archive.catalog.position(), stores.ledger.last_event_id())
+    is_told = seen == (*stores.archive.catalog.position(), stores.ledger.last_event_id())
+    return is_told and "is_complete" in meta and not db.execute(f"{_HAS_WORK} LIMIT 1").fetchall()
 
 
 def is_current(db: sqlite3.Connection, stores: Stores) -> bool:
-    meta = store.meta(db)
-    if (
-        not (meta.get("is_complete") and is_told_of_all(db, stores))
-        or db.execute(_HAS_WORK).fetchone()[0]
-    ):
+    """Could no update change it? Damage may have been repaired, and a memory folder linked."""
+    if not is_idle(db, stores) or db.execute(f"{_IS_DAMAGED} LIMIT 1").fetchall():
         return False
     remember_links(db, stores.ledger)
-    return bool(meta["tracking"] == msgspec.msgpack.encode(tracking_of(stores)))
+    return bool(store.meta(db)["tracking"] == msgspec.msgpack.encode(tracking_of(stores)))
 
 
 def sessions_behind(db: sqlite3.Connection, stores: Stores) -> set[str]:

@@ -60,6 +60,11 @@ def _tuned(db: sqlite3.Connection) -> sqlite3.Connection:
     return db
 
 
+def is_ready(db: sqlite3.Connection, version: int) -> bool:
+    """Was it made by this version, and has it once held all the evidence?"""
+    return db.execute("PRAGMA user_version").fetchone() == (version,) and "is_complete" in meta(db)
+
+
 def meta(db: sqlite3.Connection) -> dict[str, Any]:
     return dict(db.execute("SELECT name, value FROM meta"))
 

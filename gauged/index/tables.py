@@ -106,6 +106,7 @@ class Note(SessionRow):
 
     table = "notes"
     key_columns = 2
+    indexed = ("(kind) WHERE kind = 'damaged'",)
     kind: str
     name: str
     count: int

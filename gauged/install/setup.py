@@ -8,15 +8,17 @@ from importlib import resources
 from pathlib import Path
 
 import gauged
-from gauged.capture import collect, discovery, health
+from gauged.capture import collect, health
+from gauged.capture.sync import sync
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.daemon import control
 from gauged.evidence.ledger import Ledger
-from gauged.evidence.stores import open_stores
-from gauged.harnesses.hooks import hooks_of
+from gauged.harnesses.hooks import Hooks, hooks_of
 from gauged.harnesses.protocol import Harness
+from gauged.index.store import Synced
+from gauged.install import status_line
 from gauged.system import disk
 from gauged.system.home import Home
 
@@ -30,19 +32,22 @@ def install(
     """Without `starting`, the daemon is left to a container or a service manager."""
     from gauged.evidence import orm  # Slow to import, and doctor needs only `installed_roots`.
 
-    # First of all, because Claude Code falls back to its default sweep when settings are broken.
-    with open_stores(home) as stores:
+    def hooks_to_add(synced: Synced) -> list[Hooks]:
+        stores = synced.stores
         stores.ledger.remember_roots(roots)
-        discovery.discover(stores)
-        if not collect.collect(stores, listener) and stores.archive.catalog.is_bare():
+        if stores.archive.catalog.is_bare():
             listener.notice(collect.what_is_kept(stores))
-        every = hooks_of({root: stores.trees.harness_of(root) for root in roots})
+        return hooks_of({root: stores.trees.harness_of(root) for root in roots})
+
+    # First of all, because Claude Code falls back to its default sweep when settings are broken.
+    every = sync(home, roots, listener, hooks_to_add, discovering=True)
     edits = {hooks: hooks.adding(home.hook).checked() for hooks in every}
     moved = home.launcher in outdated_scripts(home)
     was_broken = not os.access(home.hook, os.X_OK)
     was_starting = not starts_no_daemon(home)
     for path in outdated_scripts(home, starting=starting):
         disk.write_atomically(path, _scripts(home, starting=starting)[path], mode=0o700)
+    status_line.upgrade_script(home)
     for hooks, edit in edits.items():
         changed, backup = edit.apply(home)
         orm.mark_installed(home.ledger, hooks.root, clock.now_ms(), anew=changed or was_broken)
@@ -67,6 +72,7 @@ def uninstall(home: Home, roots: dict[Path, Harness], listener: Listener) -> Non
     from gauged.evidence import orm
 
     edits = {hooks: hooks.removing(home.hook).checked() for hooks in hooks_of(roots)}
+    status_line.remove(home, [one.checked() for one in status_line.removals(home, edits)], listener)
     for hooks, edit in edits.items():
         if edit.is_needed:
             with contextlib.suppress(GaugedError):
@@ -83,6 +89,7 @@ def uninstall(home: Home, roots: dict[Path, Harness], listener: Listener) -> Non
     # Sessions that are still open keep their hooks, and would start the daemon again.
     home.hook.unlink(missing_ok=True)
     home.launcher.unlink(missing_ok=True)
+    home.status_script.unlink(missing_ok=True)
     if control.is_running(home) and not control.local_pid(home):
         listener.notice("A daemon still runs in a container. Stop it there.")
     elif control.stop(home):

@@ -7,11 +7,11 @@ from gauged.core.timeline import BOOT
 from gauged.gauges.measures.session_profile import BlockRow, costliest
 from gauged.index import tables
 from gauged.index.queries import profile, trail
+from gauged.index.queries.boots import number_of_boot
 from gauged.index.queries.trail import Line, Spot, Trail
 from gauged.index.queries.view import View
 
 _MOST_CHARS = 200_000
-_BOOT_NUMBER = "SELECT number FROM scope CROSS JOIN boots USING (session) WHERE key = :key"
 
 
 class LinePage(NamedTuple):
@@ -37,7 +37,7 @@ def line_page(view: View, place: int) -> LinePage:
         raise GaugedError("The session's transcripts have no such line, or it cannot be read.")
     left_out, line.says = len(line.says[_MOST_CHARS:]), line.says[:_MOST_CHARS]
     boots = (
-        view.scope.value(_BOOT_NUMBER, key=request.boot)
+        number_of_boot(view.scope, request.boot)
         for _, context, block, _ in blocks
         if block.label == BOOT
         for _, request in view.scope.facts(

@@ -108,7 +108,8 @@ def test_the_oldest_file_is_archived_first(world):
     one_at_a_time = mock.patch("gauged.evidence.archive._BATCH_FILES", 1)
     with (
         one_at_a_time,
-        mock.patch("gauged.system.disk.sync_folder", side_effect=OSError(5, "failed")),
+        mock.patch("gauged.index.build.indexing._COMMIT_EVERY_S", -1),
+        mock.patch("gauged.evidence.catalog.Catalog.saw", side_effect=OSError(5, "failed")),
     ):
         world.fail("sync")
 
@@ -183,7 +184,7 @@ def test_small_segments_are_merged_once_a_file_is_cold(world, path):
         put(path, b"".join(map(line, range(count))))
         world.run("sync")
     assert len(world.segments(path)) == 3
-    with mock.patch("gauged.capture.sync._COLD_AFTER_NS", 0):
+    with mock.patch("gauged.capture.updating._COLD_AFTER_NS", 0):
         world.run("sync")
 
     assert len(world.segments(path)) == 1
@@ -194,7 +195,7 @@ def test_a_merge_that_was_cut_short_doubles_nothing(world, path):
     for data in (A, A + B):
         put(path, data)
         world.run("sync")
-    cold = mock.patch("gauged.capture.sync._COLD_AFTER_NS", 0)
+    cold = mock.patch("gauged.capture.updating._COLD_AFTER_NS", 0)
     with (
         cold,
         mock.patch("gauged.system.disk.sync_folder", side_effect=OSError(5, "Input/output error")),
@@ -214,7 +215,7 @@ def test_two_links_to_each_other_make_no_loop_in_a_scan(world):
         (world.base / name / "link").symlink_to(world.base / other)
     (world.root / "projects/p0/link").symlink_to(world.base / "a")
 
-    found = [path for path, _, _ in scan(str(world.root / "projects"), {})]
+    found = [path for path, *_ in scan(str(world.root / "projects"), {})]
 
     assert sorted(found) == sorted(expected)
 

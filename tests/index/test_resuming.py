@@ -1,52 +1,179 @@
-"""The pass over a session can stop at any line, be stored, and go on."""
+"""A session that is read on from checkpoints gives the index that one whole reading gives."""
 
-import pickle
+import contextlib
+import random
+import shutil
+import sqlite3
+from collections import Counter
+from unittest import mock
 
 import msgspec
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
-from gauged.capture.sync import sync
-from gauged.core.listener import Listener
-from gauged.index.build import sources
-from gauged.index.build.manifests import SharedRows
-from gauged.index.build.session import SessionPass
-from gauged.index.tracking import tracking_of
-from tests.gauges.test_profile import act, start
+from gauged.index import tables
+from gauged.index.build import desk
+from gauged.index.timelines import ROLLED, timeline_of
+from tests.gauges.test_profile import MOVES, act, start
+from tests.index.test_properties import another, examples, history
+from tests.index.test_reuse import QUOTE
+from tests.world import put
 
-
-def evidence_of(world, names):
-    def ask(synced):
-        tracking = tracking_of(synced.stores)
-        return [sources.evidence_of(synced.db, synced.stores, tracking, name) for name in names]
-
-    return sync(world.home, [world.root], Listener(), ask)
+# These hold no facts, or hold them in pieces that depend on when the syncs came.
+NOT_COMPARED = "checkpoints checkpoint_pages undo meta items texts rollups timelines".split()  # noqa: SIM905
 
 
-def rows_of(evidence, lines_at_a_time):
-    one_pass = SessionPass(evidence)
-    for file in one_pass.stream.transcripts():
-        lines = b"".join(file.chunks()).splitlines(keepends=True)
-        for at in range(0, len(lines), lines_at_a_time):
-            some = lines[at : at + lines_at_a_time]
-            one_pass.read(
-                [file._replace(start=file.start + at, chunks=lambda some=some: iter(some))]
-            )
-            one_pass = pickle.loads(pickle.dumps(one_pass))
-    return [(row.table, msgspec.to_builtins(row)) for row in one_pass.rows(SharedRows())]
+@pytest.fixture
+def resumed(monkeypatch):
+    """Pages are tiny, so that short sessions cross many. Counts the readings that went on."""
+    monkeypatch.setattr("gauged.index.build.desk.CHECKPOINT_FROM_BYTES", 0)
+    monkeypatch.setattr("gauged.index.build.context.PAGE_REQUESTS", 3)
+    monkeypatch.setattr("gauged.index.build.context.MARGIN_REQUESTS", 2)
+    monkeypatch.setattr("gauged.core.shelf.KEPT_AT_HAND", 1)
+    monkeypatch.setattr("gauged.core.shelf.PAGE_ENTRIES", 4)
+    outcomes, read_on = Counter(), desk.read_on
+
+    def counted(*arguments):
+        reading = read_on(*arguments)
+        outcomes[reading is not None] += 1
+        return reading
+
+    monkeypatch.setattr(desk, "read_on", counted)
+    return outcomes
 
 
-def test_a_pass_that_is_resumed_after_every_line_gives_the_same_rows(world):
+def facts(world):
+    with contextlib.closing(sqlite3.connect(world.home.index)) as db:
+        found = {
+            row.table: sorted(db.execute(f"SELECT * FROM {row.table}"), key=str)
+            for row in tables.TABLES
+            if row.table not in NOT_COMPARED
+        }
+        for session, *_ in found["sessions"]:
+            found[f"timeline {session}"] = msgspec.to_builtins(timeline_of(db, session))
+        sums = Counter()
+        for session, _, *terms, packed in db.execute("SELECT * FROM rollups"):
+            for label, figures in ROLLED.decode(packed):
+                sums.update({(session, *terms, label, n): one for n, one in enumerate(figures)})
+        found["rollups"] = {key: total for key, total in sums.items() if total}
+        found["missing"] = db.execute(
+            "SELECT bundle FROM loads WHERE bundle NOT IN (SELECT bundle FROM items) UNION"
+            " SELECT text FROM versions WHERE text NOT IN (SELECT hash FROM texts)"
+        ).fetchall()
+    return found
+
+
+def assert_equals_a_rebuild(world):
+    world.run("sync")
+    incremental = facts(world)
+    world.run("sync", "--rebuild")
+    rebuilt = facts(world)
+
+    assert incremental.keys() == rebuilt.keys()
+    for name, rows in rebuilt.items():
+        assert incremental[name] == rows, name
+
+
+def grow(world, whole, rng, syncs):
+    """Write the files in random pieces and a random order. Half the cuts are inside a line."""
+    lengths = dict.fromkeys(whole, 0)
+    step = 2 * sum(map(len, whole.values())) // syncs + 1
+    while left := [path for path in whole if lengths[path] < len(whole[path])]:
+        path = rng.choices(left, [len(whole[one]) - lengths[one] for one in left])[0]
+        end = lengths[path] + rng.randint(1, step)
+        if rng.random() < 0.5 or path.suffix != ".jsonl":
+            end = whole[path].find(b"\n", end) + 1 or len(whole[path])
+        lengths[path] = end
+        put(path, whole[path][:end])
+        world.run("sync")
+
+
+def taken_back(world):
+    world.save()
+    whole = {path: path.read_bytes() for path in sorted(world.root.rglob("*.jsonl*"))}
+    for path in whole:
+        path.unlink()
+    return whole
+
+
+@settings(examples(8), phases=[Phase.generate])
+@given(st.lists(MOVES, min_size=10, max_size=40), st.integers(0, 1000))
+def test_any_moves_written_in_any_pieces_equal_a_rebuild(world, resumed, moves, seed):
+    with another(world) as inner:
+        session = start(inner).say("hi")
+        for move in moves:
+            session = act(inner, session, *move)
+        grow(inner, taken_back(inner), random.Random(seed), syncs=25)
+
+        assert_equals_a_rebuild(inner)
+
+
+@settings(examples(4), phases=[Phase.generate])
+@given(st.integers(0, 1000))
+def test_so_do_sessions_that_share_records_and_memories(world, resumed, seed):
+    with another(world) as inner:
+        for author in history(inner):
+            author.save()
+        grow(inner, taken_back(inner), random.Random(seed), syncs=40)
+
+        assert_equals_a_rebuild(inner)
+        assert len(inner.rows("reuse")) == 4
+
+
+@settings(examples(6), phases=[Phase.generate])
+@given(st.integers(0, 1000))
+def test_so_do_real_sessions(public, working, resumed, seed):
+    rng = random.Random(seed)
+    mains = working.root.glob("projects/*/????????-*.jsonl")
+    main = rng.choice(sorted(path for path in mains if 100_000 < path.stat().st_size < 3_000_000))
+    files = [main, *sorted(main.with_suffix("").rglob("*.json*"))]
+    with another(working) as inner:
+        folder = inner.root / "projects/real"
+        whole = {folder / path.relative_to(main.parent): path.read_bytes() for path in files}
+        grow(inner, whole, rng, syncs=20)
+
+        assert_equals_a_rebuild(inner)
+    assert resumed[True] > resumed[False]
+
+
+def test_a_new_turn_is_all_that_is_read_and_its_hook_events_count_once(world, resumed):
+    world.install_hooks_only()
+    put(note := world.memory / "note.md", QUOTE)
+    session = start(world, days_ago=-1).say("hi")
+    for number in range(12):
+        call = {
+            "session_id": session.id,
+            "tool_name": "Read",
+            "tool_input": {"file_path": str(note)},
+        }
+        session.read(note, QUOTE).say(QUOTE if number == 9 else "done")
+        call["tool_use_id"] = session.records[-3]["message"]["content"][0]["id"]
+        world.hook("PreToolUse", **call)
+        world.run("sync")
+    old_segments = world.segments(session.path)
+    session.prompt("more").say("yes")
+
+    with mock.patch("gauged.evidence.segments.read", wraps=desk.segments.read) as read:
+        assert world.corpus()["requests"] == 26
+    assert [call.args[1].offset for call in read.call_args_list] == [
+        int(world.segments(session.path)[-1].name.split(".")[-2])
+    ]
+    assert len(old_segments) == 12
+    assert (world.corpus()["tool_calls"], len(world.rows("reuse")), resumed[False]) == (12, 1, 0)
+    assert_equals_a_rebuild(world)
+
+
+def test_a_transcript_that_is_rewritten_or_copied_is_read_again(world, resumed):
     session = start(world).say("hi")
-    for move in "say read think delegate rewind skill clear pause compact run zeroed".split():  # noqa: SIM905
-        session = act(world, session, move, 1, [])
+    for _ in range(3):
+        session.read("/app/a.py").say("ok")
+        world.run("sync")
+    lines = session.path.read_bytes().splitlines(keepends=True)
+    session.path.write_bytes(b"".join(lines[2:]))
+    world.run("sync")
+    shutil.copy(session.path, put(world.root / f"projects/moved/{session.path.name}", ""))
+    session.say("after")
 
-    for evidence in evidence_of(world, [row["id"] for row in world.rows("sessions")]):
-        whole = rows_of(evidence, 10**9)
-        assert rows_of(evidence, 1) == whole
-        assert "timelines" in dict(whole)
-
-
-def test_so_do_real_sessions(public):
-    longest = sorted(public.rows("sessions"), key=lambda row: -row["requests"])[:8]
-
-    for evidence in evidence_of(public, [row["id"] for row in longest]):
-        assert rows_of(evidence, 7) == rows_of(evidence, 10**9)
+    assert_equals_a_rebuild(world)
+    assert world.corpus()["requests"] == 8

@@ -1,9 +1,8 @@
 """Which echoes of a memory count, by which channel, and which are decoys."""
 
-import contextlib
 import os
-import sqlite3
 import time
+from unittest import mock
 
 import pytest
 
@@ -263,13 +262,11 @@ def test_a_path_rule_is_not_credited_where_its_push_would_be_on_record(world):
 def test_a_failure_while_matching_is_named_in_one_line_and_loses_no_other_count(world):
     path = memory(world)
     broken = world.session(days_ago=3).read(path, path.read_text()).say(QUOTE)
-    world.run("sync")
-    with contextlib.closing(sqlite3.connect(world.home.index)) as db, db:
-        db.execute("UPDATE written SET writings = x'00'")
-        db.execute("INSERT INTO unmatched VALUES (?)", (broken.id,))
+    with mock.patch("gauged.index.reuse.channels.trace", side_effect=KeyError):
+        said = world.run("sync").err
     world.session().read(path, path.read_text()).say(QUOTE)
 
-    (line,) = [line for line in world.run("sync").err.splitlines() if broken.id in line]
+    (line,) = [line for line in said.splitlines() if broken.id in line]
     assert "Error while matching reuse" in line
     assert "Error while matching reuse" in world.findings("fail")
     assert "Reuse is unknown in 1 session" in world.run("show", "reuse").out

@@ -54,7 +54,7 @@ def _watched(home: Home) -> Watched | None:
     from gauged.daemon import control
 
     answer = control.get(home, "/watched")
-    return Watched(answer["trees"], answer["waiting"]) if answer and answer.get("trees") else None
+    return Watched(answer["trees"], answer["to_check"]) if answer and answer.get("trees") else None
 
 
 def ask(

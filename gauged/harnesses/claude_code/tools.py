@@ -43,9 +43,10 @@ class _Call(Call):
     _effects: Effects | None = None
 
     def effects(self) -> Effects:
-        if self._effects is None:
-            self._effects = self._of_command() if self.command else super().effects()
-        return self._effects
+        found: Effects | None = self._effects
+        if found is None:
+            found = self._effects = self._of_command() if self.command else super().effects()
+        return found
 
     def _of_command(self) -> Effects:
         found = (powershell if self.tool == "PowerShell" else shell).effects(self.command)

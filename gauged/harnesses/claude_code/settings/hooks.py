@@ -19,6 +19,7 @@ from gauged.harnesses.claude_code.payloads import EVENTS, SESSION_START
 from gauged.harnesses.claude_code.records import Block, Record
 from gauged.harnesses.claude_code.settings import layers
 from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
+from gauged.harnesses.claude_code.settings.status_line import ClaudeStatusLine
 from gauged.harnesses.edits import Edit
 from gauged.harnesses.hooks import BLOCKED, NO_EVENTS, TAIL_BYTES, Hooks, Work
 from gauged.harnesses.reader import Notes
@@ -43,6 +44,9 @@ class ClaudeHooks(Hooks):
     def removing(self, script: Path) -> Edit:
         adding = functools.partial(_with_hooks, script)
         return Edit(SettingsJson(self.file), without_hooks, undoes=adding)
+
+    def status_line(self) -> ClaudeStatusLine:
+        return ClaudeStatusLine(self.root, self.file)
 
     def missing(self, script: Path | None = None) -> list[str]:
         settings = SettingsJson(self.file).settings
