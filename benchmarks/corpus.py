@@ -14,6 +14,7 @@ import itertools
 import os
 import random
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -98,6 +99,47 @@ class _Verbose(Author):
         return super().record(kind, sent, **fields)
 
 
+def take_a_step(context: Author, prose: Prose, cwd: str) -> None:
+    path, chance = f"{cwd}/src/file_{prose.rng.randrange(40)}.py", prose.rng.random()
+    if chance < 0.2:
+        context.read(path, prose.familiar(prose.size(7500)))
+    elif chance < 0.35:
+        old, new = prose.familiar(prose.size(500)), prose.fresh(prose.size(1200))
+        context.edit(path, old, new, before=prose.familiar(prose.size(11_000)))
+    elif chance < 0.45:
+        context.call("Grep", f"{path}:1:{prose.familiar(prose.size(900))}", pattern="x")
+    elif chance < 0.87:
+        output, command = prose.familiar(prose.size(1300)), prose.fresh(prose.size(330))
+        context.call("Bash", output, detail={"stdout": output}, command=command)
+    else:
+        context.say(prose.fresh(prose.size(1700)) + " \u2014 done.").prompt(prose.fresh(120))
+
+
+class LongSession:
+    """One of about this many megabytes, which compacts now and then, ends now, and can go on."""
+
+    def __init__(self, root: Path, project: int, megabytes: int) -> None:
+        self.cwd, self._prose = f"/work/project-{project}", Prose((project, time.time()), 3000)
+        steps = megabytes * 130
+        began = datetime.now(UTC) - timedelta(seconds=16 * steps)
+        self.author = author = _Verbose(
+            root, self.cwd, began, self._prose.rng, model="claude-opus-4-6"
+        )
+        (system, tools, skills, _), (instructions, _) = _setup(), _project_texts(root, project)
+        author.prompt("Work on it.")
+        while not author.path.exists() or author.path.stat().st_size < megabytes * 10**6:
+            author.compact(self._prose.fresh(3000)).skills(skills)
+            author.instructions(instructions).system(system, tools)
+            for _ in range(200):
+                take_a_step(author, self._prose, self.cwd)
+            author.save()
+
+    def take_a_turn(self) -> None:
+        self.author.at = max(self.author.at, datetime.now(UTC))
+        take_a_step(self.author, self._prose, self.cwd)
+        self.author.save()
+
+
 def write_session(root: Path, project: int, number: int, at: datetime) -> Author:
     cwd, prose = f"/work/project-{project}", Prose((project, number), 3000)
     rng, (instructions, memories) = prose.rng, _project_texts(root, project)
@@ -117,21 +159,7 @@ def write_session(root: Path, project: int, number: int, at: datetime) -> Author
 
     def work(context: Author, steps: int) -> None:
         for _ in range(steps):
-            path, chance = f"{cwd}/src/file_{rng.randrange(40)}.py", rng.random()
-            if chance < 0.2:
-                context.read(path, prose.familiar(prose.size(7500)))
-            elif chance < 0.35:
-                old, new = prose.familiar(prose.size(500)), prose.fresh(prose.size(1200))
-                context.edit(path, old, new, before=prose.familiar(prose.size(11_000)))
-            elif chance < 0.45:
-                context.call("Grep", f"{path}:1:{prose.familiar(prose.size(900))}", pattern="x")
-            elif chance < 0.87:
-                output, command = prose.familiar(prose.size(1300)), prose.fresh(prose.size(330))
-                context.call("Bash", output, detail={"stdout": output}, command=command)
-            else:
-                context.say(prose.fresh(prose.size(1700)) + " \u2014 done.").prompt(
-                    prose.fresh(120)
-                )
+            take_a_step(context, prose, cwd)
 
     work(boot(session.prompt(prose.fresh(300))), prose.size(29) + 1)
     if rng.random() < 0.15:
@@ -167,6 +195,17 @@ def _write_project(root: Path, scale: float, now: datetime, project: int) -> Non
     rng = random.Random(project)
     for number in range(project, round(SESSIONS * scale), PROJECTS):
         write_session(root, project, number, now - timedelta(days=rng.uniform(0.1, DAYS)))
+
+
+def write_short_sessions(root: Path, count: int) -> None:
+    """Of a few steps each, as scripts that run Claude Code leave them, in ten projects."""
+    prose, now = Prose("short", 3000), datetime.now(UTC)
+    for number in range(count):
+        cwd, at = f"/work/project-{number % 10}", now - timedelta(days=prose.rng.uniform(1, DAYS))
+        session = _Verbose(root, cwd, at, prose.rng, entrypoint="sdk-cli").prompt(prose.fresh(300))
+        for _ in range(3):
+            take_a_step(session, prose, cwd)
+        os.utime(session.save().path, (session.at.timestamp(),) * 2)
 
 
 def write_corpus(root: Path, scale: float) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import subprocess
 import tempfile
 import time
@@ -15,8 +16,8 @@ _NO_NETWORK = ["unshare", "--net"] + ([] if os.geteuid() == 0 else ["--map-curre
 class Measured(NamedTuple):
     seconds: float
     peak_mb: float
-    """The resident sizes of the process and all its descendants, summed."""
     output: bytes
+    cpu_seconds: float
 
 
 def measure(
@@ -24,19 +25,28 @@ def measure(
 ) -> Measured:
     peak_mb = 0.0
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        began = time.perf_counter()
+        began, used = time.perf_counter(), _used_by_children()
         with subprocess.Popen(
             [*_NO_NETWORK, *command], env=env, cwd="/", stdout=out, stderr=err
         ) as child:
             while watch_memory and child.poll() is None:
-                peak_mb = max(peak_mb, sum(map(resident_mb, _family(child.pid))))
+                peak_mb = max(peak_mb, family_mb(child.pid))
                 time.sleep(0.1)
         seconds = time.perf_counter() - began
         out.seek(0)
         err.seek(0)
         if child.returncode:
             raise RuntimeError(f"{command} failed: {err.read().decode(errors='replace')}")
-        return Measured(seconds, peak_mb, out.read())
+        return Measured(seconds, peak_mb, out.read(), _used_by_children() - used)
+
+
+def _used_by_children() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def family_mb(pid: int) -> float:
+    """The resident sizes of a process and all its descendants, summed."""
+    return sum(map(resident_mb, _family(pid)))
 
 
 def resident_mb(pid: int) -> float:
@@ -65,8 +75,8 @@ def _status(pid: int) -> list[str]:
 
 
 def _family(pid: int) -> list[int]:
-    family = [pid]
-    for other in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):
+    children: list[int] = []
+    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
         with contextlib.suppress(OSError):
-            family += [other] * (other > pid and int(_status(other)[1]) in family)
-    return family
+            children += map(int, listed.read_text().split())
+    return [pid, *(one for child in children for one in _family(child))]

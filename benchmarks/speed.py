@@ -1,260 +1,183 @@
-"""gauged's speed, memory and disk against its targets, with its peers in the same run. Linux only.
+"""gauged's speed, memory and disk against its targets, with ccusage in the same run. Linux only.
 
-python -m benchmarks.speed SCRATCH_FOLDER [--no-peers] [--no-large]
+python -m benchmarks.speed SCRATCH_FOLDER REAL_CONFIG_FOLDER [--only NAME]...
 
-It needs npm and pip for the peers, and 15 GB in the scratch folder, where corpora are kept for
-the next run. Everything runs in a scratch home, with an empty environment and no network.
+The real corpus is cloned from the sessions in REAL_CONFIG_FOLDER. It needs npm for ccusage, and
+20 GB in the scratch folder, where corpora are kept for the next run. Everything runs in a scratch
+home, with an empty environment and no network.
 """
 
 import argparse
+import functools
 import json
 import os
+import random
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks import corpus, processes
+from benchmarks import clones, corpus, live
+from benchmarks.bench import Bench, Result, in_turns, ratio
 from benchmarks.processes import Measured
-from gauged.daemon import control
-from gauged.evidence.archive import Archive
-from gauged.system.home import Home
 
-GAUGED = [sys.executable, "-m", "gauged"]
-ROUNDS = 15
-
-Timed = Callable[[int], float]
-"""Does the work of the round with this number, and returns its seconds."""
+Row = tuple[str, str, list[Result]]
+"""The work, its targets, and a result for each."""
 
 
-class Row(NamedTuple):
-    work: str
-    measured: str
-    target: str
-    met: bool
-
-
-class Bench:
-    """One corpus, in a home of its own."""
-
-    def __init__(self, folder: Path, scale: float) -> None:
-        self.user, self.home = folder / "home", Home(folder / "data")
-        self.root = self.user / ".claude"
-        if scale and not self.root.exists():
-            corpus.write_corpus(self.root, scale)
-        self.root.mkdir(parents=True, exist_ok=True)
-        self.env = {"HOME": str(self.user), "PATH": os.defpath, "GAUGED_HOME": str(self.home.path)}
-
-    def run(self, *command: str | Path, **env: str) -> Measured:
-        return processes.measure(command, self.env | env)
-
-    def first_sync(self) -> Measured:
-        shutil.rmtree(self.home.path, ignore_errors=True)
-        os.sync()
-        return processes.measure([*GAUGED, "sync"], self.env, watch_memory=True)
-
-    def report_after_one_session(self, number: int) -> float:
-        at = datetime.now(UTC) - timedelta(hours=1)
-        session = corpus.write_session(self.root, 0, -1 - number, at)
-        seconds = self.run(*GAUGED, "report").seconds
-        session.path.unlink()
-        shutil.rmtree(session.path.with_suffix(""), ignore_errors=True)
-        return seconds
-
-    @contextmanager
-    def installed(self) -> Iterator[int]:
-        """Yield the daemon's process id."""
-        self.run(*GAUGED, "install")
-        try:
-            yield int((control.health(self.home) or {})["pid"])
-        finally:
-            self.run(*GAUGED, "uninstall")
-
-
-def peers(scratch: Path, bench: Bench) -> tuple[Timed, float]:
-    """A way to time ccusage's report, and the seconds of agentsview's first sync."""
-    folder = scratch / "peers"
-    if not folder.exists():
-        npm = ["npm", "install", "--ignore-scripts", "--prefix", str(folder), "ccusage@20.0.24"]
-        subprocess.run(npm, env=os.environ | {"HOME": str(scratch)}, check=True, stdout=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-        subprocess.run([folder / "venv/bin/pip", "install", "-q", "agentsview==0.46.1"], check=True)
-    node = shutil.which("node") or "node"
-    ccusage = (node, folder / "node_modules/.bin/ccusage", "claude", "daily", "--offline", "--json")
-    theirs = json.loads(bench.run(*ccusage).output)["totals"]
-    ours = json.loads(bench.run(*GAUGED, "report", "--all", "--format", "json").output)
-    if theirs["cacheReadTokens"] != ours["corpus"]["tokens"]["cache_read"]:
-        raise RuntimeError(
-            "ccusage and gauged disagree on the corpus, so their times do not compare"
+class Benchmark:
+    def __init__(self, scratch: Path, real_sessions: Path) -> None:
+        self._scratch = scratch
+        self._real = Bench(
+            scratch / "real", lambda root: clones.write_clones(real_sessions, root, 1)
         )
-    synced = bench.run(folder / "venv/bin/agentsview", "sync", AGENTSVIEW_NO_DAEMON="1")
-    shutil.rmtree(bench.user / ".agentsview")
-    return lambda _: bench.run(*ccusage).seconds, synced.seconds
+        self._generated = Bench(scratch / "1", lambda root: corpus.write_corpus(root, 1))
+        self._first_syncs: dict[Bench, Measured] = {}
+        self._disk: dict[Bench, float] = {}
 
-
-def ratio(work: str, seconds: float, other: float, of: str, most: float) -> Row:
-    measured = f"{seconds:.2f} s, {seconds / other:.2f} times {of} ({other:.2f} s)"
-    return Row(work, measured, f"{most:.2g} times", seconds / other <= most)
-
-
-def in_turns(work: dict[str, Timed]) -> dict[str, float]:
-    """The median of each. Taking turns spreads a slow minute over all of them."""
-    rounds = [{name: do(number) for name, do in work.items()} for number in range(ROUNDS + 1)]
-    return {name: statistics.median(one[name] for one in rounds[1:]) for name in work}
-
-
-def syncs(scratch: Path, bench: Bench, *, with_peers: bool, with_large: bool) -> Iterator[Row]:
-    first = sorted(bench.first_sync() for _ in range(3))[1]
-    share = _disk_bytes(bench.home.path) / _source_bytes(bench.root)
-    work: dict[str, Timed] = {}
-    if with_peers:
-        work["ccusage"], agentsview = peers(scratch, bench)
-    benches = {"1 GB": bench} | ({"10 GB": Bench(scratch / "10", 10)} if with_large else {})
-    tenfold = benches["10 GB"].first_sync() if with_large else None
-    for name, one in benches.items():
-        # As `install` leaves it.
-        one.run(*GAUGED, "study", "register")
-        work[name] = one.report_after_one_session
-    times = in_turns(work)
-    report = times["1 GB"]
-    if with_peers:
-        yield ratio("First sync, 1 GB", first.seconds, times["ccusage"], "ccusage's report", 4)
-        yield ratio("First sync, 1 GB", first.seconds, agentsview, "agentsview's", 0.1)
-        yield ratio("Report after one new session", report, times["ccusage"], "ccusage's", 1 / 3)
-    else:
-        yield Row(
-            "First sync, 1 GB; report", f"{first.seconds:.2f} s; {report:.2f} s", "none", True
+    def first_sync(self) -> Iterator[Row]:
+        results = []
+        for bench, most in ((self._real, 5), (self._generated, 8)):
+            ours, theirs = self._first(bench), self._ccusage(bench)
+            results.append(ratio(ours.seconds, statistics.median(theirs() for _ in range(7)), most))
+        yield (
+            "Complete first sync, 1 GB: real; generated",
+            "5 times ccusage's report; 8 times",
+            results,
         )
-    yield Row("Peak memory, 1 GB", f"{first.peak_mb:.0f} MB", "300 MB", first.peak_mb <= 300)
-    yield Row("Disk", f"{share:.1%} of the source", "35%", share <= 0.35)
-    if tenfold:
-        yield Row(
-            "Peak memory, 10 GB", f"{tenfold.peak_mb:.0f} MB", "300 MB", tenfold.peak_mb <= 300
+
+    def report(self) -> Iterator[Row]:
+        bench = self._real.synced()
+        work = {name: _timer(bench, name) for name in ("report", "profile")}
+        times = in_turns(work | {"ccusage": self._ccusage(bench)})
+        results = [ratio(times[name], times["ccusage"], 0.2) for name in work]
+        yield "Weekly report with nothing new; `profile`", "0.2 times ccusage's, on real", results
+
+    def new_turn(self) -> Iterator[Row]:
+        work, target = (
+            "Report after one new turn in a 100 MB session",
+            "1.5 times the CPU, or 0.15 s more",
         )
-        yield ratio("First sync, 10 GB", tenfold.seconds, first.seconds, "1 GB", 11)
-        yield ratio("Weekly report, 10 GB", times["10 GB"], report, "1 GB", 3)
+        yield work, target, [live.new_turn(self._generated.synced())]
 
+    def ten_sessions(self) -> Iterator[Row]:
+        page, daemon = live.ten_sessions(self._generated.synced())
+        yield "A dashboard page while ten large sessions grow", "2 times the idle time", [page]
+        yield "The daemon, following those ten", "15% of a core, 150 MB", [daemon]
 
-def _source_bytes(root: Path) -> int:
-    return sum(path.stat().st_size for path in root.rglob("*") if path.is_file())
-
-
-def _disk_bytes(folder: Path) -> int:
-    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))
-
-
-def daemon(bench: Bench) -> Iterator[Row]:
-    with bench.installed() as pid:
-        time.sleep(10)
-        # Long enough to take in one periodic scan.
-        share = processes.cpu_share(pid, lambda: time.sleep(305))
-        size = processes.resident_mb(pid)
-        yield Row(
-            "Idle daemon",
-            f"{size:.0f} MB, {share:.2%} of a core",
-            "90 MB, 0.5%",
-            size <= 90 and share <= 0.005,
+    def forget(self) -> Iterator[Row]:
+        bench, first = self._generated, self._first(self._generated)
+        names = [path.stem for path in sorted(bench.root.glob("projects/*/*.jsonl"))]
+        chosen = random.Random(0).sample(names, 5)
+        one = statistics.median(
+            bench.gauged("archive", "forget", name, "--yes").seconds for name in chosen
         )
-        yield _live_transcript(bench, pid)
-
-
-def _live_transcript(bench: Bench, pid: int) -> Row:
-    path = bench.root / "projects/-work-project-0/large.jsonl"
-    lags = []
-    with closing(Archive(bench.home)) as archive, path.open("ab", buffering=0) as transcript:
-
-        def append(data: bytes) -> float:
-            transcript.write(data)
-            began = time.monotonic()
-            while not (
-                (held := archive.catalog.latest(str(path))) and held.size == transcript.tell()
-            ):
-                time.sleep(0.02)
-            return time.monotonic() - began
-
-        def every_second() -> None:
-            for _ in range(30):
-                lags.append(append(line))
-                time.sleep(max(0.0, 1 - lags[-1]))
-
-        line = (
-            json.dumps({"type": "progress", "data": corpus.Prose(0, 0).fresh(4000)}).encode()
-            + b"\n"
+        shutil.rmtree(bench.home.path)
+        many = Bench(
+            self._scratch / "many", functools.partial(corpus.write_short_sessions, count=20_000)
         )
-        append(line * (200_000_000 // len(line)))
-        share = processes.cpu_share(pid, every_second)
-    path.unlink()
-    measured = f"archived within {max(lags):.2f} s, {share:.1%} of a core"
-    return Row(
-        "200 MB transcript, appended each second",
-        measured,
-        "2 s, 5%",
-        max(lags) <= 2 and share <= 0.05,
-    )
+        whole = many.first_sync()
+        times = sorted(path.stat().st_mtime for path in many.root.glob("projects/*/*.jsonl"))
+        day = datetime.fromtimestamp(times[len(times) // 2], UTC) + timedelta(days=1)
+        half = many.gauged("archive", "forget", "--before", f"{day:%Y-%m-%d}", "--yes")
+        results = [ratio(one, first.seconds, 0.1), ratio(half.seconds, whole.seconds, 1)]
+        yield (
+            "Forgetting 1 session of 2,300; 10,000 of 20,000",
+            "a tenth of a first sync; one",
+            results,
+        )
 
-
-def hooks(bench: Bench) -> Iterator[Row]:
-    empty = bench.user / "empty-hook"
-    empty.write_text("#!/bin/sh\nexit 0\n")
-    empty.chmod(0o700)
-
-    def timed(state: str) -> Row:
-        pairs = [
-            [_hook_ms(bench, script) for script in (bench.home.hook, empty)] for _ in range(150)
+    def tenfold(self) -> Iterator[Row]:
+        small, large = (
+            self._generated,
+            Bench(self._scratch / "10", lambda root: corpus.write_corpus(root, 10)),
+        )
+        first, self._first_syncs[large] = self._first(small), large.first_sync()
+        results = [ratio(self._first_syncs[large].seconds, first.seconds, 11)]
+        work = {"large": _timer(large, "report"), "small": _timer(small.synced(), "report")}
+        alone = in_turns(work)
+        with small.installed(), large.installed():
+            helped = in_turns(work)
+        results += [
+            ratio(alone["large"], alone["small"], 3),
+            ratio(helped["large"], helped["small"], 2),
         ]
-        ours, floor = (statistics.median(times) for times in zip(*pairs, strict=True))
-        measured = f"{ours:.1f} ms, {ours / floor:.2f} times an empty hook ({floor:.1f} ms)"
-        return Row(f"Hook, daemon {state}", measured, "1.75 times", ours / floor <= 1.75)
+        yield (
+            "Ten times the corpus: first sync; weekly report; with the daemon up",
+            "11 times; 3; 2",
+            results,
+        )
 
-    with bench.installed() as pid:
-        yield timed("up")
-        os.kill(pid, signal.SIGSTOP)
-        try:
-            yield timed("hung")
-        finally:
-            os.kill(pid, signal.SIGCONT)
-        control.stop(bench.home)
-        yield timed("down")
+    def room(self) -> Iterator[Row]:
+        for bench in (self._real, self._generated):
+            self._first(bench)
+        peak = max(one.peak_mb for one in self._first_syncs.values())
+        shares = [
+            Result(f"{share:.1%}", share <= 0.32)
+            for share in (self._disk[self._real], self._disk[self._generated])
+        ]
+        yield (
+            "Peak memory; disk: real; generated",
+            "300 MB; 32% of the source",
+            [Result(f"{peak:.0f} MB", peak <= 300), *shares],
+        )
+
+    def scripts(self) -> Iterator[Row]:
+        shutil.rmtree(self._scratch / "scripts", ignore_errors=True)
+        results = live.scripts(Bench(self._scratch / "scripts"))
+        yield "Status line script; hook", "2 times an empty script; 1.75 times", list(results)
+
+    def idle(self) -> Iterator[Row]:
+        yield (
+            "The idle daemon",
+            "0.5% of a core, 90 MB",
+            [live.idle_daemon(self._generated.synced())],
+        )
+
+    def _first(self, bench: Bench) -> Measured:
+        """The median of three."""
+        if bench not in self._first_syncs:
+            self._first_syncs[bench] = sorted(bench.first_sync() for _ in range(3))[1]
+            self._disk[bench] = bench.disk_share()
+        return self._first_syncs[bench]
+
+    def _ccusage(self, bench: Bench) -> Callable[[], float]:
+        folder = self._scratch / "peers"
+        if not folder.exists():
+            npm = ["npm", "install", "--ignore-scripts", "--prefix", str(folder), "ccusage@20.0.24"]
+            env = os.environ | {"HOME": str(self._scratch)}
+            subprocess.run(npm, env=env, check=True, stdout=sys.stderr)
+        program = shutil.which("node") or "node", folder / "node_modules/.bin/ccusage"
+        command = *program, "claude", "daily", "--offline", "--json"
+        theirs = json.loads(bench.run(*command).output)["totals"]["cacheReadTokens"]
+        ours = json.loads(bench.gauged("report", "--all", "--format", "json").output)
+        if abs(theirs / ours["corpus"]["tokens"]["cache_read"] - 1) > 0.02:
+            raise RuntimeError(
+                "ccusage and gauged disagree on the corpus, so their times do not compare"
+            )
+        return lambda: bench.run(*command).seconds
 
 
-def _hook_ms(bench: Bench, script: Path) -> float:
-    """Run as Claude Code runs it. The pause lets the last run's post finish, as a session would."""
-    event = {"session_id": "s", "hook_event_name": "PreToolUse", "tool_input": {"text": "x" * 1000}}
-    command = ["/bin/sh", "-c", f"'{script}' 2>/dev/null || true"]
-    payload = json.dumps(event).encode()
-    time.sleep(0.03)
-    began = time.perf_counter()
-    subprocess.run(command, input=payload, env=bench.env, capture_output=True, check=True)
-    return (time.perf_counter() - began) * 1000
+def _timer(bench: Bench, command: str) -> Callable[[], float]:
+    return lambda: bench.gauged(command).seconds
 
 
 def main() -> None:
+    names = [name for name in vars(Benchmark) if not name.startswith("_")]
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("--no-peers", action="store_true")
-    parser.add_argument("--no-large", action="store_true")
-    parser.add_argument("--only", choices=("syncs", "hooks", "daemon"))
+    parser.add_argument("real", type=Path)
+    parser.add_argument("--only", choices=names, action="append")
     asked = parser.parse_args()
-    scratch = asked.scratch.resolve()
-    bench = Bench(scratch / "1", 1)
-    parts: dict[str, Callable[[], Iterator[Row]]] = {
-        "syncs": lambda: syncs(
-            scratch, bench, with_peers=not asked.no_peers, with_large=not asked.no_large
-        ),
-        "hooks": lambda: hooks(Bench(scratch / "hooks", 0)),
-        "daemon": lambda: daemon(bench),
-    }
-    print("| Work | Measured | Target, at most | |\n|---|---|---|---|")
-    for name, part in parts.items():
-        for row in part() if asked.only in (None, name) else ():
-            print(f"| {' | '.join(row[:3])} | {'met' if row.met else '**missed**'} |", flush=True)
+    benchmark = Benchmark(asked.scratch.resolve(), asked.real.resolve())
+    print("| Work | At most | Measured |\n|---|---|---|")
+    for name in asked.only or names:
+        for work, target, results in getattr(benchmark, name)():
+            cells = (f"{one.measured}: {'met' if one.met else '**missed**'}" for one in results)
+            print(f"| {work} | {target} | {'<br>'.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

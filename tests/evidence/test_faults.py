@@ -102,7 +102,7 @@ def test_a_session_that_trips_a_bug_is_named_and_hides_no_other(world):
 
 def test_the_oldest_file_is_archived_first(world):
     world.run("sync")
-    paths = [put(world.root / f"projects/p{n}/s.jsonl", line(n)) for n in (2, 0, 1)]
+    paths = [put(world.root / f"projects/p{n}/s{n}.jsonl", line(n)) for n in (2, 0, 1)]
     for days, source in zip((90, 60, 30), paths, strict=True):
         os.utime(source, (time.time() - days * 86_400,) * 2)
     one_at_a_time = mock.patch("gauged.evidence.archive._BATCH_FILES", 1)

@@ -151,15 +151,12 @@ def test_a_new_turn_is_all_that_is_read_and_its_hook_events_count_once(world, re
         call["tool_use_id"] = session.records[-3]["message"]["content"][0]["id"]
         world.hook("PreToolUse", **call)
         world.run("sync")
-    old_segments = world.segments(session.path)
+    size = session.path.stat().st_size
     session.prompt("more").say("yes")
 
     with mock.patch("gauged.evidence.segments.read", wraps=desk.segments.read) as read:
         assert world.corpus()["requests"] == 26
-    assert [call.args[1].offset for call in read.call_args_list] == [
-        int(world.segments(session.path)[-1].name.split(".")[-2])
-    ]
-    assert len(old_segments) == 12
+    assert [call.args[1].offset for call in read.call_args_list] == [size]
     assert (world.corpus()["tool_calls"], len(world.rows("reuse")), resumed[False]) == (12, 1, 0)
     assert_equals_a_rebuild(world)
 

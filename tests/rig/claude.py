@@ -1,4 +1,4 @@
-"""Installs a pinned Claude Code from npm and runs headless sessions of it in a scratch home."""
+"""Installs a pinned Claude Code from npm and runs sessions of it in a scratch home."""
 
 import functools
 import json
@@ -19,6 +19,7 @@ INSTALLS = Path(os.environ.get("GAUGED_RIG") or CHECKOUT / ".rig")
 ISOLATE = ["unshare", "--net"] + (
     [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
 )
+KEY = "sk-ant-dummy-key-for-a-scripted-api"
 TOOLS = "Read,Write,Edit,Grep,Glob,Bash,Skill,Agent,Task,ToolSearch"
 
 
@@ -90,8 +91,21 @@ class Claude:
         outcome = self._execute([*command, *flags, "--allowedTools", TOOLS], {prompt: steps}, env)
         return Run(json.loads(outcome["stdout"])["session_id"], outcome["log"])
 
-    def _execute(self, command, script, env):
+    def on_a_terminal(self, session, script, *exchange):
+        """An interactive session. Return its run, and what it drew, without blanks."""
+        state = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [KEY[-20:]]},
+            "projects": {str(self.cwd): {"hasTrustDialogAccepted": True}},
+        }
+        (self.home / ".claude.json").write_text(json.dumps(state))
+        command = [*program(self.version), "--session-id", session, "--permission-mode", "default"]
+        outcome = self._execute([*command, "--allowedTools", TOOLS], script, {}, exchange)
+        return Run(session, outcome["log"]), outcome["stdout"]
+
+    def _execute(self, command, script, env, exchange=()):
         job = {
+            "exchange": exchange,
             "command": command,
             "cwd": str(self.cwd),
             "script": script,
@@ -99,7 +113,7 @@ class Claude:
             "env": {
                 "HOME": str(self.home),
                 "PATH": "/usr/bin:/bin",
-                "ANTHROPIC_API_KEY": "sk-ant-dummy-key-for-a-scripted-api",
+                "ANTHROPIC_API_KEY": KEY,
                 "DISABLE_AUTOUPDATER": "1",
                 "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
                 **(env or {}),

@@ -12,6 +12,7 @@ import sys
 import threading
 
 from api import ScriptedApi
+from terminal import converse
 
 SIOCSIFFLAGS = 0x8914
 UP_LOOPBACK_RUNNING = 0x1 | 0x8 | 0x40
@@ -23,17 +24,21 @@ def main():
         fcntl.ioctl(probe, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", UP_LOOPBACK_RUNNING))
     api = ScriptedApi(job["script"], job["cache"])
     threading.Thread(target=api.serve_forever, daemon=True).start()
-    done = subprocess.run(
-        job["command"],
-        cwd=job["cwd"],
-        env={**job["env"], "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{api.server_port}"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=False,
-    )
-    outcome = {"code": done.returncode, "stdout": done.stdout, "stderr": done.stderr}
+    env = {**job["env"], "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{api.server_port}"}
+    if job["exchange"]:
+        outcome = converse(job["command"], job["cwd"], env, job["exchange"])
+    else:
+        done = subprocess.run(
+            job["command"],
+            cwd=job["cwd"],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+        outcome = {"code": done.returncode, "stdout": done.stdout, "stderr": done.stderr}
     json.dump({**outcome, "log": api.log}, sys.stdout)
 
 

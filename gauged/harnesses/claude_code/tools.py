@@ -43,13 +43,12 @@ class _Call(Call):
     _effects: Effects | None = None
 
     def effects(self) -> Effects:
-        found: Effects | None = self._effects
-        if found is None:
-            found = self._effects = self._of_command() if self.command else super().effects()
-        return found
+        if self._effects is None:
+            self._effects = self._of_command() if self.command else super().effects()
+        return self._effects
 
     def _of_command(self) -> Effects:
-        found = (powershell if self.tool == "PowerShell" else shell).effects(self.command)
+        found: Effects = (powershell if self.tool == "PowerShell" else shell).effects(self.command)
         if not (found.reads or found.writes or found.removes):
             return found
         reads, writes, removes = (

@@ -13,6 +13,7 @@ from gauged.core.text import clean
 from gauged.harnesses.claude_code import layout, memory
 from gauged.harnesses.claude_code.settings import hooks, layers, places, plugins
 from gauged.harnesses.claude_code.settings.plugins import Definition, definitions_in
+from gauged.harnesses.claude_code.settings.status_line import without_status_line
 from gauged.parsing import config_files, frontmatter, markdown
 from gauged.parsing.config_files import Settings, UnreadableError, files_under, json_at, text_at
 from gauged.parsing.json_lines import strings_in
@@ -166,7 +167,7 @@ class Inventory:
         if folder := layers.memory_folder([layers.Layer("", str(path), settings)]):
             self._read_memories(folder)
         with contextlib.suppress(AttributeError, TypeError):
-            settings = hooks.without_hooks(settings)
+            settings = without_status_line(hooks.without_hooks(settings))
         self._add_data(path, settings)
 
     def _add_data(self, path: Path, data: Settings) -> None:
