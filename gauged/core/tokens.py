@@ -46,35 +46,54 @@ def _mask(test: Callable[[str], bool]) -> bytes:
     return _table(lambda _, char: "x" if char and test(char) else ".")
 
 
-def _class_of(byte: int, char: str) -> str:
-    if char:
-        return "a" if char.islower() else "A" if char.isupper() else "."
+def _script_of(byte: int, _: str) -> str:
     return "C" if 0xE3 <= byte <= 0xED else "O" if byte >= 0xC0 else "."
 
 
-_LETTERS, _DIGITS = _mask(str.isalpha), _mask(str.isdigit)
-_MARKS = _mask(lambda char: not (char.isalnum() or char.isspace()))
-_BLANKS, _BREAKS = _mask(" \t".__contains__), _mask("\n".__eq__)
-_CLASSES = _table(_class_of)
+_LETTERS, _DIGITS, _SCRIPTS = _mask(str.isalpha), _mask(str.isdigit), _table(_script_of)
+_TESTS: tuple[Callable[[str], bool], ...] = (
+    str.isalpha,
+    str.isdigit,
+    lambda char: not (char.isalnum() or char.isspace()),
+    "\n".__eq__,
+    " \t".__contains__,
+    str.islower,
+    str.isupper,
+)
+_FLAGS = bytes(
+    sum(test(chr(n)) << bit for bit, test in enumerate(_TESTS)) if n < 128 else 0
+    for n in range(256)
+)
+
+
+@functools.lru_cache(maxsize=16)
+def _bit_masks(size_bits: int) -> list[int]:
+    """For each test, its bit in every byte."""
+    ones = int.from_bytes(b"\1" * (1 << size_bits), "little")
+    return [ones << bit for bit in range(len(_TESTS))]
 
 
 def pieces_of(text: str, blocks: int = 0) -> list[int]:
-    # Counting in translated bytes is some twenty times faster than regular expressions.
-    data = b"\n" + text.encode()
-    letters, digits, marks = map(data.translate, (_LETTERS, _DIGITS, _MARKS))
-    classes, plain = data.translate(_CLASSES), text.isascii()
+    # The text becomes one integer, with a byte of flags for each of its bytes. Counting bits in
+    # that is some forty times faster than regular expressions.
+    data, plain = b"\n" + text.encode(), text.isascii()
+    letter, digit, mark, line_break, blank, _, upper = _bit_masks(len(data).bit_length())
+    flags = int.from_bytes(data.translate(_FLAGS), "little")
+    before = flags << 8
+    starts = flags ^ (flags & before)
+    numbers, scripts = (starts & digit).bit_count(), b"" if plain else data.translate(_SCRIPTS)
     return [
-        letters.count(b".x"),
-        letters.count(b"xxxxxx"),
-        classes.count(b"aA"),
-        digits.count(b".x"),
-        digits.count(b"xxx"),
-        marks.count(b".x"),
-        marks.count(b"x"),
-        data.translate(_BREAKS).count(b".x"),
-        data.translate(_BLANKS).count(b".xx") + data.count(b"\t"),
-        0 if plain else classes.count(b"C"),
-        0 if plain else classes.count(b"O"),
+        (starts & letter).bit_count(),
+        data.translate(_LETTERS).count(b"xxxxxx"),
+        (flags & upper & before << 1).bit_count(),
+        numbers,
+        data.translate(_DIGITS).count(b"xxx") if numbers else 0,
+        (starts & mark).bit_count(),
+        (flags & mark).bit_count(),
+        (starts & line_break).bit_count() - 1,
+        (starts & blank & flags >> 8).bit_count() + data.count(b"\t"),
+        scripts.count(b"C"),
+        scripts.count(b"O"),
         blocks,
     ]
 

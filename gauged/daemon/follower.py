@@ -43,7 +43,8 @@ class Follower(threading.Thread):
         self._unsynced: tuple[float, float] | None = None
         """When the first and the last change since the last whole sync came."""
         self._synced_at: float | None = None
-        self._not_before = 0.0
+        self._not_before = self._rested_at = 0.0
+        """When to try anything again, and when to start the next child."""
         self._needs_upkeep = False
         self._child: subprocess.Popen[bytes] | None = None
         self._index: tuple[int, sqlite3.Connection] | None = None
@@ -91,6 +92,7 @@ class Follower(threading.Thread):
             structlog.get_logger().info("indexed", exit_code=code)
             self._child, was_woken = None, True
             self._not_before = now + _RETRY_AFTER_S if code else 0
+            self._rested_at = now + min(_RETRY_AFTER_S, 2 * (now - (self._synced_at or now)))
         if self._index and self._index[0] != _inode(self._home):
             self._close_index()
             was_woken = True
@@ -121,10 +123,10 @@ class Follower(threading.Thread):
                         db, stores, (n for n, at in self._heard.items() if at > since)
                     )
                     return True
-        # If the last child did not help, the next one waits.
-        if self._synced_at and self._synced_at > (self._behind_since or 0) + _RETRY_AFTER_S:
-            self._not_before = time.monotonic() + _RETRY_AFTER_S
-        self._start_child()
+        if time.monotonic() < self._rested_at:
+            self._not_before = self._rested_at
+        else:
+            self._start_child()
         return False
 
     def _updated(self, stores: Stores) -> sqlite3.Connection:

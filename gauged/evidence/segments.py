@@ -68,7 +68,7 @@ class Staged(NamedTuple):
 
 def compress(data: bytes) -> bytes:
     if not hasattr(_per_thread, "compressor"):
-        _per_thread.compressor = zstd.ZstdCompressor(level=1)
+        _per_thread.compressor = zstd.ZstdCompressor(level=3)
     compressor: zstd.ZstdCompressor = _per_thread.compressor
     return compressor.compress(data, compressor.FLUSH_FRAME)
 

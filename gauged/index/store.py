@@ -42,6 +42,7 @@ def create_index(path: Path, version: int) -> sqlite3.Connection:
     database.remove(path)
     db = database.connect(path)
     try:
+        db.execute("PRAGMA page_size = 8192")
         db.execute("PRAGMA journal_mode = WAL")
         schema = "".join(map(_definition, TABLES))
         db.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
@@ -55,7 +56,7 @@ def _tuned(db: sqlite3.Connection) -> sqlite3.Connection:
     db.execute("PRAGMA synchronous = NORMAL")
     db.execute("PRAGMA temp_store = MEMORY")
     db.execute("PRAGMA cache_size = -12000")
-    db.execute("PRAGMA wal_autocheckpoint = 4000")
+    db.execute("PRAGMA wal_autocheckpoint = 2000")
     db.execute("PRAGMA journal_size_limit = 4000000")
     return db
 

@@ -393,6 +393,7 @@ class ModelUse(SessionRow):
     """When the session last used a model."""
 
     table = "models"
+    is_large = True
     indexed = ("(model, at_ms)",)
     model: str
     at_ms: int

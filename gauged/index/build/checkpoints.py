@@ -8,8 +8,10 @@ import xxhash
 from msgspec import Struct
 
 from gauged.core.shelf import Frozen
+from gauged.core.window import DAY_MS
+from gauged.evidence import segments
 
-_KEPT = 32
+_KEPT, _KEPT_FOR_MS = 32, 3 * DAY_MS
 
 
 class Loaded(NamedTuple):
@@ -31,7 +33,9 @@ def load(db: sqlite3.Connection, session: int) -> Loaded | None:
         hashes = msgspec.msgpack.decode(packed)
         query = "SELECT hash, data FROM checkpoint_pages WHERE session = ?"
         pages = dict(db.execute(query, (session,)))
-        return Loaded(Frozen([pages[one] for one in hashes]), hashes, last_event, matched)
+        return Loaded(
+            Frozen([segments.decompress(pages[one]) for one in hashes]), hashes, last_event, matched
+        )
     return None
 
 
@@ -39,7 +43,11 @@ def change_to(frozen: Frozen, last_event: int, before: Loaded | None) -> Change:
     known = dict(zip(map(id, before.frozen.parts), before.hashes, strict=True)) if before else {}
     hashes = [known.get(id(page)) or xxhash.xxh3_64_intdigest(page) >> 1 for page in frozen.parts]
     held = set(known.values())
-    pages = {one: page for one, page in zip(hashes, frozen.parts, strict=True) if one not in held}
+    pages = {
+        one: segments.compress(page)
+        for one, page in zip(hashes, frozen.parts, strict=True)
+        if one not in held
+    }
     return Change(last_event, hashes, pages)
 
 
@@ -63,8 +71,11 @@ def drop(db: sqlite3.Connection, condition: str = "1") -> None:
         db.executemany(f"DELETE FROM {table} WHERE session = ?", going)
 
 
-def drop_oldest(db: sqlite3.Connection) -> None:
-    latest_first = (
-        "SELECT session FROM checkpoints CROSS JOIN sessions USING (session) ORDER BY ended_ms DESC"
+def drop_unlikely(db: sqlite3.Connection) -> None:
+    """Those of the sessions that were quiet for longest, while others went on."""
+    query = (
+        "SELECT ifnull(ended_ms, 0), session FROM checkpoints CROSS JOIN sessions USING (session)"
     )
-    drop(db, f"session IN ({latest_first} LIMIT -1 OFFSET {_KEPT})")
+    held = sorted(db.execute(query), reverse=True)
+    kept = [str(session) for at_ms, session in held[:_KEPT] if at_ms > held[0][0] - _KEPT_FOR_MS]
+    drop(db, f"session NOT IN ({', '.join(kept)})")

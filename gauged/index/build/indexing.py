@@ -159,7 +159,7 @@ class Indexer:
                     self._commit()
         self.matched.update(sizes)
         self._spilled.clear()
-        checkpoints.drop_oldest(db)
+        checkpoints.drop_unlikely(db)
         store.set_meta(db, is_complete=True)
         self._commit()
         if failed:

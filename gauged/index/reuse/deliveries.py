@@ -1,5 +1,6 @@
 """The blocks that may hold some words. Only the lines that have those words are decoded."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -45,16 +46,18 @@ class _Sieve:
     """Judges a line by its bytes. It may pass one that lacks the words."""
 
     def __init__(self, pieces: Sequence[Words]) -> None:
-        self._by_longest: dict[bytes, set[frozenset[bytes]]] = defaultdict(set)
+        self._by_longest: dict[bytes, set[tuple[bytes, ...]]] = defaultdict(set)
         for piece in pieces:
             # Other letters may stand escaped, or in another form.
-            plain = frozenset(word for word in piece if word.isascii())
-            self._by_longest[max(plain, key=len, default=b"")].add(plain)
+            plain = sorted({word for word in piece if word.isascii()}, key=len, reverse=True)
+            self._by_longest[plain[0] if plain else b""].add(tuple(plain))
 
     def passes(self, line: bytes) -> bool:
         lowered = line.lower()
-        likely = (some for longest, some in self._by_longest.items() if longest in lowered)
-        return any(all(word in lowered for word in piece) for some in likely for piece in some)
+        # The pieces of one passage overlap, so each word is asked for many times.
+        holds = functools.cache(lowered.__contains__)
+        likely = (some for longest, some in self._by_longest.items() if holds(longest))
+        return any(all(map(holds, piece)) for some in likely for piece in some)
 
 
 def _lines(evidence: Evidence, places: set[int]) -> Iterator[tuple[int, bytes]]:
