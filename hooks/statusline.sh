@@ -2,18 +2,17 @@
 # gauged's status line. It lives in the data folder, and prints the line that the daemon keeps for
 # the session named on stdin. It uses builtins alone, and prints nothing rather than something old.
 #
-# A session's file has two lines: one for until the file's time, and one for after it. The daemon
-# keeps moving the time of .lease ahead, and that file holds its process id.
+# A session's file has four lines: one to print until the file's time, one for after that, the
+# model whose cache it is, and one to print for any other model. The daemon keeps moving the time
+# of .lease ahead, and that file holds its process id.
 
 exec 2>/dev/null
 folder=${0%/*}/run/status
-session=
-while IFS= read -r line || [ -n "$line" ]; do
-    case $session$line in
-    *'"session_id"'*) [ -n "$session" ] || session=${line#*'"session_id"'} ;;
-    esac
-    line=
-done
+input=
+while IFS= read -r line; do input=$input$line; done
+input=$input$line
+case $input in *'"session_id"'*) ;; *) exit 0 ;; esac
+session=${input#*'"session_id"'}
 session=${session#*\"}
 session=${session%%\"*}
 case $session in '' | *[!A-Za-z0-9_-]*) exit 0 ;; esac
@@ -22,6 +21,10 @@ case $session in '' | *[!A-Za-z0-9_-]*) exit 0 ;; esac
 umask 077
 true >"$folder/.now" && [ "$folder/.lease" -nt "$folder/.now" ] || exit 0
 read -r daemon <"$folder/.lease" && kill -0 "$daemon" || exit 0
-{ IFS= read -r warm && IFS= read -r cold; } <"$folder/$session" || exit 0
-[ "$folder/$session" -nt "$folder/.now" ] && cold=$warm
-printf '%s\n' "$cold"
+{ read -r warm && read -r line && read -r model && read -r other; } <"$folder/$session" || exit 0
+[ "$folder/$session" -nt "$folder/.now" ] && line=$warm
+case $input in
+*"\"id\":\"$model"*) ;;
+*'"id":"claude-'*) line=$other ;;
+esac
+printf '%s\n' "$line"

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from gauged.capture import discovery, events
-from gauged.capture.collect import Collector, Watched
+from gauged.capture.collect import Collector
+from gauged.capture.survey import Watched
 from gauged.core import clock, words
 from gauged.core.listener import Listener
 from gauged.evidence.stores import Stores, open_stores
@@ -22,6 +23,7 @@ Answer = TypeVar("Answer")
 
 # Long enough for the daemon to finish with a few new turns.
 _PATIENCE_S = 0.5
+_LEFT_TO_THE_DAEMON_BYTES = 32 << 20
 
 
 def sync(
@@ -54,52 +56,17 @@ def sync(
             new_events = len(events.drain(stores))
             if stores.archive.notice_loss():
                 _refill(stores, listener)
-            # Evidence comes first and has locks of its own, so a long indexing never delays it.
-            collector = Collector(stores, listener, quick=only_reads)
-            collector.gather(watched if only_reads else lambda: None)
-            if expiring or stores.settings.archive.retention_days:
-                stores.archive.note_outdated(clock.now_ms())
+            run = _Run(stores, listener, held, only_reads=only_reads)
+            db = run.shared_index(watched) if only_reads and not rebuild else None
+            db = db or run.updated_index(rebuild=rebuild, expiring=expiring)
+            store.map_for_reading(db)
+            done = new_events, run.collector.checked, run.read, run.matched
+            answer = then(Synced(stores, db, looked_in, *done, run.collector.unreadable))
+            if not only_reads:
+                from gauged.capture.updating import finish_forgetting
 
-            def answer(db: sqlite3.Connection, read: int = 0, matched: int = 0) -> Answer:
-                store.map_for_reading(db)
-                done = new_events, collector.checked, read, matched
-                return then(Synced(stores, db, looked_in, *done, collector.unreadable))
-
-            may_share = only_reads and not rebuild
-            if may_share and not collector.new and (db := _snapshot(stores, held, if_current=True)):
-                return answer(db)
-            with contextlib.ExitStack() as lock:
-                patience_s = _PATIENCE_S if may_share else 0
-                if not lock.enter_context(locks.locked_if_free(home.lock("index"), patience_s)):
-                    collector.archive_the_rest(unless_taken=True)
-                    if may_share and (db := _snapshot(stores, held, if_current=False)):
-                        _say_what_is_missing(db, stores, collector, listener)
-                        return answer(db)
-                    busy = functools.partial(
-                        listener.notice, "Waiting for another gauged to finish indexing."
-                    )
-                    lock.enter_context(locks.locked(home.lock("index"), busy))
-                    if collector.new:
-                        collector.gather()
-                from gauged.capture.updating import finish_forgetting, update
-
-                db, *counts = update(
-                    stores,
-                    collector,
-                    listener,
-                    held,
-                    rebuild=rebuild,
-                    thorough=not only_reads,
-                    expiring=expiring,
-                )
-                if not only_reads:
-                    found = answer(db, *counts)
-                    finish_forgetting(db, stores, listener)
-                    return found
-                held.enter_context(locks.locked(home.lock("reading"), shared=True))
-                db.execute("BEGIN")
-                store.meta(db)
-            return answer(db, *counts)
+                finish_forgetting(db, stores, listener)
+            return answer
 
     try:
         return attempt(rebuild)
@@ -110,32 +77,106 @@ def sync(
     return attempt(rebuild=True)
 
 
-def _snapshot(
-    stores: Stores, held: contextlib.ExitStack, *, if_current: bool
-) -> sqlite3.Connection | None:
-    """The index as it is now, whatever is written to it later. None if it will not do."""
-    with contextlib.ExitStack() as opened:
-        opened.enter_context(locks.locked(stores.home.lock("reading"), shared=True))
-        if stores.home.forgetting.exists() or not (
-            db := store.open_index(stores.home.index, index_version(stores))
+class _Run:
+    """Two ways to get an index to answer from. `held` keeps it open, with its locks."""
+
+    def __init__(
+        self, stores: Stores, listener: Listener, held: contextlib.ExitStack, *, only_reads: bool
+    ) -> None:
+        self.collector = Collector(stores, listener, quick=only_reads)
+        self.read = self.matched = 0
+        """The sessions that were read, and those that were searched for reuse."""
+        self._stores, self._listener, self._held, self._only_reads = (
+            stores,
+            listener,
+            held,
+            only_reads,
+        )
+        self._index_lock = held.enter_context(contextlib.ExitStack())
+        self._has_gathered = self._has_index_lock = False
+
+    def shared_index(self, watched: Callable[[], Watched | None]) -> sqlite3.Connection | None:
+        """A snapshot, if it is current or another gauged is at work. None if the work is ours."""
+        stores, home, collector = self._stores, self._stores.home, self.collector
+        with locks.locked_if_free(home.lock("archive"), _PATIENCE_S) as is_free:
+            pass
+        if not is_free and (db := self._snapshot(lambda _: True)):
+            self._listener.warning(
+                "Another gauged is busy with the archive, so the latest turns may be missing."
+            )
+            return db
+        self._gather(watched)
+        if not collector.new and (
+            db := self._snapshot(lambda db: freshness.is_current(db, stores))
         ):
-            return None
-        opened.callback(db.close)
-        db.execute("BEGIN")
-        if not (
-            freshness.is_current(db, stores) if if_current else store.meta(db).get("is_complete")
+            return db
+
+        def is_the_daemons(db: sqlite3.Connection) -> bool:
+            behind = freshness.bytes_behind(db, stores) + sum(one.size for one in collector.new)
+            return behind > _LEFT_TO_THE_DAEMON_BYTES and bool(watched())
+
+        if not (db := self._snapshot(is_the_daemons)) and not self._tries_index_lock(_PATIENCE_S):
+            db = self._snapshot(lambda _: True)
+        if db and (
+            behind := freshness.sessions_behind(db, stores) | {one.name for one in collector.new}
         ):
-            return None
-        held.enter_context(opened.pop_all())
+            some = words.count(len(behind), "session")
+            self._listener.warning(
+                f"Another gauged is indexing, so up to {some} may be out of date."
+            )
         return db
 
+    def updated_index(self, *, rebuild: bool, expiring: bool) -> sqlite3.Connection:
+        from gauged.capture.updating import update
 
-def _say_what_is_missing(
-    db: sqlite3.Connection, stores: Stores, collector: Collector, listener: Listener
-) -> None:
-    if missing := len(freshness.sessions_behind(db, stores) | {one.name for one in collector.new}):
-        some = words.count(missing, "session")
-        listener.warning(f"Another gauged is indexing. This answer may lack the latest of {some}.")
+        stores, home = self._stores, self._stores.home
+        if not self._has_gathered:
+            self._gather(lambda: None, expiring=expiring)
+        if not (self._has_index_lock or self._tries_index_lock(0)):
+            say_why = functools.partial(
+                self._listener.notice, "Waiting for another gauged to finish indexing."
+            )
+            self._index_lock.enter_context(locks.locked(home.lock("index"), say_why))
+            if self.collector.new:
+                self.collector.gather()
+        how = {"rebuild": rebuild, "thorough": not self._only_reads, "expiring": expiring}
+        db, self.read, self.matched = update(
+            stores, self.collector, self._listener, self._held, **how
+        )
+        if self._only_reads:
+            self._held.enter_context(locks.locked(home.lock("reading"), shared=True))
+            db.execute("BEGIN")
+            store.meta(db)
+            self._index_lock.close()
+        return db
+
+    def _gather(self, watched: Callable[[], Watched | None], *, expiring: bool = False) -> None:
+        """Evidence comes first and has a lock of its own, so a long indexing never delays it."""
+        self.collector.gather(watched)
+        self._has_gathered = True
+        if expiring or self._stores.settings.archive.retention_days:
+            self._stores.archive.note_outdated(clock.now_ms())
+
+    def _tries_index_lock(self, patience_s: float) -> bool:
+        lock = locks.locked_if_free(self._stores.home.lock("index"), patience_s)
+        self._has_index_lock = self._index_lock.enter_context(lock)
+        if not self._has_index_lock:
+            self.collector.archive_the_rest(unless_taken=True)
+        return self._has_index_lock
+
+    def _snapshot(self, will_do: Callable[[sqlite3.Connection], bool]) -> sqlite3.Connection | None:
+        """The index as it is now, whatever is written to it later."""
+        home, version = self._stores.home, index_version(self._stores)
+        with contextlib.ExitStack() as opened:
+            opened.enter_context(locks.locked(home.lock("reading"), shared=True))
+            if home.forgetting.exists() or not (db := store.open_index(home.index, version)):
+                return None
+            opened.callback(db.close)
+            db.execute("BEGIN")
+            if not (store.is_ready(db, version) and will_do(db)):
+                return None
+            self._held.enter_context(opened.pop_all())
+            return db
 
 
 def _refill(stores: Stores, listener: Listener) -> None:

@@ -18,7 +18,7 @@ from gauged.index.cache import Cache
 from gauged.index.queries import latest
 from gauged.index.queries.costs import PriceList
 from gauged.index.store import Synced
-from gauged.parsing.config_files import object_in
+from gauged.parsing.config_files import object_in, value_at
 from gauged.report.status_line import status_line
 from gauged.system.home import Home
 
@@ -52,33 +52,36 @@ def statusline(install: bool, uninstall: bool, folders: Sequence[Path], dry_run:
 
 def _print_line() -> None:
     is_piped = sys.stdin and not sys.stdin.isatty()
-    name = object_in(decode(sys.stdin.buffer.read())).get("session_id") if is_piped else None
+    given = object_in(decode(sys.stdin.buffer.read())) if is_piped else {}
+    name, model = given.get("session_id"), str(value_at(given, ("model", "id")))
     if not (name and isinstance(name, str)):
         raise GaugedError(_NO_SESSION)
 
     def question(synced: Synced) -> list[str]:
         prices = PriceList(Cache(synced.stores.home.cache), synced.stores.settings.prices)
         found = latest.of_sessions(synced.db, [clean(name)]).values()
-        return [status_line(one, prices).at(clock.now_ms()) for one in found]
+        return [status_line(one, prices).at(clock.now_ms(), model) for one in found]
 
     for line in ask(question, only_reads=True):
         print(line)
 
 
 def _change_settings(folders: Sequence[Path], *, adding: bool, dry_run: bool) -> None:
+    from gauged.install import setup
     from gauged.install import status_line as setting
 
     home, terminal = Home.locate(), console.Terminal()
-    roots = map(as_root, folders or [registry.default().current_root()])
-    every = hooks_of({root: registry.owner_of(root) for root in roots})
-    edits = (setting.additions if adding else setting.removals)(home, every)
+    named = folders or sorted({registry.default().current_root(), *setup.installed_roots(home)})
+    every = hooks_of({root: registry.owner_of(root) for root in map(as_root, named)})
     if dry_run:
-        for edit in edits:
+        for edit in (
+            setting.additions(home, every, terminal) if adding else setting.removals(home, every)
+        ):
             console.print_diff(edit.diff())
         console.tell("Dry run: nothing was changed.")
     elif adding:
         setting.add(home, every, terminal)
-    elif edits:
+    elif edits := setting.removals(home, every):
         setting.remove(home, [edit.checked() for edit in edits], terminal)
     else:
         console.tell("gauged's status line was not in the settings.")

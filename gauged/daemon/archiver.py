@@ -67,7 +67,7 @@ class Archiver(threading.Thread):
     def on_events(self, recorded: list[Event]) -> None:
         """Poll each transcript that a hook names for a while, in case its watch never fires."""
         for event in recorded:
-            self._follower.changed(event.session)
+            self._follower.changed()
             self._has_news = True
             if path := event.interpreted().transcript:
                 self._hints[path] = time.monotonic()
@@ -95,11 +95,15 @@ class Archiver(threading.Thread):
     def _work(self) -> None:
         if self._must_stop():
             return
+        # The config, and so the prices, may be new.
+        self._has_news = True
         with open_stores(self._home) as stores:
             while True:
                 self._changes.wake.clear()
                 last = self._stopping.is_set()
+                self._follower.archiving_since = time.monotonic()
                 has_news = self._pass(stores)
+                self._follower.archiving_since = None
                 self._error = None
                 self._write_heartbeat()
                 if last:

@@ -26,8 +26,6 @@ _BEHIND_AT_MOST_S = 10.0
 _RETRY_AFTER_S = 60.0
 # Merging, expiry and the metrics need a whole sync.
 _WHOLE_AFTER_QUIET_S, _WHOLE_AT_LATEST_S = 120.0, 3600.0
-_HEARD_FOR_S = 24 * 3600.0
-_MOST_HEARD = 100
 
 
 class Follower(threading.Thread):
@@ -36,9 +34,8 @@ class Follower(threading.Thread):
         self._home, self._status = home, StatusFiles(home, shares_process_ids=is_detached)
         self.is_archive_current = False
         """Set by the archiver. Without it, no status line can be vouched for."""
+        self.archiving_since: float | None = None
         self._wake, self._stopping = threading.Event(), threading.Event()
-        self._heard: dict[str, float] = {}
-        """The sessions whose hooks ran, latest last. One that is resumed has no new turn yet."""
         self._behind_since: float | None = time.monotonic()
         self._unsynced: tuple[float, float] | None = None
         """When the first and the last change since the last whole sync came."""
@@ -50,12 +47,9 @@ class Follower(threading.Thread):
         self._index: tuple[int, sqlite3.Connection] | None = None
         """With its inode. It stays open, since closing it costs a sync to the disk."""
 
-    def changed(self, session: str | None = None) -> None:
+    def changed(self) -> None:
         now = time.monotonic()
         self._unsynced = ((self._unsynced or (now,))[0], now)
-        if session:
-            others = [pair for pair in self._heard.items() if pair[0] != session]
-            self._heard = dict([*others[-_MOST_HEARD:], (session, now)])
 
     def catch_up(self) -> None:
         self._wake.set()
@@ -100,7 +94,8 @@ class Follower(threading.Thread):
             self._behind_since = self._behind_since or now
         if self._behind_since and now > self._not_before and not self._child and self._followed():
             self._behind_since = None
-        if time.monotonic() - (self._behind_since or now) < _BEHIND_AT_MOST_S:
+        since = min(self._behind_since or now, self.archiving_since or now)
+        if time.monotonic() - since < _BEHIND_AT_MOST_S:
             self._status.vouch()
         if now > self._not_before and self._is_whole_sync_due(now):
             self._start_child()
@@ -118,10 +113,7 @@ class Follower(threading.Thread):
                 except TooMuchError:
                     self._close_index()
                 else:
-                    since = time.monotonic() - _HEARD_FOR_S
-                    self._status.write(
-                        db, stores, (n for n, at in self._heard.items() if at > since)
-                    )
+                    self._status.write(db, stores)
                     return True
         if time.monotonic() < self._rested_at:
             self._not_before = self._rested_at

@@ -16,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from gauged.capture import collect
+from gauged.capture.survey import backlog
 from gauged.core.errors import GaugedError
 from gauged.evidence import spool
 from gauged.evidence.stores import open_stores
@@ -68,7 +68,7 @@ class Metrics:
         yield "spool_lag_seconds", max(0, time.time() - waiting[0][1].st_mtime) if waiting else 0
         try:
             with open_stores(self._home) as stores:
-                totals, (ages, _) = stores.trees.totals(), collect.backlog(stores)
+                totals, (ages, _) = stores.trees.totals(), backlog(stores)
         except (GaugedError, OSError, sqlite3.Error):
             yield "archive_readable", 0
             return

@@ -6,10 +6,7 @@ import re
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterable
 
-from gauged.core import clock
-from gauged.core.window import DAY_MS
 from gauged.evidence.stores import Stores
 from gauged.index.cache import Cache
 from gauged.index.queries import latest
@@ -18,7 +15,7 @@ from gauged.report.status_line import StatusLine, status_line
 from gauged.system.home import Home
 
 LEASE_S = 8
-_MOST_SESSIONS = 100
+_MOST_SESSIONS = 50
 _IS_A_NAME = re.compile(r"[A-Za-z0-9_-]{1,200}").fullmatch
 
 
@@ -33,9 +30,12 @@ class StatusFiles:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._written = {}
 
-    def write(self, db: sqlite3.Connection, stores: Stores, also: Iterable[str]) -> None:
-        """A file for each session of the last day, and for these."""
-        names = {*latest.active_since(db, clock.now_ms() - DAY_MS, _MOST_SESSIONS), *also}
+    def write(self, db: sqlite3.Connection, stores: Stores) -> None:
+        """For the latest sessions. One that was resumed has had a hook, but has no new turn."""
+        names = {
+            *latest.on_a_screen(db, _MOST_SESSIONS),
+            *stores.ledger.latest_sessions(_MOST_SESSIONS),
+        }
         prices = PriceList(Cache(stores.home.cache), stores.settings.prices)
         found = latest.of_sessions(db, filter(_IS_A_NAME, names))
         lines = {name: status_line(one, prices) for name, one in found.items()}
@@ -45,7 +45,7 @@ class StatusFiles:
             (self._folder / name).unlink()
         for name, line in lines.items():
             if name not in there or line != self._written.get(name):
-                self._put(name, f"{line.warm}\n{line.cold}\n".encode(), line.until_ms / 1000)
+                self._put(name, _lines_of(line), line.until_ms / 1000)
         self._written = lines
 
     def are_gone(self) -> bool:
@@ -66,3 +66,7 @@ class StatusFiles:
         draft.write_bytes(data)
         os.utime(draft, (expires_s, expires_s))
         draft.replace(self._folder / name)
+
+
+def _lines_of(line: StatusLine) -> bytes:
+    return f"{line.warm}\n{line.cold}\n{line.model}\n{line.with_another_model}\n".encode()

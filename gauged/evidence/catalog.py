@@ -28,7 +28,12 @@ COMMIT;
 # catalog starts these times again. An earlier release's catalog lacks the table.
 _OUTDATED = "CREATE TABLE IF NOT EXISTS outdated (file INTEGER PRIMARY KEY, since_ms INT)"
 # The latest change of each file, so that the index need not compare them all.
-_CHANGES = "CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, file INT UNIQUE)"
+_CHANGES = "CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, file INT UNIQUE);"
+_CHANGES += "".join(
+    f"CREATE TRIGGER on_{event} AFTER {event} ON files BEGIN DELETE FROM changes"
+    f" WHERE file = {row}.id; INSERT INTO changes (file) VALUES ({row}.id); END;"
+    for event, row in (("insert", "new"), ("update", "new"), ("delete", "old"))
+)
 _NAMES = sys.getfilesystemencoding()
 
 
@@ -65,8 +70,8 @@ class Catalog:
             self.db.executescript(_SCHEMA)
         self.db.execute(_OUTDATED)
         if "changes" not in self._tables():
-            self.db.execute(f"PRAGMA application_id = {int.from_bytes(os.urandom(3))}")
-            self.db.execute(_CHANGES)
+            identity = f"PRAGMA application_id = {int.from_bytes(os.urandom(3))};"
+            self.db.executescript(f"BEGIN; {identity} {_CHANGES} COMMIT;")
         return is_new
 
     def position(self) -> tuple[int, int]:
@@ -143,7 +148,6 @@ class Catalog:
             " SET size = excluded.size, mtime_ns = excluded.mtime_ns WHERE excluded.size >= size",
             (file, tree, path, segment.generation, segment.end, segment.mtime_ns),
         )
-        self._note_change(file)
 
     def has_more_sources_than(self, count: int) -> bool:
         return bool(self._column(f"SELECT 1 FROM sources LIMIT 1 OFFSET {count}"))
@@ -194,7 +198,6 @@ class Catalog:
         self.db.execute("DELETE FROM segments WHERE file = ?", (file.id,))
         self.db.execute("DELETE FROM files WHERE id = ?", (file.id,))
         self.db.execute("DELETE FROM outdated WHERE file = ?", (file.id,))
-        self._note_change(file.id)
         if self.latest(file.path) is None:
             self.lost([file.path])
 
@@ -206,9 +209,6 @@ class Catalog:
         ).fetchone()
         only_here = files - present + rewritten_transcripts
         return Totals(files, only_here, int(source_bytes), int(stored_bytes))
-
-    def _note_change(self, file_id: int) -> None:
-        self.db.execute("REPLACE INTO changes (file) VALUES (?)", (file_id,))
 
     def _tables(self) -> list[str]:
         return self._column("SELECT name FROM sqlite_master")

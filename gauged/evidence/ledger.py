@@ -83,6 +83,12 @@ class Ledger:
         condition = "name = ? AND id > (SELECT max(id) FROM events) - ?"
         return self._events(condition, name, _RECENT_EVENTS)
 
+    def latest_sessions(self, most: int) -> list[str]:
+        """Those of the last `_RECENT_EVENTS`, latest first."""
+        recent = "SELECT id, session FROM events ORDER BY id DESC LIMIT ?"
+        query = f"SELECT session FROM ({recent}) GROUP BY 1 ORDER BY max(id) DESC LIMIT ?"
+        return self._column(query, _RECENT_EVENTS, most)
+
     def _events(self, where: str, *values: object) -> list[Event]:
         rows = self.fetch(f"SELECT {EVENT_COLUMNS} FROM events WHERE {where}", *values)
         return [Event.of_row(*row) for row in rows]

@@ -1,9 +1,11 @@
 """Whether the index has all the evidence, without loading the code that builds it."""
 
 import sqlite3
+from collections.abc import Iterator
 
 import msgspec
 
+from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.index import store
 from gauged.index.tracking import remember_links, tracking_of
@@ -30,16 +32,25 @@ def is_current(db: sqlite3.Connection, stores: Stores) -> bool:
     return bool(store.meta(db)["tracking"] == msgspec.msgpack.encode(tracking_of(stores)))
 
 
+def _unread(db: sqlite3.Connection, stores: Stores) -> Iterator[tuple[File, int]]:
+    """Each file that the archive has more of than the index, with how many bytes more."""
+    catalog, read = stores.archive.catalog, "SELECT total(size) FROM sources WHERE file = ?"
+    for file in filter(
+        None, map(catalog.file, catalog.changed_after(store.meta(db)["last_change"]))
+    ):
+        if more := file.size - int(db.execute(read, (file.id,)).fetchone()[0]):
+            yield file, more
+
+
+def bytes_behind(db: sqlite3.Connection, stores: Stores) -> int:
+    return sum(more for _, more in _unread(db, stores))
+
+
 def sessions_behind(db: sqlite3.Connection, stores: Stores) -> set[str]:
     """Those of which the ledger or the archive has more than the index."""
-    catalog, meta = stores.archive.catalog, store.meta(db)
-    names, _ = stores.ledger.sessions_after(meta["last_event"])
+    names, _ = stores.ledger.sessions_after(store.meta(db)["last_event"])
     names.update(
         name for (name,) in db.execute("SELECT name FROM stale UNION SELECT name FROM unmatched")
     )
-    is_read = "SELECT 1 FROM sources WHERE file = ? AND size = ?"
-    for file in filter(None, map(catalog.file, catalog.changed_after(meta["last_change"]))):
-        session = stores.trees.classify(file.tree, file.path).session
-        if session and not db.execute(is_read, (file.id, file.size)).fetchall():
-            names.add(session)
-    return names
+    files = (stores.trees.classify(file.tree, file.path) for file, _ in _unread(db, stores))
+    return names | {file.session for file in files if file.session}

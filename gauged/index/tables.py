@@ -200,7 +200,7 @@ class Latest(SessionRow):
     changed_by: str | None
     """What has happened since, such as a compaction."""
     largest: bytes | None
-    """The label of its largest block."""
+    """The label of its largest block, but for the boot."""
     largest_tokens: int
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-import sys
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +13,10 @@ from gauged.evidence.stores import Stores
 from gauged.system import disk
 
 _PACKAGES = ("core", "system", "parsing", "harnesses", "evidence", "index")
-_BUILDER = "index/build/indexing.py"
+_ROOTS = ("index/build/indexing.py", "harnesses/*.py", "harnesses/*/adapter.py")
+# Not `ast`, which takes half a second and differs between the Pythons of a host and a container.
+_STRING_OR_COMMENT = r"""(?s)\"\"\".*?\"\"\"|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#[^\n]*"""
+_IMPORT = r"from gauged\.([\w.]+) import (\([^)]*|.*)"
 
 
 def index_version(stores: Stores) -> int:
@@ -24,9 +27,9 @@ def index_version(stores: Stores) -> int:
 
 @functools.cache
 def _code_hash(kept_in: Path) -> int:
-    """Parsing the code takes longer than a report, so it is done only when a file has changed."""
+    """It is worked out again only when a file has changed."""
     package = Path(gauged.__path__[0])
-    stamp = key_of(sys.version, *_file_states(package))
+    stamp = key_of(*_file_states(package))
     with contextlib.suppress(OSError, ValueError):
         kept_stamp, kept = map(int, kept_in.read_bytes().split())
         if kept_stamp == stamp:
@@ -47,29 +50,27 @@ def _file_states(package: Path) -> Iterator[tuple[str, int, int]]:
 
 
 def meaning_of(package: Path) -> int:
-    """Of the builder, the harnesses and all that they import. Comments and layout do not count."""
-    import ast
-
-    waiting = [
-        package / _BUILDER,
-        *package.glob("harnesses/*.py"),
-        *package.glob("harnesses/*/adapter.py"),
-    ]
+    """Of the builder, the harnesses and all that they import."""
+    waiting = [path for pattern in _ROOTS for path in package.glob(pattern)]
     codes: dict[Path, str] = {}
     while waiting:
-        if (path := waiting.pop()) in codes or not path.is_file():
-            continue
-        tree = ast.parse(path.read_bytes())
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("gauged."):
-                module = package.parent.joinpath(*(node.module or "").split("."))
-                inside = (module / f"{one.name}.py" for one in node.names)
-                waiting += [module.with_suffix(".py"), *inside]
-            elif isinstance(body := getattr(node, "body", None), list):
-                body[:] = [
-                    one
-                    for one in body
-                    if not (isinstance(one, ast.Expr) and isinstance(one.value, ast.Constant))
-                ]
-        codes[path] = ast.dump(tree)
+        if (path := waiting.pop()) not in codes and path.is_file():
+            codes[path] = without_prose(path.read_text("utf-8"))
+            for module, names in re.findall(_IMPORT, codes[path]):
+                folder = package.joinpath(*module.split("."))
+                waiting += [folder / f"{name}.py" for name in re.findall(r"\w+", names)]
+                waiting.append(folder.with_suffix(".py"))
     return key_of(*(codes[path] for path in sorted(codes)))
+
+
+def without_prose(source: str) -> str:
+    """Without comments, docstrings and blank lines."""
+
+    def kept(found: re.Match[str]) -> str:
+        if not found[0].startswith('"""'):
+            return "" if found[0].startswith("#") else found[0]
+        before, _, indent = source[: found.start()].rpartition("\n")
+        return found[0] if indent.strip() or before.endswith(("(", ",")) else ""
+
+    lines = re.sub(_STRING_OR_COMMENT, kept, source).split("\n")
+    return "\n".join(filter(None, map(str.rstrip, lines)))

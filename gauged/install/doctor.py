@@ -13,7 +13,8 @@ from typing import Literal
 from msgspec import Struct
 
 import gauged
-from gauged.capture import collect, discovery, exclusions, health
+from gauged.capture import discovery, exclusions, health
+from gauged.capture.survey import backlog, survey
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
 from gauged.core.findings import Finding
@@ -101,7 +102,7 @@ def _installed(home: Home, roots: dict[Path, Harness]) -> Iterator[Check]:
 
 def _hooks(stores: Stores, installed: list[Check]) -> Iterator[Check]:
     """Hooks that are `installed` are reported as ok only if they also run."""
-    changed = health.changed_since_install(stores, clock.now_ms(), collect.survey(stores).changed)
+    changed = health.changed_since_install(stores, clock.now_ms(), survey(stores).changed)
     found = health.of_hooks(stores, changed)
     faults = [check for check in installed if check.status != "ok"]
     yield from faults if found else installed
@@ -164,7 +165,7 @@ def _spool(home: Home) -> Iterator[Check]:
 
 
 def _archive(stores: Stores) -> Iterator[Check]:
-    ages, problems = collect.backlog(stores)
+    ages, problems = backlog(stores)
     late = sum(age > _LATE_S for age in ages)
     for path, reason in list(problems.items())[:_PATHS_SHOWN]:
         fix = f"chmod u+rX {_quoted(path)}"

@@ -47,7 +47,7 @@ def install(
     was_starting = not starts_no_daemon(home)
     for path in outdated_scripts(home, starting=starting):
         disk.write_atomically(path, _scripts(home, starting=starting)[path], mode=0o700)
-    status_line.upgrade_script(home)
+    status_line.mend_script(home, every)
     for hooks, edit in edits.items():
         changed, backup = edit.apply(home)
         orm.mark_installed(home.ledger, hooks.root, clock.now_ms(), anew=changed or was_broken)

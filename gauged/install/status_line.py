@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterable
 from importlib import resources
 
+from gauged.core import words
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
-from gauged.daemon import control
 from gauged.harnesses.edits import Edit
 from gauged.harnesses.hooks import Hooks
 from gauged.system import disk
@@ -19,13 +19,20 @@ _HOW_TO_JOIN = """\
 To show gauged's beside yours, have your script keep its stdin and pass it on:
 
   input=$(cat)
-  printf '%s' "$input" | {script}
+  printf '%s' "$input" | {script} 2>/dev/null || true
 """
 
 
-def additions(home: Home, every: Iterable[Hooks]) -> list[Edit]:
-    settings = (one.status_line() for one in every)
-    return [one.adding(home.status_script) for one in settings if one]
+def additions(home: Home, every: Iterable[Hooks], listener: Listener) -> list[Edit]:
+    """Where the user has a status line, this says how to join the two instead."""
+    edits = []
+    for setting in filter(None, (hooks.status_line() for hooks in every)):
+        if file := setting.others():
+            script = shlex.quote(os.fspath(home.status_script))
+            listener.notice(_HOW_TO_JOIN.format(file=file, script=script))
+        else:
+            edits.append(setting.adding(home.status_script))
+    return edits
 
 
 def removals(home: Home, every: Iterable[Hooks]) -> list[Edit]:
@@ -35,22 +42,21 @@ def removals(home: Home, every: Iterable[Hooks]) -> list[Edit]:
 
 
 def add(home: Home, every: list[Hooks], listener: Listener) -> None:
-    settings = [one for hooks in every if (one := hooks.status_line())]
-    edits = [one.others() or one.adding(home.status_script).checked() for one in settings]
+    edits = [edit.checked() for edit in additions(home, every, listener)]
     home.prepare()
     disk.write_atomically(home.status_script, _script(), mode=0o700)
     for edit in edits:
-        if isinstance(edit, str):
-            script = shlex.quote(os.fspath(home.status_script))
-            listener.notice(_HOW_TO_JOIN.format(file=edit, script=script))
-        else:
-            changed, backup = edit.apply(home)
-            kept = f" The file as it was: {backup}" if backup else ""
-            listener.notice(
-                f"Status line {'added to' if changed else 'is already in'} {edit.path}.{kept}"
-            )
-    if not control.is_running(home) and not all(hooks.are_installed() for hooks in every):
-        listener.warning("It stays empty until the daemon runs. Run: gauged install")
+        changed, backup = edit.apply(home)
+        kept = f" The file as it was: {backup}" if backup else ""
+        listener.notice(
+            f"Status line {'added to' if changed else 'is already in'} {edit.path}.{kept}"
+        )
+    for hooks in every:
+        if not hooks.are_installed():
+            command = shlex.join(["gauged", "install", "--config-dir", str(hooks.root)])
+            listener.warning(f"It needs gauged's hooks, which start the daemon. Run: {command}")
+        for finding in hooks.blockers():
+            listener.warning(words.finding(finding))
 
 
 def remove(home: Home, edits: list[Edit], listener: Listener) -> None:
@@ -61,8 +67,9 @@ def remove(home: Home, edits: list[Edit], listener: Listener) -> None:
             listener.notice(f"Status line removed from {edit.path}.")
 
 
-def upgrade_script(home: Home) -> None:
-    if home.status_script.exists() and home.status_script.read_bytes() != _script():
+def mend_script(home: Home, every: Iterable[Hooks]) -> None:
+    """If it is in use: write it again where it is old or gone."""
+    if home.status_script.exists() or removals(home, every):
         disk.write_atomically(home.status_script, _script(), mode=0o700)
 
 

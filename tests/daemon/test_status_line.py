@@ -25,13 +25,13 @@ cache_write_1h = 6
 """
 
 
-def payload(session):
-    return json.dumps({"session_id": session, "model": {"id": "x"}}).encode()
+def payload(session, model="claude-sonnet-4-5-20250929[1m]"):
+    return json.dumps({"session_id": session, "model": {"id": model}}, separators=",:").encode()
 
 
-def by_command(session):
+def by_command(session, **fields):
     done = subprocess.run(
-        [*GAUGED, "statusline"], input=payload(session), capture_output=True, check=True
+        [*GAUGED, "statusline"], input=payload(session, **fields), capture_output=True, check=True
     )
     return done.stdout.decode()
 
@@ -67,12 +67,18 @@ def test_it_says_until_when_the_cache_is_warm_and_what_a_cold_start_costs(world)
     until = f"{sent + timedelta(hours=1):%H:%M}"
     largest = r" · largest: Read big.txt [789]\d\.\dk\n"
     assert re.fullmatch(
-        rf"100k context · cache warm until {until}, then \$0.60 to restart{largest}",
+        rf"100k context · cache warm until {until}, then \$0.60 to continue{largest}",
         by_command(warm.id),
     )
     assert re.fullmatch(
-        rf"100k context · cache cold, \$0.40 to restart{largest}", by_command(cold.id)
+        rf"100k context · cache cold, \$0.40 to continue{largest}", by_command(cold.id)
     )
+
+
+def test_the_boot_is_never_the_largest_block(world):
+    session = world.session().system("word " * 9000, {}).prompt("go").read("/a.py", "x " * 400)
+
+    assert "largest: Read a.py" in by_command(session.say("done").save().id)
 
 
 def test_what_is_not_known_is_not_guessed(world):
@@ -83,7 +89,7 @@ def test_what_is_not_known_is_not_guessed(world):
     unpriced.prompt("go " * 2000).say("hi").save()
 
     assert by_command(compacted.id) == "context after compaction: size known at the next request\n"
-    assert re.search(r"cache cold, [\d.]+k tokens to restart", by_command(unpriced.id))
+    assert re.search(r"cache cold, [\d.]+k tokens to continue", by_command(unpriced.id))
     assert by_command("no-such-session") == ""
 
 
@@ -140,6 +146,13 @@ def test_the_script_follows_a_session_and_shows_nothing_without_a_daemon(world):
     for odd in (b"", b"{}", payload("../../FORMAT"), payload(".lease"), payload("unknown")):
         assert by_script(world, odd) == ""
 
+    switched = by_script(world, payload(session.id, "claude-haiku-4-5"))
+    assert "cache cold: the model has changed" in switched
+    assert by_command(session.id, model="claude-haiku-4-5") == switched
+    assert by_script(world, payload(session.id, "a-gateways-own-name")) == line
+
+    put(world.home.config, PRICES)
+    wait_for(lambda: "$0.40" in by_script(world, session.id))
     session.compact().save()
     wait_for(lambda: "after compaction" in by_script(world, session.id))
 
@@ -155,9 +168,16 @@ def test_the_script_follows_a_session_and_shows_nothing_without_a_daemon(world):
 
 def test_the_script_turns_cold_by_itself_and_a_resumed_old_session_has_its_line(world):
     old, _ = of_100k(world, 5 * 1440)
+    for _ in range(50):
+        world.session().prompt("a later session")
     world.run("install")
     world.run("statusline", "--install")
     world.hook("SessionStart", session_id=old.id, source="resume")
+    wait_for(lambda: "cache cold" in by_script(world, old.id))
+
+    control.stop(world.home)
+    world.home.status_script.unlink()
+    world.run("install")
     wait_for(lambda: "cache cold" in by_script(world, old.id))
 
     session, _ = of_100k(world, 1)
@@ -188,7 +208,9 @@ def test_the_real_claude_code_shows_it_and_sends_the_same_requests(world, claude
     world.root.mkdir()
     world.run("install")
     world.run("statusline", "--install")
-    with_it, drawn = run((r"kcontext·cachewarmuntil\d\d:\d\d,then\$0.\d\dtorestart·largest:", ""))
+    with_it, drawn = run(
+        (r"kcontext·cachewarmuntil\d\d:\d\d,then\$0.\d\dtocontinue·largest:Readbig.txt", "")
+    )
 
     assert "cachewarm" in drawn
     assert len(without.requests) == 3

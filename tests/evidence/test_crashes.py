@@ -111,8 +111,8 @@ def test_several_commands_at_once_on_a_new_data_folder(world):
 
 
 def test_a_new_daemon_starts_while_a_killed_ones_child_lives(world):
-    eager = "import gauged.daemon.archiver as k, sys; from gauged.cli.main import main\n"
-    eager += "k._INDEX_AFTER_QUIET_S = 0; sys.argv = ['gauged', 'daemon']; main()"
+    eager = "import gauged.daemon.follower as k, sys; from gauged.cli.main import main\n"
+    eager += "k._WHOLE_AFTER_QUIET_S = 0; sys.argv = ['gauged', 'daemon']; main()"
     world.run("sync")
     world.session().prompt("hi").save()
     # The child is the daemon's indexer, which this lock keeps waiting.

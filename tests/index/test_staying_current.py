@@ -1,6 +1,8 @@
 """What is read again after a change, and what a reader sees meanwhile."""
 
+import ast
 import contextlib
+import os
 import re
 import shutil
 import sqlite3
@@ -8,12 +10,13 @@ import subprocess
 import threading
 from unittest import mock
 
+from gauged.capture.survey import Watched
 from gauged.capture.sync import sync
 from gauged.core.listener import Listener
 from gauged.daemon import control
 from gauged.evidence import segments
 from gauged.index.build import desk
-from gauged.index.version import meaning_of
+from gauged.index.version import meaning_of, without_prose
 from gauged.system import locks
 from tests.index.test_properties import history
 from tests.index.test_resuming import assert_equals_a_rebuild, resumed  # noqa: F401
@@ -45,13 +48,18 @@ def reading_sessions():
         yield names
 
 
-def test_a_first_sync_reads_no_byte_back_from_the_archive(public):
-    with mock.patch.object(segments, "read_at", wraps=segments.read_at) as read_back:
+def test_a_first_sync_neither_reads_back_nor_syncs_each_file(public):
+    with (
+        mock.patch.object(segments, "read_at", wraps=segments.read_at) as read_back,
+        mock.patch.object(os, "fsync", wraps=os.fsync) as one_file_synced,
+        mock.patch("gauged.index.build.indexing._COMMIT_EVERY_S", 3600),
+    ):
         public.run("sync")
 
     # But for the few sessions that forks or a reuse send round again.
     sources = [path for path in public.root.rglob("*") if path.is_file()]
     assert read_back.call_count < len(sources) / 5
+    assert one_file_synced.call_count < len(sources) / 5
     assert all(public.archived(path) == path.read_bytes() for path in sources)
 
 
@@ -71,6 +79,45 @@ def test_the_version_follows_the_builders_code_and_not_its_comments_or_the_repor
     assert after("index/build/rewrites.py", "2048", "2049") != before
     changed = meaning_of(package)
     assert after("harnesses/claude_code/tools.py", '"PowerShell"', '"Other"') != changed
+
+
+def test_nothing_but_prose_is_left_out_of_the_version():
+    for path in (CHECKOUT / "gauged").rglob("*.py"):
+        tree, kept = ast.parse(path.read_text()), "".join(without_prose(path.read_text()).split())
+        prose = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        for node in ast.walk(tree):
+            if (
+                isinstance(node, ast.Constant)
+                and isinstance(node.value, str)
+                and id(node) not in prose
+            ):
+                words = re.findall(r"(?<![\\\w])[A-Za-z]{4,}", node.value)
+                assert all(word in kept for word in words), (path, node.lineno)
+            elif isinstance(node, ast.Name):
+                assert node.id in kept, (path, node.lineno)
+
+
+def test_what_a_killed_first_sync_left_staged_is_removed_and_copied_again(world):
+    session = world.session().prompt(SECRET).say("hi").save()
+    script = (
+        "import os, gauged.evidence.archive as archive, gauged.cli.main as cli\n"
+        "archive.Archive.enter = lambda *_: os._exit(9)\n"
+        "cli.main()"
+    )
+    assert (
+        subprocess.run(
+            [GAUGED[0], "-c", script, "sync"], capture_output=True, check=False
+        ).returncode
+        == 9
+    )
+    assert [path.parent.name for path in world.home.archive.rglob("*") if path.is_file()] == [
+        ".staged-intake"
+    ]
+
+    assert world.corpus()["requests"] == 1
+    assert [path for path in world.home.archive.rglob("*") if path.is_file()] == world.segments(
+        session.path
+    )
 
 
 def test_a_new_memory_folder_costs_only_the_sessions_that_touched_it(world):
@@ -128,9 +175,36 @@ def test_a_report_does_not_wait_for_another_indexer_and_says_what_it_lacks(world
         assert "Another gauged" not in world.run("report").err
         session.say("two")
         behind = world.run("report", "--format", "json")
-    assert "may lack the latest of 1 session" in behind.err
+    assert "up to 1 session may be out of date" in behind.err
     assert world.archived(session.path) == session.path.read_bytes()
     assert (requests_in_index(world), world.corpus()["requests"]) == (1, 2)
+
+
+def test_nor_does_it_wait_for_the_archive(world):
+    session = world.session().prompt("go").say("one")
+    world.run("sync")
+    session.say("two")
+
+    with locks.locked(world.home.lock("archive")):
+        assert "the latest turns may be missing" in world.run("report").err
+    assert world.corpus()["requests"] == 2
+
+
+def test_it_leaves_much_work_to_a_daemon_and_does_it_itself_without_one(world):
+    world.session().prompt("go").say("one")
+    world.run("sync")
+    world.session().prompt("go").say("two").save()
+
+    def requests(watched):
+        def count(synced):
+            return synced.db.execute("SELECT count(*) FROM requests").fetchone()[0]
+
+        return sync(
+            world.home, [world.root], Listener(), count, only_reads=True, watched=lambda: watched
+        )
+
+    with mock.patch("gauged.capture.sync._LEFT_TO_THE_DAEMON_BYTES", 10):
+        assert [requests(Watched([str(world.root / "projects")], [])), requests(None)] == [1, 2]
 
 
 def test_a_reader_keeps_its_snapshot_and_holds_up_no_other_reader_or_indexer(world):
@@ -179,6 +253,6 @@ def test_a_report_that_trusts_the_daemon_still_sees_new_turns_and_what_lies_behi
 
     with (
         mock.patch("gauged.capture.collect.SCANNED_ANYWAY", 0),
-        mock.patch("gauged.capture.collect.scan", side_effect=AssertionError),
+        mock.patch("gauged.capture.survey.scan", side_effect=AssertionError),
     ):
         assert (world.corpus()["requests"], len(world.rows("memory"))) == (2, 1)

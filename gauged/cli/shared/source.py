@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
-from gauged.capture.collect import Watched
+from gauged.capture.survey import Watched
 from gauged.capture.sync import Answer, sync
 from gauged.cli.shared.console import Terminal
 from gauged.core.listener import Listener

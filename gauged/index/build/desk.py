@@ -25,7 +25,8 @@ from gauged.index.build.evidence import Evidence, Part
 from gauged.index.build.session import Reading, read_on, read_whole
 from gauged.index.build.shared_rows import SharedRows
 from gauged.index.build.writings import Writings, writings_of
-from gauged.index.reuse.match import Library, Matched, Progress, match
+from gauged.index.reuse.library import Library
+from gauged.index.reuse.match import Matched, Progress, match
 from gauged.index.store import Values
 from gauged.index.tracking import Tracking
 from gauged.system import database

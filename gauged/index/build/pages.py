@@ -92,12 +92,14 @@ class Pages:
         cached = (
             request.bill.usage.cache_read + request.bill.usage.cache_creation if request.bill else 0
         )
+        # Commands that were typed between two requests can look like a rewind, and drop nothing.
+        changes = ["compaction", *(["rewind"] if self.sizer.has_shrunk_below(request.size) else [])]
         return tables.Latest(
             request.sent_ms or request.at_ms,
             *terms,
             tokens=request.size + request.output,
             life_ms=self.rewrites.life_ms if cached else 0,
-            changed_by=next((m.what for m in reversed(marks) if m.what != "clearing"), None),
+            changed_by=next((m.what for m in reversed(marks) if m.what in changes), None),
             largest=msgspec.msgpack.encode(largest.label) if largest else None,
             largest_tokens=largest.tokens if largest else 0,
         )

@@ -69,6 +69,7 @@ class Sizer:
         self.marks: list[Mark] = []
         """Those that no request has followed yet."""
         self.largest: Block | None = None
+        """Of those that it holds, but for the boot."""
         """Of the blocks that are carried."""
         self._purpose, self._outputs, self._page = purpose, Outputs(), Page(0)
         self._billed = self._size = self._boot_size = self._thought = 0
@@ -158,6 +159,9 @@ class Sizer:
             self.marks = []
         if unseen:
             self._enter(unseen)
+
+    def has_shrunk_below(self, size: int) -> bool:
+        return self._size < size
 
     def _clear(self, clearing: Clearing) -> None:
         gone = [n for n in self._held() if self._calls.get(n) in clearing.stand_ins]
@@ -281,7 +285,7 @@ class Sizer:
             self._thought += tokens
         elif tokens >= timeline.LARGE_TOKENS and source is _RESULT and not note:
             block.label = block.label._replace(note=timeline.LARGE)
-        if self.largest is None or tokens > self.largest.tokens:
+        if source is not _OF_BOOT and (self.largest is None or tokens > self.largest.tokens):
             self.largest = block
         self._size += tokens
         self._page.entered.append(number)
@@ -313,7 +317,8 @@ class Sizer:
                 self._page.left.append(number)
         if has_lost_largest:
             held = map(self.blocks.__getitem__, self._carried())
-            self.largest = max(held, key=lambda block: block.tokens, default=None)
+            later = (block for block in held if block.label[0] is not _OF_BOOT)
+            self.largest = max(later, key=lambda block: block.tokens, default=None)
 
     def _carried(self) -> list[int]:
         blocks = self.blocks

@@ -16,6 +16,7 @@ def of_sessions(db: sqlite3.Connection, names: Iterable[str]) -> dict[str, table
     return {name: tables.Latest(*fields) for name, _, *fields in rows}
 
 
-def active_since(db: sqlite3.Connection, since_ms: int, most: int) -> list[str]:
-    query = "SELECT name FROM sessions WHERE ended_ms >= ? ORDER BY ended_ms DESC LIMIT ?"
-    return [name for (name,) in db.execute(query, (since_ms, most))]
+def on_a_screen(db: sqlite3.Connection, most: int) -> list[str]:
+    """The sessions that were last active, but for headless ones."""
+    query = "SELECT name FROM sessions WHERE +mode != 'headless' ORDER BY ended_ms DESC LIMIT ?"
+    return [name for (name,) in db.execute(query, (most,))]

@@ -1,7 +1,5 @@
 """Finding, in what a session wrote, the passages that belong to exactly one earlier text."""
 
-import functools
-import posixpath
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,31 +10,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gauged.core.errors import TooMuchError
-from gauged.core.steps import MAIN, Kind
+from gauged.core.steps import Kind
 from gauged.core.text import key_of
 from gauged.core.window import NEVER_MS
-from gauged.harnesses import registry
 from gauged.index import store, tables
 from gauged.index.build.evidence import Evidence
 from gauged.index.build.writings import Writing, Writings
-from gauged.index.queries.rows import select
 from gauged.index.reuse import channels
 from gauged.index.reuse.channels import Candidate, Holder
-from gauged.parsing import fingerprint, frontmatter
-from gauged.parsing.fingerprint import Passages
-from gauged.system import paths
+from gauged.index.reuse.library import ALWAYS_RECORDED, Library
+from gauged.parsing import fingerprint
 
 _MAX_CANDIDATES_PER_ITEM = 20
 # These carry other items' text, so they are credited only with what is theirs alone.
 _CARRIERS = (Kind.MEMORY_INDEX, Kind.HOOK)
-_ALWAYS_RECORDED = (Kind.SKILL_BODY, Kind.HOOK)
-_BOOT = """
-SELECT harness, b.version, unknown, ifnull(cwd, ''), s.started_ms
-FROM boots b JOIN sessions s USING (session) LEFT JOIN subagents a USING (session, context)
-WHERE session = ? AND ifnull(a.name, ?) = ? AND place <= ? ORDER BY place DESC LIMIT 1"""
-_FIRST_PUSHES = """
-SELECT path, min(at_ms) FROM loads JOIN items USING (bundle)
-WHERE pushed AND at_ms NOT NULL AND kind IN ('rule', 'instruction') GROUP BY 1"""
 
 
 class _Run(NamedTuple):
@@ -63,58 +50,6 @@ class Matched(NamedTuple):
     progress: bytes | None
     failure: tables.Note | None = None
     """Why its reuse is unknown. Its other counts stand."""
-
-
-class Library:
-    """The known texts of one index at one moment, made ready to search as they are asked for."""
-
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
-        self.holders = functools.lru_cache(maxsize=64)(self._holders)
-        self.scope = functools.lru_cache(maxsize=6)(self._scope)
-        self.single = functools.lru_cache(maxsize=48)(self._searchable)
-        self.body = functools.lru_cache(maxsize=64)(self._body)
-
-    def could_hide(self, session: int, writing: Writing, item: Holder, fits_index: bool) -> bool:
-        """Could the item have been put into the writing's context without leaving a record?
-
-        `fits_index`: the memory index held the passage, or its text is not known.
-        """
-        boot = self.db.execute(_BOOT, (session, MAIN, writing.agent, writing.place)).fetchone()
-        if not boot or item.kind in _ALWAYS_RECORDED:
-            return False
-        harness, version, unknown, cwd, began_ms = boot
-        # Such a version records no push at all, be it a hook's, a rule or a recalled memory.
-        if not registry.by_name()[harness].boots.records(version, Kind.HOOK):
-            return True
-        # What is left is the boot's instruction files and its memory index.
-        if Kind.INSTRUCTION not in unknown.split():
-            return False
-        if item.kind != Kind.INSTRUCTION:
-            return fits_index
-        # A path rule loads on demand, and so does a nested file unless the session began there.
-        is_above = f"{paths.absolute(cwd, None)}/".startswith(f"{posixpath.dirname(item.name)}/")
-        return is_above or bool(self._first_pushes.get(item.name, began_ms) >= began_ms)
-
-    @functools.cached_property
-    def _first_pushes(self) -> dict[str, int]:
-        return dict(self.db.execute(_FIRST_PUSHES))
-
-    def _holders(self, scope: str) -> list[Holder]:
-        query = "SELECT kind, name, text, since_ms FROM first_seen WHERE scope = ?"
-        return select(self.db, Holder, query, (scope,))
-
-    def _scope(self, scope: str) -> tuple[Passages, Sequence[Holder]]:
-        return self._searchable(*self.holders(scope))
-
-    def _searchable(self, *holders: Holder) -> tuple[Passages, Sequence[Holder]]:
-        passages = Passages()
-        for number, holder in enumerate(holders):
-            passages.add(number, self.body(holder.text))
-        return passages, holders
-
-    def _body(self, text: int) -> str:
-        return frontmatter.split(store.text(self.db, text))[1]
 
 
 def match(
@@ -163,7 +98,7 @@ class _Search:
         self._scopes = [scope for scope, some in earlier.items() if some]
         self._earlier = [holder for some in earlier.values() for holder in some]
         # Skills' bodies and hooks' outputs are always recorded, so only the session's own count.
-        self._recorded = [h for h in self._own if h.kind in _ALWAYS_RECORDED and began_ms]
+        self._recorded = [h for h in self._own if h.kind in ALWAYS_RECORDED and began_ms]
 
     def basis(self, until_ms: int) -> int:
         """It changes if a search of what was written by then could now find something else."""

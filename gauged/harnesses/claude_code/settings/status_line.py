@@ -12,7 +12,10 @@ from gauged.harnesses.edits import Edit
 from gauged.parsing.config_files import Settings, value_at
 
 _KEY = "statusLine"
-_OURS = re.compile(r"""'/(?:[^']|'"'"')*/gauged-statusline'|/[\w@%+=:,./-]*/gauged-statusline""")
+# A script that is gone must not fail the command.
+_TAIL = " 2>/dev/null || true"
+_SCRIPT = r"""'/(?:[^']|'"'"')*/gauged-statusline'|/[\w@%+=:,./-]*/gauged-statusline"""
+_OURS = re.compile(f"(?:{_SCRIPT}){re.escape(_TAIL)}")
 # Claude Code runs the script as a reply arrives, which is before the daemon has read that reply.
 _REFRESH_S = 3
 
@@ -23,7 +26,9 @@ class ClaudeStatusLine:
 
     def others(self) -> str | None:
         layer = layers.deciding(layers.of_session(str(self._root), None), _KEY)
-        return layer.path if layer and not _has_ours(layer.settings) else None
+        return (
+            layer.path if layer and layer.settings[_KEY] and not _has_ours(layer.settings) else None
+        )
 
     def adding(self, script: Path) -> Edit:
         return Edit(SettingsJson(self._file), functools.partial(_with_ours, script))
@@ -39,11 +44,13 @@ def _has_ours(settings: Settings) -> bool:
 
 def _with_ours(script: Path, settings: Settings) -> Settings:
     """What the user has changed in ours stays, and so does any other."""
-    ours = {"type": "command", "command": shlex.quote(os.fspath(script))}
+    ours = {"type": "command", "command": shlex.quote(os.fspath(script)) + _TAIL}
     if _has_ours(settings):
         return settings | {_KEY: settings[_KEY] | ours}
     return (
-        settings if _KEY in settings else settings | {_KEY: ours | {"refreshInterval": _REFRESH_S}}
+        settings
+        if settings.get(_KEY)
+        else settings | {_KEY: ours | {"refreshInterval": _REFRESH_S}}
     )
 
 
