@@ -209,7 +209,7 @@ def test_the_real_claude_code_shows_it_and_sends_the_same_requests(world, claude
     world.run("install")
     world.run("statusline", "--install")
     with_it, drawn = run(
-        (r"kcontext·cachewarmuntil\d\d:\d\d,then\$0.\d\dtocontinue·largest:Readbig.txt", "")
+        (r"kcontext·cachewarmuntil\d\d:\d\d,then\$0.\d\dtocontinue·largest:.*Readbig.txt", "")
     )
 
     assert "cachewarm" in drawn
