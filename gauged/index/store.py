@@ -55,7 +55,7 @@ def create_index(path: Path, version: int) -> sqlite3.Connection:
 def _tuned(db: sqlite3.Connection) -> sqlite3.Connection:
     db.execute("PRAGMA synchronous = NORMAL")
     db.execute("PRAGMA temp_store = MEMORY")
-    db.execute("PRAGMA cache_size = -12000")
+    db.execute("PRAGMA cache_size = -6000")
     db.execute("PRAGMA wal_autocheckpoint = 2000")
     db.execute("PRAGMA journal_size_limit = 4000000")
     return db

@@ -3,7 +3,9 @@
 import collections
 import gc
 import os
+import resource
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -14,10 +16,10 @@ from gauged.core.errors import GaugedError
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
-_MEMORY_MB, _OF_THE_PARENT_MB, _OF_A_WORKER_MB = 300, 80, 70
+_MEMORY_MB, _PARENT_GROWS_BY_MB, _OF_A_WORKER_MB = 300, 45, 55
 _JOBS_PER_BATCH, _BYTES_PER_BATCH = 32, 4 << 20
 # Enough to keep them busy while this process waits for the disk.
-_BATCHES_AHEAD = 8
+_BATCHES_AHEAD = 6
 _WORTH_BYTES = 48 << 20
 # Reading makes millions of objects and next to no cycles.
 _GC_THRESHOLD = 200_000
@@ -25,7 +27,7 @@ _GC_THRESHOLD = 200_000
 
 class Workers:
     def __init__(self) -> None:
-        self._count = min((_MEMORY_MB - _OF_THE_PARENT_MB) // _OF_A_WORKER_MB, os.cpu_count() or 1)
+        self._count = os.cpu_count() or 1
         self._pool: Executor | None = None
 
     def close(self) -> None:
@@ -68,6 +70,10 @@ class Workers:
             import multiprocessing
             from concurrent.futures import ProcessPoolExecutor
 
+            used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            used_mb = used >> (20 if sys.platform == "darwin" else 10)
+            room = (_MEMORY_MB - _PARENT_GROWS_BY_MB - used_mb) // _OF_A_WORKER_MB
+            self._count = min(self._count, max(2, room))
             context = multiprocessing.get_context("spawn")
             self._pool = ProcessPoolExecutor(self._count, context, _follow_parent)
         return self._pool

@@ -115,7 +115,9 @@ def boot_costs(view: View) -> list[BootCost]:
 
 def boot_bill(view: View) -> BootBill:
     use = view.once(Use)
-    boots = (part for part in view.once(profile.parts) if part.label.source is Source.BOOT)
+    boots = (
+        part for part in view.once(profile.parts_by_source) if part.label.source is Source.BOOT
+    )
     whole = profile.total(boots).carried.rounded()
     unsized = sum(boot.requests > 0 and not boot.first_tokens for boot in view.boots_in_use)
     itemised = _with_never_used(view.carried_from_boot, use)

@@ -112,7 +112,9 @@ def _project(view: View, part: Part) -> _Group:
 
 _WHOLE = functools.partial(Grouping, is_of_blocks=False)
 GROUPINGS = {
-    "source": Grouping(lambda _, part: _Group(part.label.source.value, row=_OwnRow)),
+    "source": Grouping(
+        lambda _, part: _Group(part.label.source.value, row=_OwnRow), profile.parts_by_source
+    ),
     "tool": Grouping(_tool, rest="(not from a tool)"),
     "file": Grouping(_file, with_boot_items, "(not from one file)"),
     "server": Grouping(

@@ -137,7 +137,7 @@ def _long_contexts(view: View) -> Iterator[Finding]:
 
 def _outputs(view: View) -> Iterator[Finding]:
     """Only the large results count, so that many short runs cannot hide them."""
-    parts = view.once(profile.parts)
+    parts = profile.parts_that_made(view, (LARGE, HOOK_OUTPUT))
     runs = profile.grouped(parts, _maker)
     outputs = profile.grouped((p for p in parts if p.label.note in (LARGE, HOOK_OUTPUT)), _maker)
     for (kind, name), amount in sorted(outputs.items()):

@@ -99,9 +99,8 @@ class Indexer:
             archive.staging("intake"),
             self._listener.progress("Archiving", len(new)) as advance,
             # No worker may still be staging when the folder is cleared.
-            contextlib.ExitStack() as on_failure,
+            contextlib.closing(self._workers),
         ):
-            on_failure.callback(self._workers.close)
             results = self._each("take_in", new, [one.size for one in new])
             for session, done in zip(new, results, strict=True):
                 store.insert(db, 0, done.shared)
@@ -112,7 +111,6 @@ class Indexer:
                     enter()
                     self._commit()
             enter()
-            on_failure.pop_all()
 
     def read_stale(self) -> bool:
         """Return False if that named a memory folder which was not known."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from datetime import date
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,9 +15,11 @@ from gauged.core.window import day_of
 from gauged.index.billing import Charge, Figures, charges
 from gauged.index.queries.costs import TARIFF
 from gauged.index.queries.view import View
-from gauged.index.timelines import ROLLED, runs_as, timeline_of
+from gauged.index.timelines import ROLLED, Rolled, runs_as, timeline_of
 
 Key = TypeVar("Key", bound=Hashable)
+_Fields = tuple[Any, ...]
+"""The first of a label's fields, or all of them."""
 
 _OVERLAPS = "last_billed_ms >= :since AND first_billed_ms <= :until"
 _IS_INSIDE = "first_billed_ms >= :since AND last_billed_ms <= :until"
@@ -76,12 +78,30 @@ class PricedBlock(NamedTuple):
 
 def parts(view: View) -> list[Part]:
     """Not told apart by session, file or day."""
-    return _rolled_up(view, "NULL")
+    return _rolled_up(view)
+
+
+def parts_by_source(view: View) -> list[Part]:
+    """The quickest: of their labels, only the source and the note are sure to be told."""
+    return _rolled_up(view, lambda label: (label[0], None, label[2]))
+
+
+def parts_that_made(view: View, notes: Container[str]) -> list[Part]:
+    """Those with such a note, and at least all others of the same tools and commands."""
+    labels: set[_Fields] = {label for *_, rolled in view.once(_rollups) for label, _ in rolled}
+    labels.update(part.label for part in view.once(_at_the_edges))
+    makers = {(label[1], label[3]) for label in labels if label[2] in notes}
+    commands = {command for _, command in makers if command}
+
+    def told(label: _Fields) -> _Fields | None:
+        return label if label[3] in commands or (label[1], label[3]) in makers else None
+
+    return _rolled_up(view, told)
 
 
 def parts_by_session(view: View) -> list[Part]:
     """Not told apart by file or day."""
-    return _rolled_up(view, "session")
+    return _rolled_up(view, by_session=True)
 
 
 def parts_in_detail(view: View) -> list[Part]:
@@ -100,12 +120,13 @@ def sessions_of(view: View) -> list[int]:
 
 
 def whole(view: View) -> Amount:
-    return total(view.once(parts))
+    return total(view.once(parts_by_source))
 
 
 def unexplained(view: View) -> tuple[int, int]:
     """The carried tokens beyond what is on record, and those that fall short of it."""
-    more, less = (total(p for p in view.once(parts) if p.label.note == way) for way in (MORE, LESS))
+    some = view.once(parts_by_source)
+    more, less = (total(p for p in some if p.label.note == way) for way in (MORE, LESS))
     return more.tokens, -less.tokens
 
 
@@ -172,9 +193,9 @@ def priced(view: View, tariff: Tariff, charge: Charge) -> Amount:
     return amount
 
 
-def _rolled_up(view: View, session: str) -> list[Part]:
-    """The rollups serve a session that lies wholly in the window."""
-    query = f"SELECT {session}, runs_as, packed, {TARIFF} FROM scope"
+def _rollups(view: View) -> list[tuple[int, str | None, Tariff, Rolled]]:
+    """They serve a session that lies wholly in the window. Each has its session and agent type."""
+    query = f"SELECT session, runs_as, packed, {TARIFF} FROM scope"
     query += f" CROSS JOIN rollups t USING (session) WHERE {_IS_INSIDE}"
     # Most days and context sizes have the same rates, so their rows are summed before pricing.
     alike: dict[object, Tariff] = {}
@@ -184,18 +205,33 @@ def _rolled_up(view: View, session: str) -> list[Part]:
         tariff = Tariff(*terms)
         return alike.setdefault((tariff.model, view.meter.prices.rates(tariff)), tariff)
 
-    groups: dict[tuple[Any, ...], dict[tuple[Any, ...], list[Figures]]] = {}
-    for owner, agent, packed, *terms in view.scope.rows(query):
-        if (group := groups.get(key := (owner, agent, first_like(*terms)))) is None:
+    rows = view.scope.rows(query)
+    return [
+        (owner, agent, first_like(*terms), ROLLED.decode(packed))
+        for owner, agent, packed, *terms in rows
+    ]
+
+
+def _rolled_up(
+    view: View,
+    told: Callable[[_Fields], _Fields | None] = lambda label: label,
+    *,
+    by_session: bool = False,
+) -> list[Part]:
+    """`told` gives what is kept of a label, or None to leave it out."""
+    groups: dict[tuple[Any, ...], dict[_Fields | None, list[Figures]]] = {}
+    for owner, agent, tariff, rolled in view.once(_rollups):
+        if (group := groups.get(key := (owner if by_session else None, agent, tariff))) is None:
             group = groups[key] = defaultdict(list)
-        for label, figures in ROLLED.decode(packed):
-            group[label].append(figures)
+        for whole_label, figures in rolled:
+            group[told(whole_label)].append(figures)
     found = []
     for (owner, agent, tariff), group in groups.items():
         for label, rows in group.items():
-            sums = list(map(sum, zip(*rows, strict=True))) if len(rows) > 1 else rows[0]
-            amount = priced(view, tariff, Charge.of(sums))
-            found.append(Part(Label(*label), agent, tariff.model, owner, None, amount))
+            if label:
+                sums = list(map(sum, zip(*rows, strict=True))) if len(rows) > 1 else rows[0]
+                amount = priced(view, tariff, Charge.of(sums))
+                found.append(Part(Label(*label), agent, tariff.model, owner, None, amount))
     # The order in which a session's lines came must not show.
     found.sort(key=lambda part: ([field or "" for field in part.label], part.runs_as or ""))
     return found + view.once(_at_the_edges)

@@ -32,7 +32,7 @@ class Library:
         self.db = db
         self.holders = functools.lru_cache(maxsize=64)(self._holders)
         self.scope = functools.lru_cache(maxsize=6)(self._scope)
-        self.single = functools.lru_cache(maxsize=48)(self._searchable)
+        self.single = functools.lru_cache(maxsize=24)(self._searchable)
         self.body = functools.lru_cache(maxsize=64)(self._body)
 
     def could_hide(self, session: int, writing: Writing, item: Holder, fits_index: bool) -> bool:
