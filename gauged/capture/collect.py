@@ -53,8 +53,8 @@ class Collector:
         found = self._found = survey(stores, watched)
         _warn(found.problems, self._listener)
         self.unreadable.update(found.problems)
-        if found.changed and catalog.is_bare() and not stores.ledger.tombstones():
-            self._listener.notice(what_is_kept(stores))
+        if found.changed:
+            _announce_if_first(stores, self._listener)
         self._new = self._new_sessions(found)
         self.has_held_back |= bool(self._new)
         held_back = {source.path for session in self.new for source in session.sources}
@@ -122,8 +122,8 @@ def collect(stores: Stores, listener: Listener) -> Collector:
 def keep(stores: Stores, sources: Sequence[Source], listener: Listener) -> None:
     """Archive the files that a watcher saw change."""
     sources = [source for source in sources if stores.trees.keeps(source.tree, source.path)]
-    if sources and stores.archive.catalog.is_bare() and not stores.ledger.tombstones():
-        listener.notice(what_is_kept(stores))
+    if sources:
+        _announce_if_first(stores, listener)
     _keep(stores, sources, listener, quick=True)
 
 
@@ -143,6 +143,11 @@ def _keep(
             problems = archive.add(sources, admit=admit, quick=quick, advance=advance)
         _warn(problems, listener)
     return turned_away, problems
+
+
+def _announce_if_first(stores: Stores, listener: Listener) -> None:
+    if stores.archive.catalog.is_bare() and not stores.ledger.tombstones():
+        listener.notice(what_is_kept(stores))
 
 
 def what_is_kept(stores: Stores) -> str:

@@ -1,6 +1,6 @@
 """The commands `install` and `uninstall`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -9,9 +9,7 @@ from gauged.capture.sync import sync
 from gauged.cli.report import every_gauge
 from gauged.cli.shared import console, options
 from gauged.harnesses import registry
-from gauged.harnesses.edits import Edit
 from gauged.harnesses.hooks import hooks_of
-from gauged.harnesses.protocol import Harness, as_root
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
 from gauged.install import setup, status_line
@@ -33,9 +31,9 @@ def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
     Installs into CLAUDE_CONFIG_DIR, or ~/.claude, and starts the daemon. It is safe to run again.
     """
     home, terminal = Home.locate(), console.Terminal()
-    roots = _roots(folders or [registry.default().current_root()])
+    roots = setup.roots_at(folders or [registry.default().current_root()])
     if dry_run:
-        _show_diffs(hooks.adding(home.hook) for hooks in hooks_of(roots))
+        console.print_dry_run(hooks.adding(home.hook).diff() for hooks in hooks_of(roots))
         daemon = "" if no_daemon else " and start the daemon"
         console.tell(f"Install would also archive your history in {home.path}{daemon}.")
         return
@@ -55,21 +53,10 @@ def uninstall(folders: Sequence[Path], dry_run: bool) -> None:
     Covers every config folder that gauged is installed in, unless you name some.
     """
     home = Home.locate()
-    installed = setup.installed_roots(home)
-    named = _roots(folders or sorted({registry.default().current_root(), *installed}))
-    roots = {root: installed.get(root, harness) for root, harness in named.items()}
+    roots = setup.named_or_installed(home, folders)
     if dry_run:
         edits = [hooks.removing(home.hook) for hooks in hooks_of(roots)]
-        _show_diffs([*edits, *status_line.removals(home, hooks_of(roots))])
+        edits += status_line.removals(home, hooks_of(roots))
+        console.print_dry_run(edit.diff() for edit in edits)
     else:
         setup.uninstall(home, roots, console.Terminal())
-
-
-def _roots(folders: Sequence[Path]) -> dict[Path, Harness]:
-    return {root: registry.owner_of(root) for root in map(as_root, folders)}
-
-
-def _show_diffs(edits: Iterable[Edit]) -> None:
-    for edit in edits:
-        console.print_diff(edit.diff())
-    console.tell("Dry run: nothing was changed.")

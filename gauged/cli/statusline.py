@@ -11,9 +11,7 @@ from gauged.cli.shared.source import ask
 from gauged.core import clock
 from gauged.core.errors import GaugedError
 from gauged.core.text import clean, decode
-from gauged.harnesses import registry
 from gauged.harnesses.hooks import hooks_of
-from gauged.harnesses.protocol import as_root
 from gauged.index.cache import Cache
 from gauged.index.queries import latest
 from gauged.index.queries.costs import PriceList
@@ -71,14 +69,12 @@ def _change_settings(folders: Sequence[Path], *, adding: bool, dry_run: bool) ->
     from gauged.install import status_line as setting
 
     home, terminal = Home.locate(), console.Terminal()
-    named = folders or sorted({registry.default().current_root(), *setup.installed_roots(home)})
-    every = hooks_of({root: registry.owner_of(root) for root in map(as_root, named)})
+    every = hooks_of(setup.named_or_installed(home, folders))
     if dry_run:
-        for edit in (
+        edits = (
             setting.additions(home, every, terminal) if adding else setting.removals(home, every)
-        ):
-            console.print_diff(edit.diff())
-        console.tell("Dry run: nothing was changed.")
+        )
+        console.print_dry_run(edit.diff() for edit in edits)
     elif adding:
         setting.add(home, every, terminal)
     elif edits := setting.removals(home, every):

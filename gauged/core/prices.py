@@ -18,6 +18,8 @@ from gauged.core.window import DAY_MS
 
 SEARCH_DOLLARS = 0.01
 """For one web search, on any model and terms."""
+SHORT_LIFE_MS, LONG_LIFE_MS = 300_000, 3_600_000
+"""How long a cache lasts that was written at `cache_write`, and at `cache_write_1h`."""
 _US_ONLY = 1.1
 # The context sizes past which some model in genai-prices costs more.
 _THRESHOLDS = (0, 32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000, 524_288)

@@ -29,7 +29,7 @@ def open_index(path: Path, version: int) -> sqlite3.Connection | None:
         return None
     db = database.connect(path)
     try:
-        if db.execute("PRAGMA user_version").fetchone()[0] != version:
+        if not is_of(db, version):
             db.close()
             return None
         return _tuned(db)
@@ -61,9 +61,13 @@ def _tuned(db: sqlite3.Connection) -> sqlite3.Connection:
     return db
 
 
+def is_of(db: sqlite3.Connection, version: int) -> bool:
+    return bool(db.execute("PRAGMA user_version").fetchone() == (version,))
+
+
 def is_ready(db: sqlite3.Connection, version: int) -> bool:
     """Was it made by this version, and has it once held all the evidence?"""
-    return db.execute("PRAGMA user_version").fetchone() == (version,) and "is_complete" in meta(db)
+    return is_of(db, version) and "is_complete" in meta(db)
 
 
 def meta(db: sqlite3.Connection) -> dict[str, Any]:

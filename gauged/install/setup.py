@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -15,8 +15,9 @@ from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.daemon import control
 from gauged.evidence.ledger import Ledger
+from gauged.harnesses import registry
 from gauged.harnesses.hooks import Hooks, hooks_of
-from gauged.harnesses.protocol import Harness
+from gauged.harnesses.protocol import Harness, as_root
 from gauged.index.store import Synced
 from gauged.install import status_line
 from gauged.system import disk
@@ -96,6 +97,17 @@ def uninstall(home: Home, roots: dict[Path, Harness], listener: Listener) -> Non
         listener.notice("The daemon is stopped.")
     if home.path.exists():
         listener.notice(f"Your data stays in {home.path}.")
+
+
+def roots_at(folders: Sequence[Path]) -> dict[Path, Harness]:
+    return {root: registry.owner_of(root) for root in map(as_root, folders)}
+
+
+def named_or_installed(home: Home, folders: Sequence[Path]) -> dict[Path, Harness]:
+    """These config folders, or else the current one and all that gauged is installed in."""
+    installed = installed_roots(home)
+    named = roots_at(folders or sorted({registry.default().current_root(), *installed}))
+    return {root: installed.get(root, harness) for root, harness in named.items()}
 
 
 def installed_roots(home: Home) -> dict[Path, Harness]:

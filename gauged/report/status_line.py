@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from gauged.core import words
-from gauged.core.prices import Tariff
+from gauged.core.prices import SHORT_LIFE_MS, Tariff
 from gauged.core.text import printable
 from gauged.core.timeline import Label
 from gauged.core.window import DAY_MS, moment_of
@@ -14,7 +14,6 @@ from gauged.gauges.measures.stacks import frames_of
 from gauged.index.queries.costs import PriceList
 from gauged.index.tables import Latest
 
-_SHORT_LIFE_MS = 300_000
 _NAME_CHARS = 32
 _CLAUDE = "claude-"
 
@@ -49,7 +48,7 @@ def status_line(latest: Latest, prices: PriceList) -> StatusLine:
     terms = latest.model, latest.fast, latest.us_only, latest.longer_than
     cost = f"{words.short(latest.tokens)} tokens"
     if rates := prices.rates(Tariff(*terms, latest.at_ms // DAY_MS)):
-        rate = rates.cache_write_1h if latest.life_ms > _SHORT_LIFE_MS else rates.cache_write
+        rate = rates.cache_write_1h if latest.life_ms > SHORT_LIFE_MS else rates.cache_write
         cost = words.dollars(latest.tokens * rate / 1e6)
     until_ms = latest.at_ms + latest.life_ms
     until = words.minute(moment_of(until_ms)).rpartition(" ")[2]

@@ -60,6 +60,12 @@ def print_diff(lines: list[str]) -> None:
         print(page().styled(shown, styles.get(line[:1])), flush=True)
 
 
+def print_dry_run(diffs: Iterable[list[str]]) -> None:
+    for diff in diffs:
+        print_diff(diff)
+    tell("Dry run: nothing was changed.")
+
+
 def tell(message: str) -> None:
     lines = [printable(line) for line in message.split("\n")]
     if sys.stderr.isatty() and len(lines) == 1:

@@ -46,7 +46,6 @@ MARGIN_REQUESTS = 8
 """So many of the latest stay unsettled, since a reply's lines can come between later ones."""
 # A snapshot can count for a boot that began this much before it.
 SNAPSHOT_SLACK_MS = 60_000
-_TOOL = Kind.TOOL
 
 
 class Surroundings(NamedTuple):
@@ -303,7 +302,7 @@ class OpenContext:
         rows, last_uses = self._sheet.take(), self.summary.last_uses
         for row in rows:
             if isinstance(row, tables.ToolCall):
-                key: tuple[str, str] = _TOOL, row.tool
+                key: tuple[str, str] = Kind.TOOL, row.tool
             elif isinstance(row, tables.Use):
                 key = row.kind, row.name
             else:

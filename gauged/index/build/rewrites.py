@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from gauged.core import words
+from gauged.core.prices import LONG_LIFE_MS, SHORT_LIFE_MS
 from gauged.core.requests import BilledRequest
 from gauged.core.steps import Cause
 from gauged.index import tables
 from gauged.index.build.sizing import Turn
 
 _LEAST_TOKENS, _LEAST_SHARE = 2048, 0.05
-_SHORT_LIFE_MS, _LONG_LIFE_MS = 300_000, 3_600_000
 _LOADED = "a deferred tool was loaded"
 _MARKS = {"clearing": "old tool results were cleared", "rewind": "a rewind"}
 
@@ -29,7 +29,7 @@ class Rewrites:
     """Follows the requests of one context."""
 
     def __init__(self, context: int) -> None:
-        self.life_ms = _SHORT_LIFE_MS
+        self.life_ms = SHORT_LIFE_MS
         """How long the cache is kept."""
         self._context = context
         self._before: BilledRequest | None = None
@@ -52,7 +52,7 @@ class Rewrites:
                 row = self._row(number, before, turn, tokens)
         self._before, self._had_prompt, self._had_tool_search = request, False, False
         if request.bill and request.bill.usage[1]:
-            self.life_ms = _LONG_LIFE_MS if request.bill.written_1h else _SHORT_LIFE_MS
+            self.life_ms = LONG_LIFE_MS if request.bill.written_1h else SHORT_LIFE_MS
         return row
 
     def _row(self, number: int, before: BilledRequest, turn: Turn, tokens: int) -> tables.Rewrite:

@@ -14,7 +14,7 @@ from gauged.index import tables
 class SharedRows:
     """Gives each one's rows once, so all that it gives must reach the index."""
 
-    def __init__(self, index: sqlite3.Connection | None = None) -> None:
+    def __init__(self, index: sqlite3.Connection) -> None:
         self._index = index
         self._rows: list[tables.Row] = []
         self._bundles: set[int] = set()
@@ -41,7 +41,7 @@ class SharedRows:
 
     def _is_held(self, where: str, key: int) -> bool:
         query = f"SELECT 1 FROM {where} = ? LIMIT 1"
-        return bool(self._index and self._index.execute(query, (key,)).fetchall())
+        return bool(self._index.execute(query, (key,)).fetchall())
 
     def take(self) -> list[tables.Row]:
         rows, self._rows = self._rows, []

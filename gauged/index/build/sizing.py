@@ -70,7 +70,6 @@ class Sizer:
         """Those that no request has followed yet."""
         self.largest: Block | None = None
         """Of those that it holds, but for the boot."""
-        """Of the blocks that are carried."""
         self._purpose, self._outputs, self._page = purpose, Outputs(), Page(0)
         self._billed = self._size = self._boot_size = self._thought = 0
         """How many requests there were. The tokens carried: all, the boot's, and the droppable."""
@@ -115,10 +114,8 @@ class Sizer:
         return page
 
     def _enter(self, entry: Entry) -> None:
-        block = self.blocks[number := self.block_count] = Block(
-            entry.label, entry.place, entry.call_place
-        )
-        entry.number, self.block_count = number, number + 1
+        block = Block(entry.label, entry.place, entry.call_place)
+        number = entry.number = self._append(block)
         self._waiting.append(entry)
         if entry.call_id is not None:
             self._calls[number] = entry.call_id

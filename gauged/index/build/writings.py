@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from gauged.core.errors import OutOfOrderError
 from gauged.core.steps import NO_EFFECTS, Call, Effects, Reply, Step
 from gauged.harnesses.memory import Subjects
 from gauged.index.build.asked import Asked
@@ -58,16 +57,9 @@ def written_in(
 def writings_of(evidence: Evidence) -> Writings:
     """Split as a checkpoint on this evidence splits them."""
     found, stream = Writings(is_whole=True), Stream(evidence, will_pause=True)
-    try:
-        _gather(stream, stream.read(evidence), evidence, found.settled, found.changed)
-        rests = (
-            stream.pause() if stream.cursors.can_resume and stream.reader.has_conversation else []
-        )
-        _gather(stream, stream.finish(evidence, rests), evidence, found.provisional, found.changed)
-    except OutOfOrderError:
-        found, stream = Writings(is_whole=True), Stream(evidence)
-        for steps in (stream.read(evidence), stream.finish(evidence)):
-            _gather(stream, steps, evidence, found.settled, found.changed)
+    _gather(stream, stream.read(evidence), evidence, found.settled, found.changed)
+    rests = stream.pause() if stream.cursors.can_resume and stream.reader.has_conversation else []
+    _gather(stream, stream.finish(evidence, rests), evidence, found.provisional, found.changed)
     return found
 
 

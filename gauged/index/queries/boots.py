@@ -93,7 +93,8 @@ def numbered_boot(scope: Scope, session_name: str, number: str) -> Boot | None:
 def number_of_boot(scope: Scope, key: int | None) -> int | None:
     """`scope` is of one session."""
     query = "SELECT number FROM scope CROSS JOIN boots USING (session) WHERE key = :key"
-    return next(iter(scope.column(query, key=key)), None)
+    number: int | None = scope.value(query, key=key)
+    return number
 
 
 def boot_before(scope: Scope, boot: Boot) -> Boot | None:

@@ -37,11 +37,12 @@ class PriceList:
         return prices.rates_of(tariff, self._own, self._listed)
 
     def _listed(self, model: str, longer_than: int, day: int | None) -> Price | None:
+        if self._cache is None:
+            return prices.list_price(model, longer_than, day)
+
         def answer() -> bytes:
             return msgspec.msgpack.encode(prices.list_price(model, longer_than, day))
 
-        if self._cache is None:
-            return _PRICE.decode(answer())
         question, version = f"price {model} {longer_than} {day}", prices.library_version().encode()
         return _PRICE.decode(self._cache.get(question, version, answer))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from gauged.evidence.stores import Stores
 from gauged.index.queries.rows import select
+from gauged.index.store import is_of
 from gauged.index.version import index_version
 
 _TOTALS = """SELECT count(evidence), max(ended_ms),
@@ -65,7 +66,7 @@ def ask(
     if path.exists():
         with closing(sqlite3.connect(path, timeout=60)) as db, suppress(sqlite3.DatabaseError):
             db.execute("PRAGMA query_only = ON")
-            if db.execute("PRAGMA user_version").fetchone() == (index_version(stores),):
+            if is_of(db, index_version(stores)):
                 return list(question(db, stores))
     return None
 

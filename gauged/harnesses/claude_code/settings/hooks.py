@@ -18,17 +18,15 @@ from gauged.harnesses.claude_code import records, tools
 from gauged.harnesses.claude_code.payloads import EVENTS, SESSION_START
 from gauged.harnesses.claude_code.records import Block, Record
 from gauged.harnesses.claude_code.settings import layers
-from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
+from gauged.harnesses.claude_code.settings.settings_file import NEVER_FAILS, SettingsJson
 from gauged.harnesses.claude_code.settings.status_line import ClaudeStatusLine
 from gauged.harnesses.edits import Edit
 from gauged.harnesses.hooks import BLOCKED, NO_EVENTS, TAIL_BYTES, Hooks, Work
 from gauged.harnesses.reader import Notes
 from gauged.parsing.config_files import Settings, list_at, peek
 
-# `|| true` because a missing script must not fail the hook; a shell's exit 2 blocks the tool.
-_TAIL = "2>/dev/null || true"
 _SCRIPT = "/gauged-hook"
-_OURS = re.compile(rf"{_SCRIPT}'?(?: start)? {re.escape(_TAIL)}$")
+_OURS = re.compile(rf"{_SCRIPT}'?(?: start)? {re.escape(NEVER_FAILS)}$")
 _TIMEOUT_S = 5
 _EDIT = "${EDITOR:-vi} FILE"
 
@@ -132,7 +130,7 @@ def _blocked(effect: str, key: str, layer: layers.Layer) -> Finding:
 
 def _command(script: Path, event: str) -> str:
     argument = " start" if event == SESSION_START else ""
-    return f"{shlex.quote(os.fspath(script))}{argument} {_TAIL}"
+    return f"{shlex.quote(os.fspath(script))}{argument} {NEVER_FAILS}"
 
 
 def _our_commands(settings: Settings, event: str) -> list[str]:

@@ -9,6 +9,9 @@ from gauged.harnesses.claude_code.payloads import EVENTS
 from gauged.harnesses.edits import SettingsFile
 from gauged.parsing.config_files import Settings
 
+# A missing script must not fail a hook or the status line. A shell's exit 2 even blocks the tool.
+NEVER_FAILS = "2>/dev/null || true"
+
 
 class SettingsJson(SettingsFile):
     def parse(self) -> Settings:

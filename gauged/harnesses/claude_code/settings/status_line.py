@@ -7,15 +7,13 @@ import shlex
 from pathlib import Path
 
 from gauged.harnesses.claude_code.settings import layers
-from gauged.harnesses.claude_code.settings.settings_file import SettingsJson
+from gauged.harnesses.claude_code.settings.settings_file import NEVER_FAILS, SettingsJson
 from gauged.harnesses.edits import Edit
 from gauged.parsing.config_files import Settings, value_at
 
 _KEY = "statusLine"
-# A script that is gone must not fail the command.
-_TAIL = " 2>/dev/null || true"
 _SCRIPT = r"""'/(?:[^']|'"'"')*/gauged-statusline'|/[\w@%+=:,./-]*/gauged-statusline"""
-_OURS = re.compile(f"(?:{_SCRIPT}){re.escape(_TAIL)}")
+_OURS = re.compile(f"(?:{_SCRIPT}) {re.escape(NEVER_FAILS)}")
 # Claude Code runs the script as a reply arrives, which is before the daemon has read that reply.
 _REFRESH_S = 3
 
@@ -44,7 +42,7 @@ def _has_ours(settings: Settings) -> bool:
 
 def _with_ours(script: Path, settings: Settings) -> Settings:
     """What the user has changed in ours stays, and so does any other."""
-    ours = {"type": "command", "command": shlex.quote(os.fspath(script)) + _TAIL}
+    ours = {"type": "command", "command": f"{shlex.quote(os.fspath(script))} {NEVER_FAILS}"}
     if _has_ours(settings):
         return settings | {_KEY: settings[_KEY] | ours}
     return (
