@@ -154,7 +154,7 @@ class Benchmark:
         command = *program, "claude", "daily", "--offline", "--json"
         theirs = json.loads(bench.run(*command).output)["totals"]["cacheReadTokens"]
         ours = json.loads(bench.gauged("report", "--all", "--format", "json").output)
-        if abs(theirs / ours["corpus"]["tokens"]["cache_read"] - 1) > 0.02:
+        if theirs != ours["corpus"]["tokens"]["cache_read"]:
             raise RuntimeError(
                 "ccusage and gauged disagree on the corpus, so their times do not compare"
             )
