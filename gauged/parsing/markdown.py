@@ -27,6 +27,11 @@ def without_comments(text: str) -> str:
     return _BLOCK_COMMENTS.sub(lambda found: found[1] or "", text) if "<!--" in text else text
 
 
+def blank_comments(text: str) -> str:
+    """Like `without_comments`, but every other line keeps its number."""
+    return _BLOCK_COMMENTS.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+
+
 def imports_in(text: str, path: str, home: str, *, knows_sections: bool = True) -> list[str]:
     """The paths that `@` names outside code. `path` is the file's own, with links resolved."""
     prose = _NOT_PROSE.sub(" ", frontmatter.split(text)[1]) if "@" in text else ""
