@@ -118,6 +118,8 @@ class Table(NamedTuple):
     empty: str = "Nothing here."
     body: Callable[["Table"], Iterable[Block]] | None = None
     """Its text, where that is not just its grid. It gets the table once that is redacted."""
+    lead: Sequence[str | Line] = ()
+    """What to do about it, which stands above the rows. A `Line` is there to be copied."""
 
     def grid(self) -> AlignedGrid:
         titles = [column.title for column in self.columns]
@@ -127,6 +129,8 @@ class Table(NamedTuple):
 
     def blocks(self) -> Iterator[Block]:
         yield from (self.title or "", BLANK)
+        yield from (Paragraph(one, hanging=2) if isinstance(one, str) else one for one in self.lead)
+        yield from [BLANK] if self.lead else []
         if self.rows:
             yield from self.body(self) if self.body else [self.grid()]
         else:

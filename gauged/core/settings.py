@@ -51,6 +51,26 @@ class AdviceSettings(Struct, forbid_unknown_fields=True):
     keep: list[str] = field(default_factory=list)
 
 
+Said = Annotated[str, Meta(pattern=r"\S")]
+
+
+class RuleSettings(Struct, forbid_unknown_fields=True):
+    """A check for `gauged show rules`. With `text`, it replaces that of the lines that hold it."""
+
+    text: Said | None = None
+    path: Said | None = None
+    never_run: list[Said] = field(default_factory=list)
+    instead: list[Said] = field(default_factory=list)
+    never_edit: list[Said] = field(default_factory=list)
+    ignore: bool = False
+
+    def __post_init__(self) -> None:
+        if self.ignore == bool(self.never_run or self.never_edit):
+            raise ValueError("a rule needs either ignore = true, or never_run or never_edit")
+        if (self.ignore or self.path) and not self.text:
+            raise ValueError("a rule with ignore or path needs the text of its line")
+
+
 class TeamSettings(Struct, forbid_unknown_fields=True):
     url: str | None = None
 
@@ -65,6 +85,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     advice: AdviceSettings = field(default_factory=AdviceSettings)
     team: TeamSettings = field(default_factory=TeamSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
+    rules: list[RuleSettings] = field(default_factory=list)
     prices: dict[str, Price] = field(default_factory=dict)
 
 

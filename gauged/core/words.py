@@ -162,6 +162,15 @@ def memory_name(file: str, project: str | None = None) -> str:
     )
 
 
+def file_name(file: str) -> str:
+    """An instruction file or a memory, with enough of its folder to tell it from the others."""
+    if (named := memory_name(file)) != path(file):
+        return named
+    parts = named.split("/")
+    hidden = [number for number, part in enumerate(parts[:-1]) if number and part.startswith(".")]
+    return "/".join(parts[max(0, (hidden[-1] if hidden else len(parts) - 1) - 1) :])
+
+
 def signed(value: float | None) -> str:
     return UNKNOWN if value is None else f"{'+' * (value >= 0.5)}{short(value or 0)}"
 

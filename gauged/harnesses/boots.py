@@ -63,7 +63,7 @@ class BootRules:
         unseen = (kind for kind in (*_ALWAYS_SENT, *_ALWAYS_SENT_FROM_FILES) if kind not in seen)
         boot.unknown += [kind for kind in unseen if not self.records(boot.version, kind)]
 
-    def today(self, root: str, cwd: str) -> list[Item]:
+    def today(self, root: str, cwd: str, version: str | None = None) -> list[Item]:
         """What a session started in `cwd` now would load from the disk, with its text as loaded."""
         return []
 

@@ -261,6 +261,28 @@ class Failure(SessionRow):
     signature: str
 
 
+class CallInput(SessionRow):
+    """What the tool call with this number ran and changed, if anything. For rules and traces."""
+
+    table = "call_inputs"
+    number: int
+    command: str
+    """Without its here-documents."""
+    writes: str
+    removes: str
+    """With `writes`: absolute paths, one a line."""
+
+
+class Complaint(ContextRow):
+    """A command ran and failed, or a call's result said that something is not there."""
+
+    table = "complaints"
+    subject: str
+    """The call's command or path."""
+    says: str
+    is_of_absence: bool
+
+
 class Read(ContextRow):
     """The agent read a file, by a tool or through the shell."""
 
@@ -490,6 +512,25 @@ class Reuse(TextRow):
     via: str | None
     delivered: int | None
     words: str
+
+
+class LiteralUse(TextRow):
+    """The session's first use of a literal of a memory, which nothing else had shown it."""
+
+    table = "literal_uses"
+    name: str
+    literal: str
+    in_tool_input: bool
+    channel: str
+    delivered: int | None
+
+
+class SectionEcho(TextRow):
+    """The session first wrote words of this section of an instruction file."""
+
+    table = "section_echoes"
+    name: str
+    section: str
 
 
 class MemoryFile(Row):

@@ -169,10 +169,14 @@ def _unspaced_in(words: Words) -> int:
     return 0 if text.isascii() else len(re.findall(_UNSPACED, text.decode()))
 
 
+def is_everyday(words: Words) -> bool:
+    return _EVERYDAY.issuperset(words)
+
+
 def _is_a_command(words: Words) -> bool:
     """One that repeats itself, as `task_id: task_id` does, is a scrap of code."""
     is_varied = len(set(words)) >= _SPAN_WORDS.start
-    return is_varied and not _EVERYDAY.issuperset(words) and not _unspaced_in(words)
+    return is_varied and not is_everyday(words) and not _unspaced_in(words)
 
 
 def is_distinctive(words: Words, source: str) -> bool:

@@ -17,24 +17,28 @@ class Section(NamedTuple):
     """A heading and its text, up to the next heading of any level."""
 
     headings: tuple[str, ...]
-    """From the outermost to its own. Empty for what stands before the first heading."""
+    """Down to its own, without the file's title. Empty for what stands before the first."""
     line: int
     text: str
 
     @property
     def name(self) -> str:
-        """Its heading, after the one above it unless that is the file's title."""
-        return " > ".join(self.headings[1:][-2:] or self.headings) or NO_HEADING
+        """Its heading, after the one above it."""
+        return " > ".join(self.headings[-2:]) or NO_HEADING
 
 
 class Statement(NamedTuple):
-    """A paragraph, a list item or a table's row."""
+    """A heading, a paragraph, a list item or a table's row."""
 
     line: int
     text: str
     """With its line breaks, but without the marks of a list or a quote."""
     leads: tuple[str, ...]
     """Its heading, then the paragraph that introduces its list, then the items that it is under."""
+
+    @property
+    def is_heading(self) -> bool:
+        return not self.leads
 
 
 def sections(text: str) -> list[Section]:
@@ -47,6 +51,8 @@ def sections(text: str) -> list[Section]:
             above = {tag: name for tag, name in above.items() if tag < token.tag}
             above[token.tag] = " ".join(title.content.split())
             starts.append((token.map[0], tuple(above.values())))
+    if len({headings[0] for _, headings in starts[1:]}) == 1:
+        starts = [(start, headings[1:] or headings) for start, headings in starts]
     ends = [start for start, _ in starts[1:]] + [len(lines)]
     found = [
         Section(headings, start + 1, "\n".join(lines[start:end]) + "\n" * (end < len(lines)))
@@ -56,7 +62,7 @@ def sections(text: str) -> list[Section]:
 
 
 def statements(text: str) -> Iterator[Statement]:
-    """All prose, in order. Headings, code blocks and comments are none."""
+    """All prose, in order. Code blocks and comments are none."""
     heading, previous = "", ""
     leads: list[str] = []
     cells: list[str] = []
@@ -65,6 +71,7 @@ def statements(text: str) -> Iterator[Statement]:
         line = token.map[0] + 1 if token.map else 0
         if token.type == "heading_open":
             heading, previous = inner.content, ""
+            yield Statement(line, heading, ())
         elif token.type == "paragraph_open":
             yield Statement(line, inner.content, (heading, *leads))
             previous = inner.content
@@ -82,6 +89,12 @@ def statements(text: str) -> Iterator[Statement]:
             previous = ""
 
 
+def pieces(prose: str) -> Iterator[tuple[str, bool]]:
+    """A statement's text without emphasis and link targets, each piece with whether it is code."""
+    for token in _parser(inline=True).parseInline(prose)[0].children or ():
+        yield "\n" if token.type.endswith("break") else token.content, token.type == "code_inline"
+
+
 def _tokens(text: str) -> "list[Token]":
     """The frontmatter and comments are blanked, so that lines keep their numbers."""
     body = frontmatter.split(text)[1]
@@ -91,8 +104,9 @@ def _tokens(text: str) -> "list[Token]":
 
 
 @functools.cache
-def _parser() -> "MarkdownIt":
+def _parser(*, inline: bool = False) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # Tags such as <important> wrap prose in these files, so they are not taken for HTML.
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+    return parser if inline else parser.disable("inline")

@@ -29,6 +29,7 @@ _TOKEN = re.compile(
     r"""#[^\n]*|&&|\|\||\d?>>?&?|&>|[;|&\n<()]|(?:"[^"]*"|'[^']*'|\\.|[^\s;|&<>()"'\\])+"""
 )
 _QUOTING = re.compile(r""""([^"]*)"|'([^']*)'|\\(.)""")
+_SUBSTITUTION = re.compile(r"(?<!\\)\$\(([^()]+)\)")
 _HOME = re.compile(r"^\$(HOME|\{HOME\})/")
 _DOTS = re.compile(r"^(\.{0,2}/)+")
 _OPEN_FOLDER = re.compile(r"/[${*][^/]*/[^/]*$")
@@ -125,8 +126,7 @@ def simple_commands(command: str) -> Iterator[tuple[list[str], list[str], bool]]
     """Each command's words, the files that its output goes to, and whether a pipe follows."""
     words: list[str] = []
     outputs: list[str] = []
-    text = _HERE_DOCUMENT.sub(r"\3", command) if "<<" in command else command
-    tokens = iter(_TOKEN.findall(text.replace("\\\n", " ")))
+    tokens = iter(_tokens(command))
     for token in tokens:
         if token in _SEPARATORS:
             yield words, outputs, token == "|"
@@ -138,6 +138,22 @@ def simple_commands(command: str) -> Iterator[tuple[list[str], list[str], bool]]
         elif token != "<" and token[0] != "#":
             words.append(_unquoted(token))
     yield words, outputs, False
+
+
+def substitutions(command: str) -> Iterator[str]:
+    """The commands in `$(...)` inside double quotes. Outside quotes they are simple commands."""
+    for token in _tokens(command) if '"' in command and "$(" in command else ():
+        for double, *_ in _QUOTING.findall(token) if token[0] != "#" else ():
+            yield from _SUBSTITUTION.findall(double)
+
+
+def without_documents(command: str) -> str:
+    """Without the text of its here-documents, which is data."""
+    return _HERE_DOCUMENT.sub(r"\3", command) if "<<" in command else command
+
+
+def _tokens(command: str) -> list[str]:
+    return _TOKEN.findall(without_documents(command).replace("\\\n", " "))
 
 
 def _unquoted(token: str) -> str:

@@ -64,9 +64,9 @@ class _Redactor:
         if isinstance(value, Struct):
             return replace(value, **self._fields(value))
         if isinstance(value, Table):
-            # Its title and remarks are sentences with names in them.
+            # Its title, lead and remarks are sentences with names in them.
             parts = {name: self(getattr(value, name), "") for name in ("rows", "shown", "extra")}
-            return value._replace(**parts, remarks=(), title=None)
+            return value._replace(**parts, remarks=(), lead=(), title=None)
         if isinstance(value, Fields):
             return Fields({name: self(one, name) for name, one in value.items()})
         inner = get_args(_without_none(declared))

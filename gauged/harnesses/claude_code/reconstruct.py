@@ -47,11 +47,11 @@ class ClaudeBoots(BootRules):
             if kind in boot.unknown and not subagent:
                 _reconstruct(boot, kind, current)
 
-    def today(self, root: str, cwd: str) -> list[Item]:
+    def today(self, root: str, cwd: str, version: str | None = None) -> list[Item]:
         taken, texts = snapshot.take(root, os.path.realpath(cwd), began_ms=sys.maxsize)
         load = loading.Loading(taken, lambda blob: texts[blob].decode()).items
         return [
-            item for kind in (Kind.INSTRUCTION, *_LISTED) for item in load(kind, versions.LATEST)
+            item for kind in (Kind.INSTRUCTION, *_LISTED) for item in load(kind, version or versions.LATEST)
         ]
 
     def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot:

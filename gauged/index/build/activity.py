@@ -7,9 +7,11 @@ from gauged.core.shelf import Shelf
 from gauged.core.steps import Action, Call, Kind, Result, Step
 from gauged.index import tables
 from gauged.index.build.sheet import Sheet
-from gauged.parsing import shell
+from gauged.parsing import complaints, shell
 
 _MAX_CLASS_CHARS = 60
+_MAX_COMMAND_CHARS = 4000
+_ON_A_FILE = (Action.READ, Action.WRITE, Action.EDIT)
 
 
 class Activity:
@@ -27,6 +29,10 @@ class Activity:
         sheet = self._sheet
         row = self._unanswered[call.id] = tables.ToolCall(call.tool, *sheet.next_row(call))
         sheet.rows.append(row)
+        effects = call.effects()
+        if call.command or effects.writes:
+            paths = ("\n".join(some) for some in (effects.writes, effects.removes))
+            sheet.rows.append(tables.CallInput(row.number, _command_of(call), *paths))
         if item := call.asks_for():
             kind, name = item
             self._invoked[row.number] = tables.Use(*sheet.next_row(call), kind, name, "invoked")
@@ -39,6 +45,13 @@ class Activity:
         rows, use, row.failed = self._sheet.rows, self._invoked.pop(row.number, None), result.failed
         if self._sheet.was_taken(row.number):
             rows.append(row)
+        if (call.command and result.has_run()) or (result.failed and call.action in _ON_A_FILE):
+            absence = complaints.absence_in(result.text, failed=result.failed)
+            if absence or (call.command and result.failed):
+                where = row.number, row.place, row.context, row.at_ms
+                subject = _command_of(call) or call.target or ""
+                says = absence or complaints.last_line(result.tool_text())
+                rows.append(tables.Complaint(*where, subject, says, bool(absence)))
         if result.failed:
             rows.append(tables.Failure(row.number, row.at_ms, signature(call)))
             if result.is_refusal():
@@ -63,11 +76,15 @@ class Activity:
         self._sheet.rows += self._invoked.values()
 
 
+def _command_of(call: Call) -> str:
+    return shell.without_documents(call.command)[:_MAX_COMMAND_CHARS]
+
+
 def signature(call: Call) -> str:
     """The tool and the class of its target: a program, a file type, a skill or an agent."""
     target = call.target or ""
     if call.action is Action.SHELL:
         target = shell.program_of(call.command)
-    elif call.action in (Action.READ, Action.WRITE, Action.EDIT):
+    elif call.action in _ON_A_FILE:
         target = posixpath.splitext(target)[1].lower()
     return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()

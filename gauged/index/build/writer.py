@@ -13,7 +13,7 @@ from gauged.index.build.desk import Result
 from gauged.index.build.projects import Projects
 from gauged.index.build.session import WHOLE_SESSION
 from gauged.index.reuse import first_seen
-from gauged.index.reuse.match import Matched
+from gauged.index.reuse.match import FOUND, Matched
 from gauged.index.store import Values
 from gauged.index.tracking import Tracking
 
@@ -61,10 +61,11 @@ class Writer:
 
     def write_matched(self, name: str, matched: Matched) -> None:
         db, session = self._db, store.session_id(name)
-        db.execute("DELETE FROM reuses WHERE session = ?", (session,))
+        for row in FOUND:
+            db.execute(f"DELETE FROM {row.table} WHERE session = ?", (session,))
         failed = "DELETE FROM notes WHERE session = ? AND kind = 'failed' AND place = ?"
         db.execute(failed, (session, tables.WHILE_MATCHING))
-        store.insert_rows(db, session, [matched.failure] if matched.failure else matched.reuses)
+        store.insert_rows(db, session, [matched.failure] if matched.failure else matched.rows)
         db.execute(
             "UPDATE checkpoints SET matched = ? WHERE session = ?", (matched.progress, session)
         )

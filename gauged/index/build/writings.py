@@ -10,7 +10,7 @@ from gauged.index.build.asked import Asked
 from gauged.index.build.evidence import Evidence
 from gauged.index.build.stream import Stream
 
-_MIN_CHARS = 10
+_MIN_CHARS = 8
 
 
 class Writing(Struct, array_like=True, gc=False):
@@ -19,6 +19,8 @@ class Writing(Struct, array_like=True, gc=False):
     at_ms: int | None
     is_tool_input: bool
     text: str
+    target: str = ""
+    """The file that a call is on, which is not part of its text."""
 
 
 class Writings(Struct, array_like=True):
@@ -50,8 +52,10 @@ def written_in(
                 changed.add(path)
             # Keeping the memory in order is not a use of it.
             is_upkeep |= bool(subject and subject.folder)
-        if own and not is_upkeep and len(text := "\n".join(call.composed())) >= _MIN_CHARS:
-            yield Writing(*where, True, text)
+        if own and not is_upkeep:
+            text, target = "\n".join(call.composed()), call.target or ""
+            if len(text) >= _MIN_CHARS or target:
+                yield Writing(*where, True, text * (len(text) >= _MIN_CHARS), target)
 
 
 def writings_of(evidence: Evidence) -> Writings:

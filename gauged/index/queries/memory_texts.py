@@ -54,6 +54,9 @@ class Memory(Struct):
     def latest(self) -> Version | None:
         return self.on_disk if self.exists else next(reversed(self.versions), None)
 
+    def version_at(self, at_ms: int) -> Version | None:
+        return next((one for one in reversed(self.versions) if (one.at_ms or 0) <= at_ms), None)
+
 
 class MemoryTexts:
     def __init__(self, view: View) -> None:

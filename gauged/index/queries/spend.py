@@ -11,7 +11,7 @@ from gauged.core.privacy import Model, Own
 from gauged.index.queries.corpus import corpus
 from gauged.index.queries.costs import TARIFF, PriceList
 from gauged.index.queries.view import View
-from gauged.index.scope import Scope, within
+from gauged.index.scope import IN_WINDOW, Scope, within
 
 BILLED = (
     f"{TARIFF}, count(*), total(input), total(cache_creation - written_1h), total(written_1h),"
@@ -97,3 +97,16 @@ def keyed(rows: Iterable[Sequence[Any]], prices: PriceList) -> dict[int, Spend]:
 
 
 _BILLED_REQUESTS = f"{within('requests')} AND input NOT NULL"
+
+
+def of_prefix(scope: Scope, session: int, boot: int) -> list[Any]:
+    """Rows for `Meter.priced`: how a boot's requests paid for a token near their start."""
+    cold = "NOT t.cache_read AND"
+    return scope.rows(
+        f"SELECT {TARIFF}, total({cold} NOT t.cache_creation),"
+        f" total({cold} t.cache_creation AND NOT t.written_1h), total({cold} t.written_1h),"
+        " total(t.cache_read > 0) FROM requests t"
+        f" WHERE session = :id AND boot = :boot AND {IN_WINDOW} GROUP BY {TARIFF}",
+        id=session,
+        boot=boot,
+    )

@@ -19,6 +19,7 @@ from gauged.index.tables import Reuse
 from gauged.index.timelines import timeline_of
 from gauged.parsing import fingerprint
 from gauged.parsing.fingerprint import SHINGLE_WORDS, Passages, Words
+from gauged.parsing.literals import core_of
 from gauged.system.paths import absolute
 
 # Not channels: the words came from somewhere else, or second-hand from another context.
@@ -46,8 +47,12 @@ class Candidate(NamedTuple):
     words: Words
     stands_alone: bool
     """It counts even with no delivery on record, as `unexplained`."""
+    literal: str = ""
+    """If set, this is what was written, and there are no `words`."""
 
     def pieces(self) -> list[Words]:
+        if self.literal:
+            return [(core_of(self.literal).encode(),)]
         starts = range(max(1, min(len(self.words), _KEPT_WORDS) - SHINGLE_WORDS + 1))
         return [tuple(self.words[start : start + SHINGLE_WORDS]) for start in starts]
 
@@ -116,7 +121,7 @@ def trace(
         if not (route := contexts[writing.agent].route_of(candidate)):
             return None
         words, where = (
-            b" ".join(candidate.words[:_KEPT_WORDS]).decode(),
+            candidate.literal or b" ".join(candidate.words[:_KEPT_WORDS]).decode(),
             (0, writing.place, writing.at_ms),
         )
         return Reuse(*where, kind, name, text, writing.is_tool_input, *route, words)
@@ -129,9 +134,11 @@ class _Context:
         self.last_place = max(candidate.writing.place for candidate in candidates)
         self._subjects = subjects
         self.pieces = list(dict.fromkeys(piece for c in candidates for piece in c.pieces()))
+        self._literals = {piece for c in candidates if c.literal for piece in c.pieces()}
         self._sought = Passages()
         for number, piece in enumerate(self.pieces):
-            self._sought.add_words(number, piece)
+            if piece not in self._literals:
+                self._sought.add_words(number, piece)
         self._deliveries: dict[Words, list[_Delivery]] = defaultdict(list)
 
     def feed(self, label: Label, step: Step) -> None:
@@ -148,6 +155,8 @@ class _Context:
                     self.load(item, step.place)
         elif isinstance(step, Result) and (found := self._found(step.text)):
             self._deliver(found, self._fetched(step))
+        elif isinstance(step, steps.Unrecorded):
+            self._deliver(self._literals_in(step.known_text), _Delivery(step.place, _RELAYED, None))
 
     def load(self, item: Item, place: int, *, is_typed: bool = False) -> None:
         subject = subject_of(item, self._subjects)
@@ -174,6 +183,10 @@ class _Context:
         found = [d.channel_for(candidate.holder, self._subjects.rules.index_name) for d in before]
         if _UNRELATED in found or found[:1] == [_RELAYED]:
             return None
+        # A prompt or a hook can quote a passage. Of a literal it is just another source.
+        is_shown = (d.names is None and d.channel != _RELAYED for d in before)
+        if candidate.literal and (any(is_shown) or "user" in found):
+            return None
         return _Route(found[0], before[0].via, before[0].place) if found else _Route("unexplained")
 
     def _fetched(self, result: Result) -> _Delivery:
@@ -193,8 +206,14 @@ class _Context:
         return _Delivery(result.place, "pull", names, call.tool, hint)
 
     def _found(self, text: str) -> list[Words]:
-        hits = self._sought.find(fingerprint.normal(text).split())
-        return [self.pieces[number] for number in {n for hit in hits for n in hit.texts}]
+        has_passages = len(self.pieces) > len(self._literals)
+        hits = self._sought.find(fingerprint.normal(text).split()) if has_passages else ()
+        numbers = {number for hit in hits for number in hit.texts}
+        return [*(self.pieces[number] for number in numbers), *self._literals_in(text)]
+
+    def _literals_in(self, text: str) -> list[Words]:
+        lowered = text.lower().encode(errors="replace") if self._literals else b""
+        return [piece for piece in self._literals if piece[0] in lowered]
 
     def _deliver(self, pieces: list[Words], delivery: _Delivery) -> None:
         for piece in pieces:

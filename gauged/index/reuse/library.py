@@ -11,8 +11,10 @@ from gauged.index import store
 from gauged.index.build.writings import Writing
 from gauged.index.queries.rows import select
 from gauged.index.reuse.channels import Holder
+from gauged.index.reuse.sections import SectionWords
 from gauged.parsing import frontmatter
 from gauged.parsing.fingerprint import Passages
+from gauged.parsing.literals import Literals, literals_in
 from gauged.system import paths
 
 ALWAYS_RECORDED = (Kind.SKILL_BODY, Kind.HOOK)
@@ -33,6 +35,8 @@ class Library:
         self.holders = functools.lru_cache(maxsize=64)(self._holders)
         self.scope = functools.lru_cache(maxsize=6)(self._scope)
         self.single = functools.lru_cache(maxsize=24)(self._searchable)
+        self.literals = functools.lru_cache(maxsize=6)(self._literals)
+        self.sections = functools.lru_cache(maxsize=24)(lambda text: SectionWords(self.body(text)))
         self.body = functools.lru_cache(maxsize=64)(self._body)
 
     def could_hide(self, session: int, writing: Writing, item: Holder, fits_index: bool) -> bool:
@@ -72,6 +76,17 @@ class Library:
         for number, holder in enumerate(holders):
             passages.add(number, self.body(holder.text))
         return passages, holders
+
+    def _literals(self, scope: str) -> Literals[Holder]:
+        """A memory's file name is none: the index and other memories point to it."""
+        found: Literals[Holder] = Literals()
+        memories = [holder for holder in self.holders(scope) if holder.kind != Kind.INSTRUCTION]
+        names = "\n".join(holder.name for holder in memories)
+        for holder in memories:
+            for literal in literals_in(self.body(holder.text)):
+                if literal not in names:
+                    found.add(holder, literal)
+        return found
 
     def _body(self, text: int) -> str:
         return frontmatter.split(store.text(self.db, text))[1]

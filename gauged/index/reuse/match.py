@@ -1,5 +1,6 @@
 """Finding, in what a session wrote, the passages that belong to exactly one earlier text."""
 
+import copy
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +17,7 @@ from gauged.core.window import NEVER_MS
 from gauged.index import store, tables
 from gauged.index.build.evidence import Evidence
 from gauged.index.build.writings import Writing, Writings
-from gauged.index.reuse import channels
+from gauged.index.reuse import channels, literals
 from gauged.index.reuse.channels import Candidate, Holder
 from gauged.index.reuse.library import ALWAYS_RECORDED, Library
 from gauged.parsing import fingerprint
@@ -24,6 +25,7 @@ from gauged.parsing import fingerprint
 _MAX_CANDIDATES_PER_ITEM = 20
 # These carry other items' text, so they are credited only with what is theirs alone.
 _CARRIERS = (Kind.MEMORY_INDEX, Kind.HOOK)
+FOUND = (tables.Reuse, tables.LiteralUse, tables.SectionEcho)
 
 
 class _Run(NamedTuple):
@@ -43,10 +45,15 @@ class Progress(Struct, array_like=True):
     counts: dict[tuple[str, str, bool], int] = {}
     """Candidates, by agent, item and whether they were in a tool's input."""
     reuses: list[tables.Reuse] = []
+    tried: literals.Tried = {}
+    literal_uses: list[tables.Reuse] = []
+    echoes: dict[tuple[str, str], tuple[int, int]] = {}
+    """By instruction file and section, the time and place of the first."""
 
 
 class Matched(NamedTuple):
-    reuses: list[tables.Reuse]
+    rows: list[tables.Row]
+    """Of the tables in `FOUND`."""
     progress: bytes | None
     failure: tables.Note | None = None
     """Why its reuse is unknown. Its other counts stand."""
@@ -124,29 +131,37 @@ class _Search:
         if not (self._scopes or self._recorded or is_resumable):
             return Matched([], None)
         writings = read()
-        settled = list(self._candidates(writings.settled, progress.counts, writings.changed))
-        others = list(
-            self._candidates(writings.provisional, dict(progress.counts), writings.changed)
-        )
+        settled = list(self._candidates(writings.settled, progress, writings.changed))
+        for_now = copy.deepcopy(progress) if writings.provisional else progress
+        others = list(self._candidates(writings.provisional, for_now, writings.changed))
         traced = (
             channels.trace(self._library.db, evidence(), [*settled, *others])
             if settled or others
             else []
         )
-        progress.reuses = _firsts([*progress.reuses, *traced[: len(settled)]])
-        found = [
-            one
-            for one in _firsts([*progress.reuses, *traced[len(settled) :]])
-            if one.name not in writings.changed
-        ]
-        reuses = [replace(one, number=number) for number, one in enumerate(found)]
+        _take(progress, settled, traced)
+        if for_now is not progress:
+            _take(for_now, [*settled, *others], traced)
+        rows = self._rows_of(for_now, writings.changed)
         if not is_resumable:
-            return Matched(reuses, None)
+            return Matched(rows, None)
         progress.until_ms = max(
             [progress.until_ms, *(one.at_ms or NEVER_MS for one in writings.settled)]
         )
         progress.basis = self.basis(progress.until_ms)
-        return Matched(reuses, msgspec.msgpack.encode(progress))
+        return Matched(rows, msgspec.msgpack.encode(progress))
+
+    def _rows_of(self, found: Progress, changed: set[str]) -> list[tables.Row]:
+        reuses = (one for one in found.reuses if one.name not in changed)
+        echoes = sorted(pair for pair in found.echoes.items() if pair[0][0] not in changed)
+        return [
+            *(replace(one, number=number) for number, one in enumerate(reuses)),
+            *literals.uses(self._library, self._session, found.literal_uses, changed),
+            *(
+                tables.SectionEcho(number, place, at_ms or None, *section)
+                for number, (section, (at_ms, place)) in enumerate(echoes)
+            ),
+        ]
 
     def _rows(self, query: str, more: str = "") -> list[Any]:
         return self._library.db.execute(
@@ -154,12 +169,11 @@ class _Search:
         ).fetchall()
 
     def _candidates(
-        self,
-        writings: Sequence[Writing],
-        counts: dict[tuple[str, str, bool], int],
-        changed: set[str],
+        self, writings: Sequence[Writing], progress: Progress, changed: set[str]
     ) -> Iterator[Candidate]:
-        library, began_ms = self._library, self._began_ms
+        """This also notes the sections that they echo."""
+        library, began_ms, counts = self._library, self._began_ms, progress.counts
+        search = literals.LiteralSearch(library, self._scopes, began_ms)
         if not (writings and (self._scopes or self._recorded)):
             return
         groups = [(0, *library.scope(scope)) for scope in self._scopes]
@@ -167,6 +181,7 @@ class _Search:
         indexes = {holder for holder in self._earlier if holder.kind == Kind.MEMORY_INDEX}
         for writing in writings:
             words, at_ms = fingerprint.normal(writing.text).split(), writing.at_ms or NEVER_MS
+            yield from search.candidates(writing, words, progress.tried)
             found: dict[_Run, set[Holder]] = defaultdict(set)
             for since_ms, passages, holders in groups:
                 for hit in passages.find(words) if since_ms <= at_ms else ():
@@ -176,6 +191,11 @@ class _Search:
                     )
             if not found:
                 continue
+            for holder in set().union(*found.values()):
+                if holder.kind == Kind.INSTRUCTION:
+                    for section in library.sections(holder.text).echoed_in(words):
+                        now, of = (writing.at_ms or 0, writing.place), (holder.name, section)
+                        progress.echoes[of] = min(progress.echoes.get(of, now), now)
             seen = {name for name, since_ms in self._instructions.items() if since_ms <= at_ms}
             for holder, run in _runs(found, seen):
                 key, passage = (
@@ -197,10 +217,18 @@ class _Search:
                     yield Candidate(writing, holder, passage, stands_alone)
 
 
-def _firsts(reuses: Iterable[tables.Reuse | None]) -> list[tables.Reuse]:
+def _take(
+    progress: Progress, candidates: list[Candidate], traced: list[tables.Reuse | None]
+) -> None:
+    found = [(one, reuse) for one, reuse in zip(candidates, traced, strict=False) if reuse]
+    progress.reuses = _firsts([*progress.reuses, *(r for one, r in found if not one.literal)])
+    progress.literal_uses += [reuse for one, reuse in found if one.literal]
+
+
+def _firsts(reuses: Iterable[tables.Reuse]) -> list[tables.Reuse]:
     """The earliest of each item, by each channel, in a reply and in a tool's input."""
     firsts: dict[tuple[str, bool, str], tables.Reuse] = {}
-    for one in sorted(filter(None, reuses), key=lambda one: (one.at_ms or 0, one.place)):
+    for one in sorted(reuses, key=lambda one: (one.at_ms or 0, one.place)):
         firsts.setdefault((one.name, one.in_tool_input, one.channel), one)
     return sorted(
         firsts.values(),

@@ -1,0 +1,121 @@
+"""Which lines of instructions and memories can be checked, and were they kept?"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gauged.core import words
+from gauged.core.output import Block, Line, Paragraph, spaced
+from gauged.core.words import count
+from gauged.gauges import Column, Fields, Gauge, Table, View
+from gauged.gauges.why import wording
+
+if TYPE_CHECKING:
+    from gauged.gauges.measures.rule_keeping import Evidence, RuleKeeping, RuleRow
+
+_SHOWN, _CHECK_CHARS, _TEXT_CHARS = 3, 48, 200
+
+
+def _measure(view: View) -> Table:
+    # Every report imports this file, and none needs the parser.
+    from gauged.gauges.measures.rule_keeping import RuleKeeping
+
+    found = RuleKeeping(view)
+    return Table(
+        found.rows,
+        remarks=list(_remarks(found)),
+        extra=Fields(coverage=found.coverage, unmatched_in_config=found.book.unmatched()),
+        empty="No line can be checked against a tool call."
+        if found.coverage.files
+        else "No instruction file or memory is on record, or on the disk where these sessions ran.",
+        body=_body,
+    )
+
+
+def _remarks(found: "RuleKeeping") -> Iterator[str]:
+    total, rows = found.coverage, found.rows
+    if total.files:
+        yield (
+            f"{total.unchecked:,} of {count(total.lines, 'line')} in {count(total.files, 'file')} "
+            f"could not be checked: {len(total.conditional):,} for a condition such as \"unless "
+            'asked", and the rest are facts, style or judgment. To correct or add a check, put '
+            "[[rules]] in config.toml."
+        )
+    if any(row.assumed_sessions for row in rows):
+        yield (
+            "Assumed: those sessions' instructions are not on record, and the file has not changed "
+            "since they began."
+        )
+    if unknown := {row.path: row.unknown_sessions for row in rows if row.unknown_sessions}:
+        files = [f"{count(n, 'session')} for {words.file_name(path)}" for path, n in unknown.items()]
+        yield (
+            f"Not counted: {words.listing(files, _SHOWN)}. Their instructions are not on record, "
+            "and the file has changed since."
+        )
+    for text in found.book.unmatched():
+        yield f"! config.toml has a rule for {text!r}, which no line of these files holds."
+
+
+def _body(table: Table) -> list[Block]:
+    return spaced([table.grid()], *(_calls(row) for row in table.rows))  # type: ignore[arg-type]
+
+
+def _calls(row: "RuleRow") -> Iterator[Block]:
+    if row.broken or row.asked:
+        yield Line(f"{words.path(row.path)}{f':{row.line}' if row.line else ''}", "bold")
+        yield Paragraph(words.clipped(row.text, _TEXT_CHARS), indent=2)
+    for label, number, calls in (
+        ("Broken", row.broken, row.latest_broken),
+        ("Asked for", row.asked, row.latest_asked),
+    ):
+        if number:
+            latest = f", the latest {_SHOWN}" if number > _SHOWN else ""
+            yield Line(f"  {label} {count(number, 'time')}{latest}:", "label")
+            yield from (block for one in calls[:_SHOWN] for block in _call(one))
+
+
+def _call(one: "Evidence") -> Iterator[Block]:
+    notes = [", assumed" * one.is_assumed, ", failed or was refused" * bool(one.failed)]
+    yield Paragraph(wording.where(one.call) + "".join(notes), indent=4)
+    yield Paragraph(words.clipped(" ".join((one.call.says or "").split()), _TEXT_CHARS), indent=6)
+    if one.request:
+        yield Paragraph(f"By the {one.asked_by}: {one.request.says}", indent=6)
+    yield Line(f"      {wording.source(one.call)}", "dim")
+
+
+def _where(row: "RuleRow") -> str:
+    line = f":{row.line}" if row.is_current and row.line else ""
+    return words.file_name(row.path) + line + " (line is gone)" * (not row.is_current)
+
+
+def _sessions(row: "RuleRow") -> str:
+    if row.assumed_sessions == row.sessions > 0:
+        return f"{row.sessions:,} assumed"
+    return f"{row.sessions:,}" + f" ({row.assumed_sessions:,} assumed)" * bool(row.assumed_sessions)
+
+
+def _last_broken(row: "RuleRow") -> tuple[str, int]:
+    call = row.latest_broken[0].call if row.latest_broken else None
+    return (call.session, call.place or 0) if call else ("", 0)
+
+
+GAUGE = Gauge(
+    question="the lines that can be checked against tool calls, kept and broken",
+    position=135,
+    measure=_measure,
+    columns=[
+        Column("where", _where),
+        Column("read as", lambda row: words.clipped(row.check, _CHECK_CHARS)),
+        Column("kept", lambda row: words.number(row.kept), right=True),
+        Column("broken", lambda row: words.number(row.broken), right=True, line=_last_broken),
+        Column("asked", lambda row: words.number(row.asked), right=True),
+        Column("sessions", _sessions, right=True),
+    ],
+    method=(
+        "Kept, broken and asked count tool calls, made while the line was loaded. Kept: the call "
+        "used what the line prefers, or was of the kind that could have broken it. Asked: it went "
+        "against the line, but your latest prompt or a skill called for that. A command that is "
+        "only quoted is no breach. gauged reports, and never blocks."
+    ),
+    covers_all_history=True,
+    is_in_html_report=False,
+)

@@ -1,0 +1,107 @@
+"""What does each section of an instruction file cost, and how often is there a trace of it?"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gauged.core import words
+from gauged.core.words import count
+from gauged.gauges import Column, Fields, Gauge, Table, View
+
+if TYPE_CHECKING:
+    from gauged.gauges.measures.section_use import SectionRow
+
+_SHOWN, _HEADING_CHARS = 5, 40
+
+
+def _measure(view: View) -> Table:
+    # Every report imports this file, and none needs the parser.
+    from gauged.gauges.measures.section_use import SectionUse
+
+    rows = SectionUse(view).rows
+    return Table(
+        rows,
+        lead=list(_suggestions([row for row in rows if row.suggestion])),
+        remarks=list(_remarks(rows)),
+        extra=Fields(estimates=view.meter.estimates()),
+        empty="No instruction file is on record, or on the disk where these sessions ran.",
+    )
+
+
+def _suggestions(rows: list["SectionRow"]) -> Iterator[str]:
+    for row in rows[:_SHOWN]:
+        assert row.suggestion and row.carried  # noqa: PT018
+        move = f"a {row.suggestion.move_to}"
+        if row.suggestion.paths:
+            move += f" for {words.listing(row.suggestion.paths, 3)}"
+        yield (
+            f'Consider {move} in place of "{row.heading}" ({words.file_name(row.path)}:{row.line}): '
+            f"{count(row.tokens, 'token')} in every request, {_cost(row)} so far, with "
+            f"{'a trace in ' + words.fraction(row.traced) if row.traced.hits else f'no trace in {row.sessions:,}'} sessions."
+        )
+    if more := len(rows[_SHOWN:]):
+        yield f"({more:,} more like it with --format json)"
+
+
+def _remarks(rows: list["SectionRow"]) -> Iterator[str]:
+    if any(row.sessions and not row.traced.hits for row in rows):
+        yield (
+            "No trace does not show that a section did nothing. One on style, or on what to avoid, "
+            "can be followed in every session and leave none."
+        )
+    if assumed := max((row.assumed_sessions for row in rows), default=0):
+        yield (
+            f"Rows marked ~ assume today's text in up to {count(assumed, 'session')}: their "
+            "instructions are not on record, and the file has not changed since they began."
+        )
+    if unknown := {row.path: row.unknown_sessions for row in rows if row.unknown_sessions}:
+        files = [f"{count(n, 'session')} for {words.file_name(path)}" for path, n in unknown.items()]
+        yield (
+            f"Not counted: {words.listing(files, 3)}. Their instructions are not on record, and "
+            "the file has changed since."
+        )
+
+
+def _cost(row: "SectionRow") -> str:
+    if not (row.carried and row.sessions):
+        return words.UNKNOWN if row.carried is None else "-"
+    return words.priced(row.carried.dollars, row.carried.unpriced)
+
+
+def _carried(row: "SectionRow") -> str:
+    return "~" * bool(row.assumed_sessions) + words.short(row.carried and row.carried.total)
+
+
+def _trace(row: "SectionRow") -> str:
+    if not row.sessions:
+        return words.UNKNOWN if row.unknown_sessions else "not loaded yet"
+    if not row.traced.hits:
+        return f"no trace in {count(row.sessions, 'session')}"
+    kinds = ", ".join(kind for kind, sessions in row.traced_by.items() if sessions)
+    return f"{words.fraction(row.traced)}: {kinds}"
+
+
+def _latest(row: "SectionRow") -> tuple[str, int]:
+    line = row.latest_traces[0].line if row.latest_traces else None
+    return (line.session, line.place or 0) if line else ("", 0)
+
+
+GAUGE = Gauge(
+    question="each section of an instruction file: its cost, and the sessions with a trace of it",
+    position=130,
+    measure=_measure,
+    columns=[
+        Column("file", lambda row: words.file_name(row.path) + f":{row.line}" * bool(row.line)),
+        Column("section", lambda row: words.clipped(row.heading, _HEADING_CHARS)),
+        Column("tokens", lambda row: words.number(row.tokens), right=True),
+        Column("carried", _carried, right=True),
+        Column("cost", _cost, right=True),
+        Column("sessions with a trace", _trace, line=_latest),
+    ],
+    method=lambda view: (
+        "Carried is tokens times the requests that carried them; cost is that at list prices. A "
+        "trace: the agent wrote the section's words, ran a command that it names, or touched a "
+        f"path that it names. It may have done so anyway. {words.estimates(view.meter.estimates())}"
+    ),
+    covers_all_history=True,
+    is_in_html_report=False,
+)

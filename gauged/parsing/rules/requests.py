@@ -1,0 +1,70 @@
+"""Does a prompt ask for the very thing that a rule forbids?"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from gauged.parsing.invocations import program_name
+from gauged.parsing.rules.checks import FORBID, Act, Check, Command
+
+_MOST_CHARS, _ASSENT_WORDS = 20_000, 5
+_CLAUSE_END = re.compile(r"\n|(?<=\w[^\s.])[.!?;]+(?:\s|$)|,? but |, (?=then|just|use|run)| [—-] ")
+_AGAINST = re.compile(
+    r"(?:\b(?:never|not|no|without|avoid|stop|instead of|rather than)|n['\u2019]?t)\b(?!-| forget)"
+)
+_QUESTION = re.compile(r"\s*(?:why|what|did|how|who|when did|does|is|was|explain)\b")
+_ASSENT = re.compile(
+    r"\W*(?:y|yes|yeah|yep|ok|okay|sure|go|do it|please|continue|proceed|sounds good|approved)\b"
+)
+_CHANGE = re.compile(
+    r"\b(?:edit|change|update|fix|modify|add|write|patch|set|bump|delete|remove|create|rename|put"
+    r"|replace|append|overwrite|tweak|adjust|correct)\b"
+)
+_IN_WORDS = {"-f": "force", "-n": "no-verify"}
+
+
+def is_assent(prompt: str) -> bool:
+    """It only says to go ahead with what was proposed."""
+    return len(prompt.split()) <= _ASSENT_WORDS and bool(_ASSENT.match(prompt.lower()))
+
+
+def asks_for(prompt: str, check: Check, act: Act) -> bool:
+    """`act` is the call that broke the check."""
+    for clause in _CLAUSE_END.split(prompt[:_MOST_CHARS].lower()):
+        if not _QUESTION.match(clause):
+            wanted = _AGAINST.split(re.sub(r"[`\"]|\*\*", "", clause), maxsplit=1)[0]
+            if any(all(re.search(word, wanted) for word in way) for way in _ways(check, act)):
+                return True
+    return False
+
+
+def _ways(check: Check, act: Act) -> Iterator[list[str]]:
+    """Lists of patterns. A request has all of one list."""
+    if check.tools:
+        yield [_word(act.tool)]
+    for path in (*act.writes, *act.removes) if check.unedited or check.undeleted else ():
+        for name in (posixpath.basename(path), *check.unedited, *check.undeleted):
+            yield [_word(name.strip("*/")), _CHANGE.pattern]
+    for command in check.commands:
+        for layer in (layer for run in act.runs for layer in run.layers if command.fits(layer)):
+            yield from _ways_to_run(command, layer.words, is_plain=check.shape == FORBID)
+
+
+def _ways_to_run(command: Command, typed: tuple[str, ...], *, is_plain: bool) -> Iterator[list[str]]:
+    """A program's name alone, as in a pasted error, asks for nothing."""
+    program = program_name(typed[0])
+    if command.detail:
+        yield list(map(_word, filter(None, [command.program, *command.operands, *command.options])))
+    else:
+        yield [rf"\b(?:use|using|run|with|via|try) (?:\w+ )?{_word(program)}"]
+        yield [_word(" ".join([program, *typed[1:2]]))] if typed[1:] else [f"^{_word(program)}$"]
+    # "Force push it" and "amend that" name no program.
+    words = [_IN_WORDS.get(one, one).removeprefix("--") for one in command.options]
+    if program == "git" and (is_plain or words) and all(word[0] != "-" for word in words):
+        named = words or [one for one in command.operands if one.isalpha()]
+        if len(named) >= len(command.operands):
+            yield [rf"\b{re.escape(word)}\b" for word in named] or [_word(program)]
+
+
+def _word(text: str) -> str:
+    return rf"(?<![\w-]){re.escape(text.lower())}(?![\w-])"
