@@ -9,6 +9,7 @@ from gauged.capture.exclusions import SourceFilter
 from gauged.capture.survey import Survey, Watched, survey
 from gauged.core.listener import Listener
 from gauged.core.text import clean
+from gauged.evidence import agent_stores
 from gauged.evidence.archive import Archive
 from gauged.evidence.copying import NewSession, Source
 from gauged.evidence.stores import Stores
@@ -49,6 +50,7 @@ class Collector:
                     stores.ledger.remember_memory_folder(
                         clean(folder), clean(harness.tree_of(root))
                     )
+        agent_stores.discover(stores.ledger)
         watched = ask_daemon() if catalog.has_more_sources_than(SCANNED_ANYWAY) else None
         found = self._found = survey(stores, watched)
         _warn(found.problems, self._listener)
@@ -154,7 +156,8 @@ def what_is_kept(stores: Stores) -> str:
     places = [*stores.trees.places(stores.ledger.roots()), *stores.ledger.memory_folders()]
     return (
         "gauged keeps a private copy of every transcript, tool result and memory file in "
-        f"{', '.join(places)}. The copies go to {stores.archive.folder} and "
+        f"{', '.join(places)}, and of agents' memories in your projects. "
+        f"The copies go to {stores.archive.folder} and "
         "outlive Claude Code's own retention, which by default deletes transcripts after 30 days."
     )
 

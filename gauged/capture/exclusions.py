@@ -10,7 +10,7 @@ from pathlib import Path
 from gauged.capture import discovery
 from gauged.capture.exclude_patterns import Exclusions
 from gauged.core.text import clean, key_of
-from gauged.evidence import segments
+from gauged.evidence import agent_stores, segments
 from gauged.evidence.copying import Source
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
@@ -52,13 +52,15 @@ class SourceFilter:
         cover, (tree, path, _) = self._exclusions.cover, source
         if not self._exclusions.patterns:
             return False
-        if self._trees.holds_memories(tree):
-            return cover(os.path.dirname(path)) or self._serves_only_excluded(tree)
-        harness, root = self._trees.harness_in(tree), self._trees.root_of(tree)
+        harness = self._trees.harness_in(tree)
+        root = self._trees.root_with_stores(tree) or self._trees.root_of(tree)
         was_discovered = clean(str(harness.place_of(root))) in self._found_places
         is_hosted = was_discovered or harness.is_task(root)
         if is_hosted and self._exclusions.cover_root(root, harness):
             return True
+        if self._trees.holds_memories(tree):
+            folders = map(os.path.dirname, (path, os.path.realpath(path)))
+            return any(map(cover, folders)) or self._serves_only_excluded(tree)
         if harness.classify(tree, path).role is Role.MEMORY:
             real = os.path.dirname(os.path.realpath(path))
             if not real.startswith(f"{os.path.realpath(tree)}/") and cover(real):
@@ -92,6 +94,7 @@ class SourceFilter:
     def _serves_only_excluded(self, memory_folder: str) -> bool:
         """Do only excluded projects use it? One that a whole tree uses serves every project."""
         owners = set(self._ledger.owners_of_memory_folder(memory_folder))
+        owners.update(agent_stores.parents(self._ledger).get(memory_folder, ()))
         are_projects = bool(owners) and owners.isdisjoint(self._trees.all())
         return are_projects and all(map(self._exclusions.cover, owners))
 
@@ -136,6 +139,7 @@ def unmatched_patterns(stores: Stores) -> list[str]:
     if not stores.settings.archive.exclude:
         return []
     folders = [*stores.ledger.projects(), *stores.ledger.memory_folders()]
+    folders += agent_stores.parents(stores.ledger)
     for harness in registry.every():
         known = stores.ledger.roots(harness)
         for find in (harness.own_roots, harness.other_roots, harness.windows_roots):

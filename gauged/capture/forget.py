@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gauged.capture.exclusions import session_tombstone, version_tombstone
 from gauged.core.errors import GaugedError
 from gauged.core.text import clean
-from gauged.evidence import segments, snapshots
+from gauged.evidence import agent_stores, segments, snapshots
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
@@ -48,8 +48,10 @@ def find_project(db: Connection, stores: Stores, typed: str) -> str:
     """By its path or whole name. A project with only memories left goes by its folder's name."""
     owners = _projects_by_folder(db, stores, files_with_sessions(db, stores))
     names = sorted({n for folder, found in owners.items() for n in found if n == _name_of(folder)})
-    as_folder = _folder_names(os.path.abspath(os.path.expanduser(typed)))
+    as_folder = _folder_names(path := os.path.abspath(os.path.expanduser(typed)))
     tiers = [*exact_projects(db, typed), [name for name in names if name in (typed, *as_folder)]]
+    if any(path in projects for projects in agent_stores.parents(stores.ledger).values()):
+        tiers.append([path])
     if not any(tiers):
         parts = _folder_names(typed)
         near = [*partly_named(db, typed), *(n for n in names if any(part in n for part in parts))]
@@ -125,8 +127,13 @@ def _projects_by_folder(
     owners: dict[str, set[str]] = defaultdict(set)
     for folder, project in queries.memory_folders_of_projects(db):
         owners[f"{folder}/"].add(project)
+    for parent, projects in agent_stores.parents(stores.ledger).items():
+        if projects:
+            owners[f"{parent}/"] |= projects
     sessions, memories = queries.sessions(db), {}
     for file, session in files:
+        if stores.trees.holds_stores(file.tree):
+            continue
         if folder := stores.trees.project_folder(file.tree, file.path) or "":
             rules = stores.trees.harness_in(file.tree).memory
             memories[f"{folder}/"] = f"{rules.folder_beside(f'{folder}/any')}/"

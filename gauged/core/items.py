@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 import msgspec
+from msgspec.structs import replace
 
 from gauged.core.steps import Bundle, Item, Kind
 from gauged.core.text import key_of
@@ -61,3 +62,12 @@ def bundle_of(items: Iterable[Item]) -> Bundle:
     members = tuple(items)
     key = key_of(msgspec.json.encode(members).decode())
     return Bundle(key, members, sum(len(item.text) for item in members))
+
+
+def as_agent_index(index: Item) -> Item:
+    """It is named with its store, which tells it from the index of the session."""
+    return replace(index, name="/".join((index.path or "").split("/")[-2:]))
+
+
+def is_agent_index(kind: str, name: str) -> bool:
+    return kind == Kind.MEMORY_INDEX and "/" in name

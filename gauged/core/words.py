@@ -1,6 +1,7 @@
 """Numbers, times and names as a reader wants them. Unknown is always `?`."""
 
 import os
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -9,6 +10,7 @@ from gauged.core.findings import Finding, Saving
 from gauged.core.rates import Rate
 
 UNKNOWN = "?"
+_OF_AN_AGENT = re.compile(r"(.*)/(agent-memory(?:-local)?/[^/]+/.+)")
 
 
 def number(value: float | None) -> str:
@@ -156,9 +158,19 @@ def memory_name(file: str, project: str | None = None) -> str:
     """A memory by its project and name. Its real folder is the project's whole path, mangled."""
     folder, found, name = file.rpartition("/memory/")
     if not (found and "/projects/" in folder):
-        return path(file)
+        return agent_memory_name(file) or path(file)
     return (
         f"{last_part(project) if project else folder.rpartition('-')[2].rpartition('/')[2]}/{name}"
+    )
+
+
+def agent_memory_name(file: str) -> str | None:
+    """By its store, after the folder that it lies in unless that is a config folder."""
+    if not (found := _OF_AN_AGENT.fullmatch(file)):
+        return None
+    folder = found[1].removesuffix("/.claude")
+    return (
+        found[2] if folder == found[1] or path(folder) == "~" else f"{last_part(folder)}/{found[2]}"
     )
 
 

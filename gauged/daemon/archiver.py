@@ -14,6 +14,7 @@ from gauged.capture import collect, discovery, events
 from gauged.daemon.follower import Follower
 from gauged.daemon.logs import LogListener
 from gauged.daemon.watcher import Changes, Watcher
+from gauged.evidence import agent_stores
 from gauged.evidence.ledger import Event
 from gauged.evidence.stores import Stores, open_stores
 from gauged.system.home import Home
@@ -129,6 +130,7 @@ class Archiver(threading.Thread):
         if due:
             self._watcher.retry()
             discovery.discover(stores)
+        agent_stores.discover(stores.ledger)
         trees = _worth_watching(stores)
         if self._watcher.follow(trees) or due:
             self._scanned = []

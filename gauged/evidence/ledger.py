@@ -17,6 +17,8 @@ from gauged.system.home import Home
 
 REVISIONS = ("0001", "0002", "0003")
 EVENT_COLUMNS = "key, at_ms, session, name, detail"
+AGENT_STORES = "agent_stores"
+"""The kind of the journal's entries that say where agents keep memories."""
 _RECENT_EVENTS = 5000
 
 
@@ -148,6 +150,8 @@ class Ledger:
     def forget_project(self, project: str) -> None:
         with self.db:
             self.execute("DELETE FROM projects WHERE project = ?", project)
+            query = "DELETE FROM journal WHERE kind = ? AND json_extract(body, '$.project') = ?"
+            self.execute(query, AGENT_STORES, project)
 
     def memory_folders(self) -> list[str]:
         return self._column("SELECT DISTINCT path FROM memory_folders ORDER BY 1")

@@ -27,7 +27,7 @@ def scan(tree: str, problems: dict[str, str], links: list[str] | None = None) ->
                 if links is not None and entry.is_symlink():
                     links.append(entry.path)
                 if entry.is_dir():
-                    if not entry.is_symlink() or _is_safe_to_follow(entry.path):
+                    if not entry.is_symlink() or is_safe_to_follow(entry.path):
                         folders.append(entry.path)
                 elif stat.S_ISREG((status := entry.stat()).st_mode):
                     found.append(
@@ -44,7 +44,7 @@ def scan_path(path: str, problems: dict[str, str]) -> list[Found]:
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode):
             return [(path, signature(status), status.st_mtime_ns, status.st_size)]
-        if stat.S_ISDIR(status.st_mode) and _is_safe_to_follow(path):
+        if stat.S_ISDIR(status.st_mode) and is_safe_to_follow(path):
             return scan(path, problems)
     return []
 
@@ -54,7 +54,7 @@ def _note(error: OSError, path: str, problems: dict[str, str]) -> None:
         problems[path] = error.strerror or "unreadable"
 
 
-def _is_safe_to_follow(link: str) -> bool:
+def is_safe_to_follow(link: str) -> bool:
     """A link to a folder on the way to it, or above one, would loop or take in the whole disk."""
     inside = os.path.realpath(link).rstrip("/") + "/"
     return not any(f"{os.path.realpath(above)}/".startswith(inside) for above in Path(link).parents)

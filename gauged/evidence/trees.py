@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gauged.core.steps import MAIN
+from gauged.evidence import agent_stores
 from gauged.evidence.catalog import Catalog, File, Totals
 from gauged.evidence.ledger import Ledger
 from gauged.harnesses import registry
@@ -19,10 +20,12 @@ _OF_A_SESSION = (Role.TRANSCRIPT, Role.METADATA, Role.SIDE_FILE)
 class _Tree(NamedTuple):
     harness: Harness
     holds_memories: bool
+    holds_stores: bool = False
+    """Its memories lie one level down, in a folder for each agent."""
 
 
 class Trees:
-    """A tree is one of a config folder's, or a memory folder that a setting put elsewhere."""
+    """A tree is one of a config folder's, a memory folder elsewhere, or holds agents' stores."""
 
     def __init__(self, ledger: Ledger, catalog: Catalog) -> None:
         self._ledger, self._catalog = ledger, catalog
@@ -33,6 +36,8 @@ class Trees:
         roots = self._ledger.harnesses().items()
         trees = {tree: _Tree(its, False) for root, its in roots for tree in its.trees_of(root)}
         inside = tuple(f"{tree}/" for tree in trees)
+        for parent in agent_stores.parents(self._ledger):
+            trees[parent] = _Tree(registry.default(), holds_memories=True, holds_stores=True)
         for folder in self._ledger.memory_folders():
             if not f"{folder}/".startswith(inside):
                 trees[folder] = _Tree(registry.default(), holds_memories=True)
@@ -49,6 +54,12 @@ class Trees:
         """The config folder that a tree lies in. A memory folder stands for itself."""
         return self.harness_in(tree).root_of(tree) or Path(tree)
 
+    def root_with_stores(self, tree: str) -> Path | None:
+        """The config folder whose agents keep their stores in this tree."""
+        root, harness = Path(tree).parent, self.harness_in(tree)
+        is_named_so = harness.memory.agent_parent_in_root(root) == tree
+        return root if is_named_so and root in self._ledger.roots(harness) else None
+
     def places(self, roots: Iterable[Path]) -> list[str]:
         """Config folders, as they are named to a person."""
         return list(dict.fromkeys(str(self.harness_of(root).place_of(root)) for root in roots))
@@ -56,8 +67,11 @@ class Trees:
     def holds_memories(self, tree: str) -> bool:
         return self._tree(tree).holds_memories
 
+    def holds_stores(self, tree: str) -> bool:
+        return self._tree(tree).holds_stores
+
     def classify(self, tree: str, path: str) -> FileInfo:
-        harness, holds_memories = self._tree(tree)
+        harness, holds_memories, _ = self._tree(tree)
         return FileInfo(Role.MEMORY) if holds_memories else harness.classify(tree, path)
 
     def identify(self, tree: str, path: str, chunks: Iterable[bytes]) -> FileInfo:
@@ -77,7 +91,8 @@ class Trees:
         if role is Role.IGNORED or os.path.basename(path).startswith(TEMPORARY):
             return False
         if self.holds_memories(tree):
-            return is_memory(path.removeprefix(tree))
+            inner = path.removeprefix(tree)
+            return is_memory(inner) and inner.count("/") > self.holds_stores(tree)
         if role is not Role.MEMORY:
             return True
         folder = self.project_folder(tree, path) or tree
@@ -100,11 +115,14 @@ class Trees:
     def memory_files(self) -> list[File]:
         """Every archived version of what lies in a memory folder."""
         names = (f"/{name}/" for one in registry.every() if (name := one.memory.folder_name))
-        candidates = self._catalog.files_in(self._ledger.memory_folders(), or_holding=names)
+        folders = [*self._ledger.memory_folders(), *agent_stores.parents(self._ledger)]
+        candidates = self._catalog.files_in(folders, or_holding=names)
         return [file for file in candidates if self.role(file) is Role.MEMORY]
 
     def place_in(self, root: Path, tree: str) -> str:
         """Where a tree's files go in another config folder, which has none for a memory folder."""
+        if own_root := self.root_with_stores(tree):
+            return str(root / Path(tree).relative_to(own_root))
         if self.holds_memories(tree):
             return f"{root}/restored-memory{tree}"
         harness = self.harness_in(tree)

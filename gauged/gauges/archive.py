@@ -13,6 +13,7 @@ from gauged.core.output import Alert
 from gauged.core.text import clean
 from gauged.core.window import moment_of
 from gauged.core.words import count
+from gauged.evidence import agent_stores
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.gauges import Gauge, Own, Report, Section, Summary
@@ -59,6 +60,7 @@ def status(synced: Synced) -> ArchiveStatus:
 def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
     """Oldest first."""
     projects, memories = history.project_by_name(db), history.memory_folder_by_file(db)
+    parents = agent_stores.project_by_parent(stores.ledger)
     present = stores.archive.catalog.signatures()
     groups: dict[tuple[str, str], list[File]] = defaultdict(list)
     for file, session in files_with_sessions(db, stores):
@@ -73,7 +75,8 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
         counts = len(paths), len(only_here), len(files) - len(paths), sum(f.size for f in files)
         changed_at = moment_of(max(file.mtime_ns for file in files) // 10**6)
         title = title_of(db, name) if kind == "session" else None
-        rows.append(HeldRow(kind, name, projects.get(name), changed_at, *counts, title))
+        project = projects.get(name) or parents.get(os.path.dirname(name))
+        rows.append(HeldRow(kind, name, project, changed_at, *counts, title))
     return sorted(rows, key=lambda row: row.changed_at.timestamp() if row.changed_at else 0)
 
 

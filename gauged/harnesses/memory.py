@@ -48,6 +48,27 @@ class MemoryRules:
         """For a path into a default folder: that folder as `tree` has it, and the rest."""
         return None
 
+    def agent_parent_in_root(self, root: Path) -> str | None:
+        """The folder of a root that holds a memory folder, or *store*, for each agent."""
+        return None
+
+    def agent_parents_in(self, cwd: str) -> list[str]:
+        """The same for a working folder."""
+        return []
+
+    def possible_agent_stores(
+        self, agent_type: str, tree: str | None, cwd: str | None
+    ) -> list[str]:
+        return []
+
+    def is_agent_store(self, folder: str) -> bool:
+        """Is this memory folder named like an agent's?"""
+        return False
+
+    def locate_agent_store(self, path: str, tree: str | None) -> tuple[str, str] | None:
+        """Like `locate`."""
+        return None
+
     def is_instruction(self, path: str) -> bool:
         return False
 
@@ -73,7 +94,8 @@ class MemoryRules:
 
     def pointers(self, index: str, folder: str) -> list[markdown.Pointer]:
         """The files that an index names, and whether each line is loaded."""
-        text = markdown.without_comments(index).strip()
+        # An agent gets its index with the comments, which so count towards the cut.
+        text = (index if self.is_agent_store(folder) else markdown.without_comments(index)).strip()
         return markdown.pointers(text, folder, self.loaded_index(text).count("\n") + 1)
 
 
@@ -101,6 +123,7 @@ class Subjects(NamedTuple):
     tree: str | None
     custom_folders: tuple[str, ...]
     aliases: tuple[Alias, ...] = ()
+    follows_agents: bool = True
 
     def of(self, path: str) -> Subject | None:
         if not path.endswith(".md"):
@@ -146,7 +169,10 @@ class Subjects(NamedTuple):
         for folder in self.custom_folders:
             if path.startswith(f"{folder}/"):
                 return folder, path[len(folder) + 1 :]
-        return self.rules.locate(path, self.tree)
+        found = self.rules.locate(path, self.tree)
+        if found or not self.follows_agents:
+            return found
+        return self.rules.locate_agent_store(path, self.tree)
 
 
 def _from_home(path: str) -> str:

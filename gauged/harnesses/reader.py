@@ -81,6 +81,8 @@ class Reader(ABC):
         self.first_ms: int | None = None
         self.agent_types: dict[str, str] = {}
         """By agent. Under `MAIN`, the agent that the session itself ran as."""
+        self.agent_stores: dict[str, set[str]] = {}
+        """The memory stores that each context was given. One is missing if that is unknown."""
         self.total: Total | None = None
 
     @abstractmethod

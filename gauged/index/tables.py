@@ -469,6 +469,7 @@ class SessionScope(SessionRow):
     indexed = ("(scope, started_ms, mode)",)
     scope: str
     is_own: bool
+    """False for an agent's store, and for a folder that the session only reached into."""
     started_ms: int | None = None
     mode: str | None = None
     """With `started_ms`: the session's, if it could have used this scope. Saves a join a row."""

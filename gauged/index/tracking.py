@@ -3,18 +3,22 @@
 import os
 import re
 import sqlite3
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from gauged.core import clock, items
 from gauged.core.text import clean
+from gauged.evidence import agent_stores
 from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
 from gauged.harnesses.memory import Alias, Subjects
 from gauged.harnesses.protocol import Harness
+from gauged.system import paths
 
 _WRITES = re.compile(
     "add|append|create|insert|put|remember|retain|save|set|store|update|upsert|write"
@@ -44,10 +48,15 @@ class Tracking(NamedTuple):
     memory_aliases: tuple[Alias, ...]
     owners: tuple[tuple[str, str], ...] = ()
     """Each memory folder, with a project or tree that uses it."""
+    follows_agents: bool = True
+    """Agents' stores count as memory folders."""
 
     def subjects(self, tree: str | None, harness: Harness | None = None) -> Subjects:
         rules = (harness or registry.default()).memory
-        return Subjects(rules, tree, self.memory_folders, self.memory_aliases)
+        aliases = self.memory_aliases
+        if not self.follows_agents:
+            aliases = tuple(one for one in aliases if not _is_of_agent(one.name, self))
+        return Subjects(rules, tree, self.memory_folders, aliases, self.follows_agents)
 
     def store_action(self, tool: str) -> str | None:
         """`write` or `retrieve`: as configured, or else by the first verb in the tool's name."""
@@ -76,6 +85,27 @@ def tracking_of(stores: Stores) -> Tracking:
     )
 
 
+def _is_of_agent(path: str, tracking: Tracking) -> bool:
+    """Is this an agent's store or something in one, and no folder that a setting chose?"""
+    is_store = registry.default().memory.is_agent_store
+    above = [path, *map(str, PurePosixPath(path).parents)]
+    return any(map(is_store, above)) and set(above).isdisjoint(tracking.memory_folders)
+
+
+def remember_store_links(ledger: Ledger, folders: Iterable[str]) -> None:
+    """A session names a store by the config folder as it was given, which can be a link."""
+    is_store, found = registry.default().memory.is_agent_store, set()
+    archived = agent_stores.parents(ledger)
+    for folder in filter(is_store, filter(paths.is_local, folders)):
+        parent, name = os.path.split(folder)
+        real = clean(os.path.realpath(parent))
+        if real != parent and real in archived and parent not in archived:
+            target = clean(os.path.realpath(folder))
+            found |= {_Link(folder, target), _Link(f"{real}/{name}", target)}
+    # The archived path comes first, and so gives the name.
+    _add_links(ledger, sorted(found, key=lambda one: os.path.dirname(one.path) not in archived))
+
+
 def remember_links(db: sqlite3.Connection, ledger: Ledger) -> None:
     """Look for links on the way to each memory file in the index."""
     files = db.execute("SELECT DISTINCT folder, name FROM memory_files").fetchall()
@@ -88,8 +118,14 @@ def remember_links(db: sqlite3.Connection, ledger: Ledger) -> None:
             found.add(_Link(path, real))
         if real != path and (real in folders or real in inner):
             found.add(_Link(real, real))
-    for link in sorted(found - {entry.body for entry in _LINKS.entries(ledger)}):
-        _LINKS.add(ledger, clock.now_ms(), link)
+    _add_links(ledger, sorted(found))
+
+
+def _add_links(ledger: Ledger, links: list[_Link]) -> None:
+    known = {entry.body for entry in _LINKS.entries(ledger)} if links else set()
+    for link in links:
+        if link not in known:
+            _LINKS.add(ledger, clock.now_ms(), link)
 
 
 def link_targets(ledger: Ledger) -> list[tuple[str, str]]:
@@ -102,6 +138,8 @@ def _aliases(ledger: Ledger) -> tuple[Alias, ...]:
     """Longest path first. Links to one place all go by one path, if possible one that exists."""
     links = [entry.body for entry in _LINKS.entries(ledger)]
     links.sort(key=lambda link: (link.path != link.real, not os.path.exists(link.path)))
+    # A session's own folder keeps its name if an agent shares it.
+    links.sort(key=lambda link: registry.default().memory.is_agent_store(link.path))
     names: dict[str, str] = {}
     for link in links:
         name = names.setdefault(link.real, link.path)

@@ -22,6 +22,10 @@ def memory(document):
 
 
 CASES = {
+    "agent-memory": (
+        lambda d: [(row["path"].split("/.claude/")[1], *memory(d)) for row in d["rows"]],
+        [("agent-memory/reviewer/queue.md", "returned", 1, 0)],
+    ),
     "boot-cost": (
         lambda d: [carried(d["boot"]["carried"][name]) for name in ("whole", "never_used")],
         pytest.approx([40_000, 198], rel=0.01),

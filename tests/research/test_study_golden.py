@@ -7,11 +7,14 @@ version that is pinned already are never written over.
 import json
 import os
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from gauged.harnesses.claude_code.author import project_folder
+from tests.index.test_agent_memory import prompt_with, stores_of
+from tests.index.test_properties import another
 from tests.research.planted import (
     SPECS,
     catalog,
@@ -72,6 +75,41 @@ def test_the_studies_give_their_pinned_figures(world, request, history):
     if os.environ.get("GAUGED_PIN") and not pinned.exists():
         put(pinned, "".join(lines))
     assert lines == pinned.read_text().splitlines(keepends=True)
+
+
+def test_agents_stores_move_no_figure(world):
+    """The stores hold what the studies count elsewhere: memories, an index, reads and quotes."""
+    planted(world)
+    before = {spec.stem: explored(world, spec.stem) for spec in sorted(SPECS.glob("*.toml"))}
+    for store in stores_of(world, "reviewer"):
+        dated(store / "MEMORY.md", "- [A memory](m0.md)\n")
+        dated(store / "m0.md", passage("m0"))
+        dated(store / "own.md", passage("own"))
+
+    assert sum("agent-memory" in row["path"] for row in world.rows("memory")) == 6
+    for study, result in before.items():
+        assert [*figures(study, explored(world, study))] == [*figures(study, result)]
+
+
+def test_to_a_study_an_agents_memory_is_an_ordinary_file(world):
+    """The same history twice: with a store, and with a plain folder in its place."""
+
+    def figures_with(parent):
+        with another(world) as inner:
+            store, quoted = inner.project / parent / "reviewer", memories(inner, indexed=3)[0]
+            index = f"- [Own](own.md) {passage(quoted.stem)}"
+            dated(store / "MEMORY.md", index)
+            for command in (["init"], ["add", "."]):
+                subprocess.run(["git", "-C", inner.project, *command], check=True)
+            for number in range(45):
+                agent = session(inner, on=1 + number).delegate("review", "reviewer")
+                agent.system(prompt_with(store, index, is_memory="memory" in parent), {})
+                agent.say(passage(quoted.stem)).read(store / "own.md", passage("own"))
+                agent.write(store / f"new{number % 2}.md", passage("new"))
+            studies = [spec.stem for spec in sorted(SPECS.glob("*.toml"))]
+            return [one for name in studies for one in figures(name, explored(inner, name))]
+
+    assert figures_with(".claude/agent-memory") == figures_with(".claude/plain")
 
 
 def figures(study, result):

@@ -185,7 +185,9 @@ class GivenLines:
                 unrecorded.add(boot.session)
             for load in view.loads(boot):
                 is_reconstructed = load.evidence == "reconstructed"
-                has_index = Kind.MEMORY_INDEX in view.kinds(load.bundle)
+                # One that comes with a system prompt is an agent's.
+                kinds = view.kinds(load.bundle)
+                has_index = Kind.MEMORY_INDEX in kinds and Kind.SYSTEM_PROMPT not in kinds
                 entries = view.entries(load.bundle) if has_index else ()
                 for entry in (one for one in entries if one.kind == Kind.MEMORY_INDEX):
                     if entry.text is None:

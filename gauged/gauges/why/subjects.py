@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from gauged.core import items
+from gauged.core import items, words
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.gauges.measures.stacks import COMMAND
 from gauged.harnesses import registry
@@ -57,7 +57,8 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
     others = {p: Subject(Kind.FILE, os.path.basename(p), p) for p in read if p not in known}
     commands = {f"{COMMAND}:{name}": Subject(COMMAND, name) for name in profile.commands_ever(view)}
     short = {
-        f"{os.path.basename(texts.project_of(os.path.dirname(s.label)) or '')}/{s.name}": s.label
+        words.agent_memory_name(s.label)
+        or f"{os.path.basename(texts.project_of(os.path.dirname(s.label)) or '')}/{s.name}": s.label
         for s in memories
     }
     path, folded = os.path.abspath(os.path.expanduser(typed)), typed.casefold()

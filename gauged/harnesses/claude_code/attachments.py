@@ -13,7 +13,7 @@ from gauged.core import items
 from gauged.core.items import bundle_of
 from gauged.core.steps import Bundle, Item, Kind, Load, Prompt, Step, Unrecorded
 from gauged.core.text import key_of
-from gauged.harnesses.claude_code import layout, listings, memory
+from gauged.harnesses.claude_code import agent_memory, layout, listings, memory
 from gauged.harnesses.claude_code.commands import agent_reporting_in
 from gauged.harnesses.claude_code.records import Head, Record
 from gauged.harnesses.reader import Notes
@@ -142,7 +142,8 @@ def _parse(raw: bytes, rendered_raw: bytes, role: str | None) -> _Parsed:
     items += _removed(attachment)
     if name == "prompt_snapshot":
         # Apart, because the prompt differs by project and the tools do not.
-        groups = [items[:1], items[1:]]
+        end = 1 + any(item.kind is Kind.MEMORY_INDEX for item in items)
+        groups = [items[:end], items[end:]]
     elif rendered and items:
         groups = [[*items, Item(Kind.FRAMING, name, _around(items, rendered))]]
     else:
@@ -230,9 +231,11 @@ def _hook_output(attachment: _Attachment, rendered: str | None) -> list[Item]:
 
 
 def _snapshot(attachment: _Attachment, _: str | None) -> list[Item]:
-    text = (attachment.cli_prefix or "") + "\n\n".join(attachment.system_prompt or ())
+    blocks, index_path, index = agent_memory.without_index(attachment.system_prompt or ())
+    text = (attachment.cli_prefix or "") + "\n\n".join(blocks)
     prompt = Item(Kind.SYSTEM_PROMPT, "system prompt", text, origin="built-in")
-    return [prompt, *_schemas(attachment.tools)]
+    loaded = [instruction_item(index_path, "AutoMem", index)] if index_path else []
+    return [prompt, *map(items.as_agent_index, loaded), *_schemas(attachment.tools)]
 
 
 def _schemas(tools: object, form: str | None = None) -> list[Item]:

@@ -32,13 +32,13 @@ def folder_name(project: str, *, is_pattern: bool = False) -> str:
     """A project's folder in the `projects` tree. Several paths can give one name."""
     if is_pattern:
         parts = re.split(r"([*?])", project)
-        name = "".join(part if part in "*?" else _dashed(part) for part in parts)
+        name = "".join(part if part in "*?" else dashed(part) for part in parts)
         return name if len(name) < _MAX_NAME else f"{name[:_MAX_NAME]}*"
-    name = _dashed(project)
+    name = dashed(project)
     return name if len(name) <= _MAX_NAME else f"{name[:_MAX_NAME]}-{_short_hash(project)}"
 
 
-def _dashed(text: str) -> str:
+def dashed(text: str) -> str:
     """JavaScript counts a character beyond U+FFFF as two, so an emoji becomes two dashes."""
     return re.sub("[^A-Za-z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", text)
 

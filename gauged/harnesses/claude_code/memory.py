@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from gauged.core.steps import Kind
-from gauged.harnesses.claude_code import commands, layout, listings
+from gauged.harnesses.claude_code import agent_memory, commands, layout, listings
 from gauged.harnesses.claude_code.settings import layers
 from gauged.harnesses.memory import MemoryRules
 from gauged.system.paths import absolute
@@ -40,6 +40,13 @@ class ClaudeMemory(MemoryRules):
     skill_at = staticmethod(listings.skill_at)
     skill_holding = staticmethod(listings.skill_holding)
     skill_body = staticmethod(commands.skill_body)
+    agent_parents_in = staticmethod(agent_memory.parents_in)
+    possible_agent_stores = staticmethod(agent_memory.possible_stores)
+    is_agent_store = staticmethod(agent_memory.is_store)
+    locate_agent_store = staticmethod(agent_memory.locate)
+
+    def agent_parent_in_root(self, root: Path) -> str:
+        return agent_memory.parent_in_root(str(root))
 
     def folder_beside(self, transcript: str) -> str:
         return f"{posixpath.dirname(transcript)}/memory"

@@ -11,6 +11,7 @@ from gauged.core.shelf import Frozen, Shelf, freeze, thaw
 from gauged.core.steps import MAIN, SIDE_CALLS, Kind, Mode, Reply, Setting, Step, TypedSkill
 from gauged.core.text import key_of
 from gauged.harnesses.claude_code import (
+    agent_memory,
     attachments,
     commands,
     history,
@@ -251,6 +252,7 @@ class ClaudeReader(Reader):
         found: list[Step] = []
         if kind == "attachment":
             found += attachments.loads(record, head, self.notes)
+            self._note_store(agent, found)
         elif record.subtype == "compact_boundary":
             meta = record.compact_metadata
             sizes = (meta.trigger, meta.pre_tokens) if meta else (None, None)
@@ -264,6 +266,11 @@ class ClaudeReader(Reader):
             found = self._assistant(record, message, head, context)
         context.branches.add(record, place)
         return found
+
+    def _note_store(self, agent: str, found: list[Step]) -> None:
+        if found and isinstance(load := found[0], steps.Load) and load.slot:
+            store = agent_memory.store_named_in(load.bundle.items[0].text)
+            self.agent_stores.setdefault(agent, set()).update([store] if store else [])
 
     def _key(self, record: Record, place: int) -> int:
         return key_of(record.uuid, record.timestamp) if record.uuid else key_of(self.session, place)

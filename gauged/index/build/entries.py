@@ -161,6 +161,7 @@ class Entries:
     def _load(self, load: Load) -> None:
         if load.slot:
             self._replace(load, load.slot)
+            self._note_agent_index(load)
             return
         first, is_typed = load.bundle.items[0], False
         if first.kind is Kind.SKILL_BODY:
@@ -168,6 +169,13 @@ class Entries:
             self._typed.discard(first.name)
         for label, guess in _parts_of(load.bundle, is_typed):
             self.events.append(Entry(label, load.place, guess, is_of_boot=first.kind not in SAID))
+
+    def _note_agent_index(self, load: Load) -> None:
+        """It comes in the system prompt. A block of the first boot says where its text is."""
+        last = load.bundle.items[-1]
+        if self._latest is None and items.is_agent_index(last.kind, last.name):
+            for label, guess in _parts_of(items.bundle_of([last]), False):
+                self.events.append(Entry(label, load.place, guess, is_of_boot=True))
 
     def _replace(self, load: Load, slot: str) -> None:
         """A new system prompt or tool list adds no block: it changes the boot."""

@@ -129,7 +129,8 @@ class Indexer:
                 forks.compare_all(db)
                 self._writer.compares_forks = True
         self._writer.tell_ledger()
-        return tracking_of(self._stores) == self._writer.tracking
+        has_found, self._writer.has_found_stores = self._writer.has_found_stores, False
+        return not has_found and tracking_of(self._stores) == self._writer.tracking
 
     def finish(self) -> None:
         """Search what was read for reuse, and let readers see it."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gauged.core.steps import MAIN, SIDE_CALLS, Kind, Mode, Setting
 from gauged.harnesses.boots import Taken
 from gauged.index import tables
+from gauged.index.build.agent_scopes import stores_given
 from gauged.index.build.asked import Asked
 from gauged.index.build.context import Summary
 from gauged.index.build.cursors import number_for
@@ -42,6 +43,9 @@ class SessionRows:
         yield from map(tables.WorkingFolder, sorted(filter(None, folders)))
         yield from self._versions()
         # After the versions, whose scopes it replaces.
+        given = stores_given(evidence, self._stream, self._summaries, header)
+        for store in sorted(set(map(subjects.folder_named, given))):
+            yield replace(tables.own_scope(store, header), is_own=False)
         if not header.memory_folder and evidence.path:  # noqa: SIM102
             if beside := evidence.harness.memory.folder_beside(evidence.path):
                 yield tables.own_scope(subjects.folder_named(beside), header)
@@ -156,12 +160,22 @@ class SessionRows:
             ended_ms=max(filter(None, times), default=None),
             precedence=self._precedence(),
             tree=self._evidence.subjects.tree,
-            memory_folder=main.memory_folder
+            memory_folder=self._memory_folder()
             or (rules.memory_folder(taken[0].stored) if taken else None),
             title=self._reader.title(),
             first_billed_ms=min(billed, default=None),
             last_billed_ms=max(billed, default=None),
         )
+
+    def _memory_folder(self) -> str | None:
+        """A session that runs as an agent loads that agent's index too, which is not its own."""
+        named = self._evidence.subjects.folder_named
+        stores = set(map(named, self._reader.agent_stores.get(MAIN, ())))
+        if self._main.memory_folder not in stores:
+            return self._main.memory_folder
+        loaded = sorted(self._main.loaded.values(), key=lambda version: version.place)
+        indexes = (version.folder for version in loaded if version.kind == Kind.MEMORY_INDEX)
+        return next((folder for folder in indexes if folder not in stores), None)
 
     def _mode(self, recorded: Mode) -> tuple[Mode, str | None]:
         """The mode that the session began in, and how that is known."""

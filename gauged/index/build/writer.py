@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from gauged.evidence import agent_stores
 from gauged.evidence.ledger import Ledger
 from gauged.harnesses import registry
 from gauged.index import store, tables
@@ -15,9 +16,13 @@ from gauged.index.build.session import WHOLE_SESSION
 from gauged.index.reuse import first_seen
 from gauged.index.reuse.match import Matched
 from gauged.index.store import Values
-from gauged.index.tracking import Tracking
+from gauged.index.tracking import Tracking, remember_store_links
+from gauged.system.projects import repository_of
 
 _HELD = tables.HeldRecord.table
+_WORKED = """SELECT DISTINCT folder, project FROM json_each(?) CROSS JOIN working_folders w
+    ON w.session = value JOIN sessions s ON s.session = value"""
+_SCOPES = "SELECT DISTINCT scope FROM json_each(?) CROSS JOIN scopes ON session = value"
 
 
 class Writer:
@@ -25,6 +30,9 @@ class Writer:
         self.tracking, self.compares_forks = tracking, forks.is_comparing(db)
         self._db, self._ledger, self._projects = db, ledger, Projects(ledger)
         self._new_memory_folders: dict[str, str] = {}
+        self._written: set[int] = set()
+        self.has_found_stores = False
+        """A session worked where agents keep memories that the archive knew nothing of."""
 
     def write(self, result: Result) -> None:
         db, header = self._db, result.header
@@ -48,6 +56,7 @@ class Writer:
         store.insert(db, session, result.rows)
         for owner, some in result.provisional.items():
             self._insert_for_now(session, owner, some)
+        self._written.add(session)
         if result.checkpoint:
             checkpoints.save(db, session, result.checkpoint)
         first_seen.unsettle(db, met ^ first_seen.sightings(db, session))
@@ -90,6 +99,19 @@ class Writer:
             for folder, project in self._new_memory_folders.items():
                 self._ledger.remember_memory_folder(folder, project)
         self._new_memory_folders.clear()
+        if self._written:
+            self._find_agent_stores()
+
+    def _find_agent_stores(self) -> None:
+        """An agent's store lies wherever it ran, as in a worktree of its own or after a `cd`."""
+        ids, self._written = (str(list(self._written)),), set()
+        worked = set()
+        for folder, project in self._db.execute(_WORKED, ids).fetchall():
+            is_inside = f"{folder}/".startswith(f"{project}/")
+            known = self._ledger.project(folder) or repository_of(folder)
+            worked.add((folder, known or (project if is_inside else folder)))
+        self.has_found_stores |= agent_stores.discover_in(self._ledger, worked)
+        remember_store_links(self._ledger, [scope for (scope,) in self._db.execute(_SCOPES, ids)])
 
     def _insert_for_now(self, session: int, owner: int, rows: Values) -> None:
         """Note their keys, and the settled rows that they take the place of."""

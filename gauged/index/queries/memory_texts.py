@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from gauged.evidence import agent_stores
 from gauged.harnesses import registry
 from gauged.index.queries.reads import memory_reads, succeeded
 from gauged.index.queries.view import View
@@ -61,6 +62,7 @@ class MemoryTexts:
         self.by_path: dict[str, Memory] = {}
         self._pointers: dict[str, list[Pointer]] = {}
         self._projects: dict[str, str | None] = {}
+        self._parents = agent_stores.project_by_parent(view.stores.ledger)
         self._read_versions()
         rows = view.scope.rows
         for path, folder, *write in rows(
@@ -85,10 +87,14 @@ class MemoryTexts:
         if not (scope.filter.project or scope.filter.session):
             return memories
         query = (
-            "SELECT DISTINCT scope FROM sessions CROSS JOIN scopes USING (session) WHERE is_own"
+            "SELECT DISTINCT scope FROM sessions CROSS JOIN scopes USING (session)"
+            " WHERE (is_own OR scopes.started_ms NOT NULL)"
             " AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)"
         )
         folders = set(scope.column(query))
+        if not scope.filter.session:
+            ours = {parent for parent, its in self._parents.items() if its == scope.filter.project}
+            folders.update(m.folder for m in memories if os.path.dirname(m.folder) in ours)
         # A session can also write or read a memory of another project.
         touched = scope.column(
             "SELECT path FROM scope CROSS JOIN memory_writes USING (session) UNION SELECT path"
@@ -113,6 +119,8 @@ class MemoryTexts:
 
     def project_of(self, folder: str) -> str | None:
         """The project of the folder's latest session. None if several projects share it."""
+        if (parent := os.path.dirname(folder)) in self._parents:
+            return self._parents[parent]
         if folder not in self._projects:
             found = self._view.scope.column(
                 "SELECT DISTINCT project FROM (SELECT project FROM scopes o CROSS JOIN sessions"

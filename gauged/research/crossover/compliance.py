@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from gauged.core.items import is_agent_index
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Item, Kind
 from gauged.core.window import DAY_MS, moment_of
@@ -69,7 +70,8 @@ class Manifests:
         """The text of its memory index. Empty if it had none, None if that is not on record."""
         bundles = self._bundles[manifest.session]
         entries = (entry for bundle in bundles for entry in self._view.entries(bundle))
-        texts = [entry.text for entry in entries if entry.kind == Kind.MEMORY_INDEX and entry.text]
+        own = (entry for entry in entries if not is_agent_index(entry.kind, entry.name))
+        texts = [entry.text for entry in own if entry.kind == Kind.MEMORY_INDEX and entry.text]
         if texts:
             return self._view.text(texts[-1])
         return "" if versions.records(manifest.version, Kind.INSTRUCTION) else None
@@ -121,6 +123,7 @@ class Manifests:
 
 
 def _covers(removal: Removal, items: Iterable[Entry | Item]) -> bool:
+    items = (item for item in items if not is_agent_index(item.kind, item.name))
     return any(removal.covers(item.kind, item.name, item.path, item.form) for item in items)
 
 

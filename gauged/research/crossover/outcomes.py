@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from gauged.core.window import DAY_MS
+from gauged.research import agent_stores
 from gauged.research.crossover.design import HOUR_MS, Design
 from gauged.system.home import TRIAL_PREFIX
 
@@ -36,7 +37,7 @@ _COUNTS = {
         GROUP BY 1""",
     MEMORY_READS: f"""SELECT session, count(*) FROM {_CHOSEN} CROSS JOIN reads r USING (session)
         WHERE at_ms < :until AND NOT failed AND r.memory_folder NOT NULL AND tier = 1
-        AND NOT prepares_edit GROUP BY 1""",
+        AND NOT prepares_edit AND NOT is_left_out(r.memory_folder) GROUP BY 1""",
 }
 
 
@@ -66,6 +67,7 @@ def measure(
     With them comes the number known only from hooks, which do not see a call fail.
     """
     values = _values(design.mode, project, design.start_ms(0), until_ms)
+    db.create_function("is_left_out", 1, agent_stores.left_out(db))
     counts = {name: dict(db.execute(query, values)) for name, query in _COUNTS.items()}
     failures = _failures(db, values)
     chosen = f"SELECT session, name, started_ms, evidence FROM {_CHOSEN} ORDER BY started_ms, name"

@@ -13,8 +13,8 @@ from gauged.evidence.snapshots import SnapshotStore
 from gauged.index import store
 from gauged.index.build import sources
 from gauged.index.build.evidence import Evidence, Part
-from gauged.index.tracking import tracking_of
 from gauged.parsing import frontmatter
+from gauged.research import agent_stores
 from gauged.research.studies import manifest, spec_file, traces
 from gauged.research.studies.manifest import FrozenSession, Manifest
 from gauged.research.studies.measures import Family, Value, Values, families_of
@@ -41,7 +41,7 @@ class Corpus:
         self.manifest = frozen
         self.families = families_of(spec_file.measures_of(frozen.spec))
         self.ripeness = Ripeness(frozen.spec.population, frozen.since_ms)
-        self._tracking = tracking_of(self._stores)
+        self._tracking = agent_stores.tracking_without(self._stores)
         self.subjects = self._tracking.subjects(None)
         self.projects = {key_of(path): path for path in self._stores.ledger.projects().values()}
         self.traces: dict[int, Trace] = {}

@@ -25,6 +25,7 @@ from gauged.harnesses.claude_code import versions
 from gauged.harnesses.claude_code.transcript import length_before
 from gauged.index.build import forks
 from gauged.index.queries.contents import Contents
+from gauged.research import agent_stores
 from gauged.research.structs import copied
 from gauged.research.studies import memories, notes, population, spec_file
 from gauged.research.studies.measures import Family, families_of
@@ -39,8 +40,8 @@ _PARTS = (
     "SELECT file, size FROM transcripts JOIN sources USING (file)"
     " WHERE session = ? ORDER BY position"
 )
-_MEMORY_FILES = """SELECT file, size FROM memory_files JOIN sources USING (file) WHERE at_ms < ?
-    ORDER BY name, generation"""
+_MEMORY_FILES = """SELECT file, size, folder FROM memory_files JOIN sources USING (file)
+    WHERE at_ms < ? ORDER BY name, generation"""
 
 
 class FilePrefix(Struct, array_like=True):
@@ -138,6 +139,8 @@ def freeze(db: Connection, stores: Stores, study: Study) -> Manifest:
     needs_memories = families - {Family.POPULATION, Family.CATALOG}
     listed = notes.listed(db, stores, projects) if needs_notes else []
     archived = db.execute(_MEMORY_FILES, (close_ms or NEVER_MS,)) if needs_memories else ()
+    is_left_out = agent_stores.left_out(db)
+    kept = [(file, size) for file, size, folder in archived if not is_left_out(folder)]
     return Manifest(
         spec=spec,
         spec_sha256=study.written.sha256,
@@ -152,7 +155,7 @@ def freeze(db: Connection, stores: Stores, study: Study) -> Manifest:
         changes=[Change(marker.at, marker.source, marker.what) for marker in marked],
         sessions=[_frozen(db, stores, one.member, close_ms) for one in chosen.included],
         memories=memories.described(db, stores.archive.catalog, close_ms) if needs_memories else [],
-        memory_files=[_file_prefix(stores.archive, file, size) for file, size in archived],
+        memory_files=[_file_prefix(stores.archive, file, size) for file, size in kept],
         notes=[note for note in listed if note.created_ms < (close_ms or NEVER_MS)],
     )
 

@@ -12,6 +12,7 @@ from gauged.core.window import DAY_MS, NEVER_MS
 from gauged.evidence.catalog import Catalog
 from gauged.harnesses import registry
 from gauged.index import store
+from gauged.research import agent_stores
 from gauged.research.studies.population import Timeline
 from gauged.research.studies.spec import Population
 
@@ -74,6 +75,7 @@ def dated(db: sqlite3.Connection, until_ms: int = NEVER_MS) -> dict[str, Memory]
     known = {folder for (folder,) in db.execute(archived, values)}
     seen = "SELECT 1 FROM versions WHERE folder = :folder AND kind = :index AND at_ms < :until"
     found: dict[str, Memory] = {}
+    is_left_out = agent_stores.left_out(db)
     for path, folder, at_ms, writer in db.execute(
         "SELECT name, folder, min(at_ms), NULL FROM memory_files"
         " WHERE kind = :memory AND at_ms < :until GROUP BY name"
@@ -82,6 +84,8 @@ def dated(db: sqlite3.Connection, until_ms: int = NEVER_MS) -> dict[str, Memory]
         " GROUP BY path, session ORDER BY 1, 4",
         values | {"name": registry.default().memory.index_name},
     ):
+        if is_left_out(folder):
+            continue
         if path not in found:
             is_known = folder in known or db.execute(seen, values | {"folder": folder}).fetchone()
             found[path] = Memory(key_of(path), key_of(folder), at_ms, bool(is_known))
@@ -98,6 +102,7 @@ def described(db: sqlite3.Connection, catalog: Catalog, close_ms: int | None) ->
     latest: dict[str, int] = {}
     members: dict[str, set[str]] = defaultdict(set)
     indexes: dict[str, str] = {}
+    is_left_out = agent_stores.left_out(db)
     for folder, path, kind, text, since_ms in db.execute(
         "SELECT scope, name, kind, text, since_ms FROM first_seen k WHERE kind IN (?1, ?2) AND"
         " EXISTS (SELECT 1 FROM memory_files WHERE text = k.text AND name = k.name AND at_ms < ?3"
@@ -105,6 +110,8 @@ def described(db: sqlite3.Connection, catalog: Catalog, close_ms: int | None) ->
         " ORDER BY since_ms, text",
         (Kind.MEMORY, Kind.MEMORY_INDEX, until_ms),
     ):
+        if is_left_out(folder):
+            continue
         latest[path] = text
         if kind == Kind.MEMORY_INDEX:
             indexes[folder] = path

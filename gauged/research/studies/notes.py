@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from gauged.core.items import is_agent_index
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.core.text import clean, decode, key_of
 from gauged.evidence.stores import Stores
-from gauged.index.tracking import tracking_of
 from gauged.parsing import frontmatter
+from gauged.research import agent_stores
 from gauged.system import git
 from gauged.system.projects import notes_in
 
@@ -52,9 +53,10 @@ def lines_of(text: str) -> Lines:
 def paths_in(db: Connection, stores: Stores, projects: list[str]) -> Iterator[_Paths]:
     """Each project's Markdown but for what is loaded or pointed to at boot. None stands twice."""
     kinds = (*INSTRUCTION_KINDS, Kind.AGENT)
-    query = f"SELECT path FROM items WHERE path NOT NULL AND kind IN ({','.join('?' * len(kinds))})"
-    taken = {path for (path,) in db.execute(query, kinds)}
-    subjects = tracking_of(stores).subjects(None)
+    query = "SELECT kind, name, path FROM items WHERE path NOT NULL AND kind IN"
+    loaded = db.execute(f"{query} ({','.join('?' * len(kinds))})", kinds)
+    taken = {path for kind, name, path in loaded if not is_agent_index(kind, name)}
+    subjects = agent_stores.tracking_without(stores).subjects(None)
     for project in projects:
         paths = [p for p in notes_in(project) if p not in taken and not subjects.of(p)]
         taken.update(paths)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from gauged.core import steps
+from gauged.core.items import is_agent_index
 from gauged.core.steps import Action, Bundle, Call, Kind, Load, Prompt, Reply, Result, Step
 from gauged.harnesses.boots import Stored
 from gauged.harnesses.claude_code import reconstruct
@@ -240,9 +241,10 @@ def _shown(job: Job, tracer: _Tracer) -> dict[int, Shown]:
                     one.shell_files.append(read)
                     one.elsewhere |= not (read or subjects.names_a_folder(_places(call, step)))
     for item in (item for bundle in bundles for item in bundle.items):
+        is_index = item.kind is Kind.MEMORY_INDEX and not is_agent_index(item.kind, item.name)
         for one in holders(item.text) if item.kind not in _DELIVERIES else ():
-            one.in_index |= item.kind is Kind.MEMORY_INDEX
-            one.elsewhere |= item.kind is not Kind.MEMORY_INDEX
+            one.in_index |= is_index
+            one.elsewhere |= not is_index
     return found
 
 
