@@ -73,6 +73,8 @@ def list_held(output: str, only_here: bool, project: str | None) -> None:
 
 def _project(row: HeldRow) -> str:
     """A memory folder that no session claims goes by the folder that holds it."""
+    if not row.project and (name := words.agent_memory_name(f"{row.id}/any")):
+        return os.path.dirname(name)
     folder = "" if row.kind == "session" else row.id.removesuffix("/memory")
     return words.last_part(row.project or folder)
 

@@ -67,7 +67,9 @@ def test_a_real_agent_writes_a_memory_and_a_later_one_reads_it(world, claude, ki
 
 def test_a_real_session_run_as_an_agent_keeps_its_own_index_apart(world, claude):
     define(world, "code.review", "user")
-    index = put(world.root / "agent-memory/code-review/MEMORY.md", f"- {QUOTE}\n")
+    index = put(world.root / "agent-memory/code-review/MEMORY.md", f"- {QUOTE}\n- [B](b.md)\n")
+    put(index.with_name("b.md"), "Listed by the agent.")
+    put(world.memory / "MEMORY.md", "- [A](a.md)\n")
     unused = put(stores_of(world, "code-review")[1] / "a.md", "In another scope.")
     own = put(world.memory / "a.md", OTHER)
     claude.run("go", say(QUOTE), flags=["--agent", "code.review"])
@@ -75,7 +77,7 @@ def test_a_real_session_run_as_an_agent_keeps_its_own_index_apart(world, claude)
     rows = by_path(world)
     assert rows[str(index)]["reuse"]["push"] == 1
     assert [rows[str(path)]["later_sessions"] for path in (index, own, unused)] == [1, 1, 0]
-    assert world.rows("pointers") == []
+    assert sum(row["lines"] for row in world.rows("pointers")) == 1
 
 
 @pytest.mark.parametrize("version", ["2.1.242", "2.1.358"])
@@ -149,7 +151,7 @@ def test_any_order_of_appends_and_syncs_equals_a_rebuild(world, resumed, moves):
         store = stores_of(inner, "reviewer", inner.project / "sub")[1]
         note, index = put(store / "a.md", QUOTE), f"- [A](a.md) {OTHER}"
         first, second = (inner.session(at=START.replace(day=n)).prompt("go") for n in (1, 2))
-        writer = first.delegate("learn", "reviewer").record("user", cwd=str(inner.project / "sub"))
+        writer = first.delegate("learn", "reviewer").prompt("here", cwd=str(inner.project / "sub"))
         writer.write(note, QUOTE).write(store / "MEMORY.md", index)
         reader = second.delegate("look", "reviewer").system(prompt_with(store, index), {})
         reader.say(OTHER).read(note, QUOTE).say(QUOTE)

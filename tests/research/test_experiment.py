@@ -297,6 +297,18 @@ def test_only_old_failures_repeat_and_only_the_right_sessions_count(lab, world):
     assert result["without_crossing"][arm]["events"] == 3
 
 
+def test_a_read_of_an_agents_store_is_no_memory_read(lab, world):
+    wordings = (put(world.base / f"{n}.md", f"{INDEX} {n}") for n in ("control", "treatment"))
+    put(world.memory / "MEMORY.md", INDEX)
+    lab.start(*(part for one in wordings for part in (f"--{one.stem}", f"index={one}")), days=4)
+    session = lab.work(1).read(world.memory / "deploy.md")
+    session.delegate("look", "reviewer").read(world.root / "agent-memory/reviewer/a.md")
+
+    reads = lab.on(9).json("status")["result"]["secondary"][-1]
+    assert reads["outcome"] == "memory_reads"
+    assert reads["control"]["events"] + reads["treatment"]["events"] == 1
+
+
 def test_shadow_mode_assigns_and_gives_both_arms_the_same(lab):
     lab.start("--treatment", "memory-off", "--shadow")
     assert lab.overlays(14) == [{}] * 14
