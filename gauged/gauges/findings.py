@@ -8,6 +8,7 @@ from gauged.advice.adviser import Ranking
 from gauged.core import words
 from gauged.core.output import Block, Bullet, Labelled, Paragraph, spaced
 from gauged.gauges import Column, Finding, Gauge, Report, Section, Table, View
+from gauged.gauges.measures import memory_todo
 from gauged.gauges.measures.savings import ADVICE, COLD_CACHE, savings
 
 _SHOWN = 3
@@ -16,12 +17,17 @@ _SHOWN = 3
 def _lines(report: Report) -> Iterator[Section]:
     found = [one for one in report.findings if one.saving]
     advice: Ranking | None = report.figures["advice"]
+    tidying = [one for one in report.findings if one.kind.startswith("memory_")]
+    counts = ", ".join(f"{one.kind.removeprefix('memory_')} {len(one.names):,}" for one in tidying)
+    memory = [Bullet(f"Memory files: {counts}. See gauged show memory.")] if tidying else []
     if found:
         more = f"{len(found) - _SHOWN:,} more" if found[_SHOWN:] else "Details"
         last = f"{more}: gauged show findings, " + (
             "gauged advise" if advice and advice.rows else "gauged profile"
         )
-        yield Section("Worth a look", [*map(_line, found[:_SHOWN]), last])
+        yield Section("Worth a look", [*map(_line, found[:_SHOWN]), *memory, last])
+    elif memory:
+        yield Section("Worth a look", [*memory])
     elif advice and advice.waiting:
         nearest = min(advice.waiting, key=lambda one: (one.more_sessions, one.more_days))
         yield Section("Worth a look", [f"Nothing yet: advice needs {wording.needs(nearest)}."])
@@ -47,11 +53,12 @@ def _entry(found: Finding) -> Iterator[Block]:
     is_named = found.item and found.kind != ADVICE
     evidence = f"{found.run}; gauged why {shlex.quote(found.item or '')}" if is_named else found.run
     for label, said in (("Saves", _saves(found)), ("Do", found.action), ("Evidence", evidence)):
-        yield Labelled(label, said or "", 10, "label", indent=2)
+        yield Labelled(label, said, 10, "label", indent=2) if said else ""
 
 
 def _measure(view: View) -> Table:
-    return Table(view.once(savings), empty="Nothing stands out.", body=_body)
+    found = [*view.once(savings), *memory_todo.findings(view)]
+    return Table(found, empty="Nothing stands out.", body=_body)
 
 
 GAUGE = Gauge(

@@ -6,12 +6,13 @@ from typing import Any
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Alert
+from gauged.core.output import BLANK, Alert, Line
 from gauged.core.window import ms_of
 from gauged.core.words import against, count, memory_name
 from gauged.gauges import Column, Fields, Gauge, Metric, Report, Section, Summary, Table, View
-from gauged.gauges.measures import memory_history, memory_upkeep
+from gauged.gauges.measures import memory_flags, memory_history, memory_todo, memory_upkeep
 from gauged.gauges.measures.memory_history import MemoryHistory, MemoryRow, Returns
+from gauged.gauges.measures.memory_literals import literal_rows
 from gauged.gauges.measures.memory_upkeep import CutIndex, cut_indexes, memory_servers
 from gauged.gauges.measures.staleness import staleness
 from gauged.gauges.reuse import unknown_reuse
@@ -39,6 +40,10 @@ class MemorySummary(Struct):
     """The sum of their returns: one for each memory and session."""
     too_new: int
     never_returned: int
+    delivered: int
+    """With no return, but preferences that the index states to every session."""
+    literal_used: int
+    """With no return, but a later session used one of their literals."""
     deleted: int
     unseen: int
     """Known only from transcripts: their folders were never seen, and may hold others."""
@@ -86,6 +91,8 @@ def _summary(view: View) -> MemorySummary:
         otherwise=routes.count("otherwise"),
         too_new=statuses.count(memory_history.TOO_NEW),
         never_returned=statuses.count(memory_history.NO_RETURN),
+        delivered=statuses.count(memory_history.DELIVERED),
+        literal_used=statuses.count(memory_history.LITERAL_USED),
         deleted=sum(row.exists is False for row in history.rows),
         unseen=sum(row.exists is None for row in history.rows),
         returns=history.returns(),
@@ -127,6 +134,7 @@ def _sentences(memory: MemorySummary, before: dict[str, Any]) -> Iterator[str]:
         back += f"; {memory.times_back:,} returns in all"
     yield f"{', '.join([written, *also])}; {back}"
     fates = {"never returned": memory.never_returned, "too new to judge": memory.too_new}
+    fates |= {"stated by the index": memory.delivered, "with a literal used": memory.literal_used}
     if said := _counted(fates | {"deleted": memory.deleted}):
         yield f"Of {count(memory.files, 'file')}: {', '.join(said)}"
     if memory.unseen:
@@ -143,15 +151,39 @@ def _measure(view: View) -> Table:
         returns=history.returns(),
         cut_indexes=cut_indexes(texts),
         dead_links=memory_upkeep.dead_links(texts),
-        near_duplicates=memory_upkeep.near_duplicates(view, texts),
-        stale=staleness(view).found,
+        near_duplicates=view.once(memory_upkeep.near_duplicates),
+        stale=view.once(staleness).found,
         stores=memory_servers(view),
+        flags=view.once(memory_flags.flags),
+        literals=literal_rows(view),
+        todo=(tasks := view.once(memory_todo.todo)),
+        prompt="\n".join(memory_todo.prompt(tasks)) or None,
     )
-    remarks = [*_remarks(extra), *_left_out(history), *unknown_reuse(view.scope)]
+    remarks = [*_remarks(extra, texts), *_left_out(history), *unknown_reuse(view.scope)]
     empty = "No memory file is in the archive, or named in a transcript."
     if texts.by_path:
         empty = "No memory file on record belongs to this selection."
-    return Table(history.rows, remarks=remarks, extra=extra, empty=empty)
+    rows, lead = memory_flags.flagged(view), list(_to_do(tasks, texts))
+    return Table(rows, lead=lead, remarks=remarks, extra=extra, empty=empty)
+
+
+def _to_do(tasks: list[memory_todo.Task], texts: MemoryTexts) -> Iterator[str | Line]:
+    if not tasks:
+        return
+    yield Line("To do" + f", the first {_SHOWN} of {len(tasks):,}" * bool(tasks[_SHOWN:]), "label")
+    for number, task in enumerate(tasks[:_SHOWN], 1):
+        names = [
+            memory_name(path, texts.project_of(texts.by_path[path].folder)) for path in task.paths
+        ]
+        files = words.listing(names, 3, " and " if task.action == memory_todo.MERGE else ", ")
+        where = " above the cut" * (task.action == memory_todo.MOVE)
+        yield f"{number}. {task.action.capitalize()} {files}{where}: {task.why.removesuffix('.')}."
+    yield BLANK
+    yield (
+        "gauged never rewrites your files. To have Claude Code do it, paste this. The archive "
+        "keeps every old version: gauged archive restore --file PATH --generation N --to FOLDER"
+    )
+    yield from (Line(f"  {line}", "dim") for line in memory_todo.prompt(tasks[:_SHOWN]))
 
 
 def _method(view: View) -> str:
@@ -160,7 +192,9 @@ def _method(view: View) -> str:
         "Later: sessions that could have used it. Returns: those that read it or reused its words. "
         "A period, session or mode narrows only returns, reads and reuse. Reads leave out those "
         "that failed, prepared an edit or were its writers'. Reuse: later sessions that wrote its "
-        "words, by channel; `user` is no return. A paraphrase is missed, and reuse is not benefit. "
+        "words, by channel; `user` is no return. Literals: later sessions that used a command, "
+        "path or name of it before anything else had shown it. A paraphrase is missed, and reuse "
+        "is not benefit. "
         f"A file is too new for {limits.judge_after_days} days and {limits.judge_after_sessions} "
         "later sessions. ~ marks a date that is inferred."
     )
@@ -174,6 +208,11 @@ def _left_out(history: MemoryHistory) -> Iterator[str]:
         )
     if unrated := sum(not row.is_rated for row in history.rows):
         yield f"Rates leave out {count(unrated, 'file')} known only because a session opened them."
+    if delivered := sum(row.is_delivered for row in history.rows):
+        yield (
+            f"Delivered every session: {count(delivered, 'preference')} that the index states. "
+            "Those work without being read, so a return rate cannot see them."
+        )
     if history.pointing_indexes:
         yield "A MEMORY.md that only points to other files has no row. See: gauged show pointers"
 
@@ -188,15 +227,17 @@ def _written(row: MemoryRow) -> str:
 
 
 def _reuse(row: MemoryRow) -> str:
-    return ", ".join(f"{n} {channel}" for channel, n in row.reuse.items() if n) or "-"
+    return ", ".join(_counted(row.reuse | {"literal": row.literals})) or "-"
 
 
 def _status(row: MemoryRow) -> str:
     days = row.days_to_first_return
-    return row.status if days is None else f"back in {days:.0f} d"
+    status = "delivered every session" if row.status == memory_history.DELIVERED else row.status
+    said = [status if days is None else f"back in {days:.0f} d", *row.flags]
+    return ", ".join(said).replace("_", " ")
 
 
-def _remarks(found: Fields) -> Iterator[str]:
+def _remarks(found: Fields, texts: MemoryTexts) -> Iterator[str]:
     for returns in found["returns"]:
         yield (
             f"In {words.mode(returns.mode)} sessions, {words.share(returns.by_any_route)} memories "
@@ -209,9 +250,10 @@ def _remarks(found: Fields) -> Iterator[str]:
             f"{count(store.writes, 'write')}, {count(store.retrievals, 'retrieval')}; "
             f"{words.fraction(store.came_back)} stored texts came back."
         )
-    for field in ("cut_indexes", "dead_links", "near_duplicates", "stale"):
-        yield from (f"! {fault.described()}" for fault in found[field][:_SHOWN])
-        if more := len(found[field][_SHOWN:]):
+    instructions = [one for one in found["stale"] if one.is_gone and one.path not in texts.by_path]
+    for faults in (found["cut_indexes"], instructions):
+        yield from (f"! {fault.described()}" for fault in faults[:_SHOWN])
+        if more := len(faults[_SHOWN:]):
             yield f"  ({more:,} more like it with --format json)"
 
 
@@ -231,6 +273,7 @@ GAUGE = Gauge(
     measure=_measure,
     columns=[
         Column("memory", _name, about=lambda row: row.path),
+        Column("type", lambda row: row.type or "-"),
         Column("written", _written, right=True, moment=lambda row: row.written_at),
         Column("index", lambda row: row.index or "?"),
         Column("later", lambda row: words.number(row.later_sessions), right=True),
@@ -243,5 +286,6 @@ GAUGE = Gauge(
     covers_all_history=True,
     summary=Summary("memory", _summary, _previous),
     lines=_lines,
+    findings=memory_todo.findings,
     metrics=_metrics,
 )

@@ -36,7 +36,7 @@ def _remarks(found: "RuleKeeping") -> Iterator[str]:
     if total.files:
         yield (
             f"{total.unchecked:,} of {count(total.lines, 'line')} in {count(total.files, 'file')} "
-            f"could not be checked: {len(total.conditional):,} for a condition such as \"unless "
+            f'could not be checked: {len(total.conditional):,} for a condition such as "unless '
             'asked", and the rest are facts, style or judgment. To correct or add a check, put '
             "[[rules]] in config.toml."
         )
@@ -46,7 +46,9 @@ def _remarks(found: "RuleKeeping") -> Iterator[str]:
             "since they began."
         )
     if unknown := {row.path: row.unknown_sessions for row in rows if row.unknown_sessions}:
-        files = [f"{count(n, 'session')} for {words.file_name(path)}" for path, n in unknown.items()]
+        files = [
+            f"{count(n, 'session')} for {words.file_name(path)}" for path, n in unknown.items()
+        ]
         yield (
             f"Not counted: {words.listing(files, _SHOWN)}. Their instructions are not on record, "
             "and the file has changed since."

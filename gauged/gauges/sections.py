@@ -29,14 +29,15 @@ def _measure(view: View) -> Table:
 
 def _suggestions(rows: list["SectionRow"]) -> Iterator[str]:
     for row in rows[:_SHOWN]:
-        assert row.suggestion and row.carried  # noqa: PT018
+        assert row.suggestion
         move = f"a {row.suggestion.move_to}"
         if row.suggestion.paths:
             move += f" for {words.listing(row.suggestion.paths, 3)}"
+        seen = f"a trace in {row.traced.hits:,} of" if row.traced.hits else "no trace in"
         yield (
-            f'Consider {move} in place of "{row.heading}" ({words.file_name(row.path)}:{row.line}): '
-            f"{count(row.tokens, 'token')} in every request, {_cost(row)} so far, with "
-            f"{'a trace in ' + words.fraction(row.traced) if row.traced.hits else f'no trace in {row.sessions:,}'} sessions."
+            f'Consider {move} in place of "{row.heading}" ({_where(row)})'
+            f". It is {row.tokens:,} tokens in every request, {_cost(row)} so far, "
+            f"with {seen} {row.sessions:,} sessions."
         )
     if more := len(rows[_SHOWN:]):
         yield f"({more:,} more like it with --format json)"
@@ -54,11 +55,17 @@ def _remarks(rows: list["SectionRow"]) -> Iterator[str]:
             "instructions are not on record, and the file has not changed since they began."
         )
     if unknown := {row.path: row.unknown_sessions for row in rows if row.unknown_sessions}:
-        files = [f"{count(n, 'session')} for {words.file_name(path)}" for path, n in unknown.items()]
+        files = [
+            f"{count(n, 'session')} for {words.file_name(path)}" for path, n in unknown.items()
+        ]
         yield (
             f"Not counted: {words.listing(files, 3)}. Their instructions are not on record, and "
             "the file has changed since."
         )
+
+
+def _where(row: "SectionRow") -> str:
+    return words.file_name(row.path) + f":{row.line}" * bool(row.line)
 
 
 def _cost(row: "SectionRow") -> str:
@@ -68,7 +75,7 @@ def _cost(row: "SectionRow") -> str:
 
 
 def _carried(row: "SectionRow") -> str:
-    return "~" * bool(row.assumed_sessions) + words.short(row.carried and row.carried.total)
+    return "~" * bool(row.assumed_sessions) + words.short(row.carried.total if row.carried else None)
 
 
 def _trace(row: "SectionRow") -> str:
@@ -90,7 +97,7 @@ GAUGE = Gauge(
     position=130,
     measure=_measure,
     columns=[
-        Column("file", lambda row: words.file_name(row.path) + f":{row.line}" * bool(row.line)),
+        Column("file", _where),
         Column("section", lambda row: words.clipped(row.heading, _HEADING_CHARS)),
         Column("tokens", lambda row: words.number(row.tokens), right=True),
         Column("carried", _carried, right=True),

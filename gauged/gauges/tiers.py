@@ -157,9 +157,14 @@ class _Survey:
             dropped += len(paths)
         evicted = "files that a compaction dropped were read again unchanged"
         yield "eviction", evicted, again, dropped
-        checked, found = staleness(self._view)
-        stale = {one.path for one in found}
-        yield "validation", "memories and instructions look stale", len(stale), checked
+        checked, found = self._view.once(staleness)
+        stale = {one.path for one in found if one.is_gone}
+        yield (
+            "validation",
+            "memories and instructions name a file that is gone",
+            len(stale),
+            checked,
+        )
 
     def _read_tokens(self, tier: int, suffix: str = "") -> list[float]:
         return [

@@ -9,9 +9,11 @@ from gauged.parsing import fingerprint, frontmatter
 
 _LEAST_CHARS, _MOST_CHARS, _LEAST_PARTS = 8, 200, 3
 _MENTION = re.compile(
-    r"^ *```(?P<language>[^\n]*)\n(?P<block>(?s:.*?))^ *```|\[\[[^][\n]*\]\]|(?<=\])\([^()\s:]*\.md\)"
+    r"^ *```(?P<language>[^\n]*)\n(?P<block>(?s:.*?))^ *```"
+    r"|\[\[[^][\n]*\]\]|(?<=\])\([^()\s:]*\.md\)"
     r"|`(?P<span>[^`\n]+)`"
-    r"""|(?P<bare>https?://[^\s<>()\[\]`"']*[\w/]|(?<![\w/.~-])(?:[~.]{0,2}/|\.|--)?\w[\w./@-]*\w)""",
+    r"""|(?P<bare>https?://[^\s<>()\[\]`"']*[\w/]"""
+    r"""|(?<![\w/.~-])(?:[~.]{0,2}/|\.|--)?\w[\w./@-]*\w)""",
     re.MULTILINE,
 )
 _IS_BARE = re.compile(

@@ -76,6 +76,20 @@ def pointers(text: str, folder: str, loaded_lines: int) -> list[Pointer]:
     return found
 
 
+def without_code(text: str) -> str:
+    """Also without its comments."""
+    return _NOT_PROSE.sub(" ", text)
+
+
+def links_to_notes(text: str) -> list[str]:
+    """The names in its `[[links]]`, and the Markdown files that its other links give."""
+    prose = without_code(frontmatter.split(text)[1]) if "](" in text or "[[" in text else ""
+    found = [_target(angled, plain, "") for angled, plain, _ in _LINK.findall(prose)]
+    named = (link[2:-2] for link in _WIKI_LINK.findall(prose) if re.match(r"\[\[[^\W\d]", link))
+    files = (name.removeprefix("./") for name in found if name.endswith(".md"))
+    return list(dict.fromkeys([*(re.split(r"[|#]", name)[0].strip() for name in named), *files]))
+
+
 def _target(angled: str, plain: str, wiki: str) -> str:
     if wiki:
         return f"{wiki.strip().removesuffix('.md')}.md"

@@ -36,7 +36,9 @@ def named_in(text: str) -> Named:
             is_command = names.as_command(" ".join(run.layers[0].words), is_run=mention.is_shell)
             if is_command and is_command.program:
                 found.commands.extend(_command(typed))
-                found.paths.extend(word for word in typed[1:] if "/" in word and names.is_path(word))
+                found.paths.extend(
+                    word for word in typed[1:] if "/" in word and names.is_path(word)
+                )
         if mention.is_code:
             found.words.add(said.lstrip("/").partition(" ")[0])
     return Named(list(dict.fromkeys(found.commands)), list(dict.fromkeys(found.paths)), found.words)
@@ -47,5 +49,11 @@ def _command(typed: tuple[str, ...]) -> list[Command]:
     subcommands = tuple(itertools.takewhile(_SUBCOMMAND.fullmatch, typed[1:3]))
     if name in _UBIQUITOUS or (name in _SCRIPT_RUNNERS and not subcommands):
         return []
-    depth = 0 if name in _TAKE_FILES else 2 if subcommands[:1] in (("run",), ("compose",), ("pr",), ("issue",)) else 1
+    depth = (
+        0
+        if name in _TAKE_FILES
+        else 2
+        if subcommands[:1] in (("run",), ("compose",), ("pr",), ("issue",))
+        else 1
+    )
     return [Command(name, subcommands[:depth])]

@@ -74,3 +74,11 @@ def make_private_folders(folder: str | Path) -> None:
         make_private_folders(os.path.dirname(folder))
         with contextlib.suppress(FileExistsError):
             os.mkdir(folder, 0o700)
+
+
+def changed_at_ms(path: str) -> int | None:
+    """None if it is not there."""
+    try:
+        return os.stat(path).st_mtime_ns // 10**6
+    except (OSError, ValueError):
+        return None

@@ -48,3 +48,24 @@ def ask(folder: str, *arguments: str, is_private: bool = False) -> bytes | None:
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     return done.stdout
+
+
+def ignored_among(project: str, paths: list[str]) -> set[str]:
+    listed = ask(project, "-c", "core.quotePath=false", "check-ignore", "--", *paths)
+    return set(os.fsdecode(listed or b"").split("\n"))
+
+
+def deleted_among(project: str, paths: list[str]) -> set[str]:
+    """Which of these absent files git tracked in the last two years.
+
+    One is left out if a tracked file ends in its path, since that may be the one that is meant.
+    """
+    names = {path.removeprefix(f"{project}/") for path in paths}
+    tracked = (ask(project, "ls-files", "-z") or b"").split(b"\0")
+    alike = [os.fsdecode(one) for one in tracked if one.endswith(tuple(map(os.fsencode, names)))]
+    names = {name for name in names if not any(one.endswith(f"/{name}") for one in alike)}
+    options = "--since=2.years", "--no-renames", "--name-only", "--format=", "-z", "--"
+    literal = (f":(literal){name}" for name in sorted(names - set(alike)))
+    history = ask(project, "log", *options, *literal) if names - set(alike) else None
+    known = {*map(os.fsdecode, (history or b"").replace(b"\n", b"\0").split(b"\0")), *alike}
+    return {f"{project}/{name}" for name in names & known}

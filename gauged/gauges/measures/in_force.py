@@ -16,6 +16,7 @@ from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.reads import memory_reads, succeeded
 from gauged.index.queries.view import View
 from gauged.system import paths
+from gauged.system.disk import changed_at_ms
 from gauged.system.projects import own_copy
 
 ASSUMED = "assumed"
@@ -51,7 +52,7 @@ class InForce:
         """By path, the sessions that may have had an older text of today's file."""
         self.today: dict[str, Item] = {}
         """The files that the selection's sessions would load if they began now."""
-        self._view, self._text = view, functools.cache(view.text)
+        self._view, self._text = view, view.text
         self._files = functools.cache(_files_today)
         reads = defaultdict(list)
         for one in view.once(memory_reads):
@@ -134,16 +135,8 @@ def _files_today(
     return found
 
 
-def changed_at_ms(path: str) -> int | None:
-    """None if it is not there."""
-    try:
-        return os.stat(path).st_mtime_ns // 10**6
-    except (OSError, ValueError):
-        return None
-
-
 def text_on_disk(path: str) -> str | None:
-    """With its frontmatter and comments, so that its lines have the numbers that an editor shows."""
+    """With its frontmatter and comments, so that its lines are numbered as in an editor."""
     if not (paths.is_local(path) and os.path.isfile(path)):
         return None
     try:

@@ -8,19 +8,22 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from gauged.core.privacy import Own
+from gauged.core.privacy import Own, Term
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Mode
 from gauged.core.window import DAY_MS, moment_of
-from gauged.index.queries.memories import MemoryEvent, chances, memory_reuse
+from gauged.index.queries.memories import MemoryEvent, chances, literal_uses, memory_reuse
 from gauged.index.queries.memory_texts import Memory, MemoryTexts
 from gauged.index.queries.reads import memory_reads, outcome
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
+from gauged.parsing import notes
+from gauged.parsing.markdown import Pointer
 
 CHANNELS = ("pull", "push", "user", "unexplained")
 _RETURNS = ("read", "pull", "push", "unexplained")
 RETURNED, TOO_NEW, NO_RETURN = "returned", "too new", "no return"
+LITERAL_USED, DELIVERED = "literal used", "delivered"
 
 
 class VersionRow(Struct):
@@ -55,6 +58,13 @@ class MemoryRow(Struct):
     reuse: dict[Own, int] = field(default_factory=dict)
     reuse_in_replies: dict[Own, int] = field(default_factory=dict)
     reuse_in_tool_inputs: dict[Own, int] = field(default_factory=dict)
+    type: Term | None = None
+    is_delivered: bool = False
+    """It is a preference that its line in the index states, so every session is given it."""
+    literals: int = 0
+    """Later sessions that used one of its literals before anything else had shown it."""
+    flags: list[Own] = field(default_factory=list)
+    """Set by `memory_flags.flagged`."""
 
     @property
     def came_back(self) -> bool:
@@ -148,12 +158,23 @@ class MemoryHistory:
         # With its writing unobserved, a file may be far older than its first trace.
         timed = returns and written_ms and evidence != "first seen"
         waited_ms = min(returns, default=0) - (written_ms or 0)
+        kind = notes.type_of(self._view.text(memory.latest.text)) if memory.latest else None
+        is_delivered = memory.exists is not False and any(
+            line.is_loaded and notes.is_stated_by(line.line, kind) for line in self._lines(memory)
+        )
+        statuses = {
+            RETURNED: bool(returns),
+            LITERAL_USED: any(event.what == "literal" for event in events),
+            DELIVERED: is_delivered,
+            NO_RETURN: judged,
+            TOO_NEW: True,
+        }
         row = MemoryRow(
             path=memory.path,
             project=self._texts.project_of(memory.folder),
             exists=memory.exists,
             index=self._listing(memory),
-            status=RETURNED if returns else NO_RETURN if judged else TOO_NEW,
+            status=next(status for status, holds in statuses.items() if holds),
             written_at=moment_of(written_ms),
             written_by=written_by,
             written_evidence=evidence,
@@ -163,6 +184,8 @@ class MemoryHistory:
                 VersionRow(moment_of(at_ms), by, how, self._view.chars(text), f"{text:016x}")
                 for at_ms, text, how, by in memory.versions
             ],
+            type=kind,
+            is_delivered=is_delivered,
         )
         for mode in set(later) if old_enough and row.is_rated else ():
             if later.count(mode) >= limits.judge_after_sessions:
@@ -176,10 +199,12 @@ class MemoryHistory:
             return "itself"
         if memory.exists is None:
             return None
-        named = [p for p in self._texts.pointers(memory.folder) if p.target == memory.path]
-        if named:
+        if named := self._lines(memory):
             return "listed" if any(pointer.is_loaded for pointer in named) else "cut"
         return "orphan"
+
+    def _lines(self, memory: Memory) -> list[Pointer]:
+        return [one for one in self._texts.pointers(memory.folder) if one.target == memory.path]
 
 
 def _events(view: View) -> Iterator[MemoryEvent]:
@@ -190,6 +215,7 @@ def _events(view: View) -> Iterator[MemoryEvent]:
         path = read.path or ""
         yield MemoryEvent(path, read.at_ms, session, mode, project, what.value, False, is_selected)
     yield from memory_reuse(view.scope)
+    yield from literal_uses(view.scope)
 
 
 def _origin(memory: Memory, events: list[MemoryEvent]) -> tuple[int | None, str | None, str | None]:
@@ -217,5 +243,6 @@ def _count(row: MemoryRow, events: list[MemoryEvent]) -> None:
         found = {(e.what, e.session) for e in events if e.in_tool_input in in_tool_input}
         return {channel: sum(what == channel for what, _ in found) for channel in CHANNELS}
 
+    row.literals = outcomes.count("literal")
     row.reuse = sessions(False, True)
     row.reuse_in_replies, row.reuse_in_tool_inputs = sessions(False), sessions(True)

@@ -39,18 +39,11 @@ class DeadLink(Struct):
     target: str
     line: str
 
-    def described(self) -> str:
-        return f"Dead link in {memory_name(self.index)}: {self.line[:80]}"
-
 
 class NearDuplicate(Struct):
     paths: list[str]
     similarity: float
     """The three-word runs that both have, as a share of those that either has."""
-
-    def described(self) -> str:
-        files = " and ".join(map(memory_name, self.paths))
-        return f"Near-duplicates: {files} ({self.similarity:.0%})."
 
 
 def cut_indexes(texts: MemoryTexts) -> list[CutIndex]:
@@ -69,7 +62,8 @@ def dead_links(texts: MemoryTexts) -> list[DeadLink]:
     ]
 
 
-def near_duplicates(view: View, texts: MemoryTexts) -> list[NearDuplicate]:
+def near_duplicates(view: View) -> list[NearDuplicate]:
+    texts = view.once(MemoryTexts)
     holders: dict[tuple[str, int], list[str]] = defaultdict(list)
     sizes = {}
     for memory in texts.selected():

@@ -94,14 +94,18 @@ class RuleKeeping:
         texts = dict(self._current_texts())
         for session in view.scope.sessions:
             self._count(session)
-            texts |= {h.path: h.text for h in self._force.by_session[session] if h.path not in texts}
+            texts |= {
+                h.path: h.text for h in self._force.by_session[session] if h.path not in texts
+            }
         self.coverage = Coverage()
         for path, text in texts.items():
             self._cover(path, text)
         breaches = [one for tally in self._tallies.values() for one in tally.against]
         self._asked = who_asked(view, breaches)
         self.rows = [self._row(path, tally) for (path, _), tally in self._tallies.items()]
-        self.rows.sort(key=lambda row: (-(row.broken or 0), -(row.kept or 0), row.path, row.line or 0))
+        self.rows.sort(
+            key=lambda row: (-(row.broken or 0), -(row.kept or 0), row.path, row.line or 0)
+        )
 
     def _current_texts(self) -> Iterator[tuple[str, str]]:
         memories = self._view.once(MemoryTexts).selected()
@@ -149,7 +153,9 @@ class RuleKeeping:
         for held in self._force.by_session[session]:
             yield from ((held, rule) for rule in self.book.of(held.path, held.text).rules)
         for boot in self._force.boots[session] if self.book.everywhere else ():
-            held = Held(self.book.path, self.book.path, Kind.FILE, "", boot, 0, NEVER_MS, "observed")
+            held = Held(
+                self.book.path, self.book.path, Kind.FILE, "", boot, 0, NEVER_MS, "observed"
+            )
             yield from ((held, rule) for rule in self.book.everywhere)
 
     def _row(self, path: str, tally: _Tally) -> RuleRow:
@@ -173,11 +179,15 @@ class RuleKeeping:
             rule.check.described(),
             "config" if self.book.is_own(rule.check) else "parsed",
             bool(same),
-            *(len(calls) if is_measured else None for calls in (tally.kept, broken, asked)),  # type: ignore[arg-type]
+            kept=len(tally.kept) if is_measured else None,
+            broken=len(broken) if is_measured else None,
+            asked=len(asked) if is_measured else None,
             sessions=len(tally.sessions),
             assumed_sessions=list(tally.sessions.values()).count(ASSUMED),
             unknown_sessions=unknown,
-            evidence=next((e for e in (ASSUMED, "reconstructed", "observed") if e in evidence), None),
+            evidence=next(
+                (e for e in (ASSUMED, "reconstructed", "observed") if e in evidence), None
+            ),
             latest_broken=latest(broken, _LATEST),
             latest_asked=latest(asked, _LATEST),
             latest_kept=latest(tally.kept, _LATEST_KEPT),

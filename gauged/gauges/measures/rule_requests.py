@@ -36,7 +36,10 @@ def who_asked(
     said = functools.cache(lambda session: said_in(view.scope, session))
     line = functools.cache(lambda spot: lines.line(spot, trail.whole))
     before = [
-        (breach, [(one.by, line(one.spot)) for one in _before(said(breach.call.session), breach.call)])
+        (
+            breach,
+            [(one.by, line(one.spot)) for one in _before(said(breach.call.session), breach.call)],
+        )
         for breach in breaches
     ]
     lines.fill()

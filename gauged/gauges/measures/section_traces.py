@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gauged.gauges.measures.in_force import ASSUMED, Held, folders_of
 from gauged.index.queries import calls
-from gauged.index.queries.echoes import echoes_in, echoes_from_archive
+from gauged.index.queries.echoes import echoes_from_archive, echoes_in
 from gauged.index.queries.trail import Spot
 from gauged.index.queries.view import View
 from gauged.parsing.invocations import Invocation, program_name, runs
@@ -31,8 +31,12 @@ class SessionTraces:
         scope = view.scope
         self._header = header = scope.sessions[session]
         self._runs: dict[str, dict[Invocation, Spot]] = defaultdict(dict)
-        self._paths = {p: Spot(at, session, place) for p, place, at in calls.paths_read(scope, session)}
-        self._used = {n: Spot(at, session, place) for n, place, at in calls.names_used(scope, session)}
+        self._paths = {
+            p: Spot(at, session, place) for p, place, at in calls.paths_read(scope, session)
+        }
+        self._used = {
+            n: Spot(at, session, place) for n, place, at in calls.names_used(scope, session)
+        }
         for call in calls.calls_of(scope, session):
             touched = call.writes.split("\n")
             for layer in (layer for run in runs(call.command) for layer in run.layers):
@@ -57,7 +61,9 @@ class SessionTraces:
         for command in named.commands:
             ran = self._runs.get(command.program, {})
             yield from (Trace(COMMANDS, str(command), ran[one]) for one in ran if command.fits(one))
-        yield from (Trace(COMMANDS, w, self._used[w]) for w in sorted(named.words & self._used.keys()))
+        yield from (
+            Trace(COMMANDS, w, self._used[w]) for w in sorted(named.words & self._used.keys())
+        )
 
     def _named_paths(self, held: Held, named: Named) -> Iterator[Trace]:
         folders = folders_of(held, self._header)

@@ -77,7 +77,9 @@ class SectionUse:
         self._trail = Trail(view.db, view.stores)
         self._model = view.boots_in_use[-1].model if view.boots_in_use else None
         self._sections, self._named = functools.cache(_sections), functools.cache(named_in)
-        self._tokens = functools.cache(lambda text, model: view.meter.fit(model).tokens(pieces_of(text)))
+        self._tokens = functools.cache(
+            lambda text, model: view.meter.fit(model).tokens(pieces_of(text))
+        )
         own: dict[str | None, str] = {}
         for session in view.scope.sessions:
             held = [one for one in self._force.by_session[session] if one.kind in _KINDS]
@@ -90,8 +92,12 @@ class SectionUse:
             for name, text in self._sections(item.text).items() if item.kind in _KINDS else ():
                 self._tallies[path, name].text = text
         lines = functools.cache(_lines_today)
-        self.rows = [self._row(*key, one, lines(key[0]).get(key[1])) for key, one in self._tallies.items()]
-        self.rows.sort(key=lambda r: (-(r.carried.total if r.carried else 0), -r.tokens, r.path, r.heading))
+        self.rows = [
+            self._row(*key, one, lines(key[0]).get(key[1])) for key, one in self._tallies.items()
+        ]
+        self.rows.sort(
+            key=lambda r: (-(r.carried.total if r.carried else 0), -r.tokens, r.path, r.heading)
+        )
 
     def _count(self, session: int, held: list[Held]) -> None:
         view = self._view
@@ -111,7 +117,9 @@ class SectionUse:
 
     def _share(self, path: str, whole: str, cost: Cost) -> None:
         """So that a file's sections add up to its row of `show boot`."""
-        sizes = {name: self._tokens(text, self._model) for name, text in self._sections(whole).items()}
+        sizes = {
+            name: self._tokens(text, self._model) for name, text in self._sections(whole).items()
+        }
         for name, tokens in sizes.items():
             self._tallies[path, name].cost.add(cost, tokens / (sum(sizes.values()) or 1))
 

@@ -1,7 +1,10 @@
 """Which memories and instructions describe things that have moved on? This asks today's disk."""
 
+import glob
+import itertools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -16,6 +19,9 @@ from gauged.index.queries.memory_texts import Memory, MemoryTexts
 from gauged.index.queries.reads import last_read_ms, memory_reads, succeeded
 from gauged.index.queries.view import View
 from gauged.parsing import frontmatter
+from gauged.parsing.literals import mentions
+from gauged.system import git
+from gauged.system.disk import changed_at_ms
 
 # Files that are written together, in one piece of work, are not stale to each other.
 _TOGETHER_MS = 600_000
@@ -23,6 +29,14 @@ _PATH = re.compile(
     r"(?<![\w:/.~$@-])(/?(?:[\w.@+-]+/)+[\w.@+-]*\w\.\w{1,8}|(?<=`)[\w-]+\.\w{1,8}(?=`))(?![\w/*])"
 )
 _MAX_PATHS_PER_TEXT = 200
+_ELSEWHERE = re.compile(
+    r"(?i)\b(server|host|remote|ssh|vps|vm|container|image|prod|production|machine|device|upstream"
+    r"|their|its own|other|another|backups?|(git-?)?ignored?|untracked|generate[sd]|writes|creates?"
+    r"|todo|planned|will|example|e\.g|such as|optional|if)\b"
+)
+_KNOWS = re.compile(
+    r"(?i)\b(removed|deleted|renamed|moved|replaced|formerly|used to|no longer|old)\b"
+)
 
 
 class Stale(Struct):
@@ -36,10 +50,15 @@ class Stale(Struct):
     uses_since: int
     """Sessions that loaded or read the stale text after that."""
 
+    @property
+    def is_gone(self) -> bool:
+        """A mere change may well have left the text right."""
+        return self.problem in ("vanished", "missing")
+
     def described(self) -> str:
         return (
-            f"Stale? {words.memory_name(self.path)} names {words.last_part(self.target)} "
-            f"({self.problem}), and was used in {words.count(self.uses_since, 'session')} since."
+            f"{words.file_name(self.path)} names {words.path(self.target)}, which is gone. It was "
+            f"used in {words.count(self.uses_since, 'session')} since."
         )
 
 
@@ -68,9 +87,9 @@ def staleness(view: View) -> Staleness:
     current += _instructions(view)
     problems = [found for m in memories if m.is_index for found in _lines(view, texts, m)]
     named = [(text, path) for text in current for path in _paths_in(view, text)]
-    last_read = last_read_ms(view.scope, {path for _, path in named}) if named else {}
-    problems += filter(None, (_problem(text, path, last_read) for text, path in named))
-    uses = _uses(view, {path for path, *_ in problems})
+    problems += filter(None, itertools.starmap(_changed, named))
+    problems += _gone(view, [pair for pair in named if not os.path.lexists(pair[1])])
+    uses = _uses(view, {path for path, *_ in problems}) if problems else {}
     found = [
         Stale(path, problem, target, moment_of(since_ms), sum(at > since_ms for at in uses[path]))
         for path, problem, target, since_ms in dict.fromkeys(problems)
@@ -108,7 +127,7 @@ def _instructions(view: View) -> Iterator[_Text]:
     """The latest known text of each instruction file that lies inside its project."""
     for project, path, text, since_ms in instructions(view.scope):
         # One that has changed since it was last loaded may have been put right.
-        written_ms = _changed_ms(path) if path.startswith(f"{project}/") else None
+        written_ms = changed_at_ms(path) if path.startswith(f"{project}/") else None
         if written_ms and written_ms <= last_seen_ms(view.scope, text):
             yield _Text(path, project, text, min(written_ms, since_ms))
 
@@ -125,23 +144,42 @@ def _paths_in(view: View, text: _Text) -> list[str]:
     return [path for path in paths if path.startswith(f"{text.project}/") and path != text.path]
 
 
-def _problem(text: _Text, path: str, last_read: dict[str, int]) -> Problem | None:
-    if changed_ms := _changed_ms(path):
-        is_later = changed_ms > text.written_ms + _TOGETHER_MS
-        return (text.path, "changed", path, changed_ms) if is_later else None
-    if path in last_read:
-        return text.path, "vanished", path, max(last_read[path], text.written_ms)
-    # With no sign that it ever existed, it may be an example. Its folder at least must be real.
-    folder = os.path.dirname(path)
-    is_real = folder != text.project and os.path.isdir(folder)
-    return (text.path, "missing", path, text.written_ms) if is_real else None
+def _changed(text: _Text, path: str) -> Problem | None:
+    changed_ms = changed_at_ms(path) or 0
+    is_later = changed_ms > text.written_ms + _TOGETHER_MS
+    return (text.path, "changed", path, changed_ms) if is_later else None
 
 
-def _changed_ms(path: str) -> int | None:
-    try:
-        return os.stat(path).st_mtime_ns // 10**6
-    except (OSError, ValueError):
-        return None
+def _gone(view: View, absent: list[tuple[_Text, str]]) -> Iterator[Problem]:
+    """Silent unless the file was once the project's own, and the text takes it to be there."""
+    by_project = defaultdict(list)
+    for text, path in absent:
+        said = view.text(text.text)
+        named = [one for one in mentions(said) if os.path.basename(path) in one.text]
+        if named and not any(one.is_warned_of or _KNOWS.search(_prose(one.line)) for one in named):
+            is_ours = not any(_ELSEWHERE.search(_prose(one.line)) for one in named)
+            by_project[text.project or ""].append((text, path, is_ours))
+    paths = {path for some in by_project.values() for _, path, _ in some}
+    last_read = last_read_ms(view.scope, paths) if paths else {}
+    for project, some in by_project.items():
+        has_git, its = os.path.exists(f"{project}/.git"), [path for _, path, _ in some]
+        ignored = git.ignored_among(project, its) if has_git else set()
+        deleted = git.deleted_among(project, its) if has_git else set()
+        for text, path, is_ours in (one for one in some if one[1] not in ignored):
+            if path in last_read and (is_ours or path in deleted):
+                yield text.path, "vanished", path, max(last_read[path], text.written_ms)
+            elif path in deleted or (is_ours and not has_git and _has_siblings(path, project)):
+                yield text.path, "missing", path, text.written_ms
+
+
+def _prose(line: str) -> str:
+    return re.sub(r"\S*[/`]\S*", " ", line)
+
+
+def _has_siblings(path: str, project: str) -> bool:
+    """With no history to ask, its folder at least must hold files of its type."""
+    folder, ending = os.path.dirname(path), os.path.splitext(path)[1]
+    return folder != project and bool(glob.glob(f"{glob.escape(folder)}/*{ending}"))
 
 
 def _uses(view: View, paths: set[str]) -> dict[str, list[int]]:

@@ -14,6 +14,7 @@ from gauged.core.costs import Cost
 from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import Window, moment_of
 from gauged.gauges.measures import boot_items
+from gauged.gauges.measures.memory_flags import Flag, flagged, flags
 from gauged.gauges.measures.memory_history import MemoryHistory, MemoryRow
 from gauged.gauges.measures.stacks import COMMAND
 from gauged.gauges.why import traffic
@@ -92,6 +93,7 @@ class Why(Struct):
     """What came back from it. `tokens` and `carried` are those of its listing, or its loads."""
     inputs: traffic.Traffic | None = None
     subagents: traffic.Traffic | None = None
+    flags: list[Flag] = []
 
 
 def ask(view: View, typed: str, most: int) -> Why:
@@ -188,13 +190,19 @@ class Inquiry:
             figures += self._reads(subject.path, {spot.session for spot in writes})
         if writes:
             figures.append(self._figure("Writes", "Write, Edit and shell calls.", writes, names))
+        if used := self._view.scope.facts(tables.LiteralUse, name=subject.path):
+            spots = [Spot(one.at_ms, session, one.place) for session, one in used]
+            method = "Each wrote a command, path or name of it before anything else had shown that."
+            literals = {one.literal for _, one in used}
+            figures.append(self._figure("Sessions that used a literal", method, spots, literals))
         loaded = boot_items.items(self._view)
         same = [row for row in loaded if label_of(row.kind, row.name, row.path) == subject.label]
         tokens, carried = (same[0].tokens, same[0].carried) if same else (None, None)
         why = Why(*subject, self._versions(subject), figures, tokens, carried, [])
         if memory:
             history = self._view.once(MemoryHistory)
-            why.memory = next((row for row in history.rows if row.path == subject.path), None)
+            why.memory = next((r for r in flagged(self._view) if r.path == subject.path), None)
+            why.flags = [one for one in self._view.once(flags) if one.path == subject.path]
         if why.memory:
             first = "already there" if why.memory.written_evidence == "first seen" else "written"
             why.history = [

@@ -6,6 +6,8 @@ from gauged.advice import wording
 from gauged.core import words
 from gauged.core.output import Block, Heading, Labelled, Line, Paragraph, spaced
 from gauged.core.steps import CATALOGS, PLUGIN, SERVER, Kind
+from gauged.gauges.measures.memory_flags import DUPLICATE, RELEARNED
+from gauged.gauges.measures.memory_todo import described
 from gauged.gauges.measures.session_profile import BlockRow
 from gauged.gauges.why.inquiry import Figure, Why
 from gauged.gauges.why.traffic import Traffic
@@ -64,6 +66,12 @@ def summary(why: Why) -> Iterator[str]:
         index = _INDEX.get(memory.index or "", "")
         yield f"Status: {memory.status}, after {later} that could have used it. {index}{deleted}"
         yield f"{words.count(memory.returns, 'return')}: sessions that read it or reused its words."
+        if memory.is_delivered:
+            yield "It is a preference that its index line states, so it is delivered every session."
+        for one in why.flags:
+            other = f" See {words.memory_name(one.about)}." * (one.flag in (RELEARNED, DUPLICATE))
+            flag = one.flag.replace("_", " ").capitalize()
+            yield f"{flag}: {described(one).removesuffix('.')}.{other}"
         if memory.exists is None:
             yield "Its folder was never seen, so whether it still exists or is listed is unknown."
 

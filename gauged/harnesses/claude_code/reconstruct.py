@@ -51,7 +51,9 @@ class ClaudeBoots(BootRules):
         taken, texts = snapshot.take(root, os.path.realpath(cwd), began_ms=sys.maxsize)
         load = loading.Loading(taken, lambda blob: texts[blob].decode()).items
         return [
-            item for kind in (Kind.INSTRUCTION, *_LISTED) for item in load(kind, version or versions.LATEST)
+            item
+            for kind in (Kind.INSTRUCTION, *_LISTED)
+            for item in load(kind, version or versions.LATEST)
         ]
 
     def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot:

@@ -51,7 +51,9 @@ class Activity:
                 where = row.number, row.place, row.context, row.at_ms
                 subject = _command_of(call) or call.target or ""
                 says = absence or complaints.last_line(result.tool_text())
-                rows.append(tables.Complaint(*where, subject, says, bool(absence)))
+                rows.append(
+                    tables.Complaint(*where, subject, bool(call.command), says, bool(absence))
+                )
         if result.failed:
             rows.append(tables.Failure(row.number, row.at_ms, signature(call)))
             if result.is_refusal():

@@ -46,6 +46,7 @@ class Contents:
         self.entries = functools.cache(self._entries)
         self.kinds = functools.cache(lambda bundle: {entry.kind for entry in self.entries(bundle)})
         self.tokens = functools.cache(self._tokens)
+        self.text = functools.lru_cache(maxsize=2048)(functools.partial(store.text, db))
         self._size = functools.cache(self._read_size)
 
     def _entries(self, bundle: int) -> list[Entry]:
@@ -61,9 +62,6 @@ class Contents:
 
     def _tokens(self, text: int | None, model: str | None) -> float:
         return 0.0 if text is None else self.meter.fit(model).tokens(self._size(text)[1])
-
-    def text(self, text: int) -> str:
-        return store.text(self.db, text)
 
     def _read_size(self, text: int) -> tuple[int, list[int]]:
         query = "SELECT chars, pieces FROM texts WHERE hash = ?"

@@ -102,3 +102,22 @@ def server_calls(scope: Scope, server: str) -> list[ServerCall]:
 def skill_bodies(scope: Scope) -> list[tuple[str, int]]:
     """The name and the text of each skill body that a session had in the window."""
     return scope.rows(f"SELECT t.name, text FROM {within('versions')} AND kind = 'skill_body'")
+
+
+def recalls(scope: Scope) -> list[Delivery]:
+    """The memories that the harness put into a context by itself."""
+    query = "SELECT name, session, at_ms FROM versions WHERE folder NOT NULL"
+    return scope.select(Delivery, f"{query} AND kind = 'memory' AND how = 'loaded'")
+
+
+def project_of(scope: Scope, session: int) -> str | None:
+    found: str | None = scope.value("SELECT project FROM sessions WHERE session = :id", id=session)
+    return found
+
+
+def literal_uses(scope: Scope) -> list[MemoryEvent]:
+    return scope.select(
+        MemoryEvent,
+        f"SELECT e.name, at_ms, session, mode, project, 'literal', in_tool_input, {SELECTED}"
+        " FROM literal_uses e CROSS JOIN sessions USING (session)",
+    )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gauged.index import tables
 from gauged.index.queries.view import View
 from gauged.index.scope import SELECTED, Scope
+from gauged.system.paths import ends_with
 
 
 class Outcome(StrEnum):
@@ -69,6 +70,13 @@ def last_read_ms(scope: Scope, paths: Collection[str]) -> dict[str, int]:
     query = "SELECT * FROM reads WHERE path IN (SELECT value FROM json_each(:paths)) ORDER BY at_ms"
     found = (tables.Read(*fields) for _, *fields in scope.rows(query, paths=json.dumps([*paths])))
     return {read.path or "": read.at_ms or 0 for read in found if succeeded(read)}
+
+
+def was_read_since(scope: Scope, session: int, ending: str, since_ms: int) -> bool:
+    query = "SELECT path FROM reads WHERE session = :id AND at_ms > :at AND NOT failed"
+    return any(
+        ends_with(path or "", ending) for path in scope.column(query, id=session, at=since_ms)
+    )
 
 
 def paths_ever_read(scope: Scope) -> list[str]:

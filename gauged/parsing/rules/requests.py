@@ -50,7 +50,9 @@ def _ways(check: Check, act: Act) -> Iterator[list[str]]:
             yield from _ways_to_run(command, layer.words, is_plain=check.shape == FORBID)
 
 
-def _ways_to_run(command: Command, typed: tuple[str, ...], *, is_plain: bool) -> Iterator[list[str]]:
+def _ways_to_run(
+    command: Command, typed: tuple[str, ...], *, is_plain: bool
+) -> Iterator[list[str]]:
     """A program's name alone, as in a pasted error, asks for nothing."""
     program = program_name(typed[0])
     if command.detail:

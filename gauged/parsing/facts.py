@@ -1,0 +1,85 @@
+"""Do two notes state the same fact, in whatever order and with whatever small words?"""
+
+import functools
+import itertools
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gauged.parsing import fingerprint, frontmatter, notes
+
+_SAME, _SAME_WITH_A_NAME, _LEAST_SHARED = 0.6, 0.45, 4
+_MOST_HOLDERS, _CORE_CHARS = 30, 600
+_SMALL_WORDS = frozenset(
+    b"""about after again all also always and any apply are because been before being but can does
+    doing don each else every for from had has have how into its just make more must need needs
+    never not note only other otherwise our out please remember should since than that the their
+    them then there these they this those use used user uses using via was were what when where
+    which while why will with would you your""".split()
+)
+_ENDING = re.compile(rb"(?<=\w{3})(?:ations?|ments?|ings?|ies|ed|es|ly|[esy])$")
+_SPECIFIC = re.compile(
+    r"`([^`\n]+)`|(?<![\w-])((?!\d{4}-\d\d-)[\w./-]*(?:\d|\w[_/]\w)[\w./-]*\w|\d)"
+)
+
+
+class Fact(NamedTuple):
+    terms: frozenset[bytes]
+    specifics: frozenset[str]
+    """Numbers, paths and code, by which two facts of one form differ."""
+
+
+def fact_of(text: str) -> Fact:
+    words = set(fingerprint.normal(text).split()) - _SMALL_WORDS
+    terms = frozenset(_stem(word) for word in words if len(word) > 2)
+    return Fact(terms, frozenset(code or bare for code, bare in _SPECIFIC.findall(text)))
+
+
+def paragraphs(memory: str) -> list[str]:
+    blocks = re.split(r"\n\s*\n|\n(?=\*\*|#)|(?<=\n)(?=[-*] )", frontmatter.split(memory)[1])
+    prose = (re.sub(r"^#.*", "", block).strip() for block in blocks)
+    return list(filter(None, prose))
+
+
+def cores(memory: str) -> list[Fact]:
+    """A memory gives its fact first, and then its reasons. Its description gives it again."""
+    opening = "".join(paragraphs(memory)[:1])[:_CORE_CHARS]
+    described = f"{notes.description_of(memory)}\n{opening}"
+    return list(dict.fromkeys(map(fact_of, (opening, described))))
+
+
+def same_facts(facts: Sequence[Fact]) -> Iterator[tuple[int, int]]:
+    """By their positions, the earlier first."""
+    holders = defaultdict(list)
+    for number, fact in enumerate(facts):
+        for term in fact.terms:
+            holders[term].append(number)
+    rare = (some for some in holders.values() if len(some) <= _MOST_HOLDERS)
+    shared = Counter(pair for some in rare for pair in itertools.combinations(some, 2))
+    return (
+        pair for pair, n in shared.items() if n > 2 and _is_same(facts[pair[0]], facts[pair[1]])
+    )
+
+
+def _is_same(one: Fact, other: Fact) -> bool:
+    shared = len(one.terms & other.terms)
+    likeness = shared / math.sqrt(len(one.terms) * len(other.terms))
+    if shared < _LEAST_SHARED or likeness < _SAME_WITH_A_NAME:
+        return False
+    apart = min(_own(one, other), _own(other, one))
+    alike = len(one.specifics) - _own(one, other)
+    return (not apart or alike > apart) and likeness >= (_SAME_WITH_A_NAME if alike else _SAME)
+
+
+def _own(one: Fact, other: Fact) -> int:
+    """`./deploy.sh` is in `bash deploy.sh`, but 80 is not in 8080."""
+    theirs = [f" {fingerprint.normal(text).decode().strip()} " for text in other.specifics]
+    ours = (f" {fingerprint.normal(text).decode().strip()} " for text in one.specifics)
+    return sum(not any(mine in its or its in mine for its in theirs) for mine in ours)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _stem(word: bytes) -> bytes:
+    return re.sub(rb"([b-df-hj-np-tv-z])\1$", rb"\1", _ENDING.sub(b"", word))
