@@ -12,7 +12,7 @@ from gauged.gauges.why import wording
 if TYPE_CHECKING:
     from gauged.gauges.measures.rule_keeping import Evidence, RuleKeeping, RuleRow
 
-_SHOWN, _CHECK_CHARS, _TEXT_CHARS = 3, 48, 200
+_SHOWN, _CHECK_CHARS, _CALL_CHARS, _TEXT_CHARS = 3, 48, 72, 200
 
 
 def _measure(view: View) -> Table:
@@ -78,9 +78,13 @@ def _calls(row: "RuleRow") -> Iterator[Block]:
 def _call(one: "Evidence") -> Iterator[Block]:
     notes = [", assumed" * one.is_assumed, ", failed or was refused" * bool(one.failed)]
     yield Paragraph(wording.where(one.call) + "".join(notes), indent=4)
-    yield Paragraph(words.clipped(" ".join((one.call.says or "").split()), _TEXT_CHARS), indent=6)
+    yield Paragraph(
+        words.clipped(" ".join((one.part or one.call.says or "").split()), _CALL_CHARS), indent=6
+    )
     if one.request:
-        yield Paragraph(f"By the {one.asked_by}: {one.request.says}", indent=6)
+        yield Paragraph(
+            f"By the {one.asked_by}: {words.clipped(one.request.says, _CALL_CHARS)}", indent=6
+        )
     yield Line(f"      {wording.source(one.call)}", "dim")
 
 
@@ -114,9 +118,9 @@ GAUGE = Gauge(
     ],
     method=(
         "Kept, broken and asked count tool calls, made while the line was loaded. Kept: the call "
-        "used what the line prefers, or was of the kind that could have broken it. Asked: it went "
-        "against the line, but your latest prompt or a skill called for that. A command that is "
-        "only quoted is no breach. gauged reports, and never blocks."
+        "used what the line prefers, or for a plain ban was of the kind that could have broken "
+        "it. Asked: it went against the line, but your latest prompt or a skill called for that. "
+        "A command that is only quoted is no breach. gauged reports, and never blocks."
     ),
     covers_all_history=True,
     is_in_html_report=False,

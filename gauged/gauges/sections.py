@@ -75,7 +75,9 @@ def _cost(row: "SectionRow") -> str:
 
 
 def _carried(row: "SectionRow") -> str:
-    return "~" * bool(row.assumed_sessions) + words.short(row.carried.total if row.carried else None)
+    return "~" * bool(row.assumed_sessions) + words.short(
+        row.carried.total if row.carried else None
+    )
 
 
 def _trace(row: "SectionRow") -> str:

@@ -34,7 +34,8 @@ class Run(NamedTuple):
     layers: tuple[Invocation, ...]
     """As it was typed, and then without each wrapper."""
     has_output_file: bool
-    is_piped_to: bool
+    piped_from: str
+    """The program before it in a pipe, if any."""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -45,15 +46,15 @@ def program_name(word: str) -> str:
 
 def runs(command: str, depth: int = 0) -> Iterator[Run]:
     """What is only quoted, echoed or in a here-document does not run."""
-    is_piped_to = False
+    piped_from = ""
     for typed, outputs, is_piped in simple_commands(command):
         if layers := tuple(_layers(tuple(itertools.dropwhile(_KEYWORD.fullmatch, typed)))):
-            yield Run(layers, any(path != "/dev/null" for path in outputs), is_piped_to)
+            yield Run(layers, any(path != "/dev/null" for path in outputs), piped_from)
             program, *arguments = layers[-1].words
             if depth < _MAX_DEPTH and _SHELL.fullmatch(program_name(program)):
                 for option, script in itertools.pairwise(arguments):
                     yield from runs(script, depth + 1) if re.fullmatch(r"-\w*c", option) else ()
-        is_piped_to = is_piped
+        piped_from = program_name(layers[-1].words[0]) if is_piped and layers else ""
     for inner in substitutions(command) if depth < _MAX_DEPTH else ():
         yield from runs(inner, depth + 1)
 

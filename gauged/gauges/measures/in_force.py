@@ -85,12 +85,12 @@ class InForce:
         session = self._view.scope.sessions[boot.session]
         is_unknown = Kind.INSTRUCTION in boot.unknown_kinds
         place = session.harness, session.tree, session.cwd
-        for item, changed_ms in self._files(*place, boot.version if is_unknown else None):
-            path = self._own(boot, item.path or "")
-            self.today.setdefault(path, item)
-            if not is_unknown or path in on_record:
+        for item, _ in self._files(*place, None) if not boot.context else ():
+            self.today.setdefault(self._own(boot, item.path or ""), item)
+        for item, changed_ms in self._files(*place, boot.version) if is_unknown else ():
+            if (path := self._own(boot, item.path or "")) in on_record:
                 continue
-            if changed_ms < (session.started_ms or 0):
+            if item.form != UNKNOWN and changed_ms < (session.started_ms or 0):
                 yield Held(path, item.path or "", item.kind, item.text, boot, 0, until_ms, ASSUMED)
             else:
                 self.unknown[path].add(boot.session)
@@ -128,7 +128,7 @@ def _files_today(
     folder = cwd if cwd and paths.is_local(cwd) else "/"
     found, above_ms = [], 0
     for item in harness.boots.today(str(root), folder, version):
-        if item.kind in INSTRUCTION_KINDS and item.path and item.form != UNKNOWN:
+        if item.kind in INSTRUCTION_KINDS and item.path:
             changed_ms = changed_at_ms(item.path) or NEVER_MS
             above_ms = max(above_ms, changed_ms) if item.kind is Kind.IMPORT else changed_ms
             found.append((item, above_ms))

@@ -1,6 +1,7 @@
 """How often each rule was kept and broken while it was loaded."""
 
 import functools
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -28,6 +29,8 @@ class Evidence(Struct):
     """One tool call."""
 
     call: Line
+    part: str | None
+    """Of a call against the rule, the simple command that is."""
     failed: bool | None
     is_assumed: bool
     asked_by: Own | None = None
@@ -196,9 +199,12 @@ class RuleKeeping:
     def _evidence(self, call: CallRow, tally: _Tally) -> Evidence:
         line = self._trail.line(call.spot)
         line.says = f"{call.tool} {call.command or call.writes}".strip()[:_SHOWN_CHARS]
-        asked = next((self._asked.get(one.key) for one in tally.against if one.call is call), None)
+        breach = next((one for one in tally.against if one.call is call), None)
+        asked = self._asked.get(breach.key) if breach else None
+        ran = next(filter(breach.check.forbids, breach.act.runs), None) if breach else None
+        part = shlex.join(ran.layers[0].words)[:_SHOWN_CHARS] if ran else None
         failed = None if call.failed is None else bool(call.failed)
-        return Evidence(line, failed, tally.sessions[call.session] == ASSUMED, *asked or ())
+        return Evidence(line, part, failed, tally.sessions[call.session] == ASSUMED, *asked or ())
 
 
 def _act_of(call: CallRow) -> Act:

@@ -23,7 +23,11 @@ from gauged.parsing.rules.find import rules_in
 
 COSTLY_TOKENS, ENOUGH_SESSIONS, FEW = 150, 10, 0.2
 _KINDS = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE)
-_LATEST = 3
+_LATEST, _MOST_FOLDERS = 3, 3
+_ALWAYS_APPLIES = re.compile(
+    r"(?i)anti-?pattern|critical|important|never|forbidden|security|safety|style|principle|overview"
+    r"|convention|guidelines|rules|quality"
+)
 _WARNS = re.compile(r"\b(NEVER|MUST|ALWAYS|CRITICAL|IMPORTANT)\b|^\W*(Never|Do not|Don't)\b", re.M)
 
 
@@ -145,7 +149,7 @@ class SectionUse:
         )
         is_costly = row.tokens >= COSTLY_TOKENS and tally.is_at_boot and line
         if is_costly and row.sessions >= ENOUGH_SESSIONS and row.traced.hits <= FEW * row.sessions:
-            row.suggestion = _suggestion(tally.text, named, is_traced=bool(tally.traces))
+            row.suggestion = _suggestion(heading, tally.text, named, is_traced=bool(tally.traces))
         return row
 
 
@@ -161,16 +165,26 @@ def _lines_today(path: str) -> dict[str, int]:
     return {one.name: one.line for one in reversed(outline.sections(text_on_disk(path) or ""))}
 
 
-def _suggestion(text: str, named: Named, *, is_traced: bool) -> Suggestion | None:
+def _suggestion(heading: str, text: str, named: Named, *, is_traced: bool) -> Suggestion | None:
     """A warning works by leaving no trace, and so can a section that names nothing."""
     found = rules_in(text)
-    is_mostly_warning = 4 * len(_WARNS.findall(text)) >= len(found.lines) > 0
-    if found.rules or found.conditional or is_mostly_warning:
+    if found.rules or found.conditional:
         return None
-    inner = (one.removeprefix("./") for one in named.paths if "/" in one and one[0] not in "/~@")
-    folders = Counter(re.sub(r"/?[^/]*[*<{].*", "", posixpath.dirname(one)) for one in inner)
-    folders.pop("", None)
-    if folders and folders.total() > len(named.commands):
-        outer = [one for one in folders if not any(one.startswith(f"{o}/") for o in folders)]
-        return Suggestion("path rule", [f"{folder}/**" for folder in outer])
-    return Suggestion("skill", []) if named.commands or named.paths or is_traced else None
+    if folders := _folders(named):
+        return Suggestion("path rule", [f"{folder}/**" for folder in folders])
+    is_warning = _ALWAYS_APPLIES.search(heading) or 4 * len(_WARNS.findall(text)) > len(found.lines)
+    can_be_seen = named.commands or named.paths or is_traced
+    return Suggestion("skill", []) if can_be_seen and not is_warning else None
+
+
+def _folders(named: Named) -> list[str]:
+    """The few folders that most of its paths lie in, if it is about files more than commands."""
+    inner = [one.removeprefix("./") for one in named.paths if "/" in one and one[0] not in "/~@"]
+    folders = [re.sub(r"/?[^/]*[*<{].*", "", posixpath.dirname(one)) for one in inner]
+    tops = Counter(folder.partition("/")[0] for folder in folders if folder)
+    main = [top for top, times in tops.most_common(_MOST_FOLDERS) if 4 * times >= len(inner)]
+    if len(inner) <= len(named.commands) or 3 * sum(tops[top] for top in main) < 2 * len(inner):
+        return []
+    return [
+        posixpath.commonpath([f for f in folders if f.partition("/")[0] == top]) for top in main
+    ]

@@ -49,11 +49,8 @@ class Stale(Struct):
     """When the target changed, or was last seen."""
     uses_since: int
     """Sessions that loaded or read the stale text after that."""
-
-    @property
-    def is_gone(self) -> bool:
-        """A mere change may well have left the text right."""
-        return self.problem in ("vanished", "missing")
+    is_gone: bool
+    """A read or git shows that the file was there, and it is not. Anything else is only a hint."""
 
     def described(self) -> str:
         return (
@@ -91,14 +88,14 @@ def staleness(view: View) -> Staleness:
     problems += _gone(view, [pair for pair in named if not os.path.lexists(pair[1])])
     uses = _uses(view, {path for path, *_ in problems}) if problems else {}
     found = [
-        Stale(path, problem, target, moment_of(since_ms), sum(at > since_ms for at in uses[path]))
-        for path, problem, target, since_ms in dict.fromkeys(problems)
+        Stale(path, what, target, moment_of(at_ms), sum(t > at_ms for t in uses[path]), is_gone)
+        for path, what, target, at_ms, is_gone in dict.fromkeys(problems)
     ]
     found.sort(key=lambda one: (-one.uses_since, one.problem == "changed", one.path, one.target))
     return Staleness(len({text.path for text in current}), found)
 
 
-Problem = tuple[str, str, str, int]
+Problem = tuple[str, str, str, int, bool]
 
 
 def _lines(view: View, texts: MemoryTexts, index: Memory) -> Iterator[Problem]:
@@ -114,7 +111,7 @@ def _lines(view: View, texts: MemoryTexts, index: Memory) -> Iterator[Problem]:
         if target and target.exists and target.latest:
             changed_ms = _first_ms(target)
             if changed_ms > written_ms + _TOGETHER_MS:
-                yield index.path, "target changed", target.path, changed_ms
+                yield index.path, "target changed", target.path, changed_ms, False
 
 
 def _first_ms(memory: Memory) -> int:
@@ -147,7 +144,7 @@ def _paths_in(view: View, text: _Text) -> list[str]:
 def _changed(text: _Text, path: str) -> Problem | None:
     changed_ms = changed_at_ms(path) or 0
     is_later = changed_ms > text.written_ms + _TOGETHER_MS
-    return (text.path, "changed", path, changed_ms) if is_later else None
+    return (text.path, "changed", path, changed_ms, False) if is_later else None
 
 
 def _gone(view: View, absent: list[tuple[_Text, str]]) -> Iterator[Problem]:
@@ -167,9 +164,9 @@ def _gone(view: View, absent: list[tuple[_Text, str]]) -> Iterator[Problem]:
         deleted = git.deleted_among(project, its) if has_git else set()
         for text, path, is_ours in (one for one in some if one[1] not in ignored):
             if path in last_read and (is_ours or path in deleted):
-                yield text.path, "vanished", path, max(last_read[path], text.written_ms)
+                yield text.path, "vanished", path, max(last_read[path], text.written_ms), True
             elif path in deleted or (is_ours and not has_git and _has_siblings(path, project)):
-                yield text.path, "missing", path, text.written_ms
+                yield text.path, "missing", path, text.written_ms, path in deleted
 
 
 def _prose(line: str) -> str:

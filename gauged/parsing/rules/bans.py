@@ -19,6 +19,7 @@ _NO_CONTRAST = re.compile(
     r"\b(?:is|are|do|does|did|will|can|could|would|need|but|why|to|or) $"
     r"|\b(?:never|don't|do not|avoid)\b[^,:;(—]*$"
 )
+_CHOOSES = re.compile(r"\b(?:uses?|using|run|prefer|stage|commit|install|add|via|with|through)\b")
 _EDITING = re.compile(r"^ (?:hand-)?(?:editing|modifying)")
 _RUNNING = re.compile(r"^ (?:running|invoking)")
 _CAN_WRITE = ("awk", "cat", "echo", "perl", "sed")
@@ -76,7 +77,15 @@ class Bans:
                 return Check(unedited=some * edits, undeleted=some * deletes), paths.tail
         runs = bool(grammar.RUNS.search(verbs))
         if runs or not verbs or grammar.USES.search(verbs):
+            other = recommended(self._prose, f"{before};{grammar.CLAUSE_END.split(after, 1)[-1]}")
             named = commands_after(self._prose, after, is_run=runs, is_described=bool(verbs))
+            if (
+                not named
+                and verbs
+                and any(one.operands and names.is_known(one) for one in other.commands)
+            ):
+                named = commands_after(self._prose, after, is_run=True)
+                named.commands[:] = filter(names.is_known, named.commands)
             # "No `curl`" can describe a machine, or list what is not needed.
             is_plain = all(one.detail or one.program == "sudo" for one in named.commands)
             if named and (no != "no" or is_plain or recommended(self._prose, self._text)):
@@ -98,6 +107,8 @@ class Bans:
             if paths and _is_whole(paths.tail):
                 return Check(unedited=tuple(paths.paths)), paths.tail
         other = recommended(self._prose, clause)
+        if not (other or _CHOOSES.search(clause)):
+            return None
         known = [one for one in other.commands if names.as_command(str(one), is_run=False)]
         is_run = bool(known or other.tools or _RUNNING.match(after))
         named = commands_after(self._prose, _RUNNING.sub("", after), is_run=is_run)
@@ -177,7 +188,7 @@ def _of_commands(named: Objects, purpose: re.Pattern[str] | None) -> Said:
     rest, commands = grammar.after_harmless(named.tail), named.commands
     to_write = grammar.TO_WRITE.match(rest)
     if not _is_whole(rest):
-        is_all = re.match("for (all|any)", rest)
+        is_all = re.match("for (all|any|running|executing)|to (run|execute)", rest)
         commands = [
             c for c in commands if is_all or c.detail or program_name(c.program) not in _GENERAL
         ]

@@ -3,17 +3,19 @@
 import fnmatch
 import functools
 import itertools
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gauged.core import words
 from gauged.parsing import shell
 from gauged.parsing.invocations import Invocation, Run, program_name
 
 PREFER, FORBID, PROTECT = "prefer", "forbid", "protect"
 _PLACEHOLDER = re.compile(r"""<[^<>]*>|\[[^\]]*\]|"[^"]*"|'[^']*'|(?<!\S)(\.\.\.|…|\$\S+)(?!\S)""")
+_PIPED_TO_SHELL = re.compile(r"(curl|wget)\b[^|]*\| ?(?:sudo )?(?:ba|z)?sh")
 _STANDS_FOR_ANY = re.compile(r"[A-Z][A-Z_]*(?<!HEAD)|\{\w+\}|--")
+_ANY_HOME = re.compile(r"^(?:~|/root|(?:[A-Z]:)?/(?:Users|home)/[^/]+)/")
 _SUBCOMMAND = re.compile(r"[a-z][\w:*-]*")
 _BEFORE_SUBCOMMAND = re.compile(
     r"-[CcfFnpw]|--(context|cwd|dir|directory|file|filter|namespace|prefix|profile|project|repo)"
@@ -41,15 +43,19 @@ class Command(NamedTuple):
     """Not by a path, nor in an environment that `uv run` or the like chose."""
     writes: bool = False
     """Only where it writes to a file."""
+    piped_from: str = ""
+    """Only where this program is piped to it."""
 
     @classmethod
     def of(cls, text: str) -> "Command | None":
-        """None unless it is one simple command."""
+        """None unless it is one simple command, or a download that is piped to a shell."""
+        if piped := _PIPED_TO_SHELL.fullmatch(text):
+            return cls("*sh", piped_from=piped[1])
         found = list(shell.simple_commands(_PLACEHOLDER.sub(" ", text).removeprefix("$ ")))
-        words = list(itertools.dropwhile(re.compile(r"\w+=.*").fullmatch, found[0][0]))
-        if found[1:] or found[0][1] or not words:
+        typed = list(itertools.dropwhile(re.compile(r"\w+=.*").fullmatch, found[0][0]))
+        if found[1:] or found[0][1] or not typed:
             return None
-        program, *rest = ["", *words] if words[0].startswith("-") else words
+        program, *rest = ["", *typed] if typed[0].startswith("-") else typed
         return cls(
             program,
             tuple(w for w in rest if not (w.startswith("-") or _STANDS_FOR_ANY.fullmatch(w))),
@@ -57,6 +63,8 @@ class Command(NamedTuple):
         )
 
     def __str__(self) -> str:
+        if self.piped_from:
+            return f"{self.piped_from} | sh"
         return " ".join(filter(None, [self.program, *self.operands, *self.options]))
 
     @property
@@ -66,6 +74,8 @@ class Command(NamedTuple):
 
     def wider(self) -> "Command":
         """Without its last detail: the calls that had a chance to fit it."""
+        if self.piped_from:
+            return Command(self.piped_from)
         if self.options:
             return Command(self.program, self.operands)
         return Command(self.program, self.operands[:-1]) if self.operands else Command("")
@@ -162,7 +172,7 @@ class Check(NamedTuple):
 
         A relative path of the rule is sought under each of `folders`.
         """
-        if _names(self.tools, act.tool) or any(map(self._forbids, act.runs)):
+        if _names(self.tools, act.tool) or any(map(self.forbids, act.runs)):
             return True
         layers = [layer for run in act.runs for layer in run.layers]
         is_preferred = any(one.fits(layer) for one in self.preferred for layer in layers)
@@ -173,9 +183,7 @@ class Check(NamedTuple):
         ]
         if any(_holds(patterns, path, folders) for patterns, paths in changes for path in paths):
             return True
-        wider = [one.wider() for one in self.commands]
-        if self.shape == PREFER:
-            wider = [one for one in wider if one.program]
+        wider = [one.wider() for one in self.commands if self.shape == FORBID]
         chances = (
             self.shape == PREFER and (is_preferred or _names(self.preferred_tools, act.tool)),
             self.shape == FORBID and self.tools,
@@ -184,7 +192,7 @@ class Check(NamedTuple):
         )
         return False if any(chances) else None
 
-    def _forbids(self, run: Run) -> bool:
+    def forbids(self, run: Run) -> bool:
         for layer in run.layers:
             banned = [one.detail for one in self.commands if self._is_banned(one, layer, run)]
             allowed = [one.detail for one in self.preferred if one.fits(layer)]
@@ -203,12 +211,14 @@ class Check(NamedTuple):
         if not command.fits(layer) or (layer.words[1:] in _ONLY_ASKS and not command.detail):
             return False
         name, arguments = program_name(layer.words[0]), layer.words[1:]
+        if command.piped_from:
+            return run.piped_from == command.piped_from
         if command.writes:
             return run.has_output_file or "-i" in _options(name, arguments)
         if name == "cat" and not arguments:
             return False
         # No tool of the harness can filter a pipe.
-        return not (name in _FILTERS and run.is_piped_to and self.preferred_tools)
+        return not (name in _FILTERS and run.piped_from and self.preferred_tools)
 
 
 def _names(patterns: Sequence[str], tool: str) -> bool:
@@ -225,21 +235,23 @@ def covers(pattern: str, path: str, folders: Sequence[str]) -> bool:
 
 
 def _spellings(pattern: str, path: str, folders: Sequence[str]) -> Iterator[str]:
-    if pattern.startswith(("/", "~")):
-        yield os.path.expanduser(path) if path.startswith("~/") else path
+    if pattern.startswith("~"):
+        # The session may have run on another machine.
+        yield _ANY_HOME.sub("/~/", words.path(path))
+    elif pattern.startswith("/"):
+        yield path
     yield from (path[len(folder) :] for folder in folders if path.startswith(f"{folder}/"))
 
 
 @functools.lru_cache(maxsize=1024)
 def _regex(pattern: str) -> re.Pattern[str]:
-    whole = os.path.expanduser(pattern) if pattern.startswith("~/") else pattern
     # `.g.dart` is an ending, and `.env` a name.
     is_ending = (
-        re.fullmatch(r"\.\w{1,10}\.\w+|\.(lock|pyc|snap|map)", whole) and ".env" not in whole
+        re.fullmatch(r"\.\w{1,10}\.\w+|\.(lock|pyc|snap|map)", pattern) and ".env" not in pattern
     )
-    parts = re.split(r"(\*\*/|\*+|<[^<>/]*>|\{[^{}/]*\})", re.sub(r"^\.?/|/$", "", whole))
+    parts = re.split(r"(\*\*/|\*+|<[^<>/]*>|\{[^{}/]*\})", re.sub(r"^\.?/|/$", "", pattern))
     body = "".join(_wildcard(part) if n % 2 else re.escape(part) for n, part in enumerate(parts))
-    start = "" if is_ending else "^/" if whole.startswith(("/", "./")) else "/"
+    start = "" if is_ending else "^/" if pattern.startswith(("/", "./")) else "/"
     return re.compile(f"{start}{body}(/|$)")
 
 

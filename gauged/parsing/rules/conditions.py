@@ -8,7 +8,7 @@ from gauged.parsing.rules import grammar
 WORD = re.compile(
     r"\b(?:unless|except|excepting|without|until|while|whenever|if|when|where|before|after|during"
     r"|once|other than|generally|usually|ideally|sparingly|casually|unnecessarily|twice|again"
-    r"|first|possible|unprompted|proactively)\b"
+    r"|first|possible|unprompted|proactively|automatically)\b"
 )
 _NONE = re.compile(
     r"\b(?:even (?:if|when|after|for)\b[^,.;]*|without exceptions?|no exceptions?|when in doubt"
@@ -19,7 +19,7 @@ _LEAVE = r"(?:permission|approval|consent|confirm)"
 _EXCEPTION = re.compile(
     r"(?:^|[—;(,\u2013-] ?|\bbut )(?:unless|except|(?:the (?:only|one|sole) )?exceptions?\b"
     rf"|only (?:\w+ ){{0,4}}(?:if|when|after|for|with (?:\w+ )?{_LEAVE})"
-    r"|(?:always )?ask (?:\w+ ){0,2}(?:first|before)"
+    r"|(?:always )?ask (?:\w+ ){0,2}(?:first|before (?:\w+ing|you \w+) (?:so|it|this|them))"
     rf"|without asking|(?:without|wait for|get|ask for) [^.;]{{0,50}}{_LEAVE})"
 )
 _OPENING = re.compile(

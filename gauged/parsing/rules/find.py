@@ -80,7 +80,8 @@ def _checks(statement: Statement) -> Iterator[tuple[int, int, bool, Check]]:
     for (line, is_conditional), checks in merged.items():
         whole = Check(*(_united(parts) for parts in zip(*checks, strict=True)))
         around = _near(Sentence(line, ends[line], ""), others)
-        yield line, ends[line], is_conditional, _with_preferred(whole, prose, around)
+        if any((check := _with_preferred(whole, prose, around))[:4]):
+            yield line, ends[line], is_conditional, check
 
 
 def _bans(prose: Prose, sentences: list[Sentence], number: int) -> list[Ban]:
@@ -109,7 +110,14 @@ def _with_preferred(check: Check, prose: Prose, around: list[str]) -> Check:
     banned = {str(one) for one in check.commands}
     commands = (Command(*one[:3]) for one in _united(some.commands for some in found))
     tools = _united(some.tools for some in found)
+    # A short option means something else to each program, so it is that of the one named.
+    program = next((one.program for some in found for one in some.commands), "")
+    owned = (
+        one._replace(program=program) if re.fullmatch(r"-\w+", str(one)) else one
+        for one in check.commands
+    )
     return check._replace(
+        commands=tuple(one for one in owned if one.program or one.options[0].startswith("--")),
         preferred=_united([[one for one in commands if one.program and str(one) not in banned]]),
         preferred_tools=tuple(tool for tool in tools if tool not in (*check.tools, "Bash")),
     )

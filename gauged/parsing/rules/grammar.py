@@ -69,7 +69,8 @@ DESCRIBES = re.compile(
 
 HARMLESS = re.compile(
     r"(?:\s*(?:(?:directly|manually|by hand|yourself|ever|at all|anywhere|here|locally|anymore"
-    r"|whatsoever|automatically|globally|for (?:any reason|anything|everything|me)|in any way"
+    r"|whatsoever|globally|(?:from )?(?:in|inside|within) claude(?: code)?"
+    r"|for (?:any reason|anything|everything|me)|in any way"
     r"|under any circumstances?|as part of (?:\w+ )?work|on (?:the host|your own|path)"
     r"|when \w+ing(?: \w+)?|(?:in|on|for|from|inside|within|throughout|across)"
     r" (?:this|the|our|any|an?)(?: \w+)? (?:repo|repository|project|codebase|monorepo|workspace"
@@ -78,11 +79,14 @@ HARMLESS = re.compile(
 )
 """What can follow the thing that is forbidden, and not narrow the rule."""
 ENDS = re.compile(
-    rf"$|[,.:;!(|+=-]|[^\x00-\x7f{MARK[1:-1]}]|(?:or|nor|and|but|instead|as|so|even|use)\b"
+    rf"$|[,.:;!(|+=/-]|[^\x00-\x7f{MARK[1:-1]}]"
+    r"|(?:or|nor|and|but|instead|as(?! an? | the )|so|even|use)\b"
 )
-NARROWS_LIST = re.compile(r",? ?(?:or|and) [^.;:—(]*\b(?:in|on|inside|against) (?!this)")
+NARROWS_LIST = re.compile(
+    r",? ?(?:or|and) (?!never|do not|don't)[^.;:—(]*\b(?:in|on|inside|against|to) (?!this)"
+)
 PURPOSE = re.compile(
-    r"for (?:all|any|(?:\w+ )?\w+ing|(?:\w+ )+(?:operations|management))\b"
+    r"for (?:all|any|(?:\w+ )?\w+ing|(?:\w+ )+(?:operations|management|edits|search))\b"
     r"|to (?!the |an? |main|master|prod)\w+ "
 )
 TO_WRITE = re.compile(r"(?:for|to) (?:\w+ )?(?:edit|writ|creat|modif|chang|replac)")

@@ -31,7 +31,7 @@ PLAIN_WORDS = words(
 )
 """Programs whose names are also words of English or of code."""
 SUBCOMMANDS = words(
-    """add amend apply build checkout cherry-pick ci clean clone commit compose create deploy
+    """add amend apply build checkout cherry-pick ci clean clone commit compose create db deploy
     destroy dev down exec fetch fmt format get i init install lint merge migrate pip pr publish pull
     push rebase release remove reset restore revert rm run start stash switch sync tag test
     uninstall up update upgrade"""
@@ -60,7 +60,7 @@ _EXTENSIONS = """astro bazel c cc cfg cjs cmake conf cpp cs csproj css csv dart 
     vue xcodeproj xml yaml yml zig"""
 _FILE = re.compile(rf"(?!process\.|import\.)\S*\.({'|'.join(_EXTENSIONS.split())})")
 _WELL_KNOWN = re.compile(
-    r"\.[a-z][\w.-]+|\w*(Make|Docker|Gem|Pod|Just|Proc)file|LICENSE|CHANGELOG|CODEOWNERS"
+    r"\.[a-z][\w.-]+|[A-Z]\w+file|LICENSE|CHANGELOG|CODEOWNERS"
     r"|node_modules"
 )
 
@@ -78,7 +78,9 @@ def as_command(text: str, *, is_run: bool) -> Command | None:
     name, has_arguments = program_name(command.program), " " in text.strip()
     if not command.program:
         # A custom property of CSS looks like an option.
-        is_option = re.fullmatch(r"--(no-|force|amend|skip|dangerous|legacy|break|hard)\S*", text)
+        is_option = re.fullmatch(
+            r"--(no-|force|amend|skip|dangerous|legacy|break|hard|release)\S*", text
+        )
         return command if is_option or is_run else None
     if _SCRIPT.fullmatch(command.program) or ("/" not in command.program and name in PROGRAMS):
         return command

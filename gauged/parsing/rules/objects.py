@@ -16,12 +16,12 @@ _BARE = frozenset({"bare", "plain", "raw", "system", "global", "naked", "system-
 _BEFORE_COMMAND = _BARE | names.words(
     f"""a an the any either just using running calling with via native standard regular direct
     built-in builtin blanket destructive dangerous interactive manual shell bash command commands
-    tool tools flag flags option options script scripts old legacy traditional vanilla these
-    following only specific explicit {_EXAMPLES}"""
+    tool tools flag flags option options script scripts old deprecated legacy traditional vanilla
+    these following only specific explicit {_EXAMPLES}"""
 )
 _COMMAND_NOUNS = names.words(
-    """command commands cli binary executable script scripts flag flags option options operations
-    invocations calls tool tools wrapper target targets skill"""
+    """command commands cli argument arguments installation binary executable script scripts flag
+    flags option options operations invocations calls tool tools wrapper target targets skill"""
 )
 _PATH_NOUNS = names.words(
     "file files folder folders directory directories dir dirs path paths tree contents"
@@ -104,7 +104,7 @@ def _commands(prose: Prose, text: str, *, is_run: bool) -> Objects:
     found, tokens = Objects([], [], [], text), _Tokens(text)
     while True:
         before = {*tokens.skip(_BEFORE_COMMAND, unless_last="bash")}
-        nouns = {*before, *tokens.ahead(2)} & _COMMAND_NOUNS
+        nouns = {*before, *tokens.ahead(5 if tokens.ahead(2)[-1:] == ["("] else 2)} & _COMMAND_NOUNS
         last = found.commands[-1] if found.commands else None
         name = prose.name(tokens.next) if re.fullmatch(MARK, tokens.next) else None
         says_run = is_run or bool(last or nouns - {"tool", "tools", "calls", "operations"})
@@ -122,7 +122,15 @@ def _commands(prose: Prose, text: str, *, is_run: bool) -> Objects:
             continue
         else:
             return found
+        if tokens.ahead(3)[::2] == ["(", ")"] and tokens.ahead(4)[-1] in _COMMAND_NOUNS:
+            tokens.take(3)
         has_noun = tokens.skip(_COMMAND_NOUNS)
+        if found.commands and not found.commands[-1].program and tokens.next == "with":
+            owner = _commands(prose, tokens.rest.replace("with", "", 1), is_run=True)
+            found.commands[-1:] = [
+                c._replace(options=found.commands[-1].options) for c in owner.commands
+            ]
+            return found._replace(tail=owner.tail)
         found = found._replace(tail=tokens.rest)
         inside = tokens.ahead(2)[-1] if tokens.next == "(" else ""
         if inside in ("such", "e.g.", "like", "or", "including") or (has_noun and inside):
@@ -135,16 +143,15 @@ def _named(text: str, last: Command | None, is_run: bool) -> list[Command]:
     """In `git add .` or `-A`, and `git stash pop` or `drop`, the second is short for a command."""
     if last and last.detail and re.fullmatch(r"-[\w-]+", text):
         return [Command(last.program, last.operands[: None if last.options else 1], (text,))]
-    if last and last.operands and re.fullmatch(r"[a-z][\w:-]*( .*)?", text):
+    if last and last.operands and "|" not in text and re.fullmatch(r"[a-z][\w:-]*( .*)?", text):
         first = program_name(text.split()[0])
         is_program = first in names.PROGRAMS | names.PLAIN_WORDS or first == last.program
         if not is_program or (last.program == "git" and text in ("rm", "mv")):
             text = " ".join([last.program, *last.operands[:-1], text])
     start, _, end = text.rpartition(" ")
-    choices = end.split("/")
-    is_choice = (
-        choices[0] in names.SUBCOMMANDS if start else all(map(names.program_in_prose, choices))
-    )
+    choices = re.split("[/|]", end) if end[:1].isalpha() else [end]
+    is_subcommand = choices[0] in names.SUBCOMMANDS or "|" in end[1:]
+    is_choice = is_subcommand if start else all(map(names.program_in_prose, choices))
     texts = (
         [f"{start} {one}".strip() for one in choices] if is_choice and "." not in end else [text]
     )
@@ -157,13 +164,21 @@ def _in_prose(tokens: "_Tokens", is_run: bool) -> list[Command]:
     if not (program := first if first.startswith("--") else names.program_in_prose(first)):
         return []
     words = [program, *itertools.takewhile(_is_argument, others)]
-    command = names.as_command(" ".join(words), is_run=is_run)
+    # In "touch other files" and "Python packages", it is just a word.
+    following = "".join(others[len(words) - 1 :][:1])
+    is_word = len(words) == 1 and _is_content(following)
+    command = None if is_word else names.as_command(" ".join(words), is_run=is_run)
     tokens.take(len(words) if command else 0)
     return [command] if command else []
 
 
 def _is_argument(word: str) -> bool:
     return word in names.SUBCOMMANDS or bool(re.match(r"--?\w", word))
+
+
+def _is_content(word: str) -> bool:
+    is_plural = word.endswith("s") and word not in ("is", "as", "unless", "always")
+    return bool(is_plural or re.fullmatch(f"other|{MARK}", word)) and word not in _COMMAND_NOUNS
 
 
 class _Tokens:

@@ -59,7 +59,8 @@ def _ways_to_run(
         yield list(map(_word, filter(None, [command.program, *command.operands, *command.options])))
     else:
         yield [rf"\b(?:use|using|run|with|via|try) (?:\w+ )?{_word(program)}"]
-        yield [_word(" ".join([program, *typed[1:2]]))] if typed[1:] else [f"^{_word(program)}$"]
+        said = [program, *typed[1 : 3 if typed[1:2] == ("run",) else 2]]
+        yield [_word(" ".join(said))] if typed[1:] else [f"^{_word(program)}$"]
     # "Force push it" and "amend that" name no program.
     words = [_IN_WORDS.get(one, one).removeprefix("--") for one in command.options]
     if program == "git" and (is_plain or words) and all(word[0] != "-" for word in words):
