@@ -300,6 +300,7 @@ def test_only_old_failures_repeat_and_only_the_right_sessions_count(lab, world):
 def test_a_read_of_an_agents_store_is_no_memory_read(lab, world):
     wordings = (put(world.base / f"{n}.md", f"{INDEX} {n}") for n in ("control", "treatment"))
     put(world.memory / "MEMORY.md", INDEX)
+    lab.work(-1)
     lab.start(*(part for one in wordings for part in (f"--{one.stem}", f"index={one}")), days=4)
     session = lab.work(1).read(world.memory / "deploy.md")
     session.delegate("look", "reviewer").read(world.root / "agent-memory/reviewer/a.md")
