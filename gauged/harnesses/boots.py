@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from gauged.core.boots import Boot
-from gauged.core.steps import INSTRUCTION_KINDS, Bundle, Kind
+from gauged.core.steps import INSTRUCTION_KINDS, Bundle, Item, Kind
 from gauged.harnesses.payloads import HookEvent
 
 _ALWAYS_SENT = (Kind.SYSTEM_PROMPT, Kind.MCP_INSTRUCTIONS, Kind.HOOK)
@@ -62,6 +62,10 @@ class BootRules:
             boot.unknown.append(Kind.TOOL)
         unseen = (kind for kind in (*_ALWAYS_SENT, *_ALWAYS_SENT_FROM_FILES) if kind not in seen)
         boot.unknown += [kind for kind in unseen if not self.records(boot.version, kind)]
+
+    def today(self, root: str, cwd: str) -> list[Item]:
+        """What a session started in `cwd` now would load from the disk, with its text as loaded."""
+        return []
 
     def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot | None:
         return None

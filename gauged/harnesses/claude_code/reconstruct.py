@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import msgspec
 
 from gauged.core.boots import Boot, HeldBundle
 from gauged.core.items import bundle_of
-from gauged.core.steps import Bundle, Kind
+from gauged.core.steps import Bundle, Item, Kind
 from gauged.core.text import clean
 from gauged.harnesses.boots import BootRules, NewSnapshot, StartsBetween, Stored, Taken
 from gauged.harnesses.claude_code import layout, loading, memory, snapshot, versions
@@ -45,6 +46,13 @@ class ClaudeBoots(BootRules):
         for kind in _LISTED:
             if kind in boot.unknown and not subagent:
                 _reconstruct(boot, kind, current)
+
+    def today(self, root: str, cwd: str) -> list[Item]:
+        taken, texts = snapshot.take(root, os.path.realpath(cwd), began_ms=sys.maxsize)
+        load = loading.Loading(taken, lambda blob: texts[blob].decode()).items
+        return [
+            item for kind in (Kind.INSTRUCTION, *_LISTED) for item in load(kind, versions.LATEST)
+        ]
 
     def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot:
         taken, texts = snapshot.take(root, os.path.normpath(cwd), began_ms)
