@@ -48,6 +48,19 @@ def put(path, text):
     return path
 
 
+def git(folder, *arguments):
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *author, "-C", folder, *arguments], check=True, capture_output=True)
+
+
+def commit(folder):
+    """Commit all that is there, to a new repository's `main` if need be."""
+    git(folder, "init", "--initial-branch=main")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--allow-empty", "--message=Change")
+    return folder
+
+
 class World:
     def __init__(self, base):
         self.base = base

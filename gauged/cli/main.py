@@ -19,6 +19,7 @@ from gauged.system import processes
 _MODULES = {
     "install": "cli.install",
     "report": "cli.report",
+    "boot": "cli.boot",
     "profile": "cli.profile",
     "dashboard": "cli.dashboard",
     "statusline": "cli.statusline",

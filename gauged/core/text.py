@@ -26,6 +26,15 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def width_of(text: str) -> int:
+    """In a terminal's columns, of which a CJK character takes two."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def key_of(*parts: object) -> int:
     """A stable hash that fits a SQLite integer."""
     return hash_of("\0".join(map(str, parts)))

@@ -13,6 +13,7 @@ from gauged.core.words import against, count, short
 from gauged.gauges import Fields, Gauge, Metric, Own, Report, Section, Summary, View
 from gauged.gauges.measures import boot_size, instructions
 from gauged.gauges.measures.boot_size import BootBill, BootCost, Part, boot_costs
+from gauged.gauges.startup import today
 from gauged.index.queries.boots import sessions_by_evidence
 from gauged.index.queries.starts import starts
 
@@ -27,6 +28,8 @@ class BootSection(Struct):
     evidence: dict[Own, int]
     """Sessions, by how their instruction files are known."""
     estimates: list[Estimate]
+    today: today.Today | None
+    """Where instructions are not on record: what the disk holds now. It is in no other figure."""
 
 
 def _measure(view: View) -> BootSection:
@@ -38,6 +41,7 @@ def _measure(view: View) -> BootSection:
         loaded_twice=instructions.repeats(view),
         evidence=no_sessions | sessions_by_evidence(view.scope),
         estimates=view.meter.estimates(),
+        today=today.of(view),
     )
 
 
@@ -51,8 +55,8 @@ def _previous(view: View, before: View) -> Fields:
 
 def _lines(report: Report) -> Iterator[Section]:
     boot: BootSection = report.figures["boot"]
-    if boot.by_mode:
-        yield Section("Boot", _blocks(boot, report))
+    blocks = _blocks(boot, report) if boot.by_mode else []
+    yield Section("Boot", [*blocks, today.described(boot.today)] if boot.today else blocks)
     yield Section("Boot cost", [*boot_size.described(boot.carried)])
 
 

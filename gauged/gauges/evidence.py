@@ -9,12 +9,13 @@ from gauged.gauges import Gauge, Report, Section
 
 
 def _evidence(report: Report) -> Iterator[Section]:
-    boot = report.figures["boot"]
-    known = [(how, n) for how, n in boot.evidence.items() if n]
-    figures = [f"{how} in {count(n, 'session')}" for how, n in known[:1]]
-    figures += [f"{how} in {n:,}" for how, n in known[1:]]
-    if any(how != "observed" for how, _ in known):
-        yield Section("Evidence", [f"Instructions {', '.join(figures)}"])
+    sessions = report.figures["boot"].evidence
+    total, said = count(sum(sessions.values()), "session"), []
+    if unknown := sessions["unknown"]:
+        said.append(f"{unknown:,} of {total} did not record which CLAUDE.md they loaded.")
+    if copied := sessions["reconstructed"]:
+        said.append(f"For {copied:,} of {total}, CLAUDE.md is known from a copy made at the start.")
+    yield Section("Evidence", [*said])
 
 
 def _notes(report: Report) -> Iterator[Section]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from gauged.core.boots import Boot
 from gauged.core.steps import INSTRUCTION_KINDS, Bundle, Item, Kind
 from gauged.harnesses.payloads import HookEvent
+from gauged.harnesses.startup import Startup
+from gauged.system.files import Files
 
 _ALWAYS_SENT = (Kind.SYSTEM_PROMPT, Kind.MCP_INSTRUCTIONS, Kind.HOOK)
 _ALWAYS_SENT_FROM_FILES = (Kind.INSTRUCTION, Kind.SKILL, Kind.AGENT)
@@ -65,7 +67,12 @@ class BootRules:
 
     def today(self, root: str, cwd: str) -> list[Item]:
         """What a session started in `cwd` now would load from the disk, with its text as loaded."""
-        return []
+        sent = self.startup(root, cwd, Files()).sent
+        return [item for item, _ in sent if item.kind is not Kind.FRAMING]
+
+    def startup(self, root: str, cwd: str, files: Files, *, is_shared: bool = False) -> Startup:
+        """The same in full. With `is_shared`, only `files` count: no variable and no history."""
+        return Startup()
 
     def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot | None:
         return None

@@ -38,7 +38,8 @@ def _markdown(block: Block) -> str:
             return _escaped(f"{label} {text}")
         case list(rows) | AlignedGrid(rows):
             titles, *body = ([_escaped(cell) for cell in row] for row in rows)
-            rule = ["---", *["---:"] * (len(titles) - 1)]
+            left = block.text_columns if isinstance(block, AlignedGrid) else (0,)
+            rule = ["---" if column in left else "---:" for column in range(len(titles))]
             return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *body))
         case Section(label, blocks):
             return f"## {label}\n\n{layout(blocks)}"

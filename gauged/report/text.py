@@ -18,7 +18,7 @@ from gauged.core.output import (
     Section,
     Style,
 )
-from gauged.core.text import printable
+from gauged.core.text import printable, width_of
 
 _CODES = {"bold": "1", "dim": "2", "label": "1;36", "alert": "33", "added": "32"}
 _MIN_COLUMN = 12
@@ -55,7 +55,7 @@ class Page(NamedTuple):
         """Align rows in columns. Too wide a grid has its widest text columns shortened."""
         right = [column not in text_columns for column in range(len(rows[0]))]
         cells = [[printable(cell) for cell in row] for row in rows]
-        widths = [max(map(_cells, column)) for column in zip(*cells, strict=True)]
+        widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
         needed = self.margin + sum(widths) + len(_GAP) * (len(widths) - 1)
         excess = needed - self.width if self.width else 0
         for _ in range(excess):
@@ -66,22 +66,14 @@ class Page(NamedTuple):
         return [_GAP.join(map(_fit, row, widths, right)).rstrip() for row in cells]
 
 
-def _cells(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
 def _fit(text: str, width: int, right: bool) -> str:
-    if _cells(text) > width:
+    if width_of(text) > width:
         keeps_end = _SHORTENED_AT_THE_START.search(text)
         text = text[-width:] if keeps_end else text[:width]
-        while _cells(text) >= width:
+        while width_of(text) >= width:
             text = text[1:] if keeps_end else text[:-1]
         text = f"…{text}" if keeps_end else f"{text}…"
-    padding = " " * (width - _cells(text))
+    padding = " " * (width - width_of(text))
     return padding + text if right else text + padding
 
 

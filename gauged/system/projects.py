@@ -20,16 +20,20 @@ def project_of(cwd: str) -> str:
 
 
 def repository_of(cwd: str) -> str | None:
+    folder = checkout_of(cwd)
+    return folder and (_main_worktree(os.path.join(folder, ".git")) or folder)
+
+
+def checkout_of(cwd: str) -> str | None:
+    """The top of the work tree that holds the folder."""
     if not paths.is_local(cwd):
         return None
     folder = os.path.normpath(cwd)
     home = os.path.expanduser("~")
     while True:
         marker = os.path.join(folder, ".git")
-        if os.path.isdir(marker):
+        if os.path.isdir(marker) or os.path.isfile(marker):
             return folder
-        if os.path.isfile(marker):
-            return _main_worktree(marker) or folder
         parent = os.path.dirname(folder)
         # A repository of dotfiles would otherwise claim every folder in the home.
         if parent in (folder, home):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -11,9 +12,14 @@ from typing import Protocol
 from gauged.capture.survey import Watched
 from gauged.capture.sync import Answer, sync
 from gauged.cli.shared.console import Terminal
+from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
+from gauged.evidence.stores import open_stores
 from gauged.harnesses import registry
+from gauged.index import store
+from gauged.index.queries.contents import Contents
 from gauged.index.store import Synced
+from gauged.index.version import index_version
 from gauged.system import locks
 from gauged.system.home import Home
 
@@ -55,6 +61,27 @@ def _watched(home: Home) -> Watched | None:
 
     answer = control.get(home, "/watched")
     return Watched(answer["trees"], answer["to_check"]) if answer and answer.get("trees") else None
+
+
+def peek(question: Callable[[Contents], Answer]) -> Answer | None:
+    """Answer from the index as it is, without a sync or a wait. None if there is no usable one."""
+    home = Home.locate()
+
+    def give_up() -> None:
+        raise GaugedError("Another gauged is rebuilding it.")
+
+    try:
+        if not home.index.exists() or home.forgetting.exists():
+            return None
+        with open_stores(home) as stores, locks.locked(home.lock("reading"), give_up, shared=True):
+            if not (db := store.open_index(home.index, version := index_version(stores))):
+                raise GaugedError("Another version of gauged made it. Run: gauged sync")
+            with contextlib.closing(db):
+                db.execute("BEGIN")
+                return question(Contents(db, stores)) if store.is_ready(db, version) else None
+    except (GaugedError, OSError, sqlite3.DatabaseError) as error:
+        Terminal().warning(f"Going on without the index. {error}")
+        return None
 
 
 def ask(

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -50,26 +51,32 @@ def repeats(view: View) -> list[Repeat]:
     for bundles, boots in Counter(boot.bundles for boot in view.boots).items():
         by_path = {entry.path: entry for bundle in bundles for entry in files(bundle)}
         sets[tuple(by_path.values())] += boots
-    lines_of: dict[int, list[tuple[str, str]]] = {}
+    lines_of = functools.cache(lambda text: long_lines(view.text(text)))
     found: dict[tuple[str, str], Repeat] = {}
     for members, boots in sets.items():
-        first_in: dict[str, str] = {}
-        twice = defaultdict(list)
-        for entry in members:
-            text, path = entry.text or 0, entry.path or entry.name
-            if text not in lines_of:
-                lines_of[text] = _lines(view.text(text))
-            for words, line in lines_of[text]:
-                if words in first_in:
-                    twice[first_in[words], path].append(line)
-                first_in.setdefault(words, path)
-        for pair, lines in twice.items():
-            total = boots + (found[pair].boots if pair in found else 0)
-            chars = sum(map(len, lines))
-            found[pair] = Repeat(list(pair), len(lines), chars, total, lines[0][:_SHOWN_CHARS])
+        for repeat in repeats_in((e.path or e.name, lines_of(e.text or 0)) for e in members):
+            pair = repeat.paths[0], repeat.paths[1]
+            repeat.boots = boots + (found[pair].boots if pair in found else 0)
+            found[pair] = repeat
     return sorted(found.values(), key=lambda repeat: (-repeat.chars * repeat.boots, repeat.paths))
 
 
-def _lines(text: str) -> list[tuple[str, str]]:
+def repeats_in(files: Iterable[tuple[str, list[tuple[str, str]]]]) -> list[Repeat]:
+    """In one boot, given each file's path and `long_lines`."""
+    first_in: dict[str, str] = {}
+    twice = defaultdict(list)
+    for path, worded in files:
+        for words, line in worded:
+            if words in first_in:
+                twice[first_in[words], path].append(line)
+            first_in.setdefault(words, path)
+    return [
+        Repeat(list(pair), len(lines), sum(map(len, lines)), 1, lines[0][:_SHOWN_CHARS])
+        for pair, lines in twice.items()
+    ]
+
+
+def long_lines(text: str) -> list[tuple[str, str]]:
+    """The words of each, and the line as written."""
     worded = ((_WORDS.findall(line.casefold()), line.strip()) for line in text.split("\n"))
     return [(" ".join(words), line) for words, line in worded if len(words) >= _MIN_WORDS]

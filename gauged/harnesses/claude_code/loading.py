@@ -1,6 +1,5 @@
 """Claude Code's loading rules, applied to a snapshot to see what a version would have loaded."""
 
-import fnmatch
 import functools
 import posixpath
 import re
@@ -9,7 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from gauged.core.steps import UNKNOWN, Item, Kind
-from gauged.harnesses.claude_code import layout, versions
+from gauged.harnesses.claude_code import candidates, layout, versions
 from gauged.harnesses.claude_code.memory import loaded_index
 from gauged.harnesses.claude_code.snapshot import Candidate, Snapshot
 from gauged.harnesses.claude_code.versions import Rules
@@ -174,8 +173,7 @@ class Loading:
     def _is_excluded(self, file: Candidate) -> bool:
         if file.scope == "managed" or file.role == "memory_index":
             return False
-        forms = (form for one in self.snapshot.excludes for form in (one, one.replace("/**/", "/")))
-        return any(fnmatch.fnmatchcase(file.path, form) for form in forms)
+        return candidates.is_excluded(file.path, self.snapshot.excludes)
 
     @staticmethod
     def _name(file: Candidate, fields: Fields) -> str:

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,10 +9,12 @@ import msgspec
 
 from gauged.core.boots import Boot, HeldBundle
 from gauged.core.items import bundle_of
-from gauged.core.steps import Bundle, Item, Kind
+from gauged.core.steps import Bundle, Kind
 from gauged.core.text import clean
 from gauged.harnesses.boots import BootRules, NewSnapshot, StartsBetween, Stored, Taken
 from gauged.harnesses.claude_code import layout, loading, memory, snapshot, versions
+from gauged.harnesses.startup import Startup
+from gauged.system.files import Files
 from gauged.system.projects import project_of
 
 # How long a hook may run before the harness stamps the record of the start that fired it.
@@ -47,12 +48,11 @@ class ClaudeBoots(BootRules):
             if kind in boot.unknown and not subagent:
                 _reconstruct(boot, kind, current)
 
-    def today(self, root: str, cwd: str) -> list[Item]:
-        taken, texts = snapshot.take(root, os.path.realpath(cwd), began_ms=sys.maxsize)
-        load = loading.Loading(taken, lambda blob: texts[blob].decode()).items
-        return [
-            item for kind in (Kind.INSTRUCTION, *_LISTED) for item in load(kind, versions.LATEST)
-        ]
+    def startup(self, root: str, cwd: str, files: Files, *, is_shared: bool = False) -> Startup:
+        # Imported here, as indexing never needs it.
+        from gauged.harnesses.claude_code.today import setup, startup
+
+        return startup.of(setup.Setup(root, os.path.realpath(cwd), files, is_shared=is_shared))
 
     def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot:
         taken, texts = snapshot.take(root, os.path.normpath(cwd), began_ms)

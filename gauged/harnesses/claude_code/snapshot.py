@@ -5,23 +5,20 @@ It is taken before the version is known, so it holds candidates. `loading` picks
 
 import contextlib
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import xxhash
 from msgspec import Struct, field
 
 from gauged.core import clock
 from gauged.core.text import clean, decode
-from gauged.harnesses.claude_code import layout, memory
+from gauged.harnesses.claude_code import candidates, layout, memory
 from gauged.harnesses.claude_code.settings import layers, switches
 from gauged.parsing import markdown
 from gauged.parsing.config_files import peek
+from gauged.system.files import Files
 from gauged.system.projects import project_of
 
-_MAX_FILE_BYTES = 4 << 20
-_MAX_FILES_PER_FOLDER = 2000
 _PROMPT_MS = 5000
 
 
@@ -68,34 +65,25 @@ def take(root: str, cwd: str, began_ms: int) -> tuple[Snapshot, dict[str, bytes]
     return snapshot, blobs
 
 
-def _merged(settings: list[dict[str, Any]], key: str) -> dict[str, Any]:
-    maps = [layer[key] for layer in settings if isinstance(layer.get(key), dict)]
-    return {clean(name): value for found in maps for name, value in found.items()}
-
-
-class _Collector:
+class _Collector(Files):
     def __init__(self, root: str, cwd: str, began_ms: int, files: list[layers.Layer]) -> None:
         self.blobs: dict[str, bytes] = {}
         self._root, self._began_ms = root, began_ms
         self._late = clock.now_ms() - began_ms > _PROMPT_MS
         self._project = project_of(cwd)
-        self._ancestors = [cwd]
-        while os.path.dirname(self._ancestors[0]) not in ("/", self._ancestors[0]):
-            self._ancestors.insert(0, os.path.dirname(self._ancestors[0]))
         self._seen: set[str] = set()
         self._managed_text = layers.deciding([f for f in files if f.scope == "managed"], "claudeMd")
         settings = [layer.settings for layer in files]
-        self._plugins = [name for name, on in _merged(settings, "enabledPlugins").items() if on]
+        self._plugins = [n for n, on in candidates.merged(settings, "enabledPlugins").items() if on]
         default = memory.default_folder(layout.tree_of(Path(root)), self._project)
         enabled = [layer["autoMemoryEnabled"] for layer in settings if "autoMemoryEnabled" in layer]
-        excludes = [e for layer in settings if isinstance(e := layer.get("claudeMdExcludes"), list)]
-        overrides = _merged(settings, "skillOverrides")
+        overrides = candidates.merged(settings, "skillOverrides")
         self.snapshot = Snapshot(
             cwd=cwd,
             home=clean(os.path.expanduser("~")),
             memory_folder=clean(layers.memory_folder(files) or default),
             memory_enabled=enabled[-1:] != [False],
-            excludes=[clean(str(pattern)) for patterns in excludes for pattern in patterns],
+            excludes=candidates.excludes(settings),
             skill_overrides={name: clean(str(value)) for name, value in overrides.items()},
             denied_agents=[clean(n) for layer in settings for n in switches.denied_agents(layer)],
         )
@@ -113,18 +101,9 @@ class _Collector:
         return self.snapshot
 
     def _take_instructions(self) -> None:
-        managed = [("managed", f, f"{f}/.claude/rules") for f in layers.MANAGED_FOLDERS]
-        for scope, folder, rules in (*managed, ("user", self._root, f"{self._root}/rules")):
-            self._instruction("instruction", scope, f"{folder}/CLAUDE.md")
-            for path in self._markdown_under(rules):
-                self._instruction("rule", scope, path)
-        for folder in self._ancestors:
-            self._instruction("instruction", "project", f"{folder}/CLAUDE.md")
-            self._instruction("instruction", "project", f"{folder}/.claude/CLAUDE.md")
-            for path in self._markdown_under(f"{folder}/.claude/rules"):
-                self._instruction("rule", "project", path)
-            self._instruction("instruction", "local", f"{folder}/CLAUDE.local.md")
-            self._instruction("agents_md", "project", f"{folder}/AGENTS.md")
+        folders = candidates.ancestors(self.snapshot.cwd)
+        for role, scope, path in candidates.instructions(self, self._root, folders):
+            self._instruction(role, scope, path)
         self._add("memory_index", "user", f"{self.snapshot.memory_folder}/{layout.INDEX_NAME}")
 
     def _keep(self, text: str) -> str:
@@ -133,14 +112,10 @@ class _Collector:
         return blob
 
     def _take_catalogs(self) -> None:
-        for folder in layers.MANAGED_FOLDERS:
-            self._catalogs("managed", f"{folder}/.claude")
-        self._catalogs("user", self._root)
-        for folder in reversed(self._ancestors):
-            self._catalogs("project", f"{folder}/.claude")
-            if os.path.exists(f"{folder}/.git"):
-                break
-        installed = _merged([peek(f"{self._root}/plugins/installed_plugins.json")], "plugins")
+        for scope, folder in candidates.catalogs(self._root, self.snapshot.cwd):
+            self._catalogs(scope, folder)
+        record = peek(f"{self._root}/plugins/installed_plugins.json")
+        installed = candidates.merged([record], "plugins")
         for name in self._plugins:
             entries = installed.get(name)
             for entry in entries if isinstance(entries, list) else [entries]:
@@ -149,11 +124,8 @@ class _Collector:
                     break
 
     def _catalogs(self, scope: str, folder: str, plugin: str | None = None) -> None:
-        for name in self._names_in(f"{folder}/skills"):
-            self._add("skill", scope, f"{folder}/skills/{name}/SKILL.md", name, plugin)
-        for role in ("command", "agent"):
-            for path in self._markdown_under(f"{folder}/{role}s"):
-                name = path[len(f"{folder}/{role}s/") : -len(".md")].replace("/", ":")
+        for role in ("skill", "command", "agent"):
+            for name, path in candidates.definitions(self, role, f"{folder}/{role}s"):
                 self._add(role, scope, path, name, plugin)
 
     def _instruction(self, role: str, scope: str, path: str, hops: int = 0) -> None:
@@ -173,10 +145,9 @@ class _Collector:
             return None
         self._seen.add(path)
         text = blob = None
-        with contextlib.suppress(OSError), open(path, "rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
+        with contextlib.suppress(OSError):
             # Asked after the read, so that a write during it is seen too.
-            if len(data) <= _MAX_FILE_BYTES and not self._has_changed(path):
+            if (data := self.read(path)) is not None and not self._has_changed(path):
                 text = decode(data)
                 blob = self._keep(text)
         target = None if (real := os.path.realpath(path)) == path else clean(real)
@@ -193,18 +164,6 @@ class _Collector:
         with contextlib.suppress(OSError, ValueError):
             self.snapshot.doubtful |= self._late and self._has_changed(path)
 
-    def _names_in(self, folder: str) -> list[str]:
+    def names_in(self, folder: str) -> list[str]:
         self._doubt(folder)
-        try:
-            return sorted(os.listdir(folder))[:_MAX_FILES_PER_FOLDER]
-        except (OSError, ValueError):
-            return []
-
-    def _markdown_under(self, folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
-        for name in self._names_in(folder):
-            path = f"{folder}/{name}"
-            if not os.path.isdir(path):
-                if name.endswith(".md"):
-                    yield path
-            elif (real := os.path.realpath(path)) not in above and len(above) < 8:
-                yield from self._markdown_under(path, (*above, real))
+        return super().names_in(folder)

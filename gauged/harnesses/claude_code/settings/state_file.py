@@ -30,6 +30,23 @@ class _Projects(Struct):
     projects: dict[str, msgspec.Raw] = {}
 
 
+class _Approval(Struct, rename="camel"):
+    has_claude_md_external_includes_approved: bool = False
+
+
+class _Approvals(Struct):
+    projects: dict[str, _Approval] = {}
+
+
+def allows_outside_files(root: Path, project: str) -> bool:
+    """Has the user let this project's instructions import files from outside it?"""
+    try:
+        found = [state.projects.get(project) for state in _read(root, _Approvals, "approvals")]
+    except UnreadableError:
+        return False
+    return any(one and one.has_claude_md_external_includes_approved for one in found)
+
+
 def counts(root: Path) -> Iterator[tuple[str, str, int, float]]:
     """Counts of 0 are left out: installing a plugin gives it one, with a time."""
     for state in _read(root, _Usage, "usage counts"):

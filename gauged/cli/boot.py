@@ -1,0 +1,55 @@
+"""`gauged boot`."""
+
+import os
+from pathlib import Path
+
+import click
+from msgspec.structs import asdict
+
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import peek
+from gauged.core.errors import GaugedError
+from gauged.core.output import Table
+from gauged.core.text import clean
+from gauged.gauges.startup import built_in, forecast, wording
+from gauged.harnesses import registry
+from gauged.report import markdown
+from gauged.system.projects import checkout_of, project_of
+
+
+@click.command()
+@click.argument(
+    "folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@options.valued("--against GIT_REF", "Show what the work tree changes against this commit.")
+@options.valued("--max-tokens N", "Exit 1 if the total is over this.", type=click.IntRange(0))
+@click.option(
+    "--project-only",
+    is_flag=True,
+    help="Count only the repository's files, so that every clone gives the same answer.",
+)
+@options.output("json", "csv", "markdown")
+def boot(
+    folder: Path, against: str | None, max_tokens: int | None, project_only: bool, output: str
+) -> None:
+    """Show what a session started in FOLDER would load now.
+
+    Reads the disk, and needs no history or install. The total covers instruction files, the memory
+    index, skills and agents. Claude Code's built-in parts are shown apart, and are not in it.
+    """
+    harness, cwd = registry.default(), os.path.realpath(folder)
+    found, startup = forecast.of(harness, cwd, against, project_only=project_only)
+    tree = harness.tree_of(harness.current_root())
+    observed = peek(lambda contents: built_in.latest(contents, tree, project_of(cwd), startup))
+    found.built_in, found.max_tokens = observed or found.built_in, max_tokens
+    said = wording.Wording(found, clean(checkout_of(cwd) or cwd), is_public=output == "markdown")
+    if output == "json":
+        console.print_json(**asdict(found), ok=not found.is_over, method=wording.METHOD)
+    elif output == "csv":
+        console.print_table(Table(found.rows if found.changes is None else found.changes), output)
+    elif output == "markdown":
+        print(markdown.layout(said.blocks()))
+    else:
+        console.print_blocks(said.blocks())
+    if found.is_over:
+        raise GaugedError(wording.verdict(found))

@@ -1,0 +1,1 @@
+"""`gauged boot`: what a session would load if it started now."""

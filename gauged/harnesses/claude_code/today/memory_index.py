@@ -1,0 +1,64 @@
+"""The memory index, quoted line by line, with the warning that a cut one gets."""
+
+from pathlib import Path
+
+from gauged.core import words
+from gauged.core.steps import Item, Kind
+from gauged.core.text import clean
+from gauged.harnesses.claude_code import layout, memory
+from gauged.harnesses.claude_code.settings import layers
+from gauged.harnesses.claude_code.today import content
+from gauged.harnesses.claude_code.today.setup import Setup, omission, preamble, split
+
+_HEADING = (
+    "\n\nContents of {} (user's auto-memory, persists across conversations):\n\n"
+    'Each line\'s leading "> " was added here: leave it out of edits to the file.\n\n'
+)
+_WARNING = (
+    "\n> \n> WARNING: MEMORY.md is {}. Only part of it was loaded: {}. Keep index entries to one "
+    "line under ~200 chars; move detail into topic files."
+)
+_MAX_LINES, _MAX_CHARS, _QUOTED_CHARS = 200, 25_000, 80
+
+
+def load(setup: Setup) -> None:
+    default = memory.default_folder(layout.tree_of(Path(setup.root)), setup.project)
+    path = f"{layers.memory_folder(setup.layers) or default}/{layout.INDEX_NAME}"
+    if not setup.files.is_file(path):
+        return
+    if not setup.has_memory:
+        setup.leave_out(Kind.MEMORY_INDEX, layout.INDEX_NAME, path, "auto memory is switched off")
+        return
+    if not (whole := content.as_loaded(split(setup.text(path) or "")[1])):
+        return
+    kept = memory.loaded_index(whole)
+    framing = _HEADING.format(path) + "> " * (kept.count("\n") + 1)
+    if kept != whole:
+        loss, quote = _loss(whole, kept)
+        framing += _WARNING.format(_size(whole), loss + quote)
+        setup.found.cut.append(omission(Kind.MEMORY_INDEX, layout.INDEX_NAME, path, loss))
+    setup.found.sent.append(preamble("memory", "Auto-memory is shown below."))
+    form = "cut" if kept != whole else None
+    setup.send(Item(Kind.MEMORY_INDEX, layout.INDEX_NAME, kept, clean(path), form), framing)
+
+
+def _size(whole: str) -> str:
+    lines, size = whole.count("\n") + 1, f"{len(whole) / 1024:.1f}".removesuffix(".0") + "KB"
+    if len(whole) <= _MAX_CHARS:
+        return f"{lines} lines (limit: {_MAX_LINES})"
+    if lines <= _MAX_LINES:
+        return f"{size} (limit: 24.4KB) — index entries are too long"
+    return f"{lines} lines and {size}"
+
+
+def _loss(whole: str, kept: str) -> tuple[str, str]:
+    """What was cut, and the start of that as the warning quotes it."""
+    if whole[len(kept)] != "\n":
+        return f"everything after the first {len(kept)} characters of line 1 was cut off", ""
+    lines, count = whole.split("\n"), kept.count("\n") + 1
+    first = lines[count].strip()
+    if (short := words.clipped(first, _QUOTED_CHARS)) != first:
+        to_a_word = short.rpartition(" ")[0]
+        short = f"{to_a_word}…" if len(to_a_word) > _QUOTED_CHARS // 2 else short
+    loss = f"{len(lines) - count} of {len(lines)} lines were cut off, starting at line {count + 1}"
+    return loss, f' ("{short}")' if first else ""

@@ -1,0 +1,16 @@
+"""Putting together what a new session would be given."""
+
+from gauged.harnesses.claude_code.today import agents, definitions, memory_index, skills
+from gauged.harnesses.claude_code.today.instructions import Instructions
+from gauged.harnesses.claude_code.today.setup import Setup
+from gauged.harnesses.startup import Startup
+
+
+def of(setup: Setup) -> Startup:
+    Instructions(setup).load()
+    memory_index.load(setup)
+    plugins = list(definitions.plugins_of(setup))
+    skills.load(setup, definitions.of(setup, plugins, "skill", "command"))
+    agents.load(setup, definitions.of(setup, plugins, "agent"))
+    setup.found.built_in_skills = frozenset(skills.BUILT_IN)
+    return setup.found
