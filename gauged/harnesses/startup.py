@@ -29,5 +29,7 @@ class Startup(Struct):
     """What loads only once a path matches."""
     left_out: list[Omission] = []
     """What looks as if it would load, and does not."""
-    built_in_skills: frozenset[str] = frozenset()
-    """The names of those that the harness brings, whose text is on no disk."""
+    garbled: list[str] = []
+    """The paths of files in an encoding that the harness misreads."""
+    built_in: set[tuple[str, str]] = set()
+    """The kind and name of each skill and agent that the harness brings."""

@@ -222,7 +222,21 @@ def test_a_report_on_old_sessions_shows_todays_files_apart(world):
     assert boot["today"]["total_tokens"] == world.json("boot", world.project)["total_tokens"]
     assert boot | {"today": None} == without
     said = " ".join(world.run("report").out.split())
-    assert "Today's files (in app" in said
+    assert "Today's files for app" in said
     assert "1 of 1 session did not record which CLAUDE.md" in said
     assert "app" not in str(world.json("report", "--redact")["boot"]["today"])
     assert world.json("report", "--demo")["boot"]["today"] is None
+
+
+def test_a_history_from_another_machine(working, monkeypatch):
+    put(working.root / "CLAUDE.md", TEXT)
+    monkeypatch.chdir(working.project)
+    assert working.json("report", "--all")["boot"]["today"]["is_gone"]
+    put(working.project / "CLAUDE.md", TEXT.encode("utf-16"))
+
+    found = working.json("boot")
+    assert working.json("report", "--all")["boot"]["today"]["total_tokens"] == found["total_tokens"]
+    assert found["garbled"] == [str(working.project / "CLAUDE.md")]
+    parts = {part["name"]: part["tokens"] for part in found["built_in"]["parts"]}
+    assert (parts["system prompt"], found["built_in"]["tokens"]) == (None, None)
+    assert parts["built-in skills"] > 0 < parts["built-in agents"]

@@ -180,6 +180,7 @@ def test_instructions_as_people_save_link_and_import_them(world, trial):
     (project / "CLAUDE.local.md").symlink_to(put(world.base / "private.md", "Mine"))
     (rules / "outside.md").symlink_to(put(world.base / "outside.md", "Outside"))
     (rules / "linked").symlink_to(put(project / "shared/rule.md", "Linked").parent)
+    (rules / "link-old.md").symlink_to(put(project / "kept.md", "Excluded by its link"))
     patterns = ["**/skip/**", "**/rules/*-old.md", "**/{d,x}.md", ".claude/rules/all.md"]
     put(world.settings, json.dumps({"claudeMdExcludes": patterns}))
 
@@ -328,7 +329,7 @@ def test_it_predicts_each_edit_within_2_percent(world, claude, shared):
         lambda: put(own / "settings.json", '{"skillOverrides": {"s": "name-only"}}'),
         lambda: shutil.rmtree(own),
         *(lambda other=other: put(project / "CLAUDE.md", other.read_bytes()) for other in others),
-        lambda: (project / "CLAUDE.md").unlink(),
+        (project / "CLAUDE.md").unlink,
     ]
     size = len(sent_by(Claude(world.user, commit(project))))
     for edit in edits:

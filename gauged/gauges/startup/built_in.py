@@ -1,13 +1,15 @@
 """The parts of a start that are on no disk, as the latest session on record had them."""
 
+from collections import defaultdict
 from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.core.items import prefix_of
 from gauged.core.steps import Kind
 from gauged.core.window import Window, moment_of
 from gauged.harnesses.startup import Startup
-from gauged.index.queries.contents import Contents, Entry
+from gauged.index.queries.contents import Contents
 from gauged.index.queries.starts import starts
 
 _RECENT_SESSIONS = 200
@@ -26,12 +28,13 @@ class Part(Struct):
     name: str
     chars: int | None = None
     tokens: int | None = None
+    is_whole: bool = False
 
 
 class BuiltIn(Struct):
     parts: list[Part]
     tokens: int | None = None
-    """None unless every part is known."""
+    """None unless every part is whole."""
     observed_at: datetime | None = None
     version: str | None = None
     session: str | None = None
@@ -55,26 +58,27 @@ def latest(contents: Contents, tree: str, project: str, startup: Startup) -> Bui
             one.at_ms,
         ),
     )
-    boot, replaced = start.boot, {(item.kind.value, item.name) for item, _ in startup.sent}
-
-    def is_built_in(entry: Entry) -> bool:
-        if entry.kind not in (Kind.SKILL, Kind.AGENT):
-            return True
-        # A listing does not say where a skill comes from.
-        is_named = not entry.origin and entry.name in startup.built_in_skills
-        return (entry.origin == "built-in" or is_named) and entry[:2] not in replaced
-
-    held = [e for b in boot.bundles for e in contents.entries(b) if e.is_held and is_built_in(e)]
+    boot, on_disk = start.boot, {(item.kind.value, item.name) for item, _ in startup.sent}
+    texts, unsure = defaultdict(list), set()
+    for entry in (one for bundle in boot.bundles for one in contents.entries(bundle)):
+        if not entry.is_held or entry[:2] in on_disk:
+            continue
+        is_named = not entry.origin and entry[:2] in startup.built_in
+        if entry.kind not in (Kind.SKILL, Kind.AGENT) or entry.origin == "built-in" or is_named:
+            texts[entry.kind].append(entry.text)
+        elif not (entry.origin or prefix_of(entry.name)):
+            # The record does not say where it came from.
+            unsure.add(entry.kind)
     parts = []
     for name, (needed, kinds) in _PARTS.items():
-        texts = [entry.text for entry in held if entry.kind in kinds]
-        tokens = round(sum(contents.tokens(text, boot.model) for text in texts))
-        is_known = needed not in boot.unknown_kinds
-        parts.append(
-            Part(name, sum(map(contents.chars, texts)), tokens) if is_known else Part(name)
-        )
-    sizes = [part.tokens for part in parts if part.tokens is not None]
-    if not sizes:
+        held = [text for kind in kinds for text in texts[kind]]
+        tokens = round(sum(contents.tokens(text, boot.model) for text in held))
+        if needed in boot.unknown_kinds or (needed in unsure and not held):
+            parts.append(Part(name))
+        else:
+            parts.append(Part(name, sum(map(contents.chars, held)), tokens, needed not in unsure))
+    if all(part.tokens is None for part in parts):
         return unknown()
-    total, at = sum(sizes) if len(sizes) == len(parts) else None, moment_of(start.at_ms)
+    total = sum(p.tokens or 0 for p in parts) if all(p.is_whole for p in parts) else None
+    at = moment_of(start.at_ms)
     return BuiltIn(parts, total, at, boot.version, boot.session_name, boot.project == project)

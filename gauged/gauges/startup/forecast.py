@@ -23,6 +23,7 @@ class Forecast(Struct):
     cut: list[Omission]
     waiting: list[Omission]
     left_out: list[Omission]
+    garbled: list[str]
     loaded_twice: list[Repeat]
     built_in: BuiltIn
     max_tokens: int | None = None
@@ -63,6 +64,7 @@ def of(
         rows,
         *totals,
         *notes,
+        now.garbled,
         sizes.loaded_twice(now),
         built_in.unknown(),
     )

@@ -1,12 +1,15 @@
 """Today's files, for a report on sessions that did not record their own."""
 
+import contextlib
 import os
+from collections import Counter
 
 from msgspec import Struct
 
 from gauged.core import words
 from gauged.core.privacy import Own
 from gauged.core.steps import Kind
+from gauged.core.text import clean
 from gauged.gauges.startup import sizes
 from gauged.harnesses import registry
 from gauged.index.queries.boots import folders_without_instructions
@@ -14,43 +17,51 @@ from gauged.index.queries.view import View
 from gauged.system import paths
 from gauged.system.files import Files
 
-_PARTS: dict[str, str] = {Kind.MEMORY_INDEX: "memory index", Kind.SKILL: "skills"}
-_PARTS |= {Kind.AGENT: "agents", Kind.FRAMING: "framing"}
+_PARTS: dict[str, str] = {Kind.MEMORY_INDEX: "memory index", "memory": "memory index"}
+_PARTS |= {Kind.SKILL: "skills", Kind.AGENT: "agents"}
+_FOLDERS_TRIED = 5
 
 
 class Today(Struct):
     folder: str
     is_gone: bool
     """The folder is not on this disk, so its own files are missing from the figures."""
-    sessions: int
-    """Those that ran there, and whose instructions are unknown."""
     total_tokens: int
     parts: dict[Own, int]
 
 
 def of(view: View) -> Today | None:
-    """For the folder with the most such sessions, among those that still exist if any does."""
+    """For the busiest of their folders that has files of its own, or else the current one."""
     used = [] if view.demo else folders_without_instructions(view.scope)
-    local = [one for one in used if paths.is_local(one[2])]
-    if not local:
+    if not (local := [one for one in used if paths.is_local(one[2])]):
         return None
-    name, tree, folder, sessions = next((one for one in local if os.path.isdir(one[2])), local[0])
-    harness = registry.by_name().get(name)
-    if not (harness and (root := harness.root_of(tree))):
+    tried = [one for one in local if os.path.isdir(one[2])][:_FOLDERS_TRIED]
+    with contextlib.suppress(FileNotFoundError):
+        tried.append((*local[0][:2], os.getcwd()))
+    for place in tried:
+        rows = _rows(*place)
+        if any(row.origin in ("project", "local") for row in rows):
+            break
+    else:
+        place = next((one for one in tried if one in local), local[0])
+        rows = _rows(*place)
+    if not rows:
         return None
-    rows = sizes.rows_of(harness.boots.startup(str(root), folder, Files()))
-    parts: dict[str, int] = {}
+    parts: Counter[str] = Counter()
     for row in rows:
-        part = _PARTS.get(row.kind, "CLAUDE.md and rules")
-        parts[part] = parts.get(part, 0) + row.tokens
-    is_gone = not os.path.isdir(folder)
-    return Today(folder, is_gone, sessions, sizes.total_tokens(rows), parts) if rows else None
+        kind = row.name if row.kind == Kind.FRAMING else row.kind
+        parts[_PARTS.get(kind, "CLAUDE.md and rules")] += row.tokens
+    return Today(clean(place[2]), not os.path.isdir(place[2]), parts.total(), dict(parts))
+
+
+def _rows(harness_name: str, tree: str, folder: str) -> list[sizes.Row]:
+    harness = registry.by_name().get(harness_name)
+    if not (harness and (root := harness.root_of(tree))):
+        return []
+    return sizes.rows_of(harness.boots.startup(str(root), folder, Files()))
 
 
 def described(today: Today) -> str:
-    parts = [f"{name} {words.short(n)}" for name, n in today.parts.items() if name != "framing"]
-    where = "your own only" if today.is_gone else f"in {words.last_part(today.folder)}"
-    return (
-        f"Today's files ({where}; in no figure here) would load {words.short(today.total_tokens)} "
-        f"tokens: {', '.join(parts)}. Run: gauged boot"
-    )
+    parts = ", ".join(f"{name} {words.short(tokens)}" for name, tokens in today.parts.items())
+    where = "outside the projects" if today.is_gone else f"for {words.last_part(today.folder)}"
+    return f"Today's files {where}, not counted in past costs: {parts} tokens. Run: gauged boot"

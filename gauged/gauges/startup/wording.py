@@ -83,6 +83,9 @@ class Wording:
             yield Bullet(f"Loaded twice: {words.count(repeat.lines, 'line')} of {files}{example}")
         if more := len(found.loaded_twice[_SHOWN:]):
             yield Bullet(f"Loaded twice: lines of {words.count(more, 'more pair')} of files.")
+        if found.garbled:
+            files = words.listing([*map(self._path, found.garbled)], _SHOWN)
+            yield Bullet(f"Garbled: {files}. Claude Code reads only UTF-8, so save it as that.")
         yield from self._grouped(found.waiting, "Not counted: {}, waiting for a path in {}")
         yield from self._grouped(found.left_out, "Not loaded: {}: {}.")
 
@@ -124,10 +127,15 @@ def _built_in(forecast: Forecast) -> str:
     lead = "Not in the total or the limit"
     if not found.observed_at:
         return f"{lead}, and unknown until gauged has a session that records them: {unknown}."
-    known = [f"{p.name} {p.tokens:,}" for p in found.parts if p.tokens is not None]
+    known = [
+        f"{p.name} {p.tokens:,}{'+' * (not p.is_whole)}"
+        for p in found.parts
+        if p.tokens is not None
+    ]
     where = "" if found.is_same_project else ", in another project"
     source = f"as on {words.day(found.observed_at)} with version {found.version}{where}"
     if found.tokens is None:
-        return f"{lead}, in tokens {source}: {', '.join(known)}. Unknown: {unknown}."
-    whole = words.short(found.tokens + forecast.total_tokens)
-    return f"{lead}, in tokens {source}: {', '.join(known)}. With those, about {whole}."
+        end = f" Unknown: {unknown}." if unknown else ""
+    else:
+        end = f" With those, about {words.short(found.tokens + forecast.total_tokens)}."
+    return f"{lead}, in tokens {source}: {', '.join(known)}.{end}"

@@ -150,13 +150,13 @@ def sessions_by_evidence(scope: Scope) -> dict[str, int]:
     )
 
 
-def folders_without_instructions(scope: Scope) -> list[tuple[str, str, str, int]]:
-    """Where sessions ran whose instructions are unknown: harness, tree, folder and how many."""
+def folders_without_instructions(scope: Scope) -> list[tuple[str, str, str]]:
+    """Where instructions went unrecorded: harness, tree and folder, busiest first."""
     return scope.rows(
-        "SELECT harness, tree, cwd, count(*) FROM scope s LEFT JOIN boots b"
+        "SELECT harness, tree, cwd FROM scope s LEFT JOIN boots b"
         " ON b.session = s.session AND number = 0 WHERE s.evidence NOT NULL AND tree NOT NULL"
         " AND cwd NOT NULL AND ifnull(b.evidence, 'unknown') = 'unknown'"
-        " GROUP BY 1, 2, 3 ORDER BY 4 DESC, max(ended_ms) DESC, 3"
+        " GROUP BY 1, 2, 3 ORDER BY count(*) DESC, max(ended_ms) DESC, 3"
     )
 
 

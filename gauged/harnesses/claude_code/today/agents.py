@@ -8,6 +8,7 @@ from gauged.harnesses.claude_code.settings import switches
 from gauged.harnesses.claude_code.today.definitions import Definition
 from gauged.harnesses.claude_code.today.setup import Setup, string, strings
 
+BUILT_IN = ("claude", "Explore", "general-purpose", "Plan", "statusline-setup")
 _TOOL = re.compile(r"(?:[^\s,(]|\([^)]*\)?)+")
 _FOR_MEMORY = ("Write", "Edit", "Read")
 _PRECEDENCE = ("managed", "project", "user", "plugin")

@@ -52,7 +52,7 @@ class Instructions:
             if role == "agents_md":
                 fallbacks += [path, f"{os.path.dirname(path)}/.claude/AGENTS.md"]
             elif role == "rule":
-                self._follow(Kind.RULE, scope, self._files.real(path), in_rule=True)
+                self._follow(Kind.RULE, scope, path, in_rule=True)
             else:
                 self._follow(Kind.INSTRUCTION, scope, path)
         self._fall_back_on(fallbacks)
@@ -90,6 +90,8 @@ class Instructions:
             self._found.cut.append(omission(kind, name, path, reason))
             return
         self._seen.add(real)
+        if kind is Kind.RULE:
+            path, name = real, os.path.basename(real)
         if (text := setup.text(path)) is None:
             setup.leave_out(kind, name, path, UNREADABLE)
             return

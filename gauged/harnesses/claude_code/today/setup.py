@@ -29,7 +29,8 @@ class Setup:
         self.found = Startup()
         self.home, self.project = os.path.expanduser("~"), project_of(cwd)
         checkout = checkout_of(cwd)
-        self.worktree = None if is_shared or checkout == self.project else checkout
+        has_main = checkout != self.project and os.path.isdir(f"{self.project}/.git")
+        self.worktree = checkout if has_main and not is_shared else None
         self.layers = list(self._layers())
         self.settings = [layer.settings for layer in self.layers]
         self.env = ({} if is_shared else dict(os.environ)) | self.merged("env")
@@ -49,6 +50,8 @@ class Setup:
     def text(self, path: str) -> str | None:
         """Every file is taken for UTF-8, and keeps its line ends."""
         data = self.files.read(path)
+        if data and json.detect_encoding(data) not in ("utf-8", "utf-8-sig"):
+            self.found.garbled = [*dict.fromkeys([*self.found.garbled, clean(path)])]
         return None if data is None else data.decode("utf-8-sig", "replace")
 
     def send(self, item: Item, framing: str) -> None:
