@@ -9,6 +9,8 @@ from typing import NamedTuple
 from gauged.core.boots import Boot
 from gauged.core.steps import INSTRUCTION_KINDS, Bundle, Item, Kind
 from gauged.harnesses.payloads import HookEvent
+from gauged.harnesses.startup import Startup
+from gauged.system.files import Files
 
 _ALWAYS_SENT = (Kind.SYSTEM_PROMPT, Kind.MCP_INSTRUCTIONS, Kind.HOOK)
 _ALWAYS_SENT_FROM_FILES = (Kind.INSTRUCTION, Kind.SKILL, Kind.AGENT)
@@ -63,8 +65,17 @@ class BootRules:
         unseen = (kind for kind in (*_ALWAYS_SENT, *_ALWAYS_SENT_FROM_FILES) if kind not in seen)
         boot.unknown += [kind for kind in unseen if not self.records(boot.version, kind)]
 
-    def today(self, root: str, cwd: str, version: str | None = None) -> list[Item]:
+    def today(self, root: str, cwd: str) -> list[Item]:
         """What a session started in `cwd` now would load from the disk, with its text as loaded."""
+        sent = self.startup(root, cwd, Files()).sent
+        return [item for item, _ in sent if item.kind is not Kind.FRAMING]
+
+    def startup(self, root: str, cwd: str, files: Files, *, is_shared: bool = False) -> Startup:
+        """The same in full. With `is_shared`, only `files` count: no variable and no history."""
+        return Startup()
+
+    def instructions_for(self, root: str, cwd: str, version: str | None) -> list[Item]:
+        """Those of today's instruction files that this version, perhaps an old one, would load."""
         return []
 
     def take_snapshot(self, root: str, cwd: str, began_ms: int) -> NewSnapshot | None:

@@ -10,6 +10,7 @@ from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Item, Kind
 from gauged.core.text import decode
 from gauged.core.window import NEVER_MS
 from gauged.harnesses import registry
+from gauged.harnesses.boots import BootRules
 from gauged.index import tables
 from gauged.index.queries.boots import Boot
 from gauged.index.queries.memory_texts import MemoryTexts
@@ -53,7 +54,8 @@ class InForce:
         self.today: dict[str, Item] = {}
         """The files that the selection's sessions would load if they began now."""
         self._view, self._text = view, view.text
-        self._files = functools.cache(_files_today)
+        self._files = functools.cache(_dated)
+        self._today = functools.cache(BootRules.today)
         reads = defaultdict(list)
         for one in view.once(memory_reads):
             reads[one.session, one.read.context].append(one.read)
@@ -84,9 +86,11 @@ class InForce:
     def _assumed(self, boot: Boot, until_ms: int, on_record: set[str]) -> Iterator[Held]:
         session = self._view.scope.sessions[boot.session]
         is_unknown = Kind.INSTRUCTION in boot.unknown_kinds
-        place = session.harness, session.tree, session.cwd
-        for item, _ in self._files(*place, None) if not boot.context else ():
-            self.today.setdefault(self._own(boot, item.path or ""), item)
+        if not (place := _place_of(session)):
+            return
+        for item in self._today(*place) if not boot.context else ():
+            if item.kind in INSTRUCTION_KINDS and item.path:
+                self.today.setdefault(self._own(boot, item.path), item)
         for item, changed_ms in self._files(*place, boot.version) if is_unknown else ():
             if (path := self._own(boot, item.path or "")) in on_record:
                 continue
@@ -118,20 +122,20 @@ def _without_overlap(found: list[Held]) -> Iterator[Held]:
             yield held._replace(until_ms=until_ms)
 
 
-def _files_today(
-    name: str, tree: str | None, cwd: str | None, version: str | None
-) -> list[tuple[Item, int]]:
-    """Each with when it last changed, or a file did that it is imported through."""
-    harness = registry.by_name()[name]
-    if not (root := tree and harness.root_of(tree)):
-        return []
-    folder = cwd if cwd and paths.is_local(cwd) else "/"
+def _place_of(session: tables.Session) -> tuple[BootRules, str, str] | None:
+    """Its config folder and working folder. From another system, only the first can be read."""
+    harness, cwd = registry.by_name()[session.harness], session.cwd or ""
+    root = session.tree and harness.root_of(session.tree)
+    return (harness.boots, str(root), cwd if paths.is_local(cwd) else "/") if root else None
+
+
+def _dated(rules: BootRules, root: str, cwd: str, version: str | None) -> list[tuple[Item, int]]:
+    """Each with when it last changed, or a file did that it may be imported through."""
     found, above_ms = [], 0
-    for item in harness.boots.today(str(root), folder, version):
-        if item.kind in INSTRUCTION_KINDS and item.path:
-            changed_ms = changed_at_ms(item.path) or NEVER_MS
-            above_ms = max(above_ms, changed_ms) if item.kind is Kind.IMPORT else changed_ms
-            found.append((item, above_ms))
+    for item in rules.instructions_for(root, cwd, version):
+        changed_ms = changed_at_ms(item.path or "") or NEVER_MS
+        above_ms = max(above_ms, changed_ms) if item.kind is Kind.IMPORT else changed_ms
+        found.append((item, above_ms))
     return found
 
 

@@ -208,13 +208,18 @@ class _Search:
                     counts[key] = counts.get(key, 0) + 1
                     newer = (h.name for h in self._earlier if h.since_ms > holder.since_ms)
                     inside = (found[part] for part in found if run.start <= part.start < run.end)
-                    fits_index = not indexes or any(indexes & holders for holders in inside)
+                    ours = {one for one in indexes if _is_index_of(one, holder)}
+                    fits_index = not ours or any(ours & holders for holders in inside)
                     stands_alone = (
                         not (run.is_span or (holder.kind == Kind.MEMORY and holder.name in newer))
                         and library.could_hide(self._session, writing, holder, fits_index)
                         and fingerprint.is_beyond_chance(passage, library.body(holder.text))
                     )
                     yield Candidate(writing, holder, passage, stands_alone)
+
+
+def _is_index_of(index: Holder, memory: Holder) -> bool:
+    return memory.name.startswith(index.name.rpartition("/")[0])
 
 
 def _take(

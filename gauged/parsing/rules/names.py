@@ -73,8 +73,8 @@ def program_in_prose(word: str) -> str | None:
 def as_command(text: str, *, is_run: bool) -> Command | None:
     """`is_run`: the sentence itself says that this is something to run."""
     command = None if _CODE.search(re.sub(r"\"[^\"]*\"|'[^']*'", "", text)) else Command.of(text)
-    if command is None:
-        return None
+    if command is None or command.piped_from:
+        return command
     name, has_arguments = program_name(command.program), " " in text.strip()
     if not command.program:
         # A custom property of CSS looks like an option.
