@@ -9,7 +9,7 @@ import msgspec
 
 from gauged.core.boots import Boot, HeldBundle
 from gauged.core.items import bundle_of
-from gauged.core.steps import Bundle, Kind
+from gauged.core.steps import Bundle, Item, Kind
 from gauged.core.text import clean
 from gauged.core.window import NEVER_MS
 from gauged.harnesses.boots import BootRules, NewSnapshot, StartsBetween, Stored, Taken

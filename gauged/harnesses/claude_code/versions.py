@@ -11,8 +11,6 @@ Version = tuple[int, ...]
 _RECORDED = dict.fromkeys((Kind.RULE, Kind.SKILL, Kind.MCP_INSTRUCTIONS, Kind.HOOK), (2, 1, 168))
 _RECORDED |= {Kind.AGENT: (2, 1, 242), Kind.INSTRUCTION: (2, 1, 295)}
 _MEASURED = ((1, 0, 110), (2, 0, 65), (2, 1, 87), (2, 1, 168), (2, 1, 242), (2, 1, 295))
-LATEST = "2.1.358"
-"""Whose rules say what would load today."""
 
 
 class Rules:

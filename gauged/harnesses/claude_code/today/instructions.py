@@ -9,19 +9,10 @@ from gauged.harnesses.claude_code import candidates, layout
 from gauged.harnesses.claude_code.settings import layers, state_file
 from gauged.harnesses.claude_code.today import content
 from gauged.harnesses.claude_code.today import setup as read
-from gauged.harnesses.claude_code.today.setup import UNREADABLE, Setup, omission, preamble
+from gauged.harnesses.claude_code.today.setup import UNREADABLE, Setup, omission, preamble, prose
 
-_PREAMBLE = (
-    "Codebase and user instructions are shown below. Be sure to adhere to these instructions. "
-    "IMPORTANT: These instructions OVERRIDE any default behavior and you MUST follow them exactly "
-    "as written."
-)
-_LABELS = {
-    "managed": "organization-managed policy instructions",
-    "user": "user's private global instructions for all projects",
-    "project": "project instructions, checked into the codebase",
-    "local": "user's private project instructions, not checked in",
-}
+_PREAMBLE_CHARS = 193
+_LABEL_CHARS = {"managed": 40, "user": 51, "project": 47, "local": 51}
 _TEXT_TYPES = frozenset(
     """adoc asciidoc astro bash bat c cc cfg clj cljc cljs cjs cmake cmd conf config cpp cs css csv
     cts cxx dart diff edn ejs elm env erb erl ex exs f f90 f95 fish for go gql gradle graphql h hbs
@@ -64,7 +55,7 @@ class Instructions:
                 if self._files.real(one.path or "") not in self._seen or one.reason == UNREADABLE
             ]
         if found.sent:
-            found.sent.insert(0, preamble("instructions", _PREAMBLE))
+            found.sent.insert(0, preamble("instructions", _PREAMBLE_CHARS))
 
     def _fall_back_on(self, paths: list[str]) -> None:
         own = [item for item, _ in self._found.sent if item.origin in ("project", "local")]
@@ -133,4 +124,4 @@ class Instructions:
 
     def _send(self, kind: Kind, scope: str, path: str, text: str, shown: str) -> None:
         item = Item(kind, clean(os.path.basename(path)), text, clean(path), origin=scope)
-        self._setup.send(item, f"\n\nContents of {shown} ({_LABELS[scope]}):\n\n")
+        self._setup.send(item, f"\n\nContents of {shown} ({prose(_LABEL_CHARS[scope])}):\n\n")

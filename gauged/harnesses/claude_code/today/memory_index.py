@@ -8,16 +8,9 @@ from gauged.core.text import clean
 from gauged.harnesses.claude_code import layout, memory
 from gauged.harnesses.claude_code.settings import layers
 from gauged.harnesses.claude_code.today import content
-from gauged.harnesses.claude_code.today.setup import Setup, omission, preamble, split
+from gauged.harnesses.claude_code.today.setup import Setup, omission, preamble, prose, split
 
-_HEADING = (
-    "\n\nContents of {} (user's auto-memory, persists across conversations):\n\n"
-    'Each line\'s leading "> " was added here: leave it out of edits to the file.\n\n'
-)
-_WARNING = (
-    "\n> \n> WARNING: MEMORY.md is {}. Only part of it was loaded: {}. Keep index entries to one "
-    "line under ~200 chars; move detail into topic files."
-)
+_PREAMBLE_CHARS, _HEADING_CHARS, _WARNING_CHARS = 27, 146, 138
 _MAX_LINES, _MAX_CHARS, _QUOTED_CHARS = 200, 25_000, 80
 
 
@@ -32,12 +25,12 @@ def load(setup: Setup) -> None:
     if not (whole := content.as_loaded(split(setup.text(path) or "")[1])):
         return
     kept = memory.loaded_index(whole)
-    framing = _HEADING.format(path) + "> " * (kept.count("\n") + 1)
+    framing = prose(_HEADING_CHARS) + path + "> " * (kept.count("\n") + 1)
     if kept != whole:
         loss, quote = _loss(whole, kept)
-        framing += _WARNING.format(_size(whole), loss + quote)
+        framing += prose(_WARNING_CHARS) + _size(whole) + loss + quote
         setup.found.cut.append(omission(Kind.MEMORY_INDEX, layout.INDEX_NAME, path, loss))
-    setup.found.sent.append(preamble("memory", "Auto-memory is shown below."))
+    setup.found.sent.append(preamble("memory", _PREAMBLE_CHARS))
     form = "cut" if kept != whole else None
     setup.send(Item(Kind.MEMORY_INDEX, layout.INDEX_NAME, kept, clean(path), form), framing)
 

@@ -74,8 +74,14 @@ def omission(kind: str, name: str, path: str | None, reason: str) -> Omission:
     return Omission(kind, clean(name), path and clean(path), reason)
 
 
-def preamble(name: str, text: str) -> Sent:
-    return Sent(Item(Kind.FRAMING, name, ""), f"<system-reminder>\n{text}\n</system-reminder>")
+def prose(chars: int) -> str:
+    """Stands in for one of Claude Code's own sentences, of which only the size matters."""
+    return ("plain words " * chars)[:chars]
+
+
+def preamble(name: str, chars: int) -> Sent:
+    text = f"<system-reminder>\n{prose(chars)}\n</system-reminder>"
+    return Sent(Item(Kind.FRAMING, name, ""), text)
 
 
 def is_true(value: object) -> bool:
