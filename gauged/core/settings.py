@@ -85,7 +85,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     advice: AdviceSettings = field(default_factory=AdviceSettings)
     team: TeamSettings = field(default_factory=TeamSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
-    rules: list[RuleSettings] = field(default_factory=list)
+    rules: dict[str, RuleSettings] = field(default_factory=dict)
     prices: dict[str, Price] = field(default_factory=dict)
 
 

@@ -43,7 +43,7 @@ class MemorySummary(Struct):
     delivered: int
     """With no return, but preferences that the index states to every session."""
     literal_used: int
-    """With no return, but a later session used one of their literals."""
+    """With no return, but a later session was given one of their literals and used it."""
     deleted: int
     unseen: int
     """Known only from transcripts: their folders were never seen, and may hold others."""

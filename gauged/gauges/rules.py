@@ -38,7 +38,7 @@ def _remarks(found: "RuleKeeping") -> Iterator[str]:
             f"{total.unchecked:,} of {count(total.lines, 'line')} in {count(total.files, 'file')} "
             f'could not be checked: {len(total.conditional):,} for a condition such as "unless '
             'asked", and the rest are facts, style or judgment. To correct or add a check, put '
-            "[[rules]] in config.toml."
+            "[rules.NAME] in config.toml."
         )
     if any(row.assumed_sessions for row in rows):
         yield (

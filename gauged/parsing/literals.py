@@ -22,7 +22,7 @@ _IS_BARE = re.compile(
 _PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SNAKE_CASE = re.compile(r"[^\W_]_[^\W_]")
 _IS_COMMON = re.compile(
-    r"git |gh (pr|issue|run|repo) \w+$|Co-Authored-By|.*(node_modules|package-lock\.json"
+    r"(git|import|from) |.*[,;{(]$|gh (pr|issue|run|repo) \w+$|Co-Authored-By|.*(node_modules|package-lock\.json"
     r"|pnpm-lock\.yaml|docker-compose\.ya?ml|\.github/workflows/?|__\w+__(\.py)?)$",
     re.IGNORECASE,
 )

@@ -243,6 +243,6 @@ def _count(row: MemoryRow, events: list[MemoryEvent]) -> None:
         found = {(e.what, e.session) for e in events if e.in_tool_input in in_tool_input}
         return {channel: sum(what == channel for what, _ in found) for channel in CHANNELS}
 
-    row.literals = outcomes.count("literal")
+    row.literals = outcomes.count("literal") + outcomes.count("unexplained literal")
     row.reuse = sessions(False, True)
     row.reuse_in_replies, row.reuse_in_tool_inputs = sessions(False), sessions(True)

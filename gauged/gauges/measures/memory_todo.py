@@ -15,18 +15,18 @@ from gauged.gauges.measures.memory_history import NO_RETURN, MemoryHistory
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.view import View
 
-FIX, MERGE, MOVE, DELETE = "fix", "merge", "move", "delete"
+FIX, MERGE, MOVE, DROP = "fix", "merge", "move", "delete"
 _FINDINGS = {
     FIX: ("to fix, for naming what failed or is gone", "Correct what they name."),
     MERGE: ("to merge, for saying the same", "Keep one file for each fact."),
     MOVE: ("to move above the index's cut, where the model sees them", "Shorten the index."),
-    DELETE: ("to delete, as out of date or out of reach", "Delete what no longer holds."),
+    DROP: ("to delete, as out of date or out of reach", "Delete what no longer holds."),
 }
 _ORDERS = {
     FIX: "Check what it names, and correct or remove that",
     MERGE: "Merge what they share into the first, and delete a file that is left with nothing",
     MOVE: "Give each a line that MEMORY.md loads, by shortening or dropping weaker lines",
-    DELETE: "Delete it, or if part of it still holds, only what is out of date",
+    DROP: "Delete it, or if part of it still holds, only what is out of date",
 }
 _FIRST = (memory_flags.MISLED, memory_flags.RELEARNED, memory_flags.STALE)
 
@@ -51,13 +51,13 @@ def todo(view: View) -> list[Task]:
             is_first = pair in older or (pair[::-1] not in older and pair < pair[::-1])
             by_task[MERGE, *pair].extend([one] * is_first)
         else:
-            by_task[DELETE if one.flag == memory_flags.EXPIRED else FIX, one.path].append(one)
+            by_task[DROP if one.flag == memory_flags.EXPIRED else FIX, one.path].append(one)
     tasks = [
         Task(action, paths, list(dict.fromkeys(one.flag for one in some)), _why(some))
         for (action, *paths), some in by_task.items()
         if some
     ]
-    tasks += _out_of_reach(view, {task.paths[0] for task in tasks if task.action == DELETE})
+    tasks += _out_of_reach(view, {task.paths[0] for task in tasks if task.action == DROP})
     return sorted(
         tasks, key=lambda task: ({*task.reasons}.isdisjoint(_FIRST), [*_ORDERS].index(task.action))
     )
@@ -74,7 +74,7 @@ def _out_of_reach(view: View, going: set[str]) -> Iterator[Task]:
             later = words.count(row.later_sessions, "later session")
             why = f"the index does not list it, and it came back in none of {later}"
             yield Task(
-                MOVE if row.type in ("feedback", "user") else DELETE, [row.path], ["orphan"], why
+                MOVE if row.type in ("feedback", "user") else DROP, [row.path], ["orphan"], why
             )
     for paths in cut.values():
         yield Task(MOVE, paths, ["cut"], "listed only below the cut, which the model never sees")

@@ -14,7 +14,7 @@ from gauged.system.paths import ends_with
 class RuleBook:
     def __init__(self, stores: Stores) -> None:
         self.path = str(stores.home.config)
-        self._own = [(one, self._check_of(one)) for one in stores.settings.rules]
+        self._own = [(one, self._check_of(one)) for one in stores.settings.rules.values()]
         self._matched: set[int] = set()
         self.of = functools.cache(self._of)
         self.everywhere = [Rule(0, c.described(), c) for one, c in self._own if not one.text]

@@ -116,8 +116,10 @@ def project_of(scope: Scope, session: int) -> str | None:
 
 
 def literal_uses(scope: Scope) -> list[MemoryEvent]:
+    """Their `what` is `literal`, or `unexplained literal` if no delivery is on record."""
     return scope.select(
         MemoryEvent,
-        f"SELECT e.name, at_ms, session, mode, project, 'literal', in_tool_input, {SELECTED}"
+        "SELECT e.name, at_ms, session, mode, project, iif(channel = 'unexplained',"
+        f" 'unexplained literal', 'literal'), in_tool_input, {SELECTED}"
         " FROM literal_uses e CROSS JOIN sessions USING (session)",
     )

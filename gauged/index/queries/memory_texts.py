@@ -174,4 +174,5 @@ class MemoryTexts:
                 earliest = min(records.values(), key=lambda version: version.at_ms or 0)
                 self._memory(path, folder).versions.append(records.get("written", earliest))
         for memory in self.by_path.values():
-            memory.versions.sort(key=lambda version: (version.at_ms or 0, version.text))
+            # A write shows the text before it and the text after it at one moment.
+            memory.versions.sort(key=lambda v: (v.at_ms or 0, v.evidence == "observed", v.text))

@@ -15,6 +15,7 @@ from gauged.index.reuse.sections import SectionWords
 from gauged.parsing import frontmatter
 from gauged.parsing.fingerprint import Passages
 from gauged.parsing.literals import Literals, literals_in
+from gauged.parsing.rules.names import is_tool
 from gauged.system import paths
 
 ALWAYS_RECORDED = (Kind.SKILL_BODY, Kind.HOOK)
@@ -78,13 +79,13 @@ class Library:
         return passages, holders
 
     def _literals(self, scope: str) -> Literals[Holder]:
-        """A memory's file name is none: the index and other memories point to it."""
+        """The name of a memory or of a tool is none, since every session is told those."""
         found: Literals[Holder] = Literals()
         memories = [holder for holder in self.holders(scope) if holder.kind != Kind.INSTRUCTION]
         names = "\n".join(holder.name for holder in memories)
         for holder in memories:
             for literal in literals_in(self.body(holder.text)):
-                if literal not in names:
+                if literal not in names and not is_tool(literal, is_called_one=True):
                     found.add(holder, literal)
         return found
 
