@@ -2,8 +2,8 @@
 
 python -m benchmarks.rules LABELLED_LINES MEMORIES_FOLDER CONFIG_FOLDER...
 
-Each labelled line is a JSON object: `text`, `shape` (`none` for a decoy), and for a rule a call that
-`breaks` it and one that `keeps` it. The transcripts must have nothing to do with the memories.
+Each labelled line is a JSON object: `text`, `shape` (`none` for a decoy), and for a rule a call
+that `breaks` it and one that `keeps` it. The transcripts must have nothing to do with the memories.
 """
 
 import json

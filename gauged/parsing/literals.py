@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 from gauged.parsing import fingerprint, frontmatter
 
 _LEAST_CHARS, _MOST_CHARS, _LEAST_PARTS = 8, 200, 3
+_MOST_TEXT_CHARS = 100_000
 _MENTION = re.compile(
     r"^ *```(?P<language>[^\n]*)\n(?P<block>(?s:.*?))^ *```"
     r"|\[\[[^][\n]*\]\]|(?<=\])\([^()\s:]*\.md\)"
@@ -22,7 +23,8 @@ _IS_BARE = re.compile(
 _PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SNAKE_CASE = re.compile(r"[^\W_]_[^\W_]")
 _IS_COMMON = re.compile(
-    r"(git|import|from) |.*[,;{(]$|gh (pr|issue|run|repo) \w+$|Co-Authored-By|.*(node_modules|package-lock\.json"
+    r"(git|import|from) |.*[,;{(]$|gh (pr|issue|run|repo) \w+$|Co-Authored-By"
+    r"|.*(node_modules|package-lock\.json"
     r"|pnpm-lock\.yaml|docker-compose\.ya?ml|\.github/workflows/?|__\w+__(\.py)?)$",
     re.IGNORECASE,
 )
@@ -55,19 +57,22 @@ class Mention(NamedTuple):
 
 def mentions(text: str) -> Iterator[Mention]:
     """Each code span, line of a code block, URL, path and identifier. Links to notes are none."""
-    body = frontmatter.split(text)[1]
+    body = frontmatter.split(text)[1][:_MOST_TEXT_CHARS]
     for found in _MENTION.finditer(body):
-        start, end = body.rfind("\n", 0, found.start()) + 1, body.find("\n", found.end())
-        line = body[start : end if end >= 0 else None]
-        before = body[max(start, found.start() - _MOST_CHARS) : found.start()].replace("*", "")
-        is_warned_of = bool(_WARNS.search(before) or _WAS_REPLACED.match(body, found.end()))
+        if not (found["block"] or found["span"] or _IS_BARE.fullmatch(found["bare"] or "")):
+            continue
+        before = body[max(0, found.start() - _MOST_CHARS) : found.start()].rpartition("\n")[2]
+        line = before + body[found.start() : found.end() + _MOST_CHARS].partition("\n")[0]
+        is_warned_of = bool(
+            _WARNS.search(before.replace("*", "")) or _WAS_REPLACED.match(body, found.end())
+        )
         if found["block"]:
             is_shell = found["language"].strip() in ("bash", "console", "sh", "shell", "zsh")
             commands = (
                 re.sub(r"^\$ |(^|\s)#.*", "", one).strip() for one in found["block"].split("\n")
             )
             yield from (Mention(one, True, False, one, is_shell) for one in commands if one)
-        elif found["span"] or _IS_BARE.fullmatch(found["bare"] or ""):
+        else:
             said = (found["span"] or found["bare"]).strip()
             yield Mention(said, bool(found["span"]), is_warned_of, line)
 

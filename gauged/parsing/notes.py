@@ -19,7 +19,7 @@ _TOPIC = re.compile(
     r"|guidelines|rules|quirks|details|thoughts|feedback|lessons|gotchas|pitfalls|info)\b",
     re.IGNORECASE,
 )
-_LEAST_WORDS = 2
+_LEAST_WORDS, _MOST_CHARS = 2, 1000
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH = rf"(?:{_MONTHS.replace(' ', '|')})[a-z]*\.?"
 _DATE = (
@@ -89,7 +89,7 @@ def passed_deadline(text: str, today: date) -> str | None:
 def _deadlines(text: str) -> Iterator[tuple[date, str]]:
     prose = markdown.without_code(text) if re.search(r"20\d\d", text) else ""
     for sentence in re.split(r"\n|(?<=[a-z\d)]{3}[.!?]) (?=[A-Z*])", prose):
-        for found in _DEADLINE.finditer(sentence) if "20" in sentence else ():
+        for found in _DEADLINE.finditer(sentence, 0, _MOST_CHARS) if "20" in sentence else ():
             with contextlib.suppress(ValueError):
                 if not _IS_PAST.search(sentence):
                     yield _date_of(found["date"] or found["first"]), sentence.strip()

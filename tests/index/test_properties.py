@@ -19,7 +19,9 @@ from gauged.core.window import parse_window
 from gauged.harnesses.claude_code import listings, memory, payloads
 from gauged.harnesses.claude_code.settings import settings_file
 from gauged.index.build.causes import names
-from gauged.parsing import fingerprint, frontmatter, json_lines, markdown, shell
+from gauged.parsing import fingerprint, frontmatter, json_lines, markdown, outline, shell
+from gauged.parsing.literals import literals_in
+from gauged.parsing.rules.find import rules_in
 from tests.index.test_reuse import OTHER, QUOTE
 from tests.world import TABLES, World, put
 
@@ -134,6 +136,10 @@ PIECES = [
     "12",
     "&a",
     "!!",
+    "`npm ci`",
+    " or ",
+    "\n# ",
+    "a_b/c_d.py",
 ]
 TEXT = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=30).map("".join)
 
@@ -153,6 +159,9 @@ def test_the_text_parsers_take_anything(text):
     )
     assert all(item.text in text for item in listings.skill_items(text, None))
     assert all(shell.effects(text).reads)
+    assert "".join(one.text for one in outline.sections(text)).split() == text.split()
+    assert all(rule.line <= text.count("\n") + 1 for rule in rules_in(f"Never run {text}").rules)
+    assert all(literal in text for literal in literals_in(text))
     assert names(f"{text} /p/a.md ", "/p/a.md")
     assert set(fingerprint.normal(QUOTE).split()) <= set(
         fingerprint.normal(f"{text}\n) {QUOTE}").split()

@@ -174,3 +174,21 @@ def test_a_transcript_that_is_rewritten_or_copied_is_read_again(world, resumed):
 
     assert_equals_a_rebuild(world)
     assert world.corpus()["requests"] == 8
+
+
+def test_literals_sections_and_complaints_written_in_pieces_equal_a_rebuild(world, resumed):
+    note, text = world.memory / "note.md", "Use `tools/ship_blue.sh`, then `tools/warm_up.sh`."
+    world.session(days_ago=3).write(note, text)
+    session = world.session().instructions({world.project / "CLAUDE.md": f"# Motto\n{QUOTE}"})
+    for number in range(12):
+        session.prompt("Go on.").call("Bash", "warm_up.sh", command=f"ls {number}")
+        if number == 6:
+            session.read(note, text).say(QUOTE).call("Bash", command="tools/warm_up.sh")
+            session.call("Bash", "Exit code 1", failed=True, command="tools/ship_blue.sh")
+    grow(world, taken_back(world), random.Random(3), syncs=30)
+
+    assert_equals_a_rebuild(world)
+    found = facts(world)
+    assert [row[5] for row in found["literal_uses"]] == ["tools/ship_blue.sh"]
+    assert (len(found["section_echoes"]), len(found["complaints"])) == (1, 1)
+    assert resumed[True] > 10

@@ -162,7 +162,9 @@ class RuleKeeping:
             yield from ((held, rule) for rule in self.book.everywhere)
 
     def _row(self, path: str, tally: _Tally) -> RuleRow:
-        today = self.book.of(path, self._on_disk(path) or "").rules + self.book.everywhere
+        today = self.book.everywhere
+        if path != self.book.path:
+            today = self.book.of(path, self._on_disk(path) or "").rules
         same = [rule for rule in today if _plain(rule.text) == _plain(tally.rule.text)]
         rule, evidence = same[0] if same else tally.rule, set(tally.sessions.values())
         asked = [one.call for one in tally.against if one.key in self._asked]

@@ -53,7 +53,7 @@ class Command(NamedTuple):
             return cls("*sh", piped_from=piped[1])
         found = list(shell.simple_commands(_PLACEHOLDER.sub(" ", text).removeprefix("$ ")))
         typed = list(itertools.dropwhile(re.compile(r"\w+=.*").fullmatch, found[0][0]))
-        if found[1:] or found[0][1] or not typed:
+        if found[1:] or found[0][1] or not typed or typed[0] in ("", "-", "--"):
             return None
         program, *rest = ["", *typed] if typed[0].startswith("-") else typed
         return cls(

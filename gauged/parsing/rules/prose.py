@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gauged.parsing import outline
 from gauged.parsing.rules import names
 
-_FIRST_MARK, _MOST_MARKS, _MOST_CHARS = 0xE000, 0x1000, 4000
+_FIRST_MARK, _MOST_MARKS, _MOST_CHARS, _MOST_SAID = 0xE000, 0x1000, 4000, 600
 MARK = "[\ue000-\uefff]"
 _BARE_WORD = re.compile(r"(?<![\w'/.~*-])(?:--?|[.~*/]+)?\w[\w.*/+-]*(?<![.-])")
 _BARE_PATH = re.compile(r"[.~/*].*|.*[/*]|.*\*.*|.*\.\w+|.*/.*/.*")
@@ -30,7 +30,10 @@ class Sentence(NamedTuple):
 class Prose:
     def __init__(self, statement: str) -> None:
         self._names: list[str] = []
-        pieces = outline.pieces(re.sub(MARK, " ", statement[:_MOST_CHARS]))
+        pieces = (
+            (re.sub(MARK, " ", one), is_code)
+            for one, is_code in outline.pieces(statement[:_MOST_CHARS])
+        )
         text = "".join(self._mark(piece) if is_code else piece for piece, is_code in pieces)
         text = _QUOTED.sub(self._quoted, text.replace("\u2019", "'"))
         self.sentences = list(_sentences(_BARE_WORD.sub(self._bare, text)))
@@ -62,7 +65,8 @@ class Prose:
 def _sentences(text: str) -> Iterator[Sentence]:
     start = 0
     for end in [*(found.end() for found in _END.finditer(text)), len(text)]:
-        if said := text[start:end].strip():
+        # A part of a long sentence could lack its condition.
+        if 0 < len(said := text[start:end].strip()) <= _MOST_SAID:
             line = text.count("\n", 0, start)
             yield Sentence(line, line + said.count("\n"), " ".join(said.lower().split()))
         start = end
