@@ -267,7 +267,7 @@ class CallInput(SessionRow):
     table = "call_inputs"
     number: int
     command: str
-    """Without its here-documents."""
+    """Without its here-documents and long quotations."""
     writes: str
     removes: str
     """With `writes`: absolute paths, one a line."""

@@ -34,7 +34,8 @@ _HOME = re.compile(r"^\$(HOME|\{HOME\})/")
 _DOTS = re.compile(r"^(\.{0,2}/)+")
 _OPEN_FOLDER = re.compile(r"/[${*][^/]*/[^/]*$")
 _SEPARATORS = frozenset(["&&", "||", ";", "|", "&", "\n", "(", ")"])
-_MAX_CHARS = 100_000
+_MAX_CHARS, _LONG_QUOTATION = 100_000, 200
+_SHELL_OPTION = re.compile(r"sh +-\w*c +$")
 _PREPARATIONS = ("cd", "pushd", "export", "source", ".", "set", "echo", "sleep", "Set-Location")
 _BEFORE_PROGRAM = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|sudo|env|time|timeout|nohup|[{!]", re.DOTALL)
 _WITH_SUBCOMMANDS = re.compile(
@@ -147,13 +148,26 @@ def substitutions(command: str) -> Iterator[str]:
             yield from _SUBSTITUTION.findall(double)
 
 
-def without_documents(command: str) -> str:
-    """Without the text of its here-documents, which is data."""
+def without_data(command: str) -> str:
+    """Without its here-documents and long quotations, such as a commit's message."""
+    text = _without_documents(command[:_MAX_CHARS])
+    return _TOKEN.sub(_shortened, text) if '"' in text or "'" in text else text
+
+
+def _shortened(token: re.Match[str]) -> str:
+    word = token[0]
+    if len(word) <= _LONG_QUOTATION or word[0] not in "\"'" or "$(" in word:
+        return word
+    is_script = _SHELL_OPTION.search(token.string, max(0, token.start() - 20), token.start())
+    return word if is_script else f"{word[0]}…{word[0]}"
+
+
+def _without_documents(command: str) -> str:
     return _HERE_DOCUMENT.sub(r"\3", command) if "<<" in command else command
 
 
 def _tokens(command: str) -> list[str]:
-    return _TOKEN.findall(without_documents(command).replace("\\\n", " "))
+    return _TOKEN.findall(_without_documents(command).replace("\\\n", " "))
 
 
 def _unquoted(token: str) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from datetime import datetime
 
 import msgspec
@@ -19,7 +19,8 @@ from gauged.index.queries.view import View
 from gauged.parsing import fingerprint, frontmatter
 
 _SIMILAR = 0.6
-_RUN_WORDS = 3
+# Two similar files share none of their lowest hashes with a chance of 0.4 to this power.
+_SAMPLED_RUNS = 24
 _BOILERPLATE_FILES = 50
 _SHOWN_CHARS = 200
 
@@ -65,22 +66,16 @@ def dead_links(texts: MemoryTexts) -> list[DeadLink]:
 def near_duplicates(view: View) -> list[NearDuplicate]:
     texts = view.once(MemoryTexts)
     holders: dict[tuple[str, int], list[str]] = defaultdict(list)
-    sizes = {}
+    runs = {}
     for memory in texts.selected():
         if memory.latest and memory.exists and not memory.is_index:
             words = fingerprint.normal(frontmatter.split(view.text(memory.latest.text))[1]).split()
-            starts = range(len(words) - _RUN_WORDS + 1)
-            runs = {fingerprint.shingle(words[n : n + _RUN_WORDS]) for n in starts}
-            sizes[memory.path] = len(runs)
-            for run in runs:
+            runs[memory.path] = set(map(hash, zip(words, words[1:], words[2:], strict=False)))
+            for run in sorted(runs[memory.path])[:_SAMPLED_RUNS]:
                 holders[memory.folder, run].append(memory.path)
-    groups = Counter(
-        tuple(paths) for paths in holders.values() if 1 < len(paths) <= _BOILERPLATE_FILES
-    )
-    shared: Counter[tuple[str, str]] = Counter()
-    for paths, runs_in_all in groups.items():
-        shared.update(dict.fromkeys(itertools.combinations(paths, 2), runs_in_all))
-    scored = ((both / (sizes[a] + sizes[b] - both), a, b) for (a, b), both in shared.items())
+    groups = (paths for paths in holders.values() if 1 < len(paths) <= _BOILERPLATE_FILES)
+    pairs = {pair for paths in groups for pair in itertools.combinations(paths, 2)}
+    scored = ((len(runs[a] & runs[b]) / len(runs[a] | runs[b]), a, b) for a, b in pairs)
     similar = sorted((one for one in scored if one[0] >= _SIMILAR), reverse=True)
     return [NearDuplicate([a, b], round(share, 2)) for share, a, b in similar]
 

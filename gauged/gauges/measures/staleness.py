@@ -151,8 +151,9 @@ def _gone(view: View, absent: list[tuple[_Text, str]]) -> Iterator[Problem]:
     """Silent unless the file was once the project's own, and the text takes it to be there."""
     by_project = defaultdict(list)
     for text, path in absent:
-        said = view.text(text.text)
-        named = [one for one in mentions(said) if os.path.basename(path) in one.text]
+        name = os.path.basename(path)
+        lines = (line for line in view.text(text.text).split("\n") if name in line)
+        named = [one for one in mentions("\n".join(lines)) if name in one.text]
         if named and not any(one.is_warned_of or _KNOWS.search(_prose(one.line)) for one in named):
             is_ours = not any(_ELSEWHERE.search(_prose(one.line)) for one in named)
             by_project[text.project or ""].append((text, path, is_ours))

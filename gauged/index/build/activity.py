@@ -79,7 +79,7 @@ class Activity:
 
 
 def _command_of(call: Call) -> str:
-    return shell.without_documents(call.command)[:_MAX_COMMAND_CHARS]
+    return shell.without_data(call.command)[:_MAX_COMMAND_CHARS]
 
 
 def signature(call: Call) -> str:
