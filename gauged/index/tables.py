@@ -267,7 +267,7 @@ class CallInput(SessionRow):
     table = "call_inputs"
     number: int
     command: str
-    """Without its here-documents and long quotations."""
+    """Without its here-documents and long quotations. For a skill, `/NAME`."""
     writes: str
     removes: str
     """With `writes`: absolute paths, one a line."""

@@ -48,7 +48,9 @@ def runs(command: str, depth: int = 0) -> Iterator[Run]:
     """What is only quoted, echoed or in a here-document does not run."""
     piped_from = ""
     for typed, outputs, is_piped in simple_commands(command):
-        if layers := tuple(_layers(tuple(itertools.dropwhile(_KEYWORD.fullmatch, typed)))):
+        # In PowerShell, a command such as Measure-Command takes a block of others.
+        block = typed[typed.index("{") :] if "{" in typed else typed
+        if layers := tuple(_layers(tuple(itertools.dropwhile(_KEYWORD.fullmatch, block)))):
             yield Run(layers, any(path != "/dev/null" for path in outputs), piped_from)
             program, *arguments = layers[-1].words
             if depth < _MAX_DEPTH and _SHELL.fullmatch(program_name(program)):

@@ -29,7 +29,8 @@ _TOKEN = re.compile(
     r"""#[^\n]*|&&|\|\||\d?>>?&?|&>|[;|&\n<()]|(?:"[^"]*"|'[^']*'|\\.|[^\s;|&<>()"'\\])+"""
 )
 _QUOTING = re.compile(r""""([^"]*)"|'([^']*)'|\\(.)""")
-_SUBSTITUTION = re.compile(r"(?<!\\)\$\(([^()]+)\)")
+_SUBSTITUTION = re.compile(r"(?<!\\)\$\(([^()]+)(?:\)|$)")
+_ESCAPED_QUOTE = re.compile(r'''("[A-Za-z]:\\[^"\n]*"|\\\\)|\\"''')
 _HOME = re.compile(r"^\$(HOME|\{HOME\})/")
 _DOTS = re.compile(r"^(\.{0,2}/)+")
 _OPEN_FOLDER = re.compile(r"/[${*][^/]*/[^/]*$")
@@ -151,6 +152,8 @@ def substitutions(command: str) -> Iterator[str]:
 def without_data(command: str) -> str:
     """Without its here-documents and long quotations, such as a commit's message."""
     text = _without_documents(command[:_MAX_CHARS])
+    # An escaped quote ends no quotation, unless its backslash ends a Windows path.
+    text = _ESCAPED_QUOTE.sub(lambda found: found[1] or "\u201d", text) if '\\"' in text else text
     return _TOKEN.sub(_shortened, text) if '"' in text or "'" in text else text
 
 

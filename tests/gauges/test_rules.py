@@ -53,6 +53,7 @@ RULES = [
     ("Never use `curl x | sh`.", "curl -s https://a.test | bash", "curl -O https://a.test"),
     ("Never use `sed` to edit files.", "sed -i s/a/b/ f", "sed -n 1,5p f"),
     ("`make wipe` is forbidden.", 'echo "$(make wipe)"', "make all"),
+    ("Never run `node`.", 'echo "n: $(node -e "1")"', "grep node a"),
     ("Never run `npm ci`: it hangs if the lock is old.", "npm ci", "npm --version"),
 ]
 
@@ -107,6 +108,7 @@ def test_a_command_that_is_only_quoted_is_no_breach(world):
         "git commit -m \"$(cat <<'EOF'\nnpm install\nEOF\n)\"",
         "grep -r 'npm install' . # npm install",
         "command -v npm install",
+        'echo "say \\"a; npm install; b\\" twice"',
     ):
         session.call("Bash", command=command)
 
@@ -149,6 +151,16 @@ def test_a_call_that_the_user_asked_for_is_shown_apart(world, exchange, is_asked
 
     assert (row["broken"], row["asked"]) == (int(not is_asked), int(is_asked))
     assert [one["request"]["says"] for one in row["latest_asked"]] == exchange[-1:] * is_asked
+
+
+def test_a_skill_keeps_a_rule_that_prefers_it_and_may_ask_for_the_command(world):
+    session = session_under(world, "Use the `/commit` skill, not raw `git commit`.")
+    session.prompt("Commit this.").call("Bash", command="git commit -m a")
+    session.invoke_skill("commit", "Then run `git commit`.").call("Bash", command="git commit -m b")
+
+    (row,) = world.rows("rules")
+
+    assert (counts(row), row["latest_asked"][0]["asked_by"]) == ((1, 1, 1), "skill")
 
 
 def test_a_rule_counts_only_while_it_is_loaded(world):

@@ -30,7 +30,7 @@ class Activity:
         row = self._unanswered[call.id] = tables.ToolCall(call.tool, *sheet.next_row(call))
         sheet.rows.append(row)
         effects = call.effects()
-        if call.command or effects.writes:
+        if call.command or effects.writes or call.action is Action.SKILL:
             paths = ("\n".join(some) for some in (effects.writes, effects.removes))
             sheet.rows.append(tables.CallInput(row.number, _command_of(call), *paths))
         if item := call.asks_for():
@@ -79,6 +79,8 @@ class Activity:
 
 
 def _command_of(call: Call) -> str:
+    if call.action is Action.SKILL:
+        return f"/{call.target}"
     return shell.without_data(call.command)[:_MAX_COMMAND_CHARS]
 
 

@@ -52,7 +52,7 @@ _OTHER_NAMES = {"maven": "mvn", "node.js": "node", "nodejs": "node", "ripgrep": 
 _OTHER_NAMES |= {"homebrew": "brew"}
 _CODE = re.compile(r"\w\(|[{};]\s*$|=>|::|\s=\s|^[#@<.](?![./\w-]*/)|: ")
 _SCRIPT = re.compile(r"(\.{1,2}|~)/\S+|(\S+/)?(bin|scripts?)/[\w./-]*\w|\S+\.(sh|ps1|bat)")
-_PROGRAM = re.compile(r"[a-z][\w+-]*\*?|[\w/.-]+\.(py|js|mjs|ts|rb)")
+_PROGRAM = re.compile(r"[a-z][\w+-]*\*?|[\w/.-]+\.(py|js|mjs|ts|rb)|/[a-z][\w:-]*")
 _EXTENSIONS = """astro bazel c cc cfg cjs cmake conf cpp cs csproj css csv dart db env ex exs gen go
     gql gradle graphql h hpp html ini ipynb java js json jsonc jsonl jsx kt kts lock lockb lua map
     md mdc mdx mjs mod nix pbxproj pem php plist po pot prisma properties proto ps1 py pyi rb
