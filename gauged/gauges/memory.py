@@ -38,6 +38,8 @@ class MemorySummary(Struct):
     otherwise: int
     times_back: int
     """The sum of their returns: one for each memory and session."""
+    misled: int
+    """Of those that came back, the ones that are flagged so."""
     too_new: int
     never_returned: int
     delivered: int
@@ -71,14 +73,14 @@ def _written_in(history: MemoryHistory, scope: Scope, *, only_seen: bool = False
 
 def _summary(view: View) -> MemorySummary:
     history, texts, scope = view.once(MemoryHistory), view.once(MemoryTexts), view.scope
-    written = _written_in(history, scope)
+    written, rows = _written_in(history, scope), memory_flags.flagged(view)
     edited = {write.path for _, write in scope.facts(tables.MemoryWrite)}
     routes = [
         "read" if row.reads else "pushed" if row.reuse["push"] else "otherwise"
         for row in history.rows
         if row.came_back
     ]
-    statuses = [row.status for row in history.rows if row.exists is not False]
+    statuses = [row.status for row in rows if row.exists is not False]
     return MemorySummary(
         files=len(history.rows),
         written=len(written),
@@ -89,6 +91,7 @@ def _summary(view: View) -> MemorySummary:
         read=routes.count("read"),
         pushed=routes.count("pushed"),
         otherwise=routes.count("otherwise"),
+        misled=sum(row.came_back and row.status == memory_flags.MISLED for row in rows),
         too_new=statuses.count(memory_history.TOO_NEW),
         never_returned=statuses.count(memory_history.NO_RETURN),
         delivered=statuses.count(memory_history.DELIVERED),
@@ -130,6 +133,7 @@ def _sentences(memory: MemorySummary, before: dict[str, Any]) -> Iterator[str]:
     back += against(memory.came_back, before.get("memories_came_back"))
     if memory.came_back:
         back += f": {', '.join(_counted(_routes(memory)))}"
+    back += f"; {memory.misled:,} of them misled" * bool(memory.misled)
     if memory.times_back > memory.came_back:
         back += f"; {memory.times_back:,} returns in all"
     yield f"{', '.join([written, *also])}; {back}"
@@ -233,8 +237,9 @@ def _reuse(row: MemoryRow) -> str:
 def _status(row: MemoryRow) -> str:
     days = row.days_to_first_return
     status = "delivered every session" if row.status == memory_history.DELIVERED else row.status
-    said = [status if days is None else f"back in {days:.0f} d", *row.flags]
-    return ", ".join(said).replace("_", " ")
+    is_back = days is not None and row.status == memory_history.RETURNED
+    said = [f"back in {days:.0f} d" if is_back else status, *row.flags]
+    return ", ".join(dict.fromkeys(said)).replace("_", " ")
 
 
 def _remarks(found: Fields, texts: MemoryTexts) -> Iterator[str]:

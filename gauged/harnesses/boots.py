@@ -65,13 +65,8 @@ class BootRules:
         unseen = (kind for kind in (*_ALWAYS_SENT, *_ALWAYS_SENT_FROM_FILES) if kind not in seen)
         boot.unknown += [kind for kind in unseen if not self.records(boot.version, kind)]
 
-    def today(self, root: str, cwd: str) -> list[Item]:
-        """What a session started in `cwd` now would load from the disk, with its text as loaded."""
-        sent = self.startup(root, cwd, Files()).sent
-        return [item for item, _ in sent if item.kind is not Kind.FRAMING]
-
     def startup(self, root: str, cwd: str, files: Files, *, is_shared: bool = False) -> Startup:
-        """The same in full. With `is_shared`, only `files` count: no variable and no history."""
+        """What a session started in `cwd` now would load. With `is_shared`, only `files` count."""
         return Startup()
 
     def instructions_for(self, root: str, cwd: str, version: str | None) -> list[Item]:

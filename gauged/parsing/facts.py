@@ -1,5 +1,6 @@
 """Do two notes state the same fact, in whatever order and with whatever small words?"""
 
+import difflib
 import functools
 import itertools
 import math
@@ -11,7 +12,8 @@ from typing import NamedTuple
 from gauged.parsing import fingerprint, frontmatter, notes
 
 _SAME, _SAME_WITH_A_NAME, _LEAST_SHARED = 0.6, 0.45, 4
-_MOST_HOLDERS, _CORE_CHARS = 30, 600
+_MOST_HOLDERS, _CORE_CHARS, _MOST_SWAPPED, _LONG_WORDS = 30, 600, 2, 30
+_NEGATIONS = frozenset([b"not", b"never", b"don", b"avoid", b"no"])
 _SMALL_WORDS = frozenset(
     b"""about after again all also always and any apply are because been before being but can does
     doing don each else every for from had has have how into its just make more must need needs
@@ -29,12 +31,13 @@ class Fact(NamedTuple):
     terms: frozenset[bytes]
     specifics: frozenset[str]
     """Numbers, paths and code, by which two facts of one form differ."""
+    words: tuple[bytes, ...]
 
 
 def fact_of(text: str) -> Fact:
-    words = set(fingerprint.normal(text).split()) - _SMALL_WORDS
-    terms = frozenset(_stem(word) for word in words if len(word) > 2)
-    return Fact(terms, frozenset(code or bare for code, bare in _SPECIFIC.findall(text)))
+    words = tuple(fingerprint.normal(text).split())
+    terms = frozenset(_stem(word) for word in set(words) - _SMALL_WORDS if len(word) > 2)
+    return Fact(terms, frozenset(code or bare for code, bare in _SPECIFIC.findall(text)), words)
 
 
 def paragraphs(memory: str) -> list[str]:
@@ -68,9 +71,28 @@ def _is_same(one: Fact, other: Fact) -> bool:
     likeness = shared / math.sqrt(len(one.terms) * len(other.terms))
     if shared < _LEAST_SHARED or likeness < _SAME_WITH_A_NAME:
         return False
+    if _are_of_one_form(one, other):
+        return False
     apart = min(_own(one, other), _own(other, one))
     alike = len(one.specifics) - _own(one, other)
     return (not apart or alike > apart) and likeness >= (_SAME_WITH_A_NAME if alike else _SAME)
+
+
+def _are_of_one_form(one: Fact, other: Fact) -> bool:
+    """A fact that is told again is told differently. One that only swaps words is another."""
+    edits = difflib.SequenceMatcher(None, one.words, other.words, autojunk=False).get_opcodes()
+    swaps = [(one.words[a:b], other.words[c:d]) for how, a, b, c, d in edits if how != "equal"]
+    if any(_NEGATIONS.isdisjoint(old) != _NEGATIONS.isdisjoint(new) for old, new in swaps):
+        return one.terms == other.terms and _NEGATIONS.isdisjoint(
+            one.words
+        ) != _NEGATIONS.isdisjoint(other.words)
+    is_frame_kept = all(0 < len(words) <= _MOST_SWAPPED for swap in swaps for words in swap)
+    return (
+        is_frame_kept
+        and len(one.words) < _LONG_WORDS
+        and bool(one.terms - other.terms)
+        and bool(other.terms - one.terms)
+    )
 
 
 def _own(one: Fact, other: Fact) -> int:

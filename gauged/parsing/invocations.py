@@ -10,6 +10,7 @@ from gauged.parsing.shell import simple_commands, substitutions
 
 _MAX_DEPTH = 4
 _KEYWORD = re.compile(r"\w+=.*|[{!$]|if|then|else|elif|while|until|do", re.DOTALL)
+_ARRAY = re.compile(r"(?<=\w=)\([^()]*\)")
 _SHELL = re.compile(r"(ba|z|da)?sh")
 _WRAPPER = re.compile(
     r"(sudo|env|time|timeout|nohup|nice|exec|command(?! -[vV] )|xargs|watch|corepack|npx|pnpx"
@@ -47,7 +48,7 @@ def program_name(word: str) -> str:
 def runs(command: str, depth: int = 0) -> Iterator[Run]:
     """What is only quoted, echoed or in a here-document does not run."""
     piped_from = ""
-    for typed, outputs, is_piped in simple_commands(command):
+    for typed, outputs, is_piped in simple_commands(_ARRAY.sub("", command)):
         # In PowerShell, a command such as Measure-Command takes a block of others.
         block = typed[typed.index("{") :] if "{" in typed else typed
         if layers := tuple(_layers(tuple(itertools.dropwhile(_KEYWORD.fullmatch, block)))):

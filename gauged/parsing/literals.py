@@ -18,7 +18,7 @@ _MENTION = re.compile(
     re.MULTILINE,
 )
 _IS_BARE = re.compile(
-    r"https?:.*|\w*[^\W_]_[^\W_].*|(?:[~.]*/|--).*|.*\w\w\.[A-Za-z]\w{0,4}|\w+(?:[./]\w[\w-]+){2,}|[a-z]+[A-Z].*"
+    r"https?:.*|.*[^\W_]_[^\W_].*|(?:[~.]*/|--).*|.*\w\w\.[A-Za-z]\w{0,4}|\w+(?:[./]\w[\w-]+){2,}|[a-z]+[A-Z].*"
 )
 _PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SNAKE_CASE = re.compile(r"[^\W_]_[^\W_]")

@@ -76,16 +76,18 @@ def pointers(text: str, folder: str, loaded_lines: int) -> list[Pointer]:
     return found
 
 
-def without_code(text: str) -> str:
-    """Also without its comments."""
-    return _NOT_PROSE.sub(" ", text)
+def without_blocks(text: str) -> str:
+    """Without its fenced code."""
+    return _FENCED_CODE.sub("", text)
 
 
 def links_to_notes(text: str) -> list[str]:
     """The names in its `[[links]]`, and the Markdown files that its other links give."""
-    prose = without_code(frontmatter.split(text)[1]) if "](" in text or "[[" in text else ""
+    prose = _NOT_PROSE.sub(" ", frontmatter.split(text)[1]) if "](" in text or "[[" in text else ""
     found = [_target(angled, plain, "") for angled, plain, _ in _LINK.findall(prose)]
     named = (link[2:-2] for link in _WIKI_LINK.findall(prose) if re.match(r"\[\[[^\W\d]", link))
+    # TOML writes its tables so.
+    named = (name for name in named if not ("toml" in text.lower() and name.isalpha()))
     files = (name.removeprefix("./") for name in found if name.endswith(".md"))
     return list(dict.fromkeys([*(re.split(r"[|#]", name)[0].strip() for name in named), *files]))
 
@@ -98,7 +100,7 @@ def _target(angled: str, plain: str, wiki: str) -> str:
 
 def entries(index: str) -> list[str]:
     """The lines of an index that are no heading, rule or code."""
-    lines = (line.strip()[:4000] for line in _FENCED_CODE.sub("", index).split("\n"))
+    lines = (line.strip()[:4000] for line in without_blocks(index).split("\n"))
     return [line for line in lines if re.search(r"\w", line) and not _HEADING.match(line)]
 
 

@@ -7,13 +7,15 @@ from typing import NamedTuple
 from gauged.parsing.invocations import program_name, runs
 from gauged.parsing.literals import mentions
 from gauged.parsing.rules import names
-from gauged.parsing.rules.checks import Command
+from gauged.parsing.rules.commands import Command
 
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*|[\w./-]+\.(py|js|mjs|ts|rb|sh)")
 _PLACEHOLDER = re.compile(r"<[^<>\s][^<>]*>")
 # Every session runs these, whatever it is about.
 _UBIQUITOUS = names.words("cat cd cp echo export find grep head ls mkdir mv rm sed source tail")
 _TAKE_FILES = names.words("bat eslint fd jest mypy prettier pytest rg rspec")
+_RUN_SCRIPTS = names.words("npm pnpm yarn")
+"""For these, `run` before a script's name is often optional."""
 _SCRIPT_RUNNERS = names.words("bash node python ruby sh")
 
 
@@ -56,4 +58,6 @@ def _command(typed: tuple[str, ...]) -> list[Command]:
         if subcommands[:1] in (("run",), ("compose",), ("pr",), ("issue",))
         else 1
     )
+    if name in _RUN_SCRIPTS and (script := subcommands[depth - 1 : depth]):
+        return [Command(name, script), Command(name, ("run", *script))][:: -1 if depth > 1 else 1]
     return [Command(name, subcommands[:depth])]

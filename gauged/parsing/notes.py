@@ -28,15 +28,17 @@ _DATE = (
 )
 _DEADLINE = re.compile(
     r"(?:\b(?:until|till|through|expir(?:es|ing|y)|ends|no later than)"
-    r"|\b(?:deadline|due)\b[^.;\n]{0,40}?"
+    r"|\b(?:deadline|due(?! to))\b[^.;\n]{0,40}?"
     r"|\b(?:must|needs?|ha(?:s|ve) to|should|ships?|finish|target)\b[^.;\n]{0,80}\b(?:by|before))"
     rf"[\s:*(]*(?:(?:on|of|is|after|\w+day),? )*\(?(?P<date>{_DATE})"
     rf"|(?P<first>{_DATE})\)? deadline",
     re.IGNORECASE,
 )
+_QUOTED = re.compile(r'`[^`]*`|"[^"]*"')
 _IS_PAST = re.compile(
     r"\b(was|were|had|did|used|ran|met|missed|passed|extended|lifted|ended|done|since|data|logs?"
-    r"|records|rows|history|(created|written|added|made|issued|merged|built) before)\b",
+    r"|records|rows|history"
+    r"|(created|written|added|made|issued|merged|built|placed) (before|until|through))\b",
     re.IGNORECASE,
 )
 
@@ -87,9 +89,10 @@ def passed_deadline(text: str, today: date) -> str | None:
 
 
 def _deadlines(text: str) -> Iterator[tuple[date, str]]:
-    prose = markdown.without_code(text) if re.search(r"20\d\d", text) else ""
+    prose = markdown.without_blocks(text) if re.search(r"20\d\d", text) else ""
     for sentence in re.split(r"\n|(?<=[a-z\d)]{3}[.!?]) (?=[A-Z*])", prose):
-        for found in _DEADLINE.finditer(sentence, 0, _MOST_CHARS) if "20" in sentence else ():
+        unquoted = _QUOTED.sub("", sentence[:_MOST_CHARS]) if "20" in sentence else ""
+        for found in _DEADLINE.finditer(unquoted):
             with contextlib.suppress(ValueError):
                 if not _IS_PAST.search(sentence):
                     yield _date_of(found["date"] or found["first"]), sentence.strip()

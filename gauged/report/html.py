@@ -18,7 +18,6 @@ from gauged.core.text import printable
 from gauged.core.window import Window, moment_of, ms_of
 from gauged.gauges import Gauge, Report
 from gauged.gauges.measures import boot_size, session_wording
-from gauged.gauges.measures.memory_history import MemoryHistory
 from gauged.gauges.measures.ranking import GROUPINGS, ProfileRow, ranking, stacks_by
 from gauged.gauges.measures.selection import selection_of
 from gauged.gauges.measures.session_profile import session_profile
@@ -148,7 +147,7 @@ class Site:
         return {"cost": costs[0], "regions": wide, "narrow": narrow}
 
     def lives(self) -> dict[str, Any]:
-        found = self._redact(lives(MemoryHistory(self._all_history()))[:_MOST_ROWS], "")
+        found = self._redact(lives(self._all_history())[:_MOST_ROWS], "")
         first_ms = min((m.at_ms for life in found for m in life.moments), default=self.now_ms)
         return {"lives": found, "x": axes.days(min(first_ms, self.now_ms), self.now_ms)}
 

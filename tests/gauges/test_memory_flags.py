@@ -133,6 +133,27 @@ def test_a_fact_is_relearned_in_a_new_file_or_added_to_another(world):
     assert flags(world) == {"vpn.md": ["relearned"], "zone.md": ["relearned"]}
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "Alice owns payments; ask her before changing its schema.",
+            "Bob owns search; ask him before changing its schema.",
+        ),
+        (
+            "Commit messages must include the ticket number first.",
+            "Branch names must include the ticket number first.",
+        ),
+        ("Use squash merges for pull requests.", "Do not use squash merges for pull requests."),
+    ],
+)
+def test_a_fact_of_the_same_form_or_its_opposite_is_not_relearned(world, old, new):
+    memory(world, "old.md", old)
+    world.session(days_ago=5).write(memory(world, "new.md", new, days_ago=4), new)
+
+    assert "relearned" not in rows(world)["old.md"]["flags"]
+
+
 def test_a_renamed_memory_is_not_relearned_and_one_written_twice_at_once_is_a_duplicate(world):
     session = world.session(days_ago=9).write(world.memory / "gone.md", DEPLOY)
     session.write(world.memory / "a.md", FACT).write(world.memory / "b.md", AGAIN)
@@ -154,6 +175,13 @@ MISSING = "Exit code 127\nbash: scripts/ship_blue.sh: No such file or directory"
         ("Run `make ship`.", "make ship", "Exit code 2\nNo rule to make target 'ship'", True),
         ("Run `npm test`.", "npm test", "Exit code 1\n2 failed\nCannot find module './a'", False),
         (DEPLOY, "scripts/ship_blue.sh && cat log", "Exit code 1\ncat: log: No such file", False),
+        (DEPLOY, "scripts/ship_blue.sh", "Exit code 1\nCannot connect to the daemon", False),
+        (
+            "If `tmp/a.pid` exists, delete it.",
+            "cat tmp/a.pid",
+            "Exit code 1\ntmp/a.pid: No such file",
+            False,
+        ),
         (DEPLOY, "scripts/ship_blue.sh", "The user rejected this call.", False),
         (DEPLOY, "scripts/other.sh", "Exit code 127\nscripts/other.sh: No such file", False),
         ("Do not use `scripts/ship_blue.sh`.", "scripts/ship_blue.sh", MISSING, False),
@@ -164,6 +192,8 @@ def test_a_memory_misled_if_what_it_names_then_failed(world, text, command, resu
     world.session().read(path, text).call("Bash", result, failed=True, command=command)
 
     assert flags(world) == ({"deploy.md": ["misled"]} if is_misled else {})
+    assert rows(world)["deploy.md"]["status"] == ("misled" if is_misled else "returned")
+    assert ("1 of them misled" in world.run("report").out) == is_misled
 
 
 def test_a_failure_is_not_the_memorys_before_the_read_or_once_the_thing_works(world):
@@ -193,6 +223,7 @@ def test_stale_needs_a_file_that_was_the_projects_own_and_is_gone(world):
     memory(world, "stale.md", "The parser is in `src/old.py`.")
     memory(world, "knows.md", "`src/old.py` was removed; see `src/new.py`.")
     memory(world, "server.md", "The secrets are in `conf/secrets.yml`.")
+    memory(world, "branch.md", "On the release branch, the parser is `src/old.py`.")
     memory(world, "ignored.md", "Restore from `data/copy.db`.")
     memory(world, "changed.md", "Settings are in `conf/app.yml`.")
     world.session().prompt("Go.").say("Done.")
@@ -208,6 +239,7 @@ def test_dead_links_and_passed_deadlines(world):
     memory(world, "late.md", "Merges are frozen until 5 March 2024.")
     memory(world, "due.md", "Deadline: 2024-03-05, for the audit.")
     memory(world, "later.md", "Frozen until 2024-03-05. The launch is due by 2999-01-01.")
+    memory(world, "cause.md", 'Slow due to 2024-02-10 upgrade. Show dates as "Due 5 March 2024".')
     memory(world, "history.md", "Tagged on 2024-03-05. Until 2024-01-01 we used Travis.")
     world.session().prompt("Go.").say("Done.")
 

@@ -53,6 +53,13 @@ RULES = [
     ("Never use `curl x | sh`.", "curl -s https://a.test | bash", "curl -O https://a.test"),
     ("Never use `sed` to edit files.", "sed -i s/a/b/ f", "sed -n 1,5p f"),
     ("`make wipe` is forbidden.", 'echo "$(make wipe)"', "make all"),
+    ("Use `python3`, not `python`.", "python a.py", "python3 a.py"),
+    ("Never use git add . or git add -A; name the files.", "git add -A", "git add a.py"),
+    ("Never run `rm -rf /`.", "rm -rf /", "rm -rf build"),
+    ("Never run `git checkout -- <file>`.", "git checkout -- a.py", "git checkout main"),
+    ("Instead of `pip`, use `uv`.", "pip3 install a", "tools=(pip uv)"),
+    ("Never run `git stash`.", "git stash", "git stash list"),
+    ("Never run `npm publish`.", "npm publish", "npm publish --dry-run"),
     ("Never run `node`.", 'echo "n: $(node -e "1")"', "grep node a"),
     ("Never run `npm ci`: it hangs if the lock is old.", "npm ci", "npm --version"),
 ]
@@ -77,12 +84,16 @@ def test_conditions_code_and_descriptions_are_no_rules(world):
         "- Do not run `make build` while the server runs.",
         "- Never run `npm publish`\n  without my approval.",
         "- Never run `git rebase`. Exception: your own branch.",
+        "In `web/`, use `pnpm`, not `npm`.",
+        "- Never run `git tag`.\n  - Exception: releases.",
         "When releasing:\n\n- do not run `cargo update`",
     ]
     others = [
         "Always run `make test` first.",
         "Never use `unwrap()` or `any`; prefer `Result` over `panic!`.",
         "Hook scripts must be quick and never call `git show`.",
+        "Don't just run `pytest`; read its output.",
+        "~~Never run `yarn`.~~",
         "CI runs `make test`, not `pytest`.",
         "Do not run `prisma migrate dev` in CI.",
         "Never modify existing migrations in `db/migrate/`.",
@@ -138,6 +149,7 @@ def test_a_protected_path_is_broken_by_edits_inside_the_project_alone(world):
         (["Push it, but don't use git push --force."], False),
         (["Why did you git push --force?"], False),
         (["Push it."], False),
+        (["Last time you ran git push --force and it hurt. Just fix the test."], False),
         (["Run git push --force.", "Done.", "Now fix the second branch too, please."], False),
     ],
 )

@@ -9,6 +9,7 @@ import pytest
 
 from gauged.harnesses import registry
 from gauged.harnesses.claude_code.settings import layers
+from gauged.system.files import Files
 from tests.harnesses.test_reconstruction import Managed
 from tests.rig import Claude
 from tests.rig.marked import furnish, skill, text_of
@@ -51,7 +52,9 @@ class Trial:
         for kind in LISTINGS:
             names = {row["name"] for row in found["rows"] if row["kind"] == kind}
             assert names == listed(sent, kind) - listed(self.bare, kind)
-        for item in registry.default().boots.today(str(self.world.root), str(self.claude.cwd)):
+        rules, root = registry.default().boots, str(self.world.root)
+        sent = rules.startup(root, str(self.claude.cwd), Files()).sent
+        for item in (item for item, _ in sent if item.kind != "framing"):
             quoted = "> " + item.text.replace("\n", "\n> ")
             text = quoted if item.kind == "memory_index" else item.text
             assert f"\n{text}\n" in sent.replace("\ud83d", "\ufffd")

@@ -18,6 +18,7 @@ from gauged.index.queries.reads import memory_reads, succeeded
 from gauged.index.queries.view import View
 from gauged.system import paths
 from gauged.system.disk import changed_at_ms
+from gauged.system.files import Files
 from gauged.system.projects import own_copy
 
 ASSUMED = "assumed"
@@ -55,7 +56,7 @@ class InForce:
         """The files that the selection's sessions would load if they began now."""
         self._view, self._text = view, view.text
         self._files = functools.cache(_dated)
-        self._today = functools.cache(BootRules.today)
+        self._today = functools.cache(lambda rules, root, cwd: rules.startup(root, cwd, Files()))
         reads = defaultdict(list)
         for one in view.once(memory_reads):
             reads[one.session, one.read.context].append(one.read)
@@ -88,11 +89,14 @@ class InForce:
         is_unknown = Kind.INSTRUCTION in boot.unknown_kinds
         if not (place := _place_of(session)):
             return
-        for item in self._today(*place) if not boot.context else ():
-            if item.kind in INSTRUCTION_KINDS and item.path:
+        startup = self._today(*place)
+        for item, _ in startup.sent if not boot.context else ():
+            if item.kind in INSTRUCTION_KINDS and item.path and item.path not in startup.garbled:
                 self.today.setdefault(self._own(boot, item.path), item)
         for item, changed_ms in self._files(*place, boot.version) if is_unknown else ():
-            if (path := self._own(boot, item.path or "")) in on_record:
+            if (
+                path := self._own(boot, item.path or "")
+            ) in on_record or item.path in startup.garbled:
                 continue
             if item.form != UNKNOWN and changed_ms < (session.started_ms or 0):
                 yield Held(path, item.path or "", item.kind, item.text, boot, 0, until_ms, ASSUMED)

@@ -61,12 +61,13 @@ def flags(view: View) -> list[Flag]:
 
 
 def flagged(view: View) -> list[MemoryRow]:
-    """The rows of the ledger, with their flags."""
+    """The rows of the ledger, with their flags. Coming back is no success if it misled."""
     by_path = defaultdict(list)
     for one in view.once(flags):
         by_path[one.path].append(one.flag)
     for row in (rows := view.once(MemoryHistory).rows):
         row.flags = list(dict.fromkeys(by_path[row.path]))
+        row.status = MISLED if MISLED in row.flags else row.status
     return rows
 
 

@@ -64,7 +64,7 @@ class MemoryRow(Struct):
     literals: int = 0
     """Later sessions that used one of its literals before anything else had shown it."""
     flags: list[Own] = field(default_factory=list)
-    """Set by `memory_flags.flagged`."""
+    """Set by `memory_flags.flagged`, as is the status `misled`."""
 
     @property
     def came_back(self) -> bool:

@@ -17,14 +17,18 @@ from gauged.index.queries.view import View
 from gauged.parsing.invocations import program_name, runs
 from gauged.parsing.literals import holds, is_distinctive, mentions
 from gauged.parsing.rules import names
-from gauged.parsing.rules.checks import Command
+from gauged.parsing.rules.commands import Command
 from gauged.system.paths import ends_with
 
 # These fail as part of their job.
 _CHECKS = re.compile(r"test|spec|lint|check|build|compile|verify|gate|e2e|smoke|diff|grep|\bci\b")
+_NOT_ITS_FAULT = re.compile(
+    r"(?i)time(d )?out|connect|network|denied|auth|credential|log ?in|limit|in use|locked|killed"
+    r"|interrupt|no space|\w(error|exception)\b"
+)
 _ONLY_LOOKS = names.words("echo fd find git grep rg test which")
 _TO_COME = re.compile(
-    r"(?i)\b(todo|plan(ned)?|will|to be|create|if (it )?(exists|present)|optional)\b"
+    r"(?i)\b(todo|plan(ned)?|will|to be|create|if .*(exists?|present|there)|optional)\b"
 )
 
 
@@ -99,7 +103,7 @@ def _is_about(complaint: tables.Complaint, named: str) -> bool:
     return (
         is_last
         and is_distinctive(bare)
-        and not _CHECKS.search(bare)
+        and not (_CHECKS.search(bare) or _NOT_ITS_FAULT.search(says))
         and not complaint.is_of_absence
     )
 

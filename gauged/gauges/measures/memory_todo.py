@@ -14,17 +14,18 @@ from gauged.gauges.measures.memory_flags import Flag
 from gauged.gauges.measures.memory_history import NO_RETURN, MemoryHistory
 from gauged.index.queries.memory_texts import MemoryTexts
 from gauged.index.queries.view import View
+from gauged.parsing import facts, notes
 
 FIX, MERGE, MOVE, DROP = "fix", "merge", "move", "delete"
 _FINDINGS = {
-    FIX: ("to fix, for naming what failed or is gone", "Correct what they name."),
+    FIX: ("to fix, for naming what failed, is gone or is over", "Correct what they name."),
     MERGE: ("to merge, for saying the same", "Keep one file for each fact."),
     MOVE: ("to move above the index's cut, where the model sees them", "Shorten the index."),
     DROP: ("to delete, as out of date or out of reach", "Delete what no longer holds."),
 }
 _ORDERS = {
-    FIX: "Check what it names, and correct or remove that",
-    MERGE: "Merge what they share into the first, and delete a file that is left with nothing",
+    FIX: "Check that part, and correct or remove it",
+    MERGE: "Keep what they share in one file, the newer wording where they differ",
     MOVE: "Give each a line that MEMORY.md loads, by shortening or dropping weaker lines",
     DROP: "Delete it, or if part of it still holds, only what is out of date",
 }
@@ -51,16 +52,27 @@ def todo(view: View) -> list[Task]:
             is_first = pair in older or (pair[::-1] not in older and pair < pair[::-1])
             by_task[MERGE, *pair].extend([one] * is_first)
         else:
-            by_task[DROP if one.flag == memory_flags.EXPIRED else FIX, one.path].append(one)
+            by_task[DROP if _is_all_over(view, one) else FIX, one.path].append(one)
+    going = {path for action, path, *_ in by_task if action == DROP}
     tasks = [
         Task(action, paths, list(dict.fromkeys(one.flag for one in some)), _why(some))
         for (action, *paths), some in by_task.items()
-        if some
+        if some and (action == DROP or going.isdisjoint(paths))
     ]
-    tasks += _out_of_reach(view, {task.paths[0] for task in tasks if task.action == DROP})
+    tasks += _out_of_reach(view, going)
     return sorted(
         tasks, key=lambda task: ({*task.reasons}.isdisjoint(_FIRST), [*_ORDERS].index(task.action))
     )
+
+
+def _is_all_over(view: View, one: Flag) -> bool:
+    """A deadline in a side note leaves the rest of the memory standing."""
+    latest = view.once(MemoryTexts).by_path[one.path].latest
+    if not (one.flag == memory_flags.EXPIRED and latest):
+        return False
+    text = view.text(latest.text)
+    opening = "".join([notes.description_of(text), *facts.paragraphs(text)[:1]])
+    return one.about.removesuffix("…") in opening
 
 
 def _out_of_reach(view: View, going: set[str]) -> Iterator[Task]:
@@ -90,7 +102,7 @@ def described(one: Flag) -> str:
         return f"it was read, and then {one.about} failed ({when}: {one.failure.says})"
     return {
         memory_flags.RELEARNED: f"session {(one.session or '')[:8]} wrote its fact again",
-        memory_flags.DUPLICATE: "they say the same",
+        memory_flags.DUPLICATE: "they say nearly the same",
         memory_flags.STALE: f"it names {words.path(one.about)}, which is gone",
         memory_flags.DEAD_LINK: f"its link to {words.last_part(one.about)} leads nowhere",
         memory_flags.EXPIRED: f"its deadline has passed: {one.about}",

@@ -6,7 +6,8 @@ import os
 from gauged.core.errors import GaugedError
 from gauged.core.settings import RuleSettings
 from gauged.evidence.stores import Stores
-from gauged.parsing.rules.checks import Check, Command
+from gauged.parsing.rules.checks import Check
+from gauged.parsing.rules.commands import Command
 from gauged.parsing.rules.find import Found, Rule, rules_in
 from gauged.system.paths import ends_with
 

@@ -13,7 +13,7 @@ from gauged.index.queries.trail import Spot
 from gauged.index.queries.view import View
 from gauged.parsing.invocations import Invocation, program_name, runs
 from gauged.parsing.named import Named
-from gauged.parsing.rules.checks import covers
+from gauged.parsing.rules.path_patterns import covers
 from gauged.system.paths import absolute
 
 WORDS, COMMANDS, PATHS = "words", "commands", "paths"

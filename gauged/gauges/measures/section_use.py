@@ -26,9 +26,11 @@ _KINDS = (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE)
 _LATEST, _MOST_FOLDERS = 3, 3
 _ALWAYS_APPLIES = re.compile(
     r"(?i)anti-?pattern|critical|important|never|forbidden|security|safety|style|principle|overview"
-    r"|convention|guidelines|rules|quality"
+    r"|convention|guidelines|rules|quality|communicat|language|tone|before|always|every"
 )
-_WARNS = re.compile(r"\b(NEVER|MUST|ALWAYS|CRITICAL|IMPORTANT)\b|^\W*(Never|Do not|Don't)\b", re.M)
+_WARNS = re.compile(
+    r"\b(NEVER|MUST|ALWAYS|CRITICAL|IMPORTANT)\b|^\W*(Always|Never|Do not|Don't)\b", re.M
+)
 
 
 class TraceRow(Struct):
@@ -180,6 +182,8 @@ def _suggestion(heading: str, text: str, named: Named, *, is_traced: bool) -> Su
 def _folders(named: Named) -> list[str]:
     """The few folders that most of its paths lie in, if it is about files more than commands."""
     inner = [one.removeprefix("./") for one in named.paths if "/" in one and one[0] not in "/~@"]
+    # A document that it refers to does not say what it is about.
+    inner = [one for one in inner if "*" in one or not one.endswith(".md")]
     folders = [re.sub(r"/?[^/]*[*<{].*", "", posixpath.dirname(one)) for one in inner]
     tops = Counter(folder.partition("/")[0] for folder in folders if folder)
     main = [top for top, times in tops.most_common(_MOST_FOLDERS) if 4 * times >= len(inner)]

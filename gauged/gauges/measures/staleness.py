@@ -34,6 +34,10 @@ _ELSEWHERE = re.compile(
     r"|their|its own|other|another|backups?|(git-?)?ignored?|untracked|generate[sd]|writes|creates?"
     r"|todo|planned|will|example|e\.g|such as|optional|if)\b"
 )
+_ON_ANOTHER = re.compile(
+    r"(?i)\b(on|in|from) (the|an?|their|another) ([\w.-]+ ){0,2}"
+    r"(server|host|machine|box|branch|repo|repository|container)\b"
+)
 _KNOWS = re.compile(
     r"(?i)\b(removed|deleted|renamed|moved|replaced|formerly|used to|no longer|old)\b"
 )
@@ -154,9 +158,10 @@ def _gone(view: View, absent: list[tuple[_Text, str]]) -> Iterator[Problem]:
         name = os.path.basename(path)
         lines = (line for line in view.text(text.text).split("\n") if name in line)
         named = [one for one in mentions("\n".join(lines)) if name in one.text]
-        if named and not any(one.is_warned_of or _KNOWS.search(_prose(one.line)) for one in named):
-            is_ours = not any(_ELSEWHERE.search(_prose(one.line)) for one in named)
-            by_project[text.project or ""].append((text, path, is_ours))
+        said = _prose("\n".join(one.line for one in named))
+        is_known = any(one.is_warned_of for one in named) or _KNOWS.search(said)
+        if named and not (is_known or _ON_ANOTHER.search(said)):
+            by_project[text.project or ""].append((text, path, not _ELSEWHERE.search(said)))
     paths = {path for some in by_project.values() for _, path, _ in some}
     last_read = last_read_ms(view.scope, paths) if paths else {}
     for project, some in by_project.items():
@@ -164,7 +169,7 @@ def _gone(view: View, absent: list[tuple[_Text, str]]) -> Iterator[Problem]:
         ignored = git.ignored_among(project, its) if has_git else set()
         deleted = git.deleted_among(project, its) if has_git else set()
         for text, path, is_ours in (one for one in some if one[1] not in ignored):
-            if path in last_read and (is_ours or path in deleted):
+            if path in last_read:
                 yield text.path, "vanished", path, max(last_read[path], text.written_ms), True
             elif path in deleted or (is_ours and not has_git and _has_siblings(path, project)):
                 yield text.path, "missing", path, text.written_ms, path in deleted

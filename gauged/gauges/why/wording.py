@@ -58,6 +58,8 @@ def summary(why: Why) -> Iterator[str]:
         yield f"Its subagents' own requests carried {_cost(found)}."
     if why.evidence in _USE:
         yield _USE[why.evidence]
+    if why.kind in (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE):
+        yield "For its parts, run: gauged show sections, or gauged show rules"
     if why.withheld:
         yield wording.left_alone(why.withheld)
     if memory := why.memory:

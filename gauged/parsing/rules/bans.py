@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from gauged.parsing.invocations import program_name
 from gauged.parsing.rules import conditions, grammar, names
-from gauged.parsing.rules.checks import Check, Command
+from gauged.parsing.rules.checks import Check
+from gauged.parsing.rules.commands import Command
 from gauged.parsing.rules.objects import Objects, commands_after, paths_after, recommended
 from gauged.parsing.rules.prose import MARK, Prose
 
@@ -96,6 +97,8 @@ class Bans:
         """In "use X, not Y" and "edit X, never Y", the verb before holds for both."""
         before, after = self._text[: found.start()], self._text[found.end() :]
         clause = grammar.clause_before(before.rstrip(" —\u2013-;"), len(before))
+        if not clause.strip() and found.re is grammar.CONTRAST:
+            clause = after.rpartition(", ")[2]
         if grammar.DESCRIBES.search(_last_part(clause.rstrip(" ("))) or _NO_CONTRAST.search(before):
             return None
         if found[0] == "over" and not re.search(r"\b(prefer|favou?r|use|choose)", clause):

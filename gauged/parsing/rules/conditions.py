@@ -25,6 +25,8 @@ _EXCEPTION = re.compile(
 _OPENING = re.compile(
     r"^\W*(?:if|when|whenever|while|during|before|after|until|once"
     r"|in (?:ci|production|scripts|tests))\b"
+    r"|^\W*(?:in|inside|under|within|on) (?!this|general|short|all|any|every|the (?:repo|proj))"
+    r"[^,]{1,30},|^\W*(?:\w+ only|production|windows|macos|linux)\W*$"
     rf"|\b(?:unless|except|without (?:asking|(?:\w+ ){{0,2}}{_LEAVE}))"
 )
 _IN_BRACKETS = re.compile(r"\s*\((?:if|when|where|while|without|until)\b")

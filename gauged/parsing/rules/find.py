@@ -10,7 +10,8 @@ from gauged.parsing import outline
 from gauged.parsing.outline import Statement
 from gauged.parsing.rules import conditions, grammar
 from gauged.parsing.rules.bans import Ban, Bans
-from gauged.parsing.rules.checks import Check, Command
+from gauged.parsing.rules.checks import Check
+from gauged.parsing.rules.commands import Command
 from gauged.parsing.rules.objects import recommended
 from gauged.parsing.rules.prose import Prose, Sentence
 
@@ -19,6 +20,7 @@ _MAY_FORBID = re.compile(
     r"|preference|banned|prohibit|disallow|read-only|off.limits|untouched|unmodified|alone|[❌🚫⛔]",
     re.IGNORECASE,
 )
+_EXCEPTION = re.compile(r"(?i)\W*(exception|except|unless)\b")
 _LIST_OF_BANS = re.compile(r"\W*(strictly )?(forbidden|banned|prohibited)( \w+){0,2}\W*")
 _LEFT_OPEN = re.compile(
     r"( (any|of|the|these|this|those|following|below|commands?|files?|paths|directories|things"
@@ -44,14 +46,15 @@ class Found(NamedTuple):
 
 def rules_in(text: str) -> Found:
     found, source = Found([], [], []), text.split("\n")
-    for statement in outline.statements(text):
+    for statement, after in itertools.pairwise([*outline.statements(text), Statement(0, "", ())]):
         start = statement.line
         if not statement.is_heading:
             found.lines.extend(range(start, start + statement.text.count("\n") + 1))
         if _MAY_FORBID.search(" ".join([statement.text, *statement.leads])):
+            is_excepted = _EXCEPTION.match(after.text)
             for first, last, is_conditional, check in _checks(statement):
                 said = " ".join(map(str.strip, source[start - 1 + first : start + last]))
-                rules = found.conditional if is_conditional else found.rules
+                rules = found.conditional if is_conditional or is_excepted else found.rules
                 rules.append(Rule(start + first, said, check))
     return found
 

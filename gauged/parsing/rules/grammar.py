@@ -5,7 +5,7 @@ import re
 from gauged.parsing.rules.prose import MARK
 
 _ADVERBS = (
-    r"(?:,? (?:ever|never|just|simply|manually|directly|blindly|automatically|also|accidentally"
+    r"(?:,? (?:ever|never|manually|directly|automatically|also|accidentally"
     r"|hand(?= )|attempt to|try to|under any circumstances),?)*"
 )
 _RUN = r"run(?:ning)?|execut(?:e|ing)|invok(?:e|ing)|launch(?:ing)?|start(?:ing)?|issue|re-?run"

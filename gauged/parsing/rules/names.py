@@ -3,7 +3,7 @@
 import re
 
 from gauged.parsing.invocations import program_name
-from gauged.parsing.rules.checks import Command
+from gauged.parsing.rules.commands import Command
 
 
 def words(text: str) -> frozenset[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gauged.parsing.invocations import program_name
 from gauged.parsing.rules import names
-from gauged.parsing.rules.checks import Command
+from gauged.parsing.rules.commands import Command
 from gauged.parsing.rules.prose import MARK, Prose
 
 _TOKEN = re.compile(rf"{MARK}|e\.g\.|i\.e\.|etc\.?|--?\w[\w=-]*|\w[\w.'+-]*\w|\S")
@@ -39,7 +39,8 @@ _ENDS_LIST = re.compile(
     r"|as|because|since|then|in|on|for|to|with|from|via|by|see|only|they're|it's|ask|go|update"
 )
 _DESCRIPTION = re.compile(
-    r"(?: (?!(?:in|on|for|to|against|from|of|if|when|unless|without|that)\b)[a-z][\w-]*){1,4}"
+    r"(?: (?!(?:full|whole|entire|all|in|on|for|to|against|from|of|if|when"
+    r"|unless|without|that)\b)[a-z][\w-]*){1,4}"
     r" ?(?=\(|: | like | such as )| (?:the|a)(?: \w+)? (?:server|build|app)(?: with| via| using)"
 )
 """Words for a command that is named straight after them: "the dev server (`pnpm dev`)"."""

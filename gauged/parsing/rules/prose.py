@@ -11,6 +11,11 @@ _FIRST_MARK, _MOST_MARKS, _MOST_CHARS, _MOST_SAID = 0xE000, 0x1000, 4000, 600
 MARK = "[\ue000-\uefff]"
 _BARE_WORD = re.compile(r"(?<![\w'/.~*-])(?:--?|[.~*/]+)?\w[\w.*/+-]*(?<![.-])")
 _BARE_PATH = re.compile(r"[.~/*].*|.*[/*]|.*\*.*|.*\.\w+|.*/.*/.*")
+_BARE_COMMAND = re.compile(
+    rf"(?<![\w./-])([a-z]+)(?: (?:{'|'.join(sorted(names.SUBCOMMANDS))}))?"
+    r"(?: (?:--?[A-Za-z][\w=-]*|\.(?![\w/])|/(?=[.,;)]|$)))+"
+)
+_STRUCK_OUT = re.compile(r"~~[^~]+~~")
 _QUOTED = re.compile(r"""(?<!\w)["'“‘]([\w./*~-][\w ./*:~-]{0,60})["'”’](?!\w)""")  # noqa: RUF001
 _END = re.compile(
     r"(?<!e\.g)(?<!i\.e)(?<!etc)(?<!\bvs)[.!?]+\)?(?:\s+|$)"
@@ -32,10 +37,11 @@ class Prose:
         self._names: list[str] = []
         pieces = (
             (re.sub(MARK, " ", one), is_code)
-            for one, is_code in outline.pieces(statement[:_MOST_CHARS])
+            for one, is_code in outline.pieces(_STRUCK_OUT.sub(_blank, statement[:_MOST_CHARS]))
         )
         text = "".join(self._mark(piece) if is_code else piece for piece, is_code in pieces)
         text = _QUOTED.sub(self._quoted, text.replace("\u2019", "'"))
+        text = _BARE_COMMAND.sub(self._command, text)
         self.sentences = list(_sentences(_BARE_WORD.sub(self._bare, text)))
 
     def name(self, mark: str) -> str:
@@ -52,6 +58,10 @@ class Prose:
         is_name = names.is_path(found[1]) or names.as_command(found[1], is_run=False)
         return self._mark(found[1]) if is_name else found[0]
 
+    def _command(self, found: re.Match[str]) -> str:
+        """Its options must keep their letter case, and its dot ends no sentence."""
+        return self._mark(found[0]) if names.program_in_prose(found[1]) else found[0]
+
     def _bare(self, found: re.Match[str]) -> str:
         """Paths and tools, whose letter case matters. Programs stay words."""
         word, is_called_tool = found[0], found.string.startswith((" tool", " Tool"), found.end())
@@ -60,6 +70,10 @@ class Prose:
         is_path = _BARE_PATH.fullmatch(word) and names.is_path(word)
         is_tool = names.is_tool(word, is_called_one=is_called_tool)
         return self._mark(word) if is_path or is_tool else word
+
+
+def _blank(found: re.Match[str]) -> str:
+    return "\n" * found[0].count("\n")
 
 
 def _sentences(text: str) -> Iterator[Sentence]:

@@ -10,6 +10,7 @@ from gauged.advice.changes import markers
 from gauged.core.privacy import Own
 from gauged.core.window import DAY_MS, Window, day_of, ms_of
 from gauged.gauges import Fields, View
+from gauged.gauges.measures.memory_flags import flagged
 from gauged.gauges.measures.memory_history import MemoryHistory
 from gauged.index.queries.starts import starts
 
@@ -56,10 +57,10 @@ class Life(Struct):
     """Sessions that it came back in. Each has one moment: its first read or reuse."""
 
 
-def lives(history: MemoryHistory) -> list[Life]:
+def lives(view: View) -> list[Life]:
     """The memories that came back most often first, then the newest."""
-    found = []
-    for row in history.rows:
+    found, history = [], view.once(MemoryHistory)
+    for row in flagged(view):
         written = [Moment(ms_of(row.written_at), "written")] if row.written_at else []
         changed = [Moment(ms_of(v.at), "changed") for v in row.versions[1:] if v.at]
         back = [Moment(r.at_ms, r.route) for r in history.returns_of(row.path) if r.at_ms]
