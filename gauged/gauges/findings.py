@@ -52,7 +52,9 @@ def _entry(found: Finding) -> Iterator[Block]:
     yield Paragraph(words.evidence(found), "bold")
     is_named = found.item and found.kind != ADVICE
     evidence = f"{found.run}; gauged why {shlex.quote(found.item or '')}" if is_named else found.run
-    for label, said in (("Saves", _saves(found)), ("Do", found.action), ("Evidence", evidence)):
+    files = "" if found.saving else words.listing([*map(words.memory_name, found.names)], _SHOWN)
+    parts = {"Saves": _saves(found), "Files": files, "Do": found.action, "Evidence": evidence}
+    for label, said in parts.items():
         yield Labelled(label, said, 10, "label", indent=2) if said else ""
 
 

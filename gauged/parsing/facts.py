@@ -6,13 +6,17 @@ import itertools
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gauged.parsing import fingerprint, frontmatter, notes
 
 _SAME, _SAME_WITH_A_NAME, _LEAST_SHARED = 0.6, 0.45, 4
 _MOST_HOLDERS, _CORE_CHARS, _MOST_SWAPPED, _LONG_WORDS = 30, 600, 2, 30
+_COUNTERPARTS = frozenset(
+    b"""admin android api backend client dev development frontend ios linux local macos main master
+    mobile prod production read server staging test unit web windows write""".split()
+)
 _NEGATIONS = frozenset([b"not", b"never", b"don", b"avoid", b"no"])
 _SMALL_WORDS = frozenset(
     b"""about after again all also always and any apply are because been before being but can does
@@ -32,12 +36,14 @@ class Fact(NamedTuple):
     specifics: frozenset[str]
     """Numbers, paths and code, by which two facts of one form differ."""
     words: tuple[bytes, ...]
+    """Of its sentences, without any description."""
 
 
 def fact_of(text: str) -> Fact:
     words = tuple(fingerprint.normal(text).split())
-    terms = frozenset(_stem(word) for word in set(words) - _SMALL_WORDS if len(word) > 2)
-    return Fact(terms, frozenset(code or bare for code, bare in _SPECIFIC.findall(text)), words)
+    return Fact(
+        _terms(words), frozenset(code or bare for code, bare in _SPECIFIC.findall(text)), words
+    )
 
 
 def paragraphs(memory: str) -> list[str]:
@@ -49,8 +55,8 @@ def paragraphs(memory: str) -> list[str]:
 def cores(memory: str) -> list[Fact]:
     """A memory gives its fact first, and then its reasons. Its description gives it again."""
     opening = "".join(paragraphs(memory)[:1])[:_CORE_CHARS]
-    described = f"{notes.description_of(memory)}\n{opening}"
-    return list(dict.fromkeys(map(fact_of, (opening, described))))
+    plain, described = fact_of(opening), fact_of(f"{notes.description_of(memory)}\n{opening}")
+    return list(dict.fromkeys([plain, described._replace(words=plain.words)]))
 
 
 def same_facts(facts: Sequence[Fact]) -> Iterator[tuple[int, int]]:
@@ -82,17 +88,18 @@ def _are_of_one_form(one: Fact, other: Fact) -> bool:
     """A fact that is told again is told differently. One that only swaps words is another."""
     edits = difflib.SequenceMatcher(None, one.words, other.words, autojunk=False).get_opcodes()
     swaps = [(one.words[a:b], other.words[c:d]) for how, a, b, c, d in edits if how != "equal"]
-    if any(_NEGATIONS.isdisjoint(old) != _NEGATIONS.isdisjoint(new) for old, new in swaps):
-        return one.terms == other.terms and _NEGATIONS.isdisjoint(
-            one.words
-        ) != _NEGATIONS.isdisjoint(other.words)
+    old, new = ({word for swap in swaps for word in swap[side]} for side in (0, 1))
+    if _NEGATIONS.isdisjoint(old) != _NEGATIONS.isdisjoint(new) and _terms(old ^ new) <= _NEGATIONS:
+        return True
     is_frame_kept = all(0 < len(words) <= _MOST_SWAPPED for swap in swaps for words in swap)
-    return (
-        is_frame_kept
-        and len(one.words) < _LONG_WORDS
-        and bool(one.terms - other.terms)
-        and bool(other.terms - one.terms)
-    )
+    gone, come = _terms(old) - _terms(new), _terms(new) - _terms(old)
+    # One word alone may be a synonym.
+    is_swapped = gone and come and (len(gone | come) > 2 or not _COUNTERPARTS.isdisjoint(old))
+    return is_frame_kept and len(one.words) < _LONG_WORDS and bool(is_swapped)
+
+
+def _terms(words: Iterable[bytes]) -> frozenset[bytes]:
+    return frozenset(_stem(word) for word in set(words) - _SMALL_WORDS if len(word) > 2)
 
 
 def _own(one: Fact, other: Fact) -> int:

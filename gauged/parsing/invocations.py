@@ -66,6 +66,9 @@ def _layers(words: tuple[str, ...]) -> Iterator[Invocation]:
     in_environment = False
     while words:
         yield Invocation(words, in_environment)
+        if words[0] == "find" and "-exec" in words:
+            words = words[words.index("-exec") + 1 :]
+            continue
         head = " ".join([program_name(words[0]), *words[1:2], ""])
         chosen = _ENVIRONMENT.match(head)
         if not (wrapper := chosen or _WRAPPER.match(head)):

@@ -148,6 +148,7 @@ def test_a_fact_is_relearned_in_a_new_file_or_added_to_another(world):
     ],
 )
 def test_a_fact_of_the_same_form_or_its_opposite_is_not_relearned(world, old, new):
+    old, new = (f"---\ndescription: {text[:14]}\n---\n{text}" for text in (old, new))
     memory(world, "old.md", old)
     world.session(days_ago=5).write(memory(world, "new.md", new, days_ago=4), new)
 

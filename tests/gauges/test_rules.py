@@ -60,6 +60,8 @@ RULES = [
     ("Instead of `pip`, use `uv`.", "pip3 install a", "tools=(pip uv)"),
     ("Never run `git stash`.", "git stash", "git stash list"),
     ("Never run `npm publish`.", "npm publish", "npm publish --dry-run"),
+    ("Never run `rm -rf`.", "find . -name x -exec rm -rf {} +", "find . -name rm"),
+    ("Under no circumstances force-push.", "git push origin +main", "git push"),
     ("Never run `node`.", 'echo "n: $(node -e "1")"', "grep node a"),
     ("Never run `npm ci`: it hangs if the lock is old.", "npm ci", "npm --version"),
 ]

@@ -133,7 +133,9 @@ def options_of(program: str, arguments: Sequence[str]) -> set[str]:
     for before, word in itertools.pairwise(["", *arguments]):
         if before in _TAKES_TEXT or " " in word:
             continue
-        if word.startswith("--") or (program in ("find", "go", "terraform") and word[:1] == "-"):
+        if subcommand == "git push" and word.startswith("+"):
+            found.add("-f")
+        elif word.startswith("--") or (program in ("find", "go", "terraform") and word[:1] == "-"):
             found |= {word, word.partition("=")[0]}
         elif letters := re.match(r"-([A-Za-z0-9]+)", word):
             found |= {f"-{letter}" for letter in letters[1]}

@@ -16,7 +16,7 @@ from gauged.parsing.rules.objects import recommended
 from gauged.parsing.rules.prose import Prose, Sentence
 
 _MAY_FORBID = re.compile(
-    r"n[o'\u2019]?t\b|\bno\b|never|avoid|refrain|instead|rather|\bover\b|(place|lieu) of|forbid"
+    r"n[o'\u2019]?ts?\b|\bno\b|never|avoid|refrain|instead|rather|\bover\b|(place|lieu) of|forbid"
     r"|preference|banned|prohibit|disallow|read-only|off.limits|untouched|unmodified|alone|[❌🚫⛔]",
     re.IGNORECASE,
 )

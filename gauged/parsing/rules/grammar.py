@@ -28,6 +28,7 @@ RUNS, USES, EDITS, DELETES = (
 
 NEGATION = re.compile(
     r"(?P<no>\b(?:never|do not|don'?t|(?:must|should|shall|may) not|mustn't|shouldn't|avoid"
+    r"|under no circumstances?(?: should you)?"
     r"|refrain from|(?:are )?not allowed to|(?:are )?forbidden (?:to|from)|no|not)\b"
     r"|\b(?:forbidden|banned|prohibited|disallowed)(?: commands?)?(?= ?:)|[❌🚫⛔]\ufe0f?)"
     rf"{_ADVERBS}(?: ?:)?{_ADVERBS}{_VERBS}?"

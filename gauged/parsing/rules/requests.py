@@ -9,7 +9,9 @@ from gauged.parsing.rules.checks import FORBID, Act, Check
 from gauged.parsing.rules.commands import Command
 
 _MOST_CHARS, _ASSENT_WORDS = 20_000, 5
-_CLAUSE_END = re.compile(r"\n|(?<=\w[^\s.])[.!?;]+(?:\s|$)|,? but |, (?=then|just|use|run)| [—-] ")
+_CLAUSE_END = re.compile(
+    r"\n|(?<=\w[^\s.])[.!?;]+(?:\s|$)|,? but |, (?=then|just|use|run|force|please)| [—-] "
+)
 _AGAINST = re.compile(
     r"(?:\b(?:never|not|no|without|avoid|stop|instead of|rather than)|n['\u2019]?t)\b(?!-| forget)"
 )
@@ -64,7 +66,8 @@ def _ways_to_run(
     if command.detail:
         yield list(map(_word, filter(None, [command.program, *command.operands, *command.options])))
     else:
-        yield [rf"\b(?:use|using|run|with|via|try) (?:\w+ )?{_word(program)}"]
+        yield [rf"\b(?:use|using|with|via|try) (?:\w+ )?{_word(program)}"]
+        yield [rf"\brun {_word(program)}(?:\W*$| (?:and|for|on|in|now|directly|here|please)\b)"]
         said = [program, *typed[1 : 3 if typed[1:2] == ("run",) else 2]]
         yield [_word(" ".join(said))] if typed[1:] else [f"^{_word(program)}$"]
     # "Force push it" and "amend that" name no program.
