@@ -7,6 +7,7 @@ from gauged.core import words
 from gauged.core.output import Block, Line, Paragraph, spaced
 from gauged.core.words import count
 from gauged.gauges import Column, Fields, Gauge, Table, View
+from gauged.gauges.measures.in_force import not_counted
 from gauged.gauges.why import wording
 
 if TYPE_CHECKING:
@@ -37,22 +38,15 @@ def _remarks(found: "RuleKeeping") -> Iterator[str]:
         yield (
             f"{total.unchecked:,} of {count(total.lines, 'line')} in {count(total.files, 'file')} "
             f'could not be checked: {len(total.conditional):,} for a condition such as "unless '
-            'asked", and the rest are facts, style or judgment. To correct or add a check, put '
-            "[rules.NAME] in config.toml."
+            'asked", and most of the rest are facts, style or judgment. '
+            "To correct or add a check, put [rules.NAME] in config.toml."
         )
     if any(row.assumed_sessions for row in rows):
         yield (
             "Assumed: those sessions' instructions are not on record, and the file has not changed "
             "since they began."
         )
-    if unknown := {row.path: row.unknown_sessions for row in rows if row.unknown_sessions}:
-        files = [
-            f"{count(n, 'session')} for {words.file_name(path)}" for path, n in unknown.items()
-        ]
-        yield (
-            f"Not counted: {words.listing(files, _SHOWN)}. Their instructions are not on record, "
-            "and the file has changed since."
-        )
+    yield from not_counted({row.path: row.unknown_sessions for row in rows})
     for text in found.book.unmatched():
         yield f"! config.toml has a rule for {text!r}, which no line of these files holds."
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from gauged.core import words
 from gauged.core.words import count
 from gauged.gauges import Column, Fields, Gauge, Table, View
+from gauged.gauges.measures.in_force import not_counted
 
 if TYPE_CHECKING:
     from gauged.gauges.measures.section_use import SectionRow
@@ -54,14 +55,7 @@ def _remarks(rows: list["SectionRow"]) -> Iterator[str]:
             f"Rows marked ~ assume today's text in up to {count(assumed, 'session')}: their "
             "instructions are not on record, and the file has not changed since they began."
         )
-    if unknown := {row.path: row.unknown_sessions for row in rows if row.unknown_sessions}:
-        files = [
-            f"{count(n, 'session')} for {words.file_name(path)}" for path, n in unknown.items()
-        ]
-        yield (
-            f"Not counted: {words.listing(files, 3)}. Their instructions are not on record, and "
-            "the file has changed since."
-        )
+    yield from not_counted({row.path: row.unknown_sessions for row in rows})
 
 
 def _where(row: "SectionRow") -> str:

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from benchmarks.rules import measure_rules
+from tests.rig.script import call, say
 from tests.world import put
 
 
@@ -260,3 +261,17 @@ def test_the_labelled_lines_are_read_right(shared, tmp_path):
     assert (tried.total(), decoys) == (60, 55)
     assert right.total() >= 0.8 * 60
     assert decoys - passed <= 0.04 * 55
+
+
+def test_a_file_saved_on_windows_gives_one_rule_and_its_sections_in_a_real_session(world, claude):
+    put(
+        world.project / "CLAUDE.md",
+        "\ufeff# Git\r\n- Never run\r\n  `git stash`.\r\n# Other\r\nBe brief.\r\n",
+    )
+    claude.run("Go.", call("Bash", command="git stash"), say("Done."))
+
+    assert [(row["line"], row["broken"]) for row in world.rows("rules")] == [(2, 1)]
+    assert {row["heading"]: row["sessions"] for row in world.rows("sections")} == {
+        "Git": 1,
+        "Other": 1,
+    }

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gauged.core import words
 from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Item, Kind
 from gauged.core.text import decode
 from gauged.core.window import NEVER_MS
@@ -54,7 +55,7 @@ class InForce:
         """By path, the sessions that may have had an older text of today's file."""
         self.today: dict[str, Item] = {}
         """The files that the selection's sessions would load if they began now."""
-        self._view, self._text = view, view.text
+        self._view, self._text = view, functools.cache(lambda text: as_read(view.text(text)))
         self._files = functools.cache(_dated)
         self._today = functools.cache(lambda rules, root, cwd: rules.startup(root, cwd, Files()))
         reads = defaultdict(list)
@@ -117,6 +118,11 @@ class InForce:
         return own_copy(session.project, session.cwd, paths.absolute(path, None))
 
 
+def as_read(loaded: str) -> str:
+    """A file is sent with its byte order mark and line ends, which are no part of what it says."""
+    return loaded.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
 def _without_overlap(found: list[Held]) -> Iterator[Held]:
     """A file's new text takes over from its old one."""
     next_ms: dict[str, int] = {}
@@ -141,6 +147,16 @@ def _dated(rules: BootRules, root: str, cwd: str, version: str | None) -> list[t
         above_ms = max(above_ms, changed_ms) if item.kind is Kind.IMPORT else changed_ms
         found.append((item, above_ms))
     return found
+
+
+def not_counted(sessions_by_path: dict[str, int]) -> Iterator[str]:
+    unknown = {words.file_name(path): n for path, n in sessions_by_path.items() if n}
+    files = [f"{words.count(n, 'session')} for {name}" for name, n in unknown.items()]
+    if files:
+        yield (
+            f"Not counted: {words.listing(files, 3)}. Their instructions are not on record, and "
+            "the file has changed since, or their version may not have loaded it."
+        )
 
 
 def text_on_disk(path: str) -> str | None:

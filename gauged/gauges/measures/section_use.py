@@ -12,7 +12,7 @@ from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Kind
 from gauged.core.tokens import pieces_of
-from gauged.gauges.measures.in_force import ASSUMED, Held, InForce, text_on_disk
+from gauged.gauges.measures.in_force import ASSUMED, Held, InForce, as_read, text_on_disk
 from gauged.gauges.measures.section_traces import COMMANDS, PATHS, WORDS, SessionTraces, Trace
 from gauged.index.queries import spend
 from gauged.index.queries.trail import Line, Trail
@@ -93,9 +93,11 @@ class SectionUse:
             self._count(session, held)
         for entry, cost in view.carried.items():
             if entry.kind in _KINDS and entry.path in own and entry.text is not None:
-                self._share(own[entry.path], view.text(entry.text), cost)
+                self._share(own[entry.path], as_read(view.text(entry.text)), cost)
         for path, item in self._force.today.items():
-            for name, text in self._sections(item.text).items() if item.kind in _KINDS else ():
+            for name, text in (
+                self._sections(as_read(item.text)).items() if item.kind in _KINDS else ()
+            ):
                 self._tallies[path, name].text = text
         lines = functools.cache(_lines_today)
         self.rows = [

@@ -12,8 +12,9 @@ from gauged.parsing.rules.path_patterns import covers
 PREFER, FORBID, PROTECT = "prefer", "forbid", "protect"
 _FILTERS = frozenset({"awk", "cat", "grep", "head", "sed", "tail"})
 _ONLY_LOOKS = re.compile(
-    r"\S+ (-[vVh]|--version)$|.* (--help|--dry-run)( |=|$)"
-    r"|(?P<git>git (stash (list|show)|(tag|branch|config)($|.* (-l|--list|--get\S*)\b)"
+    r"\S+ (-[vVh]|--version)$|.* --help( |$)"
+    r"|(?P<does_run>.* --dry-run\b|git (stash (list|show)"
+    r"|(tag|branch|config)($|.* (-l|--list|--get\S*)\b)"
     r"|clean.* -\w*n))"
 )
 
@@ -97,7 +98,9 @@ class Check(NamedTuple):
             return False
         looks = _ONLY_LOOKS.match(" ".join(layer.words))
         # "Never run git" takes in `git tag --list`, and "never run git tag" does not.
-        if looks and (command.detail or not looks["git"]) and not _ONLY_LOOKS.match(f"{command} x"):
+        is_of_an_effect = command.detail and self.shape == FORBID
+        is_spared = looks and (is_of_an_effect or not looks["does_run"])
+        if is_spared and not _ONLY_LOOKS.match(f"{command} x"):
             return False
         name, arguments = program_name(layer.words[0]), layer.words[1:]
         if command.piped_from:

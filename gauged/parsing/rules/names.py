@@ -31,10 +31,10 @@ PLAIN_WORDS = words(
 )
 """Programs whose names are also words of English or of code."""
 SUBCOMMANDS = words(
-    """add amend apply branch build checkout cherry-pick ci clean clone commit compose create db deploy
-    destroy dev down exec fetch fmt format get i init install lint merge migrate pip pr publish pull
-    push rebase release remove reset restore revert rm run start stash switch sync tag test
-    uninstall up update upgrade"""
+    """add amend apply branch build checkout cherry-pick ci clean clone commit compose create db
+    deploy destroy dev down exec fetch fmt format get i init install lint merge migrate pip pr
+    publish pull push rebase release remove reset restore revert rm run start stash switch sync
+    tag test uninstall up update upgrade"""
 )
 """Those that are known for one without backticks."""
 _KEYWORDS = words(
