@@ -53,8 +53,8 @@ class Trial:
             names = {row["name"] for row in found["rows"] if row["kind"] == kind}
             assert names == listed(sent, kind) - listed(self.bare, kind)
         rules, root = registry.default().boots, str(self.world.root)
-        sent = rules.startup(root, str(self.claude.cwd), Files()).sent
-        for item in (item for item, _ in sent if item.kind != "framing"):
+        loaded = rules.startup(root, str(self.claude.cwd), Files()).sent
+        for item in (item for item, _ in loaded if item.kind != "framing"):
             quoted = "> " + item.text.replace("\n", "\n> ")
             text = quoted if item.kind == "memory_index" else item.text
             assert f"\n{text}\n" in sent.replace("\ud83d", "\ufffd")
