@@ -33,17 +33,19 @@ _SPECIFIC = re.compile(
 
 class Fact(NamedTuple):
     terms: frozenset[bytes]
-    specifics: frozenset[str]
-    """Numbers, paths and code, by which two facts of one form differ."""
+    text: str
     words: tuple[bytes, ...]
     """Of its sentences, without any description."""
+
+    @property
+    def specifics(self) -> set[str]:
+        """Numbers, paths and code, by which two facts of one form differ."""
+        return {code or bare for code, bare in _SPECIFIC.findall(self.text)}
 
 
 def fact_of(text: str) -> Fact:
     words = tuple(fingerprint.normal(text).split())
-    return Fact(
-        _terms(words), frozenset(code or bare for code, bare in _SPECIFIC.findall(text)), words
-    )
+    return Fact(_terms(words), text, words)
 
 
 def paragraphs(memory: str) -> list[str]:
@@ -55,8 +57,9 @@ def paragraphs(memory: str) -> list[str]:
 def cores(memory: str) -> list[Fact]:
     """A memory gives its fact first, and then its reasons. Its description gives it again."""
     opening = "".join(paragraphs(memory)[:1])[:_CORE_CHARS]
-    plain, described = fact_of(opening), fact_of(f"{notes.description_of(memory)}\n{opening}")
-    return list(dict.fromkeys([plain, described._replace(words=plain.words)]))
+    plain, said = fact_of(opening), fact_of(notes.description_of(memory))
+    described = Fact(plain.terms | said.terms, f"{said.text}\n{opening}", plain.words)
+    return [plain, described] if said.terms else [plain]
 
 
 def same_facts(facts: Sequence[Fact]) -> Iterator[tuple[int, int]]:
@@ -111,4 +114,5 @@ def _own(one: Fact, other: Fact) -> int:
 
 @functools.lru_cache(maxsize=1 << 14)
 def _stem(word: bytes) -> bytes:
-    return re.sub(rb"([b-df-hj-np-tv-z])\1$", rb"\1", _ENDING.sub(b"", word))
+    stem = _ENDING.sub(b"", word)
+    return stem[:-1] if stem[-1] == stem[-2] and stem[-1:] not in b"aeiou0123456789" else stem

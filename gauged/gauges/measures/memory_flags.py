@@ -42,7 +42,8 @@ def flags(view: View) -> list[Flag]:
     folders = defaultdict(list)
     for memory in current:
         folders[memory.folder].append(memory)
-    found = [flag for some in folders.values() for flag in _repeated(view, some)]
+    rows = {row.path: row for row in view.once(MemoryHistory).rows}
+    found = [flag for some in folders.values() for flag in _repeated(view, some, rows)]
     found += _duplicates(view, {(one.flag, one.path, one.about) for one in found})
     trail = Trail(view.db, view.stores)
     for one in misled(view):
@@ -90,9 +91,8 @@ class _Stated(NamedTuple):
     """It is what the memory is about, and not something that was added to it."""
 
 
-def _repeated(view: View, memories: list[Memory]) -> Iterator[Flag]:
+def _repeated(view: View, memories: list[Memory], rows: dict[str, MemoryRow]) -> Iterator[Flag]:
     """A fact that a later session wrote again was relearned. Otherwise it is just there twice."""
-    rows = {row.path: row for row in view.once(MemoryHistory).rows}
     stated: list[tuple[_Stated, facts.Fact]] = []
     for memory in memories if memories[1:] else ():
         if not memory.is_index:
