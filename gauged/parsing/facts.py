@@ -27,7 +27,7 @@ _SMALL_WORDS = frozenset(
 )
 _ENDING = re.compile(rb"(?<=\w{3})(?:ations?|ments?|ings?|ies|ed|es|ly|[esy])$")
 _SPECIFIC = re.compile(
-    r"`([^`\n]+)`|(?<![\w-])((?!\d{4}-\d\d-)[\w./-]*(?:\d|\w[_/]\w)[\w./-]*\w|\d)"
+    r"`([^`\n]+)`|(?<![\w-])(?!\d{4}-\d\d-)([\w./-]*(?:\d|\w[_/]\w)[\w./-]*\w|\d)"
 )
 
 

@@ -261,6 +261,11 @@ def test_the_real_folders_have_one_dead_link_and_nothing_else(world, shared):
     assert sum(row["type"] == "feedback" for row in world.rows("memory")) == 21
 
 
+def test_real_notes_on_two_shells_that_share_a_date_are_not_duplicates(working):
+    assert {"fish-streaming-wsl-testing.md", "zsh-streaming-wsl-testing.md"} <= rows(working).keys()
+    assert flags(working) == {}
+
+
 def test_the_to_do_list_leads_the_table_joins_the_findings_and_changes_no_file(world):
     memory(world, "a.md", FACT)
     memory(world, "b.md", FACT)
