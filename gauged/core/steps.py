@@ -67,6 +67,9 @@ class Action(StrEnum):
     OTHER = "other"
 
 
+FILE_ACTIONS = (Action.READ, Action.WRITE, Action.EDIT)
+
+
 class Cause(StrEnum):
     """Why a request could not read from the cache what the one before it had cached."""
 

@@ -9,6 +9,7 @@ from gauged.core.words import count
 from gauged.gauges import Column, Fields, Gauge, Table, View
 from gauged.gauges.measures.in_force import not_counted
 from gauged.gauges.why import wording
+from gauged.index.queries.trail import address_of
 
 if TYPE_CHECKING:
     from gauged.gauges.measures.rule_keeping import Evidence, RuleKeeping, RuleRow
@@ -94,8 +95,7 @@ def _sessions(row: "RuleRow") -> str:
 
 
 def _last_broken(row: "RuleRow") -> tuple[str, int]:
-    call = row.latest_broken[0].call if row.latest_broken else None
-    return (call.session, call.place or 0) if call else ("", 0)
+    return address_of(row.latest_broken[0].call if row.latest_broken else None)
 
 
 GAUGE = Gauge(

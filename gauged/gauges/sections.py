@@ -7,6 +7,7 @@ from gauged.core import words
 from gauged.core.words import count
 from gauged.gauges import Column, Fields, Gauge, Table, View
 from gauged.gauges.measures.in_force import not_counted
+from gauged.index.queries.trail import address_of
 
 if TYPE_CHECKING:
     from gauged.gauges.measures.section_use import SectionRow
@@ -84,8 +85,7 @@ def _trace(row: "SectionRow") -> str:
 
 
 def _latest(row: "SectionRow") -> tuple[str, int]:
-    line = row.latest_traces[0].line if row.latest_traces else None
-    return (line.session, line.place or 0) if line else ("", 0)
+    return address_of(row.latest_traces[0].line if row.latest_traces else None)
 
 
 GAUGE = Gauge(

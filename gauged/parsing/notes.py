@@ -7,7 +7,7 @@ from datetime import date
 
 from gauged.parsing import frontmatter, markdown
 
-_PREFERENCES = ("feedback", "user")
+PREFERENCES = ("feedback", "user")
 _TYPE_PREFIX = re.compile(r"^(feedback|project|reference|user)-")
 _DIRECTS = re.compile(
     r"\b(always|never|must|should|no|not|don'?t|avoids?|uses?|prefers?|wants?|likes?|hates?|only"
@@ -71,7 +71,7 @@ def is_stated_by(line: str, kind: str | None) -> bool:
     is_order = any(
         re.match(r"(?i)(always|never|no|don't|use|prefer|avoid) \w", one) for one in labels
     )
-    return kind in _PREFERENCES and bool(
+    return kind in PREFERENCES and bool(
         is_order or (states and not re.match(r"(?i)(how|where|see) ", summary))
     )
 

@@ -95,9 +95,8 @@ class InForce:
             if item.kind in INSTRUCTION_KINDS and item.path and item.path not in startup.garbled:
                 self.today.setdefault(self._own(boot, item.path), item)
         for item, changed_ms in self._files(*place, boot.version) if is_unknown else ():
-            if (
-                path := self._own(boot, item.path or "")
-            ) in on_record or item.path in startup.garbled:
+            path = self._own(boot, item.path or "")
+            if path in on_record or item.path in startup.garbled:
                 continue
             if item.form != UNKNOWN and changed_ms < (session.started_ms or 0):
                 yield Held(path, item.path or "", item.kind, item.text, boot, 0, until_ms, ASSUMED)

@@ -94,14 +94,16 @@ def _is_about(complaint: tables.Complaint, named: str) -> bool:
         if is_the_file or (holds(subject, bare) and _has_word(says, name)):
             return True
     command = names.as_command(named, is_run=True)
-    ran = [run for run in runs(subject) if command and any(map(command.fits, run.layers))]
-    if not (command and command.program and ran):
+    if not (command and command.program):
+        return False
+    every = list(runs(subject))
+    ran = [run for run in every if any(map(command.fits, run.layers))]
+    if not ran:
         return False
     if complaint.is_of_absence and _lacks(says, command):
         return True
-    is_last = ran[-1] == list(runs(subject))[-1]
     return (
-        is_last
+        ran[-1] == every[-1]
         and is_distinctive(bare)
         and not (_CHECKS.search(bare) or _NOT_ITS_FAULT.search(says))
         and not complaint.is_of_absence

@@ -85,9 +85,8 @@ def _out_of_reach(view: View, going: set[str]) -> Iterator[Task]:
         elif row.index == "orphan" and row.status == NO_RETURN:
             later = words.count(row.later_sessions, "later session")
             why = f"the index does not list it, and it came back in none of {later}"
-            yield Task(
-                MOVE if row.type in ("feedback", "user") else DROP, [row.path], ["orphan"], why
-            )
+            action = MOVE if row.type in notes.PREFERENCES else DROP
+            yield Task(action, [row.path], ["orphan"], why)
     for paths in cut.values():
         yield Task(MOVE, paths, ["cut"], "listed only below the cut, which the model never sees")
 

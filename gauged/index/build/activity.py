@@ -4,14 +4,13 @@ import posixpath
 
 from gauged.core import steps
 from gauged.core.shelf import Shelf
-from gauged.core.steps import Action, Call, Kind, Result, Step
+from gauged.core.steps import FILE_ACTIONS, Action, Call, Kind, Result, Step
 from gauged.index import tables
 from gauged.index.build.sheet import Sheet
 from gauged.parsing import complaints, shell
 
 _MAX_CLASS_CHARS = 60
 _MAX_COMMAND_CHARS = 4000
-_ON_A_FILE = (Action.READ, Action.WRITE, Action.EDIT)
 
 
 class Activity:
@@ -45,7 +44,7 @@ class Activity:
         rows, use, row.failed = self._sheet.rows, self._invoked.pop(row.number, None), result.failed
         if self._sheet.was_taken(row.number):
             rows.append(row)
-        if (call.command and result.has_run()) or (result.failed and call.action in _ON_A_FILE):
+        if (call.command and result.has_run()) or (result.failed and call.action in FILE_ACTIONS):
             absence = complaints.absence_in(result.text, failed=result.failed)
             if absence or (call.command and result.failed):
                 where = row.number, row.place, row.context, row.at_ms
@@ -89,6 +88,6 @@ def signature(call: Call) -> str:
     target = call.target or ""
     if call.action is Action.SHELL:
         target = shell.program_of(call.command)
-    elif call.action in _ON_A_FILE:
+    elif call.action in FILE_ACTIONS:
         target = posixpath.splitext(target)[1].lower()
     return f"{call.tool} {target[:_MAX_CLASS_CHARS]}".rstrip()

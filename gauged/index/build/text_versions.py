@@ -7,7 +7,7 @@ import msgspec
 
 from gauged.core import items
 from gauged.core.boots import HeldBundle
-from gauged.core.steps import INSTRUCTION_KINDS, Action, Call, Item, Kind, Result
+from gauged.core.steps import FILE_ACTIONS, INSTRUCTION_KINDS, Action, Call, Item, Kind, Result
 from gauged.core.text import clean, hash_of
 from gauged.harnesses.memory import Subject, Subjects
 from gauged.index import tables
@@ -19,7 +19,6 @@ from gauged.parsing import fingerprint, json_lines
 
 _MIN_STORED_WORDS = 4
 _MAX_TEXT_CHARS = 1 << 20
-_ON_A_FILE = (Action.READ, Action.WRITE, Action.EDIT)
 _LISTINGS = (Kind.SKILL, Kind.TOOL, Kind.MCP_TOOL, Kind.AGENT)
 
 Versions = dict[tuple[str, int, bool], tables.Version]
@@ -48,7 +47,7 @@ class TextVersions:
         """Of an own call that did not fail."""
         if self._tracking.stores and (action := self._tracking.store_action(call.tool)):
             self._store(call, result, action)
-        elif not (call.target and call.action in _ON_A_FILE):
+        elif not (call.target and call.action in FILE_ACTIONS):
             for path in effects_on_markdown(call).writes:
                 self._write(call, self._subjects.of(path), created=None)
         elif subject := self._subjects.of(call.target):

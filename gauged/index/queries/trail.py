@@ -47,6 +47,11 @@ class Line(Struct):
     """The file and line as one number, which the dashboard's address of a line takes."""
 
 
+def address_of(line: Line | None) -> tuple[str, int]:
+    """Its session and place, for a link in the dashboard. With no line, there is no session."""
+    return (line.session, line.place or 0) if line else ("", 0)
+
+
 class Trail:
     """Lines are handed out blank, and `fill` then reads each file once."""
 

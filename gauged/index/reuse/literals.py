@@ -23,8 +23,12 @@ Tried = dict[tuple[str, str], list[str]]
 
 
 class LiteralSearch:
-    def __init__(self, library: Library, scopes: Sequence[str], began_ms: int) -> None:
+    def __init__(
+        self, library: Library, scopes: Sequence[str], began_ms: int, earlier: Sequence[Holder]
+    ) -> None:
+        """`earlier` are the scopes' texts from before the session began."""
         self._library, self._scopes, self._began_ms = library, scopes, began_ms
+        self._earlier = earlier
 
     def candidates(
         self, writing: Writing, words: fingerprint.Words, tried: Tried
@@ -44,10 +48,7 @@ class LiteralSearch:
 
     def _owners(self, literal: str, holders: list[Holder]) -> list[tuple[Holder, bool]]:
         """Each memory's latest version that gave it, and whether it had no later one."""
-        earlier = [
-            h for s in self._scopes for h in self._library.holders(s) if h.since_ms < self._began_ms
-        ]
-        others = (self._library.body(h.text) for h in earlier if h.kind == Kind.INSTRUCTION)
+        others = (self._library.body(h.text) for h in self._earlier if h.kind == Kind.INSTRUCTION)
         # An instruction file can be loaded with no record.
         if any(literal in text for text in others):
             return []
@@ -56,7 +57,10 @@ class LiteralSearch:
         )
         latest = {h.name: h for h in [h for h in known if h.kind == Kind.MEMORY] or known}
         return [
-            (owner, all(h.since_ms <= owner.since_ms for h in earlier if h.name == owner.name))
+            (
+                owner,
+                all(h.since_ms <= owner.since_ms for h in self._earlier if h.name == owner.name),
+            )
             for owner in latest.values()
         ]
 

@@ -173,7 +173,7 @@ class _Search:
     ) -> Iterator[Candidate]:
         """This also notes the sections that they echo."""
         library, began_ms, counts = self._library, self._began_ms, progress.counts
-        search = literals.LiteralSearch(library, self._scopes, began_ms)
+        search = literals.LiteralSearch(library, self._scopes, began_ms, self._earlier)
         if not (writings and (self._scopes or self._recorded)):
             return
         groups = [(0, *library.scope(scope)) for scope in self._scopes]
