@@ -19,6 +19,7 @@ from benchmarks.author import Author
 from gauged import gauges
 from gauged.cli.main import main
 from gauged.daemon import control
+from gauged.evidence.segments import zstd
 from gauged.harnesses.claude_code.author import project_folder
 from gauged.system.home import Home
 
@@ -48,6 +49,36 @@ def put(path, text):
     return path
 
 
+def tree_of(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def holders(folder, text):
+    """Every file there that holds the text: by name, in the clear, compressed, or as a word."""
+    found = []
+    for path in folder.rglob("*"):
+        data = path.read_bytes() if path.is_file() else b""
+        if path.suffix == ".zst" or ".staged" in str(path):
+            with contextlib.suppress(zstd.ZstdError):
+                data += zstd.decompress(data)
+        elif path.suffix == ".db":
+            data += b"\n".join(_values_in(path))
+        found += [path.name] * (text.lower().encode() in data.lower() or text in path.name)
+    return found
+
+
+def _values_in(path):
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        tables = [t for (t,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        if "words" in tables:
+            db.execute("CREATE VIRTUAL TABLE temp.terms USING fts5vocab (main, words, row)")
+            yield from (term.encode() for (term,) in db.execute("SELECT term FROM terms"))
+        for table in set(tables) - {"words"}:
+            for value in (value for row in db.execute(f"SELECT * FROM {table}") for value in row):
+                if isinstance(value, bytes) and value.startswith(b"\x28\xb5\x2f\xfd"):
+                    yield zstd.decompress(value)
+
+
 def git(folder, *arguments):
     author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
     subprocess.run(["git", *author, "-C", folder, *arguments], check=True, capture_output=True)
@@ -62,7 +93,7 @@ def commit(folder):
 
 
 class World:
-    def __init__(self, base):
+    def __init__(self, base, seed=1):
         self.base = base
         self.user = base / "home"
         self.root = self.user / ".claude"
@@ -72,8 +103,24 @@ class World:
         self.home = Home(base / "data")
         self.root.mkdir(parents=True)
         self.project.mkdir(parents=True)
-        self._rng = random.Random(1)
+        self._rng = random.Random(seed)
         self._authors = []
+
+    def beside(self, name):
+        """Another machine, with a home and a data folder of its own. Act on it within `at`."""
+        return World(self.base / name, seed=name)
+
+    @contextlib.contextmanager
+    def at(self):
+        with mock.patch.dict(os.environ, HOME=str(self.user), GAUGED_HOME=str(self.home.path)):
+            yield self
+
+    def scrub(self, *strings):
+        return self.run("archive", "scrub", "--yes", stdin="\n".join(strings).encode())
+
+    def found(self, *query):
+        """The sessions that a search finds, best first."""
+        return list(dict.fromkeys(row["session"] for row in self.json("search", *query)["rows"]))
 
     def session(self, cwd=None, *, days_ago=1.0, at=None, **options):
         """A transcript that is written out before each command."""
@@ -88,12 +135,17 @@ class World:
         for author in self._authors:
             author.save()
 
-    def run(self, *arguments, check=True):
+    def run(self, *arguments, check=True, stdin=b""):
         """Run a command in this process, which is far quicker than starting one."""
         self.save()
         out, err, code = io.StringIO(), io.StringIO(), 0
         argv = mock.patch.object(sys, "argv", ["gauged", *map(str, arguments)])
-        with argv, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        piped = (
+            mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+            if stdin
+            else contextlib.nullcontext()
+        )
+        with argv, piped, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             try:
                 main()
             except SystemExit as stop:
@@ -101,9 +153,9 @@ class World:
         assert not (check and code), out.getvalue() + err.getvalue()
         return Outcome(code, out.getvalue(), err.getvalue())
 
-    def fail(self, *arguments):
+    def fail(self, *arguments, **options):
         """Run a command that must fail, and return its message."""
-        outcome = self.run(*arguments, check=False)
+        outcome = self.run(*arguments, check=False, **options)
         assert outcome.code, outcome
         return outcome.err
 
@@ -176,8 +228,6 @@ class World:
             return subprocess.run(
                 ["zstd", "-d"], input=stored, capture_output=True, check=True
             ).stdout
-        from gauged.evidence.segments import zstd
-
         return zstd.decompress(stored)
 
     def sweep(self):

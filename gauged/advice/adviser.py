@@ -16,6 +16,7 @@ from gauged.core.privacy import Own
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import PLUGIN, SERVER, Kind
 from gauged.core.text import key_of
+from gauged.evidence.places import Places
 from gauged.harnesses.dependencies import NOT_FOUND, UNREADABLE, Obstacle
 from gauged.harnesses.switches import Switch, with_switches
 from gauged.index.queries.advice import recent_starts, refused
@@ -128,7 +129,8 @@ class Adviser:
         self._plans: dict[int, Plan] = {}
         self._early: dict[str, list[Offer]] = defaultdict(list)
         self._withheld: dict[Key, Obstacle] = {}
-        for tree in sorted({start.tree for start in begun if start.tree}):
+        is_elsewhere = Places(contents.stores).is_elsewhere
+        for tree in sorted({one.tree for one in begun if one.tree and not is_elsewhere(one.tree)}):
             root, own = trees.root_of(tree), [start for start in begun if start.tree == tree]
             if switches := trees.harness_of(root).switches():
                 self._consider(Offers(contents, root, switches, own, self.used.names))

@@ -1,5 +1,6 @@
 """Archiving the source files that have changed."""
 
+import functools
 import os
 import time
 from collections import defaultdict
@@ -7,11 +8,14 @@ from collections.abc import Callable, Collection, Sequence
 
 from gauged.capture.exclusions import SourceFilter
 from gauged.capture.survey import Survey, Watched, survey
+from gauged.capture.twins import without_twins
+from gauged.core import machines
 from gauged.core.listener import Listener
 from gauged.core.text import clean
 from gauged.evidence import agent_stores
 from gauged.evidence.archive import Archive
 from gauged.evidence.copying import NewSession, Source
+from gauged.evidence.masks import Masks
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Role
 from gauged.index.store import session_id
@@ -53,6 +57,7 @@ class Collector:
         agent_stores.discover(stores.ledger)
         watched = ask_daemon() if catalog.has_more_sources_than(SCANNED_ANYWAY) else None
         found = self._found = survey(stores, watched)
+        found.changed[:] = without_twins(stores, found.changed)
         _warn(found.problems, self._listener)
         self.unreadable.update(found.problems)
         if found.changed:
@@ -124,7 +129,7 @@ def collect(stores: Stores, listener: Listener) -> Collector:
 def keep(stores: Stores, sources: Sequence[Source], listener: Listener) -> None:
     """Archive the files that a watcher saw change."""
     sources = [source for source in sources if stores.trees.keeps(source.tree, source.path)]
-    if sources:
+    if sources := without_twins(stores, sources):
         _announce_if_first(stores, listener)
     _keep(stores, sources, listener, quick=True)
 
@@ -142,7 +147,10 @@ def _keep(
 
     if sources:
         with listener.progress("Archiving", len(sources)) as advance:
-            problems = archive.add(sources, admit=admit, quick=quick, advance=advance)
+            masking = functools.partial(Masks.of, stores.ledger)
+            problems = archive.add(
+                sources, admit=admit, masking=masking, quick=quick, advance=advance
+            )
         _warn(problems, listener)
     return turned_away, problems
 
@@ -154,8 +162,9 @@ def _announce_if_first(stores: Stores, listener: Listener) -> None:
 
 def what_is_kept(stores: Stores) -> str:
     places = [*stores.trees.places(stores.ledger.roots()), *stores.ledger.memory_folders()]
+    places = [place for place in places if not machines.is_imported(place)]
     return (
-        "gauged keeps a private copy of every transcript, tool result and memory file in "
+        "gauged keeps a private copy of every transcript, tool result, plan, task and memory in "
         f"{', '.join(places)}, and of agents' memories in your projects. "
         f"The copies go to {stores.archive.folder} and "
         "outlive Claude Code's own retention, which by default deletes transcripts after 30 days."

@@ -1,5 +1,6 @@
 """Hook events into the ledger, once each, whether they come by the spool or by a post."""
 
+import json
 import os
 import time
 import uuid
@@ -11,6 +12,7 @@ from gauged.capture.exclusions import session_tombstone
 from gauged.core.settings import Settings
 from gauged.evidence import segments, snapshots, spool
 from gauged.evidence.ledger import Event, Ledger
+from gauged.evidence.masks import Masks
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
 from gauged.harnesses.payloads import PayloadError
@@ -33,23 +35,36 @@ def parse(envelope: spool.Envelope, at_ms: int) -> Event:
 def record(ledger: Ledger, settings: Settings, events: Sequence[Event]) -> list[Event]:
     """Commit events, with what is true of the disk now and may not be later. Return the new."""
     new = []
-    # Tombstones are read inside the write, so that nothing slips in behind a forget.
+    # Tombstones are read inside the write, so that nothing slips in behind a forget or a scrub.
     with ledger.writing():
         tombstones, exclusions = ledger.tombstones(), Exclusions(settings.archive.exclude)
+        masks = Masks.of(ledger)
         for event in events:
             hook = event.interpreted()
             stays_out = session_tombstone(event.session) in tombstones or exclusions.cover(hook.cwd)
-            if stays_out or not ledger.add_event(event):
+            if stays_out or not ledger.add_event(masked(event, masks)):
                 continue
             new.append(event)
-            if hook.cwd and ledger.project(hook.cwd) is None:
-                ledger.remember_project(hook.cwd, project_of(hook.cwd))
+            if hook.cwd and ledger.project(cwd := masks.text(hook.cwd)) is None:
+                ledger.remember_project(cwd, masks.text(project_of(hook.cwd)))
             if hook.start and hook.cwd and hook.cwd.startswith("/") and "\0" not in hook.cwd:
-                _take_snapshot(ledger, event, hook.cwd, hook.transcript)
+                _take_snapshot(ledger, event, hook.cwd, hook.transcript, masks)
     return new
 
 
-def _take_snapshot(ledger: Ledger, event: Event, cwd: str, transcript: str | None) -> None:
+def masked(event: Event, masks: Masks) -> Event:
+    if not masks:
+        return event
+    detail = {
+        key: json.loads(masks.apply(json.dumps(value).encode()))
+        for key, value in event.detail.items()
+    }
+    return event._replace(detail=detail)
+
+
+def _take_snapshot(
+    ledger: Ledger, event: Event, cwd: str, transcript: str | None, masks: Masks
+) -> None:
     """Only in a config folder that gauged was pointed at, whatever a payload names."""
     if not transcript or "\0" in transcript:
         return
@@ -59,7 +74,7 @@ def _take_snapshot(ledger: Ledger, event: Event, cwd: str, transcript: str | Non
             if snapshot := harness.boots.take_snapshot(str(root), cwd, event.at_ms):
                 for folder in snapshot.memory_folders:
                     ledger.remember_memory_folder(folder, project_of(cwd))
-                snapshots.add(ledger, event, snapshot)
+                snapshots.add(ledger, event, snapshot, masks)
             return
 
 

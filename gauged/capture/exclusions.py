@@ -4,17 +4,27 @@ import contextlib
 import functools
 import glob
 import os
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 
 from gauged.capture import discovery
 from gauged.capture.exclude_patterns import Exclusions
+from gauged.core import machines
+from gauged.core.steps import MAIN
 from gauged.core.text import clean, key_of
 from gauged.evidence import agent_stores, segments
+from gauged.evidence.catalog import File
 from gauged.evidence.copying import Source
+from gauged.evidence.masks import Masks
+from gauged.evidence.places import Places
+from gauged.evidence.scan import scan
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
 from gauged.harnesses.protocol import Role
+from gauged.system import disk
+
+# A session writes to its transcript when it writes a plan.
+_SLACK_S = 3600
 
 
 def session_tombstone(name: str) -> int:
@@ -22,13 +32,43 @@ def session_tombstone(name: str) -> int:
     return key_of("session", name)
 
 
-def version_tombstone(path: str, size: int, digest: Callable[[], str]) -> int:
+def version_tombstone(path: str, size: int, digest: str) -> int:
     """For one state of a file: if that changes, it is new evidence. This is a stored format."""
-    return key_of("version", path, digest() if path.endswith(".md") else size)
+    return key_of("version", machines.plain(path), digest if segments.is_document(path) else size)
 
 
-def _digest_of(source: Source) -> str:
-    return segments.digest(b"".join(source.chunks()))
+def removal_tombstone(file: File) -> int:
+    """For a generation that was removed. It only tells a backup to remove its copy."""
+    return key_of("removed", file.path, file.generation)
+
+
+class Forgotten:
+    """Knows a forgotten state of a file under another home too, and before or after a scrub."""
+
+    def __init__(self, stores: Stores, tombstones: set[int]) -> None:
+        self._stores, self.tombstones = stores, tombstones
+
+    def has_session(self, name: str) -> bool:
+        return session_tombstone(clean(name)) in self.tombstones
+
+    def has_version(self, tree: str, path: str, size: int, chunks: Iterable[bytes]) -> bool:
+        """`chunks` can be lazy."""
+        digests = [""]
+        if segments.is_document(path):
+            digests = list(map(segments.digest, self._masks.stages(b"".join(chunks))))
+        return any(
+            version_tombstone(spelling, size, digest) in self.tombstones
+            for spelling in self._places.spellings(tree, path)
+            for digest in digests
+        )
+
+    @functools.cached_property
+    def _masks(self) -> Masks:
+        return Masks.of(self._stores.ledger)
+
+    @functools.cached_property
+    def _places(self) -> Places:
+        return Places(self._stores)
 
 
 class SourceFilter:
@@ -37,15 +77,55 @@ class SourceFilter:
     def __init__(self, stores: Stores, exclusions: Exclusions | None = None) -> None:
         self._ledger, self._trees = stores.ledger, stores.trees
         self._catalog = stores.archive.catalog
-        self._tombstones = stores.ledger.tombstones()
+        self._forgotten = Forgotten(stores, stores.ledger.tombstones())
         self._exclusions = exclusions or Exclusions(stores.settings.archive.exclude)
         self._cwd_in = functools.cache(self._first_cwd)
         self._cwd_in_folder = functools.cache(self._first_cwd_in_folder)
+        self._claims_in = functools.cache(self._read_claims)
+        self._transcripts_in = functools.cache(self._list_transcripts)
         self._entered: dict[str, bool] = {}
 
     def admits(self, source: Source) -> bool:
         is_barred = self._is_forgotten(source) or self.is_excluded(source)
-        return not (is_barred or self._is_new_and_entered_excluded(source))
+        return not (
+            is_barred
+            or self._is_new_and_entered_excluded(source)
+            or self._is_apart_and_barred(source)
+        )
+
+    def _is_apart_and_barred(self, source: Source) -> bool:
+        """A plan or a task goes by its sessions. If none is known, it may be an excluded one's."""
+        tree, harness = source.tree, self._trees.harness_in(source.tree)
+        has_rules = self._exclusions.patterns or self._forgotten.tombstones
+        if not (has_rules and harness.lies_apart(tree)) or self._trees.holds_memories(tree):
+            return False
+        main_tree = harness.tree_of(self._trees.root_of(tree))
+        owners = [Source(main_tree, path) for path in self._owners(source, main_tree)]
+        return not all(map(self.admits, owners)) if owners else bool(self._exclusions.patterns)
+
+    def _owners(self, source: Source, main_tree: str) -> list[str]:
+        transcripts, file = self._transcripts_in(main_tree), self._trees.classify(*source[:2])
+        if file.role is not Role.CLAIMED:
+            return [path for path, _ in transcripts.get(file.session, ())]
+        name = self._trees.harness_in(source.tree).claim_for(source.path)
+        since_ms = (disk.changed_at_ms(source.path) or 0) - _SLACK_S * 1000
+        every = [one for some in transcripts.values() for one in some]
+        for among in ([one for one in every if one[1] >= since_ms], every):
+            if found := [path for path, _ in among if name in self._claims_in(main_tree, path)]:
+                return found
+        return []
+
+    def _list_transcripts(self, tree: str) -> dict[str | None, list[tuple[str, int]]]:
+        """By session, the path and time of each main transcript."""
+        found: dict[str | None, list[tuple[str, int]]] = {}
+        for path, _, mtime_ns, _ in scan(tree, {}):
+            role, session, agent = self._trees.classify(tree, path)
+            if role is Role.TRANSCRIPT and session and agent == MAIN:
+                found.setdefault(session, []).append((path, mtime_ns // 10**6))
+        return found
+
+    def _read_claims(self, tree: str, path: str) -> set[str]:
+        return self._trees.harness_in(tree).claims_in(Source(tree, path).chunks())
 
     def is_excluded(self, source: Source) -> bool:
         """By the working folder of its session, else its own, else that of a file beside it."""
@@ -99,14 +179,13 @@ class SourceFilter:
         return are_projects and all(map(self._exclusions.cover, owners))
 
     def _is_forgotten(self, source: Source) -> bool:
-        if not self._tombstones:
+        if not self._forgotten.tombstones:
             return False
-        if any(session_tombstone(clean(one)) in self._tombstones for one in self._sessions(source)):
+        if any(map(self._forgotten.has_session, self._sessions(source))):
             return True
         with contextlib.suppress(OSError):
             size = os.stat(source.path if source.descriptor is None else source.descriptor).st_size
-            marker = version_tombstone(source.path, size, lambda: _digest_of(source))
-            return marker in self._tombstones
+            return self._forgotten.has_version(source.tree, source.path, size, source.chunks())
         return False
 
     def _sessions(self, source: Source) -> list[str]:
@@ -147,10 +226,9 @@ def unmatched_patterns(stores: Stores) -> list[str]:
                 folders += [str(root), *harness.folders_opened_in(root)]
     # A file that is not there stands for its project's folder.
     samples = [
-        Source(tree, f"{folder}any")
+        Source(harness.tree_of(root), f"{folder}any")
         for root, harness in stores.ledger.harnesses().items()
-        for tree in harness.trees_of(root)
-        for folder in glob.glob(f"{glob.escape(tree)}/*/")
+        for folder in glob.glob(f"{glob.escape(harness.tree_of(root))}/*/")
     ]
 
     def matches(exclusions: Exclusions) -> bool:

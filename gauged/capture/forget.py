@@ -3,12 +3,14 @@
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from gauged.capture.exclusions import session_tombstone, version_tombstone
+from gauged.capture import claims
+from gauged.capture.exclusions import removal_tombstone, session_tombstone, version_tombstone
+from gauged.core import machines
 from gauged.core.errors import GaugedError
 from gauged.core.text import clean
 from gauged.evidence import agent_stores, segments, snapshots
@@ -33,10 +35,32 @@ class Plan(NamedTuple):
     straddling: int
     """Sessions that stay because they went on after the date."""
     project: str | None
+    quoting: Sequence[str] = ()
+    """Sessions that stay, and hold the text of a memory that goes."""
 
 
 def of_files(files: list[File]) -> Plan:
     return Plan([], files, 0, [], [], 0, None)
+
+
+def of_memories(db: Connection, stores: Stores, typed: Iterable[str]) -> Plan:
+    """Every version of these files, on every machine where they are the same memory."""
+    loose = [file for file, session in files_with_sessions(db, stores) if not session]
+    named, twins = queries.memory_name_by_file(db), stores.archive.catalog.twins()
+    names = {file: named.get(file.id, clean(file.path)) for file in loose}
+    chosen = set()
+    for one in typed:
+        path = os.path.abspath(os.path.expanduser(one))
+        spelt = {one, path, os.path.realpath(path), twins.get(path)}
+        tiers = (
+            (f for f in loose if spelt & {f.path, names[f]}),
+            (f for f in loose if spelt & {machines.plain(f.path), os.path.realpath(f.path)}),
+            (f for f in loose if f.path.endswith((f"/{one}", f"/{one}.md"))),
+        )
+        found = [sorted({names[file] for file in tier}) for tier in tiers]
+        chosen.add(choose("memory file", clean(one), found, "gauged show memory"))
+    plan = of_files([file for file in loose if names[file] in chosen])
+    return plan._replace(quoting=sorted(queries.sessions_quoting(db, chosen)))
 
 
 def memories_in(stores: Stores, planned: Plan) -> list[str]:
@@ -93,6 +117,7 @@ def plan(
     loose = [f for f in ownerless if not named and f.path.startswith(folders if project else "")]
     chosen = [file for file, owner in files if owner in sessions]
     chosen += [file for file in loose if before_ms is None or file.mtime_ns // 10**6 < before_ms]
+    chosen = _with_claimed(stores, files, chosen)
     chosen += _lists_of(stores, {file for file, _ in files} - {*chosen}, sessions)
     written = queries.memories_written_by(db, sessions)
     going = {file.id for file in chosen}
@@ -108,6 +133,16 @@ def plan(
         straddling=straddling,
         project=project if before_ms is None and not named else None,
     )
+
+
+def _with_claimed(
+    stores: Stores, files: list[tuple[File, str | None]], chosen: list[File]
+) -> list[File]:
+    """A plan goes with a session that names it, and by its own age only if no other names it."""
+    every = [file for file, _ in files]
+    theirs = claims.claimed_by(stores, chosen, every)
+    staying = claims.claimed_by(stores, {*every} - {*chosen}, {*chosen} - {*theirs})
+    return sorted({*chosen, *theirs} - {*staying})
 
 
 def _lists_of(stores: Stores, files: Iterable[File], sessions: set[str]) -> Iterator[File]:
@@ -151,7 +186,9 @@ def still_held(db: Connection, stores: Stores, planned: Plan) -> list[str]:
     """The harnesses' own files and folders that hold what goes. gauged never touches these."""
     sessions, forks = set(planned.sessions), set(planned.forks)
     copies = [file for file, owner in files_with_sessions(db, stores) if owner in forks]
-    found = {file.path for file in (*planned.files, *copies) if os.path.exists(file.path)}
+    held = {file.path for file in (*planned.files, *copies)}
+    twins = (path for path, its in stores.archive.catalog.twins().items() if its in held)
+    found = set(filter(os.path.exists, (*held, *twins)))
     cwds = {one.cwd for one in queries.sessions(db).values() if one.name in sessions and one.cwd}
     for root, harness in stores.ledger.harnesses().items():
         trees = harness.trees_of(root)
@@ -176,7 +213,8 @@ def expired(db: Connection, stores: Stores, before_ms: int) -> Plan:
     def is_past(file: File) -> bool:
         if session_of(stores, file) or outdated.get(file.id, before_ms) < before_ms:
             return True
-        return file.id in outdated and stores.trees.role(file) is Role.SESSION_LIST
+        role = stores.trees.role(file)
+        return role is Role.CLAIMED or (file.id in outdated and role is Role.SESSION_LIST)
 
     return planned._replace(files=list(filter(is_past, planned.files)))
 
@@ -186,12 +224,26 @@ def drop(stores: Stores, planned: Plan) -> None:
 
     Other files get no tombstone, which would also cover a version in use that has the same text.
     """
-    others = {file for file in planned.files if not session_of(stores, file)}
+    loose = (file for file in planned.files if not session_of(stores, file))
+    others = {file for file in loose if stores.trees.role(file) is not Role.CLAIMED}
     _add_tombstones(stores, (file for file in planned.files if file not in others))
+    stores.ledger.add_tombstones(map(removal_tombstone, others))
     with stores.archive.writing():
         stores.archive.remove(others)
     with stores.ledger.db:
         stores.ledger.remove_events(planned.sessions)
+
+
+def covered(stores: Stores) -> list[File]:
+    """The archived files that a tombstone covers."""
+    tombstones = stores.ledger.tombstones()
+
+    def is_covered(file: File) -> bool:
+        session = session_of(stores, file)
+        is_forgotten = session is not None and session_tombstone(session) in tombstones
+        return is_forgotten or tombstone_of(stores, file) in tombstones
+
+    return list(filter(is_covered, stores.archive.catalog.files())) if tombstones else []
 
 
 def purge(stores: Stores) -> None:
@@ -199,14 +251,11 @@ def purge(stores: Stores) -> None:
     ledger, archive = stores.ledger, stores.archive
     tombstones = ledger.tombstones()
 
-    def is_forgotten(session: str | None) -> bool:
-        return session is not None and session_tombstone(session) in tombstones
-
-    def is_covered(file: File) -> bool:
-        return is_forgotten(session_of(stores, file)) or _tombstone_of(stores, file) in tombstones
+    def is_forgotten(session: str) -> bool:
+        return session_tombstone(session) in tombstones
 
     with archive.writing():
-        archive.remove(list(filter(is_covered, archive.catalog.files())))
+        archive.remove(covered(stores))
     with ledger.db:
         ledger.remove_events(filter(is_forgotten, ledger.event_counts()))
         snapshots.remove_unused(ledger)
@@ -220,11 +269,17 @@ def purge(stores: Stores) -> None:
 
 def _add_tombstones(stores: Stores, files: Iterable[File], sessions: Iterable[str] = ()) -> None:
     """The tombstones come first, so that the next sync finishes what a crash interrupts."""
-    tombstones = [*map(session_tombstone, sessions), *(_tombstone_of(stores, f) for f in files)]
+    tombstones, twins = list(map(session_tombstone, sessions)), defaultdict(list)
+    for path, held in stores.archive.catalog.twins().items():
+        twins[held].append(path)
+    for file in files:
+        tombstones += (tombstone_of(stores, file, path) for path in (file.path, *twins[file.path]))
+        tombstones.append(removal_tombstone(file))
     stores.home.forgetting.touch(0o600)
     stores.ledger.add_tombstones(tombstones)
 
 
-def _tombstone_of(stores: Stores, file: File) -> int:
-    held = stores.archive.catalog.segments
-    return version_tombstone(file.path, file.size, lambda: held(file)[0].xxh128)
+def tombstone_of(stores: Stores, file: File, path: str | None = None) -> int:
+    is_document = segments.is_document(file.path)
+    digest = stores.archive.catalog.segments(file)[0].xxh128 if is_document else ""
+    return version_tombstone(path or file.path, file.size, digest)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from gauged.capture import discovery, events, unwanted
 from gauged.capture.exclude_patterns import Exclusions
 from gauged.capture.exclusions import SourceFilter
+from gauged.core import machines
 from gauged.core.errors import GaugedError
 from gauged.core.findings import Finding
 from gauged.core.text import clean
@@ -121,7 +122,8 @@ def changed_since_install(
         return []
     until_ms = now_ms + _CLOCK_SLACK_MS
     held = stores.archive.catalog.changed_between(since_ms * 10**6, until_ms * 10**6)
-    changed = [Changed(file.mtime_ns // 10**6, Source(file.tree, file.path)) for file in held]
+    own = (file for file in held if not machines.is_imported(file.path))
+    changed = [Changed(file.mtime_ns // 10**6, Source(file.tree, file.path)) for file in own]
     for source in unarchived:
         with contextlib.suppress(OSError):
             changed.append(Changed(os.stat(source.path).st_mtime_ns // 10**6, source))

@@ -1,117 +1,165 @@
-"""Which archived files make up a session, or the whole history, to be restored."""
+"""Restoring sessions, or the whole history: which archived files, and where to."""
 
 import contextlib
 import os
-import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-import xxhash
-
-from gauged.capture import unwanted
+from gauged.capture import claims, unwanted
+from gauged.core import machines
 from gauged.core.errors import GaugedError
 from gauged.core.steps import SIDE_CALLS
 from gauged.core.text import clean
-from gauged.evidence.archive import Archive
+from gauged.evidence import restore
 from gauged.evidence.catalog import File
+from gauged.evidence.masks import Masks
+from gauged.evidence.places import Places
 from gauged.evidence.segments import DamagedError
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Role
-from gauged.index.build.sources import files_with_sessions
+from gauged.index.build.sources import session_of
+from gauged.index.scope import session_among
+from gauged.system import disk
 
 
-def files_to_restore(
-    db: sqlite3.Connection,
-    stores: Stores,
-    sessions: list[str],
-    generation: int | None,
-    *,
-    into_one: bool,
-    paths: Collection[str] = (),
-) -> list[File]:
-    """One generation of each, at most the one asked for. `into_one`: all go to one config folder.
-
-    With no sessions or paths named, all that is a harness's own. A memory that was deleted from a
-    folder still in use was deleted on purpose, and would change what the agent is told.
-    """
-    archive, present = stores.archive, stores.archive.catalog.signatures()
-    in_use = {os.path.dirname(path) for path in present}
-    foreign = set(unwanted.foreign_files(stores))
-    if missing := [path for path in paths if not archive.catalog.latest(path)]:
-        raise GaugedError(f"The archive holds no file from {clean(missing[0])}.")
-    generations: dict[tuple[str, str | None], list[File]] = defaultdict(list)
-    for file, session in files_with_sessions(db, stores):
-        is_deleted = not session and file.path not in present
-        discarded = is_deleted and os.path.dirname(file.path) in in_use
-        is_named = session in sessions or file.path in paths
-        wanted = is_named if sessions or paths else not (discarded or file in foreign)
-        if wanted and file.generation <= (generation or file.generation):
-            generations[file.path, session].append(file)
-    if not generations:
-        what = "no file of that session: it is known only from hooks" if sessions else "nothing yet"
-        raise GaugedError(f"The archive holds {what}.")
-    copies = defaultdict(list)
-    sizes: Counter[tuple[str | None, str]] = Counter()
-    for (path, session), files in generations.items():
-        file = files[-1] if generation else _fullest(stores, files)
-        copies[_identity(stores, file, session, into_one)].append(file)
-        sizes[session, _folder_of(stores, file)] += file.size + (path in present)
-    chosen = []
-    for (_, session, _), same in copies.items():
-        # Of equal copies, the one where most of the session lies, so that it stays together.
-        folders = {file: _folder_of(stores, file) for file in same}
-        ranks = {f: (-f.size, -sizes[session, folder], folder) for f, folder in folders.items()}
-        chosen += _distinct(archive, sorted(same, key=ranks.__getitem__))
-    return chosen
+class Job(NamedTuple):
+    file: File
+    earlier: list[File]
+    """The generations to fall back on, latest first."""
+    tree: str
+    target: str
 
 
-def _identity(
-    stores: Stores, file: File, session: str | None, into_one: bool
-) -> tuple[str, str | None, str]:
-    """The same for all copies of a file. A session's files keep their names when they move."""
-    trees = stores.trees
-    root = Path("/") if into_one else trees.root_of(file.tree)
-    if session:
-        return str(root), session, file.path.removeprefix(_folder_of(stores, file))
-    return trees.place_in(root, file.tree), None, file.path.removeprefix(file.tree)
+class Recovery:
+    """`root` is the config folder that all goes to. `generation` is the latest to consider."""
 
+    def __init__(
+        self, stores: Stores, root: Path | None, generation: int | None, machine: str | None
+    ) -> None:
+        self._stores, self._root, self._generation = stores, root, generation
+        self._places, self._masks = Places(stores), Masks.of(stores.ledger)
+        files = stores.archive.catalog.files()
+        self._owners = {
+            file: session_of(stores, file)
+            for file in files
+            if machine in (None, machines.machine_of(file.path) or machines.THIS)
+        }
+        self._cleared: set[str] = set()
 
-def _folder_of(stores: Stores, file: File) -> str:
-    return stores.trees.project_folder(file.tree, file.path) or os.path.dirname(file.path)
+    def session(self, typed: str) -> str:
+        names = {*filter(None, self._owners.values()), *self._stores.ledger.event_counts()}
+        return session_among(sorted(names), typed, "gauged archive list")
 
+    def of(self, sessions: Collection[str], paths: Collection[str]) -> list[Job]:
+        """The sessions with their plans, and the files that lay, or would lie, at these paths."""
+        wanted = [file for file, owner in self._owners.items() if owner in sessions]
+        wanted += claims.claimed_by(self._stores, wanted, self._owners)
+        for path in paths:
+            if not (found := [file for file in self._owners if self._is_at(file, path)]):
+                raise GaugedError(f"The archive holds no file from {clean(path)}.")
+            wanted += [file for file in found if file.path == path] or found
+        if not wanted:
+            raise GaugedError(
+                "The archive holds no file of that session: it is known only from hooks."
+            )
+        return self._jobs(list(dict.fromkeys(wanted)))
 
-def _fullest(stores: Stores, generations: list[File]) -> File:
-    """The latest that is neither empty nor a stub of a transcript."""
-    for file in reversed(generations[1:]):
-        role, _, agent = stores.trees.classify(file.tree, file.path)
-        is_conversation = role is Role.TRANSCRIPT and agent != SIDE_CALLS
-        is_stub = False
-        with contextlib.suppress(DamagedError):
-            harness = stores.trees.harness_in(file.tree)
-            is_stub = is_conversation and not harness.has_conversation(stores.archive.read(file))
-        if file.size and not is_stub:
-            return file
-    return generations[0] if generations[0].size else generations[-1]
+    def of_everything(self) -> list[Job]:
+        """All that is a harness's own. A memory that was deleted from a folder still in use was
+        deleted on purpose, and would change what the agent is told."""
+        stores, present = self._stores, self._stores.archive.catalog.present()
+        in_use, foreign = set(map(os.path.dirname, present)), set(unwanted.foreign_files(stores))
 
+        def is_discarded(file: File) -> bool:
+            is_deleted = not self._owners[file] and file.path not in present
+            is_swept = stores.trees.role(file) is Role.CLAIMED
+            return is_deleted and os.path.dirname(file.path) in in_use and not is_swept
 
-def _distinct(archive: Archive, copies: list[File]) -> list[File]:
-    """The newest first, and none that is only the beginning of an earlier one in `copies`."""
-    kept: list[File] = []
-    for file in copies:
-        if not any(_begins_with(archive, longer, file) for longer in kept):
-            kept.append(file)
-    return sorted(kept, key=lambda one: -one.mtime_ns)
+        if not self._owners:
+            raise GaugedError("The archive holds nothing yet.")
+        return self._jobs([f for f in self._owners if not (is_discarded(f) or f in foreign)])
 
+    def run(self, job: Job) -> restore.Outcome:
+        if (folder := os.path.dirname(job.target)) not in self._cleared:
+            disk.clear_abandoned(folder)
+            self._cleared.add(folder)
+        has_lines = self._stores.trees.role(job.file) is Role.TRANSCRIPT
+        for file in (job.file, *job.earlier):
+            content = self._stores.archive.content(file, self._masks)
+            outcome = restore.restore(
+                content, job.tree, job.target, self._masks, has_lines=has_lines
+            )
+            if outcome.result != restore.DAMAGED:
+                break
+        if outcome.is_written and file != job.file:
+            said = f"restored from generation {file.generation}: the later ones are damaged"
+            return outcome._replace(result=said)
+        return outcome
 
-def _begins_with(archive: Archive, longer: File, shorter: File) -> bool:
-    def digest(file: File) -> bytes:
-        found, left = xxhash.xxh3_128(), shorter.size
-        for chunk in archive.read(file):
-            found.update(chunk[: max(0, left)])
-            left -= len(chunk)
-        return found.digest()
+    def _is_at(self, file: File, path: str) -> bool:
+        if os.path.basename(file.path) != os.path.basename(path):
+            return False
+        return path in (file.path, machines.plain(file.path), self._places.target(file, None)[1])
 
-    with contextlib.suppress(DamagedError):
-        return digest(longer) == digest(shorter)
-    return False
+    def _jobs(self, files: list[File]) -> list[Job]:
+        generations: dict[tuple[str, str | None], list[File]] = defaultdict(list)
+        for file in files:
+            if file.generation <= (self._generation or file.generation):
+                generations[file.path, self._owners[file]].append(file)
+        copies: dict[tuple[str, str | None, str], list[Job]] = defaultdict(list)
+        sizes: Counter[tuple[str | None, str]] = Counter()
+        for (path, session), some in generations.items():
+            if machines.is_imported(path) and not self._generation:
+                # Backups can be imported in any order.
+                some.sort(key=lambda one: one.mtime_ns)
+            file = some[-1] if self._generation else self._fullest(some)
+            job = Job(file, some[: some.index(file)][::-1], *self._places.target(file, self._root))
+            # A session's files keep their names when they move.
+            name = self._places.identity(file.tree, path) if session else job.target
+            copies[job.tree, session, name].append(job)
+            sizes[session, self._folder_of(file)] += file.size + os.path.exists(path)
+
+        def rank(job: Job) -> tuple[int, int, str]:
+            """Of equal copies, the one where most of the session lies, to keep it together."""
+            folder = self._folder_of(job.file)
+            return -job.file.size, -sizes[self._owners[job.file], folder], folder
+
+        return [job for same in copies.values() for job in self._distinct(sorted(same, key=rank))]
+
+    def _folder_of(self, file: File) -> str:
+        return self._stores.trees.project_folder(file.tree, file.path) or os.path.dirname(file.path)
+
+    def _fullest(self, generations: list[File]) -> File:
+        """The latest that is neither empty nor a stub of a transcript."""
+        stores = self._stores
+        for file in reversed(generations[1:]):
+            role, _, agent = stores.trees.classify(file.tree, file.path)
+            is_conversation = role is Role.TRANSCRIPT and agent != SIDE_CALLS
+            is_stub = False
+            with contextlib.suppress(DamagedError):
+                harness = stores.trees.harness_in(file.tree)
+                is_stub = is_conversation and not harness.has_conversation(
+                    stores.archive.read(file)
+                )
+            if file.size and not is_stub:
+                return file
+        return generations[0] if generations[0].size else generations[-1]
+
+    def _distinct(self, copies: list[Job]) -> Iterator[Job]:
+        """None that only begins an earlier one in `copies`. Of the rest, this machine's newest
+        gets the place, and those of other machines are put aside."""
+        kept, content = list[Job](), self._stores.archive.content
+        for job in copies:
+            if not any(content(longer.file).agrees_with(content(job.file)) for longer in kept):
+                kept.append(job)
+        kept.sort(key=lambda job: (machines.is_imported(job.file.path), -job.file.mtime_ns))
+        yield kept[0]
+        for job in kept[1:]:
+            if machines.is_imported(job.file.path):
+                root = self._root or self._stores.trees.harness_in(job.file.tree).current_root()
+                aside = f"{root}/restored-copies"
+                yield job._replace(tree=aside, target=f"{aside}{job.file.path}")
+            else:
+                yield job

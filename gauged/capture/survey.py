@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from gauged.capture.exclude_patterns import Exclusions
 from gauged.capture.exclusions import SourceFilter
+from gauged.core import machines
 from gauged.core.text import key_of
 from gauged.evidence.copying import Source
+from gauged.evidence.places import Places
 from gauged.evidence.scan import scan, scan_path
 from gauged.evidence.stores import Stores
 
@@ -73,8 +75,17 @@ def survey(stores: Stores, watched: Watched | None = None) -> Survey:
                     found.states[path] = State(state, mtime_ns, size)
                     changed.append((mtime_ns, Source(tree, path)))
     found.changed.extend(source for _, source in sorted(changed))
-    found.gone.extend(path for path in known if not path.startswith(tuple(found.problems)))
+    unseen = (machines.MARK, *found.problems)
+    if gone := [path for path in known if not path.startswith(unseen)]:
+        found.gone.extend(set(gone) - _left_behind(stores))
     return found
+
+
+def _left_behind(stores: Stores) -> set[str]:
+    """The memories of an earlier home. Nobody deleted them, so a restore is to bring them back."""
+    places = Places(stores)
+    files = stores.trees.memory_files() if places.has_any else []
+    return {file.path for file in files if places.is_elsewhere(file.tree)}
 
 
 def backlog(stores: Stores) -> tuple[list[float], dict[str, str]]:

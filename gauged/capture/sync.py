@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from gauged.capture import discovery, events
-from gauged.capture.collect import Collector
+from gauged.capture.collect import Collector, collect
 from gauged.capture.survey import Watched
 from gauged.core import clock, words
 from gauged.core.listener import Listener
+from gauged.evidence import machine_records, masks
+from gauged.evidence.masks import Masks
 from gauged.evidence.stores import Stores, open_stores
 from gauged.index import freshness, store
 from gauged.index.store import Synced
@@ -49,7 +51,7 @@ def sync(
 
     def attempt(rebuild: bool) -> Answer:
         with open_stores(home) as stores, contextlib.ExitStack() as held:
-            stores.ledger.remember_roots(root for root in roots if root.is_dir())
+            _remember(stores, roots)
             if discovering:
                 discovery.discover(stores)
             looked_in = sorted({*roots, *stores.ledger.roots()})
@@ -75,6 +77,18 @@ def sync(
             raise
     listener.notice("The index was damaged. Rebuilding it from the archive.")
     return attempt(rebuild=True)
+
+
+def archive_only(home: Home, roots: Sequence[Path], listener: Listener) -> None:
+    """Archive what is new, and leave the index alone."""
+    with open_stores(home) as stores:
+        _remember(stores, roots)
+        collect(stores, listener)
+
+
+def _remember(stores: Stores, roots: Sequence[Path]) -> None:
+    machine_records.note_this(stores.ledger, stores.home)
+    stores.ledger.remember_roots(root for root in roots if root.is_dir())
 
 
 class _Run:
@@ -169,7 +183,8 @@ class _Run:
         home, version = self._stores.home, index_version(self._stores)
         with contextlib.ExitStack() as opened:
             opened.enter_context(locks.locked(home.lock("reading"), shared=True))
-            if home.forgetting.exists() or not (db := store.open_index(home.index, version)):
+            is_unsettled = home.forgetting.exists() or masks.are_pending(self._stores.ledger, home)
+            if is_unsettled or not (db := store.open_index(home.index, version)):
                 return None
             opened.callback(db.close)
             db.execute("BEGIN")
@@ -180,9 +195,9 @@ class _Run:
 
 
 def _refill(stores: Stores, listener: Listener) -> None:
-    from gauged.evidence.verify import verify
+    from gauged.evidence.verify import sources_of, verify
 
     listener.warning(f"{stores.archive.folder} was emptied. Copying again what still has a source.")
     with locks.locked(stores.home.lock("index")):
-        verify(stores.archive, lambda _: None, repair=True)
+        verify(stores.archive, lambda _: None, sources_of(stores.archive, Masks.of(stores.ledger)))
         stores.archive.emptied.unlink(missing_ok=True)

@@ -1,20 +1,24 @@
 """The part of a sync that needs the index lock: indexing, merging, expiry and forgetting."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
 import time
+from collections.abc import Callable
 
 from gauged.capture.collect import Collector
 from gauged.capture.exclusions import session_tombstone
 from gauged.core import clock
 from gauged.core.listener import Listener
-from gauged.evidence.stores import Stores
+from gauged.evidence import masks
+from gauged.evidence.stores import Stores, open_stores
 from gauged.index import store
 from gauged.index.build import removal
 from gauged.index.build.indexing import Indexer
 from gauged.index.version import index_version
 from gauged.system import database, locks
+from gauged.system.home import Home
 
 _COLD_AFTER_NS = 30 * 60 * 10**9
 
@@ -34,6 +38,8 @@ def update(
     with contextlib.ExitStack() as working:
         try:
             stores.archive.clear_staging("intake")
+            if masks.are_pending(stores.ledger, home):
+                _finish_scrubbing(stores, listener)
             if not (db := None if rebuild else store.open_index(home.index, version)):
                 with locks.locked(home.lock("reading")):
                     db = store.create_index(home.index, version)
@@ -59,6 +65,14 @@ def update(
     if expiring and stores.settings.archive.retention_days is not None:
         _expire(db, stores, listener)
     return db, len(indexer.read), len(indexer.matched)
+
+
+def _finish_scrubbing(stores: Stores, listener: Listener) -> None:
+    from gauged.evidence import scrub
+
+    listener.notice("Finishing a scrub that was interrupted.")
+    with locks.locked(stores.home.lock("reading")):
+        scrub.carry_out(stores, listener)
 
 
 def _index(indexer: Indexer, collector: Collector) -> None:
@@ -93,6 +107,26 @@ def finish_forgetting(db: sqlite3.Connection, stores: Stores, listener: Listener
         database.remove(home.cache)
         shutil.rmtree(home.status, ignore_errors=True)
         home.forgetting.unlink()
+
+
+def forget_on_a_full_disk(home: Home, change: Callable[[Stores], None]) -> None:
+    """Deleting the index makes room for the tombstones. The next sync makes it again."""
+    from gauged.capture import forget
+
+    with locks.locked(home.lock("index")), locks.locked(home.lock("reading")):
+        for derived in (home.index, home.cache):
+            # The daemon may have it open, which would keep its blocks.
+            with contextlib.suppress(FileNotFoundError):
+                os.truncate(derived, 0)
+            database.remove(derived)
+        shutil.rmtree(home.status, ignore_errors=True)
+        with open_stores(home) as stores:
+            change(stores)
+            forget.purge(stores)
+            # What there is no room for, the next sync does.
+            with contextlib.suppress(sqlite3.OperationalError):
+                for db in (stores.ledger.db, stores.archive.catalog.db):
+                    database.scrub(db)
 
 
 def _expire(db: sqlite3.Connection, stores: Stores, listener: Listener) -> None:

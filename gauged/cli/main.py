@@ -1,8 +1,6 @@
 """The `gauged` command: its subcommands, and how a failure reaches the user."""
 
 import atexit
-import contextlib
-import errno
 import gc
 import io
 import os
@@ -25,6 +23,8 @@ _MODULES = {
     "statusline": "cli.statusline",
     "show": "cli.show",
     "why": "cli.why",
+    "search": "cli.search",
+    "session": "cli.session",
     "advise": "cli.advice",
     "apply": "cli.advice",
     "undo": "cli.advice",
@@ -37,14 +37,9 @@ _MODULES = {
     "daemon": "cli.daemon",
     "uninstall": "cli.install",
 }
-_NO_ROOM_BYTES = 1 << 20
 _NO_WINDOWS = (
     "Native Windows is not supported. Install gauged in WSL, where it can read your Windows "
     "history too."
-)
-_NO_MEMORY = (
-    "There is not enough memory, perhaps for a very long transcript line. What was archived is "
-    "safe. Run the command again with more."
 )
 
 
@@ -98,32 +93,7 @@ def _run() -> None:
     except BrokenPipeError:
         raise
     except (GaugedError, OSError, MemoryError, sqlite3.DatabaseError) as error:
-        from gauged.cli.shared import console
+        from gauged.cli.shared import console, failures
 
-        console.tell(f"gauged: {_explain(error)}")
+        console.tell(f"gauged: {failures.explain(error)}")
         sys.exit(1)
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, GaugedError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return _NO_MEMORY
-    import shutil
-
-    from gauged.system.home import Home
-
-    if isinstance(error, PermissionError) and (cause := Home.locate().wrong_owner(error.filename)):
-        return cause
-    is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-    # SQLite has several names for it.
-    with contextlib.suppress(OSError):
-        is_full |= shutil.disk_usage(Home.locate().path).free < _NO_ROOM_BYTES
-    if is_full or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-        return "The disk is full. What was archived is safe. Free some space, then run: gauged sync"
-    if isinstance(error, OSError):
-        where = (
-            f": {os.fsdecode(error.filename)}" if isinstance(error.filename, str | bytes) else ""
-        )
-        return f"{error.strerror or error}{where}. For more, run: gauged doctor"
-    return f"SQLite says: {error}. For more, run: gauged doctor"

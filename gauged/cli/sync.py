@@ -7,6 +7,7 @@ from gauged.capture import sync as ingest
 from gauged.cli.shared import console
 from gauged.core import clock, words
 from gauged.core.words import count
+from gauged.evidence import repositories
 from gauged.harnesses import registry
 from gauged.index import store
 from gauged.system import processes
@@ -38,6 +39,7 @@ def sync(rebuild: bool, background: bool) -> None:
 
 
 def _finish(synced: store.Synced) -> str:
+    repositories.note(synced.stores.ledger)
     if synced.stores.home.metrics.exists():
         from gauged.report import metrics
 

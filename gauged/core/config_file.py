@@ -15,6 +15,7 @@ from gauged.core.text import decode
 
 _SECTIONS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 _OTHER_SECTIONS = [name for name in _SECTIONS if name != "archive"]
+_HARMLESS_KEYS = ["retention_days", "rewind_checkpoints"]
 _BEFORE_HEADER = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _HEADER = re.compile(r"\s*\[+\s*(\w*)")
@@ -111,7 +112,7 @@ def _wrong_entry(section: str, key: str | None, value: Any, error: Exception) ->
     name = section if key is None else key
     if _resembles(name, ["exclude"]) or (isinstance(value, dict) and "exclude" in value):
         return _Mistake(cause, True)
-    is_elsewhere = _resembles(section, _OTHER_SECTIONS) or _resembles(name, ["retention_days"])
+    is_elsewhere = _resembles(section, _OTHER_SECTIONS) or _resembles(name, _HARMLESS_KEYS)
     could_be_paths = bool(value) and isinstance(value, str | list | dict)
     return _Mistake(cause, could_be_paths and not is_elsewhere)
 
@@ -123,8 +124,8 @@ def _may_exclude(part: str) -> bool:
     if header and _resembles(header[1], _OTHER_SECTIONS):
         return any(_resembles(key, ["exclude", "archive"]) for key in _KEY.findall(text))
     keys = _KEY.findall(text)[1:] if header else _KEY.findall(text)
-    is_retention = keys and all(_resembles(key, ["retention_days"]) for key in keys)
-    return bool(text.strip()) and not is_retention
+    is_harmless = keys and all(_resembles(key, _HARMLESS_KEYS) for key in keys)
+    return bool(text.strip()) and not is_harmless
 
 
 def _uncommented(text: str) -> str:

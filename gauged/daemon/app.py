@@ -87,5 +87,5 @@ def _record(home: Home, body: bytes) -> list[Event]:
     envelope = spool.unwrap(body)
     at_ms = spool.time_of(home, envelope) or clock.now_ms()
     event = events.parse(envelope, at_ms)
-    with contextlib.closing(Ledger(home)) as ledger:
+    with contextlib.closing(Ledger.open(home)) as ledger:
         return events.record(ledger, config_file.load(home.config).settings, [event])

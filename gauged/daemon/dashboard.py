@@ -86,31 +86,47 @@ class Dashboard:
         days: Literal["", "7", "30", "90", "all"] = "",
         project: str = "",
         mode: Literal["", "interactive", "headless", "unknown"] = "",
+        machine: str = "",
         item: str = "",
+        q: str = "",
+        how: Literal["words", "exact", "regex"] = "words",
+        limit: Annotated[int, Query(ge=1, le=1 << 30)] = 25,
         by: str = "source",
         session: str = "",
         place: Annotated[int, Query(ge=0, lt=1 << 62)] = 0,
     ) -> Response:
         gauge = self._gauges.get(page)
         needs = {"overview": True, "why": item, "session": session, "line": session and place}
+        needs |= {"search": True, "conversation": session}
         if not (needs.get(page) or (gauge and gauge.measure)) or by not in GROUPINGS:
             return _problem(404, "There is no such page.", self._overview())
         now = datetime.now(UTC)
 
         def question(synced: Synced) -> str:
             period = days or _first_period(synced, now)
-            is_lifelong = period == "all" or (gauge and gauge.covers_all_history)
+            is_lifelong = (
+                period == "all" or page == "search" or (gauge and gauge.covers_all_history)
+            )
             window = Window() if is_lifelong else last_days(int(period), now)
-            wanted = Filter(window, project or None, None, Mode(mode) if mode else None)
-            if page in ("session", "line"):
+            wanted = Filter(
+                window, project or None, None, Mode(mode) if mode else None, machine or None
+            )
+            if page in ("session", "line", "conversation"):
                 wanted = Filter(session=session)
             chosen = {"token": self._token, "days": period, "project": project, "mode": mode}
-            query = {name: value for name, value in chosen.items() if value}
+            query = {
+                name: value for name, value in (chosen | {"machine": machine}).items() if value
+            }
             view = View(synced, wanted, now, demo=self._demo, options={"by": by})
             site = html.Site(view, self._gauges, query=query)
-            if page in ("session", "line"):
-                return site.session() if page == "session" else site.line(place)
-            return site.why(item) if page == "why" else site.page(page)
+            pages: dict[str, Callable[[], str]] = {
+                "session": site.session,
+                "line": lambda: site.line(place),
+                "conversation": lambda: site.conversation(place),
+                "search": lambda: site.search(q, how, limit),
+                "why": lambda: site.why(item),
+            }
+            return pages[page]() if page in pages else site.page(page)
 
         try:
             return HTMLResponse(self._ask(question))

@@ -54,6 +54,12 @@ def discover_in(ledger: Ledger, worked: Iterable[tuple[str, str]]) -> bool:
     return _remember(ledger, [Parent(one, its) for cwd, its in local for one in inside(cwd)])
 
 
+def remember(ledger: Ledger, path: str, project: str | None) -> None:
+    """One that is not on this disk."""
+    if Parent(path, project) not in (entry.body for entry in _PARENTS.entries(ledger)):
+        _PARENTS.add(ledger, clock.now_ms(), Parent(path, project))
+
+
 def _remember(ledger: Ledger, possible: list[Parent]) -> bool:
     there = [one for one in possible if os.path.isdir(one.path)]
     known = {entry.body for entry in _PARENTS.entries(ledger)} if there else set()

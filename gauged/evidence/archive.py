@@ -10,10 +10,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 
-from gauged.evidence import segments
+from gauged.core.text import key_of
+from gauged.evidence import masks, segments
 from gauged.evidence.catalog import Catalog, File
+from gauged.evidence.content import Content
 from gauged.evidence.copying import Captured, Copy, Source, UnreadableError
+from gauged.evidence.masks import Masks
 from gauged.evidence.segments import DamagedError, Segment
+from gauged.evidence.stocktaking import take_stock
 from gauged.system import database, disk, locks
 from gauged.system.home import Home
 
@@ -26,22 +30,30 @@ _HOT_NS = 120 * 10**9
 class Archive:
     """Anyone may read. Writers go through `writing`."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, catalog: Catalog) -> None:
+        self.catalog = catalog
         self.folder = str(home.archive)
         self.emptied = home.run / "archive.emptied"
         self._home = home
         self._unfinished = home.run / "archive.unfinished"
         self._damage = home.run / "archive.damaged"
+
+    @classmethod
+    def open(cls, home: Home) -> "Archive":
         try:
-            self.catalog = Catalog(home.catalog)
+            catalog = Catalog(database.connect(home.catalog))
         except sqlite3.DatabaseError as error:
             if not database.is_corruption(error):
                 raise
             database.remove(home.catalog)
-            self.catalog = Catalog(home.catalog)
-        if not self.catalog.is_complete:
-            with self.writing():
-                pass
+            catalog = Catalog(database.connect(home.catalog))
+        archive = cls(home, catalog)
+        if not (catalog.is_complete and catalog.is_at(archive._place())):
+            with archive.writing():
+                if not catalog.is_at(archive._place()):
+                    archive.take_stock()
+                    catalog.settle_at(archive._place())
+        return archive
 
     def close(self) -> None:
         self.catalog.db.close()
@@ -52,8 +64,9 @@ class Archive:
         with locks.locked(self._home.lock("archive"), when_busy):
             interrupted = self._unfinished.exists()
             self._unfinished.touch(0o600)
-            if self.catalog.create_if_new() or interrupted:
-                self._adopt_segments()
+            if not self.catalog.create_if_new() and interrupted:
+                self.clear_staging("batch")
+                self.take_stock()
             with self.catalog.db:
                 yield
             self._unfinished.unlink()
@@ -63,6 +76,7 @@ class Archive:
         sources: Sequence[Source],
         *,
         admit: Callable[[list[Source]], list[Source]],
+        masking: Callable[[], Masks],
         quick: bool = False,
         advance: Callable[[int], None] = lambda _: None,
     ) -> dict[str, str]:
@@ -76,15 +90,19 @@ class Archive:
             for offered in _batches(sources):
                 with self.writing():
                     self.notice_loss()
-                    # Under the lock, so that nothing slips in behind a forget.
+                    # Under the lock, so that nothing slips in behind a forget or a scrub.
                     batch = admit(offered)
-                    advance(len(offered) - len(batch))
-                    problems |= self._add_batch(pool, batch, quick, advance)
+                    found = None
+                    while found is None:
+                        found = self._add_batch(pool, batch, masking(), quick)
+                    problems |= found
+                    advance(len(offered))
         return problems
 
     def _add_batch(
-        self, pool: Executor, batch: list[Source], quick: bool, advance: Callable[[int], None]
-    ) -> dict[str, str]:
+        self, pool: Executor, batch: list[Source], masking: Masks, quick: bool
+    ) -> dict[str, str] | None:
+        """None if it must be done again."""
         problems, captured, jobs = {}, [], []
         with self.staging("batch") as folder:
             try:
@@ -92,20 +110,31 @@ class Archive:
                     file = self.catalog.latest(source.path)
                     start = file.size if quick and file and _is_hot_and_large(file) else 0
                     held = self.catalog.segments(file, from_byte=start) if file else []
-                    jobs.append(pool.submit(Copy(folder, source, held, whole=not start).finish))
+                    copy = Copy(folder, source, masking, held, whole=not start)
+                    jobs.append(pool.submit(copy.finish))
                 for source, job in zip(batch, jobs, strict=True):
                     try:
                         captured.append(job.result())
                     except UnreadableError as error:
                         if os.path.lexists(source.path):
                             problems[source.path] = str(error)
-                    advance(1)
             except BaseException:
                 # No thread may still be writing once the lock is released.
                 pool.shutdown(cancel_futures=True)
                 raise
+            if self.was_behind(captured):
+                return None
             self.enter(captured)
         return problems
+
+    def was_behind(self, captured: Sequence[Captured]) -> bool:
+        """Would these replace segments that the catalog lacks? It then takes those in."""
+        places = (one.segment.location(self.folder) for some in captured for one in some.staged)
+        if not any(map(os.path.exists, places)):
+            return False
+        before = self.catalog.position()
+        self.take_stock()
+        return self.catalog.position() != before
 
     @contextlib.contextmanager
     def staging(self, name: str) -> Iterator[str]:
@@ -144,6 +173,9 @@ class Archive:
     def read(self, file: File) -> Iterator[bytes]:
         for segment in self.catalog.segments(file):
             yield segments.read(self.folder, segment)
+
+    def content(self, file: File, masking: Masks = masks.NONE) -> Content:
+        return Content.archived(self.folder, self.catalog.segments(file), masking)
 
     def write(self, segment: Segment, data: bytes) -> None:
         """Store a segment durably, in place of those that it covers. Call it while `writing`."""
@@ -214,30 +246,18 @@ class Archive:
         for segment in run[1:]:
             os.unlink(segment.location(self.folder))
 
-    def _adopt_segments(self) -> None:
-        """Catalog every segment on disk, and clear what an interrupted write or merge left."""
-        self.clear_staging("batch")
-        with self.catalog.db:
-            for folder, _, names in os.walk(self.folder):
-                previous = None
-                for name in sorted(names):
-                    location = os.path.join(folder, name)
-                    if name.endswith(segments.SUFFIX):
-                        with contextlib.suppress(DamagedError):
-                            previous = self._adopt(location, previous)
-                    elif name.startswith(disk.TEMPORARY):
-                        os.unlink(location)
+    def take_stock(self) -> None:
+        """Catalog every segment on disk, and clear what an interrupted write or merge left.
 
-    def _adopt(self, location: str, previous: Segment | None) -> Segment:
-        segment = segments.read_label(location)
-        if segment.location(self.folder) != location:
-            raise DamagedError(f"{location}: its label is another segment's")
-        if previous and previous.file == segment.file and segment.end <= previous.end:
-            segments.read(self.folder, previous)
+        Call it while `writing`.
+        """
+        with self.catalog.db:
+            stock = take_stock(self.catalog, self.folder)
+        for location in stock.needless:
             os.unlink(location)
-            return previous
-        self.catalog.add(segment, os.path.getsize(location))
-        return segment
+
+    def _place(self) -> int:
+        return key_of(os.stat(self._home.catalog).st_ino) >> 32 or 1
 
 
 def _is_hot_and_large(file: File) -> bool:

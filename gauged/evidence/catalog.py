@@ -4,11 +4,9 @@ import os
 import sqlite3
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from gauged.evidence.segments import Segment
-from gauged.system.database import connect
 
 _SCHEMA = """
 BEGIN;
@@ -34,6 +32,8 @@ _CHANGES += "".join(
     f" WHERE file = {row}.id; INSERT INTO changes (file) VALUES ({row}.id); END;"
     for event, row in (("insert", "new"), ("update", "new"), ("delete", "old"))
 )
+# Sources that are not archived, because they equal a file from another machine or home folder.
+_TWINS = "CREATE TABLE IF NOT EXISTS twins (path BLOB PRIMARY KEY, held BLOB) WITHOUT ROWID"
 _NAMES = sys.getfilesystemencoding()
 
 
@@ -54,11 +54,11 @@ class Totals(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, path: Path) -> None:
-        self.db = connect(path)
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
         try:
             self.db.execute("PRAGMA synchronous = FULL")
-            self.is_complete = "changes" in self._tables()
+            self.is_complete = {"changes", "twins"} <= {*self._tables()}
         except sqlite3.Error:
             self.db.close()
             raise
@@ -69,10 +69,18 @@ class Catalog:
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.executescript(_SCHEMA)
         self.db.execute(_OUTDATED)
+        self.db.execute(_TWINS)
         if "changes" not in self._tables():
-            identity = f"PRAGMA application_id = {int.from_bytes(os.urandom(3))};"
-            self.db.executescript(f"BEGIN; {identity} {_CHANGES} COMMIT;")
+            self.db.executescript(f"BEGIN; {_CHANGES} COMMIT;")
         return is_new
+
+    def is_at(self, place: int) -> bool:
+        """False for a copy, which can be older or newer than the archive copied with it."""
+        return self._column("PRAGMA user_version") == [place]
+
+    def settle_at(self, place: int) -> None:
+        self.db.execute(f"PRAGMA application_id = {int.from_bytes(os.urandom(3))}")
+        self.db.execute(f"PRAGMA user_version = {place}")
 
     def position(self) -> tuple[int, int]:
         """What tells this catalog from any other, and the number of its last change."""
@@ -100,6 +108,15 @@ class Catalog:
     def latest(self, path: str) -> File | None:
         found = self._files("WHERE path = ? ORDER BY generation DESC LIMIT 1", os.fsencode(path))
         return found[0] if found else None
+
+    def generations(self, path: str) -> list[File]:
+        return self._files("WHERE path = ? ORDER BY generation", os.fsencode(path))
+
+    def files_under(self, top: str) -> list[File]:
+        """Those whose paths begin so."""
+        first = os.fsencode(top)
+        where = "WHERE path BETWEEN ? AND ? ORDER BY path, generation"
+        return self._files(where, first, first + b"\xff")
 
     def files_in(self, trees: Iterable[str], *, or_holding: Iterable[str] = ()) -> list[File]:
         """The files of these trees, and any others that have one of these parts in their path."""
@@ -132,6 +149,18 @@ class Catalog:
             (file.id, from_byte),
         )
         return [Segment(file.tree, file.path, file.generation, *row) for row in rows]
+
+    def all_segments(self) -> list[Segment]:
+        """Those of one file come in their order."""
+        rows = self.db.execute(
+            "SELECT tree, path, generation, offset, length, xxh128, s.mtime_ns"
+            " FROM segments s CROSS JOIN files ON id = file ORDER BY file, offset"
+        )
+        return [Segment(os.fsdecode(tree), os.fsdecode(path), *rest) for tree, path, *rest in rows]
+
+    def remove_segment(self, segment: Segment) -> None:
+        query = "DELETE FROM segments WHERE file = ? AND offset = ?"
+        self.db.execute(query, (segment.file, segment.offset))
 
     def add(self, segment: Segment, stored_bytes: int) -> None:
         """Enter a segment, in place of those that it covers."""
@@ -167,6 +196,28 @@ class Catalog:
         self.db.execute("REPLACE INTO sources VALUES (?, ?)", (os.fsencode(path), signature))
         latest = "SELECT id FROM files WHERE path = ? ORDER BY generation DESC LIMIT 1"
         self.db.execute(f"DELETE FROM outdated WHERE file = ({latest})", (os.fsencode(path),))
+        self.db.execute("DELETE FROM twins WHERE path = ?", (os.fsencode(path),))
+
+    def saw_twin(self, path: str, signature: int | None, held: File) -> None:
+        self.saw(path, signature)
+        self.db.execute(
+            "INSERT INTO twins VALUES (?, ?)", tuple(map(os.fsencode, (path, held.path)))
+        )
+        self.db.execute("DELETE FROM outdated WHERE file = ?", (held.id,))
+
+    def twins(self) -> dict[str, str]:
+        """For each source that is not archived under its own path, the one that has its bytes."""
+        rows = self.db.execute("SELECT path, held FROM twins")
+        return {os.fsdecode(path): os.fsdecode(held) for path, held in rows}
+
+    def part_twins(self, held: str) -> None:
+        """The next sync looks at them as new."""
+        rows = self.db.execute("SELECT path FROM twins WHERE held = ?", (os.fsencode(held),))
+        self.lost([os.fsdecode(path) for (path,) in rows])
+
+    def present(self) -> set[str]:
+        """The archived paths that have a source, as far as gauged knows."""
+        return {*self.signatures(), *self.twins().values()}
 
     def outdated(self) -> dict[int, int]:
         """For each generation that was replaced or deleted, when that was first noticed."""
@@ -175,7 +226,7 @@ class Catalog:
     def newly_outdated(self) -> list[int]:
         return self._column(
             "SELECT id FROM files f WHERE id NOT IN (SELECT file FROM outdated)"
-            " AND (path NOT IN (SELECT path FROM sources)"
+            " AND (path NOT IN (SELECT path FROM sources UNION ALL SELECT held FROM twins)"
             " OR EXISTS (SELECT 1 FROM files WHERE path = f.path AND generation > f.generation))"
         )
 
@@ -184,8 +235,9 @@ class Catalog:
         self.db.executemany("INSERT INTO outdated VALUES (?, ?)", rows)
 
     def lost(self, paths: Iterable[str]) -> None:
-        rows = ((os.fsencode(path),) for path in paths)
-        self.db.executemany("DELETE FROM sources WHERE path = ?", rows)
+        rows = [(os.fsencode(path),) for path in paths]
+        for table in ("sources", "twins"):
+            self.db.executemany(f"DELETE FROM {table} WHERE path = ?", rows)
 
     def skipped(self) -> set[int]:
         return set(self._column("SELECT hash FROM skipped"))
@@ -198,13 +250,17 @@ class Catalog:
         self.db.execute("DELETE FROM segments WHERE file = ?", (file.id,))
         self.db.execute("DELETE FROM files WHERE id = ?", (file.id,))
         self.db.execute("DELETE FROM outdated WHERE file = ?", (file.id,))
-        if self.latest(file.path) is None:
+        if (latest := self.latest(file.path)) is None:
             self.lost([file.path])
+        if latest is None or latest.generation < file.generation:
+            self.part_twins(file.path)
 
     def totals(self, rewritten_transcripts: int) -> Totals:
         """A transcript that was rewritten is not whole anywhere else."""
         files, present, source_bytes, stored_bytes = self.db.execute(
-            "SELECT (SELECT count(DISTINCT path) FROM files), (SELECT count(*) FROM sources),"
+            "SELECT (SELECT count(DISTINCT path) FROM files), (SELECT count(*) FROM sources)"
+            " - (SELECT count(*) - count(DISTINCT held)"
+            " FILTER (WHERE held NOT IN (SELECT path FROM sources)) FROM twins),"
             " total(length), total(stored) FROM segments"
         ).fetchone()
         only_here = files - present + rewritten_transcripts

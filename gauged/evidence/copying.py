@@ -1,18 +1,17 @@
 """Copying what is new in a source file into the archive."""
 
 import contextlib
+import functools
 import itertools
 import os
-import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gauged.evidence import segments
-from gauged.evidence.scan import signature
+from gauged.evidence.masks import Masks
+from gauged.evidence.scan import settled_signature
 from gauged.evidence.segments import Segment, Staged
 
-# A second write within the file system's clock tick would leave the signature as it was.
-_CLOCK_TICK_NS = 2_000_000_000
 _PEEK_BYTES = 1 << 16
 
 
@@ -67,9 +66,16 @@ class Copy:
     """
 
     def __init__(
-        self, folder: str, source: Source, held: Sequence[Segment] = (), *, whole: bool = True
+        self,
+        folder: str,
+        source: Source,
+        masks: Masks,
+        held: Sequence[Segment] = (),
+        *,
+        whole: bool = True,
     ) -> None:
         self._folder, self._source, self._held, self._whole = folder, source, held, whole
+        self._masks = masks
         self._staged: list[Staged] = []
         self._signature: int | None = None
         self._new = self._stage_new()
@@ -96,8 +102,9 @@ class Copy:
             raise UnreadableError(error.strerror) from error
         try:
             status, last = os.fstat(descriptor), None
-            is_settled = self._whole and time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
-            for segment, data in _new_segments(self._source, descriptor, status, self._held):
+            signature = settled_signature(status) if self._whole else None
+            new = _new_segments(self._source, descriptor, status, self._held, self._masks)
+            for segment, data in new:
                 self._staged.append(segments.stage(self._folder, segment, data))
                 if segment.end < status.st_size:
                     yield data
@@ -105,25 +112,29 @@ class Copy:
                     last = data
         finally:
             os.close(descriptor)
-        self._signature = signature(status) if is_settled else None
+        self._signature = signature
         # Only now, since a session can have more files than a process may hold open.
         if last is not None:
             yield last
 
 
 def _new_segments(
-    source: Source, descriptor: int, status: os.stat_result, held: Sequence[Segment]
+    source: Source, descriptor: int, status: os.stat_result, held: Sequence[Segment], masks: Masks
 ) -> Iterator[tuple[Segment, bytes]]:
     generation, offset = (held[-1].generation, held[-1].end) if held else (0, 0)
-    matches = (segments.digest(_read(descriptor, s.offset, s.length)) == s.xxh128 for s in held)
+    as_it_is = functools.partial(_read, descriptor)
+    masked = masks.over(as_it_is)
+    matches = (
+        any(segments.digest(read(s.offset, s.length)) == s.xxh128 for read in (as_it_is, masked))
+        for s in held
+    )
     continues = bool(held) and status.st_size >= offset and all(matches)
     if continues and status.st_size == offset:
         return
-    # A document that grew is a new version of it, and must stay apart when segments are merged.
-    if not continues or (offset and source.path.endswith(".md")):
+    if not continues or (offset and segments.is_document(source.path)):
         generation, offset = generation + 1, 0
     while True:
-        data = _read(descriptor, offset, min(segments.MAX_BYTES, status.st_size - offset))
+        data = masked(offset, min(segments.MAX_BYTES, status.st_size - offset))
         if offset and not data:
             return
         digest, mtime_ns = segments.digest(data), status.st_mtime_ns

@@ -4,22 +4,24 @@ import contextlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gauged.core.errors import GaugedError
+from gauged.core import machines
+from gauged.core.errors import GaugedError, RefusedError
 from gauged.harnesses import registry
 from gauged.harnesses.payloads import HookEvent
 from gauged.harnesses.protocol import Harness
 from gauged.system import database, disk, locks
 from gauged.system.home import Home
 
-REVISIONS = ("0001", "0002", "0003")
+REVISIONS = ("0001", "0002", "0003", "0004")
 EVENT_COLUMNS = "key, at_ms, session, name, detail"
 AGENT_STORES = "agent_stores"
 """The kind of the journal's entries that say where agents keep memories."""
 _RECENT_EVENTS = 5000
+_RECENT = "WHERE machine IS NULL ORDER BY id DESC LIMIT ?"
 
 
 class Event(NamedTuple):
@@ -39,16 +41,27 @@ class Event(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, home: Home) -> None:
-        self.path = home.ledger
-        if not self.path.exists():
+    def __init__(self, path: Path, db: sqlite3.Connection) -> None:
+        self.path, self.db = path, db
+
+    @classmethod
+    def open(cls, home: Home) -> "Ledger":
+        """Make it or migrate it, if need be."""
+        if not home.ledger.exists():
             _create(home)
-        self.db = database.connect(self.path)
+        ledger = cls(home.ledger, database.connect(home.ledger))
         try:
-            self._check_revision(home)
+            is_current = ledger.is_current()
+            ledger.execute("PRAGMA synchronous = FULL")
+            if not is_current:
+                from gauged.evidence import orm
+
+                with locks.locked(home.lock("ledger")):
+                    orm.migrate(home.ledger)
         except BaseException:
-            self.db.close()
+            ledger.close()
             raise
+        return ledger
 
     def close(self) -> None:
         self.db.close()
@@ -60,10 +73,10 @@ class Ledger:
             self.execute("BEGIN IMMEDIATE")
             yield
 
-    def add_event(self, event: Event) -> bool:
+    def add_event(self, event: Event, machine: str | None = None) -> bool:
         """Return whether it is new. The caller commits."""
-        row = (*event[:-1], json.dumps(event.detail, separators=(",", ":")))
-        query = f"INSERT OR IGNORE INTO events ({EVENT_COLUMNS}) VALUES (?, ?, ?, ?, ?)"
+        row = (*event[:-1], json.dumps(event.detail, separators=(",", ":")), machine)
+        query = f"INSERT OR IGNORE INTO events ({EVENT_COLUMNS}, machine) VALUES (?, ?, ?, ?, ?, ?)"
         return bool(self.execute(query, *row).rowcount)
 
     def events(self, session: str) -> list[Event]:
@@ -73,6 +86,34 @@ class Ledger:
         condition = "session = ? AND id > ? AND id <= ? ORDER BY at_ms, id"
         return self._events(condition, session, after_id, last_id)
 
+    def event_keys(self, session: str) -> set[str]:
+        return set(self._column("SELECT key FROM events WHERE session = ?", session))
+
+    def events_with_origins(
+        self, session: str, but: Container[str]
+    ) -> list[tuple[Event, str | None, str | None]]:
+        """As they were recorded, each with its machine and its snapshot, `but` for some keys."""
+        rows = self.fetch(
+            f"SELECT machine, manifest, {EVENT_COLUMNS} FROM events LEFT JOIN snapshots"
+            " ON event = key WHERE session = ? ORDER BY id",
+            session,
+        )
+        return [(Event.of_row(*row[2:]), row[0], row[1]) for row in rows if row[2] not in but]
+
+    def goes_on_from(self, earlier: "Ledger") -> bool:
+        """Was the other's last event recorded here too, if only to be forgotten since?"""
+        count = self._value("SELECT seq FROM sqlite_sequence WHERE name = 'events'") or 0
+        for number, key in earlier.fetch("SELECT id, key FROM events ORDER BY id DESC LIMIT 1"):
+            here = self._value("SELECT key FROM events WHERE id = ?", number)
+            return bool(number <= count and here in (None, key))
+        return True
+
+    def machine_of(self, session: str) -> str | None:
+        """The machine that all of a session's events were imported from, if any."""
+        query = "SELECT machine FROM events WHERE session = ? ORDER BY machine LIMIT 1"
+        machine: str | None = self._value(query, session)
+        return machine
+
     def last_event_id(self) -> int:
         return self._value("SELECT max(id) FROM events") or 0
 
@@ -81,13 +122,13 @@ class Ledger:
         return self._value("SELECT max(at_ms) FROM events WHERE session = ?", session) or 0
 
     def latest_events(self, name: str) -> list[Event]:
-        """The events of this name among the last `_RECENT_EVENTS` that were recorded."""
-        condition = "name = ? AND id > (SELECT max(id) FROM events) - ?"
+        """The events of this name among the last `_RECENT_EVENTS` of this machine."""
+        condition = f"name = ? AND id IN (SELECT id FROM events {_RECENT})"
         return self._events(condition, name, _RECENT_EVENTS)
 
     def latest_sessions(self, most: int) -> list[str]:
         """Those of the last `_RECENT_EVENTS`, latest first."""
-        recent = "SELECT id, session FROM events ORDER BY id DESC LIMIT ?"
+        recent = f"SELECT id, session FROM events {_RECENT}"
         query = f"SELECT session FROM ({recent}) GROUP BY 1 ORDER BY max(id) DESC LIMIT ?"
         return self._column(query, _RECENT_EVENTS, most)
 
@@ -111,6 +152,10 @@ class Ledger:
 
     def harnesses(self) -> dict[Path, Harness]:
         """Each config folder's harness. A folder whose harness is not installed is left out."""
+        every = self.harnesses_of_all_machines().items()
+        return {root: its for root, its in every if not machines.is_imported(str(root))}
+
+    def harnesses_of_all_machines(self) -> dict[Path, Harness]:
         known = registry.by_name()
         rows = self.fetch("SELECT path, harness FROM roots ORDER BY path")
         return {Path(os.fsdecode(path)): known[name] for path, name in rows if name in known}
@@ -130,7 +175,7 @@ class Ledger:
     def remember_roots(self, roots: Iterable[Path], harness: Harness | None = None) -> None:
         query = "INSERT OR IGNORE INTO roots (path, harness) VALUES (?, ?)"
         with self.db:
-            for root in set(roots) - set(self.roots()):
+            for root in set(roots) - set(self.harnesses_of_all_machines()):
                 self.execute(query, os.fsencode(root), (harness or registry.owner_of(root)).name)
 
     def project(self, cwd: str) -> str | None:
@@ -149,7 +194,8 @@ class Ledger:
 
     def forget_project(self, project: str) -> None:
         with self.db:
-            self.execute("DELETE FROM projects WHERE project = ?", project)
+            for table in ("projects", "imported_projects", "repositories"):
+                self.execute(f"DELETE FROM {table} WHERE project = ?", project)
             query = "DELETE FROM journal WHERE kind = ? AND json_extract(body, '$.project') = ?"
             self.execute(query, AGENT_STORES, project)
 
@@ -202,21 +248,17 @@ class Ledger:
         if (verdict := self._value("PRAGMA quick_check(1)")) != "ok":
             raise self._damaged(verdict)
 
-    def _check_revision(self, home: Home) -> None:
+    def is_current(self) -> bool:
+        """False if it needs migrating. One that is damaged or too new is refused."""
         if not self.fetch("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'"):
             raise self._damaged("it has no tables")
-        self.execute("PRAGMA synchronous = FULL")
         revision = self._value("SELECT max(version_num) FROM alembic_version")
         if revision not in REVISIONS:
-            raise GaugedError(
+            raise RefusedError(
                 f"The ledger {self.path} was written by a newer gauged (revision {revision}). "
                 "Nothing was changed. Upgrade gauged."
             )
-        if revision != REVISIONS[-1]:
-            from gauged.evidence import orm
-
-            with locks.locked(home.lock("ledger")):
-                orm.migrate(self.path)
+        return bool(revision == REVISIONS[-1])
 
     @contextlib.contextmanager
     def _refusing_damage(self) -> Iterator[None]:

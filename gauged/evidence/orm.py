@@ -1,10 +1,11 @@
 """The ledger's tables and migrations. Slow to import, so what every report runs is plain SQL."""
 
 import os
+import sqlite3
 from importlib import resources
 from pathlib import Path
 
-from sqlalchemy import Engine, NullPool
+from sqlalchemy import Engine, NullPool, StaticPool
 from sqlmodel import Field, Session, SQLModel, create_engine
 
 from gauged.system import database
@@ -22,6 +23,8 @@ class Event(SQLModel, table=True):
     session: str = Field(index=True)
     name: str
     detail: str
+    machine: str | None = None
+    """Set if it was imported."""
 
 
 class Root(SQLModel, table=True):
@@ -41,6 +44,26 @@ class Project(SQLModel, table=True):
 
     cwd: str = Field(primary_key=True)
     project: str
+
+
+class ImportedProject(SQLModel, table=True):
+    """The same, on another machine."""
+
+    __tablename__ = "imported_projects"
+
+    machine: str = Field(primary_key=True)
+    cwd: str = Field(primary_key=True)
+    project: str
+
+
+class Repository(SQLModel, table=True):
+    """Hashes of a project's first commit and remote. This machine's name is empty."""
+
+    __tablename__ = "repositories"
+
+    machine: str = Field(primary_key=True)
+    project: str = Field(primary_key=True)
+    marks: str
 
 
 class Snapshot(SQLModel, table=True):
@@ -103,13 +126,21 @@ def mark_installed(path: Path, root: Path, at_ms: int | None, *, anew: bool = Tr
 
 def migrate(path: Path) -> None:
     """Bring a ledger to the current revision, wholly or not at all."""
+    _upgrade(engine(path))
+
+
+def migrate_in_memory(db: sqlite3.Connection) -> None:
+    _upgrade(create_engine("sqlite://", creator=lambda: db, poolclass=StaticPool))
+
+
+def _upgrade(ledger: Engine) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config()
     scripts = str(resources.files("gauged.migrations.ledger"))
     config.set_main_option("script_location", scripts.replace("%", "%%"))
-    with engine(path).begin() as connection:
+    with ledger.begin() as connection:
         # Python's sqlite3 would otherwise commit each CREATE and ALTER by itself.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         config.attributes["connection"] = connection

@@ -3,7 +3,11 @@
 import contextlib
 import os
 import stat
+import time
 from pathlib import Path
+
+# A second write within the file system's clock tick would leave the signature as it was.
+_CLOCK_TICK_NS = 2_000_000_000
 
 Found = tuple[str, int, int, int]
 """A file's path, signature, time and size."""
@@ -11,6 +15,11 @@ Found = tuple[str, int, int, int]
 
 def signature(status: os.stat_result) -> int:
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+def settled_signature(status: os.stat_result) -> int | None:
+    """None for a file that was written a moment ago."""
+    return signature(status) if time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS else None
 
 
 def scan(tree: str, problems: dict[str, str], links: list[str] | None = None) -> list[Found]:

@@ -66,6 +66,11 @@ class Staged(NamedTuple):
     stored_bytes: int
 
 
+def is_document(path: str) -> bool:
+    """A document that grew is a new version of it, and must stay apart when segments are merged."""
+    return path.endswith(".md")
+
+
 def compress(data: bytes) -> bytes:
     if not hasattr(_per_thread, "compressor"):
         _per_thread.compressor = zstd.ZstdCompressor(level=3)
@@ -120,7 +125,9 @@ def read_label(location: str) -> Segment:
         with open(location, "rb") as file:
             magic, length = _LABEL.unpack(file.read(_LABEL.size))
             if magic == _SKIPPABLE:
-                return Segment(**json.loads(file.read(min(length, 1 << 20))))
+                label = Segment(**json.loads(file.read(min(length, 1 << 20))))
+                if list(map(type, label)) == [str, str, int, int, int, str, int]:
+                    return label
     except PermissionError:
         raise
     except (OSError, struct.error, ValueError, TypeError):

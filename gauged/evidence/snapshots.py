@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from gauged.core.window import NEVER_MS
 from gauged.evidence import segments
 from gauged.evidence.ledger import EVENT_COLUMNS, Event, Ledger
+from gauged.evidence.masks import Masks
 from gauged.harnesses import registry
 from gauged.harnesses.boots import NewSnapshot, Stored, Taken
 from gauged.harnesses.payloads import HookEvent
@@ -47,13 +48,47 @@ class SnapshotStore:
             return db.execute(query, values).fetchall()
 
 
-def add(ledger: Ledger, event: Event, snapshot: NewSnapshot) -> None:
+def add(ledger: Ledger, event: Event, snapshot: NewSnapshot, masks: Masks) -> None:
     """The caller commits."""
-    manifest = segments.digest(snapshot.manifest)
-    for digest, data in {**snapshot.texts, manifest: snapshot.manifest}.items():
+    attach(ledger, event.key, _store(ledger, snapshot.manifest, snapshot.texts, masks))
+
+
+def attach(ledger: Ledger, event_key: str, manifest: str) -> None:
+    ledger.execute("REPLACE INTO snapshots VALUES (?, ?)", event_key, manifest)
+
+
+def mask(ledger: Ledger, masks: Masks) -> None:
+    """The caller commits."""
+    masked = functools.cache(lambda manifest: copy(ledger, manifest, ledger, masks))
+    for event_key, manifest in ledger.fetch("SELECT event, manifest FROM snapshots"):
+        if masked(manifest) != manifest:
+            attach(ledger, event_key, masked(manifest))
+    remove_unused(ledger)
+
+
+def copy(source: Ledger, manifest: str, ledger: Ledger, masks: Masks) -> str:
+    """Store a snapshot's texts, masked, and return its manifest's hash. The caller commits."""
+
+    def blob(digest: str) -> list[bytes]:
+        rows = source.fetch("SELECT data FROM blobs WHERE hash = ?", digest)
+        return [segments.decompress(data) for (data,) in rows]
+
+    [data] = blob(manifest)
+    named = registry.default().boots.texts_named_in(data)
+    return _store(ledger, data, {one: text for one in named for text in blob(one)}, masks)
+
+
+def _store(ledger: Ledger, manifest: bytes, texts: Mapping[str, bytes], masks: Masks) -> str:
+    """A text that is masked gets a new hash, so that no cache gives the old one for it."""
+    stored, manifest = {}, masks.apply(manifest)
+    for digest, data in texts.items():
+        masked = masks.apply(data)
+        stored[new := digest if masked == data else segments.digest(masked)] = masked
+        manifest = manifest.replace(digest.encode(), new.encode()) if new != digest else manifest
+    for digest, data in (stored | {segments.digest(manifest): manifest}).items():
         if not ledger.fetch("SELECT 1 FROM blobs WHERE hash = ?", digest):
             ledger.execute("INSERT INTO blobs VALUES (?, ?)", digest, segments.compress(data))
-    ledger.execute("INSERT INTO snapshots VALUES (?, ?)", event.key, manifest)
+    return segments.digest(manifest)
 
 
 def taken_at(ledger: Ledger, events: list[Event]) -> Iterator[Taken]:

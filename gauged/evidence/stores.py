@@ -28,13 +28,20 @@ class Stores(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_stores(home: Home) -> Iterator[Stores]:
-    """If a database proves damaged, a ledger is refused and a catalog is dropped, to be remade."""
+def open_stores(home: Home, settings: Settings | None = None) -> Iterator[Stores]:
+    """If a database proves damaged, a ledger is refused and a catalog is dropped, to be remade.
+
+    `settings` stand in for config.toml, for work that takes nothing in.
+    """
     home.prepare()
-    settings, mistakes = config_file.load(home.config)
-    with contextlib.closing(Ledger(home)) as ledger, contextlib.closing(Archive(home)) as archive:
+    settings, mistakes = (settings, []) if settings else config_file.load(home.config)
+    with (
+        contextlib.closing(Ledger.open(home)) as ledger,
+        contextlib.closing(Archive.open(home)) as archive,
+    ):
         try:
-            yield Stores(home, settings, ledger, archive, Trees(ledger, archive.catalog), mistakes)
+            trees = Trees(ledger, archive.catalog, settings.archive)
+            yield Stores(home, settings, ledger, archive, trees, mistakes)
         except sqlite3.DatabaseError as error:
             if database.is_corruption(error):
                 ledger.check()

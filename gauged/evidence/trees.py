@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from gauged.core import machines
+from gauged.core.settings import ArchiveSettings
 from gauged.core.steps import MAIN
 from gauged.evidence import agent_stores
 from gauged.evidence.catalog import Catalog, File, Totals
 from gauged.evidence.ledger import Ledger
 from gauged.harnesses import registry
 from gauged.harnesses.memory import is_memory
-from gauged.harnesses.protocol import FileInfo, Harness, Role
+from gauged.harnesses.protocol import OF_A_SESSION, FileInfo, Harness, Role
 from gauged.system.disk import TEMPORARY
-
-_OF_A_SESSION = (Role.TRANSCRIPT, Role.METADATA, Role.SIDE_FILE)
 
 
 class _Tree(NamedTuple):
@@ -27,13 +27,22 @@ class _Tree(NamedTuple):
 class Trees:
     """A tree is one of a config folder's, a memory folder elsewhere, or holds agents' stores."""
 
-    def __init__(self, ledger: Ledger, catalog: Catalog) -> None:
-        self._ledger, self._catalog = ledger, catalog
+    def __init__(self, ledger: Ledger, catalog: Catalog, settings: ArchiveSettings) -> None:
+        self._ledger, self._catalog, self._settings = ledger, catalog, settings
         self._known: dict[str, _Tree] = {}
 
     def all(self) -> list[str]:
+        """Those to look in."""
+        own = (tree for tree in self.of_all_machines() if not machines.is_imported(tree))
+        return list(filter(self.is_wanted, own))
+
+    def is_wanted(self, tree: str) -> bool:
+        name = None if self.holds_memories(tree) else self.harness_in(tree).checkpoint_tree
+        return self._settings.rewind_checkpoints or os.path.basename(tree) != name
+
+    def of_all_machines(self) -> list[str]:
         """A memory folder inside a config folder's tree is archived as part of that."""
-        roots = self._ledger.harnesses().items()
+        roots = self._ledger.harnesses_of_all_machines().items()
         trees = {tree: _Tree(its, False) for root, its in roots for tree in its.trees_of(root)}
         inside = tuple(f"{tree}/" for tree in trees)
         for parent in agent_stores.parents(self._ledger):
@@ -52,13 +61,18 @@ class Trees:
 
     def root_of(self, tree: str) -> Path:
         """The config folder that a tree lies in. A memory folder stands for itself."""
-        return self.harness_in(tree).root_of(tree) or Path(tree)
+        root = None if self.holds_memories(tree) else self.harness_in(tree).root_of(tree)
+        return root or Path(tree)
 
     def root_with_stores(self, tree: str) -> Path | None:
         """The config folder whose agents keep their stores in this tree."""
         root, harness = Path(tree).parent, self.harness_in(tree)
         is_named_so = harness.memory.agent_parent_in_root(root) == tree
-        return root if is_named_so and root in self._ledger.roots(harness) else None
+        return root if is_named_so and root in self._ledger.harnesses_of_all_machines() else None
+
+    def is_users_own(self, tree: str) -> bool:
+        """Does it lie where the user chose, and in no config folder?"""
+        return self.holds_memories(tree) and not self.root_with_stores(tree)
 
     def places(self, roots: Iterable[Path]) -> list[str]:
         """Config folders, as they are named to a person."""
@@ -77,7 +91,7 @@ class Trees:
     def identify(self, tree: str, path: str, chunks: Iterable[bytes]) -> FileInfo:
         """Like `classify`, but a file that belongs to a session names it. `chunks` can be lazy."""
         file = self.classify(tree, path)
-        if file.role in _OF_A_SESSION and None in (file.session, file.agent):
+        if file.role in OF_A_SESSION and None in (file.session, file.agent):
             role, session, agent = self.harness_in(tree).identify(file, chunks)
             # If its records do not say either, it is a session of its own.
             session = session or f"agent-{os.path.basename(path) if agent is None else agent}"
@@ -100,7 +114,9 @@ class Trees:
         return is_memory(inner) or os.path.realpath(path) == os.path.realpath(folder) + inner
 
     def project_folder(self, tree: str, path: str) -> str | None:
-        return self.harness_in(tree).project_folder(tree, path)
+        return (
+            None if self.holds_memories(tree) else self.harness_in(tree).project_folder(tree, path)
+        )
 
     def role(self, file: File) -> Role:
         return self.classify(file.tree, file.path).role
@@ -130,11 +146,14 @@ class Trees:
         return str(root / Path(tree).relative_to(own)) if own else harness.tree_of(root)
 
     def _tree(self, tree: str) -> _Tree:
-        if tree not in self._known and tree not in self.all():
+        if tree not in self._known and tree not in self.of_all_machines():
             # The ledger that knew it was replaced, so only its name and its files can say.
             harness = next((h for h in registry.every() if h.root_of(tree)), registry.default())
             paths = [file.path for file in self._catalog.files_in([tree])]
             has_own = any(harness.classify(tree, path).role is Role.MEMORY for path in paths)
-            holds_memories = not has_own and all(path.endswith(".md") for path in paths)
+            is_apart = harness.lies_apart(tree)
+            holds_memories = not (has_own or is_apart) and all(
+                path.endswith(".md") for path in paths
+            )
             self._known[tree] = _Tree(harness, holds_memories)
         return self._known[tree]

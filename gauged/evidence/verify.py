@@ -1,10 +1,8 @@
 """Checking every archived byte, and repairing from sources that still hold it."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,7 +11,13 @@ from gauged.core.text import clean
 from gauged.evidence import segments
 from gauged.evidence.archive import Archive
 from gauged.evidence.catalog import File
+from gauged.evidence.content import Content, Span
+from gauged.evidence.masks import Masks
 from gauged.evidence.segments import DamagedError, Segment
+from gauged.evidence.stocktaking import files_in, segment_at
+
+Originals = Callable[[File], Content | None]
+"""Where else a file's bytes may be."""
 
 
 class Damage(Struct):
@@ -41,30 +45,62 @@ class Survey(NamedTuple):
 def survey(archive: Archive, when_busy: Callable[[], None] = lambda: None) -> Survey:
     """Compare the catalog with the folder, and open no segment."""
     with archive.writing(when_busy):
-        held = {file: archive.catalog.segments(file) for file in archive.catalog.files()}
-        folders = os.walk(archive.folder, onerror=_unless_missing)
-        paths = (os.path.join(folder, name) for folder, _, names in folders for name in names)
-        found = {path for path in paths if path.endswith(segments.SUFFIX)}
+        return _compared(archive)
+
+
+def _compared(archive: Archive) -> Survey:
+    held = {file: archive.catalog.segments(file) for file in archive.catalog.files()}
+    found = {path for path in files_in(archive.folder) if path.endswith(segments.SUFFIX)}
     sources = {s.location(archive.folder): s.path for some in held.values() for s in some}
     missing = {sources[gone] for gone in sources.keys() - found}
     return Survey(held, missing, sorted(found - {*sources}))
 
 
-def _unless_missing(error: OSError) -> None:
-    """A folder that cannot be listed has lost nothing."""
-    if not isinstance(error, FileNotFoundError):
-        raise error
+def strays(archive: Archive) -> list[str]:
+    """The segments of which nothing says whose they are. It takes no lock, and writes nothing."""
+    known = {one.location(archive.folder) for one in archive.catalog.all_segments()}
+    found = (path for path in files_in(archive.folder) if path.endswith(segments.SUFFIX))
+    return [
+        path for path in found if path not in known and not segment_at(archive.folder, path, None)
+    ]
 
 
-def verify(archive: Archive, advance: Callable[[int], None], *, repair: bool) -> Verified:
-    """The caller must keep merges away, by holding the index lock."""
-    held, _, strays = survey(archive)
+def sources_of(archive: Archive, masks: Masks) -> Originals:
+    """A file's source on this machine, or its twin."""
+    twins = {held: path for path, held in archive.catalog.twins().items()}
+    return lambda file: Content.on_disk(twins.get(file.path, file.path), file.size, masks)
+
+
+def verify(
+    archive: Archive, advance: Callable[[int], None], originals: Originals | None
+) -> Verified:
+    """Repair from `originals`, if given. The caller holds the index lock, to keep merges away."""
+    with archive.writing():
+        archive.take_stock()
+        surveyed = _compared(archive)
+    verified, left = _check(archive, surveyed, advance, originals)
+    archive.note_damage(left)
+    return verified
+
+
+def verify_as_found(
+    archive: Archive, strays: list[str], advance: Callable[[int], None]
+) -> Verified:
+    """It writes nothing."""
+    return _check(archive, _compared(archive)._replace(strays=strays), advance, None)[0]
+
+
+def _check(
+    archive: Archive, surveyed: Survey, advance: Callable[[int], None], originals: Originals | None
+) -> tuple[Verified, set[int]]:
+    """With the files that are still damaged."""
+    held, _, strays = surveyed
     damage, left = [], set()
     with ThreadPoolExecutor(2) as pool:
         checked = pool.map(lambda file: list(_problems(archive, file, held[file])), held)
         for file, problems in zip(held, checked, strict=True):
             for segment, problem in problems:
-                fixed = repair and _repair(archive, segment, held[file])
+                fixed = bool(originals and _repair(archive, segment, file, originals(file)))
                 damage.append(Damage(clean(file.path), clean(problem), fixed))
                 if not fixed:
                     left.add(file.id)
@@ -72,9 +108,8 @@ def verify(archive: Archive, advance: Callable[[int], None], *, repair: bool) ->
             advance(1)
     for path in strays:
         damage.append(Damage(clean(path), "its label is unreadable, so its source is unknown"))
-    archive.note_damage(left)
     count = sum(map(len, held.values()))
-    return Verified(len(held), count, sum(file.size for file in held), damage)
+    return Verified(len(held), count, sum(file.size for file in held), damage), left
 
 
 def _problems(archive: Archive, file: File, held: list[Segment]) -> Iterator[tuple[Segment, str]]:
@@ -93,15 +128,18 @@ def _problems(archive: Archive, file: File, held: list[Segment]) -> Iterator[tup
             yield segment, str(error)
 
 
-def _repair(archive: Archive, damaged: Segment, held: list[Segment]) -> bool:
+def _repair(archive: Archive, damaged: Segment, file: File, original: Content | None) -> bool:
     """Rewrite a segment from bytes that match its hash. For a gap, all the others must match."""
     data = None
     with contextlib.suppress(DamagedError):
         data = segments.read(archive.folder, damaged)
-    with contextlib.suppress(OSError), open(damaged.path, "rb") as source:
-        to_match, read = [damaged] if damaged.xxh128 else held, partial(os.pread, source.fileno())
-        if all(segments.digest(read(s.length, s.offset)) == s.xxh128 for s in to_match):
-            data = read(damaged.length, damaged.offset)
+    with contextlib.suppress(DamagedError):
+        to_match = [damaged] if damaged.xxh128 else archive.catalog.segments(file)
+        if original and all(
+            segments.digest(original.read(Span(one.offset, one.end))) == one.xxh128
+            for one in to_match
+        ):
+            data = original.read(Span(damaged.offset, damaged.end))
     if data is None or damaged.xxh128 not in ("", segments.digest(data)):
         return False
     whole = damaged._replace(xxh128=segments.digest(data))

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from gauged.core import words
+from gauged.core import machines, words
 from gauged.core.output import Alert
 from gauged.core.text import clean
 from gauged.core.window import moment_of
@@ -17,6 +17,7 @@ from gauged.evidence import agent_stores
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.gauges import Gauge, Own, Report, Section, Summary
+from gauged.harnesses.protocol import Role
 from gauged.index.build.sources import files_with_sessions
 from gauged.index.queries import history
 from gauged.index.queries.sessions import title_of
@@ -46,6 +47,8 @@ class HeldRow(Struct):
     earlier_versions: int
     source_bytes: int
     title: str | None
+    machine: str | None
+    """The one that all of its files were imported from."""
 
 
 def status(synced: Synced) -> ArchiveStatus:
@@ -61,10 +64,11 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
     """Oldest first."""
     projects, memories = history.project_by_name(db), history.memory_folder_by_file(db)
     parents = agent_stores.project_by_parent(stores.ledger)
-    present = stores.archive.catalog.signatures()
+    present = stores.archive.catalog.present()
     groups: dict[tuple[str, str], list[File]] = defaultdict(list)
     for file, session in files_with_sessions(db, stores):
-        kind = "session" if session else "memory" if file.id in memories else "other"
+        is_memory = file.id in memories or (not memories and stores.trees.role(file) is Role.MEMORY)
+        kind = "session" if session else "memory" if is_memory else "other"
         name = session or memories.get(file.id) or clean(os.path.dirname(file.path))
         groups[kind, name].append(file)
     rows = []
@@ -76,7 +80,10 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
         changed_at = moment_of(max(file.mtime_ns for file in files) // 10**6)
         title = title_of(db, name) if kind == "session" else None
         project = projects.get(name) or parents.get(os.path.dirname(name))
-        rows.append(HeldRow(kind, name, project, changed_at, *counts, title))
+        machine, *others = {machines.machine_of(path) for path in paths}
+        rows.append(
+            HeldRow(kind, name, project, changed_at, *counts, title, None if others else machine)
+        )
     return sorted(rows, key=lambda row: row.changed_at.timestamp() if row.changed_at else 0)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
+from gauged.core import machines
 from gauged.core.words import against, count
 from gauged.gauges import Fields, Gauge, Metric, Report, Section, Summary, View
 from gauged.index.queries.corpus import corpus
@@ -31,7 +32,12 @@ def _lines(report: Report) -> Iterator[Section]:
     if gone := corpus.not_on_record.subagents:
         where += f" and {gone:,} more" if corpus.subagents else f"; {count(gone, 'subagent')}"
         where += " with no record"
-    yield Section("Sessions", [where, ", ".join(filter(None, work))])
+    by_machine = corpus.sessions_by_machine
+    names = {name: "this machine" if name == machines.THIS else name for name in by_machine}
+    spread = ", ".join(f"{n:,} on {names[name]}" for name, n in by_machine.items())
+    yield Section(
+        "Sessions", [where, *[spread] * (len(by_machine) > 1), ", ".join(filter(None, work))]
+    )
 
 
 def _metrics(view: View) -> Iterator[Metric]:

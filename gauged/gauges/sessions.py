@@ -35,6 +35,8 @@ class SessionRow(Struct):
     unpriced: int
     """The tokens that `dollars` leaves out."""
     not_on_record: Shortfall
+    machine: str | None
+    """The one that it was imported from."""
 
 
 def _rows(view: View) -> Iterator[SessionRow]:
@@ -66,6 +68,7 @@ def _rows(view: View) -> Iterator[SessionRow]:
             dollars=0.0 if requests == 0 else spent[key].dollars,
             unpriced=spent[key].unpriced,
             not_on_record=missing[key],
+            machine=session.machine,
         )
 
 

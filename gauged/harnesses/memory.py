@@ -3,9 +3,10 @@
 import os
 import posixpath
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from gauged.core import machines
 from gauged.core.steps import Kind
 from gauged.parsing import markdown
 
@@ -134,7 +135,7 @@ class Subjects(NamedTuple):
         if not memory and self.rules.is_instruction(path):
             return Subject(Kind.INSTRUCTION, path)
         if linked := self._unaliased("/".join(memory) if memory else path):
-            memory = self._memory(linked) or memory
+            memory = self._named(linked) or memory
         if not memory:
             return None
         folder, name = memory
@@ -165,14 +166,22 @@ class Subjects(NamedTuple):
         return found[0].name + path[len(found[0].other) :] if found else None
 
     def _memory(self, path: str) -> tuple[str, str] | None:
-        path = _from_home(path)
+        """A path in another machine's session is one of that machine."""
+        path, machine = _from_home(path), machines.split(self.tree or "")[0]
+        held = machines.on(machine, path) if machine else path
         for folder in self.custom_folders:
-            if path.startswith(f"{folder}/"):
-                return folder, path[len(folder) + 1 :]
-        found = self.rules.locate(path, self.tree)
+            if held.startswith(f"{folder}/"):
+                return folder, held[len(folder) + 1 :]
+        found = self.rules.locate(held, self.tree)
         if found or not self.follows_agents:
             return found
-        return self.rules.locate_agent_store(path, self.tree)
+        return self.rules.locate_agent_store(held, self.tree)
+
+    def _named(self, path: str) -> tuple[str, str] | None:
+        """For the name that an alias gives, which can lie in another tree."""
+        trees = (self.tree, *map(str, PurePosixPath(path).parents))
+        found = (self._replace(tree=tree)._memory(path) for tree in trees)
+        return next((one for one in found if one and "/".join(one) == path), self._memory(path))
 
 
 def _from_home(path: str) -> str:

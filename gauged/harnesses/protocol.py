@@ -34,9 +34,14 @@ class Role(Enum):
     MEMORY = auto()
     SESSION_LIST = auto()
     """Holds text of several sessions, such as their titles."""
+    CLAIMED = auto()
+    """Part of each session whose transcript names it, such as a plan."""
     OTHER = auto()
     IGNORED = auto()
     """Not archived."""
+
+
+OF_A_SESSION = (Role.TRANSCRIPT, Role.METADATA, Role.SIDE_FILE)
 
 
 class FileInfo(NamedTuple):
@@ -60,6 +65,8 @@ class Harness(ABC):
     """As people call it."""
     tree_names: tuple[str, ...]
     """The trees of a root. New transcripts appear in the first."""
+    checkpoint_tree: str | None = None
+    """The one of them that holds copies of the user's own files. It is archived only if asked."""
     resume_command: str | None = None
     """What a user types, before a session's id, to go on with it."""
 
@@ -133,6 +140,18 @@ class Harness(ABC):
         if self.classify(tree, path).role is Role.TRANSCRIPT:
             yield path
 
+    def claims_in(self, chunks: Iterable[bytes]) -> set[str]:
+        """The names by which a transcript claims files whose role is `CLAIMED`."""
+        return set()
+
+    def claim_for(self, path: str) -> str | None:
+        """The name that such a file is claimed by."""
+        return None
+
+    def lies_apart(self, tree: str) -> bool:
+        """Does this tree hold no transcripts, so that only theirs say where a file is from?"""
+        return False
+
     def project_folder(self, tree: str, path: str) -> str | None:
         """The folder above a file that holds one project's files, if the tree has such folders."""
         return None
@@ -146,6 +165,10 @@ class Harness(ABC):
     ) -> Iterable[str]:
         """What holds text of these sessions on disk, besides their `archived` files in the root."""
         return ()
+
+    def places_with_text(self, root: Path) -> list[str]:
+        """The files and folders of a root that can hold what was said. None holds credentials."""
+        return self.trees_of(root)
 
     # Records
 
@@ -165,6 +188,10 @@ class Harness(ABC):
         """The folders that a transcript's records ran in, in order and with repeats."""
         steps = self.reader("").steps(0, MAIN, chunks)
         return (step.setting.cwd for step in steps if step.setting.cwd)
+
+    def signed_texts_in(self, line: bytes) -> list[bytes]:
+        """The parts of a record that the API refuses if they were changed."""
+        return []
 
     def has_conversation(self, chunks: Iterable[bytes]) -> bool:
         """False for a transcript that was rewritten to a stub."""

@@ -110,6 +110,10 @@ class Reader(ABC):
         """What to call the session, in one short line."""
         return None
 
+    def as_typed(self, prompt: str) -> str:
+        """A prompt without what the harness put around the user's words."""
+        return prompt.strip()
+
     def purpose_of(self, agent: str) -> str | None:
         """For a subagent that is no delegation: the side call that it stands for."""
         return None

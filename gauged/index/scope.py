@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import starmap
 from typing import Any, NamedTuple, TypeVar
 
+from gauged.core import machines
 from gauged.core.errors import GaugedError
 from gauged.core.steps import Mode
 from gauged.core.text import key_of
@@ -23,11 +24,13 @@ IN_WINDOW = "ifnull(at_ms, -1) BETWEEN :since AND :until"
 SELECTED = f"({IN_WINDOW} AND session IN (SELECT session FROM scope))"
 """Whether a timed row lies in the scope."""
 _SHOWN_CHOICES = 8
+_LISTER = "gauged show sessions --all"
+ON_MACHINE = f"(:machine IS NULL OR ifnull(machine, '{machines.THIS}') = :machine)"
 # A session resumed after a month spans the weeks between without being active in them.
 _SESSIONS = f"""SELECT * FROM sessions s
 WHERE ifnull(ended_ms, -1) >= :since AND ifnull(started_ms, -1) <= :until
   AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)
-  AND (:mode IS NULL OR mode = :mode)
+  AND (:mode IS NULL OR mode = :mode) AND {ON_MACHINE}
   AND (ifnull(started_ms, -1) >= :since OR ended_ms <= :until
        OR EXISTS (SELECT 1 FROM requests WHERE session = s.session AND {IN_WINDOW})
        OR EXISTS (SELECT 1 FROM calls WHERE session = s.session AND {IN_WINDOW}))"""
@@ -39,6 +42,8 @@ class Filter(NamedTuple):
     project: str | None = None
     session: str | None = None
     mode: Mode | None = None
+    machine: str | None = None
+    """An imported one's name, or `machines.THIS`."""
 
 
 @dataclass(frozen=True)
@@ -112,10 +117,11 @@ class Scope:
 
     @functools.cached_property
     def _values(self) -> dict[str, object]:
-        window, project, session, mode = self.filter
+        window, project, session, mode, machine = self.filter
         since = -1 if window.since_ms is None else window.since_ms
         until = self.end_ms - 1
-        return {"since": since, "until": until, "project": project, "name": session, "mode": mode}
+        names = {"project": project, "name": session, "mode": mode, "machine": machine}
+        return {"since": since, "until": until, **names}
 
     @functools.cached_property
     def _table(self) -> str:
@@ -132,12 +138,12 @@ def within(table: str) -> str:
 
 
 def find_session(db: sqlite3.Connection, typed: str) -> str:
-    names = [name for (name,) in db.execute("SELECT name FROM sessions")]
-    return choose(
-        "session",
-        typed,
-        [[n for n in names if n == typed], [n for n in names if n.startswith(typed)]],
-    )
+    return session_among([name for (name,) in db.execute("SELECT name FROM sessions")], typed)
+
+
+def session_among(names: list[str], typed: str, lister: str = _LISTER) -> str:
+    tiers = [[n for n in names if n == typed], [n for n in names if n.startswith(typed)]]
+    return choose("session", typed, tiers, lister)
 
 
 def find_project(db: sqlite3.Connection, typed: str) -> str:
@@ -179,9 +185,7 @@ def _folded(path: str) -> str:
     return path.casefold().replace("\\", "/").rstrip("/")
 
 
-def choose(
-    what: str, typed: str, tiers: list[list[str]], lister: str = "gauged show sessions --all"
-) -> str:
+def choose(what: str, typed: str, tiers: list[list[str]], lister: str = _LISTER) -> str:
     """The one match in the first tier that has any."""
     for matches in filter(None, tiers):
         if len(matches) == 1:

@@ -11,6 +11,7 @@ import msgspec
 from gauged.core.text import key_of
 from gauged.evidence import segments
 from gauged.evidence.stores import Stores
+from gauged.index import fulltext
 from gauged.index.tables import TABLES, Row, SessionRow
 from gauged.system import database
 
@@ -44,12 +45,22 @@ def create_index(path: Path, version: int) -> sqlite3.Connection:
     try:
         db.execute("PRAGMA page_size = 8192")
         db.execute("PRAGMA journal_mode = WAL")
-        schema = "".join(map(_definition, TABLES))
-        db.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
+        db.executescript(f"BEGIN; {_schema()} PRAGMA user_version = {version}; COMMIT;")
         return _tuned(db)
     except sqlite3.Error:
         db.close()
         raise
+
+
+def empty_index() -> sqlite3.Connection:
+    """In memory only."""
+    db = sqlite3.connect(":memory:")
+    db.executescript(_schema())
+    return db
+
+
+def _schema() -> str:
+    return "".join(map(_definition, TABLES)) + fulltext.SCHEMA
 
 
 def _tuned(db: sqlite3.Connection) -> sqlite3.Connection:

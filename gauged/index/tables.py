@@ -74,6 +74,8 @@ class Session(SessionRow):
     first_billed_ms: int | None = None
     last_billed_ms: int | None = None
     """The times of its earliest and latest request. -1 stands for a request with no time."""
+    machine: str | None = None
+    """The one that it was imported from, unless this machine has a transcript of it too."""
 
 
 class Transcript(SessionRow):
@@ -547,6 +549,8 @@ class MemoryFile(Row):
     folder: str | None
     text: int
     generation: int
+    held_as: str | None = None
+    """Its path in the archive, if it was imported or that is not its name."""
 
 
 class FirstSeen(Row):

@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gauged.core import clock, items
 from gauged.core.text import clean
-from gauged.evidence import agent_stores
+from gauged.evidence import agent_stores, repositories
 from gauged.evidence.journal import Journal
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.stores import Stores
@@ -27,13 +27,15 @@ _RETRIEVES = re.compile(r"fetch|find|get|list|look(up)?|open|query|read|recall|r
 _WORDS = re.compile(r"[A-Z]?[a-z]+")
 
 
-class _Link(Struct, frozen=True, order=True):
+class _Link(Struct, frozen=True, order=True, omit_defaults=True):
     """Another path to archived memories. The ledger keeps it, since links go."""
 
     path: str
     """A memory folder, or a folder or file inside one, as it is archived."""
     real: str
     """Where it led. It equals `path` to fix a name: a link's target, or a Windows spelling."""
+    is_copy: bool = False
+    """It is no link, but the same memory on another machine or in an earlier home."""
 
 
 _LINKS = Journal("memory_link", _Link)
@@ -50,6 +52,8 @@ class Tracking(NamedTuple):
     """Each memory folder, with a project or tree that uses it."""
     follows_agents: bool = True
     """Agents' stores count as memory folders."""
+    joined: tuple[tuple[tuple[str, str], str], ...] = ()
+    """By machine and path, the imported projects that go by another path here."""
 
     def subjects(self, tree: str | None, harness: Harness | None = None) -> Subjects:
         rules = (harness or registry.default()).memory
@@ -82,6 +86,7 @@ def tracking_of(stores: Stores) -> Tracking:
         tuple(memory.retrieval_tools),
         _aliases(stores.ledger),
         tuple(stores.ledger.memory_folder_owners()),
+        joined=tuple(repositories.joined(stores.ledger).items()),
     )
 
 
@@ -121,6 +126,16 @@ def remember_links(db: sqlite3.Connection, ledger: Ledger) -> None:
     _add_links(ledger, sorted(found))
 
 
+def remember_copy(ledger: Ledger, copy: str, own: str) -> None:
+    """A memory or a memory folder from elsewhere is to go by the path of this one."""
+    _add_links(ledger, [_Link(own, own), _Link(copy, own, is_copy=True)])
+
+
+def import_links(source: Ledger, ledger: Ledger, held_as: Callable[[str], str]) -> None:
+    links = (entry.body for entry in _LINKS.entries(source) if not entry.body.is_copy)
+    _add_links(ledger, [_Link(held_as(one.path), held_as(one.real)) for one in links])
+
+
 def _add_links(ledger: Ledger, links: list[_Link]) -> None:
     known = {entry.body for entry in _LINKS.entries(ledger)} if links else set()
     for link in links:
@@ -131,7 +146,7 @@ def _add_links(ledger: Ledger, links: list[_Link]) -> None:
 def link_targets(ledger: Ledger) -> list[tuple[str, str]]:
     """Each archived path that was ever seen to lead elsewhere, and where to."""
     links = (entry.body for entry in _LINKS.entries(ledger))
-    return [(link.path, link.real) for link in links if link.path != link.real]
+    return [(link.path, link.real) for link in links if link.path != link.real and not link.is_copy]
 
 
 def _aliases(ledger: Ledger) -> tuple[Alias, ...]:
@@ -141,10 +156,11 @@ def _aliases(ledger: Ledger) -> tuple[Alias, ...]:
     # A session's own folder keeps its name if an agent shares it.
     links.sort(key=lambda link: registry.default().memory.is_agent_store(link.path))
     names: dict[str, str] = {}
-    for link in links:
+    for link in sorted(links, key=lambda link: link.is_copy):
         name = names.setdefault(link.real, link.path)
         # One that has since become a folder of its own holds other memories.
-        if not os.path.exists(link.path) or clean(os.path.realpath(link.path)) == link.real:
+        is_as_it_was = link.is_copy or not os.path.exists(link.path)
+        if is_as_it_was or clean(os.path.realpath(link.path)) == link.real:
             names[link.path] = name
     return tuple(Alias(other, names[other]) for other in sorted(names, key=len, reverse=True))
 

@@ -19,14 +19,14 @@ _STRING_OR_COMMENT = r"""(?s)\"\"\".*?\"\"\"|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\
 _IMPORT = r"from gauged\.([\w.]+) import (\([^)]*|.*)"
 
 
-def index_version(stores: Stores) -> int:
+def index_version(stores: Stores, *, may_write: bool = True) -> int:
     memory = stores.settings.memory
     settings = memory.stores, memory.write_tools, memory.retrieval_tools
-    return key_of(_code_hash(stores.home.code_hash), settings) >> 32 or 1
+    return key_of(_code_hash(stores.home.code_hash, may_write), settings) >> 32 or 1
 
 
 @functools.cache
-def _code_hash(kept_in: Path) -> int:
+def _code_hash(kept_in: Path, may_write: bool) -> int:
     """It is worked out again only when a file has changed."""
     package = Path(gauged.__path__[0])
     stamp = key_of(*_file_states(package))
@@ -36,7 +36,8 @@ def _code_hash(kept_in: Path) -> int:
             return kept
     found = meaning_of(package)
     with contextlib.suppress(OSError):
-        disk.write_atomically(kept_in, b"%d %d\n" % (stamp, found))
+        if may_write:
+            disk.write_atomically(kept_in, b"%d %d\n" % (stamp, found))
     return found
 
 

@@ -116,7 +116,7 @@ def installed_roots(home: Home) -> dict[Path, Harness]:
         return {}
     try:
         home.check_format()
-        with contextlib.closing(Ledger(home)) as ledger:
+        with contextlib.closing(Ledger.open(home)) as ledger:
             ledger.check()
             return {root: ledger.harness_of(root) for root in ledger.install_times_ms()}
     except GaugedError:

@@ -123,3 +123,37 @@ def strings_in(value: object, skipped: Container[str] = ()) -> list[str]:
         elif isinstance(inner, list):
             waiting += reversed(inner)
     return found
+
+
+def spellings(text: str) -> set[bytes]:
+    """The bytes that can stand for a text: itself, in a JSON string, and in JSON inside one."""
+    once = _escaped(text)
+    return {one.encode() for one in (text, *once, *(two for one in once for two in _escaped(one)))}
+
+
+def _escaped(text: str) -> set[str]:
+    """As JavaScript, Python, .NET, PHP and Go write it."""
+    usual, in_ascii = (json.dumps(text, ensure_ascii=only)[1:-1] for only in (False, True))
+    capitals = re.sub(r"(\\\\)|\\u(\w{4})", lambda m: m[1] or rf"\u{m[2].upper()}", in_ascii)
+    for_html = re.sub("[<>&]", lambda found: rf"\u{ord(found[0]):04x}", usual)
+    slashed = (one.replace("/", r"\/") for one in (usual, in_ascii))
+    return {usual, in_ascii, capitals, for_html, *slashed}
+
+
+def at_line_ends(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, in chunks that cut no line."""
+    rest = b""
+    for chunk in chunks:
+        if end := chunk.rfind(b"\n") + 1:
+            yield rest + chunk[:end]
+            rest = b""
+        rest += chunk[end:]
+    if rest:
+        yield rest
+
+
+def as_text(line: bytes) -> str:
+    """A record with its escapes undone, and each key and value on a line of its own."""
+    marked = line.replace(b"\\\\", b"\1").replace(b'\\"', b"\2").replace(b'"', b"\\n")
+    one_string = b'"%s"' % marked.replace(b"\1", b"\\\\").replace(b"\2", b'\\"')
+    return decode(str, one_string) or line.decode("utf-8", "replace")

@@ -1,4 +1,4 @@
-"""What the dashboard's pages of one session and of one transcript line show."""
+"""What the dashboard's pages of a conversation and of one transcript line show."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,12 @@ from gauged.gauges.measures.session_profile import BlockRow, costliest
 from gauged.index import tables
 from gauged.index.queries import profile, trail
 from gauged.index.queries.boots import number_of_boot
+from gauged.index.queries.conversation import Conversation, Thread, Turn
 from gauged.index.queries.trail import Line, Spot, Trail
 from gauged.index.queries.view import View
 
 _MOST_CHARS = 200_000
+_TURNS_PER_PAGE = 300
 
 
 class LinePage(NamedTuple):
@@ -45,3 +47,30 @@ def line_page(view: View, place: int) -> LinePage:
         )
     )
     return LinePage(line, costliest(view, blocks, len(blocks)), call, left_out, next(boots, None))
+
+
+class ConversationPage(NamedTuple):
+    turns: list[tuple[Thread, Turn]]
+    found: Turn | None
+    number: int
+    pages: int
+    earlier: int | None
+    later: int | None
+    """With `earlier`: a place on the page before, and on the next."""
+
+
+def conversation_page(conversation: Conversation, place: int) -> ConversationPage:
+    """The page with the turn at this place, or else the first."""
+    turns = [(thread, turn) for thread in conversation.threads for turn in thread.turns]
+    there = [n for n, (_, turn) in enumerate(turns) if place in (turn.place, turn.result_place)]
+    # One line can give several turns, and the last of them says which page is meant.
+    number = there[-1] // _TURNS_PER_PAGE if there else 0
+    start, end = number * _TURNS_PER_PAGE, (number + 1) * _TURNS_PER_PAGE
+    return ConversationPage(
+        turns[start:end],
+        turns[max(start, there[0])][1] if there else None,
+        number + 1,
+        -(-len(turns) // _TURNS_PER_PAGE),
+        turns[start - _TURNS_PER_PAGE][1].place if start else None,
+        turns[end][1].place if end < len(turns) else None,
+    )

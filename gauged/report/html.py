@@ -12,10 +12,12 @@ import jinja2
 
 from gauged.advice import wording as advice
 from gauged.core import output, words
+from gauged.core.errors import GaugedError
 from gauged.core.output import Table
 from gauged.core.steps import Mode
 from gauged.core.text import printable
 from gauged.core.window import Window, moment_of, ms_of
+from gauged.evidence import machine_records
 from gauged.gauges import Gauge, Report
 from gauged.gauges.measures import boot_size, session_wording
 from gauged.gauges.measures.ranking import GROUPINGS, ProfileRow, ranking, stacks_by
@@ -23,13 +25,15 @@ from gauged.gauges.measures.selection import selection_of
 from gauged.gauges.measures.session_profile import session_profile
 from gauged.gauges.measures.stacks import SOURCE_NAMES
 from gauged.gauges.why import inquiry, wording
+from gauged.index.queries.conversation import conversation
 from gauged.index.queries.view import View
 from gauged.index.scope import all_projects
-from gauged.report import weekly
+from gauged.report import conversation as talk
+from gauged.report import search_results, weekly
 from gauged.report.charts import axes, flame, treemap
 from gauged.report.charts.area import area
 from gauged.report.charts.series import lives, trend
-from gauged.report.drilldown import line_page
+from gauged.report.drilldown import conversation_page, line_page
 from gauged.report.redact import Redact, unchanged
 
 _MOST_ROWS = 2000
@@ -78,6 +82,21 @@ class Site:
         self._view.options = {"boot": found.boot}
         return render("line", site=self, name="line", found=found)
 
+    def conversation(self, place: int) -> str:
+        found = conversation(self._view.synced, self._wanted.session or "")
+        shown = conversation_page(found, place)
+        return render("conversation", site=self, name="conversation", found=found, shown=shown)
+
+    def search(self, typed: str, how: str, limit: int) -> str:
+        results = problem = None
+        try:
+            if typed:
+                results = search_results.results(self._view.synced, self._wanted, typed, how, limit)
+        except GaugedError as error:
+            problem = str(error)
+        asked = {"typed": typed, "how": how, "limit": limit}
+        return render("search", site=self, name="search", results=results, problem=problem, **asked)
+
     def link(self, page: str, **more: str) -> str:
         return f"/{page}?{urlencode({**(self.query or {}), **more})}"
 
@@ -93,6 +112,9 @@ class Site:
 
     def projects(self) -> list[str]:
         return all_projects(self._view.db)
+
+    def machines(self) -> list[str]:
+        return machine_records.others_of(self._view.stores.ledger)
 
     @functools.cached_property
     def report(self) -> Report:
@@ -174,11 +196,6 @@ def _spelled_out(value: object) -> object:
     return printable(str(value)) if is_text else value
 
 
-def _lines_of(text: str) -> list[str]:
-    """Each is then made printable, which would otherwise spell out its breaks and tabs."""
-    return text.replace("\r\n", "\n").expandtabs(4).split("\n")
-
-
 def _asset(name: str) -> str:
     return (resources.files("gauged.report") / "templates" / name).read_text("utf-8")
 
@@ -201,7 +218,9 @@ def _templates() -> jinja2.Environment:
         profiled=session_wording,
         groupings=list(GROUPINGS),
         source_names=SOURCE_NAMES,
-        lines_of=_lines_of,
+        lines_of=talk.lines_of,
+        talk=talk,
+        hit_wording=search_results,
         asset=_asset,
         content_policy=content_policy,
         moment_of=moment_of,

@@ -27,17 +27,17 @@ def layout(blocks: Iterable[Block]) -> str:
 def _markdown(block: Block) -> str:
     match block:
         case Heading():
-            return f"# {_escaped(block)}"
+            return f"# {escaped(block)}"
         case Alert():
-            return f"> {_escaped(block)}"
+            return f"> {escaped(block)}"
         case Bullet():
-            return f"- {_escaped(block)}"
+            return f"- {escaped(block)}"
         case str(text) | Paragraph(text) | Line(text):
-            return _escaped(text)
+            return escaped(text)
         case Labelled(label, text):
-            return _escaped(f"{label} {text}")
+            return escaped(f"{label} {text}")
         case list(rows) | AlignedGrid(rows):
-            titles, *body = ([_escaped(cell) for cell in row] for row in rows)
+            titles, *body = ([escaped(cell) for cell in row] for row in rows)
             left = block.text_columns if isinstance(block, AlignedGrid) else (0,)
             rule = ["---" if column in left else "---:" for column in range(len(titles))]
             return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *body))
@@ -45,5 +45,5 @@ def _markdown(block: Block) -> str:
             return f"## {label}\n\n{layout(blocks)}"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return _ACTIVE.sub(r"\\\g<0>", printable(text))

@@ -17,7 +17,7 @@ def register_studies(home: Home, listener: Listener) -> None:
     """Register the shipped studies. Call it after the hooks are in: sessions count from now."""
     from gauged.research.studies import registry, spec_file
 
-    with contextlib.closing(Ledger(home)) as ledger, locks.locked(home.lock("studies")):
+    with contextlib.closing(Ledger.open(home)) as ledger, locks.locked(home.lock("studies")):
         if added := registry.register_missing(ledger, spec_file.shipped().values(), clock.now_ms()):
             listener.notice(f"Studies registered: {', '.join(added)}. See: gauged study status")
 

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 
 from gauged.core import words
 from gauged.gauges import Gauge, Report, Section, Summary, View
+from gauged.index.this_machine import this_machine
 from gauged.research.crossover import record as crossover
 from gauged.research.studies import progress as studies
 
 
 def _studies(view: View) -> studies.Summary | None:
-    return studies.summary(view.db, view.stores, view.now_ms) if view.is_current else None
+    if not view.is_current:
+        return None
+    with this_machine(view.db, view.stores) as db:
+        return studies.summary(db, view.stores, view.now_ms)
 
 
 def _studies_lines(report: Report) -> Iterator[Section]:

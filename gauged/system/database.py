@@ -13,6 +13,19 @@ def connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(path, timeout=60)
 
 
+def connect_to_read(path: Path, *, with_log: bool = True) -> sqlite3.Connection:
+    """It creates no file. Without its log, a database is as it was at its last checkpoint."""
+    is_in_use = with_log and all(os.path.exists(f"{path}{side}") for side in ("-wal", "-shm"))
+    address = f"{path.as_uri()}?mode=ro&immutable={int(not is_in_use)}"
+    return sqlite3.connect(address, uri=True, timeout=60)
+
+
+def copy_in_memory(db: sqlite3.Connection) -> sqlite3.Connection:
+    copy = sqlite3.connect(":memory:")
+    db.backup(copy)
+    return copy
+
+
 def is_corruption(error: sqlite3.Error) -> bool:
     """Tell a damaged file from one that is busy, or on a full disk."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -1,11 +1,12 @@
 """File writes that survive a crash, and folders that only their owner can open."""
 
 import contextlib
+import fcntl
 import os
 import stat
 import sys
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 TEMPORARY = ".gauged-tmp-"
@@ -27,6 +28,34 @@ def write_atomically(path: str | Path, *chunks: bytes, mode: int = 0o600) -> Non
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def write_new(path: str, chunks: Iterable[bytes]) -> None:
+    """Fail if the name is taken. Where the system allows, a kill leaves no unfinished file."""
+    folder = os.path.dirname(path)
+    with contextlib.ExitStack() as held:
+        try:
+            descriptor = os.open(folder, os.O_WRONLY | getattr(os, "O_TMPFILE", 0), 0o600)
+            held.callback(os.close, descriptor)
+            os.stat(draft := f"/proc/self/fd/{descriptor}")
+        except OSError:
+            named = held.enter_context(tempfile.NamedTemporaryFile(dir=folder, prefix=TEMPORARY))
+            fcntl.flock(descriptor := named.fileno(), fcntl.LOCK_EX)
+            draft = named.name
+        with open(descriptor, "wb", closefd=False) as file:
+            file.writelines(chunks)
+        os.fsync(descriptor)
+        # The descriptor is not used, but only with one does Python follow the link in /proc.
+        os.link(draft, path, src_dir_fd=descriptor)
+
+
+def clear_abandoned(folder: str) -> None:
+    """Delete the unfinished files that a killed `write_new` left."""
+    for name in os.listdir(folder) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ():
+        if name.startswith(TEMPORARY):
+            with contextlib.suppress(OSError), open(f"{folder}/{name}", "rb") as draft:
+                fcntl.flock(draft, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.unlink(draft.name)
 
 
 def rewrite(path: Path, data: bytes) -> None:

@@ -1,12 +1,15 @@
 """Asking git about a repository."""
 
 import os
+import re
 import time
 
 _TIMEOUT_S = 4
 _HISTORY_TIMEOUT_S = 30
 _WALKS_HISTORY = ("log", "rev-list")
 _REST_S = 60
+# Either `scheme://user@host:port/path` or `user@host:path`.
+_REMOTE = r"(?:(?!file:)[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?|(?:[^/]*@)?([^/:]+):(?!//))(.+)"
 _timeouts: list[float] = []
 """When git last failed to answer. Waiting again for each of many projects would stall a command."""
 
@@ -69,3 +72,30 @@ def deleted_among(project: str, paths: list[str]) -> set[str]:
     history = ask(project, "log", *options, *literal) if names - set(alike) else None
     known = {*map(os.fsdecode, (history or b"").replace(b"\n", b"\0").split(b"\0")), *alike}
     return {f"{project}/{name}" for name in names & known}
+
+
+def identity(project: str) -> tuple[list[str], str | None]:
+    """Hashes that every clone of a repository has one of, and the name in its remote's address.
+
+    A fork has the first commit and another remote; a shallow clone has the remote alone.
+    """
+    marks, name = [], None
+    if _line(project, "rev-parse", "--is-shallow-repository") == "false":
+        first = _line(project, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
+        marks += [mark("commit", first)] if first else []
+    remote = "origin" if _line(project, "config", "remote.origin.url") else _line(project, "remote")
+    if found := re.fullmatch(_REMOTE, _line(project, "ls-remote", "--get-url", "--", remote)):
+        path = found[3].partition("?")[0].strip("/").removesuffix(".git")
+        marks.append(mark("remote", f"{found[1] or found[2]}/{path}".casefold()))
+        name = path.rpartition("/")[2]
+    return marks, name
+
+
+def mark(kind: str, text: str) -> str:
+    import hashlib
+
+    return hashlib.sha256(f"{kind} {text}".encode()).hexdigest()[:32]
+
+
+def _line(project: str, *arguments: str) -> str:
+    return (ask(project, *arguments) or b"").decode(errors="replace").partition("\n")[0]

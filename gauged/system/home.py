@@ -3,9 +3,10 @@
 import contextlib
 import os
 import shlex
+import stat
 from pathlib import Path
 
-from gauged.core.errors import GaugedError
+from gauged.core.errors import GaugedError, RefusedError
 from gauged.system.disk import write_atomically
 
 FORMAT = 1
@@ -29,6 +30,7 @@ class Home:
         self.overflow = path / "spool-overflow"
         self.backups = path / "backups"
         self.team = path / "team.json"
+        self.experiment = path / "experiment"
         self.logs = path / "logs"
         self.hook = path / "gauged-hook"
         self.launcher = path / "start-daemon"
@@ -37,6 +39,8 @@ class Home:
         self.status = self.run / "status"
         self.code_hash = self.run / "code.hash"
         self.forgetting = self.run / "forget.unfinished"
+        self.masked = self.run / "masks.applied"
+        self.backup_mark = path / "BACKUP"
         self.shown_advice = self.run / "advice.json"
         self.last_pass = self.run / "daemon.pass"
         self.metrics = self.run / "metrics.json"
@@ -54,6 +58,19 @@ class Home:
 
     def lock(self, name: str) -> Path:
         return self.run / f"{name}.lock"
+
+    def holds_evidence(self) -> bool:
+        is_ours = self.format.is_file() or self.ledger.is_file()
+        return self.archive.is_dir() and (is_ours or any(self.archive.rglob("*.zst")))
+
+    def is_read_only(self) -> bool:
+        if not self.path.is_dir():
+            return False
+        return not (os.access(self.path, os.W_OK) and self.path.stat().st_mode & stat.S_IWUSR)
+
+    def is_backup(self) -> bool:
+        """One that gauged was then installed on is a data folder like any other."""
+        return self.backup_mark.exists() and not self.hook.exists()
 
     def prepare(self) -> None:
         """Create what is missing, owner-only. Refuse a format that this version cannot read."""
@@ -96,14 +113,14 @@ class Home:
             is_new = not self.path.exists() and self.path.is_relative_to(user)
             owned = user if is_new else self.path
             if owned.exists() and (owner := owned.stat().st_uid):
-                raise GaugedError(
+                raise RefusedError(
                     f"{owned} belongs to user {owner}, who could not read what root writes there. "
                     "Nothing was changed. Run gauged as that user."
                 )
             return
         for path in (*self.path.glob("*.db*"), *self.path.glob("run/*.lock")):
             if not os.access(path, os.R_OK) and (cause := self.wrong_owner(path)):
-                raise GaugedError(cause)
+                raise RefusedError(cause)
 
     def check_format(self) -> None:
         try:

@@ -34,6 +34,15 @@ def locked(
 
 
 @contextlib.contextmanager
+def shared_if_there(path: Path) -> Iterator[None]:
+    """For a folder that may be read-only, or that no gauged ever used."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):
+            fcntl.flock(held.enter_context(path.open("rb")), fcntl.LOCK_SH)
+        yield
+
+
+@contextlib.contextmanager
 def locked_if_free(path: Path, within_s: float = 0) -> Iterator[bool]:
     """Yield whether the exclusive lock is held."""
     deadline = time.monotonic() + within_s

@@ -1,18 +1,11 @@
 """What makes a clone the same repository as another, and what is checked into it."""
 
-import hashlib
-import re
 from typing import NamedTuple
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import decode
 from gauged.harnesses import registry
 from gauged.system import git
-
-# Either `scheme://user@host:port/path` or `user@host:path`.
-_REMOTE = re.compile(
-    r"(?:(?!file:)[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?|(?:[^/]*@)?([^/:]+):(?!//))(.+)"
-)
 
 
 class CheckedIn(NamedTuple):
@@ -23,21 +16,10 @@ class CheckedIn(NamedTuple):
 
 
 def identity(project: str, name: str | None) -> tuple[list[str], str | None]:
-    """Hashes that identify the repository, and a name for people to read. Never the folder's name.
-
-    A fork has the first commit and another remote; a shallow clone has the remote alone.
-    """
+    """Hashes that identify the repository, and a name for people to read. Never the folder's."""
     if name:
-        return [_mark("name", name.casefold())], name
-    marks = []
-    if _line(project, "rev-parse", "--is-shallow-repository") == "false":
-        first = _line(project, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
-        marks += [_mark("commit", first)] if first else []
-    remote = "origin" if _line(project, "config", "remote.origin.url") else _line(project, "remote")
-    if found := _REMOTE.fullmatch(_line(project, "ls-remote", "--get-url", "--", remote)):
-        path = found[3].partition("?")[0].strip("/").removesuffix(".git")
-        marks.append(_mark("remote", f"{found[1] or found[2]}/{path}".casefold()))
-        name = path.rpartition("/")[2]
+        return [git.mark("name", name.casefold())], name
+    marks, name = git.identity(project)
     if not marks:
         raise GaugedError(
             f"{project} has no first commit and no remote that another machine would know it by. "
@@ -58,11 +40,3 @@ def checked_in(project: str) -> CheckedIn | None:
 
     readers = filter(None, (harness.switches() for harness in registry.every()))
     return CheckedIn(paths, {key for one in readers for key in one.checked_in(paths, text)})
-
-
-def _line(project: str, *arguments: str) -> str:
-    return (git.ask(project, *arguments) or b"").decode(errors="replace").partition("\n")[0]
-
-
-def _mark(kind: str, text: str) -> str:
-    return hashlib.sha256(f"{kind} {text}".encode()).hexdigest()[:32]

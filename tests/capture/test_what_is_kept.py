@@ -7,6 +7,7 @@ import pytest
 
 from gauged.capture.exclusions import session_tombstone
 from gauged.evidence.copying import Source
+from gauged.evidence.masks import Masks
 from gauged.evidence.stores import open_stores
 from tests.cli.test_archive_commands import SECRET, holders_of, tree_of
 from tests.rig import say
@@ -27,7 +28,9 @@ def exclude(world, *patterns):
 
 def archive_as_the_last_release_did(world, tree, *paths):
     with open_stores(world.home) as stores:
-        stores.archive.add([Source(str(tree), str(path)) for path in paths], admit=list)
+        stores.archive.add(
+            [Source(str(tree), str(path)) for path in paths], admit=list, masking=Masks
+        )
 
 
 def named_by_both(world, kind):

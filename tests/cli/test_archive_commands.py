@@ -4,27 +4,20 @@ import io
 import json
 import os
 import shutil
-import sqlite3
 import time
-from contextlib import closing
 from unittest import mock
 
 import pytest
 
 from gauged.capture import collect, forget
 from gauged.core.listener import Listener
-from gauged.evidence import segments
 from gauged.evidence.stores import open_stores
 from gauged.system import locks
 from tests.index.test_reuse import memory
 from tests.rig import call, delegate, say
-from tests.world import put, wait_for
+from tests.world import holders, put, tree_of, wait_for
 
 SECRET = "zebrafish"
-
-
-def tree_of(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def full_session(world, **options):
@@ -35,26 +28,7 @@ def full_session(world, **options):
 
 
 def holders_of(world, text):
-    """Every file in the data folder that holds the text: by name, in the clear, or compressed."""
-    found = []
-    for path in world.home.path.rglob("*"):
-        data = path.read_bytes() if path.is_file() else b""
-        if path.suffix == ".zst":
-            data += segments.decompress(data)
-        elif path.suffix == ".db":
-            with closing(sqlite3.connect(path)) as db:
-                tables = db.execute(
-                    "SELECT name FROM sqlite_master WHERE type = 'table'"
-                ).fetchall()
-                values = [
-                    v for (t,) in tables for row in db.execute(f"SELECT * FROM {t}") for v in row
-                ]
-            packed = (
-                v for v in values if isinstance(v, bytes) and v.startswith(b"\x28\xb5\x2f\xfd")
-            )
-            data += b"".join(map(segments.decompress, packed))
-        found += [path.name] * (text.encode() in data or text in path.name)
-    return found
+    return holders(world.home.path, text)
 
 
 def test_list_shows_what_now_exists_only_here(world):

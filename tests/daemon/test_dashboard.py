@@ -221,3 +221,39 @@ def test_a_frame_of_the_flame_graph_zooms_to_the_full_width_and_leads_to_its_lin
         page.click("code a")
 
         assert "a long diff a long diff" in page.inner_text("main")
+
+
+def test_a_search_leads_to_the_turn_and_on_to_the_profile_and_back(world, page):
+    hostile_text = "<img src=x onerror=alert(1)> kumquat"
+    session = world.session(days_ago=100).prompt("The first wish")
+    for number in range(320):
+        session.say(f"filler {number}")
+    session.call("Bash", "a folded tamarind", command="ls").say(hostile_text).compact("In short.")
+    put(world.memory / "fruit.md", hostile_text)
+    page.set_viewport_size(NARROW)
+
+    with dashboard(world) as url:
+        page.goto(url)
+        page.get_by_role("link", name="Search").click()
+        page.get_by_role("searchbox").fill("<img kumquat")
+        page.keyboard.press("Enter")
+        page.get_by_text("Found in 1 of 1 session and 1 memory").wait_for()
+        assert_is_plain(page)
+        for link in links(page, "main a"):
+            assert httpx.get(link).status_code == 200, link
+        page.get_by_role("link", name="reply").click()
+        assert hostile_text in page.locator("#found").inner_text()
+        assert not page.get_by_text("a folded tamarind").is_visible()
+        assert_is_plain(page)
+        page.locator(".dropped").get_by_role("link", name="The first wish").click()
+        page.get_by_text("Page 1 of 2").first.wait_for()
+        page.locator("main").get_by_role("link", name="Profile").click()
+        page.get_by_role("link", name="Read the conversation").click()
+        page.get_by_text(f"claude --resume {session.id}").wait_for()
+
+        page.get_by_role("link", name="Search").click()
+        page.get_by_role("searchbox").fill("tamar.nd")
+        page.get_by_label("Kind of search").select_option("regex")
+        page.get_by_role("button", name="Search").click()
+        page.get_by_role("link", name="tool result").click()
+        page.get_by_text("a folded tamarind").wait_for()

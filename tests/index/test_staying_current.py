@@ -15,6 +15,7 @@ from gauged.capture.sync import sync
 from gauged.core.listener import Listener
 from gauged.daemon import control
 from gauged.evidence import segments
+from gauged.evidence.scan import scan
 from gauged.index.build import desk
 from gauged.index.version import meaning_of, without_prose
 from gauged.system import locks
@@ -253,6 +254,7 @@ def test_a_report_that_trusts_the_daemon_still_sees_new_turns_and_what_lies_behi
 
     with (
         mock.patch("gauged.capture.collect.SCANNED_ANYWAY", 0),
-        mock.patch("gauged.capture.survey.scan", side_effect=AssertionError),
+        mock.patch("gauged.capture.survey.scan", side_effect=scan) as scanned,
     ):
         assert (world.corpus()["requests"], len(world.rows("memory"))) == (2, 1)
+    assert [call for call in scanned.call_args_list if os.path.exists(call.args[0])] == []

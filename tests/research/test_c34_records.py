@@ -377,7 +377,7 @@ def test_the_journal_keeps_the_last_result_without_any_name_or_text(world):
     folder = Folder(world)
     for run in folder.runs:
         run["models"] = ["arn:aws:bedrock:123456789012:private/anthropic.claude-haiku-4-5-v1:0"]
-    with closing(Ledger(world.home)) as ledger:
+    with closing(Ledger.open(world.home)) as ledger:
         assert c34_result.latest(ledger) is None
         folder.judge("--exploratory")
         folder.judge()

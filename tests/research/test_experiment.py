@@ -319,7 +319,7 @@ def test_shadow_mode_assigns_and_gives_both_arms_the_same(lab):
 
 def test_an_early_stop_is_labelled_and_nothing_after_it_counts(lab, world):
     def line():
-        with contextlib.closing(Ledger(world.home)) as ledger:
+        with contextlib.closing(Ledger.open(world.home)) as ledger:
             return summary(ledger, lab.now_ms)
 
     assert lab.json("status")["progress"] is line() is None

@@ -8,7 +8,6 @@ import sys
 import uuid
 from collections import Counter
 from datetime import UTC, datetime
-from unittest import mock
 
 import psycopg
 import pytest
@@ -68,9 +67,9 @@ class Machine(World):
         git(self.base, "clone", *flags, origin.as_uri(), self.project)
         git(self.project, "remote", "set-url", "origin", remote)
 
-    def run(self, *arguments, check=True):
-        with mock.patch.dict(os.environ, HOME=str(self.user), GAUGED_HOME=str(self.home.path)):
-            return super().run(*arguments, check=check)
+    def run(self, *arguments, **options):
+        with self.at():
+            return super().run(*arguments, **options)
 
     def work(self, days_ago=1, **options):
         session = self.session(days_ago=days_ago, **options).prompt("MARKER-prompt")

@@ -38,6 +38,10 @@ mode = click.option(
     help="Only sessions of this mode.",
 )
 
+machine = click.option(
+    "--machine", metavar="NAME", help="Only one machine's history: `this`, or an imported one."
+)
+
 since = click.option("--since", metavar="DATE", help=f"From this day on: {DATES}.")
 until = click.option("--until", metavar="DATE", help="Up to and including this day.")
 
@@ -48,6 +52,7 @@ _SELECTION = (
     click.option("--project", metavar="NAME", help="One project, by name or path."),
     click.option("--session", metavar="ID", help="One session, by the start of its id."),
     mode,
+    machine,
 )
 
 
@@ -87,6 +92,7 @@ def selection(
         project: str | None,
         session: str | None,
         mode: str | None,
+        machine: str | None,
         **others: Any,
     ) -> None:
         now, dated = datetime.now(UTC), since is not None or until is not None
@@ -98,7 +104,8 @@ def selection(
                 last_days(7, now) if is_weekly(others) and not (everything or session) else Window()
             )
         names = (project and clean(project), session and clean(session))
-        command(wanted=Filter(window, *names, Mode(mode) if mode else None), now=now, **others)
+        wanted = Filter(window, *names, Mode(mode) if mode else None, machine or None)
+        command(wanted=wanted, now=now, **others)
 
     return together(*_SELECTION)(select)
 

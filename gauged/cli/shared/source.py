@@ -19,6 +19,7 @@ from gauged.harnesses import registry
 from gauged.index import store
 from gauged.index.queries.contents import Contents
 from gauged.index.store import Synced
+from gauged.index.this_machine import this_machine
 from gauged.index.version import index_version
 from gauged.system import locks
 from gauged.system.home import Home
@@ -82,6 +83,16 @@ def peek(question: Callable[[Contents], Answer]) -> Answer | None:
     except (GaugedError, OSError, sqlite3.DatabaseError) as error:
         Terminal().warning(f"Going on without the index. {error}")
         return None
+
+
+def ask_of_this_machine(question: Callable[[Synced], Answer], *, demo: bool = False) -> Answer:
+    """Like `ask`, without what was imported."""
+
+    def narrowed(synced: Synced) -> Answer:
+        with this_machine(synced.db, synced.stores) as db:
+            return question(synced._replace(db=db))
+
+    return ask(narrowed, demo=demo)
 
 
 def ask(

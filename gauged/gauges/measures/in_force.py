@@ -134,7 +134,8 @@ def _without_overlap(found: list[Held]) -> Iterator[Held]:
 def _place_of(session: tables.Session) -> tuple[BootRules, str, str] | None:
     """Its config folder and working folder. From another system, only the first can be read."""
     harness, cwd = registry.by_name()[session.harness], session.cwd or ""
-    root = session.tree and harness.root_of(session.tree)
+    # This disk says nothing of another machine's files.
+    root = session.tree and not session.machine and harness.root_of(session.tree)
     return (harness.boots, str(root), cwd if paths.is_local(cwd) else "/") if root else None
 
 

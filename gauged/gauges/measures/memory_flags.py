@@ -38,7 +38,7 @@ class Flag(Struct):
 
 def flags(view: View) -> list[Flag]:
     texts = view.once(MemoryTexts)
-    current = [one for one in texts.selected() if one.latest and one.exists is not False]
+    current = [one for one in texts.here() if one.latest and one.exists is not False]
     folders = defaultdict(list)
     for memory in current:
         folders[memory.folder].append(memory)

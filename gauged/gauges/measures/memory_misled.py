@@ -47,7 +47,7 @@ def misled(view: View) -> Iterator[Misled]:
     ]
     for path, session, at_ms in sorted([*read, *recalls(view.scope)], key=lambda one: one[2] or 0):
         got[session].setdefault(path or "", at_ms or 0)
-    selected = {one.path: one for one in texts.selected() if one.exists is not False and one.latest}
+    selected = {one.path: one for one in texts.here() if one.exists is not False and one.latest}
     found = []
     for session, since in got.items():
         for complaint in complaints_in(view.scope, session):

@@ -78,7 +78,7 @@ def _is_all_over(view: View, one: Flag) -> bool:
 def _out_of_reach(view: View, going: set[str]) -> Iterator[Task]:
     texts, cut = view.once(MemoryTexts), defaultdict(list)
     for row in view.once(MemoryHistory).rows:
-        if not row.exists or row.path in going:
+        if not row.exists or row.path in going or texts.by_path[row.path].is_elsewhere:
             continue
         if row.index == "cut":
             cut[texts.by_path[row.path].folder].append(row.path)

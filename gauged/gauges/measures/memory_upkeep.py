@@ -48,7 +48,7 @@ class NearDuplicate(Struct):
 
 
 def cut_indexes(texts: MemoryTexts) -> list[CutIndex]:
-    indexes = (memory for memory in texts.selected() if memory.is_index)
+    indexes = (memory for memory in texts.here() if memory.is_index)
     cut = {m.path: [p.line for p in texts.pointers(m.folder) if not p.is_loaded] for m in indexes}
     return [CutIndex(path, list(dict.fromkeys(lines))) for path, lines in cut.items() if lines]
 
@@ -56,7 +56,7 @@ def cut_indexes(texts: MemoryTexts) -> list[CutIndex]:
 def dead_links(texts: MemoryTexts) -> list[DeadLink]:
     return [
         DeadLink(index.path, pointer.target, pointer.line)
-        for index in texts.selected()
+        for index in texts.here()
         if index.is_index and index.exists
         for pointer in texts.pointers(index.folder)
         if pointer.is_link and "~/" not in pointer.target and not os.path.exists(pointer.target)
@@ -67,7 +67,7 @@ def near_duplicates(view: View) -> list[NearDuplicate]:
     texts = view.once(MemoryTexts)
     holders: dict[tuple[str, int], list[str]] = defaultdict(list)
     runs = {}
-    for memory in texts.selected():
+    for memory in texts.here():
         if memory.latest and memory.exists and not memory.is_index:
             words = fingerprint.normal(frontmatter.split(view.text(memory.latest.text))[1]).split()
             runs[memory.path] = set(map(hash, zip(words, words[1:], words[2:], strict=False)))

@@ -4,7 +4,7 @@ from datetime import datetime, time, timedelta
 
 from msgspec import Struct
 
-from gauged.core import words
+from gauged.core import machines, words
 from gauged.core.privacy import Own
 from gauged.core.window import moment_of
 from gauged.index.queries.sessions import title_of
@@ -26,6 +26,8 @@ class Selection(Struct):
     """Names, paths and ids are stand-ins, here and in all that goes with this."""
     title: str | None = None
     """That of `session`."""
+    machine: str | None = None
+    """`this`, or an imported one."""
 
     def lately(self, now: datetime) -> str:
         """What counts as used: the last 30 days, or the window if that is longer."""
@@ -45,15 +47,19 @@ class Selection(Struct):
         session = self.session and f"session {self.session}"
         session = f"{session} ({words.clipped(self.title, 50)})" if self.title else session
         mode = self.mode and f"{self.mode} only"
+        is_this = self.machine == machines.THIS
+        machine = self.machine and ("this machine" if is_this else f"machine {self.machine}")
         redacted = "redacted" if self.redacted else None
-        return ", ".join(filter(None, (span, project, session, mode, redacted)))
+        return ", ".join(filter(None, (span, project, session, mode, machine, redacted)))
 
 
 def selection_of(view: View) -> Selection:
-    window, project, session, mode = view.scope.filter
+    window, project, session, mode, machine = view.scope.filter
     since, until = map(moment_of, window)
     last = (until - timedelta(milliseconds=1) if until else view.now).astimezone()
     first = since and since.astimezone()
     is_week = bool(first and first.time() == time.min and (last.date() - first.date()).days == 6)
     zone, title = last.tzname() or "UTC", session and title_of(view.db, session)
-    return Selection(since, until, zone, project, session, mode, is_week, title=title)
+    return Selection(
+        since, until, zone, project, session, mode, is_week, title=title, machine=machine
+    )

@@ -79,7 +79,7 @@ class _Text(NamedTuple):
 def staleness(view: View) -> Staleness:
     """The texts that sessions went on using come first."""
     texts = view.once(MemoryTexts)
-    memories = [m for m in texts.selected() if m.latest and m.exists]
+    memories = [m for m in texts.here() if m.latest and m.exists]
     current = [
         _Text(memory.path, texts.project_of(memory.folder), memory.latest.text, _first_ms(memory))
         for memory in memories

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 class ClaudeCode(Harness):
     name = "claude_code"
     title = "Claude Code"
-    tree_names = ("projects",)
+    tree_names = ("projects", layout.PLANS, layout.TASKS, layout.CHECKPOINTS)
+    checkpoint_tree = layout.CHECKPOINTS
     resume_command = "claude --resume"
     memory = ClaudeMemory()
 
@@ -33,8 +34,13 @@ class ClaudeCode(Harness):
     classify = staticmethod(layout.classify)
     sessions_listed_in = staticmethod(layout.sessions_listed_in)
     transcripts_of = staticmethod(layout.transcripts_of)
+    claims_in = staticmethod(layout.slugs_in)
+    claim_for = staticmethod(layout.slug_of)
+    lies_apart = staticmethod(layout.lies_apart)
+    signed_texts_in = staticmethod(records.signed_thinking_in)
     project_folder = staticmethod(layout.project_folder)
     project_folder_name = staticmethod(layout.folder_name)
+    places_with_text = staticmethod(leftovers.places_with_text)
     leftovers = staticmethod(leftovers.of_sessions)
     working_folders = staticmethod(records.working_folders)
 

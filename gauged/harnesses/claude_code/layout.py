@@ -8,10 +8,14 @@ from pathlib import Path
 
 from gauged.core.steps import SIDE_CALLS, Kind
 from gauged.harnesses.protocol import FileInfo, Role
+from gauged.parsing import json_lines
 
 INDEX_NAME = "MEMORY.md"
 INSTRUCTION_NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 MAX_IMPORT_HOPS = 4
+PLANS, TASKS, CHECKPOINTS = "plans", "tasks", "file-history"
+_APART = (f"/{PLANS}", f"/{TASKS}", f"/{CHECKPOINTS}")
+_SLUG = re.compile(rb'"slug": ?"([\w-]{1,200})"')
 _AGENT = "agent-"
 _TRANSCRIPT = ".jsonl"
 _ABOUT = ".meta.json"
@@ -55,8 +59,23 @@ def _short_hash(text: str) -> str:
     return digits or "0"
 
 
-def project_folder(tree: str, path: str) -> str:
-    return f"{tree}/{path[len(tree) + 1 :].partition('/')[0]}"
+def project_folder(tree: str, path: str) -> str | None:
+    return None if lies_apart(tree) else f"{tree}/{path[len(tree) + 1 :].partition('/')[0]}"
+
+
+def lies_apart(tree: str) -> bool:
+    return tree.endswith(_APART)
+
+
+def slugs_in(chunks: Iterable[bytes]) -> set[str]:
+    """The names of a session's plans."""
+    found = {slug for chunk in json_lines.at_line_ends(chunks) for slug in _SLUG.findall(chunk)}
+    return {slug.decode() for slug in found}
+
+
+def slug_of(path: str) -> str:
+    """A subagent's plan is `SLUG-agent-ID.md`."""
+    return re.sub(r"(-agent-a?[0-9a-f]{6,})?\..*", "", path.rpartition("/")[2])
 
 
 def instruction_kind(path: str) -> Kind:
@@ -78,6 +97,8 @@ def classify(tree: str, path: str) -> FileInfo:
     """Old versions put a subagent beside its session, and only its records name that."""
     parts = path[len(tree) + 1 :].split("/")
     name = parts[-1]
+    if lies_apart(tree):
+        return _apart(tree, parts)
     if "memory" in parts[1:2]:
         return FileInfo(Role.MEMORY)
     side = _SIDE_FILE.match(parts[:2][-1])
@@ -91,6 +112,16 @@ def classify(tree: str, path: str) -> FileInfo:
     if name.endswith(_TRANSCRIPT):
         return _beside(name.removesuffix(_TRANSCRIPT), Role.TRANSCRIPT)
     return FileInfo(Role.SESSION_LIST if path.endswith(_SESSION_LIST) else Role.OTHER)
+
+
+def _apart(tree: str, parts: list[str]) -> FileInfo:
+    """A list of tasks that several sessions share has a name of its own."""
+    if any(part.endswith(".lock") for part in parts) or ".tmp." in parts[-1]:
+        return FileInfo(Role.IGNORED)
+    if tree.endswith(PLANS):
+        return FileInfo(Role.CLAIMED)
+    is_of_session = len(parts) > 1 and SESSION_ID.fullmatch(parts[0])
+    return FileInfo(Role.SIDE_FILE, parts[0]) if is_of_session else FileInfo(Role.OTHER)
 
 
 def _beside(stem: str, role: Role) -> FileInfo:
@@ -112,7 +143,7 @@ def _inside(session: str, parts: list[str]) -> FileInfo:
 
 
 def transcripts_of(tree: str, path: str) -> Iterator[str]:
-    if session := classify(tree, path).session:
+    if (session := classify(tree, path).session) and not lies_apart(tree):
         stem = f"{project_folder(tree, path)}/{session}"
         yield f"{stem}.jsonl"
         yield from glob.iglob(f"{glob.escape(stem)}/subagents/**/*.jsonl", recursive=True)

@@ -2,7 +2,6 @@
 
 import contextlib
 import glob
-import mmap
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -15,7 +14,6 @@ from gauged.parsing import json_lines
 
 # Folders of code and of the user's own making. No session's text is put there.
 _NOT_SESSION_DATA = ("projects", "plugins", "skills", "local")
-_SLUG = re.compile(rb'"slug": ?"([\w-]{1,200})"')
 
 
 def of_sessions(
@@ -26,15 +24,23 @@ def of_sessions(
         return []
     found = [*_named_after(root, sessions), *_prompts(root, sessions, cwds)]
     tree = layout.tree_of(root)
-    for folder in {layout.project_folder(tree, path) for path in archived}:
+    folders = {layout.project_folder(tree, path) for path in archived if path.startswith(tree)}
+    for folder in filter(None, folders):
         found += _in_project_folder(folder, tree, sessions)
     transcripts = (path for path in archived if path.endswith(".jsonl"))
     if (root / "plans").is_dir():
-        for slug in set(filter(None, map(_slug_in, transcripts))):
+        for slug in set().union(*map(_slugs_in, transcripts)):
             found += glob.glob(f"{glob.escape(str(root))}/plans/{slug}*.md")
     if hosts.is_task(root):
         found += [str(root.parent), str(hosts.task_record(root))]
     return sorted(filter(os.path.exists, set(found)))
+
+
+def places_with_text(root: Path) -> list[str]:
+    """Hidden files and `backups/` hold the account and its credentials."""
+    skipped = {*_NOT_SESSION_DATA, "backups"} - {"projects"}
+    names = glob.glob("*", root_dir=root)
+    return [f"{root}/{name}" for name in names if name not in skipped]
 
 
 def _in_project_folder(folder: str, tree: str, sessions: Collection[str]) -> Iterator[str]:
@@ -74,12 +80,7 @@ def _prompts(root: Path, sessions: Collection[str], cwds: Collection[str]) -> It
                     yield f"{root}/paste-cache/{digest.decode()}.txt"
 
 
-def _slug_in(transcript: str) -> str | None:
-    """The name of a session's plans."""
-    with (
-        contextlib.suppress(OSError, ValueError),
-        open(transcript, "rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-    ):
-        return next((slug.decode() for slug in _SLUG.findall(data)), None)
-    return None
+def _slugs_in(transcript: str) -> set[str]:
+    with contextlib.suppress(OSError), open(transcript, "rb") as file:
+        return layout.slugs_in(file)
+    return set()

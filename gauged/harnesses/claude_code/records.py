@@ -204,6 +204,13 @@ def first_message_in(chunks: Iterable[bytes]) -> Record | None:
     return next((record for record in records_in(chunks) if record.message), None)
 
 
+def signed_thinking_in(line: bytes) -> list[bytes]:
+    messages = (record.message for record in records_in([line + b"\n"]) if record.message)
+    blocks = (b for one in messages if isinstance(one.content, list) for b in one.content)
+    signed = (b for b in blocks if isinstance(b, Block) and len(b.signature) > len(b'""'))
+    return [bytes(block.thinking) for block in signed]
+
+
 def chained_at(start: bytes) -> str | None:
     """The time of a file's first record, if that follows a record in another file."""
     line = start[: start.find(b"\n") + 1]

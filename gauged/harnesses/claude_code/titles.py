@@ -10,6 +10,8 @@ from gauged.harnesses.claude_code.records import Record
 _MAX_CHARS = 80
 _READ_CHARS = 4000
 _ARGUMENTS = re.compile(r"<command-args>([^<]*)")
+_ALL_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+_SHELL = re.compile(r"<bash-input>(.*)</bash-input>", re.DOTALL)
 # What an editor or the harness puts before the user's words, and a shell command typed with `!`.
 _WRAPPED = re.compile(r"<(ide_\w+|system-reminder|bash-\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
 
@@ -40,6 +42,14 @@ class Titles:
         own = [text for leaf, text in self._summaries.items() if leaf is None or leaf in uuids]
         typed = self._prompt or self._command
         return self._custom or self._generated or "".join(own[-1:]) or typed or None
+
+
+def as_typed(prompt: str) -> str:
+    if command := commands.command_in(prompt):
+        return " ".join([f"/{command}", *_ALL_ARGUMENTS.findall(prompt)]).strip()
+    return _WRAPPED.sub(
+        lambda found: _SHELL.sub(r"! \1", found[0]) * (found[1] == "bash-input"), prompt
+    ).strip()
 
 
 def _line(value: object) -> str:

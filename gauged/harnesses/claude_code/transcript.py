@@ -123,6 +123,9 @@ class ClaudeReader(Reader):
     def title(self) -> str | None:
         return self._titles.best(self._writers)
 
+    def as_typed(self, prompt: str) -> str:
+        return titles.as_typed(prompt)
+
     def excerpts(self, line: bytes) -> Iterator[Excerpt]:
         """With a reply's thinking, which no step holds."""
         yield from super().excerpts(line)

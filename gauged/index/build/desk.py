@@ -18,6 +18,7 @@ from gauged.core.text import key_of
 from gauged.evidence import segments
 from gauged.evidence.catalog import File
 from gauged.evidence.copying import Captured, Copy, NewSession, Source, UnreadableError
+from gauged.evidence.masks import Masks
 from gauged.evidence.stores import Stores, open_stores
 from gauged.index import store, tables
 from gauged.index.build import checkpoints, sources
@@ -25,6 +26,7 @@ from gauged.index.build.evidence import Evidence, Part
 from gauged.index.build.session import Reading, read_on, read_whole
 from gauged.index.build.shared_rows import SharedRows
 from gauged.index.build.writings import Writings, writings_of
+from gauged.index.fulltext import Passage
 from gauged.index.reuse.library import Library
 from gauged.index.reuse.match import Matched, Progress, match
 from gauged.index.store import Values
@@ -48,6 +50,7 @@ class Result(Struct, array_like=True):
     checkpoint: checkpoints.Change | None
     to_match: bytes
     """A packed `_ToMatch`."""
+    passages: list[Passage]
 
 
 class Done(NamedTuple):
@@ -81,6 +84,7 @@ class Desk:
     ) -> None:
         self._db, self._stores, self._tracking, self._most_bytes = db, stores, tracking, most_bytes
         self._shared, self._library = SharedRows(db), Library(db)
+        self._masks = Masks.of(stores.ledger)
         self._last_event = store.meta(db).get("last_event", 0)
 
     def read(self, name: str) -> Done:
@@ -102,7 +106,9 @@ class Desk:
     def take_in(self, new: NewSession) -> Done:
         """Stage a session's files for the archive, and read it from the same buffers."""
         folder = self._stores.archive.staging_folder("intake")
-        copies = {key_of(source.path, 1): Copy(folder, source) for source in new.sources}
+        copies = {
+            key_of(source.path, 1): Copy(folder, source, self._masks) for source in new.sources
+        }
         unreadable = []
 
         def opener(part: Part, *_: object) -> Iterator[bytes]:
@@ -177,6 +183,7 @@ class Desk:
             {owner: store.values_of(rows) for owner, rows in reading.provisional.items()},
             checkpoints.change_to(frozen, self._last_event, saved) if frozen else None,
             segments.compress(msgspec.msgpack.encode(to_match)),
+            reading.passages,
         )
         return Done(store.values_of(self._shared.take()), msgspec.msgpack.encode(result))
 

@@ -43,6 +43,7 @@ class Evidence(NamedTuple):
     """The keys of the acts that it only copied from another session."""
     copied_sizes: Mapping[int, int] = {}
     """For the inherited replies whose usage was zeroed, the size of the original's request."""
+    machine: str | None = None
 
 
 OnDamage = Callable[[Segment], None]

@@ -79,6 +79,7 @@ class Indexer:
         def enter() -> None:
             with archive.writing():
                 archive.notice_loss()
+                archive.was_behind([one for _, done in waiting for one in done.captured])
                 # The daemon may have been quicker.
                 is_held = archive.catalog.latest
                 first = [
@@ -125,10 +126,10 @@ class Indexer:
             elif self._writer.compares_forks:
                 break
             else:
-                self._writer.tell_ledger()
+                self._writer.flush()
                 forks.compare_all(db)
                 self._writer.compares_forks = True
-        self._writer.tell_ledger()
+        self._writer.flush()
         has_found, self._writer.has_found_stores = self._writer.has_found_stores, False
         return not has_found and tracking_of(self._stores) == self._writer.tracking
 
@@ -169,7 +170,7 @@ class Indexer:
 
     def _retrack(self) -> None:
         self._writer.tracking = tracking_of(self._stores)
-        retrack(self.db, self._stores, self._writer.tracking, self._writer.scopes)
+        retrack(self.db, self._stores, self._writer)
 
     def _read(self, sizes: dict[str, float]) -> None:
         self._allow(len(sizes))
@@ -232,6 +233,6 @@ class Indexer:
             store.insert(db, 0, done.shared)
             self._write(found[0], done.result)
             self._reread.add(found[0])
-        self._writer.tell_ledger()
+        self._writer.flush()
         db.commit()
         self._committed = time.monotonic()

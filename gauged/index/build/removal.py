@@ -6,7 +6,7 @@ import sqlite3
 import msgspec
 
 from gauged.evidence.ledger import Ledger
-from gauged.index import store, tables
+from gauged.index import fulltext, store, tables
 from gauged.index.build import checkpoints, forks, sources
 
 _GOING = "session IN (SELECT value FROM json_each(?))"
@@ -43,6 +43,7 @@ def remove_sessions(db: sqlite3.Connection, ledger: Ledger, *, only_stale: bool)
 
 
 def remove_unused_texts(db: sqlite3.Connection) -> None:
+    fulltext.remove_unused(db)
     bundles = "SELECT bundle FROM loads UNION SELECT bundle FROM unloaded_rules"
     db.execute(f"DELETE FROM items WHERE bundle NOT IN ({bundles})")
     calls = db.execute("SELECT texts FROM store_calls")

@@ -3,7 +3,6 @@
 import functools
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -11,14 +10,14 @@ from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
 from gauged.index import store, tables
 from gauged.index.build import checkpoints, sources
+from gauged.index.build.writer import Writer
 from gauged.index.reuse import first_seen
 from gauged.index.tracking import Tracking
 
-Scopes = Callable[[tables.Session], Sequence[tables.SessionScope]]
 
-
-def retrack(db: sqlite3.Connection, stores: Stores, tracking: Tracking, scopes_of: Scopes) -> None:
+def retrack(db: sqlite3.Connection, stores: Stores, writer: Writer) -> None:
     """Mark stale the sessions for which some path now means something else."""
+    tracking = writer.tracking
     packed, stored = msgspec.msgpack.encode(tracking), store.meta(db).get("tracking")
     if packed == stored:
         return
@@ -43,11 +42,16 @@ def retrack(db: sqlite3.Connection, stores: Stores, tracking: Tracking, scopes_o
             asked.append(
                 f"{header.memory_folder}/{registry.by_name()[header.harness].memory.index_name}"
             )
-        scopes = {one.scope for one in scopes_of(header)}
+        scopes = {one.scope for one in writer.scopes(header)}
         is_same = scopes <= held[session] and not any(
             has_changed(header.harness, header.tree, path) for path in asked
         )
-        if not is_same or _lost_a_scope(before, tracking, header, held[session] - scopes):
+        is_moved = header.machine and header.project != writer.project_of(header)
+        if (
+            is_moved
+            or not is_same
+            or _lost_a_scope(before, tracking, header, held[session] - scopes)
+        ):
             stale.append(header.name)
     sources.mark(db, stale)
     checkpoints.drop(db)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gauged.core.errors import OutOfOrderError
 from gauged.core.shelf import Frozen, freeze, thaw
-from gauged.core.steps import MAIN, SIDE_CALLS, Reply, Step
+from gauged.core.steps import MAIN, SIDE_CALLS, Prompt, Reply, Step
 from gauged.core.window import NEVER_MS
 from gauged.harnesses.boots import Taken
 from gauged.index import store, tables
@@ -19,6 +19,7 @@ from gauged.index.build.session_rows import SessionRows
 from gauged.index.build.shared_rows import SharedRows
 from gauged.index.build.stream import Stream
 from gauged.index.build.writings import Writing, Writings, written_in
+from gauged.index.fulltext import Passage, passages_in
 from gauged.index.tables import Row
 
 WHOLE_SESSION = -1
@@ -36,6 +37,7 @@ class Reading(Struct):
     provisional: dict[int, list[Row]] = {}
     """By owner, the rows that take the place of its last provisional ones."""
     checkpoint: Frozen | None = None
+    passages: list[Passage] = []
 
 
 class Checkpoint(Struct):
@@ -101,6 +103,7 @@ class _Pass:
         self._slots, self._contexts = dict(state.slots), dict[str, OpenContext]()
         """The contexts are those that this reading has to give rows for."""
         self._fed: set[str] = set()
+        self._passages: list[Passage] = []
 
     def read(self, opener: Opener | None) -> Reading:
         evidence, stream, state = self._evidence, self._stream, self._state
@@ -113,7 +116,10 @@ class _Pass:
         rows = [row for some in self._finish(self._surroundings()).values() for row in some]
         whole = SessionRows(evidence, stream, state.summaries, state.snapshots)
         return Reading(
-            whole.header, [*rows, *whole.rows(self._shared), *stream.held_rows()], writings
+            whole.header,
+            [*rows, *whole.rows(self._shared), *stream.held_rows()],
+            writings,
+            passages=self._passages,
         )
 
     def _with_checkpoint(self, writings: Writings) -> Reading:
@@ -143,7 +149,7 @@ class _Pass:
         whole = SessionRows(evidence, stream, state.summaries, state.snapshots)
         provisional[WHOLE_SESSION] = [*whole.rows(self._shared), *stream.held_rows()]
         self._retire()
-        return Reading(whole.header, rows, writings, provisional, freeze(state))
+        return Reading(whole.header, rows, writings, provisional, freeze(state), self._passages)
 
     def _feed(self, steps: Iterable[Step], written: list[Writing], changed: set[str]) -> None:
         is_own, agent, context = self._stream.is_own, None, self._contexts[MAIN]
@@ -154,6 +160,8 @@ class _Pass:
             own = is_own(step)
             if isinstance(step, Reply):
                 written += written_in(step, own, context.subjects, changed)
+            if isinstance(step, Reply | Prompt):
+                self._passages += passages_in(step, own)
             context.feed(step, own)
 
     def _context(self, agent: str) -> OpenContext:

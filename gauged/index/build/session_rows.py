@@ -165,6 +165,7 @@ class SessionRows:
             title=self._reader.title(),
             first_billed_ms=min(billed, default=None),
             last_billed_ms=max(billed, default=None),
+            machine=self._evidence.machine,
         )
 
     def _memory_folder(self) -> str | None:

@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 
+from gauged.core import machines
 from gauged.core.steps import MAIN
 from gauged.core.text import clean
 from gauged.evidence import snapshots
@@ -105,7 +106,8 @@ def evidence_of(
     agents = {file: agent_of(stores, file, is_archived=not new_files) for file in roles}
     files = sorted(agents, key=lambda f: (agents[f], f.mtime_ns, f.path, f.generation))
     transcripts = [file for file in files if roles[file] is Role.TRANSCRIPT]
-    tree = transcripts[0].tree if transcripts else None
+    first = min(transcripts, key=lambda file: machines.is_imported(file.tree), default=None)
+    tree = first.tree if first else None
     harness = trees.harness_in((transcripts or files)[0].tree) if files else registry.default()
 
     def part(file: File) -> Part:
@@ -123,13 +125,16 @@ def evidence_of(
         parts=list(map(part, transcripts)),
         subjects=tracking.subjects(tree and clean(tree), harness),
         tracking=tracking,
-        path=next((clean(file.path) for file in transcripts if agents[file] == MAIN), None),
+        path=next(
+            (clean(f.path) for f in transcripts if (agents[f], f.tree) == (MAIN, tree)), None
+        ),
         changed_ns=max((file.mtime_ns for file in files), default=0),
         metadata=[part(file) for file in files if roles[file] is Role.METADATA],
         events=[event.interpreted() for event in events],
         snapshots=list(snapshots.taken_at(stores.ledger, events)),
         inherited=inherited,
         copied_sizes=forks.copied_sizes(db, session) if inherited else {},
+        machine=machines.machine_of(tree) if tree else stores.ledger.machine_of(name),
     )
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import msgspec
 
+from gauged.core import machines
 from gauged.evidence import agent_stores
 from gauged.evidence.ledger import Ledger
 from gauged.harnesses import registry
-from gauged.index import store, tables
+from gauged.index import fulltext, store, tables
 from gauged.index.build import checkpoints, forks
 from gauged.index.build.desk import Result
 from gauged.index.build.projects import Projects
@@ -21,7 +22,7 @@ from gauged.system.projects import repository_of
 
 _HELD = tables.HeldRecord.table
 _WORKED = """SELECT DISTINCT folder, project FROM json_each(?) CROSS JOIN working_folders w
-    ON w.session = value JOIN sessions s ON s.session = value"""
+    ON w.session = value JOIN sessions s ON s.session = value WHERE machine IS NULL"""
 _SCOPES = "SELECT DISTINCT scope FROM json_each(?) CROSS JOIN scopes ON session = value"
 
 
@@ -31,13 +32,14 @@ class Writer:
         self._db, self._ledger, self._projects = db, ledger, Projects(ledger)
         self._new_memory_folders: dict[str, str] = {}
         self._written: set[int] = set()
+        self._passages: list[tuple[int, list[fulltext.Passage]]] = []
         self.has_found_stores = False
         """A session worked where agents keep memories that the archive knew nothing of."""
 
     def write(self, result: Result) -> None:
         db, header = self._db, result.header
         session = store.session_id(header.name)
-        header.project = header.cwd and self._projects.of(header.cwd)
+        header.project = self.project_of(header)
         last = result.provisional[WHOLE_SESSION] if result.checkpoint else result.rows
         for table, rows in store.values_of([header, *self.scopes(header)]).items():
             last.setdefault(table, []).extend(rows)
@@ -57,6 +59,7 @@ class Writer:
         for owner, some in result.provisional.items():
             self._insert_for_now(session, owner, some)
         self._written.add(session)
+        self._passages.append((session, result.passages))
         if result.checkpoint:
             checkpoints.save(db, session, result.checkpoint)
         first_seen.unsettle(db, met ^ first_seen.sightings(db, session))
@@ -79,22 +82,32 @@ class Writer:
             "UPDATE checkpoints SET matched = ? WHERE session = ?", (matched.progress, session)
         )
 
+    def project_of(self, header: tables.Session) -> str | None:
+        own = self._projects.of_session(header)
+        if own and header.machine:
+            return dict(self.tracking.joined).get((header.machine, own), own)
+        return own
+
     def scopes(self, header: tables.Session) -> list[tables.SessionScope]:
         """Where the session could reuse text from: its project, and its memory folders."""
         harness = registry.by_name()[header.harness]
         folders = [header.memory_folder] if header.memory_folder else []
-        if header.project and header.tree and not folders:
-            shared = self._ledger.memory_folders_of(header.project, header.tree)
-            default = harness.memory.default_folder(header.tree, header.project)
+        if (own := self._projects.of_session(header)) and header.tree and not folders:
+            owner = machines.on(header.machine, own) if header.machine else own
+            shared = self._ledger.memory_folders_of(owner, header.tree)
+            default = harness.memory.default_folder(header.tree, own)
             folders = [default, *shared] if default else []
-        elif header.project and folders and harness.memory.is_custom(folders[0]):
-            self._new_memory_folders[folders[0]] = header.project
+        elif own and folders and not header.machine and harness.memory.is_custom(folders[0]):
+            self._new_memory_folders[folders[0]] = own
         scopes = [header.project] if header.project else []
         folders = list(map(self.tracking.subjects(header.tree, harness).folder_named, folders))
         return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
 
-    def tell_ledger(self) -> None:
-        """Before each commit: the index may hold nothing that cannot be made again."""
+    def flush(self) -> None:
+        """Before each commit. The index may hold nothing that the ledger cannot give again."""
+        if self._passages:
+            fulltext.add(self._db, self._passages)
+            self._passages.clear()
         with self._ledger.db:
             self._projects.save()
             for folder, project in self._new_memory_folders.items():

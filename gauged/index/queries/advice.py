@@ -12,9 +12,9 @@ from gauged.index.queries.starts import Start, starts
 
 
 def recent_starts(db: sqlite3.Connection, days: int, most: int) -> list[Start]:
-    """Those of the `days` up to the last session, and at `most` so many of each mode."""
-    (last_ms,) = db.execute("SELECT max(started_ms) FROM sessions").fetchone()
-    return starts(db, Window(last_ms).widened(days), most)
+    """This machine's, of the `days` up to the last session, and at `most` so many of each mode."""
+    (last_ms,) = db.execute("SELECT max(started_ms) FROM sessions WHERE machine IS NULL").fetchone()
+    return starts(db, Window(last_ms).widened(days), most, only_here=True)
 
 
 def refused(
@@ -28,7 +28,9 @@ def refused(
 
 
 def trees_of_project(db: sqlite3.Connection, project: str) -> list[str]:
-    query = "SELECT DISTINCT tree FROM sessions WHERE project = ? AND tree NOT NULL"
+    query = (
+        "SELECT DISTINCT tree FROM sessions WHERE project = ? AND tree NOT NULL AND machine IS NULL"
+    )
     return [tree for (tree,) in db.execute(query, (project,))]
 
 

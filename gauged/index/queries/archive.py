@@ -52,6 +52,18 @@ def memories_written_by(db: sqlite3.Connection, names: Iterable[str]) -> set[str
     return _about(db, query, names)
 
 
+def memory_name_by_file(db: sqlite3.Connection) -> dict[int, str]:
+    return dict(db.execute("SELECT file, name FROM memory_files"))
+
+
+def sessions_quoting(db: sqlite3.Connection, memories: Iterable[str]) -> set[str]:
+    """Those that wrote, read or were given one of these files."""
+    query = """SELECT name FROM sessions WHERE session IN (
+        SELECT session FROM versions WHERE name IN (SELECT value FROM json_each(?1))
+        UNION SELECT session FROM reads WHERE path IN (SELECT value FROM json_each(?1)))"""
+    return {name for (name,) in db.execute(query, (json.dumps(list(memories)),))}
+
+
 def _about(db: sqlite3.Connection, query: str, names: Iterable[str]) -> set[str]:
     ids = json.dumps([store.session_id(name) for name in names])
     return {found for (found,) in db.execute(query, (ids,))}

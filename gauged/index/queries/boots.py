@@ -155,7 +155,7 @@ def folders_without_instructions(scope: Scope) -> list[tuple[str, str, str]]:
     return scope.rows(
         "SELECT harness, tree, cwd FROM scope s LEFT JOIN boots b"
         " ON b.session = s.session AND number = 0 WHERE s.evidence NOT NULL AND tree NOT NULL"
-        " AND cwd NOT NULL AND ifnull(b.evidence, 'unknown') = 'unknown'"
+        " AND machine IS NULL AND cwd NOT NULL AND ifnull(b.evidence, 'unknown') = 'unknown'"
         " GROUP BY 1, 2, 3 ORDER BY count(*) DESC, max(ended_ms) DESC, 3"
     )
 

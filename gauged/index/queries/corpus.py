@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from gauged.core import words
+from gauged.core import machines, words
 from gauged.core.privacy import Own
 from gauged.core.steps import Mode
 from gauged.index.queries.view import View
@@ -97,6 +97,8 @@ class Corpus(Struct):
     unparsed_lines: int
     tokens: Tokens
     not_on_record: Shortfall
+    sessions_by_machine: dict[str, int]
+    """Under `this`, and the name of each machine that was imported."""
 
 
 def corpus(view: View) -> Corpus:
@@ -109,6 +111,9 @@ def corpus(view: View) -> Corpus:
     requests, side_calls, with_usage, finished, *tokens = scope.row(
         "SELECT count(*), count(side_call), count(input), total(finished), sum(input),"
         f" sum(cache_creation), sum(cache_read), sum(output) FROM {within('requests')}"
+    )
+    by_machine = (
+        "SELECT ifnull(machine, :this), count(*) FROM scope WHERE evidence NOT NULL GROUP BY 1"
     )
     unknown = hooks_only > 0 and not requests
     subagents = scope.value(f"SELECT count(*) FROM {SUBAGENTS}")
@@ -131,4 +136,5 @@ def corpus(view: View) -> Corpus:
         unparsed_lines=int(unparsed),
         tokens=Tokens(*(tokens if requests or unknown else [0] * 4)),
         not_on_record=shortfall(scope),
+        sessions_by_machine=scope.pairs(by_machine, this=machines.THIS),
     )

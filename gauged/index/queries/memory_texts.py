@@ -1,15 +1,19 @@
 """Every memory file that is known, with its versions: from the archive and from transcripts."""
 
+import functools
 import os
 from collections import defaultdict
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from gauged.core import machines
 from gauged.evidence import agent_stores
+from gauged.evidence.places import Places
 from gauged.harnesses import registry
 from gauged.index.queries.reads import memory_reads, succeeded
 from gauged.index.queries.view import View
+from gauged.index.tracking import tracking_of
 from gauged.parsing import fingerprint, markdown
 from gauged.parsing.markdown import Pointer
 
@@ -45,7 +49,11 @@ class Memory(Struct):
     on_disk: Version | None = None
     """Its last archived version."""
     exists: bool | None = None
-    """None where its folder was never seen on this machine."""
+    """None where its folder was never seen."""
+    held_as: str | None = None
+    """The path of its last archived version, if that is not its own."""
+    is_elsewhere: bool = False
+    """It lies on another machine or in an earlier home, and so cannot be tidied from here."""
 
     @property
     def is_index(self) -> bool:
@@ -79,14 +87,24 @@ class MemoryTexts:
                 self._memory(read.path, read.memory_folder)
         self._folders_with_memories = {m.folder for m in self.by_path.values() if not m.is_index}
         seen_folders = {memory.folder for memory in self.by_path.values() if memory.on_disk}
+        is_present, has_others = view.stores.archive.catalog.is_present, Places(view.stores).has_any
         for memory in self.by_path.values():
             if memory.folder in seen_folders or os.path.isdir(memory.folder):
-                memory.exists = view.stores.archive.catalog.is_present(memory.path)
+                copy = memory.held_as if machines.is_imported(memory.held_as or "") else None
+                memory.exists = is_present(memory.path) or bool(copy and is_present(copy))
+            is_away = has_others and bool(memory.exists) and not os.path.exists(memory.path)
+            memory.is_elsewhere = is_away or machines.is_imported(memory.path)
+
+    def here(self) -> list[Memory]:
+        """Those of `selected` that can be tidied from this machine."""
+        return [memory for memory in self.selected() if not memory.is_elsewhere]
 
     def selected(self) -> list[Memory]:
         """The memories of the selected project or session, or else all."""
         scope = self._view.scope
         memories = [self.by_path[path] for path in sorted(self.by_path)]
+        if machine := scope.filter.machine:
+            memories = [memory for memory in memories if machine in self._machines_of(memory)]
         if not (scope.filter.project or scope.filter.session):
             return memories
         query = (
@@ -105,6 +123,21 @@ class MemoryTexts:
         )
         paths = set(touched)
         return [memory for memory in memories if memory.folder in folders or memory.path in paths]
+
+    def _machines_of(self, memory: Memory) -> set[str]:
+        own = [] if memory.is_elsewhere and memory.held_as else [memory.path]
+        paths = (*own, *self._copies[memory.path], *self._copies[memory.folder])
+        return {machines.machine_of(path) or machines.THIS for path in paths}
+
+    @functools.cached_property
+    def _copies(self) -> dict[str, set[str]]:
+        """By name, the other paths of a memory or a folder."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for memory in self.by_path.values():
+            found[memory.path].update(filter(None, [memory.held_as]))
+        for alias in tracking_of(self._view.stores).memory_aliases:
+            found[alias.name].add(alias.other)
+        return found
 
     def only_points(self, index: Memory) -> bool:
         """Does this index leave the memories to other files, and say nothing of its own?"""
@@ -156,12 +189,14 @@ class MemoryTexts:
     def _read_versions(self) -> None:
         rows = self._view.scope.rows
         found: dict[tuple[str, str, int], dict[str, Version]] = defaultdict(dict)
-        for path, folder, text, at_ms in rows(
-            "SELECT name, folder, text, at_ms FROM memory_files ORDER BY generation, at_ms"
+        for path, folder, text, at_ms, held_as in rows(
+            "SELECT name, folder, text, at_ms, held_as FROM memory_files"
+            " ORDER BY held_as IS NULL, generation, at_ms"
         ):
             version = Version(at_ms, text, _EVIDENCE["archived"], None)
             found[path, folder, text].setdefault("archived", version)
-            self._memory(path, folder).on_disk = version
+            memory = self._memory(path, folder)
+            memory.on_disk, memory.held_as = version, held_as
         for path, folder, text, how, at_ms, session in rows(
             "SELECT v.name, folder, text, how, min(at_ms), s.name FROM versions v"
             " CROSS JOIN sessions s USING (session) WHERE folder NOT NULL GROUP BY 1, 3, 4"

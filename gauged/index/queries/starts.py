@@ -3,6 +3,7 @@
 import sqlite3
 from typing import NamedTuple
 
+from gauged.core import machines
 from gauged.core.costs import Cost
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Mode
@@ -13,8 +14,9 @@ from gauged.index.queries.view import View
 from gauged.index.scope import Filter, within
 
 _QUERY = f"""
-SELECT cwd, tree, {BOOT_COLUMNS}
+SELECT cwd, tree, machine, {BOOT_COLUMNS}
 FROM (SELECT * FROM sessions WHERE mode = ? AND started_ms >= ? AND started_ms < ?
+        AND (machine IS NULL OR NOT ?)
       ORDER BY started_ms DESC LIMIT ?) s CROSS JOIN boots t USING (session)
 WHERE number = 0 AND cause = 'session' AND first_tokens AND at_ms"""
 
@@ -25,6 +27,7 @@ class Start(NamedTuple):
     tree: str | None
     bundles: frozenset[int]
     boot: Boot
+    machine: str | None = None
 
     @property
     def place_key(self) -> str:
@@ -38,17 +41,20 @@ class Start(NamedTuple):
             and wanted.project in (None, self.boot.project)
             and wanted.session in (None, self.boot.session_name)
             and wanted.mode in (None, self.boot.mode)
+            and wanted.machine in (None, self.machine or machines.THIS)
         )
 
 
-def starts(db: sqlite3.Connection, window: Window, latest: int = -1) -> list[Start]:
+def starts(
+    db: sqlite3.Connection, window: Window, latest: int = -1, *, only_here: bool = False
+) -> list[Start]:
     """Oldest first. With `latest`, only so many sessions of each mode."""
     found = []
     for mode in Mode:
-        values = (mode, window.since_ms or 0, window.end_ms, latest)
-        for cwd, tree, *fields in db.execute(_QUERY, values):
+        values = (mode, window.since_ms or 0, window.end_ms, only_here, latest)
+        for cwd, tree, machine, *fields in db.execute(_QUERY, values):
             boot = Boot(*fields)
-            found.append(Start(boot.at_ms or 0, cwd, tree, frozenset(boot.bundles), boot))
+            found.append(Start(boot.at_ms or 0, cwd, tree, frozenset(boot.bundles), boot, machine))
     return sorted(found, key=lambda start: (start.at_ms, start.boot.session_name))
 
 

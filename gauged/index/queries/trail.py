@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from gauged.core import machines
 from gauged.core.privacy import Own
 from gauged.core.steps import file_and_line
 from gauged.core.text import clean, decode
@@ -72,7 +73,11 @@ class Trail:
         file = None if file_id is None else catalog.file(file_id)
         if file is None:
             return Line(moment_of(spot.at_ms), name, "hooks", title=title)
-        is_there = catalog.is_present(file.path) and catalog.latest(file.path) == file
+        is_there = (
+            catalog.is_present(file.path)
+            and not machines.is_imported(file.path)
+            and catalog.latest(file.path) == file
+        )
         evidence = "transcript" if is_there else "archive"
         found = Line(
             moment_of(spot.at_ms), name, evidence, clean(file.path), line, None, title, spot.place

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from gauged.core.costs import Cost
 from gauged.core.steps import SAID
 from gauged.core.window import ms_of
+from gauged.evidence import machine_records
 from gauged.index.queries.boots import Boot, select_boots
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.costs import CARRIED, TARIFF
@@ -33,6 +34,8 @@ class View(Contents):
     ) -> None:
         """`options` are those of `gauged show` that belong to one gauge."""
         super().__init__(synced.db, synced.stores)
+        machine = wanted.machine and machine_records.find(synced.stores.ledger, wanted.machine)
+        wanted = wanted._replace(machine=machine)
         self.synced, self.scope = synced, Scope.of(synced.db, wanted)
         self.now = now or datetime.now(UTC)
         self.now_ms, self.demo, self.options = ms_of(self.now), demo, options or {}

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from gauged.core import machines
 from gauged.core.text import clean, decode
 from gauged.core.window import NEVER_MS
 from gauged.evidence.catalog import File
 from gauged.evidence.segments import DamagedError
 from gauged.evidence.stores import Stores
-from gauged.index import store, tables
+from gauged.index import fulltext, store, tables
 from gauged.index.build.shared_rows import SharedRows
 from gauged.index.tracking import Tracking
 
@@ -54,8 +55,11 @@ def index_memory_file(
         text = decode(b"".join(stores.archive.read(file))).strip()
         at_ms = file.mtime_ns // 10**6
         shared = SharedRows(db)
-        row = tables.MemoryFile(file_id, at_ms, *subject, shared.text(text), file.generation)
+        is_copy = machines.is_imported(file.path) or subject.name != clean(file.path)
+        where = file.generation, clean(file.path) if is_copy else None
+        row = tables.MemoryFile(file_id, at_ms, *subject, shared.text(text), *where)
         store.insert_rows(db, 0, [row, *shared.take()])
+        fulltext.add(db, [(fulltext.NO_SESSION, [fulltext.of_memory(text)])])
         db.execute(unsettle, (file_id,))
         return True
     return False

@@ -28,7 +28,7 @@ class Timetable(NamedTuple):
 
 
 def folder_of(home: Home) -> Path:
-    return home.path / "experiment"
+    return home.experiment
 
 
 def timetable_of(home: Home) -> Path:

@@ -1,0 +1,111 @@
+"""Where strings stand in what gauged holds, and in the harnesses' own files."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct, field
+
+from gauged.core.listener import Listener
+from gauged.core.steps import Reply
+from gauged.evidence import masks, scrub, verify
+from gauged.evidence.catalog import File
+from gauged.evidence.copying import Source
+from gauged.evidence.masks import Masks
+from gauged.evidence.scan import scan_path
+from gauged.evidence.stores import Stores
+from gauged.harnesses.protocol import Harness, Role
+from gauged.index.build.sources import session_of
+from gauged.parsing.json_lines import at_line_ends
+
+
+class Preview(Struct):
+    times: Counter[int] = field(default_factory=Counter)
+    """By the number of the string, from 0."""
+    sessions: Counter[str] = field(default_factory=Counter)
+    files: Counter[str] = field(default_factory=Counter)
+    """Archived files of no session, such as memories."""
+    elsewhere: int = 0
+    """In hook events, snapshots, logs and copies of settings."""
+    signed: Counter[str] = field(default_factory=Counter)
+    """By session, the signed thinking that would change."""
+    structural: set[int] = field(default_factory=set)
+    """The strings without which some record would no longer say what it is, or what it cost."""
+    names: set[str] = field(default_factory=set)
+    """Paths that hold a string themselves."""
+    unreadable: set[str] = field(default_factory=set)
+
+
+class Finder:
+    def __init__(self, strings: Sequence[str]) -> None:
+        self._strings = strings
+        self._forms = [masks.forms_of(one) for one in strings]
+
+    def preview(self, stores: Stores, listener: Listener) -> Preview:
+        found, files = Preview(), stores.archive.catalog.files()
+        with listener.progress("Looking", len(files)) as advance:
+            for file in files:
+                self._look_in(stores, file, found)
+                advance(1)
+        for counts in map(self._counts, scrub.other_texts(stores)):
+            found.times += counts
+            found.elsewhere += counts.total()
+        folders = (*stores.trees.of_all_machines(), *(file.path for file in files))
+        found.names = {path for path in folders if self._counts(os.fsencode(path))}
+        found.unreadable.update(verify.strays(stores.archive))
+        return found
+
+    def still_held(self, stores: Stores) -> list[str]:
+        """The files on disk that hold one of the strings. gauged never touches these."""
+        tops = {*stores.trees.all()}
+        for root, harness in stores.ledger.harnesses().items():
+            tops.update(harness.places_with_text(root))
+        paths = {path for top in tops for path, *_ in scan_path(top, {})}
+        own = (path for path in paths if not path.startswith(f"{stores.home.path}/"))
+        return sorted(path for path in own if self._holds(Source("", path).chunks()))
+
+    def _holds(self, chunks: Iterable[bytes]) -> bool:
+        return any(map(self._counts, at_line_ends(chunks)))
+
+    def _counts(self, data: bytes) -> Counter[int]:
+        counts, may_be_wide = Counter[int](), b"\0" in data
+        for number, forms in enumerate(self._forms):
+            there = [one for one in forms if (may_be_wide or b"\0" not in one) and one in data]
+            rest = data
+            # One form can be a part of another.
+            for form in sorted(there, key=len, reverse=True):
+                counts[number] += rest.count(form)
+                rest = rest.replace(form, b"\n")
+        return counts
+
+    def _look_in(self, stores: Stores, file: File, found: Preview) -> None:
+        content, read_bytes = stores.archive.content(file), 0
+        for chunk in at_line_ends(content.chunks()):
+            read_bytes += len(chunk)
+            if not (counts := self._counts(chunk)):
+                continue
+            found.times += counts
+            session = session_of(stores, file)
+            (found.sessions if session else found.files)[session or file.path] += counts.total()
+            if session and stores.trees.role(file) is Role.TRANSCRIPT:
+                harness = stores.trees.harness_in(file.tree)
+                for line in filter(self._counts, chunk.split(b"\n")):
+                    signed = filter(self._counts, harness.signed_texts_in(line))
+                    found.signed += Counter(session for _ in signed)
+                    found.structural.update(self._structural_in(harness, line, found.structural))
+        if read_bytes < file.size:
+            found.unreadable.add(file.path)
+
+    def _structural_in(self, harness: Harness, line: bytes, known: set[int]) -> Iterator[int]:
+        for number in self._counts(line).keys() - known:
+            masked = Masks([masks.scrub_of([self._strings[number]])]).apply(line)
+            if _outline(harness, masked) != _outline(harness, line):
+                yield number
+
+
+def _outline(harness: Harness, line: bytes) -> list[object]:
+    """What a record says apart from its texts."""
+    steps = harness.reader("").steps_in(line)
+    said = [(type(step), step.at_ms, getattr(step, "key", None)) for step in steps]
+    replies = (step for step in steps if isinstance(step, Reply))
+    return [*said, *((one.model, one.bill, [call.id for call in one.calls]) for one in replies)]

@@ -1,0 +1,139 @@
+"""`gauged archive scrub`."""
+
+import getpass
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+
+from gauged.capture.scrub_preview import Finder, Preview
+from gauged.cli.shared import console, options
+from gauged.cli.shared.source import ask
+from gauged.core import clock
+from gauged.core.errors import GaugedError
+from gauged.core.text import clean, printable
+from gauged.core.words import count
+from gauged.evidence import masks
+from gauged.evidence import scrub as scrubbing
+from gauged.evidence.masks import Masks
+from gauged.evidence.stores import open_stores
+from gauged.index.store import Synced
+from gauged.system import locks
+from gauged.system.home import Home
+
+_SHOWN = 10
+_HOW = "Give the strings on standard input, one a line, so that they stay out of your history."
+_SIGNED = (
+    "Warning: this changes signed thinking, which the real API may refuse if you resume a restored "
+    "copy of these sessions:"
+)
+_NAMES = "These paths hold it in their names, which cannot be masked. Forget them to be rid of it:"
+_DAMAGED = (
+    "These copies are damaged and cannot be checked. Run `gauged archive verify`, or forget them:"
+)
+_STILL_HELD = "Claude Code's own files still hold it. To be rid of it, delete or edit these:"
+_ROTATE = (
+    "A secret that was in a session went to the model's provider, so rotate it: revoke it and make "
+    "a new one. A backup holds it until you next run: gauged archive backup FOLDER"
+)
+
+
+@click.command(context_settings={"allow_extra_args": True})
+@options.dry_run
+@options.yes
+@click.pass_context
+def scrub(context: click.Context, dry_run: bool, yes: bool) -> None:
+    """Mask secrets in everything that gauged holds, for good.
+
+    Reads the strings from standard input, one a line, shows where they stand, and asks. The rest of
+    each session stays. Claude Code's own files are not touched, and those that hold one are named.
+    """
+    if context.args:
+        raise GaugedError(f"{_HOW} Nothing was changed.")
+    strings = _read_strings()
+    finder, new = Finder(strings), masks.scrub_of(strings)
+
+    def say(lines: Iterator[str] | list[str]) -> None:
+        print("\n".join(printable(clean(Masks([new]).text(line))) for line in lines))
+
+    def look(synced: Synced) -> tuple[Preview, list[str]]:
+        stores = synced.stores
+        return finder.preview(stores, console.Terminal()), finder.still_held(stores)
+
+    preview, on_disk = ask(look)
+    if preview.structural:
+        raise GaugedError(
+            f"String {min(preview.structural) + 1} is part of how records are built, such as a "
+            "field's name, an id or a count. Masking it would break sessions. Nothing was changed."
+        )
+    still_held = [_STILL_HELD, *(f"  {path}" for path in on_disk)] if on_disk else []
+    say([*_described(preview, strings), *(still_held if dry_run else ())])
+    if not console.agreed("Mask these for good?", yes=yes, dry_run=dry_run):
+        return
+    home = Home.locate()
+    with open_stores(home) as stores, locks.locked(home.lock("index")):
+        masks.SCRUBS.add(stores.ledger, clock.now_ms(), new)
+        with locks.locked(home.lock("reading")):
+            scrubbing.carry_out(stores, console.Terminal())
+    say(
+        [
+            "Scrubbed. Whatever is archived or imported from now on is masked too.",
+            *still_held,
+            _ROTATE,
+        ]
+    )
+    sys.stdout.flush()
+    ask(lambda _: None)
+
+
+def _read_strings() -> list[str]:
+    if sys.stdin.isatty():
+        console.tell("Type or paste each string. They are not shown. An empty line ends the list.")
+        lines: list[str] = []
+        try:
+            while line := getpass.getpass(f"String {len(lines) + 1}: "):
+                lines.append(line)
+        except EOFError:
+            pass
+    else:
+        data = sys.stdin.buffer.read()
+        try:
+            lines = data.decode(json.detect_encoding(data)).replace("\r", "\n").split("\n")
+        except UnicodeDecodeError as error:
+            raise GaugedError("The input is not UTF-8 text. Nothing was changed.") from error
+    strings = list(dict.fromkeys(filter(None, map(str.strip, lines))))
+    if not strings:
+        raise GaugedError(f"There is nothing to scrub. {_HOW}")
+    for number, one in enumerate(strings, 1):
+        if len(one.encode()) < masks.MIN_BYTES:
+            raise GaugedError(
+                f"String {number} is under {masks.MIN_BYTES} bytes long, and would be found in ids "
+                "and counts by chance. Add some of the text beside it. Nothing was changed."
+            )
+    return strings
+
+
+def _described(preview: Preview, strings: list[str]) -> Iterator[str]:
+    for number, one in enumerate(strings):
+        times = preview.times[number]
+        found = f"found {count(times, 'time')}" if times else "not found in what gauged holds now"
+        yield f"String {number + 1}, of {count(len(one), 'character')}: {found}."
+    yield from _counted(f"In {count(len(preview.sessions), 'session')}:", preview.sessions)
+    yield from _counted("In these memories and other files:", preview.files)
+    if preview.elsewhere:
+        places = "hook events, snapshots, logs and copies of settings"
+        yield f"In {places}: {count(preview.elsewhere, 'time')}."
+    yield from _counted(_SIGNED, preview.signed)
+    for heading, paths in ((_NAMES, preview.names), (_DAMAGED, preview.unreadable)):
+        yield from _counted(heading, Counter(dict.fromkeys(sorted(paths), 0)))
+
+
+def _counted(heading: str, counts: Counter[str]) -> Iterator[str]:
+    if counts:
+        yield heading
+        for name, times in counts.most_common(_SHOWN):
+            yield f"  {name} ({count(times, 'time')})" if times else f"  {name}"
+        if len(counts) > _SHOWN:
+            yield f"  and {len(counts) - _SHOWN:,} more"

@@ -1,0 +1,110 @@
+"""The bytes of a file, archived or on disk, by range. Parts of an archived one may be damaged."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gauged.evidence import masks, segments
+from gauged.evidence.masks import Masks
+from gauged.evidence.segments import DamagedError, Segment
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+class Content:
+    """`pieces` are the ranges that it should have, each with its hash if that is known."""
+
+    def __init__(self, size: int, pieces: dict[Span, str], read: masks.Read) -> None:
+        self.size, self.pieces, self._read = size, pieces, read
+
+    @classmethod
+    def archived(cls, folder: str, held: Sequence[Segment], masking: Masks) -> "Content":
+        @functools.lru_cache(maxsize=3)
+        def data_of(segment: Segment) -> bytes:
+            return segments.read(folder, segment)
+
+        def read(offset: int, length: int) -> bytes:
+            """Masks look a little beyond a range, so what is damaged only has to keep its place."""
+            found, at, end = [], offset, min(size, offset + length)
+            for segment in held:
+                if segment.offset < end and at < segment.end:
+                    with contextlib.suppress(DamagedError):
+                        part = data_of(segment)[max(0, at - segment.offset) : end - segment.offset]
+                        found += [b"\n" * (segment.offset - at), part]
+                        at = min(end, segment.end)
+            return b"".join(found) + b"\n" * (end - at)
+
+        def checked(offset: int, length: int) -> bytes:
+            at, end = offset, min(size, offset + length)
+            for segment in held:
+                if segment.offset <= at < min(end, segment.end):
+                    data_of(segment)
+                    at = segment.end
+            if at < end:
+                raise DamagedError(f"{held[0].path}: a segment is missing")
+            return masked(offset, length)
+
+        size, masked = max(one.end for one in held), masking.over(read)
+        return cls(size, {Span(one.offset, one.end): one.xxh128 for one in held}, checked)
+
+    @classmethod
+    def on_disk(cls, path: str, size: int, masking: Masks) -> "Content":
+        def read(offset: int, length: int) -> bytes:
+            try:
+                with open(path, "rb") as file:
+                    return os.pread(file.fileno(), max(0, min(length, size - offset)), offset)
+            except OSError as error:
+                raise DamagedError(f"{path}: {error.strerror}") from error
+
+        starts = range(0, size or 1, segments.MAX_BYTES)
+        spans = (Span(start, min(size, start + segments.MAX_BYTES)) for start in starts)
+        return cls(size, dict.fromkeys(spans, ""), masking.over(read))
+
+    def read(self, span: Span) -> bytes:
+        """Raise `DamagedError` unless all of it is there."""
+        data = self._read(span.start, span.end - span.start)
+        if len(data) != span.end - span.start:
+            raise DamagedError("It is shorter than it was.")
+        return data
+
+    def whole_parts(self) -> Iterator[tuple[int, bytes]]:
+        """Each undamaged piece, with its offset."""
+        done = 0
+        for start, end in self.pieces:
+            with contextlib.suppress(DamagedError):
+                if end > done or not self.size:
+                    data = self.read(Span(start := max(start, done), end))
+                    done = end
+                    yield start, data
+
+    def chunks(self) -> Iterator[bytes]:
+        return (data for _, data in self.whole_parts())
+
+    def agrees_with(self, other: "Content") -> bool | None:
+        """Is one the beginning of the other? None if damage leaves nothing to compare."""
+        shorter, longer = sorted((self, other), key=lambda one: one.size)
+        verdict = None
+        for span, digest in shorter.pieces.items():
+            with contextlib.suppress(DamagedError):
+                is_same = bool(digest) and digest == longer.pieces.get(span)
+                if not is_same and shorter.read(span) != longer.read(span):
+                    return False
+                verdict = True
+        return verdict
+
+    def lacking_in(self, other: "Content") -> Iterator[Span]:
+        """Its ranges for which the other has no piece."""
+        for start, end in self.pieces:
+            at = start
+            for held in other.pieces:
+                if held.start < end and at < held.end:
+                    if at < held.start:
+                        yield Span(at, held.start)
+                    at = held.end
+            if at < end:
+                yield Span(at, end)

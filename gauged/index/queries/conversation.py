@@ -1,0 +1,177 @@
+"""One session as a person reads it: what was said, what was run, and what a compaction replaced."""
+
+import os
+from datetime import datetime
+
+from msgspec import Struct
+
+from gauged.core.privacy import Own
+from gauged.core.steps import (
+    MAIN,
+    SIDE_CALLS,
+    Call,
+    Compaction,
+    Prompt,
+    Reply,
+    Result,
+    Rewind,
+    Step,
+)
+from gauged.core.window import moment_of
+from gauged.evidence.places import Places
+from gauged.harnesses.reader import Reader
+from gauged.index import store, tables
+from gauged.index.build import sources
+from gauged.index.build.evidence import Evidence
+from gauged.index.build.stream import Stream
+from gauged.index.queries.sessions import parent_of
+from gauged.index.scope import find_session
+from gauged.index.store import Synced
+from gauged.index.tracking import tracking_of
+
+
+class Turn(Struct, omit_defaults=True):
+    kind: Own
+    """`prompt`, `reply`, `tool`, `compaction` or `rewind`."""
+    at: datetime | None
+    place: int
+    text: str
+    """For a tool, its command or target. For a compaction, its summary."""
+    tool: str | None = None
+    input: str | None = None
+    result: str | None = None
+    """None if none is on record."""
+    result_place: int | None = None
+    """That of a tool's result, or of a compaction's summary."""
+    failed: bool = False
+    replaced: list["Turn"] = []
+    """The prompts that a compaction's summary took the place of, or that a rewind dropped."""
+
+
+class Thread(Struct):
+    """The session's own context, or a subagent's."""
+
+    agent: str | None
+    agent_type: str | None
+    turns: list[Turn]
+
+
+class Conversation(Struct):
+    session: str
+    title: str | None
+    project: str | None
+    cwd: str | None
+    machine: str | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    fork_of: str | None
+    needs_restore: bool
+    resume_command: str | None
+    is_damaged: bool
+    threads: list[Thread]
+
+
+def conversation(synced: Synced, typed: str) -> Conversation:
+    db, stores = synced.db, synced.stores
+    name = find_session(db, typed)
+    key = store.session_id(name)
+    header = tables.Session(
+        *db.execute("SELECT * FROM sessions WHERE session = ?", (key,)).fetchone()[1:]
+    )
+    evidence = sources.evidence_of(db, stores, tracking_of(stores), name, [], {}, None)
+    stream, transcribers = Stream(evidence), dict[str, _Transcriber]()
+    for steps in (stream.read(evidence), stream.finish(evidence)):
+        for step in steps:
+            stream.is_own(step)
+            if step.agent != SIDE_CALLS and not stream.reader.purpose_of(step.agent):
+                if step.agent not in transcribers:
+                    transcribers[step.agent] = _Transcriber(stream.reader)
+                transcribers[step.agent].add(step)
+    types = stream.agent_types()
+    threads = [
+        Thread(agent or None, types.get(agent), one.turns)
+        for agent, one in transcribers.items()
+        if one.turns
+    ]
+    threads.sort(key=lambda one: (one.agent is not None, str(one.turns[0].at)))
+    can_resume = header.evidence == "transcript" and evidence.harness.resume_command
+    return Conversation(
+        name,
+        header.title,
+        header.project,
+        header.cwd,
+        header.machine,
+        moment_of(header.started_ms),
+        moment_of(header.ended_ms),
+        fork_of=parent_of(db, key),
+        needs_restore=bool(can_resume) and not _is_on_disk(synced, evidence),
+        resume_command=evidence.harness.resume_command if can_resume else None,
+        is_damaged=any(kind == "damaged" for kind, _ in stream.reader.notes.counts),
+        threads=threads,
+    )
+
+
+def _is_on_disk(synced: Synced, evidence: Evidence) -> bool:
+    catalog, places = synced.stores.archive.catalog, Places(synced.stores)
+    files = (catalog.file(part.file) for part in evidence.parts if part.agent == MAIN)
+    own = [file for file in files if file]
+    paths = {file.path for file in own if not places.is_elsewhere(file.tree)}
+    paths |= {twin for twin, held in catalog.twins().items() if held in {file.path for file in own}}
+    return any(map(os.path.isfile, paths))
+
+
+class _Transcriber:
+    """Turns the steps of one context into turns."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.turns: list[Turn] = []
+        self._reader = reader
+        self._prompts: list[Turn] = []
+        """Those that the context holds."""
+        self._calls: dict[str, Turn] = {}
+        self._seen: set[tuple[int, str]] = set()
+
+    def add(self, step: Step) -> None:
+        head = moment_of(step.at_ms), step.place
+        match step:
+            case Prompt(source="summary"):
+                if not (self.turns and self.turns[-1].kind == "compaction"):
+                    self._drop("compaction", step, self._prompts)
+                self.turns[-1].text, self.turns[-1].result_place = step.text, step.place
+            case Prompt(source="user" | "parent"):
+                attached = "[An image or a document]" * step.has_media
+                text = "\n".join(filter(None, (self._reader.as_typed(step.text), attached)))
+                if text:
+                    self.turns.append(Turn("prompt", *head, text))
+                    self._prompts.append(self.turns[-1])
+            case Reply():
+                # A file that was moved or rewritten repeats its replies.
+                for text in step.texts:
+                    if text.strip() and (step.key, text) not in self._seen:
+                        self._seen.add((step.key, text))
+                        self.turns.append(Turn("reply", *head, text.strip()))
+                for call in (call for call in step.calls if not call.is_repeat):
+                    self._calls[call.id] = Turn(
+                        "tool", *head, _subject(call), call.tool, call.summary()
+                    )
+                    self.turns.append(self._calls[call.id])
+            case Result() if turn := self._calls.pop(step.call_id, None):
+                media = "[An image or a document]" * (step.has_media and not step.text)
+                turn.result, turn.failed = step.tool_text() or media, step.failed
+                turn.result_place = step.place
+            case Compaction():
+                first, last = step.kept or (0, 0)
+                self._drop(
+                    "compaction", step, [p for p in self._prompts if not first <= p.place <= last]
+                )
+            case Rewind() if dropped := [one for one in self._prompts if one.place > step.to]:
+                self._drop("rewind", step, dropped)
+
+    def _drop(self, kind: str, step: Step, prompts: list[Turn]) -> None:
+        self.turns.append(Turn(kind, moment_of(step.at_ms), step.place, "", replaced=list(prompts)))
+        gone = {one.place for one in prompts}
+        self._prompts = [one for one in self._prompts if one.place not in gone]
+
+
+def _subject(call: Call) -> str:
+    return call.command or call.target or " ".join(call.texts())

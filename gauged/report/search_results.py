@@ -1,0 +1,117 @@
+"""A search's hits, for a terminal and for the dashboard."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gauged.core import words
+from gauged.core.errors import GaugedError
+from gauged.core.output import Style
+from gauged.core.text import printable, width_of
+from gauged.index.queries.hits import Found, Hit, Searched
+from gauged.index.queries.search import search
+from gauged.index.scope import Filter
+from gauged.index.store import Synced
+from gauged.parsing.search_terms import Query
+from gauged.report.text import Page
+
+WORDS, EXACT, REGEX = "words", "exact", "regex"
+_METHODS = {
+    WORDS: (
+        "Searched: prompts, replies, tool inputs and memories, ignoring case and punctuation. Best "
+        "match first."
+    ),
+    EXACT: "Scanned: all that is archived, for exactly this text. Latest first.",
+    REGEX: "Scanned: all that is archived, for this regular expression. Latest first.",
+}
+_LABEL_WIDTH = 14
+
+
+class Results(NamedTuple):
+    how: str
+    found: Found
+
+    @property
+    def method(self) -> str:
+        return _METHODS[self.how]
+
+    def groups(self) -> list[list[Hit]]:
+        """The hits of each session or file."""
+        grouped = itertools.groupby(self.found.rows, lambda hit: hit.session or hit.file)
+        return [list(hits) for _, hits in grouped]
+
+    def summary(self) -> str:
+        found, shown = self.found, len(self.groups())
+        among = f"{found.sessions:,} of {words.count(found.out_of, 'session')}"
+        noun = ("memory", "memories") if self.how == WORDS else ("other file",)
+        files = f" and {words.count(found.files, *noun)}" if found.files else ""
+        said = f"Found in {among}{files}."
+        if not shown:
+            said = f"Not found in {words.count(found.out_of, 'session')}, nor in a memory."
+        elif shown < found.sessions + found.files:
+            said += f" These are the first {shown:,}."
+        if found.unreadable:
+            said += f" Damage hides a part of {words.count(found.unreadable, 'file')}."
+        return said
+
+
+def results(synced: Synced, wanted: Filter, typed: str, how: str, limit: int) -> Results:
+    """A query with no letter or digit has no words, and so is scanned for."""
+    if not (typed.strip() if how == WORDS else typed):
+        raise GaugedError("Say what to search for.")
+    searched = Searched(synced, wanted)
+    if how == WORDS and (query := Query(typed)).terms:
+        return Results(how, search(searched, query, limit))
+    from gauged.index.queries.scan_hits import scan
+
+    return Results(
+        REGEX if how == REGEX else EXACT, scan(searched, typed, limit, is_regex=how == REGEX)
+    )
+
+
+def about(hit: Hit) -> str:
+    project = hit.project and words.last_part(hit.project)
+    return "  ".join(
+        filter(None, (words.minute(hit.at), project, hit.machine and f"on {hit.machine}"))
+    )
+
+
+def label(hit: Hit) -> str:
+    return hit.where.replace("_", " ")
+
+
+def as_text(results: Results, page: Page) -> Iterator[str]:
+    for hits in results.groups():
+        first = hits[0]
+        name = first.session[:8] if first.session else label(first)
+        title = (first.title or "") if first.session else words.path(first.file)
+        parts: list[tuple[str, Style | None]] = [
+            (name, "label"),
+            (about(first), None),
+            (title, "bold"),
+        ]
+        yield "  ".join(page.styled(printable(text), style) for text, style in parts if text)
+        for hit in hits:
+            lead = page.styled(f"  {label(hit)}".ljust(_LABEL_WIDTH), "dim")
+            yield lead + _snippet(hit, page)
+        yield ""
+    found, hints = results.found, []
+    if len(results.groups()) < found.sessions + found.files:
+        hints.append("For more, add --limit N.")
+    if results.how == WORDS:
+        hints.append("For tool results too, or a part of a word, add --exact.")
+    yield from page.wrap(results.summary())
+    yield from (page.styled(line, "dim") for line in page.wrap(" ".join([results.method, *hints])))
+    if session := next((hit.session for hit in found.rows if hit.session), None):
+        yield printable(f"To read one, run: gauged session {session[:8]}")
+
+
+def _snippet(hit: Hit, page: Page) -> str:
+    """On a terminal it is one line, with the match in sight."""
+    before, match, after = map(printable, hit.snippet.partition(hit.match or hit.snippet or " "))
+    room = page.width - _LABEL_WIDTH if page.width else 10**6
+    while len(before) > 12 and width_of(before + match) > room * 2 // 3:
+        before = "…" + before[2:]
+    while len(after) > 1 and width_of(before + match + after) > room:
+        after = after[:-2] + "…"
+    return before + page.styled(match, "alert" if hit.match else None) + after

@@ -1,0 +1,287 @@
+"""`gauged archive import`: two machines, one report."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.advice.test_advice import LONG, advised, history
+from tests.capture.test_scrub import SECRET
+from tests.index.test_reuse import QUOTE
+from tests.world import World, commit, git, holders, put, tree_of
+
+KINDS = ["backup", "data folder", "config folder"]
+
+
+@pytest.fixture
+def laptop(world):
+    return world.beside("laptop")
+
+
+def carried(machine, kind="backup"):
+    """The folder that goes to the other machine."""
+    with machine.at():
+        machine.run("archive", "backup", machine.base / "backup")
+    return dict(
+        zip(KINDS, (machine.base / "backup", machine.home.path, machine.root), strict=True)
+    )[kind]
+
+
+def take(world, machine, kind="backup"):
+    return world.json("archive", "import", carried(machine, kind), "--name", machine.base.name)
+
+
+def held(world):
+    totals = world.json("archive", "list")["archive"]
+    return totals["files"], totals["source_bytes"]
+
+
+def ids(world, *options):
+    return {row["id"] for row in world.rows("sessions", "--all", *options)}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_report_covers_both_and_repeating_it_adds_only_what_is_new(world, laptop, kind):
+    ours, theirs = (
+        one.session().prompt(f"at {one.base.name}").say("ok") for one in (world, laptop)
+    )
+    theirs.delegate("look").say("found")
+    put(laptop.memory / "note.md", "a laptop's note")
+    folder = carried(laptop, kind)
+    before = tree_of(folder)
+
+    assert world.json("archive", "import", folder, "--name", "laptop")["sessions"] == 1
+    first = held(world)
+    assert world.json("archive", "import", folder)["new_bytes"] == 0
+    assert (held(world), tree_of(folder)) == (first, before)
+
+    size = theirs.path.stat().st_size
+    theirs.say("more")
+    assert take(world, laptop, kind)["new_bytes"] == theirs.path.stat().st_size - size
+    assert world.corpus()["sessions_by_machine"] == {"this": 1, "laptop": 1}
+    with laptop.at():
+        there = laptop.corpus()["tokens"]
+    assert world.corpus("--all", "--machine", "laptop")["tokens"] == there
+    assert (ids(world, "--machine", "this"), ids(world)) == ({ours.id}, {ours.id, theirs.id})
+    assert world.found("at laptop", "--machine", "laptop") == [theirs.id]
+    assert [len(world.rows("memory", "--machine", name)) for name in ("this", "laptop")] == [0, 1]
+    assert "There are: this" in world.fail("report", "--machine", "toaster")
+    assert world.json("archive", "list", "--only-here")["rows"] == []
+
+
+def test_back_and_forth_and_by_way_of_a_third_doubles_nothing(world, laptop):
+    machines = [world, laptop, world.beside("server")]
+    for one in machines:
+        session = one.session().prompt("hi").say("ok")
+        put(one.memory / "note.md", f"note of {session.id}")
+        with one.at():
+            one.install_hooks_only()
+            one.hook("SessionStart", session_id=session.id, transcript_path=str(session.path))
+    for target, source in [(0, 1), (1, 0), (2, 0), (0, 2), (1, 2), (2, 1), (0, 1), (1, 0)]:
+        folder = carried(machines[source])
+        with machines[target].at():
+            machines[target].run("archive", "import", folder)
+
+    for one in machines:
+        with one.at():
+            assert sorted(one.corpus()["sessions_by_machine"].values()) == [1, 1, 1]
+            assert (held(one)[0], len(one.rows("memory"))) == (6, 3)
+            assert one.ledger("SELECT count(*), count(machine) FROM events") == [(3, 2)]
+            assert one.ledger("SELECT count(*) FROM snapshots") == [(3,)]
+            assert "hooks_silent" not in json.dumps(one.json("report")["findings"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_both_have_the_same_home_path_and_nothing_is_overwritten(world, kind):
+    def work(seed):
+        machine = World(world.base / "same", seed)
+        machine.session().prompt(f"prompt {seed}").read(machine.memory / "note.md").save()
+        for name, text in (("note.md", f"note {seed}"), ("shared.md", "the same on both")):
+            put(machine.memory / name, text)
+        return machine
+
+    folder = carried(work("a"), kind)
+    moved = world.base / "moved" / folder.relative_to(world.base / "same")
+    (world.base / "same").rename(world.base / "moved")
+    desktop = work("b")
+
+    with desktop.at():
+        for _ in range(2):
+            desktop.run("archive", "import", moved, "--name", "laptop")
+        assert (desktop.corpus()["sessions"], desktop.corpus()["projects"]) == (2, 1)
+        rows = desktop.rows("memory")
+        assert sorted((Path(row["path"]).name, row["reads"]) for row in rows) == [
+            ("note.md", 1), ("note.md", 1), ("shared.md", 0)
+        ]  # fmt: skip
+        target = world.base / "restored"
+        desktop.run("archive", "restore", "--all", "--to", target)
+    notes = {
+        str(path.relative_to(target)).split("/")[0]: path.read_text()
+        for path in target.rglob("note.md")
+    }
+    assert notes == {"projects": "note b", "restored-copies": "note a"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_same_repository_is_one_project_and_its_memory_is_restored_to_it(world, laptop, kind):
+    commit(put(world.project / "a.txt", "a").parent)
+    clone, unrelated = laptop.user / "code/shop", laptop.project
+    git(laptop.base, "clone", world.project, clone)
+    commit(put(unrelated / "b.txt", "b").parent)
+    theirs = laptop.session(clone).prompt("hi").say("ok")
+    laptop.session(unrelated).prompt("hi").say("ok")
+    put(theirs.path.parent / "memory/note.md", "from the laptop")
+    folder = carried(laptop, kind)
+    if kind != "config folder":
+        shutil.rmtree(clone)
+    world.run("archive", "import", folder)
+    # This machine first works there after the import.
+    ours = world.session().prompt("hi").say("ok")
+    world.run("sync")
+
+    assert ids(world, "--project", str(world.project)) == {ours.id, theirs.id}
+    assert world.corpus()["projects"] == 2
+    before = held(world)
+    world.run("archive", "restore", "--all")
+    assert (world.memory / "note.md").read_text() == "from the laptop"
+    assert (ours.path.parent / theirs.path.name).read_bytes() == theirs.path.read_bytes()
+    assert held(world) == before
+    assert [row["path"] for row in world.rows("memory")] == [str(world.memory / "note.md")]
+
+
+def test_another_machines_memories_show_their_use_and_ask_for_no_tidying_here(world, laptop):
+    custom = laptop.user / "notes"
+    put(laptop.settings, json.dumps({"autoMemoryDirectory": str(custom)}))
+    store = laptop.project / ".claude/agent-memory/critic"
+    notes = [put(folder / "a.md", f"{QUOTE} [[nowhere]]") for folder in (custom, store)]
+    put(custom / "MEMORY.md", "- [A](a.md)\n- [Gone](gone.md)")
+    laptop.session().prompt("hi").read(notes[0], QUOTE).read(notes[1], QUOTE)
+
+    take(world, laptop)
+
+    document = world.json("show", "memory")
+    reads = {row["path"]: row["reads"] for row in document["rows"] if row["exists"]}
+    assert reads == {f"/@laptop{note}": 1 for note in notes}
+    assert (document["todo"], document["dead_links"]) == ([], [])
+
+
+def test_advice_counts_use_on_either_and_changes_only_this_machine(world, laptop):
+    skills = dict.fromkeys(["idle", "travelling"], LONG)
+    history(world, skills)
+    history(laptop, skills | {"theirs": LONG})[0].invoke_skill("travelling")
+    assert advised(world) == {"hide_skills": ["idle", "travelling"]}
+
+    take(world, laptop)
+
+    [row] = world.json("advise")["rows"]
+    assert ([item["name"] for item in row["items"]], row["file"]) == (["idle"], str(world.settings))
+
+
+def test_studies_and_experiments_go_on_counting_this_machine_alone(world, laptop):
+    world.run("study", "register")
+    for machine, sessions in ((world, 3), (laptop, 5)):
+        put(machine.memory / "note.md", QUOTE + machine.base.name)
+        for _ in range(sessions):
+            machine.session(days_ago=-0.001).prompt("hi").read(machine.memory / "note.md").say("ok")
+
+    def counted():
+        status, run = world.json("study", "status"), world.run("study", "run", "census")
+        plan = world.run("experiment", "plan", check=False)
+        return (
+            [row | {"looks": 0} for row in status["rows"]],
+            run.out,
+            plan[1:],
+            world.json("report")["studies"],
+        )
+
+    before = counted()
+    take(world, laptop)
+
+    assert world.corpus()["sessions"] == 8
+    assert counted() == before
+
+
+class TestWhatWasForgotten:
+    @pytest.mark.parametrize("kind", KINDS)
+    def test_here_stays_out(self, world, laptop, kind):
+        gone = laptop.session().prompt("durian", slug="calm-otter").say("ok")
+        put(laptop.root / "plans/calm-otter.md", "durian")
+        note = put(laptop.memory / "note.md", "guava")
+        take(world, laptop, kind)
+        world.run("archive", "forget", gone.id, note, "--yes")
+        gone.say("more")
+        put(laptop.root / "plans/calm-otter.md", "durian, revised")
+
+        assert take(world, laptop, kind)["forgotten"] == 1
+        assert holders(world.home.path, "durian") + holders(world.home.path, "guava") == []
+
+    def test_there_does_not_return_there_and_is_named_here(self, world, laptop):
+        gone = laptop.session().prompt("durian").say("ok")
+        note = put(laptop.memory / "note.md", "guava")
+        take(world, laptop)
+        with laptop.at():
+            laptop.run("archive", "forget", gone.id, note, "--yes")
+
+        assert take(world, laptop)["forgotten_there"] == [f"/@laptop{note}", gone.id]
+        assert ids(world) == {gone.id}
+        folder = carried(world)
+        with laptop.at():
+            laptop.run("archive", "import", folder)
+        assert holders(laptop.home.path, "durian") + holders(laptop.home.path, "guava") == []
+
+    def test_or_scrubbed_there_stays_out_of_its_config_folder_too(self, world, laptop):
+        gone, kept = laptop.session().prompt("durian"), laptop.session().prompt(SECRET)
+        with laptop.at():
+            laptop.run("archive", "forget", gone.id, "--yes")
+            laptop.scrub(SECRET)
+        take(world, laptop)
+        kept.say(SECRET)
+
+        take(world, laptop, "config folder")
+
+        assert holders(world.home.path, "durian") + holders(world.home.path, SECRET) == []
+        assert (ids(world), world.corpus()["requests"]) == ({kept.id}, 1)
+
+
+def test_exclusions_hold_for_the_same_folder_in_the_other_home(world, laptop):
+    put(world.home.config, "[archive]\nexclude = ['~/client']")
+    private = laptop.session(laptop.user / "client").prompt("lychee", slug="calm-otter")
+    put(private.path.parent / "memory/note.md", "lychee")
+    put(laptop.root / "plans/calm-otter.md", "lychee")
+    kept = laptop.session().prompt("hi")
+
+    assert take(world, laptop)["excluded"] == 1
+    assert (holders(world.home.path, "lychee"), ids(world)) == ([], {kept.id})
+
+
+def test_a_session_that_went_on_on_both_counts_each_request_once_and_stays_this_machines(
+    world, laptop
+):
+    ours = world.session().prompt("hi").say("one").save()
+    start = ours.path.read_bytes()
+    there = laptop.track(ours.fork().say("there"))
+    there.path = laptop.root / ours.path.relative_to(world.root)
+    there.save()
+    assert there.path.read_bytes().count(b"\n") == start.count(b"\n") + 1
+    ours.say("here")
+
+    take(world, laptop)
+
+    assert (world.corpus()["sessions_by_machine"], world.corpus()["requests"]) == ({"this": 1}, 3)
+
+
+def test_a_folder_of_the_first_release_and_ones_that_are_none(world, laptop):
+    folder = shutil.copytree(Path(__file__).parents[1] / "format1/data", world.base / "old")
+    before = tree_of(folder)
+
+    world.run("archive", "import", folder)
+
+    assert world.corpus()["requests"] == 5
+    assert tree_of(folder) == before
+    assert "Nothing was imported" in world.fail("archive", "import", world.project)
+    assert "own data folder" in world.fail("archive", "import", world.home.path)
+    take(world, laptop)
+    assert "keeps that name" in world.fail("archive", "import", laptop.home.path, "--name", "other")
+    put(folder / "FORMAT", "99")
+    assert "newer gauged" in world.fail("archive", "import", folder)
