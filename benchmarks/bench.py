@@ -20,7 +20,8 @@ GAUGED = [sys.executable, "-m", "gauged"]
 
 class Result(NamedTuple):
     measured: str
-    met: bool
+    met: bool | None = None
+    """None where there is no target."""
 
 
 def ratio(value: float, other: float, most: float, unit: str = "s") -> Result:
@@ -66,9 +67,13 @@ class Bench:
         self.gauged("sync")
         return self
 
-    def disk_share(self) -> float:
+    def disk_shares(self) -> tuple[float, float]:
+        """The data folder's bytes, and its blocks, as shares of the source's bytes."""
         source = sum(path.stat().st_size for path in self.root.rglob("*") if path.is_file())
-        return sum(path.stat().st_blocks * 512 for path in self.home.path.rglob("*")) / source
+        held = [path.stat() for path in self.home.path.rglob("*")]
+        return sum(one.st_size for one in held) / source, sum(
+            one.st_blocks * 512 for one in held
+        ) / source
 
     @contextmanager
     def installed(self) -> Iterator[int]:

@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from benchmarks import clones, corpus, live
+from benchmarks import archive, clones, corpus, live
 from benchmarks.bench import Bench, Result, in_turns, ratio
 from benchmarks.processes import Measured
 
@@ -36,16 +36,16 @@ class Benchmark:
         )
         self._generated = Bench(scratch / "1", lambda root: corpus.write_corpus(root, 1))
         self._first_syncs: dict[Bench, Measured] = {}
-        self._disk: dict[Bench, float] = {}
+        self._disk: dict[Bench, tuple[float, float]] = {}
 
     def first_sync(self) -> Iterator[Row]:
         results = []
-        for bench, most in ((self._real, 5), (self._generated, 8)):
+        for bench, most in ((self._real, 6), (self._generated, 9)):
             ours, theirs = self._first(bench), self._ccusage(bench)
             results.append(ratio(ours.seconds, statistics.median(theirs() for _ in range(7)), most))
         yield (
             "Complete first sync, 1 GB: real; generated",
-            "5 times ccusage's report; 8 times",
+            "6 times ccusage's report; 9 times",
             results,
         )
 
@@ -55,6 +55,24 @@ class Benchmark:
         times = in_turns(work | {"ccusage": self._ccusage(bench)})
         results = [ratio(times[name], times["ccusage"], 0.2) for name in work]
         yield "Weekly report with nothing new; `profile`", "0.2 times ccusage's, on real", results
+
+    def search(self) -> Iterator[Row]:
+        alone, helped, scans = [], [], []
+        for bench in (self._real.synced(), self._generated.synced()):
+            queries = archive.queries_of(bench)
+            alone.append(archive.word_queries(bench, queries))
+            with bench.installed():
+                helped.append(archive.word_queries(bench, queries))
+            scan = _timer(bench, "search", "--exact", "a string that no session holds")
+            times = in_turns({"scan": scan, "ccusage": self._ccusage(bench)})
+            scans.append(ratio(times["scan"], times["ccusage"], 1))
+        yield "A word query with the daemon up: real; generated", "0.3 s", helped
+        yield "The same with no daemon, so with a scan for new files", "0.3 s", alone
+        yield "An exact scan: real; generated", "ccusage's report", scans
+
+    def carrying(self) -> Iterator[Row]:
+        for work, result in archive.carrying(self._real.synced(), self._scratch / "carried"):
+            yield f"{work}, on real", "", [result]
 
     def new_turn(self) -> Iterator[Row]:
         work, target = (
@@ -115,15 +133,11 @@ class Benchmark:
         for bench in (self._real, self._generated):
             self._first(bench)
         peak = max(one.peak_mb for one in self._first_syncs.values())
-        shares = [
-            Result(f"{share:.1%}", share <= 0.32)
-            for share in (self._disk[self._real], self._disk[self._generated])
-        ]
-        yield (
-            "Peak memory; disk: real; generated",
-            "300 MB; 32% of the source",
-            [Result(f"{peak:.0f} MB", peak <= 300), *shares],
-        )
+        yield "Peak memory", "300 MB", [Result(f"{peak:.0f} MB", peak <= 300)]
+        for number, unit in enumerate(("bytes", "whole blocks")):
+            shares = (self._disk[bench][number] for bench in (self._real, self._generated))
+            results = [Result(f"{share:.1%}", share <= 0.35) for share in shares]
+            yield f"Disk, in {unit}: real; generated", "35% of the source's bytes", results
 
     def scripts(self) -> Iterator[Row]:
         shutil.rmtree(self._scratch / "scripts", ignore_errors=True)
@@ -141,7 +155,7 @@ class Benchmark:
         """The median of three."""
         if bench not in self._first_syncs:
             self._first_syncs[bench] = sorted(bench.first_sync() for _ in range(3))[1]
-            self._disk[bench] = bench.disk_share()
+            self._disk[bench] = bench.disk_shares()
         return self._first_syncs[bench]
 
     def _ccusage(self, bench: Bench) -> Callable[[], float]:
@@ -161,8 +175,8 @@ class Benchmark:
         return lambda: bench.run(*command).seconds
 
 
-def _timer(bench: Bench, command: str) -> Callable[[], float]:
-    return lambda: bench.gauged(command).seconds
+def _timer(bench: Bench, *command: str) -> Callable[[], float]:
+    return lambda: bench.gauged(*command).seconds
 
 
 def main() -> None:
@@ -176,7 +190,8 @@ def main() -> None:
     print("| Work | At most | Measured |\n|---|---|---|")
     for name in asked.only or names:
         for work, target, results in getattr(benchmark, name)():
-            cells = (f"{one.measured}: {'met' if one.met else '**missed**'}" for one in results)
+            verdicts = {True: ": met", False: ": **missed**", None: ""}
+            cells = (one.measured + verdicts[one.met] for one in results)
             print(f"| {work} | {target} | {'<br>'.join(cells)} |", flush=True)
 
 

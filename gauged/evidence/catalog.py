@@ -34,7 +34,7 @@ _CHANGES += "".join(
 )
 # Sources that are not archived, because they equal a file from another machine or home folder.
 _TWINS = "CREATE TABLE IF NOT EXISTS twins (path BLOB PRIMARY KEY, held BLOB) WITHOUT ROWID"
-_NAMES = sys.getfilesystemencoding()
+_NAMES, _AS_THEY_ARE = sys.getfilesystemencoding(), "surrogateescape"
 
 
 class File(NamedTuple):
@@ -158,6 +158,13 @@ class Catalog:
         )
         return [Segment(os.fsdecode(tree), os.fsdecode(path), *rest) for tree, path, *rest in rows]
 
+    def hashes(self) -> dict[int, list[tuple[int, int, str]]]:
+        """By file, the offset, length and hash of each segment. It is quicker than `segments`."""
+        found: dict[int, list[tuple[int, int, str]]] = {}
+        for row in self.db.execute("SELECT file, offset, length, xxh128 FROM segments"):
+            found.setdefault(row[0], []).append(row[1:])
+        return found
+
     def remove_segment(self, segment: Segment) -> None:
         query = "DELETE FROM segments WHERE file = ? AND offset = ?"
         self.db.execute(query, (segment.file, segment.offset))
@@ -183,10 +190,10 @@ class Catalog:
 
     def signatures(self, top: str = "") -> dict[str, int | None]:
         """Of the source at this path, or of those under it."""
-        paths = map(os.fsencode, (top, f"{top}/", f"{top}0"))
-        query = "SELECT path, signature FROM sources WHERE path = ? OR path BETWEEN ? AND ?"
-        rows = self.db.execute(query, tuple(paths))
-        return {path.decode(_NAMES, "surrogateescape"): signature for path, signature in rows}
+        query = "SELECT path, signature FROM sources WHERE path"
+        paths = tuple(map(os.fsencode, (top, f"{top}/", f"{top}0")))
+        rows = self.db.execute(f"{query} = ? UNION ALL {query} BETWEEN ? AND ?", paths)
+        return {path.decode(_NAMES, _AS_THEY_ARE): signature for path, signature in rows}
 
     def is_present(self, path: str) -> bool:
         query = "SELECT 1 FROM sources WHERE path = ?"
@@ -275,6 +282,8 @@ class Catalog:
     def _files(self, clauses: str, *values: object) -> list[File]:
         query = f"SELECT id, tree, path, generation, size, mtime_ns FROM files {clauses}"
         return [
-            File(file_id, os.fsdecode(tree), os.fsdecode(path), *rest)
+            File(
+                file_id, tree.decode(_NAMES, _AS_THEY_ARE), path.decode(_NAMES, _AS_THEY_ARE), *rest
+            )
             for file_id, tree, path, *rest in self.db.execute(query, values)
         ]

@@ -17,10 +17,9 @@ NO_SESSION = 0
 SCHEMA = """
 CREATE VIRTUAL TABLE words USING fts5 (
     text, content = '', tokenize = 'unicode61 remove_diacritics 2');
-CREATE TABLE passages (hash INTEGER PRIMARY KEY, passage INT);
+CREATE TABLE passages (hash INTEGER PRIMARY KEY, passage);
 -- Where in each session a passage last stood.
-CREATE TABLE said (passage INT, session INT, place INT, part INT, at_s INT,
-                   PRIMARY KEY (passage, session)) WITHOUT ROWID;
+CREATE TABLE said (passage, session, place, part, at_s, PRIMARY KEY (passage, session)) WITHOUT ROWID;
 """
 
 
@@ -49,7 +48,7 @@ def texts_in(step: Step) -> Iterator[tuple[Part, str]]:
             yield Part.REPLY, text
         for call in step.calls:
             yield Part.TOOL_INPUT, "\n".join(call.texts())
-    elif isinstance(step, Prompt) and step.source != "harness":
+    elif isinstance(step, Prompt) and step.source != "harness" and not step.from_agent:
         yield Part.SUMMARY if step.source == "summary" else Part.PROMPT, step.text
 
 

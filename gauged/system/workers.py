@@ -23,6 +23,7 @@ _BATCHES_AHEAD = 6
 _WORTH_BYTES = 48 << 20
 # Reading makes millions of objects and next to no cycles.
 _GC_THRESHOLD = 200_000
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 24 << 20
 
 
 class Workers:
@@ -45,6 +46,7 @@ class Workers:
         *,
         total_bytes: float,
         bytes_of: Callable[[Job], float] = lambda _: _BYTES_PER_BATCH / 8,
+        per_batch: int = _JOBS_PER_BATCH,
     ) -> Iterator[Done]:
         """Yield results in order, holding few at a time. Small work stays in this process."""
         if not self.are_worth(total_bytes):
@@ -53,7 +55,7 @@ class Workers:
         pool = self._started()
         running: collections.deque[Future[list[Done]]] = collections.deque()
         try:
-            for batch in _batches(jobs, bytes_of):
+            for batch in _batches(jobs, bytes_of, per_batch):
                 running.append(pool.submit(_each, work, batch))
                 if len(running) > _BATCHES_AHEAD * self._count:
                     yield from running.popleft().result()
@@ -79,12 +81,14 @@ class Workers:
         return self._pool
 
 
-def _batches(jobs: Iterable[Job], bytes_of: Callable[[Job], float]) -> Iterator[list[Job]]:
+def _batches(
+    jobs: Iterable[Job], bytes_of: Callable[[Job], float], most: int
+) -> Iterator[list[Job]]:
     batch, size = [], 0.0
     for job in jobs:
         batch.append(job)
         size += bytes_of(job)
-        if len(batch) == _JOBS_PER_BATCH or size >= _BYTES_PER_BATCH:
+        if len(batch) == most or size >= _BYTES_PER_BATCH:
             yield batch
             batch, size = [], 0
     if batch:
@@ -104,5 +108,15 @@ def _follow_parent() -> None:
             os._exit(1)
 
     gc.set_threshold(_GC_THRESHOLD)
+    _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives each large buffer back at once, and getting it again is a third of a scan."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for option in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
+            mallopt(option, _KEPT_BYTES)

@@ -138,7 +138,7 @@ class _Transcriber:
                 if not (self.turns and self.turns[-1].kind == "compaction"):
                     self._drop("compaction", step, self._prompts)
                 self.turns[-1].text, self.turns[-1].result_place = step.text, step.place
-            case Prompt(source="user" | "parent"):
+            case Prompt(source="user" | "parent", from_agent=None):
                 attached = "[An image or a document]" * step.has_media
                 text = "\n".join(filter(None, (self._reader.as_typed(step.text), attached)))
                 if text:

@@ -25,7 +25,10 @@ OTHER = "other"
 class Job(NamedTuple):
     harness: str | None
     """None for a file that is no transcript."""
-    segments: list[Segment]
+    path: str
+    generation: int
+    segments: list[tuple[int, int, str]]
+    """The offset, length and hash of each."""
 
 
 class Spotted(NamedTuple):
@@ -82,7 +85,8 @@ class Scanner:
 
     def _chunks(self, job: Job, damaged: list[Segment]) -> Iterator[bytes]:
         """A damaged segment counts as one line, as in the index."""
-        for segment in job.segments:
+        for piece in job.segments:
+            segment = Segment("", job.path, job.generation, *piece, 0)
             try:
                 yield segments.read(self.archive, segment)
             except DamagedError:

@@ -1,6 +1,7 @@
 """Which archived files a scan reads, and its matches as hits."""
 
 import contextlib
+import functools
 import os
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,13 +12,13 @@ from gauged.core.steps import place_of
 from gauged.core.text import clean
 from gauged.core.window import moment_of
 from gauged.evidence.catalog import File
-from gauged.evidence.segments import Segment
 from gauged.harnesses.protocol import Role
 from gauged.index.queries.hits import PER_SESSION, Found, Hit, Searched, varied
 from gauged.index.queries.scan import Job, Scanner, Spotted
 from gauged.index.store import session_id
 from gauged.system.workers import Workers
 
+_FILES_PER_BATCH = 256
 _WHERE = {Role.MEMORY: "memory", Role.CLAIMED: "plan", Role.SIDE_FILE: "tool_result"}
 
 
@@ -38,15 +39,18 @@ def scan(searched: Searched, typed: str, limit: int, *, is_regex: bool) -> Found
     scanner = Scanner(typed, is_regex, archive.folder, searched.filter.window, most)
     if scanner.pattern.search("") and scanner.pattern.search("\0"):
         raise GaugedError(f"{typed!r} matches an empty text, and so would find everything.")
-    held: dict[tuple[str, int], list[Segment]] = defaultdict(list)
-    for segment in archive.catalog.all_segments():
-        held[segment.path, segment.generation].append(segment)
     owners = _owners(searched)
-    jobs = [
-        Job(trees.harness_in(file.tree).name if is_transcript else None, its)
+    harness_in = functools.cache(lambda tree: trees.harness_in(tree).name)
+    held = archive.catalog.hashes()
+    jobs = (
+        Job(
+            harness_in(file.tree) if is_transcript else None,
+            file.path,
+            file.generation,
+            held[file.id],
+        )
         for file, (_, is_transcript) in owners.items()
-        for its in [held[file.path, file.generation]]
-    ]
+    )
     spotted: dict[_Owner, list[tuple[File, Spotted]]] = defaultdict(list)
     unreadable, total = 0, sum(file.size for file in owners)
     with contextlib.closing(Workers()) as workers:
@@ -54,7 +58,8 @@ def scan(searched: Searched, typed: str, limit: int, *, is_regex: bool) -> Found
             scanner,
             jobs,
             total_bytes=total * (8 if is_regex else 0.25),
-            bytes_of=lambda job: sum(one.length for one in job.segments) / 8,
+            bytes_of=lambda job: job.segments[-1][1] / 8,
+            per_batch=_FILES_PER_BATCH,
         )
         for (file, (owner, _)), result in zip(owners.items(), results, strict=True):
             unreadable += result.is_damaged

@@ -37,7 +37,7 @@ def search(searched: Searched, query: Query, limit: int) -> Found:
     for bonus, expression in zip((_PHRASE_BONUS, 0), query.expressions(), strict=False):
         insert = "INSERT OR IGNORE INTO matches SELECT rowid, rank, ? FROM words (?)"
         db.execute(insert, (bonus, expression))
-    source = f"matches CROSS JOIN said USING (passage) WHERE session != {NO_SESSION}"
+    source = f"matches m CROSS JOIN said ON said.passage = +m.passage WHERE session != {NO_SESSION}"
     if searched.filter.window != Window():
         source += " AND ifnull(at_s * 1000, -1) BETWEEN :since AND :until"
     ranked = searched.rows(
@@ -104,7 +104,7 @@ def _memories(searched: Searched) -> list[tuple[float, int, str, int, str | None
     found = {}
     for score, at_ms, name, folder, text in searched.db.execute(
         f"SELECT {_SCORE}, at_ms, name, folder, text FROM matches m CROSS JOIN said s"
-        f" ON s.passage = m.passage AND session = {NO_SESSION}"
+        f" ON s.passage = +m.passage AND session = {NO_SESSION}"
         " CROSS JOIN memory_files ON text = place ORDER BY at_ms, generation"
     ):
         if searched.has_file(name, project := searched.project_of(folder), at_ms):

@@ -179,7 +179,7 @@ def read(folder: str, stored: list[Segment], held: FilePrefix) -> Iterator[bytes
     if digest.hexdigest() != held.xxh128:
         raise GaugedError(
             f"The archive's copy of {stored[0].path} is not the one in this run's manifest. "
-            "To check the archive, run: gauged archive verify"
+            "If you did not scrub it, run: gauged archive verify"
         )
 
 
