@@ -19,7 +19,8 @@ CREATE VIRTUAL TABLE words USING fts5 (
     text, content = '', tokenize = 'unicode61 remove_diacritics 2');
 CREATE TABLE passages (hash INTEGER PRIMARY KEY, passage);
 -- Where in each session a passage last stood.
-CREATE TABLE said (passage, session, place, part, at_s, PRIMARY KEY (passage, session)) WITHOUT ROWID;
+CREATE TABLE said (
+    passage, session, place, part, at_s, PRIMARY KEY (passage, session)) WITHOUT ROWID;
 """
 
 
