@@ -121,8 +121,10 @@ def as_markdown(found: Conversation, *, full: bool) -> Iterator[str]:
         previous = None
         for turn in thread.turns:
             if turn.kind == "tool":
+                if previous not in ("reply", "tool"):
+                    yield from ("", f"**{_SPEAKERS['reply']}** · {words.minute(turn.at)}")
                 yield from [""] if previous != "tool" or full else []
-                said = f"{escaped(turn.tool or '')} {escaped(one_line(turn.text))}"
+                said = f"{escaped(turn.tool or '')} {_code(one_line(turn.text))}"
                 yield f"- {said} *({folded(turn)})*"
                 for text in filter(None, (turn.input, turn.result) if full else ()):
                     yield from _fenced(text)
@@ -140,6 +142,15 @@ def as_markdown(found: Conversation, *, full: bool) -> Iterator[str]:
         yield from ("", "To resume it, run:", *_fenced("\n".join(commands), "sh"))
 
 
+def _backticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(line: str) -> str:
+    ticks, pad = _backticks(line, 1), " " * ("`" in line)
+    return f"{ticks}{pad}{printable(line)}{pad}{ticks}" if line else ""
+
+
 def _fenced(text: str, language: str = "text") -> Iterator[str]:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = _backticks(text, 3)
     yield from ("", fence + language, *map(printable, lines_of(text)), fence)

@@ -50,3 +50,19 @@ def test_swept_found_scrubbed_backed_up_imported_restored_and_resumed(world, cla
     assert requests == world.corpus()["requests"] + len(resumed.log)
     for folder in (world.home.path, backup, laptop.base):
         assert holders(folder, SECRET) == []
+
+
+def test_a_transcript_with_a_gap_resumes_with_the_rest(world, claude):
+    ran = None
+    for word in ("apricot", "bramble", "cloudberry"):
+        ran = claude.run(f"Remember {word}", say("Noted."), resume=ran)
+        world.run("sync")
+    [path] = world.root.glob(f"projects/*/{ran.session}.jsonl")
+    world.sweep()
+    world.segments(path)[1].unlink()
+
+    assert "missing" in world.fail("archive", "restore", ran.session)
+    resumed = claude.run("Which were they?", say("One."), resume=ran)
+
+    sent = json.dumps(resumed.requests[0])
+    assert [word in sent for word in ("apricot", "bramble", "cloudberry")] == [True, False, True]

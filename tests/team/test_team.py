@@ -62,7 +62,7 @@ def origin(world):
 
 class Machine(World):
     def __init__(self, origin, name, remote="git@git.example.test:acme/shop.git", *flags):
-        super().__init__(origin.parent / f"MARKER-{name}")
+        super().__init__(origin.parent / f"MARKER-{name}", seed=name)
         self.project = self.user / f"MARKER-clone-{name}"
         git(self.base, "clone", *flags, origin.as_uri(), self.project)
         git(self.project, "remote", "set-url", "origin", remote)
@@ -198,6 +198,20 @@ def test_a_push_is_idempotent_and_catches_up_after_a_failure(world, url, origin)
 
     ship = team(world)[0]["ship"]
     assert (ship["offered"], ship["used"]) == (3, 1)
+
+
+def test_a_push_leaves_out_what_was_imported(world, url, origin):
+    desktop, laptop = Machine(origin, "desktop"), Machine(origin, "laptop")
+    desktop.work()
+    laptop.work(3).invoke_skill("ship")
+    laptop.run("sync")
+    desktop.run("archive", "import", laptop.home.path)
+
+    desktop.share()
+
+    assert desktop.corpus("--all", "--project", desktop.project)["sessions"] == 2
+    ship = team(world)[0]["ship"]
+    assert (ship["offered"], ship["uses"]) == (1, 0)
 
 
 def test_pushes_at_once_count_once(world, url, origin):
