@@ -3,8 +3,11 @@
 import contextlib
 import functools
 import os
+import shlex
 import time
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from gauged.capture import forget
 from gauged.capture.exclusions import removal_tombstone
@@ -20,16 +23,18 @@ from gauged.evidence.stores import Stores, open_stores
 from gauged.system import database, disk, locks
 from gauged.system.home import Home
 
-_NOTE = b"A backup that gauged made. To get at it, see: gauged archive restore --help\n"
 _NOT_CONTENT = ("lost+found", ".DS_Store", ".stfolder")
 _COLD_AFTER_NS = 30 * 60 * 10**9
 
 
-def back_up(
-    source: Stores, target: Home, listener: Listener
-) -> tuple[Merged, int, verify.Verified]:
-    """Return what was added, how many files were removed, and the check of every byte."""
+class BackedUp(NamedTuple):
+    merged: Merged
+    removed_files: int
+    was_scrubbed: bool
+    checked: verify.Verified
 
+
+def back_up(source: Stores, target: Home, listener: Listener) -> BackedUp:
     def refuse() -> None:
         raise GaugedError(f"Another gauged is at work in {target.path}. Try again later.")
 
@@ -42,14 +47,18 @@ def back_up(
         with open_stores(target, source.settings) as copy:
             with locks.locked(target.lock("reading")):
                 removed = _remove_what_went(source, copy)
-                if any(masks.are_pending(copy.ledger, home) for home in (target, source.home)):
+                is_unmasked = any(masks.are_pending(copy.ledger, h) for h in (target, source.home))
+                was_scrubbed = is_unmasked and not copy.archive.catalog.is_bare()
+                if is_unmasked:
                     scrub.carry_out(copy, listener)
             merger, offers = Merger(copy, mirror=True), _offers(source)
             with listener.progress("Copying", len(offers)) as advance:
                 merger.add(offers, advance)
             copy.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
             with listener.progress("Verifying", len(offers)) as advance:
-                return merger.merged, removed, verify.verify(copy.archive, advance, merger.original)
+                checked = verify.verify(copy.archive, advance, merger.original)
+        target.mark_as_backup(datetime.now(UTC).isoformat(timespec="seconds"))
+    return BackedUp(merger.merged, removed, was_scrubbed, checked)
 
 
 def _claim(source: Stores, target: Home) -> None:
@@ -67,7 +76,7 @@ def _claim(source: Stores, target: Home) -> None:
         disk.make_private_folders(path)
         with contextlib.suppress(PermissionError):
             path.chmod(0o700)
-        disk.write_atomically(target.backup_mark, _NOTE)
+        target.mark_as_backup()
     target.prepare()
 
 
@@ -82,7 +91,7 @@ def _check_it_is_ours(ledger: Ledger, target: Home) -> None:
     raise GaugedError(
         f"{target.path} is the backup of another data folder, or of a later state of this one. "
         "Nothing was changed. Back up to a new folder. To take that one in, run: gauged archive "
-        f"import {target.path}"
+        f"import {shlex.quote(str(target.path))}"
     )
 
 

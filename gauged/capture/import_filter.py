@@ -1,6 +1,7 @@
 """What stays out of an import: all that was forgotten on either side, or is excluded here."""
 
 import os
+import re
 
 from gauged.capture import claims
 from gauged.capture.exclude_patterns import Exclusions
@@ -11,6 +12,10 @@ from gauged.evidence import agent_stores, machine_records
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Role
+
+# A config folder does not say which home it lay in.
+_USUAL_HOME = re.compile(r"(?:/Users|/home|[A-Za-z]:/Users)/[^/]+|/root(?=/)")
+_USUAL_HOME_AS_NAME = re.compile(r"(?:-Users|-home|[A-Za-z]--Users)-[^-]+|-root(?=-)")
 
 
 class ImportFilter:
@@ -41,10 +46,9 @@ class ImportFilter:
         """By its own path, or by the one that it would have in this home."""
         if not (folder and self._exclusions.patterns):
             return False
-        folder, here = machines.plain(folder), machine_records.user_home()
-        moved = (
-            here + folder[len(home) :] for home in self._homes if folder.startswith(f"{home}/")
-        )
+        folder, here = machines.plain(folder).replace("\\", "/"), machine_records.user_home()
+        homes = [*self._homes, *_USUAL_HOME.findall(folder)[:1]]
+        moved = (here + folder[len(home) :] for home in homes if folder.startswith(f"{home}/"))
         return any(map(self._exclusions.cover, (folder, *moved)))
 
     def _is_transcript(self, file: File) -> bool:
@@ -80,7 +84,12 @@ class ImportFilter:
     def _is_of_excluded_project(self, file: File) -> bool:
         ledger, harness = self._incoming.stores.ledger, self._trees.harness_in(file.tree)
         if folder := self._trees.project_folder(file.tree, file.path):
-            is_named_so = self._exclusions.cover_name(os.path.basename(folder), harness)
+            names = [name := os.path.basename(folder)]
+            usual = _USUAL_HOME_AS_NAME.match(name)
+            homes = [*map(harness.project_folder_name, self._homes), usual and usual[0]]
+            here = harness.project_folder_name(machine_records.user_home())
+            names += [f"{here}{name[len(one) :]}" for one in homes if one and name.startswith(one)]
+            is_named_so = any(self._exclusions.cover_name(one, harness) for one in names)
             return folder in self._excluded_folders or is_named_so
         owners = {*ledger.owners_of_memory_folder(file.tree)}
         owners.update(agent_stores.parents(ledger).get(file.tree, ()))

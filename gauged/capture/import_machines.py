@@ -17,6 +17,8 @@ def names_for(stores: Stores, incoming: Incoming, typed: str | None) -> dict[str
     """By the name that each has there. The folder's own machine has none."""
     theirs = incoming.stores.ledger
     lineage = records.own(theirs) or [_unnamed(stores, incoming, is_named=bool(typed))]
+    if typed:
+        _check_name_is_its_own(stores, incoming, lineage, typed)
     names: dict[str | None, str] = {None: _name(stores, lineage, typed)}
     by_name = defaultdict(list)
     for machine in records.imported(theirs):
@@ -41,8 +43,11 @@ def _name(stores: Stores, lineage: list[Machine], typed: str | None) -> str:
         return name
     taken = {one.name.casefold(): one.name for one in known}
     mine = records.this_name(ledger).casefold()
-    was_here = machine in own and (machine.name, machine.home) == (own[-1].name, own[-1].home)
-    if was_here:
+    # Another machine knows this one by a name of its own choosing.
+    here = {one.id for one in own if (one.name, one.home) == (own[-1].name, own[-1].home)}
+    # A folder with no record can be an old copy of this machine's.
+    is_claimed = typed == machines.THIS and not machine.home
+    if is_claimed or machine.id in here:
         name = machines.THIS
     elif typed:
         if typed.casefold() in (mine, *records.WORDS_FOR_THIS):
@@ -60,13 +65,32 @@ def _name(stores: Stores, lineage: list[Machine], typed: str | None) -> str:
     return name
 
 
+def _check_name_is_its_own(
+    stores: Stores, incoming: Incoming, lineage: list[Machine], typed: str
+) -> None:
+    """Two data folders with no session in common are two machines."""
+    known = records.imported(stores.ledger)
+    named = [one for one in known if one.name.casefold() == typed.casefold()]
+    is_known = bool({one.id for one in lineage} & {one.id for one in known})
+    if named and not is_known and all(one.home for one in (*named, lineage[-1])):
+        its = _sessions_by_machine(stores)[named[0].name]
+        if its and its.isdisjoint(incoming.sessions.values()):
+            raise GaugedError(f"Another machine is called {typed}. Choose another name.")
+
+
+def _sessions_by_machine(stores: Stores) -> dict[str | None, set[str]]:
+    held = defaultdict(set)
+    for file in stores.archive.catalog.files_under(machines.MARK):
+        if session := stores.trees.classify(file.tree, file.path).session:
+            held[machines.machine_of(file.path)].add(session)
+    return held
+
+
 def _unnamed(stores: Stores, incoming: Incoming, *, is_named: bool) -> Machine:
     """A folder with no record is the machine that has most of its sessions, or goes by its path."""
-    held, offered = defaultdict(set), set(incoming.sessions.values()) - {None}
-    for file in stores.archive.catalog.files_under(machines.MARK):
-        held[machines.machine_of(file.path)].add(stores.trees.classify(*file[1:3]).session)
+    held, offered = _sessions_by_machine(stores), set(incoming.sessions.values()) - {None}
     for machine in [] if is_named else records.imported(stores.ledger):
-        its = held[machine.name] - {None}
+        its = held[machine.name]
         if 2 * len(its & offered) > min(len(its), len(offered)):
             return machine
     folder = incoming.folder

@@ -14,6 +14,7 @@ from gauged.evidence import segments
 from gauged.evidence.catalog import File
 from gauged.evidence.content import Content, Span
 from gauged.evidence.copying import Captured
+from gauged.evidence.masks import Masks
 from gauged.evidence.places import Places
 from gauged.evidence.segments import DamagedError, Segment
 from gauged.evidence.stores import Stores
@@ -48,6 +49,7 @@ class Merger:
         self.merged = Merged()
         self._stores, self._archive, self._is_mirror = stores, stores.archive, mirror
         self._places, self._offers = Places(stores), dict[int, Offer]()
+        self._masks = Masks.of(stores.ledger)
         self._copies: dict[str, list[File]] = defaultdict(list)
         for file in () if mirror else stores.archive.catalog.files():
             self._copies[self._places.identity(file.tree, file.path)].append(file)
@@ -76,6 +78,8 @@ class Merger:
     def _stage(self, folder: str, offer: Offer) -> Captured | None:
         file, content = offer.file, offer.content()
         own = self._archive.catalog.generations(file.path)
+        for shorter in (one for one in own if self._masks and one.size < file.size):
+            self._mask_end(shorter, content)
         if held := self._match(offer, content, own):
             self._offers[held.id], target = offer, held
             is_own = machines.split(held.path)[0] == machines.split(file.path)[0]
@@ -96,6 +100,15 @@ class Merger:
         self.merged.already_held += not spans
         self.merged.new_bytes += sum(one.segment.length for one in staged)
         return Captured(target.path, staged, None) if staged else None
+
+    def _mask_end(self, held: File, longer: Content) -> None:
+        """It can end in the start of a scrubbed string, which only the rest showed to be one."""
+        archive, start = self._archive, max(0, held.size - self._masks.margin_bytes)
+        for segment in archive.catalog.segments(held, from_byte=start):
+            with contextlib.suppress(DamagedError):
+                data = longer.read(Span(segment.offset, segment.end))
+                if self._masks.may_have_covered_end(segments.read(archive.folder, segment), data):
+                    archive.write(segment._replace(xxh128=segments.digest(data)), data)
 
     def _read(self, file: File, content: Content, spans: list[Span]) -> Iterator[tuple[int, bytes]]:
         is_whole = sum(end - start for start, end in content.pieces) >= file.size

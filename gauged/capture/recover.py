@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gauged.capture import claims, unwanted
+from gauged.capture.exclusions import removal_tombstone, session_tombstone
 from gauged.core import machines
 from gauged.core.errors import GaugedError
 from gauged.core.steps import SIDE_CALLS
 from gauged.core.text import clean
-from gauged.evidence import restore
+from gauged.evidence import machine_records, partial_restores, restore, segments
 from gauged.evidence.catalog import File
+from gauged.evidence.ledger import Ledger
 from gauged.evidence.masks import Masks
 from gauged.evidence.places import Places
 from gauged.evidence.segments import DamagedError
@@ -33,13 +35,28 @@ class Job(NamedTuple):
 
 
 class Recovery:
-    """`root` is the config folder that all goes to. `generation` is the latest to consider."""
+    """`root` is the config folder that all goes to. `generation` is the latest to consider.
+
+    `own` is this machine's ledger if `stores` is another folder, which may be from before a scrub.
+    """
 
     def __init__(
-        self, stores: Stores, root: Path | None, generation: int | None, machine: str | None
+        self,
+        stores: Stores,
+        own: Ledger | None,
+        root: Path | None,
+        generation: int | None,
+        machine: str | None,
     ) -> None:
         self._stores, self._root, self._generation = stores, root, generation
-        self._places, self._masks = Places(stores), Masks.of(stores.ledger)
+        ledgers = [stores.ledger, own] if own else [stores.ledger]
+        scrubs = dict.fromkeys(scrub for one in ledgers for scrub in Masks.of(one).scrubs)
+        self._places, self._masks = Places(stores), Masks(list(scrubs))
+        self._partial = {mark for one in ledgers for mark in partial_restores.marks(one)}
+        self._tombstones = own.tombstones() - stores.ledger.tombstones() if own else set()
+        self.is_anothers = own is not None and not machine_records.are_one(own, stores.ledger)
+        self.forgotten: set[str] = set()
+        """The sessions that `of_everything` left out."""
         files = stores.archive.catalog.files()
         self._owners = {
             file: session_of(stores, file)
@@ -79,7 +96,14 @@ class Recovery:
 
         if not self._owners:
             raise GaugedError("The archive holds nothing yet.")
-        return self._jobs([f for f in self._owners if not (is_discarded(f) or f in foreign)])
+        names = filter(None, self._owners.values())
+        self.forgotten = {name for name in names if session_tombstone(name) in self._tombstones}
+        out = foreign | {file for file, owner in self._owners.items() if owner in self.forgotten}
+        out.update(claims.claimed_by(stores, out, self._owners))
+        if self._tombstones and not self.is_anothers:
+            loose = (file for file, owner in self._owners.items() if not owner)
+            out.update(file for file in loose if removal_tombstone(file) in self._tombstones)
+        return self._jobs([f for f in self._owners if not (is_discarded(f) or f in out)])
 
     def run(self, job: Job) -> restore.Outcome:
         if (folder := os.path.dirname(job.target)) not in self._cleared:
@@ -88,15 +112,24 @@ class Recovery:
         has_lines = self._stores.trees.role(job.file) is Role.TRANSCRIPT
         for file in (job.file, *job.earlier):
             content = self._stores.archive.content(file, self._masks)
+            is_theirs = has_lines and machines.is_imported(file.path)
+            if is_theirs and restore.complete(content, job.tree, job.target):
+                return restore.Outcome(restore.RESTORED, is_written=True)
             outcome = restore.restore(
                 content, job.tree, job.target, self._masks, has_lines=has_lines
             )
             if outcome.result != restore.DAMAGED:
                 break
+        is_other = outcome.result == restore.DIFFERENT and os.path.isfile(job.target)
+        if is_other and self._is_partial(job.target, os.path.getsize(job.target)):
+            return restore.Outcome(restore.IN_PART_THERE)
         if outcome.is_written and file != job.file:
             said = f"restored from generation {file.generation}: the later ones are damaged"
             return outcome._replace(result=said)
         return outcome
+
+    def _is_partial(self, path: str, size: int) -> bool:
+        return partial_restores.mark_of(path, size) in self._partial
 
     def _is_at(self, file: File, path: str) -> bool:
         if os.path.basename(file.path) != os.path.basename(path):
@@ -132,7 +165,7 @@ class Recovery:
         return self._stores.trees.project_folder(file.tree, file.path) or os.path.dirname(file.path)
 
     def _fullest(self, generations: list[File]) -> File:
-        """The latest that is neither empty nor a stub of a transcript."""
+        """The latest that is not empty, a stub of a transcript, or only a restore in part."""
         stores = self._stores
         for file in reversed(generations[1:]):
             role, _, agent = stores.trees.classify(file.tree, file.path)
@@ -143,7 +176,7 @@ class Recovery:
                 is_stub = is_conversation and not harness.has_conversation(
                     stores.archive.read(file)
                 )
-            if file.size and not is_stub:
+            if file.size and not (is_stub or self._is_partial(file.path, file.size)):
                 return file
         return generations[0] if generations[0].size else generations[-1]
 
@@ -151,8 +184,15 @@ class Recovery:
         """None that only begins an earlier one in `copies`. Of the rest, this machine's newest
         gets the place, and those of other machines are put aside."""
         kept, content = list[Job](), self._stores.archive.content
+
+        def is_in(longer: File, file: File) -> bool:
+            """A document that grew on one machine is another text."""
+            is_apart = machines.split(longer.path)[0] != machines.split(file.path)[0]
+            is_other = is_apart and segments.is_document(file.path) and longer.size != file.size
+            return not is_other and bool(content(longer).agrees_with(content(file)))
+
         for job in copies:
-            if not any(content(longer.file).agrees_with(content(job.file)) for longer in kept):
+            if not any(is_in(longer.file, job.file) for longer in kept):
                 kept.append(job)
         kept.sort(key=lambda job: (machines.is_imported(job.file.path), -job.file.mtime_ns))
         yield kept[0]

@@ -1,6 +1,7 @@
 """Where strings stand in what gauged holds, and in the harnesses' own files."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -17,11 +18,17 @@ from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Harness, Role
 from gauged.index.build.sources import session_of
 from gauged.parsing.json_lines import at_line_ends
+from gauged.system.paths import is_local
+
+_LEAST_CUT_BYTES = 10
+_CUT = re.compile(rb"(?: |\n|\\n){0,2}(?:\xe2\x80\xa6|\\u2026|\.\.\.)")
 
 
 class Preview(Struct):
     times: Counter[int] = field(default_factory=Counter)
     """By the number of the string, from 0."""
+    cut: Counter[int] = field(default_factory=Counter)
+    """Of those, the times that only its beginning stands there, before an ellipsis."""
     sessions: Counter[str] = field(default_factory=Counter)
     files: Counter[str] = field(default_factory=Counter)
     """Archived files of no session, such as memories."""
@@ -40,6 +47,8 @@ class Finder:
     def __init__(self, strings: Sequence[str]) -> None:
         self._strings = strings
         self._forms = [masks.forms_of(one) for one in strings]
+        self.cut_copies: set[bytes] = set()
+        """Those that the preview met, each with its ellipsis."""
 
     def preview(self, stores: Stores, listener: Listener) -> Preview:
         found, files = Preview(), stores.archive.catalog.files()
@@ -47,7 +56,8 @@ class Finder:
             for file in files:
                 self._look_in(stores, file, found)
                 advance(1)
-        for counts in map(self._counts, scrub.other_texts(stores)):
+        for text in scrub.other_texts(stores):
+            counts = self._counts(text) + self._count_cut(text, found)
             found.times += counts
             found.elsewhere += counts.total()
         folders = (*stores.trees.of_all_machines(), *(file.path for file in files))
@@ -55,17 +65,31 @@ class Finder:
         found.unreadable.update(verify.strays(stores.archive))
         return found
 
-    def still_held(self, stores: Stores) -> list[str]:
-        """The files on disk that hold one of the strings. gauged never touches these."""
-        tops = {*stores.trees.all()}
+    def still_held(self, stores: Stores) -> dict[str, set[int]]:
+        """The files on disk that hold strings, with their numbers. gauged never touches these."""
+        tops, projects = {*stores.trees.all()}, stores.ledger.projects()
+        folders = {*filter(is_local, (*projects, *projects.values()))}
         for root, harness in stores.ledger.harnesses().items():
-            tops.update(harness.places_with_text(root))
+            tops.update(harness.places_with_text(root, folders))
         paths = {path for top in tops for path, *_ in scan_path(top, {})}
-        own = (path for path in paths if not path.startswith(f"{stores.home.path}/"))
-        return sorted(path for path in own if self._holds(Source("", path).chunks()))
+        own = sorted(path for path in paths if not path.startswith(f"{stores.home.path}/"))
+        return {path: held for path in own if (held := self._held_in(Source("", path).chunks()))}
 
-    def _holds(self, chunks: Iterable[bytes]) -> bool:
-        return any(map(self._counts, at_line_ends(chunks)))
+    def _held_in(self, chunks: Iterable[bytes]) -> set[int]:
+        return {number for chunk in at_line_ends(chunks) for number in self._counts(chunk)}
+
+    def _count_cut(self, data: bytes, found: Preview) -> Counter[int]:
+        """A harness keeps the start of a prompt as a label, which can end inside a string."""
+        counts = Counter[int]()
+        for number, forms in enumerate(self._forms):
+            narrow = [one for one in forms if b"\0" not in one]
+            for start in {one[:_LEAST_CUT_BYTES] for one in narrow}:
+                for at in (match.start() for match in re.finditer(re.escape(start), data)):
+                    if cut := _cut_at(data, at, narrow):
+                        self.cut_copies.add(cut)
+                        counts[number] += 1
+        found.cut += counts
+        return counts
 
     def _counts(self, data: bytes) -> Counter[int]:
         counts, may_be_wide = Counter[int](), b"\0" in data
@@ -82,10 +106,11 @@ class Finder:
         content, read_bytes = stores.archive.content(file), 0
         for chunk in at_line_ends(content.chunks()):
             read_bytes += len(chunk)
-            if not (counts := self._counts(chunk)):
+            if not (counts := self._counts(chunk) + self._count_cut(chunk, found)):
                 continue
             found.times += counts
             session = session_of(stores, file)
+            found.structural.update(self._counts((session or "").encode()))
             (found.sessions if session else found.files)[session or file.path] += counts.total()
             if session and stores.trees.role(file) is Role.TRANSCRIPT:
                 harness = stores.trees.harness_in(file.tree)
@@ -101,6 +126,16 @@ class Finder:
             masked = Masks([masks.scrub_of([self._strings[number]])]).apply(line)
             if _outline(harness, masked) != _outline(harness, line):
                 yield number
+
+
+def _cut_at(data: bytes, at: int, forms: list[bytes]) -> bytes | None:
+    """The beginning of a form that stands there with an ellipsis after it, if the rest does not."""
+    if data.startswith(tuple(forms), at):
+        return None
+    for cut in _CUT.finditer(data, at + _LEAST_CUT_BYTES, at + max(map(len, forms)) + 12):
+        if any(one.startswith(data[at : cut.start()]) for one in forms):
+            return data[at : cut.end()]
+    return None
 
 
 def _outline(harness: Harness, line: bytes) -> list[object]:

@@ -35,7 +35,11 @@ def without_twins(stores: Stores, sources: Sequence[Source]) -> list[Source]:
             with contextlib.suppress(OSError):
                 status = os.stat(source.path)
                 there = Content.on_disk(source.path, status.st_size, masks)
-                if is_same := there.size == file.size and archive.content(file).agrees_with(there):
+                # A session can go on there after it was restored here.
+                is_behind = 0 < there.size < file.size and machines.is_imported(file.path)
+                is_behind = is_behind and stores.trees.role(file) is Role.TRANSCRIPT
+                fits = is_behind or there.size == file.size
+                if is_same := fits and archive.content(file).agrees_with(there):
                     twins[source.path] = settled_signature(status), file
                 if (is_same and file.size) or not machines.is_imported(file.path):
                     link_if_memory(stores, file.tree, file.path, source.tree, source.path)

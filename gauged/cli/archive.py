@@ -1,6 +1,7 @@
 """`gauged archive`, with `list` and `verify`."""
 
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -77,6 +78,7 @@ def list_held(
             f"{words.size(totals.stored_bytes)}; {totals.only_here:,} now exist only here."
         )
         method = "To bring a session back, run: gauged archive restore ID"
+        method += f" --from {shlex.quote(clean(str(source)))}" if source else ""
         title = f"Archive: {words.path(totals.folder)}"
         return Table(rows, columns, method, [remark], {"archive": totals}, title)
 
@@ -114,7 +116,7 @@ def verify(output: str, no_repair: bool, source: Path | None) -> None:
         for damage in found.damage:
             state = "Repaired" if damage.repaired else "DAMAGED"
             print(printable(f"{state}: {damage.path} ({damage.problem})"))
-        verdict = f"Damage remains in {count(left, 'segment')}." if left else "All is whole."
+        verdict = f"Damage remains in {count(left, 'place')}." if left else "All is whole."
         print(f"Checked {count(found.files, 'file')}, {words.size(found.source_bytes)}. {verdict}")
     sys.exit(1 if left else 0)
 
@@ -132,13 +134,18 @@ def _verify(*, repair: bool) -> verifying.Verified:
 
 def _check(source: Path | None) -> verifying.Verified:
     """With no repair, and so with nothing written."""
-    with rescue.found_at(source) as (stores, strays, has_ledger):
+    with rescue.found_at(source) as (stores, strays, has_ledger, has_catalog):
+        home = stores.home
+        if not stores.archive.catalog.is_bare() and not has_catalog:
+            console.Terminal().warning("Its catalog is gone, so a missing file goes unnoticed.")
         with console.Terminal().progress(
             "Verifying", len(stores.archive.catalog.sizes())
         ) as advance:
             found = verifying.verify_as_found(stores.archive, strays, advance)
-        if not has_ledger and stores.home.ledger.exists():
-            found.damage.append(
-                verifying.Damage(clean(str(stores.home.ledger)), "it cannot be read")
-            )
+    if not has_ledger and home.ledger.exists():
+        found.damage.append(verifying.Damage(clean(str(home.ledger)), "it cannot be read"))
+    if home.is_backup() and (finished := home.backup_finished()):
+        console.tell(f"This backup was last completed at {finished}.")
+    elif home.is_backup():
+        found.damage.append(verifying.Damage(clean(str(home.path)), "no run of it finished"))
     return found

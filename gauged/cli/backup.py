@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sqlite3
 import sys
 from pathlib import Path
 
@@ -41,8 +42,16 @@ def backup(folder: Path, output: str) -> None:
     """
     target = Home(Path(os.path.abspath(folder.expanduser())))
     rescue.if_possible(None, lambda: ask(_note_repositories))
+    is_new = not target.is_backup()
     with rescue.found_at(None) as found:
-        merged, removed, checked = back_up(found.stores, target, console.Terminal())
+        try:
+            merged, removed, scrubbed, checked = back_up(found.stores, target, console.Terminal())
+        except (OSError, sqlite3.OperationalError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise GaugedError(
+                f"The backup to {target.path} did not finish: {cause}. It keeps what it had, and "
+                "the next run completes it."
+            ) from error
     left = {one.path for one in checked.damage if not one.repaired}
     short = sorted({*merged.damaged, *map(clean, found.strays), *left})
     repaired = sum(one.repaired for one in checked.damage)
@@ -54,7 +63,9 @@ def backup(folder: Path, output: str) -> None:
         changes = [_added(merged)]
         changes += [f"removed {count(removed, 'forgotten file')}"] if removed else []
         changes += [f"repaired {count(repaired, 'damaged segment')}"] if repaired else []
-        print(printable(f"Backed up to {target.path}: {'; '.join(changes)}."))
+        changes += ["masked what was scrubbed"] if scrubbed else []
+        lead = "Began a new backup in" if is_new else "Backed up to"
+        print(printable(f"{lead} {target.path}: {'; '.join(changes)}."))
         verdict = f"Not whole: {count(len(short), 'file')}." if short else "All is whole."
         print(
             f"Checked {count(checked.files, 'file')}, {words.size(checked.source_bytes)}. {verdict}"
@@ -66,7 +77,7 @@ def backup(folder: Path, output: str) -> None:
 @click.argument(
     "folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 )
-@click.option("--name", "--machine", metavar="NAME", help="What to call that machine, from now on.")
+@click.option("--name", "--machine", metavar="NAME", help="What to call that machine, or `this`.")
 @options.output("json")
 @options.unasked
 def import_(folder: Path, name: str | None, output: str) -> None:
@@ -98,10 +109,9 @@ def import_(folder: Path, name: str | None, output: str) -> None:
 
 
 def _added(merged: Merged) -> str:
-    if not (merged.new_files or merged.grown_files):
-        return "nothing new"
-    grown = f" and {merged.grown_files:,} that grew" if merged.grown_files else ""
-    return f"{count(merged.new_files, 'new file')}{grown}, {words.size(merged.new_bytes)}"
+    new, grown = count(merged.new_files, "new file"), count(merged.grown_files, "longer file")
+    files = " and ".join([new] * bool(merged.new_files) + [grown] * bool(merged.grown_files))
+    return f"{files}, {words.size(merged.new_bytes)}" if files else "nothing new"
 
 
 def _said_of(done: Imported) -> list[str]:
@@ -112,7 +122,7 @@ def _said_of(done: Imported) -> list[str]:
     if held := done.files.already_held:
         said.append(f"Held already: {count(held, 'file')}.")
     if done.repaired:
-        said.append(f"Repaired from it: {count(done.repaired, 'damaged segment')}.")
+        said.append(f"Repaired from it: {count(done.repaired, 'damaged or missing segment')}.")
     for number, why in ((done.forgotten, "forgotten"), (done.excluded, "excluded")):
         said += [f"Left out, as {why}: {count(number, 'session')}."] if number else []
     if done.forgotten_there:

@@ -198,7 +198,7 @@ def _preview(
     if plan.straddling:
         kept = count(plan.straddling, "session")
         yield f"Kept whole, because they went on after that day: {kept}."
-    yield from _listed("These memories lose some or all of their archived versions:", memories)
+    yield from _listed("Archived versions of these memories go:", memories)
     yield from _listed(_FORKS, plan.forks)
     yield from _listed(_QUOTING, [name for name in plan.quoting if name not in plan.sessions])
     yield from _listed("These memories stay, though what goes wrote or shared them:", plan.memories)

@@ -14,12 +14,18 @@ from gauged.cli.shared import console, options, rescue
 from gauged.core.errors import GaugedError
 from gauged.core.text import clean, printable
 from gauged.core.words import count, listing
-from gauged.evidence import machine_records
+from gauged.evidence import machine_records, partial_restores
 from gauged.evidence.as_found import Found
 from gauged.evidence.restore import ALREADY_THERE, RESTORED, Outcome
+from gauged.evidence.stores import open_stores
 from gauged.harnesses import registry
 from gauged.harnesses.protocol import as_root
 from gauged.system.home import Home
+
+_COUNTED_HERE = (
+    "That folder is another machine's, but what was restored from it counts as this one's. To keep "
+    "them apart, first run `gauged archive import FOLDER`, and restore without --from."
+)
 
 
 @click.command()
@@ -57,10 +63,10 @@ def restore(
     rescue.if_possible(
         source, lambda: sync.archive_only(Home.locate(), registry.current_roots(), terminal)
     )
-    with rescue.found_at(source) as found:
+    with rescue.found_at(source) as found, rescue.own_ledger_beside(source) as own:
         stores = found.stores
         machine = machine and machine_records.find(stores.ledger, machine)
-        recovery = Recovery(stores, root, generation, machine)
+        recovery = Recovery(stores, own, root, generation, machine)
         names = [recovery.session(clean(typed)) for typed in sessions]
         jobs = recovery.of_everything() if everything else recovery.of(names, paths)
         outcomes = []
@@ -70,7 +76,14 @@ def restore(
                 advance(1)
         strays = [one for one in found.strays if everything or any(map(one.__contains__, names))]
         is_complete = _report(found, outcomes, strays, output)
-        for remark in _remarks(found, jobs, everything=everything):
+        if partial := [job.target for job, one in outcomes if one.missing]:
+            rescue.if_possible(None, lambda: _remember(partial))
+        remarks = _remarks(found, jobs, everything=everything)
+        if recovery.forgotten:
+            remarks.append(f"Left out, as forgotten: {count(len(recovery.forgotten), 'session')}.")
+        if recovery.is_anothers and not root:
+            remarks.append(_COUNTED_HERE)
+        for remark in remarks:
             console.tell(remark)
         if len(names) == 1 and any(
             one.is_written or one.result == ALREADY_THERE for _, one in outcomes
@@ -80,6 +93,11 @@ def restore(
                 command = f"{resume} {shlex.quote(names[0])}"
                 console.tell(f"To go on with it, run in its project's folder: {command}")
     sys.exit(0 if is_complete else 1)
+
+
+def _remember(partial: list[str]) -> None:
+    with open_stores(Home.locate()) as stores:
+        partial_restores.remember(stores.ledger, partial)
 
 
 def _report(

@@ -1,8 +1,10 @@
 """`gauged archive scrub`."""
 
-import getpass
 import json
+import os
+import select
 import sys
+import termios
 from collections import Counter
 from collections.abc import Iterator
 
@@ -33,11 +35,17 @@ _NAMES = "These paths hold it in their names, which cannot be masked. Forget the
 _DAMAGED = (
     "These copies are damaged and cannot be checked. Run `gauged archive verify`, or forget them:"
 )
-_STILL_HELD = "Claude Code's own files still hold it. To be rid of it, delete or edit these:"
+_STILL_HELD = "Claude Code's own files still hold it. gauged leaves these to you:"
+_WHAT_TO_DO = (
+    "After the scrub, delete a transcript and run `gauged archive restore ID` to get it back "
+    "masked. Edit the other files."
+)
+_NOT_LOOKED_AT = "Not looked at: .claude.json, which holds the account, and your other files."
 _ROTATE = (
     "A secret that was in a session went to the model's provider, so rotate it: revoke it and make "
-    "a new one. A backup holds it until you next run: gauged archive backup FOLDER"
+    "a new one."
 )
+_BACKUPS = "A backup holds it until you next run: gauged archive backup FOLDER"
 
 
 @click.command(context_settings={"allow_extra_args": True})
@@ -53,23 +61,24 @@ def scrub(context: click.Context, dry_run: bool, yes: bool) -> None:
     if context.args:
         raise GaugedError(f"{_HOW} Nothing was changed.")
     strings = _read_strings()
-    finder, new = Finder(strings), masks.scrub_of(strings)
+    finder = Finder(strings)
 
     def say(lines: Iterator[str] | list[str]) -> None:
         print("\n".join(printable(clean(Masks([new]).text(line))) for line in lines))
 
-    def look(synced: Synced) -> tuple[Preview, list[str]]:
+    def look(synced: Synced) -> tuple[Preview, dict[str, set[int]]]:
         stores = synced.stores
         return finder.preview(stores, console.Terminal()), finder.still_held(stores)
 
     preview, on_disk = ask(look)
+    new = masks.scrub_of(strings, finder.cut_copies)
     if preview.structural:
         raise GaugedError(
             f"String {min(preview.structural) + 1} is part of how records are built, such as a "
             "field's name, an id or a count. Masking it would break sessions. Nothing was changed."
         )
-    still_held = [_STILL_HELD, *(f"  {path}" for path in on_disk)] if on_disk else []
-    say([*_described(preview, strings), *(still_held if dry_run else ())])
+    left_to_do = [*_still_held(on_disk, len(strings)), _NOT_LOOKED_AT, _ROTATE]
+    say([*_described(preview, strings), *(left_to_do if dry_run else ())])
     if not console.agreed("Mask these for good?", yes=yes, dry_run=dry_run):
         return
     home = Home.locate()
@@ -77,32 +86,18 @@ def scrub(context: click.Context, dry_run: bool, yes: bool) -> None:
         masks.SCRUBS.add(stores.ledger, clock.now_ms(), new)
         with locks.locked(home.lock("reading")):
             scrubbing.carry_out(stores, console.Terminal())
-    say(
-        [
-            "Scrubbed. Whatever is archived or imported from now on is masked too.",
-            *still_held,
-            _ROTATE,
-        ]
-    )
+    done = "Scrubbed. Whatever is archived or imported from now on is masked too."
+    say([done, *left_to_do, _BACKUPS])
     sys.stdout.flush()
     ask(lambda _: None)
 
 
 def _read_strings() -> list[str]:
-    if sys.stdin.isatty():
-        console.tell("Type or paste each string. They are not shown. An empty line ends the list.")
-        lines: list[str] = []
-        try:
-            while line := getpass.getpass(f"String {len(lines) + 1}: "):
-                lines.append(line)
-        except EOFError:
-            pass
-    else:
-        data = sys.stdin.buffer.read()
-        try:
-            lines = data.decode(json.detect_encoding(data)).replace("\r", "\n").split("\n")
-        except UnicodeDecodeError as error:
-            raise GaugedError("The input is not UTF-8 text. Nothing was changed.") from error
+    data = _typed_unseen(sys.stdin.fileno()) if sys.stdin.isatty() else sys.stdin.buffer.read()
+    try:
+        lines = data.decode(json.detect_encoding(data)).replace("\r", "\n").split("\n")
+    except UnicodeDecodeError as error:
+        raise GaugedError("The input is not UTF-8 text. Nothing was changed.") from error
     strings = list(dict.fromkeys(filter(None, map(str.strip, lines))))
     if not strings:
         raise GaugedError(f"There is nothing to scrub. {_HOW}")
@@ -110,16 +105,47 @@ def _read_strings() -> list[str]:
         if len(one.encode()) < masks.MIN_BYTES:
             raise GaugedError(
                 f"String {number} is under {masks.MIN_BYTES} bytes long, and would be found in ids "
-                "and counts by chance. Add some of the text beside it. Nothing was changed."
+                "and counts by chance. Leave it out, or add some of the text beside it. Nothing "
+                "was changed."
             )
     return strings
+
+
+def _typed_unseen(terminal: int) -> bytes:
+    """Up to an empty line that is no part of a paste. `getpass` drops a paste's later lines."""
+    usual, unseen, data = termios.tcgetattr(terminal), termios.tcgetattr(terminal), b""
+    unseen[3] &= ~termios.ECHO
+    termios.tcsetattr(terminal, termios.TCSADRAIN, unseen)
+    try:
+        console.tell(
+            "Type or paste the strings, one a line, and then an empty line. None is shown."
+        )
+        while line := os.read(terminal, 1 << 16):
+            data += line
+            if not (line.strip() or select.select([terminal], [], [], 0.05)[0]):
+                break
+    finally:
+        termios.tcsetattr(terminal, termios.TCSADRAIN, usual)
+    return data
+
+
+def _still_held(on_disk: dict[str, set[int]], strings: int) -> Iterator[str]:
+    if on_disk:
+        yield _STILL_HELD
+        for path, held in on_disk.items():
+            numbers = ", ".join(str(number + 1) for number in sorted(held))
+            yield f"  {path} (string {numbers})" if strings > 1 else f"  {path}"
+        yield _WHAT_TO_DO
 
 
 def _described(preview: Preview, strings: list[str]) -> Iterator[str]:
     for number, one in enumerate(strings):
         times = preview.times[number]
         found = f"found {count(times, 'time')}" if times else "not found in what gauged holds now"
+        found += f", {preview.cut[number]:,} of them cut short" if preview.cut[number] else ""
         yield f"String {number + 1}, of {count(len(one), 'character')}: {found}."
+        if masks.is_number(one.encode()):
+            yield "  It is a number, so it becomes nines or eights, where others become stars."
     yield from _counted(f"In {count(len(preview.sessions), 'session')}:", preview.sessions)
     yield from _counted("In these memories and other files:", preview.files)
     if preview.elsewhere:

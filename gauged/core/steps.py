@@ -278,6 +278,14 @@ class Prompt(Act):
     """If `has_media`, and all of that is images: how many."""
 
 
+class Remark(Step):
+    """What a person saw, though it is no request. A reader keeps these apart from its steps."""
+
+    text: str
+    is_reply: bool
+    """Otherwise it tells of an interruption, an error or a limit."""
+
+
 class TypedSkill(Act):
     """A skill that the user typed, or in a subagent one that its definition loads."""
 

@@ -25,6 +25,7 @@ class Found(NamedTuple):
     strays: list[str]
     """Segments of which nothing says whose they are."""
     has_ledger: bool
+    has_catalog: bool
 
 
 @contextlib.contextmanager
@@ -37,6 +38,7 @@ def as_found(home: Home, listener: Listener) -> Iterator[Found]:
     with locks.shared_if_there(home.lock("reading")), contextlib.ExitStack() as held:
         catalog = _catalog(home.catalog)
         held.callback(catalog.db.close)
+        has_catalog = not catalog.is_bare()
         strays = take_stock(catalog, str(home.archive)).strays
         # After the segments, so that it knows the folder of each.
         ledger = ledger_in(home)
@@ -45,7 +47,7 @@ def as_found(home: Home, listener: Listener) -> Iterator[Found]:
         ledger = held.enter_context(contextlib.closing(ledger or _in_memory(home.ledger, None)))
         trees = Trees(ledger, catalog, settings.archive)
         stores = Stores(home, settings, ledger, Archive(home, catalog), trees, [])
-        yield Found(stores, strays, has_ledger)
+        yield Found(stores, strays, has_ledger, has_catalog)
 
 
 @contextlib.contextmanager

@@ -25,28 +25,32 @@ class Content:
     @classmethod
     def archived(cls, folder: str, held: Sequence[Segment], masking: Masks) -> "Content":
         @functools.lru_cache(maxsize=3)
-        def data_of(segment: Segment) -> bytes:
-            return segments.read(folder, segment)
+        def parts_of(segment: Segment) -> list[tuple[int, bytes]]:
+            try:
+                return [(segment.offset, segments.read(folder, segment))]
+            except DamagedError:
+                return segments.salvage(folder, segment)
+
+        def parts_in(start: int, end: int) -> Iterator[tuple[int, bytes]]:
+            touched = (one for one in held if one.offset < end and start < one.end)
+            return (part for one in touched for part in parts_of(one))
 
         def read(offset: int, length: int) -> bytes:
             """Masks look a little beyond a range, so what is damaged only has to keep its place."""
             found, at, end = [], offset, min(size, offset + length)
-            for segment in held:
-                if segment.offset < end and at < segment.end:
-                    with contextlib.suppress(DamagedError):
-                        part = data_of(segment)[max(0, at - segment.offset) : end - segment.offset]
-                        found += [b"\n" * (segment.offset - at), part]
-                        at = min(end, segment.end)
+            for start, data in parts_in(offset, end):
+                if start < end and at < start + len(data):
+                    found += [b"\n" * (start - at), data[max(0, at - start) : end - start]]
+                    at = min(end, start + len(data))
             return b"".join(found) + b"\n" * (end - at)
 
         def checked(offset: int, length: int) -> bytes:
             at, end = offset, min(size, offset + length)
-            for segment in held:
-                if segment.offset <= at < min(end, segment.end):
-                    data_of(segment)
-                    at = segment.end
+            for start, data in parts_in(offset, end):
+                if start <= at < start + len(data):
+                    at = start + len(data)
             if at < end:
-                raise DamagedError(f"{held[0].path}: a segment is missing")
+                raise DamagedError(f"{held[0].path}: a segment is damaged or missing")
             return masked(offset, length)
 
         size, masked = max(one.end for one in held), masking.over(read)
@@ -73,14 +77,17 @@ class Content:
         return data
 
     def whole_parts(self) -> Iterator[tuple[int, bytes]]:
-        """Each undamaged piece, with its offset."""
+        """Each undamaged piece, or else its undamaged blocks, with the offset."""
         done = 0
-        for start, end in self.pieces:
-            with contextlib.suppress(DamagedError):
-                if end > done or not self.size:
-                    data = self.read(Span(start := max(start, done), end))
-                    done = end
-                    yield start, data
+        for first, end in self.pieces:
+            starts = range(first, end, segments.BLOCK_BYTES)
+            blocks = [Span(at, min(end, at + segments.BLOCK_BYTES)) for at in starts]
+            for start, stop in (Span(first, end), *blocks):
+                with contextlib.suppress(DamagedError):
+                    if stop > done or not self.size:
+                        data = self.read(Span(start := max(start, done), stop))
+                        done = stop
+                        yield start, data
 
     def chunks(self) -> Iterator[bytes]:
         return (data for _, data in self.whole_parts())

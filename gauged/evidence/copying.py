@@ -124,8 +124,10 @@ def _new_segments(
     generation, offset = (held[-1].generation, held[-1].end) if held else (0, 0)
     as_it_is = functools.partial(_read, descriptor)
     masked = masks.over(as_it_is)
+    as_it_was = masks.over(lambda at, length: as_it_is(at, max(0, min(length, held[-1].end - at))))
+    readings = (as_it_is, masked, as_it_was) if masks else (as_it_is,)
     matches = (
-        any(segments.digest(read(s.offset, s.length)) == s.xxh128 for read in (as_it_is, masked))
+        any(segments.digest(read(s.offset, s.length)) == s.xxh128 for read in readings)
         for s in held
     )
     continues = bool(held) and status.st_size >= offset and all(matches)
@@ -133,6 +135,10 @@ def _new_segments(
         return
     if not continues or (offset and segments.is_document(source.path)):
         generation, offset = generation + 1, 0
+    # The new bytes can complete a scrubbed string, whose start is then masked too.
+    for last in (s for s in held if masks and 0 < offset < s.end + masks.margin_bytes):
+        if (digest := segments.digest(data := masked(last.offset, last.length))) != last.xxh128:
+            yield last._replace(xxh128=digest), data
     while True:
         data = masked(offset, min(segments.MAX_BYTES, status.st_size - offset))
         if offset and not data:

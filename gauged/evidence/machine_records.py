@@ -39,6 +39,12 @@ def imported(ledger: Ledger) -> list[Machine]:
     return [entry.body for entry in IMPORTED.entries(ledger)]
 
 
+def are_one(ledger: Ledger, other: Ledger) -> bool:
+    """Are they of one data folder, or copies of it? One from before machines may be of any."""
+    firsts = [machine for one in (ledger, other) for machine in own(one)[:1]]
+    return len(set(firsts)) < 2
+
+
 def others_of(ledger: Ledger) -> list[str]:
     """The names of the other machines."""
     return sorted({one.name for one in imported(ledger)} - {machines.THIS})

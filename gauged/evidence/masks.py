@@ -24,7 +24,7 @@ Read = Callable[[int, int], bytes]
 _AROUND_BYTES = 64
 _ESCAPE_BYTES = 6
 _SYNTAX = re.compile(rb'(\\u[0-9a-fA-F]{4}|\\[^\0])|[ :,{}\[\]]*"[ :,{}\[\]]*|\0')
-_NUMBER = re.compile(rb"[\d.-]+")
+is_number = re.compile(rb"[\d.-]+").fullmatch
 
 
 class _Form(Struct, frozen=True):
@@ -53,9 +53,9 @@ def forms_of(text: str) -> set[bytes]:
     return {*spellings(text), text.encode("utf-16-le").removesuffix(b"\0")}
 
 
-def scrub_of(texts: Iterable[str]) -> Scrub:
+def scrub_of(texts: Iterable[str], cut_copies: Iterable[bytes] = ()) -> Scrub:
     key = os.urandom(16)
-    table, written = _table(key), sorted({form for text in texts for form in forms_of(text)})
+    table, written = _table(key), {*cut_copies, *(one for text in texts for one in forms_of(text))}
     forms = (
         _Form(len(one), one[-MIN_BYTES:].translate(table), _digest(key, one), b"\0" in one)
         for one in written
@@ -70,7 +70,7 @@ class Masks:
         self.scrubs = scrubs
         self._tables = [_table(scrub.key) for scrub in scrubs]
         longest = (max(form.length for form in scrub.forms) for scrub in scrubs)
-        self._margin_bytes = sum(longest) + _AROUND_BYTES
+        self.margin_bytes = sum(longest) + _AROUND_BYTES
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Masks":
@@ -93,12 +93,18 @@ class Masks:
             if spans := list(_spans(data, scrub, table)):
                 yield (data := _covered(data, spans))
 
+    def may_have_covered_end(self, before: bytes, after: bytes) -> bool:
+        """Do they differ only by stars, where a string could have begun that goes on after them?"""
+        cut = -self.margin_bytes
+        pairs = zip(before[cut:], after[cut:], strict=True)
+        return {new for old, new in pairs if old != new} == {*b"*"} and before[:cut] == after[:cut]
+
     def over(self, read: Read) -> Read:
         """Masked reading, also of a string that lies partly outside the range that is asked for."""
 
         def masked(offset: int, length: int) -> bytes:
-            before = min(offset, self._margin_bytes)
-            data = read(offset - before, before + length + self._margin_bytes)
+            before = min(offset, self.margin_bytes)
+            data = read(offset - before, before + length + self.margin_bytes)
             return self.apply(data)[before : before + length]
 
         return masked if self else read
@@ -142,7 +148,7 @@ def _covered(data: bytes, spans: list[tuple[int, int]]) -> bytes:
     masked = bytearray(data)
     for start, end in spans:
         found = data[start:end]
-        if _NUMBER.fullmatch(found):
+        if is_number(found):
             # It may stand outside any string, where a star is not JSON.
             masked[start:end] = re.sub(rb"\d", b"8" if found.count(b"9") > 3 else b"9", found)
             continue

@@ -1,5 +1,6 @@
 """Writing an archived file back out: all that is whole, over nothing, and inside its target."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,6 +17,7 @@ RESTORED, ALREADY_THERE = "restored", "already there"
 DAMAGED = "its copy is damaged; run: gauged archive verify"
 DIFFERENT = "a different file is there, and was left alone"
 _UNMASKED = "the file there still holds what was scrubbed; delete it, then restore again"
+IN_PART_THERE = "an earlier restore in part is there; move it away, then restore again"
 
 
 class Outcome(NamedTuple):
@@ -46,6 +48,19 @@ def restore(content: Content, tree: str, target: str, masks: Masks, *, has_lines
     spans = " and ".join(f"{start:,} to {end:,}" for start, end in missing)
     partly = f"restored in part: bytes {spans} are damaged or missing"
     return Outcome(partly if missing else RESTORED, True, missing)
+
+
+def complete(content: Content, tree: str, target: str) -> bool:
+    """Add the rest to a file that only begins this one, and say whether there was such a file."""
+    is_inside = os.path.realpath(target).startswith(f"{os.path.realpath(tree)}/")
+    with contextlib.suppress(OSError, DamagedError):
+        size = os.path.getsize(target)
+        there = Content.on_disk(target, size, Masks())
+        if is_inside and 0 < size < content.size and content.agrees_with(there):
+            rest = content.read(Span(size, content.size))
+            with open(target, "ab") as file:
+                return file.tell() == size and bool(file.write(rest))
+    return False
 
 
 def _compared(content: Content, target: str, masks: Masks) -> str:

@@ -1,5 +1,6 @@
 """A segment: one immutable, self-describing zstd file that holds a byte range of a source."""
 
+import contextlib
 import json
 import os
 import struct
@@ -19,6 +20,8 @@ else:
     from backports import zstd
 
 MAX_BYTES = 8 << 20
+BLOCK_BYTES = 128 << 10
+"""zstd's own unit. A longer segment has a check for each, so that damage costs only a part."""
 SUFFIX = ".zst"
 _MAX_NAME_BYTES = 220
 # zstd decoders step over a frame with this magic number, so the label leaves the data readable.
@@ -95,7 +98,33 @@ def stage(folder: str, segment: Segment, data: bytes) -> Staged:
 
 def _stored(segment: Segment, data: bytes) -> bytes:
     label = json.dumps(segment._asdict(), separators=(",", ":")).encode()
-    return _LABEL.pack(_SKIPPABLE, len(label)) + label + compress(data)
+    view, starts = memoryview(data), range(0, len(data), BLOCK_BYTES)
+    checks = b"".join(_check_of(view[at : at + BLOCK_BYTES]) for at in starts)
+    frames = (label, checks) if len(starts) > 1 else (label,)
+    return b"".join([*(_LABEL.pack(_SKIPPABLE, len(one)) + one for one in frames), compress(data)])
+
+
+def _check_of(block: bytes | memoryview) -> bytes:
+    return xxhash.xxh3_64_digest(block)
+
+
+def salvage(archive: str, segment: Segment) -> list[tuple[int, bytes]]:
+    """The blocks of a damaged segment that pass their checks, each with its offset."""
+    checks, data, decoder = b"", bytearray(), zstd.ZstdDecompressor()
+    with (
+        contextlib.suppress(OSError, struct.error, zstd.ZstdError, EOFError),
+        open(segment.location(archive), "rb") as file,
+    ):
+        _, checks = (file.read(_LABEL.unpack(file.read(_LABEL.size))[1]) for _ in range(2))
+        # In small steps, since the one that fails gives nothing.
+        while stored := file.read(256):
+            data += decoder.decompress(stored)
+    blocks = ((at, bytes(data[at : at + BLOCK_BYTES])) for at in range(0, len(data), BLOCK_BYTES))
+    return [
+        (segment.offset + at, block)
+        for number, (at, block) in enumerate(blocks)
+        if _check_of(block) == checks[8 * number : 8 * number + 8]
+    ]
 
 
 def read(archive: str, segment: Segment) -> bytes:

@@ -166,8 +166,8 @@ class Harness(ABC):
         """What holds text of these sessions on disk, besides their `archived` files in the root."""
         return ()
 
-    def places_with_text(self, root: Path) -> list[str]:
-        """The files and folders of a root that can hold what was said. None holds credentials."""
+    def places_with_text(self, root: Path, projects: Collection[str]) -> list[str]:
+        """What can hold what was said, in a root and in projects. None holds credentials."""
         return self.trees_of(root)
 
     # Records

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from gauged.core.shelf import Shelf
-from gauged.core.steps import MAIN, Load, Mode, Prompt, Reply, Result, Step, file_and_line
+from gauged.core.steps import MAIN, Load, Mode, Prompt, Remark, Reply, Result, Step, file_and_line
 from gauged.core.text import key_of
 
 
@@ -84,6 +84,7 @@ class Reader(ABC):
         self.agent_stores: dict[str, set[str]] = {}
         """The memory stores that each context was given. One is missing if that is unknown."""
         self.total: Total | None = None
+        self.remarks: list[Remark] = []
 
     @abstractmethod
     def steps(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
@@ -105,6 +106,11 @@ class Reader(ABC):
     def steps_in(self, line: bytes, agent: str = MAIN) -> list[Step]:
         """What one line says by itself, to a reader that has read nothing else."""
         return [*self.steps(0, agent, [line + b"\n"]), *self.finish()]
+
+    def take_remarks(self) -> list[Remark]:
+        """Those since the last call."""
+        remarks, self.remarks = self.remarks, []
+        return remarks
 
     def title(self) -> str | None:
         """What to call the session, in one short line."""
@@ -133,3 +139,4 @@ class Reader(ABC):
                 yield from (Excerpt((), text) for text in step.texts)
             elif isinstance(step, Prompt | Result):
                 yield Excerpt((), step.text)
+        yield from (Excerpt((), one.text) for one in self.take_remarks() if one.is_reply)

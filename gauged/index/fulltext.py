@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from gauged.core.steps import Prompt, Reply, Step
+from gauged.core.steps import Prompt, Remark, Reply, Step
 from gauged.core.text import hash_of
 from gauged.parsing.search_terms import indexed
 
@@ -51,6 +51,8 @@ def texts_in(step: Step) -> Iterator[tuple[Part, str]]:
             yield Part.TOOL_INPUT, "\n".join(call.texts())
     elif isinstance(step, Prompt) and step.source != "harness" and not step.from_agent:
         yield Part.SUMMARY if step.source == "summary" else Part.PROMPT, step.text
+    elif isinstance(step, Remark) and step.is_reply:
+        yield Part.REPLY, step.text
 
 
 def passages_in(step: Step, own: bool) -> Iterator[Passage]:

@@ -143,6 +143,7 @@ def find_session(db: sqlite3.Connection, typed: str) -> str:
 
 def session_among(names: list[str], typed: str, lister: str = _LISTER) -> str:
     tiers = [[n for n in names if n == typed], [n for n in names if n.startswith(typed)]]
+    tiers.append([n for n in names if n.startswith(typed.lower())])
     return choose("session", typed, tiers, lister)
 
 

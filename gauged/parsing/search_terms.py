@@ -12,6 +12,7 @@ _UNSPACED = (
 )
 _TERM = r'"([^"]*)"|“([^”]*)”|(\S+)'
 _BEFORE_CHARS, _SNIPPET_CHARS = 60, 200
+_words = re.compile(r"[^\W_]+").findall
 
 
 class Snippet(NamedTuple):
@@ -33,19 +34,24 @@ class Query:
 
     def __init__(self, typed: str) -> None:
         terms = (indexed("".join(groups)) for groups in re.findall(_TERM, typed))
-        self.terms = [words for term in terms if (words := re.findall(r"[^\W_]+", term))]
+        self.terms = [words for term in terms if (words := _words(term))]
 
     def expressions(self) -> list[str]:
         """For FTS5: all of it as one phrase, and then its terms anywhere. Only letters get in."""
         phrases = [f'"{" ".join(words)}"' for words in self.terms]
         return list(dict.fromkeys([" + ".join(phrases), " AND ".join(phrases)]))
 
+    def is_in(self, text: str, *, as_phrase: bool = False) -> bool:
+        spaced = " ".join(["", *_words(folded(indexed(text)).lower()), ""])
+        terms = [[word for words in self.terms for word in words]] if as_phrase else self.terms
+        return all(folded(f" {' '.join(words)} ").lower() in spaced for words in terms)
+
     def snippet(self, texts: list[str]) -> Snippet:
         """Of the text that has most of it."""
         found = []
         for text in (unicodedata.normalize("NFKC", one) for one in texts):
-            folded = text if text.isascii() else "".join(map(_without_accent, text))
-            matches = [match for one in self._patterns if (match := one.search(folded))]
+            plain = folded(text)
+            matches = [match for one in self._patterns if (match := one.search(plain))]
             found.append((len(matches), text, matches[0].span() if matches else (0, 0)))
         _, text, span = max(found, key=lambda one: one[0], default=(0, "", (0, 0)))
         return around(text, *span)
@@ -74,6 +80,11 @@ def around(text: str, start: int, end: int) -> Snippet:
         after = (after.rsplit(None, 1)[0] if len(after.split()) > 1 else after) + "…"
     match = text[start:end]
     return Snippet(" ".join(f"{before}{match}{after}".split()), " ".join(match.split()))
+
+
+def folded(text: str) -> str:
+    """Without the accents of Latin letters, and as long as before."""
+    return text if text.isascii() else "".join(map(_without_accent, text))
 
 
 @functools.cache

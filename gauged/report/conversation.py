@@ -35,9 +35,22 @@ def resume_commands(found: Conversation) -> list[str]:
         shlex.quote(found.session),
         f"{found.resume_command} {shlex.quote(found.session)}",
     )
-    folder = next((one for one in (found.cwd, found.project) if one and os.path.isdir(one)), None)
-    restore = [f"gauged archive restore {name}"] if found.needs_restore else []
-    return [*restore, f"cd {shlex.quote(folder)} && {resume}" if folder else resume]
+    folder, restore = _folder(found), [f"gauged archive restore {name}"]
+    resume = f"cd {shlex.quote(folder)} && {resume}" if folder else resume
+    return [*restore, resume] if found.needs_restore or found.unscrubbed else [resume]
+
+
+def resume_heading(found: Conversation) -> str:
+    run = "run:" if _folder(found) else "run in its project's folder:"
+    if found.unscrubbed:
+        warning = f"{found.unscrubbed} still holds what was scrubbed"
+        return f"{warning}. To resume it without that, move the file elsewhere and {run}"
+    return f"To resume it, {run}"
+
+
+def _folder(found: Conversation) -> str | None:
+    folders = (found.project,) if found.machine else (found.cwd, found.project)
+    return next((one for one in folders if one and os.path.isdir(one)), None)
 
 
 def thread_title(thread: Thread) -> str:
@@ -60,7 +73,10 @@ def folded(turn: Turn) -> str:
     return f"failed, {size}" if turn.failed else size
 
 
-def dropping(turn: Turn) -> str:
+def event(turn: Turn) -> str:
+    """What happened in a turn in which nobody spoke."""
+    if turn.kind == "notice":
+        return one_line(turn.text)
     prompts = words.count(len(turn.replaced), "prompt")
     if turn.kind == "rewind":
         return f"Rewound, which dropped {prompts}"
@@ -105,12 +121,16 @@ def as_text(found: Conversation, page: Page, *, full: bool) -> Iterator[str]:
             if turn.kind == "prompt":
                 yield from ("", f"{page.styled(speaker(turn, thread), 'label')}  {when}")
             elif not is_agents:
-                yield from ("", f"{page.styled(dropping(turn), 'alert')}  {when}")
+                yield from ("", f"{page.styled(printable(event(turn)), 'alert')}  {when}")
                 yield from (f"  - {printable(one_line(one.text))}" for one in turn.replaced)
-                yield from ["", "  Summary:"] if turn.text else []
-            yield from indented(turn.text, 2) if turn.text else ()
+                yield from ["", "  Summary:"] if turn.text and turn.replaced else []
+            yield from indented(turn.text, 2) if turn.text and turn.kind != "notice" else ()
     if commands := resume_commands(found):
-        yield from ("", "To resume it, run:", *(f"  {printable(one)}" for one in commands))
+        yield from (
+            "",
+            printable(resume_heading(found)),
+            *(f"  {printable(one)}" for one in commands),
+        )
 
 
 def as_markdown(found: Conversation, *, full: bool) -> Iterator[str]:
@@ -129,17 +149,17 @@ def as_markdown(found: Conversation, *, full: bool) -> Iterator[str]:
                 for text in filter(None, (turn.input, turn.result) if full else ()):
                     yield from _fenced(text)
             else:
-                title = speaker(turn, thread) if turn.kind in _SPEAKERS else dropping(turn)
+                title = speaker(turn, thread) if turn.kind in _SPEAKERS else escaped(event(turn))
                 yield from (
                     "",
                     f"**{title}** · {words.minute(turn.at)}",
                     *[""] * bool(turn.replaced),
                 )
                 yield from (f"- {escaped(one_line(one.text))}" for one in turn.replaced)
-                yield from _fenced(turn.text) if turn.text else ()
+                yield from _fenced(turn.text) if turn.text and turn.kind != "notice" else ()
             previous = turn.kind
     if commands := resume_commands(found):
-        yield from ("", "To resume it, run:", *_fenced("\n".join(commands), "sh"))
+        yield from ("", escaped(resume_heading(found)), *_fenced("\n".join(commands), "sh"))
 
 
 def _backticks(text: str, least: int) -> str:

@@ -1,6 +1,7 @@
 """A search's hits, for a terminal and for the dashboard."""
 
 import itertools
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,12 +19,13 @@ from gauged.report.text import Page
 WORDS, EXACT, REGEX = "words", "exact", "regex"
 _METHODS = {
     WORDS: (
-        "Searched: prompts, replies, tool inputs and memories, ignoring case and punctuation. Best "
-        "match first."
+        "Searched: titles, prompts, replies, tool inputs and memories, ignoring case and "
+        "punctuation. Best match first."
     ),
     EXACT: "Scanned: all that is archived, for exactly this text. Latest first.",
     REGEX: "Scanned: all that is archived, for this regular expression. Latest first.",
 }
+_OUTDATED = {"replaced": "an earlier version", "deleted": "since deleted"}
 _LABEL_WIDTH = 14
 
 
@@ -42,14 +44,20 @@ class Results(NamedTuple):
 
     def summary(self) -> str:
         found, shown = self.found, len(self.groups())
-        among = f"{found.sessions:,} of {words.count(found.out_of, 'session')}"
-        noun = ("memory", "memories") if self.how == WORDS else ("other file",)
-        files = f" and {words.count(found.files, *noun)}" if found.files else ""
-        said = f"Found in {among}{files}."
-        if not shown:
-            said = f"Not found in {words.count(found.out_of, 'session')}, nor in a memory."
-        elif shown < found.sessions + found.files:
-            said += f" These are the first {shown:,}."
+        sessions, noun = words.count(found.out_of, "session"), ("memory", "memories")
+        if self.how != WORDS:
+            noun = ("memory or other file", "memories and other files")
+        files = words.count(found.files, *noun)
+        if found.sessions:
+            said = (
+                f"Found in {found.sessions:,} of {sessions}{f' and {files}' * bool(found.files)}."
+            )
+        elif found.files:
+            said = f"Found in {files}, and in none of {sessions}."
+        else:
+            said = f"Not found in {sessions}, nor in a memory."
+        if shown < found.sessions + found.files:
+            said += f" Shown: the first {shown:,}."
         if found.unreadable:
             said += f" Damage hides a part of {words.count(found.unreadable, 'file')}."
         return said
@@ -69,11 +77,10 @@ def results(synced: Synced, wanted: Filter, typed: str, how: str, limit: int) ->
     )
 
 
-def about(hit: Hit) -> str:
+def about(hit: Hit, between: str = " · ") -> str:
     project = hit.project and words.last_part(hit.project)
-    return "  ".join(
-        filter(None, (words.minute(hit.at), project, hit.machine and f"on {hit.machine}"))
-    )
+    said = words.minute(hit.at), project, hit.machine and f"on {hit.machine}"
+    return between.join(filter(None, (*said, _OUTDATED.get(hit.state or ""))))
 
 
 def label(hit: Hit) -> str:
@@ -87,7 +94,7 @@ def as_text(results: Results, page: Page) -> Iterator[str]:
         title = (first.title or "") if first.session else words.path(first.file)
         parts: list[tuple[str, Style | None]] = [
             (name, "label"),
-            (about(first), None),
+            (about(first, "  "), None),
             (title, "bold"),
         ]
         yield "  ".join(page.styled(printable(text), style) for text, style in parts if text)
@@ -104,6 +111,9 @@ def as_text(results: Results, page: Page) -> Iterator[str]:
     yield from (page.styled(line, "dim") for line in page.wrap(" ".join([results.method, *hints])))
     if session := next((hit.session for hit in found.rows if hit.session), None):
         yield printable(f"To read one, run: gauged session {session[:8]}")
+    if old := next((hit for hit in found.rows if hit.state in _OUTDATED), None):
+        which = f"--file {shlex.quote(old.file or '')} --generation {old.generation}"
+        yield printable(f"To get that memory's text, run: gauged archive restore {which} --to DIR")
 
 
 def _snippet(hit: Hit, page: Page) -> str:

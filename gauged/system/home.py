@@ -12,6 +12,7 @@ from gauged.system.disk import write_atomically
 FORMAT = 1
 TRIAL_PREFIX = "gauged-trial-"
 """Sessions that gauged starts itself run in a folder whose name begins with this."""
+_FINISHED = "Last completed: "
 
 
 class Home:
@@ -71,6 +72,14 @@ class Home:
     def is_backup(self) -> bool:
         """One that gauged was then installed on is a data folder like any other."""
         return self.backup_mark.exists() and not self.hook.exists()
+
+    def mark_as_backup(self, finished: str = "") -> None:
+        note = "A backup that gauged made. To get at it, see: gauged archive restore --help\n"
+        write_atomically(self.backup_mark, f"{note}{finished and _FINISHED}{finished}".encode())
+
+    def backup_finished(self) -> str:
+        """When a run of the backup last came to its end. Empty if none has."""
+        return self.backup_mark.read_text("utf-8", "replace").partition(_FINISHED)[2].strip()
 
     def prepare(self) -> None:
         """Create what is missing, owner-only. Refuse a format that this version cannot read."""

@@ -1,11 +1,14 @@
 """`gauged archive backup`."""
 
+import errno
 import json
 import shutil
 import stat
+from unittest import mock
 
 import pytest
 
+from gauged.capture.merging import Merger
 from tests.capture.test_scrub import SECRET, leaky
 from tests.world import holders, put, tree_of
 
@@ -158,3 +161,40 @@ def test_folders_that_it_would_harm_are_refused(world, copy):
         before = tree_of(folder)
         assert cause in world.fail("archive", "backup", folder)
         assert tree_of(folder) == before
+
+
+def test_a_backup_that_never_finished_is_not_called_whole(world):
+    world.session().prompt("hi")
+    copy = world.base / "backup"
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with mock.patch.object(Merger, "add", side_effect=full):
+        assert f"{copy} did not finish: No space" in world.fail("archive", "backup", copy)
+
+    assert "never finished" in world.fail("archive", "verify", "--from", copy)
+    world.run("archive", "backup", copy)
+    assert "last completed" in world.run("archive", "verify", "--from", copy).err
+
+
+def test_an_older_backup_restores_nothing_that_was_scrubbed_or_forgotten_since(world):
+    kept = world.session().prompt("my key is hunter22")
+    gone = world.session().prompt("durian", slug="calm-otter")
+    put(world.root / "plans/calm-otter.md", "durian")
+    note = put(world.memory / "note.md", "durian")
+    world.run("archive", "backup", copy := world.base / "backup")
+    world.scrub("hunter22")
+    world.run("archive", "forget", gone.id, note, "--yes")
+
+    world.run("archive", "restore", "--all", "--from", copy, "--to", target := world.base / "to")
+
+    assert list(tree_of(target).values()) == [kept.path.read_bytes().replace(b"hunter22", b"*" * 8)]
+
+
+def test_a_string_that_was_completed_between_two_backups_is_masked_in_the_copy(world):
+    session = world.session().prompt("hi")
+    path, copy = session.path.with_suffix("") / "tool-results/a.txt", world.base / "backup"
+    world.scrub("hunter22-and-more")
+    for text in ("key: hunter22-and", "key: hunter22-and-more."):
+        put(path, text)
+        assert world.json("archive", "backup", copy)["ok"]
+
+    assert holders(copy, "hunter22") == []

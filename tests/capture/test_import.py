@@ -255,6 +255,70 @@ def test_exclusions_hold_for_the_same_folder_in_the_other_home(world, laptop):
     assert (holders(world.home.path, "lychee"), ids(world)) == ([], {kept.id})
 
 
+@pytest.mark.parametrize("home", ["/Users/bob", "/home/bob", "C:\\Users\\bob"])
+def test_exclusions_hold_in_a_config_folder_that_does_not_say_its_home(world, laptop, home):
+    put(world.home.config, "[archive]\nexclude = ['~/clients/*']")
+    slash = "/" if "/" in home else "\\"
+    private, swept, kept = (
+        laptop.session(slash.join([home, *folders]))
+        for folders in (("clients", "acme"), ("clients", "old"), ("toys",))
+    )
+    private.prompt("lychee")
+    put(swept.path.parent / "memory/note.md", "lychee")
+    kept.prompt("hi")
+
+    take(world, laptop, "config folder")
+
+    assert (holders(world.home.path, "lychee"), ids(world)) == ([], {kept.id})
+
+
+def test_a_session_that_was_only_restored_here_stays_the_others_and_catches_up(world, laptop):
+    theirs = laptop.session().prompt("hi").say("one")
+    take(world, laptop)
+    world.run("archive", "restore", theirs.id)
+    world.run("sync")
+    theirs.say("two")
+
+    take(world, laptop)
+
+    assert world.json("session", theirs.id)["needs_restore"]
+    world.run("archive", "restore", "--all")
+    [here] = world.root.glob("projects/*/*.jsonl")
+    assert here.read_bytes() == theirs.path.read_bytes()
+    assert (ids(world, "--machine", "laptop"), ids(world, "--machine", "this")) == (
+        {theirs.id},
+        set(),
+    )
+
+
+def test_a_memory_that_grew_on_the_other_machine_does_not_displace_this_ones(world, laptop):
+    laptop.session(world.project).prompt("hi")
+    note = put(world.memory / "note.md", "one\n")
+    put(laptop.root / note.relative_to(world.root), "one\ntwo\n")
+    take(world, laptop)
+
+    world.run("archive", "restore", "--all")
+
+    [aside] = (world.root / "restored-copies").rglob("note.md")
+    assert (note.read_text(), aside.read_text()) == ("one\n", "one\ntwo\n")
+
+
+def test_names_keep_machines_apart_and_this_one_together(world, laptop):
+    server, old_copy = world.beside("server"), world.beside("old-copy")
+    ours, _, _, old = (one.session().prompt("hi") for one in (world, laptop, server, old_copy))
+    own_backup = carried(world)
+    with laptop.at():
+        laptop.run("archive", "import", own_backup, "--name", "desk")
+    take(world, laptop)
+    old_copy.save()
+
+    assert world.json("archive", "import", own_backup)["machine"] == "this"
+    assert "desk" not in world.fail("report", "--machine", "toaster")
+    assert "Another machine" in world.fail("archive", "import", carried(server), "--name", "laptop")
+    world.run("archive", "import", old_copy.root, "--name", "this")
+    assert ids(world, "--machine", "this") == {ours.id, old.id}
+
+
 def test_a_session_that_went_on_on_both_counts_each_request_once_and_stays_this_machines(
     world, laptop
 ):

@@ -51,7 +51,7 @@ def test_a_sync_with_an_older_catalog_overwrites_no_version(world):
     assert [world.archived(note, n) for n in (1, 2, 3)] == [b"one", b"two", b"three"]
 
 
-def test_one_flipped_bit_at_the_end_of_20_mb_costs_only_its_segment(world):
+def test_one_flipped_bit_at_the_end_of_20_mb_costs_only_its_block(world):
     rng, session = random.Random(0), world.session()
     for _ in range(100):
         session.prompt(rng.randbytes(100_000).hex())
@@ -65,10 +65,47 @@ def test_one_flipped_bit_at_the_end_of_20_mb_costs_only_its_segment(world):
 
     [row] = world.json("archive", "restore", session.id)["rows"]
 
-    end = whole.rindex(b"\n", 0, 16 << 20) + 1
+    end = whole.rindex(b"\n", 0, len(whole) - len(whole) % (128 << 10)) + 1
     assert session.path.read_bytes() == whole[:end]
     assert row["missing"] == [[end, len(whole)]]
     assert f"{end:,}" in row["result"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flipped_bit_anywhere_gives_only_lines_of_the_original(world, seed):
+    rng, session = random.Random(seed), world.session()
+    for _ in range(300):
+        session.prompt(rng.randbytes(2000).hex())
+    lines = session.save().path.read_bytes().splitlines()
+    world.run("sync")
+    world.sweep()
+    [segment] = world.segments(session.path)
+    stored = bytearray(segment.read_bytes())
+    stored[rng.randrange(len(stored) // 2, len(stored))] ^= 1
+    segment.write_bytes(stored)
+
+    world.fail("archive", "restore", session.id)
+
+    restored = session.path.read_bytes().splitlines()
+    assert restored[:100] == lines[:100]
+    assert set(restored) < set(lines)
+
+
+def test_a_restore_in_part_does_not_take_the_place_of_the_repaired_whole(world):
+    session, copy = grown(world, world.session().prompt("hi"), 3), world.base / "backup"
+    whole = session.path.read_bytes()
+    world.run("archive", "backup", copy)
+    world.sweep()
+    world.segments(session.path)[1].write_bytes(b"rot")
+    world.fail("archive", "restore", session.id)
+    world.run("archive", "backup", copy, check=False)
+    world.run("archive", "import", copy)
+
+    assert "earlier restore in part" in world.fail("archive", "restore", session.id)
+    for source in ([], ["--from", copy]):
+        world.sweep()
+        world.run("archive", "restore", session.id, *source)
+        assert session.path.read_bytes() == whole
 
 
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: path.write_bytes(b"rot")])

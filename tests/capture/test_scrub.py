@@ -2,7 +2,9 @@
 
 import json
 import os
+import pty
 import random
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 
 from gauged.evidence.masks import Masks, scrub_of
 from tests.index.test_properties import examples
-from tests.world import holders, put, tree_of, wait_for
+from tests.world import GAUGED, holders, put, tree_of, wait_for
 
 SECRET = "Zq7kLm93xVb2Tn8w"
 STARS = "*" * len(SECRET)
@@ -59,7 +61,10 @@ def test_it_is_in_no_file_and_all_else_stays(world):
         name for name, data in sources.items() if SECRET.encode() in data.replace(b"\0", b"")
     }
     assert {str(world.root / name) for name in holding} <= named
-    assert str(world.settings) not in named
+    assert (str(world.settings) in named, str(world.project / "CLAUDE.md") in named) == (
+        False,
+        True,
+    )
 
 
 def test_no_sync_repair_or_import_brings_it_back_and_nothing_is_archived_twice(world):
@@ -154,6 +159,53 @@ def test_a_string_across_two_segments(world):
     assert world.segments(session.path, 2) == []
 
 
+@pytest.mark.parametrize("is_a_transcript", [True, False])
+def test_a_string_that_a_later_write_completes_is_masked_whole(world, is_a_transcript):
+    session = world.session().prompt(f"{SECRET} and {SECRET}.").save()
+    path = session.path if is_a_transcript else session.path.with_suffix("") / "tool-results/a.txt"
+    whole = session.path.read_bytes()
+    put(path, whole[:5])
+    world.scrub(SECRET)
+    for end in (whole.rindex(SECRET.encode()) + 14, len(whole)):
+        put(path, whole[:end])
+        world.run("sync")
+
+    assert world.archived(path) == whole.replace(SECRET.encode(), STARS.encode())
+    assert holders(world.home.path, SECRET[:14]) + world.segments(path, 2) == []
+    world.segments(path)[1].write_bytes(b"rot")
+    assert world.json("archive", "verify")["ok"]
+
+
+def test_a_copy_that_was_cut_short_goes_too_now_and_later(world):
+    session = world.session().prompt(f"My key is {SECRET}").say(f"Not {SECRET[:12]}, though.")
+    session.record("last-prompt", lastPrompt=f"My key is {SECRET[:14]}…")
+    session.call("Bash", f"Preview:\n{SECRET[:13]}\n...", command="env")
+
+    assert "2 of them cut short" in world.scrub(SECRET).out
+    session.record("last-prompt", lastPrompt=f"My key is {SECRET[:14]}…")
+    world.run("sync")
+
+    assert holders(world.home.path, SECRET[:13]) == []
+    assert f"Not {SECRET[:12]}, though.".encode() in world.archived(session.path)
+    assert world.corpus()["unparsed_lines"] == 0
+
+
+def test_a_terminal_takes_every_line_of_a_paste_and_shows_none(world):
+    world.session().prompt(f"{SECRET} and hunter22").save()
+    keyboard, terminal = pty.openpty()
+    command = [*GAUGED, "archive", "scrub", "--yes"]
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE) as run:
+        assert b"paste" in run.stderr.readline()
+        os.write(keyboard, f"{SECRET}\n\nhunter22\n\n".encode())
+        run.communicate()
+    shown = os.read(keyboard, 1 << 16).decode()
+    os.close(keyboard)
+    os.close(terminal)
+
+    assert ("(string 1, 2)" in shown, SECRET in shown) == (True, False)
+    assert holders(world.home.path, SECRET) + holders(world.home.path, "hunter22") == []
+
+
 def test_the_preview_warns_of_signed_thinking_and_changes_nothing(world):
     signed, plain = world.session().prompt("go").think(SECRET), world.session().prompt(SECRET)
     signed.records[-1]["message"]["content"] = [
@@ -191,10 +243,19 @@ def test_strings_that_would_do_harm_are_refused(world, given_in, cause):
     assert SECRET not in world.fail("archive", "scrub", SECRET)
 
 
-def test_a_restore_says_when_the_file_there_still_holds_it(world):
-    session = world.session().prompt(SECRET)
+def test_a_sessions_id_is_refused(world):
+    session = world.session().prompt("hi")
+
+    assert "such as" in world.fail("archive", "scrub", "--yes", stdin=session.id.encode())
+
+
+def test_restore_and_session_say_when_the_file_there_still_holds_it(world):
+    session, clean = world.session().prompt(SECRET), world.session().prompt("hi")
     world.scrub(SECRET)
 
+    found = [world.json("session", one.id) for one in (session, clean)]
+    assert [one["unscrubbed"] for one in found] == [str(session.path), None]
+    assert found[0]["resume"][0] == f"gauged archive restore {session.id}"
     assert "still holds what was scrubbed" in world.fail("archive", "restore", session.id)
 
 

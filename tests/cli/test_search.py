@@ -232,3 +232,57 @@ class TestSession:
         assert "&lt;img src=x&gt;" in html
         assert "<img" not in html
         assert "\x1b" not in markdown + world.run("session", session.id, "--full").out
+
+
+def test_a_title_is_found_until_it_is_changed_and_ranks_first(world):
+    titled, other = world.session(days_ago=5).prompt("hi"), world.session().prompt("hello")
+    other.say("About the café harbour.")
+    titled.record("custom-title", customTitle="Café Harbour plans")
+
+    assert world.found("cafe harbour") == [titled.id, other.id]
+    assert (places(world, "plans harbour"), world.found("harb")) == (["title"], [])
+    titled.record("custom-title", customTitle="Something else")
+    assert world.found("cafe harbour") == [other.id]
+
+
+def test_a_memory_hit_says_if_its_text_is_gone_and_how_to_get_it(world):
+    for text in ("apricot", "bramble"):
+        note = put(world.memory / "note.md", text)
+        world.run("sync")
+
+    def states():
+        queries = ([word, *how] for word in ("apricot", "bramble") for how in ([], ["--exact"]))
+        return [world.json("search", *query)["rows"][0]["state"] for query in queries]
+
+    assert states() == ["replaced", "replaced", "current", "current"]
+    note.unlink()
+    assert states() == ["replaced", "replaced", "deleted", "deleted"]
+    command = world.run("search", "apricot").out.partition("run: gauged ")[2].split()
+    world.run(*command[:-1], target := world.base / "to")
+    assert next(target.rglob("note.md")).read_text() == "apricot"
+
+
+def test_what_the_harness_wrote_as_the_agent_is_shown_and_costs_nothing(world):
+    session = world.session().prompt("An essay, please")
+    session.say("Cats are sovereign.").records[-1]["message"]["model"] = "<synthetic>"
+    error = session.prompt("More").say("API Error: 529").records[-1]
+    error["message"]["model"], error["isApiErrorMessage"] = "<synthetic>", True
+    session.prompt("[Request interrupted by user]")
+
+    [thread] = world.json("session", session.id.upper())["threads"]
+    assert [(turn["kind"], turn["text"]) for turn in thread["turns"][1:]] == [
+        ("reply", "Cats are sovereign."),
+        ("prompt", "More"),
+        ("notice", "API Error: 529"),
+        ("notice", "Request interrupted by user"),
+    ]
+    assert (places(world, "sovereign"), world.corpus()["requests"]) == (["reply"], 0)
+
+
+def test_a_file_with_no_conversation_is_no_session_to_a_scan(world):
+    world.session().prompt("apricot")
+    put(world.root / "projects/p/left.jsonl", '{"type":"summary","summary":"An \\"apricot\\""}\n')
+
+    found = world.json("search", "--exact", "apricot")
+
+    assert [found["found"][name] for name in ("sessions", "files", "out_of")] == [1, 1, 1]

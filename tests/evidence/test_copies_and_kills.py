@@ -19,7 +19,7 @@ from tests.world import holders, put, tree_of, wait_for
 
 # It dies just before its nth step that changes the disk, or with none given says how many it took.
 DYING = """
-import os, signal, sys
+import contextlib, os, signal, sqlite3, sys
 from gauged.cli.main import main
 left, steps = int(sys.argv.pop(1)), 0
 def count(*_):
@@ -33,7 +33,8 @@ def audit(event, arguments):
         connections.append(arguments[0])
     for db in connections[:] if event == "open" else ():
         connections.remove(db)
-        db.set_trace_callback(lambda sql: sql.startswith(("COMMIT", "VACUUM")) and count())
+        with contextlib.suppress(sqlite3.ProgrammingError):  # It is closed already.
+            db.set_trace_callback(lambda sql: sql.startswith(("COMMIT", "VACUUM")) and count())
 connections = []
 sys.addaudithook(audit)
 try:

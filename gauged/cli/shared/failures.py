@@ -23,6 +23,8 @@ def explain(error: Exception) -> str:
         return _NO_MEMORY
     if isinstance(error, PermissionError) and (cause := Home.locate().wrong_owner(error.filename)):
         return cause
+    if isinstance(error, sqlite3.Error) and (home := Home.locate()).is_read_only():
+        return f"{home.path} is read-only. Only `archive list`, `verify` and `restore` work there."
     if is_of_full_disk(error):
         return "The disk is full. What was archived is safe. Free some space, then run: gauged sync"
     if isinstance(error, OSError):

@@ -12,7 +12,8 @@ from gauged.cli.shared import console
 from gauged.cli.shared.failures import explain
 from gauged.cli.shared.source import ask
 from gauged.core.errors import GaugedError, RefusedError
-from gauged.evidence.as_found import Found, as_found
+from gauged.evidence.as_found import Found, as_found, ledger_in
+from gauged.evidence.ledger import Ledger
 from gauged.index.stand_in import stand_in
 from gauged.index.store import Synced
 from gauged.system.home import Home
@@ -53,7 +54,17 @@ def if_possible(source: Path | None, work: Callable[[], Answer]) -> list[Answer]
 @contextlib.contextmanager
 def found_at(source: Path | None) -> Iterator[Found]:
     with as_found(home_at(source), console.Terminal()) as found:
+        if source and Home(source).is_backup() and not Home(source).backup_finished():
+            console.Terminal().warning(f"The backup in {source} never finished, so it lacks files.")
         yield found
+
+
+@contextlib.contextmanager
+def own_ledger_beside(source: Path | None) -> Iterator[Ledger | None]:
+    """This machine's, only to be read, if there is one and `source` is another folder."""
+    with contextlib.ExitStack() as held:
+        ledger = ledger_in(Home.locate()) if source else None
+        yield ledger and held.enter_context(contextlib.closing(ledger))
 
 
 def ask_anyway(question: Callable[[Synced], Answer], source: Path | None = None) -> Answer:

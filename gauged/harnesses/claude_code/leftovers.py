@@ -14,6 +14,15 @@ from gauged.parsing import json_lines
 
 # Folders of code and of the user's own making. No session's text is put there.
 _NOT_SESSION_DATA = ("projects", "plugins", "skills", "local")
+_IN_A_PROJECT = (
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    ".mcp.json",
+    ".claude/CLAUDE.md",
+    ".claude/rules",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+)
 
 
 def of_sessions(
@@ -36,11 +45,12 @@ def of_sessions(
     return sorted(filter(os.path.exists, set(found)))
 
 
-def places_with_text(root: Path) -> list[str]:
+def places_with_text(root: Path, projects: Collection[str]) -> list[str]:
     """Hidden files and `backups/` hold the account and its credentials."""
     skipped = {*_NOT_SESSION_DATA, "backups"} - {"projects"}
     names = glob.glob("*", root_dir=root)
-    return [f"{root}/{name}" for name in names if name not in skipped]
+    in_projects = (f"{project}/{name}" for project in projects for name in _IN_A_PROJECT)
+    return [*(f"{root}/{name}" for name in names if name not in skipped), *in_projects]
 
 
 def _in_project_folder(folder: str, tree: str, sessions: Collection[str]) -> Iterator[str]:

@@ -110,6 +110,7 @@ class Record(Envelope, rename="camel"):
     is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
+    is_api_error_message: Any = None
     request_id: str | None = None
     attribution_skill: Any = None
     agent_setting: Any = None

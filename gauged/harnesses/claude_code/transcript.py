@@ -26,7 +26,7 @@ from gauged.harnesses.claude_code.records import Block, Head, Message, Record
 from gauged.harnesses.reader import Excerpt, Reader, Transcript
 from gauged.parsing import json_lines
 
-_SYNTHETIC = "<synthetic>"
+_SYNTHETIC, _NO_REPLY = "<synthetic>", "No response requested."
 # Some versions keep these side calls as subagents, with the purpose in the id.
 _SIDE_AGENTS = ("compact", "prompt_suggestion", "side_question")
 # A signature is the whole thinking, encrypted, and this much more.
@@ -267,6 +267,10 @@ class ClaudeReader(Reader):
             found = self._user(record, message, head, context)
         elif message and kind == "assistant" and message.model != _SYNTHETIC:
             found = self._assistant(record, message, head, context)
+        elif message and kind == "assistant" and record.uuid not in context.branches.nodes:
+            said = (one.text for one in _blocks(message) if one.text and one.text != _NO_REPLY)
+            is_reply = not record.is_api_error_message
+            self.remarks += (steps.Remark(*head, text, is_reply) for text in said)
         context.branches.add(record, place)
         return found
 
@@ -361,6 +365,8 @@ class ClaudeReader(Reader):
         key = self._key(record, head[1])
         unsure, context.unsure = context.unsure, None
         command, notice = commands.command_in(text), text.startswith(commands.NOTICES)
+        if notice and text.startswith("[Request interrupted"):
+            self.remarks.append(steps.Remark(*head, text.partition("]")[0][1:], False))
         if record.is_meta and not (notice or command):
             if unsure:
                 if head[0] == MAIN:

@@ -163,6 +163,8 @@ class _Pass:
             if isinstance(step, Reply | Prompt):
                 self._passages += passages_in(step, own)
             context.feed(step, own)
+        for remark in self._stream.reader.take_remarks():
+            self._passages += passages_in(remark, True)
 
     def _context(self, agent: str) -> OpenContext:
         if (context := self._contexts.get(agent)) is not None:

@@ -1,6 +1,7 @@
 """One session as a person reads it: what was said, what was run, and what a compaction replaced."""
 
 import os
+from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec import Struct
@@ -12,12 +13,16 @@ from gauged.core.steps import (
     Call,
     Compaction,
     Prompt,
+    Remark,
     Reply,
     Result,
     Rewind,
     Step,
 )
+from gauged.core.text import clean
 from gauged.core.window import moment_of
+from gauged.evidence.copying import Source
+from gauged.evidence.masks import Masks
 from gauged.evidence.places import Places
 from gauged.harnesses.reader import Reader
 from gauged.index import store, tables
@@ -28,11 +33,12 @@ from gauged.index.queries.sessions import parent_of
 from gauged.index.scope import find_session
 from gauged.index.store import Synced
 from gauged.index.tracking import tracking_of
+from gauged.parsing.json_lines import at_line_ends
 
 
 class Turn(Struct, omit_defaults=True):
     kind: Own
-    """`prompt`, `reply`, `tool`, `compaction` or `rewind`."""
+    """`prompt`, `reply`, `tool`, `compaction`, `rewind`, or `notice`, as of an error."""
     at: datetime | None
     place: int
     text: str
@@ -66,6 +72,8 @@ class Conversation(Struct):
     ended_at: datetime | None
     fork_of: str | None
     needs_restore: bool
+    unscrubbed: str | None
+    """The harness's own file, if it still holds what was scrubbed."""
     resume_command: str | None
     is_damaged: bool
     threads: list[Thread]
@@ -80,13 +88,11 @@ def conversation(synced: Synced, typed: str) -> Conversation:
     )
     evidence = sources.evidence_of(db, stores, tracking_of(stores), name, [], {}, None)
     stream, transcribers = Stream(evidence), dict[str, _Transcriber]()
-    for steps in (stream.read(evidence), stream.finish(evidence)):
-        for step in steps:
-            stream.is_own(step)
-            if step.agent != SIDE_CALLS and not stream.reader.purpose_of(step.agent):
-                if step.agent not in transcribers:
-                    transcribers[step.agent] = _Transcriber(stream.reader)
-                transcribers[step.agent].add(step)
+    for step in _with_remarks(stream, evidence):
+        if step.agent != SIDE_CALLS and not stream.reader.purpose_of(step.agent):
+            if step.agent not in transcribers:
+                transcribers[step.agent] = _Transcriber(stream.reader)
+            transcribers[step.agent].add(step)
     types = stream.agent_types()
     threads = [
         Thread(agent or None, types.get(agent), one.turns)
@@ -95,6 +101,7 @@ def conversation(synced: Synced, typed: str) -> Conversation:
     ]
     threads.sort(key=lambda one: (one.agent is not None, str(one.turns[0].at)))
     can_resume = header.evidence == "transcript" and evidence.harness.resume_command
+    on_disk, masks = _on_disk(synced, evidence), Masks.of(stores.ledger)
     return Conversation(
         name,
         header.title,
@@ -104,20 +111,36 @@ def conversation(synced: Synced, typed: str) -> Conversation:
         moment_of(header.started_ms),
         moment_of(header.ended_ms),
         fork_of=parent_of(db, key),
-        needs_restore=bool(can_resume) and not _is_on_disk(synced, evidence),
+        needs_restore=bool(can_resume) and not on_disk,
+        unscrubbed=next((clean(path) for path in on_disk if _holds_scrubbed(path, masks)), None),
         resume_command=evidence.harness.resume_command if can_resume else None,
         is_damaged=any(kind == "damaged" for kind, _ in stream.reader.notes.counts),
         threads=threads,
     )
 
 
-def _is_on_disk(synced: Synced, evidence: Evidence) -> bool:
+def _with_remarks(stream: Stream, evidence: Evidence) -> Iterator[Step]:
+    for steps in (stream.read(evidence), stream.finish(evidence)):
+        for step in steps:
+            stream.is_own(step)
+            yield from (*stream.reader.take_remarks(), step)
+        yield from stream.reader.take_remarks()
+
+
+def _holds_scrubbed(path: str, masks: Masks) -> bool:
+    chunks = at_line_ends(Source("", path).chunks()) if masks else ()
+    return any(masks.apply(chunk) != chunk for chunk in chunks)
+
+
+def _on_disk(synced: Synced, evidence: Evidence) -> list[str]:
+    """The session's own transcripts here, but for one that another machine has gone on with."""
     catalog, places = synced.stores.archive.catalog, Places(synced.stores)
     files = (catalog.file(part.file) for part in evidence.parts if part.agent == MAIN)
     own = [file for file in files if file]
-    paths = {file.path for file in own if not places.is_elsewhere(file.tree)}
-    paths |= {twin for twin, held in catalog.twins().items() if held in {file.path for file in own}}
-    return any(map(os.path.isfile, paths))
+    least = {file.path: 0 for file in own if not places.is_elsewhere(file.tree)}
+    sizes = {file.path: file.size for file in own}
+    least |= {twin: sizes[held] for twin, held in catalog.twins().items() if held in sizes}
+    return [one for one in least if os.path.isfile(one) and os.path.getsize(one) >= least[one]]
 
 
 class _Transcriber:
@@ -155,6 +178,8 @@ class _Transcriber:
                         "tool", *head, _subject(call), call.tool, call.summary()
                     )
                     self.turns.append(self._calls[call.id])
+            case Remark():
+                self.turns.append(Turn("reply" if step.is_reply else "notice", *head, step.text))
             case Result() if turn := self._calls.pop(step.call_id, None):
                 media = "[An image or a document]" * (step.has_media and not step.text)
                 turn.result, turn.failed = step.tool_text() or media, step.failed
@@ -165,7 +190,11 @@ class _Transcriber:
                     "compaction", step, [p for p in self._prompts if not first <= p.place <= last]
                 )
             case Rewind() if dropped := [one for one in self._prompts if one.place > step.to]:
-                self._drop("rewind", step, dropped)
+                # A command that the harness answers by itself is left on a branch of its own.
+                since = (one for one in self.turns if one.place > step.to)
+                if any(one.kind != "prompt" or not one.text.startswith("/") for one in since):
+                    self._drop("rewind", step, dropped)
+                self._prompts = [one for one in self._prompts if one.place <= step.to]
 
     def _drop(self, kind: str, step: Step, prompts: list[Turn]) -> None:
         self.turns.append(Turn(kind, moment_of(step.at_ms), step.place, "", replaced=list(prompts)))

@@ -11,6 +11,7 @@ from gauged.core import machines
 from gauged.core.privacy import Own
 from gauged.core.window import Window
 from gauged.evidence import machine_records
+from gauged.evidence.catalog import File
 from gauged.index.scope import Filter, Scope
 from gauged.index.store import Synced
 
@@ -32,6 +33,9 @@ class Hit(Struct):
     line: int | None = None
     place: int | None = None
     machine: str | None = None
+    generation: int | None = None
+    state: Own | None = None
+    """Of a memory's text: `current`, `replaced` or `deleted`."""
 
 
 class Found(NamedTuple):
@@ -74,6 +78,12 @@ class Searched:
         wanted, machine = self.filter, machines.machine_of(path) or machines.THIS
         is_chosen = wanted.project in (None, project) and wanted.machine in (None, machine)
         return is_chosen and not (wanted.session or wanted.mode) and self.is_in_window(at_ms)
+
+    def state_of(self, memory: File) -> str:
+        catalog = self.stores.archive.catalog
+        if catalog.latest(memory.path) != memory:
+            return "replaced"
+        return "current" if catalog.is_present(memory.path) else "deleted"
 
     def project_of(self, folder: str) -> str | None:
         """That of the latest session that had this memory folder."""

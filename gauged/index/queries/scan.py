@@ -117,7 +117,9 @@ class Scanner:
         at_ms, texts = _texts_in(harness, line)
         if self.window != Window() and not (at_ms and self.window.holds(at_ms)):
             return None
-        for where, text in (*texts, (OTHER, whole)):
+        values = json_lines.strings_in(json_lines.decode(dict[str, object], line))
+        raw = line.decode("utf-8", "replace")
+        for where, text in (*texts, *((OTHER, one) for one in (*values, raw, whole))):
             if found := self.pattern.search(text):
                 return Spotted(number, where, at_ms, around(text, *found.span()))
         return None
@@ -125,10 +127,10 @@ class Scanner:
 
 def _texts_in(harness: Harness, line: bytes) -> tuple[int | None, list[tuple[str, str]]]:
     """A line's time, and its texts, each with the kind of place that it is in."""
-    steps, texts = [], []
+    reader, steps, texts = harness.reader(""), [], []
     # A record that trips the reader is still text.
     with contextlib.suppress(Exception):
-        steps = harness.reader("").steps_in(line)
+        steps = [*reader.steps_in(line), *reader.take_remarks()]
     for step in steps:
         texts += [(part.name.lower(), text) for part, text in texts_in(step)]
         if isinstance(step, Result):
@@ -139,4 +141,4 @@ def _texts_in(harness: Harness, line: bytes) -> tuple[int | None, list[tuple[str
             texts.append(("loaded", step.text))
         elif isinstance(step, Reply) and step.thought:
             texts += [("thinking", one.text) for one in harness.reader("").excerpts(line)]
-    return next((step.at_ms for step in steps), None), texts
+    return next((step.at_ms for step in steps), reader.first_ms), texts

@@ -74,7 +74,10 @@ def scan(searched: Searched, typed: str, limit: int, *, is_regex: bool) -> Found
 def _owners(searched: Searched) -> dict[File, tuple[_Owner, bool]]:
     """The files to read, each with whether it is a transcript."""
     trees, db = searched.stores.trees, searched.db
-    query = f"SELECT ifnull(ended_ms, 0), name, project, title, machine FROM {searched.sessions}"
+    query = (
+        f"SELECT ifnull(ended_ms, 0), name, project, title, machine FROM {searched.sessions}"
+        " WHERE evidence NOT NULL"
+    )
     sessions = {row[1]: _Owner(*row) for row in searched.rows(query)}
     names = dict(db.execute("SELECT file, owner FROM sources WHERE owner NOT NULL"))
     transcripts = {file for (file,) in db.execute("SELECT file FROM transcripts")}
@@ -101,11 +104,15 @@ def _hits(searched: Searched, owner: _Owner, spotted: list[tuple[File, Spotted]]
         role = trees.role(file)
         is_apart = role is Role.SIDE_FILE and trees.harness_in(file.tree).lies_apart(file.tree)
         where = where if is_apart else _WHERE.get(role, where)  # noqa: PLW2901
-        at = moment_of(at_ms or file.mtime_ns // 10**6)
+        at = moment_of(
+            at_ms or (role is Role.TRANSCRIPT and owner.ended_ms) or file.mtime_ns // 10**6
+        )
         hit = Hit(
             owner.session, at, owner.project, owner.title, where, *snippet, clean(file.path), line
         )
         hit.machine = owner.machine
+        if role is Role.MEMORY:
+            hit.generation, hit.state = file.generation, searched.state_of(file)
         hits.setdefault(snippet.text, hit)
         if role is Role.TRANSCRIPT and hits[snippet.text] is hit:
             hit.place = _place(searched, owner, file, line)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gauged.core import machines
 from gauged.core.text import clean
@@ -13,11 +13,12 @@ from gauged.index import store
 from gauged.index.fulltext import NO_SESSION, Part
 from gauged.index.queries.hits import Found, Hit, Searched, varied
 from gauged.index.queries.trail import Spot, Trail
-from gauged.parsing.search_terms import Query, Snippet
+from gauged.parsing.search_terms import Query, Snippet, folded
 
 # BM25 is below zero, and lower is better. What a person wrote says most about a session.
 _SCORE = f"score * iif(part IN ({Part.PROMPT}, {Part.MEMORY}), 1.5, 1) - bonus"
-_PHRASE_BONUS = 1e6
+_PHRASE_BONUS, _TITLE_BONUS = 1e6, 1e3
+_IS_FORK = "SELECT 1 FROM held_records WHERE session = ? AND inherited LIMIT 1"
 
 
 class _Match(NamedTuple):
@@ -40,14 +41,14 @@ def search(searched: Searched, query: Query, limit: int) -> Found:
     source = f"matches m CROSS JOIN said ON said.passage = +m.passage WHERE session != {NO_SESSION}"
     if searched.filter.window != Window():
         source += " AND ifnull(at_s * 1000, -1) BETWEEN :since AND :until"
-    ranked = searched.rows(
+    best = searched.rows(
         f"SELECT best, -ifnull(ended_ms, 0), session FROM (SELECT session, min({_SCORE}) AS best"
         f" FROM {source} GROUP BY 1) CROSS JOIN {searched.sessions} USING (session)"
+        " WHERE evidence NOT NULL"
     )
-    memories = _memories(searched)
-    shown = sorted([*map(tuple, ranked), *memories], key=lambda one: (*one[:2], str(one[2])))[
-        :limit
-    ]
+    ranked, memories = {row[2]: tuple(row) for row in best}, _memories(searched)
+    _rank_titles(searched, query, ranked)
+    shown = sorted([*ranked.values(), *memories], key=lambda one: (*one[:2], str(one[2])))[:limit]
     sessions = [one[2] for one in shown if isinstance(one[2], int)]
     by_session = _session_hits(searched, query, source, sessions)
     rows = [
@@ -62,6 +63,27 @@ def search(searched: Searched, query: Query, limit: int) -> Found:
     return Found(rows, len(ranked), len(memories), searched.count())
 
 
+def _rank_titles(searched: Searched, query: Query, ranked: dict[int, tuple[Any, ...]]) -> None:
+    """A title can change, so it is not in the full-text index. A fork's is often a copy."""
+    longest, seen = max((word for words in query.terms for word in words), key=len), set()
+    for session, title, ended_ms in searched.rows(
+        f"SELECT session, title, ifnull(ended_ms, 0) FROM {searched.sessions}"
+        " WHERE (title LIKE :word OR length(title) < length(CAST(title AS BLOB)))"
+        " AND evidence NOT NULL ORDER BY precedence",
+        word=f"%{folded(longest)}%",
+    ):
+        if not query.is_in(title):
+            continue
+        if session not in ranked:
+            is_copy = title in seen and searched.db.execute(_IS_FORK, (session,)).fetchone()
+            if is_copy or not searched.is_in_window(ended_ms):
+                continue
+        score = ranked.get(session, (0,))[0]
+        score = min(score, -_PHRASE_BONUS * query.is_in(title, as_phrase=True))
+        ranked[session] = score - _TITLE_BONUS, -ended_ms, session
+        seen.add(title)
+
+
 def _session_hits(
     searched: Searched, query: Query, source: str, sessions: list[int]
 ) -> dict[int, list[Hit]]:
@@ -73,9 +95,12 @@ def _session_hits(
     ):
         matches[row[0]].append(_Match(*row))
     trail, found = Trail(searched.db, searched.stores), defaultdict(list)
-    about = "SELECT project, machine FROM sessions WHERE session = ?"
+    about = "SELECT name, ended_ms, project, title, machine FROM sessions WHERE session = ?"
     for session in sessions:
-        project, machine = searched.db.execute(about, (session,)).fetchone()
+        name, ended_ms, project, title, machine = searched.db.execute(about, (session,)).fetchone()
+        if not matches[session]:
+            head = name, moment_of(ended_ms), project, title, "title"
+            found[session].append(Hit(*head, *query.snippet([title]), None, machine=machine))
         for match in varied(matches[session], lambda one: one.part, searched.per_session):
             where = Part(match.part).name.lower()
             hit = Hit(None, None, project, None, where, "(Its line is damaged.)", "", None)
@@ -100,21 +125,25 @@ def _snippet(query: Query, said: list[Excerpt], where: str) -> Snippet:
 
 
 def _memories(searched: Searched) -> list[tuple[float, int, str, int, str | None, int]]:
-    """For each memory, its latest version that matches: score, order, path, text, project, time."""
+    """For each memory, its latest version that matches: score, order, path, text, project, file."""
     found = {}
-    for score, at_ms, name, folder, text in searched.db.execute(
-        f"SELECT {_SCORE}, at_ms, name, folder, text FROM matches m CROSS JOIN said s"
+    for score, at_ms, name, folder, text, file in searched.db.execute(
+        f"SELECT {_SCORE}, at_ms, name, folder, text, file FROM matches m CROSS JOIN said s"
         f" ON s.passage = +m.passage AND session = {NO_SESSION}"
         " CROSS JOIN memory_files ON text = place ORDER BY at_ms, generation"
     ):
         if searched.has_file(name, project := searched.project_of(folder), at_ms):
-            found[name] = score, -at_ms, name, text, project, at_ms
+            found[name] = score, -at_ms, name, text, project, file
     return list(found.values())
 
 
 def _memory_hit(
-    searched: Searched, query: Query, path: str, text: int, project: str | None, at_ms: int
+    searched: Searched, query: Query, path: str, text: int, project: str | None, file_id: int
 ) -> Hit:
     snippet = query.snippet([store.text(searched.db, text)])
-    about = moment_of(at_ms), project, os.path.basename(path), "memory"
-    return Hit(None, *about, *snippet, clean(path), machine=machines.machine_of(path))
+    about = None, project, os.path.basename(path), "memory"
+    hit = Hit(None, *about, *snippet, clean(path), machine=machines.machine_of(path))
+    if file := searched.stores.archive.catalog.file(file_id):
+        hit.at, hit.generation = moment_of(file.mtime_ns // 10**6), file.generation
+        hit.state = searched.state_of(file)
+    return hit
