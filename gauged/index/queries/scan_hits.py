@@ -92,7 +92,7 @@ def _owners(searched: Searched) -> dict[File, tuple[_Owner, bool]]:
             if searched.has_file(file.path, project, at_ms := file.mtime_ns // 10**6):
                 title, machine = os.path.basename(clean(file.path)), machines.machine_of(file.path)
                 owner = loose.setdefault(file.path, _Owner(at_ms, None, project, title, machine))
-                found[file] = owner, False
+                found[file] = owner, file.id in transcripts
     return found
 
 
