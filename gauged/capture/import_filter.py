@@ -5,11 +5,12 @@ import re
 
 from gauged.capture import claims
 from gauged.capture.exclude_patterns import Exclusions
-from gauged.capture.exclusions import Forgotten
+from gauged.capture.exclusions import Forgotten, removal_tombstone
 from gauged.capture.incoming import Incoming
 from gauged.core import machines
 from gauged.evidence import agent_stores, machine_records
 from gauged.evidence.catalog import File
+from gauged.evidence.places import Places
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Role
 
@@ -24,7 +25,9 @@ class ImportFilter:
     def __init__(self, stores: Stores, incoming: Incoming, held_as: dict[File, File]) -> None:
         self._incoming, self._trees = incoming, incoming.stores.trees
         theirs = incoming.stores.ledger
-        self._gone = Forgotten(stores, stores.ledger.tombstones() | theirs.tombstones())
+        self._tombstones = stores.ledger.tombstones() | theirs.tombstones()
+        self._gone = Forgotten(stores, self._tombstones)
+        self._stores, self._places = stores, Places(stores)
         self._exclusions = Exclusions(stores.settings.archive.exclude)
         every = (*machine_records.own(theirs), *machine_records.imported(theirs))
         self._homes = {one.home for one in every if one.home}
@@ -79,7 +82,17 @@ class ImportFilter:
             if any(name in self.excluded or self._gone.has_session(name) for name in listed):
                 return True
         is_foreign = self._trees.holds_memories(file.tree) and not self._trees.keeps(*file[1:3])
+        if self._trees.role(file) is Role.MEMORY and self._was_removed(held):
+            return True
         return is_foreign or self._gone.has_version(held.tree, held.path, file.size, chunks(file))
+
+    def _was_removed(self, memory: File) -> bool:
+        """An old copy of this machine's folder can have a text of it that was never archived."""
+        if machines.machine_of(memory.path):
+            return False
+        first = memory._replace(path=self._places.target(memory, None)[1], generation=1)
+        is_held = self._stores.archive.catalog.latest(first.path)
+        return not is_held and removal_tombstone(first) in self._tombstones
 
     def _is_of_excluded_project(self, file: File) -> bool:
         ledger, harness = self._incoming.stores.ledger, self._trees.harness_in(file.tree)

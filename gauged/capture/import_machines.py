@@ -16,7 +16,9 @@ from gauged.evidence.stores import Stores
 def names_for(stores: Stores, incoming: Incoming, typed: str | None) -> dict[str | None, str]:
     """By the name that each has there. The folder's own machine has none."""
     theirs = incoming.stores.ledger
-    lineage = records.own(theirs) or [_unnamed(stores, incoming, is_named=bool(typed))]
+    lineage = records.own(theirs) or [
+        _unnamed(stores, incoming, is_named=typed not in (None, machines.THIS))
+    ]
     if typed:
         _check_name_is_its_own(stores, incoming, lineage, typed)
     names: dict[str | None, str] = {None: _name(stores, lineage, typed)}
@@ -82,7 +84,7 @@ def _sessions_by_machine(stores: Stores) -> dict[str | None, set[str]]:
     held = defaultdict(set)
     for file in stores.archive.catalog.files_under(machines.MARK):
         if session := stores.trees.classify(file.tree, file.path).session:
-            held[machines.machine_of(file.path)].add(session)
+            held[machines.split(file.path)[0]].add(session)
     return held
 
 

@@ -64,7 +64,9 @@ class Importer:
                 held_as[file],
                 functools.partial(incoming.content, file, masking),
                 latest[file.path] == file,
-                file.path in incoming.present,
+                # This machine's own folders say what it still has.
+                file.path in incoming.present
+                and machines.machine_of(held_as[file].path) is not None,
             )
             for file in allowed.admitted
         ]

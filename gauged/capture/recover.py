@@ -92,7 +92,9 @@ class Recovery:
         def is_discarded(file: File) -> bool:
             is_deleted = not self._owners[file] and file.path not in present
             is_swept = stores.trees.role(file) is Role.CLAIMED
-            return is_deleted and os.path.dirname(file.path) in in_use and not is_swept
+            is_old_copy = machines.split(file.path)[0] == machines.THIS
+            path = self._places.target(file, None)[1] if is_old_copy else file.path
+            return is_deleted and os.path.dirname(path) in in_use and not is_swept
 
         if not self._owners:
             raise GaugedError("The archive holds nothing yet.")

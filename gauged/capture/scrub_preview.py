@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct, field
 
 from gauged.core.listener import Listener
-from gauged.core.steps import Reply
+from gauged.core.steps import Prompt, Reply
 from gauged.evidence import masks, scrub, verify
 from gauged.evidence.catalog import File
 from gauged.evidence.copying import Source
@@ -17,7 +17,7 @@ from gauged.evidence.scan import scan_path
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Harness, Role
 from gauged.index.build.sources import session_of
-from gauged.parsing.json_lines import at_line_ends
+from gauged.parsing.json_lines import at_line_ends, spellings
 from gauged.system.paths import is_local
 
 _LEAST_CUT_BYTES = 10
@@ -48,7 +48,7 @@ class Finder:
         self._strings = strings
         self._forms = [masks.forms_of(one) for one in strings]
         self.cut_copies: set[bytes] = set()
-        """Those that the preview met, each with its ellipsis."""
+        """Those that the preview met or foresees, each with its ellipsis."""
 
     def preview(self, stores: Stores, listener: Listener) -> Preview:
         found, files = Preview(), stores.archive.catalog.files()
@@ -118,8 +118,16 @@ class Finder:
                     signed = filter(self._counts, harness.signed_texts_in(line))
                     found.signed += Counter(session for _ in signed)
                     found.structural.update(self._structural_in(harness, line, found.structural))
+                    self._foresee_cut(harness, line)
         if read_bytes < file.size:
             found.unreadable.add(file.path)
+
+    def _foresee_cut(self, harness: Harness, line: bytes) -> None:
+        """A session that is still running may have yet to write its label."""
+        reader = harness.reader("")
+        for step in reader.steps_in(line):
+            if isinstance(step, Prompt):
+                self._count_cut(b"\0".join(spellings(reader.label_for(step.text))), Preview())
 
     def _structural_in(self, harness: Harness, line: bytes, known: set[int]) -> Iterator[int]:
         for number in self._counts(line).keys() - known:

@@ -96,6 +96,7 @@ def import_(folder: Path, name: str | None, output: str) -> None:
         with incoming.opened(folder, stores, terminal) as offered:
             if offered.folder in stores.ledger.roots():
                 raise GaugedError(f"{offered.folder} is this machine's, and is archived already.")
+            rescue.warn_if_unfinished(folder)
             done = Importer(stores, offered, name).run(terminal)
     # The first sync finds the projects of a folder that had no ledger, and the second joins them.
     ask(_note_repositories)

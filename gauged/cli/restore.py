@@ -75,7 +75,8 @@ def restore(
                 outcomes.append((job, recovery.run(job)))
                 advance(1)
         strays = [one for one in found.strays if everything or any(map(one.__contains__, names))]
-        is_complete = _report(found, outcomes, strays, output)
+        has_all = not (everything and rescue.is_unfinished(source))
+        is_complete = _report(found, outcomes, strays, output, has_all=has_all)
         if partial := [job.target for job, one in outcomes if one.missing]:
             rescue.if_possible(None, lambda: _remember(partial))
         remarks = _remarks(found, jobs, everything=everything)
@@ -101,11 +102,16 @@ def _remember(partial: list[str]) -> None:
 
 
 def _report(
-    found: Found, outcomes: list[tuple[Job, Outcome]], strays: list[str], output: str
+    found: Found,
+    outcomes: list[tuple[Job, Outcome]],
+    strays: list[str],
+    output: str,
+    *,
+    has_all: bool,
 ) -> bool:
     """Return whether all came back."""
     results = [outcome.result for _, outcome in outcomes]
-    is_complete = not strays and set(results) <= {RESTORED, ALREADY_THERE}
+    is_complete = has_all and not strays and set(results) <= {RESTORED, ALREADY_THERE}
     folders = sorted({clean(_top_of(found, job)) for job, _ in outcomes})
     for stray in strays:
         console.tell(f"Not restored: {clean(stray)}: its label is unreadable.")

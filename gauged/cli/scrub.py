@@ -2,11 +2,11 @@
 
 import json
 import os
-import select
 import sys
 import termios
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
@@ -44,6 +44,10 @@ _NOT_LOOKED_AT = "Not looked at: .claude.json, which holds the account, and your
 _ROTATE = (
     "A secret that was in a session went to the model's provider, so rotate it: revoke it and make "
     "a new one."
+)
+_DONE = (
+    "Scrubbed. Whatever is archived or imported from now on is masked too, but for a copy that is "
+    "cut short at a new place. So scrub again if you paste it again, or import more that holds it."
 )
 _BACKUPS = "A backup holds it until you next run: gauged archive backup FOLDER"
 
@@ -86,8 +90,7 @@ def scrub(context: click.Context, dry_run: bool, yes: bool) -> None:
         masks.SCRUBS.add(stores.ledger, clock.now_ms(), new)
         with locks.locked(home.lock("reading")):
             scrubbing.carry_out(stores, console.Terminal())
-    done = "Scrubbed. Whatever is archived or imported from now on is masked too."
-    say([done, *left_to_do, _BACKUPS])
+    say([_DONE, *left_to_do, _BACKUPS])
     sys.stdout.flush()
     ask(lambda _: None)
 
@@ -113,19 +116,26 @@ def _read_strings() -> list[str]:
 
 def _typed_unseen(terminal: int) -> bytes:
     """Up to an empty line that is no part of a paste. `getpass` drops a paste's later lines."""
-    usual, unseen, data = termios.tcgetattr(terminal), termios.tcgetattr(terminal), b""
-    unseen[3] &= ~termios.ECHO
-    termios.tcsetattr(terminal, termios.TCSADRAIN, unseen)
+    usual, by_line, at_once = (termios.tcgetattr(terminal) for _ in range(3))
+    by_line[3] &= ~termios.ECHO
+    at_once[3] &= ~(termios.ECHO | termios.ICANON)
+    at_once[6][termios.VMIN], at_once[6][termios.VTIME] = 0, 1
+
+    def read(mode: list[Any]) -> bytes:
+        termios.tcsetattr(terminal, termios.TCSANOW, mode)
+        return os.read(terminal, 1 << 16)
+
+    data = b"\n"
     try:
-        console.tell(
-            "Type or paste the strings, one a line, and then an empty line. None is shown."
-        )
-        while line := os.read(terminal, 1 << 16):
+        termios.tcsetattr(terminal, termios.TCSANOW, by_line)
+        console.tell("Type or paste the strings, one a line, then an empty line. None is shown.")
+        while not data.endswith(b"\n\n") and (line := read(by_line)):
             data += line
-            if not (line.strip() or select.select([terminal], [], [], 0.05)[0]):
-                break
+            # The rest of a paste may be waiting, and may lack a line break.
+            while data.endswith(b"\n\n") and (rest := read(at_once)):
+                data += rest
     finally:
-        termios.tcsetattr(terminal, termios.TCSADRAIN, usual)
+        termios.tcsetattr(terminal, termios.TCSANOW, usual)
     return data
 
 

@@ -116,9 +116,17 @@ class Reader(ABC):
         """What to call the session, in one short line."""
         return None
 
+    def is_named(self) -> bool:
+        """Is its title more than the start of a prompt?"""
+        return False
+
     def as_typed(self, prompt: str) -> str:
         """A prompt without what the harness put around the user's words."""
         return prompt.strip()
+
+    def label_for(self, prompt: str) -> str:
+        """The copy of a prompt that the harness will record later, which may be cut short."""
+        return ""
 
     def purpose_of(self, agent: str) -> str | None:
         """For a subagent that is no delegation: the side call that it stands for."""

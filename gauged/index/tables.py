@@ -76,6 +76,8 @@ class Session(SessionRow):
     """The times of its earliest and latest request. -1 stands for a request with no time."""
     machine: str | None = None
     """The one that it was imported from, unless this machine has a transcript of it too."""
+    is_named: bool = False
+    """Its title is more than the start of a prompt."""
 
 
 class Transcript(SessionRow):

@@ -171,6 +171,7 @@ def test_a_backup_that_never_finished_is_not_called_whole(world):
         assert f"{copy} did not finish: No space" in world.fail("archive", "backup", copy)
 
     assert "never finished" in world.fail("archive", "verify", "--from", copy)
+    assert "never finished" in world.run("archive", "import", copy).err
     world.run("archive", "backup", copy)
     assert "last completed" in world.run("archive", "verify", "--from", copy).err
 

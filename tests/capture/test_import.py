@@ -319,6 +319,41 @@ def test_names_keep_machines_apart_and_this_one_together(world, laptop):
     assert ids(world, "--machine", "this") == {ours.id, old.id}
 
 
+def test_an_old_copy_of_this_machines_folder_brings_back_no_memory_that_went(world):
+    world.session().prompt("hi").save()
+    notes = [put(world.memory / f"{name}.md", f"old {name}") for name in ("kept", "dead", "guava")]
+    old = shutil.copytree(world.root, world.base / "old")
+    for note in notes:
+        put(note, f"new {note.stem}")
+    world.run("archive", "forget", notes[2], "--yes")
+    for note in notes[1:]:
+        note.unlink()
+
+    for name in (["--name", "this"], []):
+        assert world.json("archive", "import", old, *name)["machine"] == "this"
+    world.run("archive", "restore", "--all")
+
+    assert tree_of(world.memory) == {"kept.md": b"new kept"}
+    assert holders(world.home.path, "guava") == []
+
+
+def test_a_session_of_this_machine_that_went_on_there_is_restored_before_it_is_resumed(
+    world, laptop
+):
+    ours = world.session().prompt("hi").say("one").save()
+    world.run("sync")
+    longer = ours.path.read_bytes() + b'{"type":"user","message":{"content":"more"}}\n'
+    put(laptop.root / ours.path.relative_to(world.root), longer)
+    take(world, laptop)
+
+    assert world.json("session", ours.id)["needs_restore"]
+    world.run("archive", "restore", ours.id)
+    assert (ours.path.read_bytes(), world.json("session", ours.id)["needs_restore"]) == (
+        longer,
+        False,
+    )
+
+
 def test_a_session_that_went_on_on_both_counts_each_request_once_and_stays_this_machines(
     world, laptop
 ):

@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import subprocess
+import time
 
 import pytest
 from hypothesis import given
@@ -190,13 +191,25 @@ def test_a_copy_that_was_cut_short_goes_too_now_and_later(world):
     assert world.corpus()["unparsed_lines"] == 0
 
 
+def test_so_does_the_label_that_a_running_session_has_yet_to_write(world):
+    session = world.session().prompt("word\n" * 37 + SECRET)
+    world.scrub(SECRET)
+
+    session.record("last-prompt", lastPrompt="word " * 37 + f"{SECRET[:15]}…")
+    world.run("sync")
+
+    assert holders(world.home.path, SECRET[:10]) == []
+
+
 def test_a_terminal_takes_every_line_of_a_paste_and_shows_none(world):
     world.session().prompt(f"{SECRET} and hunter22").save()
     keyboard, terminal = pty.openpty()
     command = [*GAUGED, "archive", "scrub", "--yes"]
     with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE) as run:
         assert b"paste" in run.stderr.readline()
-        os.write(keyboard, f"{SECRET}\n\nhunter22\n\n".encode())
+        os.write(keyboard, f"{SECRET}\r\rhunter22".encode())
+        time.sleep(0.5)
+        os.write(keyboard, b"\r\r")
         run.communicate()
     shown = os.read(keyboard, 1 << 16).decode()
     os.close(keyboard)

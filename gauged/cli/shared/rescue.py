@@ -54,9 +54,17 @@ def if_possible(source: Path | None, work: Callable[[], Answer]) -> list[Answer]
 @contextlib.contextmanager
 def found_at(source: Path | None) -> Iterator[Found]:
     with as_found(home_at(source), console.Terminal()) as found:
-        if source and Home(source).is_backup() and not Home(source).backup_finished():
-            console.Terminal().warning(f"The backup in {source} never finished, so it lacks files.")
+        warn_if_unfinished(source)
         yield found
+
+
+def is_unfinished(source: Path | None) -> bool:
+    return source is not None and Home(source).is_backup() and not Home(source).backup_finished()
+
+
+def warn_if_unfinished(source: Path | None) -> None:
+    if is_unfinished(source):
+        console.Terminal().warning(f"The backup in {source} never finished, so it lacks files.")
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from gauged.harnesses.claude_code.records import Record
 
 _MAX_CHARS = 80
 _READ_CHARS = 4000
+_LAST_PROMPT_UNITS = 200
 _ARGUMENTS = re.compile(r"<command-args>([^<]*)")
 _ALL_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
 _SHELL = re.compile(r"<bash-input>(.*)</bash-input>", re.DOTALL)
@@ -38,10 +39,12 @@ class Titles:
         self._prompt = typed if commands.is_surely_skill(text, command) else ""
 
     def best(self, uuids: Container[str | None]) -> str | None:
+        return self.given(uuids) or self._prompt or self._command or None
+
+    def given(self, uuids: Container[str | None]) -> str:
         """Old versions also file here the summaries of other sessions, whose leaves are there."""
         own = [text for leaf, text in self._summaries.items() if leaf is None or leaf in uuids]
-        typed = self._prompt or self._command
-        return self._custom or self._generated or "".join(own[-1:]) or typed or None
+        return self._custom or self._generated or "".join(own[-1:])
 
 
 def as_typed(prompt: str) -> str:
@@ -50,6 +53,13 @@ def as_typed(prompt: str) -> str:
     return _WRAPPED.sub(
         lambda found: _SHELL.sub(r"! \1", found[0]) * (found[1] == "bash-input"), prompt
     ).strip()
+
+
+def last_prompt(prompt: str) -> str:
+    """As a `last-prompt` record has it."""
+    line = as_typed(prompt).replace("\n", " ")
+    start = line.encode("utf-16-le")[: 2 * _LAST_PROMPT_UNITS].decode("utf-16-le", "ignore")
+    return line if start == line else f"{start.strip()}…"
 
 
 def _line(value: object) -> str:

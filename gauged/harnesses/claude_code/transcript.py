@@ -123,8 +123,14 @@ class ClaudeReader(Reader):
     def title(self) -> str | None:
         return self._titles.best(self._writers)
 
+    def is_named(self) -> bool:
+        return bool(self._titles.given(self._writers))
+
     def as_typed(self, prompt: str) -> str:
         return titles.as_typed(prompt)
+
+    def label_for(self, prompt: str) -> str:
+        return titles.last_prompt(prompt)
 
     def excerpts(self, line: bytes) -> Iterator[Excerpt]:
         """With a reply's thinking, which no step holds."""

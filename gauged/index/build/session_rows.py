@@ -163,6 +163,7 @@ class SessionRows:
             memory_folder=self._memory_folder()
             or (rules.memory_folder(taken[0].stored) if taken else None),
             title=self._reader.title(),
+            is_named=self._reader.is_named(),
             first_billed_ms=min(billed, default=None),
             last_billed_ms=max(billed, default=None),
             machine=self._evidence.machine,

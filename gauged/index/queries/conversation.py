@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from gauged.core import machines
 from gauged.core.privacy import Own
 from gauged.core.steps import (
     MAIN,
@@ -21,6 +22,8 @@ from gauged.core.steps import (
 )
 from gauged.core.text import clean
 from gauged.core.window import moment_of
+from gauged.evidence import partial_restores
+from gauged.evidence.content import Content
 from gauged.evidence.copying import Source
 from gauged.evidence.masks import Masks
 from gauged.evidence.places import Places
@@ -101,7 +104,7 @@ def conversation(synced: Synced, typed: str) -> Conversation:
     ]
     threads.sort(key=lambda one: (one.agent is not None, str(one.turns[0].at)))
     can_resume = header.evidence == "transcript" and evidence.harness.resume_command
-    on_disk, masks = _on_disk(synced, evidence), Masks.of(stores.ledger)
+    on_disk = _on_disk(synced, evidence, masks := Masks.of(stores.ledger))
     return Conversation(
         name,
         header.title,
@@ -132,15 +135,22 @@ def _holds_scrubbed(path: str, masks: Masks) -> bool:
     return any(masks.apply(chunk) != chunk for chunk in chunks)
 
 
-def _on_disk(synced: Synced, evidence: Evidence) -> list[str]:
-    """The session's own transcripts here, but for one that another machine has gone on with."""
-    catalog, places = synced.stores.archive.catalog, Places(synced.stores)
+def _on_disk(synced: Synced, evidence: Evidence, masks: Masks) -> list[str]:
+    """The session's own transcripts here, but for one that lacks what a restore would give."""
+    archive, places = synced.stores.archive, Places(synced.stores)
+    catalog, partial = archive.catalog, partial_restores.marks(synced.stores.ledger)
     files = (catalog.file(part.file) for part in evidence.parts if part.agent == MAIN)
     own = [file for file in files if file]
-    least = {file.path: 0 for file in own if not places.is_elsewhere(file.tree)}
-    sizes = {file.path: file.size for file in own}
-    least |= {twin: sizes[held] for twin, held in catalog.twins().items() if held in sizes}
-    return [one for one in least if os.path.isfile(one) and os.path.getsize(one) >= least[one]]
+    paths = {file.path for file in own if not places.is_elsewhere(file.tree)}
+    paths |= {twin for twin, held in catalog.twins().items() if held in {file.path for file in own}}
+
+    def is_behind(path: str) -> bool:
+        there = Content.on_disk(path, os.path.getsize(path), masks)
+        longer = (one for one in own if one.size > there.size and machines.is_imported(one.path))
+        is_partial = partial_restores.mark_of(path, there.size) in partial
+        return is_partial or any(archive.content(one).agrees_with(there) for one in longer)
+
+    return sorted(path for path in paths if os.path.isfile(path) and not is_behind(path))
 
 
 class _Transcriber:

@@ -18,7 +18,6 @@ from gauged.parsing.search_terms import Query, Snippet, folded
 # BM25 is below zero, and lower is better. What a person wrote says most about a session.
 _SCORE = f"score * iif(part IN ({Part.PROMPT}, {Part.MEMORY}), 1.5, 1) - bonus"
 _PHRASE_BONUS, _TITLE_BONUS = 1e6, 1e3
-_IS_FORK = "SELECT 1 FROM held_records WHERE session = ? AND inherited LIMIT 1"
 
 
 class _Match(NamedTuple):
@@ -64,24 +63,18 @@ def search(searched: Searched, query: Query, limit: int) -> Found:
 
 
 def _rank_titles(searched: Searched, query: Query, ranked: dict[int, tuple[Any, ...]]) -> None:
-    """A title can change, so it is not in the full-text index. A fork's is often a copy."""
-    longest, seen = max((word for words in query.terms for word in words), key=len), set()
+    """A title can change, so it is not in the full-text index."""
+    longest = max((word for words in query.terms for word in words), key=len)
     for session, title, ended_ms in searched.rows(
         f"SELECT session, title, ifnull(ended_ms, 0) FROM {searched.sessions}"
         " WHERE (title LIKE :word OR length(title) < length(CAST(title AS BLOB)))"
-        " AND evidence NOT NULL ORDER BY precedence",
+        " AND is_named AND evidence NOT NULL",
         word=f"%{folded(longest)}%",
     ):
-        if not query.is_in(title):
-            continue
-        if session not in ranked:
-            is_copy = title in seen and searched.db.execute(_IS_FORK, (session,)).fetchone()
-            if is_copy or not searched.is_in_window(ended_ms):
-                continue
-        score = ranked.get(session, (0,))[0]
-        score = min(score, -_PHRASE_BONUS * query.is_in(title, as_phrase=True))
-        ranked[session] = score - _TITLE_BONUS, -ended_ms, session
-        seen.add(title)
+        if (session in ranked or searched.is_in_window(ended_ms)) and query.is_in(title):
+            score = ranked.get(session, (0,))[0]
+            score = min(score, -_PHRASE_BONUS * query.is_in(title, as_phrase=True))
+            ranked[session] = score - _TITLE_BONUS, -ended_ms, session
 
 
 def _session_hits(
