@@ -45,7 +45,7 @@ def search(
 ) -> None:
     """Find sessions and memories by words or a phrase.
 
-    Looks in prompts, replies, tool inputs and memories, over all history. Every word must be there,
+    Looks in titles, prompts, replies, tool inputs and memories, of all time. Every word must match,
     and the words as one phrase rank first. Shows up to three matches for each session, or all of
     them with --session. No sign is syntax, but words between double quotes must stand together.
     """

@@ -20,6 +20,7 @@ from gauged.index.store import Values
 from gauged.index.tracking import Tracking, remember_store_links
 from gauged.system.projects import repository_of
 
+_WAITING_PASSAGES = 4000
 _HELD = tables.HeldRecord.table
 _WORKED = """SELECT DISTINCT folder, project FROM json_each(?) CROSS JOIN working_folders w
     ON w.session = value JOIN sessions s ON s.session = value WHERE machine IS NULL"""
@@ -33,6 +34,7 @@ class Writer:
         self._new_memory_folders: dict[str, str] = {}
         self._written: set[int] = set()
         self._passages: list[tuple[int, list[fulltext.Passage]]] = []
+        self._waiting = 0
         self.has_found_stores = False
         """A session worked where agents keep memories that the archive knew nothing of."""
 
@@ -60,6 +62,9 @@ class Writer:
             self._insert_for_now(session, owner, some)
         self._written.add(session)
         self._passages.append((session, result.passages))
+        self._waiting += len(result.passages)
+        if self._waiting > _WAITING_PASSAGES:
+            self._add_passages()
         if result.checkpoint:
             checkpoints.save(db, session, result.checkpoint)
         first_seen.unsettle(db, met ^ first_seen.sightings(db, session))
@@ -103,11 +108,14 @@ class Writer:
         folders = list(map(self.tracking.subjects(header.tree, harness).folder_named, folders))
         return [tables.own_scope(scope, header) for scope in (*scopes, *folders)]
 
+    def _add_passages(self) -> None:
+        if self._waiting:
+            fulltext.add(self._db, self._passages)
+        self._passages, self._waiting = [], 0
+
     def flush(self) -> None:
         """Before each commit. The index may hold nothing that the ledger cannot give again."""
-        if self._passages:
-            fulltext.add(self._db, self._passages)
-            self._passages.clear()
+        self._add_passages()
         with self._ledger.db:
             self._projects.save()
             for folder, project in self._new_memory_folders.items():
