@@ -107,10 +107,12 @@ def remove_unused(db: sqlite3.Connection) -> None:
         "CREATE VIRTUAL TABLE IF NOT EXISTS temp.uses_of_words"
         " USING fts5vocab (main, words, instance)"
     )
-    query = (
+    # A session's passages are numbered close together, and a range is quicker to test than a set.
+    found = db.execute(
         "SELECT doc, group_concat(term, ' ') FROM uses_of_words"
-        " WHERE doc IN (SELECT value FROM json_each(?)) GROUP BY doc"
+        " WHERE doc BETWEEN ? AND ? AND doc IN (SELECT value FROM json_each(?)) GROUP BY doc",
+        (min(going), max(going), json.dumps(going)),
     )
-    texts = dict.fromkeys(sorted(going), "") | dict(db.execute(query, (json.dumps(going),)))
+    texts = dict.fromkeys(sorted(going), "") | dict(found)
     db.executemany("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", texts.items())
     db.execute("INSERT INTO words (words) VALUES ('optimize')")
