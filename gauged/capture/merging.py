@@ -82,7 +82,7 @@ class Merger:
             self._mask_end(shorter, content)
         if held := self._match(offer, content, own):
             self._offers[held.id], target = offer, held
-            is_own = machines.split(held.path)[0] == machines.split(file.path)[0]
+            is_own = machines.have_one_origin(held.path, file.path)
             spans = list(content.lacking_in(self._archive.content(held))) if is_own else []
             if held.path != file.path and file.size:
                 link_if_memory(self._stores, file.tree, file.path, held.tree, held.path)
@@ -133,7 +133,7 @@ class Merger:
             (*own, *others),
             key=lambda one: (one.size < file.size and not self._is_mirror, one.id != file.id),
         ):
-            is_same_machine = machines.split(held.path)[0] == machines.split(file.path)[0]
+            is_same_machine = machines.have_one_origin(held.path, file.path)
             if held.size != file.size:
                 fits = not segments.is_document(file.path)
                 fits &= held.size > file.size or held in own or (is_transcript and is_same_machine)

@@ -189,7 +189,7 @@ class Recovery:
 
         def is_in(longer: File, file: File) -> bool:
             """A document that grew on one machine is another text."""
-            is_apart = machines.split(longer.path)[0] != machines.split(file.path)[0]
+            is_apart = not machines.have_one_origin(longer.path, file.path)
             is_other = is_apart and segments.is_document(file.path) and longer.size != file.size
             return not is_other and bool(content(longer).agrees_with(content(file)))
 

@@ -57,9 +57,7 @@ class Finder:
                 self._look_in(stores, file, found)
                 advance(1)
         for text in scrub.other_texts(stores):
-            counts = self._counts(text) + self._count_cut(text, found)
-            found.times += counts
-            found.elsewhere += counts.total()
+            found.elsewhere += self._tally(text, found)
         folders = (*stores.trees.of_all_machines(), *(file.path for file in files))
         found.names = {path for path in folders if self._counts(os.fsencode(path))}
         found.unreadable.update(verify.strays(stores.archive))
@@ -78,7 +76,15 @@ class Finder:
     def _held_in(self, chunks: Iterable[bytes]) -> set[int]:
         return {number for chunk in at_line_ends(chunks) for number in self._counts(chunk)}
 
-    def _count_cut(self, data: bytes, found: Preview) -> Counter[int]:
+    def _tally(self, data: bytes, found: Preview) -> int:
+        """Add the whole and the cut copies in `data` to the preview, and say how many there are."""
+        cut = self._count_cut(data)
+        counts = self._counts(data) + cut
+        found.cut += cut
+        found.times += counts
+        return counts.total()
+
+    def _count_cut(self, data: bytes) -> Counter[int]:
         """A harness keeps the start of a prompt as a label, which can end inside a string."""
         counts = Counter[int]()
         for number, forms in enumerate(self._forms):
@@ -88,7 +94,6 @@ class Finder:
                     if cut := _cut_at(data, at, narrow):
                         self.cut_copies.add(cut)
                         counts[number] += 1
-        found.cut += counts
         return counts
 
     def _counts(self, data: bytes) -> Counter[int]:
@@ -106,12 +111,11 @@ class Finder:
         content, read_bytes = stores.archive.content(file), 0
         for chunk in at_line_ends(content.chunks()):
             read_bytes += len(chunk)
-            if not (counts := self._counts(chunk) + self._count_cut(chunk, found)):
+            if not (times := self._tally(chunk, found)):
                 continue
-            found.times += counts
             session = session_of(stores, file)
             found.structural.update(self._counts((session or "").encode()))
-            (found.sessions if session else found.files)[session or file.path] += counts.total()
+            (found.sessions if session else found.files)[session or file.path] += times
             if session and stores.trees.role(file) is Role.TRANSCRIPT:
                 harness = stores.trees.harness_in(file.tree)
                 for line in filter(self._counts, chunk.split(b"\n")):
@@ -127,7 +131,7 @@ class Finder:
         reader = harness.reader("")
         for step in reader.steps_in(line):
             if isinstance(step, Prompt):
-                self._count_cut(b"\0".join(spellings(reader.label_for(step.text))), Preview())
+                self._count_cut(b"\0".join(spellings(reader.label_for(step.text))))
 
     def _structural_in(self, harness: Harness, line: bytes, known: set[int]) -> Iterator[int]:
         for number in self._counts(line).keys() - known:

@@ -30,6 +30,11 @@ def machine_of(path: str) -> str | None:
     return None if name == THIS else name
 
 
+def have_one_origin(path: str, other: str) -> bool:
+    """Were both imported under one name, or neither at all?"""
+    return split(path)[0] == split(other)[0]
+
+
 def on(name: str | None, path: str) -> str:
     """A machine's own path, as it is held here."""
     return f"{MARK}{name}/{plain(path).removeprefix('/')}" if name else plain(path)

@@ -33,7 +33,7 @@ def restore(content: Content, tree: str, target: str, masks: Masks, *, has_lines
     if os.path.lexists(target):
         return Outcome(_compared(content, target, masks))
     folder = os.path.dirname(target)
-    if not f"{os.path.realpath(folder)}/".startswith(f"{os.path.realpath(tree)}/"):
+    if not _is_inside(folder, tree):
         return Outcome("it would land outside the target folder")
     kept: list[Span] = []
     try:
@@ -52,15 +52,18 @@ def restore(content: Content, tree: str, target: str, masks: Masks, *, has_lines
 
 def complete(content: Content, tree: str, target: str) -> bool:
     """Add the rest to a file that only begins this one, and say whether there was such a file."""
-    is_inside = os.path.realpath(target).startswith(f"{os.path.realpath(tree)}/")
     with contextlib.suppress(OSError, DamagedError):
         size = os.path.getsize(target)
         there = Content.on_disk(target, size, Masks())
-        if is_inside and 0 < size < content.size and content.agrees_with(there):
+        if _is_inside(target, tree) and 0 < size < content.size and content.agrees_with(there):
             rest = content.read(Span(size, content.size))
             with open(target, "ab") as file:
                 return file.tell() == size and bool(file.write(rest))
     return False
+
+
+def _is_inside(path: str, tree: str) -> bool:
+    return f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(tree)}/")
 
 
 def _compared(content: Content, target: str, masks: Masks) -> str:

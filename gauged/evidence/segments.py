@@ -98,9 +98,10 @@ def stage(folder: str, segment: Segment, data: bytes) -> Staged:
 
 def _stored(segment: Segment, data: bytes) -> bytes:
     label = json.dumps(segment._asdict(), separators=(",", ":")).encode()
-    view, starts = memoryview(data), range(0, len(data), BLOCK_BYTES)
-    checks = b"".join(_check_of(view[at : at + BLOCK_BYTES]) for at in starts)
-    frames = (label, checks) if len(starts) > 1 else (label,)
+    frames, view = [label], memoryview(data)
+    if len(data) > BLOCK_BYTES:
+        starts = range(0, len(data), BLOCK_BYTES)
+        frames.append(b"".join(_check_of(view[at : at + BLOCK_BYTES]) for at in starts))
     return b"".join([*(_LABEL.pack(_SKIPPABLE, len(one)) + one for one in frames), compress(data)])
 
 

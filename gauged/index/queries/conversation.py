@@ -142,7 +142,8 @@ def _on_disk(synced: Synced, evidence: Evidence, masks: Masks) -> list[str]:
     files = (catalog.file(part.file) for part in evidence.parts if part.agent == MAIN)
     own = [file for file in files if file]
     paths = {file.path for file in own if not places.is_elsewhere(file.tree)}
-    paths |= {twin for twin, held in catalog.twins().items() if held in {file.path for file in own}}
+    archived = {file.path for file in own}
+    paths |= {twin for twin, held in catalog.twins().items() if held in archived}
 
     def is_behind(path: str) -> bool:
         there = Content.on_disk(path, os.path.getsize(path), masks)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -117,12 +118,17 @@ class Scanner:
         at_ms, texts = _texts_in(harness, line)
         if self.window != Window() and not (at_ms and self.window.holds(at_ms)):
             return None
-        values = json_lines.strings_in(json_lines.decode(dict[str, object], line))
-        raw = line.decode("utf-8", "replace")
-        for where, text in (*texts, *((OTHER, one) for one in (*values, raw, whole))):
+        others = ((OTHER, one) for one in _other_texts_in(line, whole))
+        for where, text in itertools.chain(texts, others):
             if found := self.pattern.search(text):
                 return Spotted(number, where, at_ms, around(text, *found.span()))
         return None
+
+
+def _other_texts_in(line: bytes, whole: str) -> Iterator[str]:
+    """Narrowest first, for the best snippet. They are decoded only if no named text matches."""
+    yield from json_lines.strings_in(json_lines.decode(dict[str, object], line))
+    yield from (line.decode("utf-8", "replace"), whole)
 
 
 def _texts_in(harness: Harness, line: bytes) -> tuple[int | None, list[tuple[str, str]]]:
