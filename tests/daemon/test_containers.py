@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from gauged.daemon import control
-from tests.rig.claude import CHECKOUT, INSTALLS, ISOLATE
+from tests.rig.programs import CHECKOUT, INSTALLS, ISOLATE
 from tests.world import wait_for
 
 

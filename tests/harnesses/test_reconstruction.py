@@ -8,7 +8,7 @@ import pytest
 
 from gauged.harnesses.claude_code.settings import layers
 from tests.rig import Claude
-from tests.rig.claude import ISOLATE
+from tests.rig.programs import ISOLATE
 from tests.rig.marked import Manifest, markers, skill, text_of
 from tests.world import put
 

@@ -1,24 +1,14 @@
-"""Installs a pinned Claude Code from npm and runs sessions of it in a scratch home."""
+"""Runs sessions of a pinned Claude Code in a scratch home."""
 
 import functools
 import json
-import os
 import shutil
-import subprocess
-import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-from filelock import FileLock
+from tests.rig.programs import API, in_sandbox, installed
 
 CURRENT = "2.1.358"
-CHECKOUT = Path(__file__).parents[2]
-INSTALLS = Path(os.environ.get("GAUGED_RIG") or CHECKOUT / ".rig")
-ISOLATE = ["unshare", "--net"] + (
-    [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-)
 KEY = "sk-ant-dummy-key-for-a-scripted-api"
 TOOLS = "Read,Write,Edit,Grep,Glob,Bash,Skill,Agent,Task,ToolSearch"
 
@@ -26,23 +16,9 @@ TOOLS = "Read,Write,Edit,Grep,Glob,Bash,Skill,Agent,Task,ToolSearch"
 @functools.cache
 def program(version):
     """Return the command that runs this version, installing it on first use."""
-    node, npm = shutil.which("node"), shutil.which("npm")
-    if not (node and npm):
-        pytest.skip("node and npm are needed to install the real Claude Code")
-    if not shutil.which("unshare") or subprocess.run([*ISOLATE, "true"], check=False).returncode:
-        pytest.skip("Linux network namespaces are needed to keep Claude Code on loopback")
-    prefix = INSTALLS / version
-    prefix.mkdir(parents=True, exist_ok=True)
-    with FileLock(prefix / "install.lock"), tempfile.TemporaryDirectory() as home:
-        if not (prefix / "package-lock.json").exists():
-            flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", str(prefix)]
-            package = f"@anthropic-ai/claude-code@{version}"
-            subprocess.run(
-                [npm, "install", *flags, package], env={**os.environ, "HOME": home}, check=True
-            )
-    packages = prefix / "node_modules/@anthropic-ai"
+    packages = installed("@anthropic-ai/claude-code", version) / "@anthropic-ai"
     native = sorted(packages.glob("claude-code-linux-*/claude"))
-    return [str(native[0])] if native else [node, str(packages / "claude-code/cli.js")]
+    return [str(native[0])] if native else [shutil.which("node"), str(packages / "claude-code/cli.js")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +81,7 @@ class Claude:
 
     def _execute(self, command, script, env, exchange=()):
         job = {
+            "api": "messages",
             "exchange": exchange,
             "command": command,
             "cwd": str(self.cwd),
@@ -117,17 +94,7 @@ class Claude:
                 "DISABLE_AUTOUPDATER": "1",
                 "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
                 **(env or {}),
+                "ANTHROPIC_BASE_URL": API,
             },
         }
-        sandbox = subprocess.run(
-            [*ISOLATE, sys.executable, CHECKOUT / "tests/rig/sandbox.py"],
-            input=json.dumps(job),
-            env={"HOME": str(self.home), "PATH": os.environ["PATH"]},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert sandbox.returncode == 0, sandbox.stderr
-        outcome = json.loads(sandbox.stdout)
-        assert outcome["code"] == 0, outcome["stdout"] + outcome["stderr"]
-        return outcome
+        return in_sandbox(job)

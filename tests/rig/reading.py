@@ -6,7 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from tests.rig.claude import CHECKOUT, ISOLATE
+from tests.rig.programs import CHECKOUT, ISOLATE
 
 DUMMY_KEY = "sk-ant-dummy-key-for-a-scripted-api"
 

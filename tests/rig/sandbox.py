@@ -12,8 +12,10 @@ import sys
 import threading
 
 from api import ScriptedApi
+from responses_api import ResponsesApi
 from terminal import converse
 
+APIS = {"messages": ScriptedApi, "responses": ResponsesApi}
 SIOCSIFFLAGS = 0x8914
 UP_LOOPBACK_RUNNING = 0x1 | 0x8 | 0x40
 
@@ -22,14 +24,16 @@ def main():
     job = json.load(sys.stdin)
     with socket.socket() as probe:
         fcntl.ioctl(probe, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", UP_LOOPBACK_RUNNING))
-    api = ScriptedApi(job["script"], job["cache"])
+    api = APIS[job["api"]](job["script"], job["cache"])
     threading.Thread(target=api.serve_forever, daemon=True).start()
-    env = {**job["env"], "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{api.server_port}"}
+    address = f"http://127.0.0.1:{api.server_port}"
+    env = {name: value.replace("@API@", address) for name, value in job["env"].items()}
+    command = [word.replace("@API@", address) for word in job["command"]]
     if job["exchange"]:
-        outcome = converse(job["command"], job["cwd"], env, job["exchange"])
+        outcome = converse(command, job["cwd"], env, job["exchange"])
     else:
         done = subprocess.run(
-            job["command"],
+            command,
             cwd=job["cwd"],
             env=env,
             stdin=subprocess.DEVNULL,
