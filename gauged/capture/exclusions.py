@@ -142,6 +142,8 @@ class SourceFilter:
             folders = map(os.path.dirname, (path, os.path.realpath(path)))
             return any(map(cover, folders)) or self._serves_only_excluded(tree)
         if harness.classify(tree, path).role is Role.MEMORY:
+            if any(map(cover, harness.memory.folders_told_of(source.chunks()))):
+                return True
             real = os.path.dirname(os.path.realpath(path))
             if not real.startswith(f"{os.path.realpath(tree)}/") and cover(real):
                 return True

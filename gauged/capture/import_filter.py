@@ -16,7 +16,6 @@ from gauged.harnesses.protocol import Role
 
 # A config folder does not say which home it lay in.
 _USUAL_HOME = re.compile(r"(?:/Users|/home|[A-Za-z]:/Users)/[^/]+|/root(?=/)")
-_USUAL_HOME_AS_NAME = re.compile(r"(?:-Users|-home|[A-Za-z]--Users)-[^-]+|-root(?=-)")
 
 
 class ImportFilter:
@@ -81,6 +80,9 @@ class ImportFilter:
             listed = harness.sessions_listed_in(chunks(file))
             if any(name in self.excluded or self._gone.has_session(name) for name in listed):
                 return True
+        if self._exclusions.patterns and self._trees.role(file) is Role.MEMORY:  # noqa: SIM102
+            if any(map(self.covers, harness.memory.folders_told_of(chunks(file)))):
+                return True
         is_foreign = self._trees.holds_memories(file.tree) and not self._trees.keeps(*file[1:3])
         if self._trees.role(file) is Role.MEMORY and self._was_removed(held):
             return True
@@ -98,8 +100,10 @@ class ImportFilter:
         ledger, harness = self._incoming.stores.ledger, self._trees.harness_in(file.tree)
         if folder := self._trees.project_folder(file.tree, file.path):
             names = [name := os.path.basename(folder)]
-            usual = _USUAL_HOME_AS_NAME.match(name)
-            homes = [*map(harness.project_folder_name, self._homes), usual and usual[0]]
+            homes = [
+                *map(harness.project_folder_name, self._homes),
+                harness.home_in_folder_name(name),
+            ]
             here = harness.project_folder_name(machine_records.user_home())
             names += [f"{here}{name[len(one) :]}" for one in homes if one and name.startswith(one)]
             is_named_so = any(self._exclusions.cover_name(one, harness) for one in names)

@@ -25,6 +25,7 @@ class BilledRequest(Struct, eq=False):
     output: int = 0
     finished: bool = False
     thought: bool = False
+    is_cut_off: bool = False
     fast: bool = False
     us_only: bool = False
     side_call: str | None = None
@@ -49,6 +50,7 @@ class BilledRequest(Struct, eq=False):
             self.side_call = step.purpose
         else:
             self.thought |= step.thought
+            self.is_cut_off |= step.is_cut_off
             self.miss = self.miss or step.miss
             if step.changes:
                 self.changes.update(step.changes)

@@ -134,6 +134,8 @@ class Bill(Struct, gc=False):
     us_only: bool = False
     thinking: int = 0
     """The part of its output that was thinking. 0 if the API did not say."""
+    is_cached_whole: bool = False
+    """The API caches all that it is sent, though it bills no write for that."""
     total: int = 0
 
     def __post_init__(self) -> None:
@@ -146,6 +148,8 @@ class Setting(Struct, frozen=True):
     cwd: str | None = None
     version: str | None = None
     mode: Mode = Mode.UNKNOWN
+    is_copy: bool = False
+    """It ran in another context, whose history this one was given. Unmarked copies go by keys."""
 
 
 class Effects(NamedTuple):
@@ -252,6 +256,8 @@ class Reply(Act):
     miss: Cause | None = None
     """Why the cache missed, as the API said. `EXPIRED` means only that it found no entry."""
     changes: tuple[Change, ...] = ()
+    is_cut_off: bool = False
+    """It ended before the API gave any usage, so it is not known to have been billed."""
 
     @property
     def usage(self) -> Usage | None:
@@ -270,12 +276,22 @@ class SideCall(Act):
 class Prompt(Act):
     text: str
     source: str
-    """`user`, `parent` (a subagent's brief), `summary` (of a compaction) or `harness`."""
+    """`user`, `parent` (a subagent's brief), `harness`, `summary` (of a compaction), `kept` (beside
+    a summary), or `inherited`, which stands for a parent's history that is not on record."""
     has_media: bool
     from_agent: str | None = None
     """The subagent whose result this delivers, having run in the background."""
     images: int = 0
     """If `has_media`, and all of that is images: how many."""
+    hidden_chars: int = 0
+    """About how much more it says, which the transcript holds only encrypted."""
+
+
+class Citation(Act):
+    """The model said that it relied on memories."""
+
+    paths: list[str]
+    """Inside the session's memory folder."""
 
 
 class Remark(Step):

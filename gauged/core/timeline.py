@@ -50,6 +50,7 @@ BOOT = Label(Source.BOOT)
 """A boot as a whole, as against one of its items or a later change to it."""
 MORE, LESS = "more than is on record", "less than is on record"
 """The notes of unexplained blocks. Those with `LESS` have a negative size."""
+INHERITED = Label(Source.UNEXPLAINED, note="history of a parent that is not on record")
 TYPED_SKILL, HOOK_OUTPUT = "typed skill", "hook output"
 LARGE, CLEARED, TOOL_SCHEMAS = "large", "cleared", "tool schemas"
 """The notes that a tool's result can have."""

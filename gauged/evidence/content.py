@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gauged.evidence import masks, segments
+from gauged.evidence import masks, packed, segments
 from gauged.evidence.masks import Masks
 from gauged.evidence.segments import DamagedError, Segment
 
@@ -58,9 +58,15 @@ class Content:
 
     @classmethod
     def on_disk(cls, path: str, size: int, masking: Masks) -> "Content":
+        """Of a file that a harness compressed, the unpacked bytes."""
+
         def read(offset: int, length: int) -> bytes:
             try:
                 with open(path, "rb") as file:
+                    if packed.is_packed(path):
+                        with packed.unpacking(file.fileno()) as unpacked:
+                            unpacked.seek(offset)
+                            return unpacked.read(max(0, min(length, size - offset)))
                     return os.pread(file.fileno(), max(0, min(length, size - offset)), offset)
             except OSError as error:
                 raise DamagedError(f"{path}: {error.strerror}") from error

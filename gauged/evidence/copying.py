@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gauged.evidence import segments
+from gauged.evidence import packed, segments
 from gauged.evidence.masks import Masks
 from gauged.evidence.scan import settled_signature
 from gauged.evidence.segments import Segment, Staged
@@ -39,6 +39,10 @@ class Source(NamedTuple):
         with contextlib.suppress(OSError):
             descriptor = self.open()
             try:
+                if packed.is_packed(self.path):
+                    with packed.unpacking(descriptor) as file:
+                        yield from iter(lambda: file.read(_PEEK_BYTES), b"")
+                    return
                 offset = max(0, os.fstat(descriptor).st_size - last_bytes) if last_bytes else 0
                 while chunk := os.pread(descriptor, _PEEK_BYTES, offset):
                     offset += len(chunk)
@@ -103,10 +107,13 @@ class Copy:
         try:
             status, last = os.fstat(descriptor), None
             signature = settled_signature(status) if self._whole else None
-            new = _new_segments(self._source, descriptor, status, self._held, self._masks)
+            size = _unpack(descriptor) if packed.is_packed(self._source.path) else status.st_size
+            new = _new_segments(
+                self._source, descriptor, size, status.st_mtime_ns, self._held, self._masks
+            )
             for segment, data in new:
                 self._staged.append(segments.stage(self._folder, segment, data))
-                if segment.end < status.st_size:
+                if segment.end < size:
                     yield data
                 else:
                     last = data
@@ -118,8 +125,18 @@ class Copy:
             yield last
 
 
+def _unpack(descriptor: int) -> int:
+    """Make it stand for the unpacked bytes, and return how many they are."""
+    try:
+        os.dup2(copy := packed.unpacked_copy(descriptor), descriptor, inheritable=False)
+    except OSError as error:
+        raise UnreadableError(error.strerror) from error
+    os.close(copy)
+    return os.fstat(descriptor).st_size
+
+
 def _new_segments(
-    source: Source, descriptor: int, status: os.stat_result, held: Sequence[Segment], masks: Masks
+    source: Source, descriptor: int, size: int, mtime_ns: int, held: Sequence[Segment], masks: Masks
 ) -> Iterator[tuple[Segment, bytes]]:
     generation, offset = (held[-1].generation, held[-1].end) if held else (0, 0)
     as_it_is = functools.partial(_read, descriptor)
@@ -130,8 +147,8 @@ def _new_segments(
         any(segments.digest(read(s.offset, s.length)) == s.xxh128 for read in readings)
         for s in held
     )
-    continues = bool(held) and status.st_size >= offset and all(matches)
-    if continues and status.st_size == offset:
+    continues = bool(held) and size >= offset and all(matches)
+    if continues and size == offset:
         return
     if not continues or (offset and segments.is_document(source.path)):
         generation, offset = generation + 1, 0
@@ -140,14 +157,14 @@ def _new_segments(
         if (digest := segments.digest(data := masked(last.offset, last.length))) != last.xxh128:
             yield last._replace(xxh128=digest), data
     while True:
-        data = masked(offset, min(segments.MAX_BYTES, status.st_size - offset))
+        data = masked(offset, min(segments.MAX_BYTES, size - offset))
         if offset and not data:
             return
-        digest, mtime_ns = segments.digest(data), status.st_mtime_ns
+        digest = segments.digest(data)
         segment = Segment(source.tree, source.path, generation, offset, len(data), digest, mtime_ns)
         yield segment, data
         offset = segment.end
-        if offset >= status.st_size or not data:
+        if offset >= size or not data:
             return
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from gauged.core import machines
-from gauged.evidence import machine_records, repositories
+from gauged.evidence import machine_records, packed, repositories
 from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import OF_A_SESSION
@@ -43,6 +43,8 @@ class Places:
             homes = [self._home, *self._former, *(one.home for one in self._imported if one.home)]
             home = _nearest(path := machines.plain(path), homes)
             return f"~{path.removeprefix(home)}" if home else path
+        if name := self._trees.harness_in(tree).transcript_id(path):
+            return name
         is_of_session = self._trees.classify(tree, path).role in OF_A_SESSION
         folder = self._trees.project_folder(tree, path) if is_of_session else None
         return os.path.basename(tree) + path.removeprefix(folder or tree)
@@ -63,7 +65,7 @@ class Places:
         if root and folder and (name := self._folder_names.get(folder)):
             inner = f"/{name}{file.path.removeprefix(folder)}"
         tree = self._trees.place_in(root, tree) if root else tree
-        return tree, os.path.normpath(f"{tree}/{inner}")
+        return tree, packed.unpacked_path(os.path.normpath(f"{tree}/{inner}"))
 
     def _has_left(self, tree: str) -> bool:
         """No folder is made again outside this home, where it may be another user's."""

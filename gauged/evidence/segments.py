@@ -29,7 +29,7 @@ _LABEL = struct.Struct("<II")
 _SKIPPABLE = 0x184D2A50
 _per_thread = threading.local()
 digest = xxhash.xxh3_128_hexdigest
-decompress = zstd.decompress
+decompress, open_packed, PackingError = zstd.decompress, zstd.open, zstd.ZstdError
 
 
 class DamagedError(GaugedError):

@@ -59,6 +59,10 @@ def _left_out(missing: Shortfall) -> Iterator[str]:
         yield f"the requests of {count(missing.subagents, 'subagent')}"
     if missing.summaries:
         yield count(missing.summaries, "compaction's summary", "compactions' summaries")
+    if missing.interrupted:
+        yield count(missing.interrupted, "interrupted reply", "interrupted replies")
+    if missing.background:
+        yield f"the requests for titles or memories in {count(missing.background, 'session')}"
     if missing.unfinished:
         yield f"some output of {count(missing.unfinished, 'reply', 'replies')}"
 

@@ -3,10 +3,11 @@
 A snapshot is the files that could load into a session, copied when its first hook ran.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from gauged.core.boots import Boot
+from gauged.core.items import Key
 from gauged.core.steps import INSTRUCTION_KINDS, Bundle, Item, Kind
 from gauged.harnesses.payloads import HookEvent
 from gauged.harnesses.startup import Startup
@@ -47,6 +48,15 @@ StartsBetween = Callable[[int, int], Iterable[tuple[HookEvent, Stored]]]
 
 class BootRules:
     """By default nothing is copied, and what a transcript does not show is unknown."""
+
+    usual_model: str | None = None
+    """Whose way of counting tokens a forecast goes by."""
+    when_cut: Mapping[str, str] = {}
+    """By kind of item: what to do about one that the harness cuts without a word."""
+    when_unused: Mapping[str, str] = {}
+    """By kind of item: the setting that takes it out, for a harness that has no switches."""
+    parts_of: Mapping[str, Container[Key]] = {}
+    """For the kinds that such a setting takes out all at once: what else goes with them."""
 
     def records(self, version: str | None, kind: Kind) -> bool:
         """Does a transcript of this version without such an item prove that none was sent?"""

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -25,6 +26,17 @@ class MemoryRules:
     """What the harness calls the memory folders in its trees."""
     index_name = ""
     """The file of a memory folder that is loaded at boot and points to the others."""
+
+    is_kept_by_harness = False
+    """An agent of the harness writes and tidies the files, so the user has nothing to do there."""
+
+    def shared_folder(self, tree: str) -> str | None:
+        """The one that all of a config folder's projects use, if that is the harness's way."""
+        return None
+
+    def folders_told_of(self, chunks: Iterable[bytes]) -> set[str]:
+        """For a memory in that folder: the working folders of the sessions that it comes from."""
+        return set()
 
     def default_folder(self, tree: str, project: str) -> str | None:
         return None

@@ -51,6 +51,16 @@ class FileInfo(NamedTuple):
     """With `session`: None where only the file's records say, which `Harness.identify` reads."""
 
 
+class Base(NamedTuple):
+    """A fork that copies nothing names the session whose transcript it goes on from."""
+
+    session: str
+    records: int
+    """Where it branches off, in the harness's own count."""
+    size: int
+    """The same in bytes, which only tells whether enough of the transcript is archived."""
+
+
 def as_root(folder: str | Path) -> Path:
     """One spelling per config folder, so that none is archived twice."""
     return Path(os.path.realpath(os.path.expanduser(folder)))
@@ -65,6 +75,16 @@ class Harness(ABC):
     """As people call it."""
     tree_names: tuple[str, ...]
     """The trees of a root. New transcripts appear in the first."""
+    root_variable: str | None = None
+    """The environment variable that chooses another config folder."""
+    what_is_archived = "transcript"
+    """As in "gauged keeps a copy of every transcript"."""
+    days_kept: int | None = None
+    """After so many, it deletes a transcript by default."""
+    instruction_files = "instructions"
+    """As people call them."""
+    has_read_tool = True
+    """Otherwise a shell command that prints a file is its way to read one."""
     checkpoint_tree: str | None = None
     """The one of them that holds copies of the user's own files. It is archived only if asked."""
     resume_command: str | None = None
@@ -85,6 +105,10 @@ class Harness(ABC):
     @abstractmethod
     def current_root(self) -> Path:
         """The config folder that the program would use in this environment, through `as_root`."""
+
+    def is_root(self, folder: Path) -> bool:
+        """Does this folder hold history of the harness?"""
+        return os.path.isdir(self.tree_of(folder))
 
     def trees_of(self, root: Path) -> list[str]:
         return [str(root / name) for name in self.tree_names]
@@ -131,6 +155,24 @@ class Harness(ABC):
         """Fill in, from the file's records, the session or agent that `classify` left open."""
         return file
 
+    def transcript_id(self, path: str) -> str | None:
+        """If a transcript can move or be compressed: what all its paths share.
+
+        A context's transcripts are read in this order, and otherwise by their times.
+        """
+        return None
+
+    def unpacked_path(self, path: str) -> str:
+        """For a file that the harness compressed with zstd, the path that it had before.
+
+        Such a file is archived unpacked, so that it can be searched and scrubbed.
+        """
+        return path
+
+    def base_of(self, chunks: Iterable[bytes]) -> Base | None:
+        """Of a session's first transcript. Its reader is given the base's transcripts first."""
+        return None
+
     def sessions_listed_in(self, chunks: Iterable[bytes]) -> list[str]:
         """The sessions that a `SESSION_LIST` holds text of."""
         return []
@@ -158,6 +200,10 @@ class Harness(ABC):
 
     def project_folder_name(self, project: str, *, is_pattern: bool = False) -> str | None:
         """The name of that folder, or for a pattern of paths a pattern of names."""
+        return None
+
+    def home_in_folder_name(self, name: str) -> str | None:
+        """The start of such a name that stands for a home folder in one of the usual places."""
         return None
 
     def leftovers(

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from gauged.core.shelf import Shelf
 from gauged.core.steps import MAIN, Load, Mode, Prompt, Remark, Reply, Result, Step, file_and_line
 from gauged.core.text import key_of
+
+Fact = TypeVar("Fact")
 
 
 class Notes:
@@ -47,6 +49,30 @@ class Transcript(NamedTuple):
     """The place before its first line."""
     agent: str
     chunks: Callable[[], Iterator[bytes]]
+    inherited_until: int | None = None
+    """For a file of the session that this one goes on from: see `Base.records`."""
+
+
+class DiskFacts:
+    """What a reader learns from the disk. The ledger keeps it, so that a rebuild gives the same.
+
+    A fact must hold no text of the user's, since it outlasts its session.
+    """
+
+    def __init__(self) -> None:
+        self.known: Mapping[int, Any] = {}
+        self.may_look = False
+        self.learned: dict[int, Any] = {}
+
+    def of(self, question: int, look: Callable[[], Fact | None]) -> Fact | None:
+        """A fact comes back as JSON would give it."""
+        found: Fact | None = self.known.get(question) or self.learned.get(question)
+        if found is None and self.may_look and (found := look()):
+            self.learned[question] = found
+        return found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DiskFacts, ()
 
 
 class Excerpt(NamedTuple):
@@ -69,13 +95,19 @@ class Reader(ABC):
 
     def __init__(self, session: str) -> None:
         self.session = session
-        self.notes = Notes()
+        self.root: str | None = None
+        """Its config folder, as its own machine names it."""
+        self.notes, self.disk_facts = Notes(), DiskFacts()
         self.is_resumed = False
         """Files now grow in any order. Where that order matters, raise `OutOfOrderError`."""
         self.has_conversation = False
         """The session's own transcript holds a message."""
         self.has_bookkeeping = False
         self.looks_forked = False
+        self.parent: str | None = None
+        """The session that it is a fork of, if its records say."""
+        self.has_unrecorded_requests = False
+        """It made requests of a kind that the harness never records."""
         self.hinted_mode: Mode | None = None
         """A guess, for versions that record no mode."""
         self.first_ms: int | None = None
@@ -92,7 +124,7 @@ class Reader(ABC):
 
     def read(self, transcripts: Sequence[Transcript]) -> Iterator[Step]:
         """A session's files. The main agent's files come first, and each agent's oldest first."""
-        for start, agent, chunks in transcripts:
+        for start, agent, chunks, _ in transcripts:
             yield from self.steps(start, agent, chunks())
 
     def finish(self) -> Iterator[Step]:

@@ -49,7 +49,9 @@ def texts_in(step: Step) -> Iterator[tuple[Part, str]]:
             yield Part.REPLY, text
         for call in step.calls:
             yield Part.TOOL_INPUT, "\n".join(call.texts())
-    elif isinstance(step, Prompt) and step.source != "harness" and not step.from_agent:
+    elif (
+        isinstance(step, Prompt) and step.source not in ("harness", "kept") and not step.from_agent
+    ):
         yield Part.SUMMARY if step.source == "summary" else Part.PROMPT, step.text
     elif isinstance(step, Remark) and step.is_reply:
         yield Part.REPLY, step.text

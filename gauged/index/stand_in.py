@@ -12,7 +12,7 @@ from gauged.evidence.catalog import File
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Role
 from gauged.index import store, tables
-from gauged.index.build.sources import session_of
+from gauged.index.build.sources import agent_of, session_of
 from gauged.index.version import index_version
 from gauged.system import database
 
@@ -46,7 +46,7 @@ def _sketch(stores: Stores, name: str, files: list[File]) -> tables.Session:
     times = [file.mtime_ns // 10**6 for file in files]
     header = tables.Session(name, "", ended_ms=max([*times, stores.ledger.last_event_ms(name)]))
     for file in files:
-        if stores.trees.classify(file.tree, file.path)[::2] == (Role.TRANSCRIPT, MAIN):
+        if stores.trees.role(file) is Role.TRANSCRIPT and agent_of(stores, file) == MAIN:
             harness = stores.trees.harness_in(file.tree)
             lines = harness.lines(stores.archive.content(file).chunks())
             reader, first = (

@@ -78,6 +78,19 @@ class Session(SessionRow):
     """The one that it was imported from, unless this machine has a transcript of it too."""
     is_named: bool = False
     """Its title is more than the start of a prompt."""
+    parent: str | None = None
+    """The session that it is a fork of, if its records say."""
+    has_unrecorded_requests: bool = False
+
+
+class Base(SessionRow):
+    """A session whose transcript this one goes on from, and has no copy of."""
+
+    table = "bases"
+    name: str
+    needed: int
+    seen: int
+    """With `needed`: how many bytes of it."""
 
 
 class Transcript(SessionRow):
@@ -323,6 +336,19 @@ class Use(ContextRow):
     kind: str
     name: str
     route: str
+
+
+class CutOff(ContextRow):
+    """A reply that ended before the API gave any usage. It is not among the requests."""
+
+    table = "cut_offs"
+
+
+class Citation(ContextRow):
+    """The model said that it relied on this memory."""
+
+    table = "citations"
+    path: str
 
 
 class Refusal(SessionRow):

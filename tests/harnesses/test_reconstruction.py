@@ -8,8 +8,8 @@ import pytest
 
 from gauged.harnesses.claude_code.settings import layers
 from tests.rig import Claude
-from tests.rig.programs import ISOLATE
 from tests.rig.marked import Manifest, markers, skill, text_of
+from tests.rig.programs import ISOLATE
 from tests.world import put
 
 versions = pytest.mark.parametrize("version", ["2.1.168", "2.1.242"])

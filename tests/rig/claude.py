@@ -18,7 +18,9 @@ def program(version):
     """Return the command that runs this version, installing it on first use."""
     packages = installed("@anthropic-ai/claude-code", version) / "@anthropic-ai"
     native = sorted(packages.glob("claude-code-linux-*/claude"))
-    return [str(native[0])] if native else [shutil.which("node"), str(packages / "claude-code/cli.js")]
+    return (
+        [str(native[0])] if native else [shutil.which("node"), str(packages / "claude-code/cli.js")]
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,7 +119,9 @@ def _agent_call(step, request, *, is_new):
         given = {"fork_context": step["forks"]}
     arguments = json.dumps({**given, **step.get("given", {})})
     namespace = "collaboration" if is_new else "multi_agent_v1"
-    return _call("function_call", f"{step['agent']}_agent", arguments=arguments, namespace=namespace)
+    return _call(
+        "function_call", f"{step['agent']}_agent", arguments=arguments, namespace=namespace
+    )
 
 
 def _call(kind, name, **fields):

@@ -22,6 +22,10 @@ class ClaudeCode(Harness):
     name = "claude_code"
     title = "Claude Code"
     tree_names = ("projects", layout.PLANS, layout.TASKS, layout.CHECKPOINTS)
+    root_variable = "CLAUDE_CONFIG_DIR"
+    what_is_archived = "transcript, tool result, plan, task and memory"
+    days_kept = 30
+    instruction_files = "CLAUDE.md"
     checkpoint_tree = layout.CHECKPOINTS
     resume_command = "claude --resume"
     memory = ClaudeMemory()
@@ -40,12 +44,13 @@ class ClaudeCode(Harness):
     signed_texts_in = staticmethod(records.signed_thinking_in)
     project_folder = staticmethod(layout.project_folder)
     project_folder_name = staticmethod(layout.folder_name)
+    home_in_folder_name = staticmethod(layout.home_in_folder_name)
     places_with_text = staticmethod(leftovers.places_with_text)
     leftovers = staticmethod(leftovers.of_sessions)
     working_folders = staticmethod(records.working_folders)
 
     def current_root(self) -> Path:
-        return as_root(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+        return as_root(os.environ.get(self.root_variable) or "~/.claude")
 
     def has_conversation(self, chunks: Iterable[bytes]) -> bool:
         return records.first_message_in(chunks) is not None

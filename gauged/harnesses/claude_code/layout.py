@@ -22,6 +22,7 @@ _ABOUT = ".meta.json"
 # Some versions keep each session's title and first prompt in one file for the project.
 _SESSION_LIST = "/sessions-index.json"
 _MAX_NAME = 200
+_USUAL_HOME = re.compile(r"(?:-Users|-home|[A-Za-z]--Users)-[^-]+|-root(?=-)")
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # What lies beside a session and is named after it, such as a text that was set aside.
 _SIDE_FILE = re.compile(rf"{SESSION_ID.pattern}(?=[. ])|.+?(?=\.(?:jsonl\.|orphaned-|superseded-))")
@@ -40,6 +41,10 @@ def folder_name(project: str, *, is_pattern: bool = False) -> str:
         return name if len(name) < _MAX_NAME else f"{name[:_MAX_NAME]}*"
     name = dashed(project)
     return name if len(name) <= _MAX_NAME else f"{name[:_MAX_NAME]}-{_short_hash(project)}"
+
+
+def home_in_folder_name(name: str) -> str | None:
+    return found[0] if (found := _USUAL_HOME.match(name)) else None
 
 
 def dashed(text: str) -> str:

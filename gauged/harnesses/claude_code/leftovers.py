@@ -15,10 +15,8 @@ from gauged.parsing import json_lines
 # Folders of code and of the user's own making. No session's text is put there.
 _NOT_SESSION_DATA = ("projects", "plugins", "skills", "local")
 _IN_A_PROJECT = (
-    "CLAUDE.md",
-    "CLAUDE.local.md",
+    *(f"{folder}{name}" for folder in ("", ".claude/") for name in layout.INSTRUCTION_NAMES),
     ".mcp.json",
-    ".claude/CLAUDE.md",
     ".claude/rules",
     ".claude/settings.json",
     ".claude/settings.local.json",

@@ -25,6 +25,7 @@ _LISTED = (Kind.SKILL, Kind.AGENT)
 
 
 class ClaudeBoots(BootRules):
+    usual_model = "claude-opus-5"
     records = staticmethod(versions.records)
 
     def complete(

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from gauged.core.steps import Setting
+from gauged.harnesses import records
 from gauged.harnesses.reader import Notes
 from gauged.parsing import json_lines
 
@@ -159,30 +160,7 @@ _RECORDS = msgspec.json.Decoder(Record)
 
 def read_records(chunks: Iterable[bytes], start: int, notes: Notes) -> Iterator[tuple[int, Record]]:
     """Yield every record with its place, counted from the place `start`."""
-    for place, (line, ended) in enumerate(json_lines.split_lines(chunks), start + 1):
-        try:
-            record = _RECORDS.decode(line or b"")
-        except (ValueError, RecursionError):
-            yield from ((place, one) for one in _salvaged(line, ended, place, notes))
-        else:
-            yield place, record
-
-
-def _salvaged(line: bytes | None, ended: bool, place: int, notes: Notes) -> list[Record]:
-    if line is None:
-        notes.unparsed("over the line limit", line, place)
-        return []
-    if record := _decode(line):
-        return [record]
-    pieces, debris = json_lines.salvage(line)
-    records = [record for record in map(_decode, pieces) if record]
-    if len(records) < len(pieces):
-        notes.unparsed("a field has an unexpected type", line, place)
-    elif debris and ended:
-        notes.unparsed("not a JSON record, or nested too deeply", line, place)
-    elif debris:
-        notes.add("unfinished", "last line", place)
-    return records
+    return records.read(_RECORDS, chunks, start, notes, _decode)
 
 
 def _decode(line: bytes) -> Record | None:

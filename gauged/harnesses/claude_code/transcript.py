@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 
 from gauged.core import steps
 from gauged.core.errors import OutOfOrderError
@@ -24,6 +23,7 @@ from gauged.harnesses.claude_code import (
 )
 from gauged.harnesses.claude_code.records import Block, Head, Message, Record
 from gauged.harnesses.reader import Excerpt, Reader, Transcript
+from gauged.harnesses.records import time_ms
 from gauged.parsing import json_lines
 
 _SYNTHETIC, _NO_REPLY = "<synthetic>", "No response requested."
@@ -32,7 +32,6 @@ _SIDE_AGENTS = ("compact", "prompt_suggestion", "side_question")
 # A signature is the whole thinking, encrypted, and this much more.
 _SIGNATURE_CHARS = 300
 _ENCRYPTED = "(Thinking, which the transcript holds only in encrypted form.)"
-_LATEST_MS = 253_000_000_000_000
 
 
 _Rank = tuple[str, str, int]
@@ -150,7 +149,7 @@ class ClaudeReader(Reader):
             agent = self._woken.get(agent, agent)
         for place, record in records.read_records(chunks, start, self.notes):
             if not self.first_ms:
-                self.first_ms = _time_ms(record.timestamp)
+                self.first_ms = time_ms(record.timestamp)
             if self.hinted_mode is None and agent == MAIN:
                 # For versions that record no entry point: bookkeeping that only one mode leaves.
                 if place == line_1 and record.type == "queue-operation":
@@ -163,7 +162,7 @@ class ClaudeReader(Reader):
                 if agent and place == line_1 and record.parent_uuid:
                     agent = self._woken_as(agent, record.parent_uuid)
                 if self.total and agent == MAIN and not self.total.until_ms:
-                    self.total.until_ms = _time_ms(record.timestamp)
+                    self.total.until_ms = time_ms(record.timestamp)
                 yield from self._steps(record, self._agent_of(record, agent), place, rank)
             else:
                 yield from self._bookkeeping(record, agent, place)
@@ -227,7 +226,7 @@ class ClaudeReader(Reader):
         if call and (came := call.came) and (bill := requests.bill_of(came.usage)):
             request_id, finished = came.request_id, came.stop_reason is not None
             key = key_of("side call", request_id) if request_id else self._key(record, place)
-            head = SIDE_CALLS, place, _time_ms(record.timestamp), _setting(Setting(), record)
+            head = SIDE_CALLS, place, time_ms(record.timestamp), _setting(Setting(), record)
             yield steps.SideCall(*head, key, call.source or "", came.model or model, bill, finished)
 
     def _agent_of(self, record: Record, agent: str) -> str:
@@ -416,7 +415,7 @@ def length_before(data: bytes, until_ms: int) -> int:
     while end:
         start = data.rfind(b"\n", 0, end - 1) + 1
         for record in records.records_in([data[start:end]]):
-            if at_ms := _time_ms(record.timestamp):
+            if at_ms := time_ms(record.timestamp):
                 if at_ms < until_ms:
                     return end
                 has_later = True
@@ -430,22 +429,13 @@ def _advance(context: _Context, record: Record) -> int | None:
     if recorded != context.recorded:
         context.setting, context.recorded = _setting(context.setting, record), recorded
         context.has_begun = True
-    context.at_ms = _time_ms(record.timestamp) or context.at_ms
+    context.at_ms = time_ms(record.timestamp) or context.at_ms
     return context.at_ms
 
 
 def _setting(before: Setting, record: Record) -> Setting:
     mode = hosts.mode_of(record.entrypoint) if record.entrypoint else before.mode
     return Setting(record.cwd or before.cwd, record.version or before.version, mode)
-
-
-def _time_ms(timestamp: object) -> int | None:
-    try:
-        moment = datetime.fromisoformat(timestamp)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        return None
-    at_ms = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
-    return at_ms if 0 < at_ms < _LATEST_MS else None
 
 
 def _blocks(message: Message) -> list[Block]:

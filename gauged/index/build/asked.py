@@ -23,3 +23,6 @@ class Asked:
     def folder_named(self, folder: str) -> str:
         self.of(f"{folder}/{self.rules.index_name}")
         return self._subjects.folder_named(folder)
+
+    def shared_folder(self) -> str | None:
+        return self._subjects.tree and self.rules.shared_folder(self._subjects.tree)

@@ -17,6 +17,7 @@ from gauged.core.steps import (
     MAIN,
     SIDE_CALLS,
     Act,
+    Citation,
     Compaction,
     Kind,
     Load,
@@ -40,6 +41,7 @@ from gauged.index.build.samples import Samples
 from gauged.index.build.shared_rows import SharedRows
 from gauged.index.build.sheet import ROWS_PER_CONTEXT, Sheet
 from gauged.index.build.text_versions import TextVersions, Versions
+from gauged.system.paths import absolute
 
 PAGE_REQUESTS = 64
 MARGIN_REQUESTS = 8
@@ -188,6 +190,8 @@ class OpenContext:
     def _other(self, step: Step, own: bool) -> None:
         if own:
             self._activity.other(step)
+            if isinstance(step, Citation):
+                self._cite(step)
         if step.place > 0:
             self._entries.other(step)
             if isinstance(step, Compaction):
@@ -197,6 +201,12 @@ class OpenContext:
             elif not self._boots.current.boot.times:
                 self._boots.step(step, own)
         self._reads.other(step, own)
+
+    def _cite(self, citation: Citation) -> None:
+        folder = self.subjects.shared_folder()
+        for path in dict.fromkeys(citation.paths) if folder else ():
+            name = self.subjects.name_of(absolute(path, folder))
+            self._sheet.rows.append(tables.Citation(*self._sheet.next_row(citation), name))
 
     def started_boot(self) -> Boot | None:
         """Its first."""

@@ -60,7 +60,7 @@ class Cursors:
                 read = functools.partial(
                     self._chunks, evidence, opener, notes, part, start, is_last
                 )
-                found.append(Transcript(start, part.agent, read))
+                found.append(Transcript(start, part.agent, read, part.inherited_until))
         self.files = files
         return found
 

@@ -15,7 +15,7 @@ from msgspec import Struct
 from gauged.core.errors import TooMuchError
 from gauged.core.shelf import thaw
 from gauged.core.text import key_of
-from gauged.evidence import segments
+from gauged.evidence import disk_facts, segments
 from gauged.evidence.catalog import File
 from gauged.evidence.copying import Captured, Copy, NewSession, Source, UnreadableError
 from gauged.evidence.masks import Masks
@@ -51,6 +51,7 @@ class Result(Struct, array_like=True):
     to_match: bytes
     """A packed `_ToMatch`."""
     passages: list[Passage]
+    disk_facts: dict[int, Any]
 
 
 class Done(NamedTuple):
@@ -85,6 +86,7 @@ class Desk:
         self._db, self._stores, self._tracking, self._most_bytes = db, stores, tracking, most_bytes
         self._shared, self._library = SharedRows(db), Library(db)
         self._masks = Masks.of(stores.ledger)
+        self._disk_facts = disk_facts.known(stores.ledger)
         self._last_event = store.meta(db).get("last_event", 0)
 
     def read(self, name: str) -> Done:
@@ -167,7 +169,7 @@ class Desk:
         events = self._stores.ledger.events_between(name, after_event, self._last_event)
         return sources.evidence_of(
             self._db, self._stores, self._tracking, name, events, offsets or {}, files
-        )
+        )._replace(disk_facts=self._disk_facts)
 
     def _allow(self, evidence: Evidence, read: int = 0) -> None:
         if self._most_bytes and sum(part.size for part in evidence.parts) - read > self._most_bytes:
@@ -184,6 +186,7 @@ class Desk:
             checkpoints.change_to(frozen, self._last_event, saved) if frozen else None,
             segments.compress(msgspec.msgpack.encode(to_match)),
             reading.passages,
+            reading.disk_facts,
         )
         return Done(store.values_of(self._shared.take()), msgspec.msgpack.encode(result))
 

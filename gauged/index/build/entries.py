@@ -38,6 +38,8 @@ _PROMPTS = {
     "user": Label(Source.PROMPT),
     "parent": Label(Source.PROMPT, note="brief of a subagent"),
     "summary": Label(Source.SUMMARY),
+    "kept": Label(Source.SUMMARY, note="messages kept beside it"),
+    "inherited": timeline.INHERITED,
 }
 _THINKING, _REPLY, _RESULT = Label(Source.THINKING), Label(Source.REPLY), Label(Source.TOOL_RESULT)
 _NOTICE, _TASK = Label(Source.PUSH, note="notice"), Label(Source.PUSH, note="background task")
@@ -155,6 +157,8 @@ class Entries:
             label = _PROMPTS.get(prompt.source, _NOTICE)
         guess = guess_of(prompt.text, _AROUND_TEXT)
         guess = guess.plus(_media(prompt.images)) if prompt.has_media else guess
+        if hidden := prompt.hidden_chars / _THINKING_CHARS_PER_TOKEN:
+            guess = guess.plus(Guess(hidden, 0, 2 * hidden))
         self._had_prompt |= label.source is Source.PROMPT
         self.events.append(Entry(label, prompt.place, guess))
 

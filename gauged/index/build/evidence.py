@@ -1,8 +1,9 @@
 """What is known of one session before it is read: its files, its hook events and its forks."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from gauged.core import machines
 from gauged.evidence import segments
 from gauged.evidence.segments import DamagedError, Segment
 from gauged.evidence.snapshots import SnapshotStore
@@ -10,6 +11,8 @@ from gauged.harnesses.boots import Taken
 from gauged.harnesses.memory import Subjects
 from gauged.harnesses.payloads import HookEvent
 from gauged.harnesses.protocol import Harness
+from gauged.harnesses.reader import Reader
+from gauged.index import tables
 from gauged.index.tracking import Tracking
 
 
@@ -21,6 +24,8 @@ class Part(NamedTuple):
     size: int
     segments: Sequence[Segment] = ()
     """Those that a checkpoint has wholly read can be left out."""
+    inherited_until: int | None = None
+    """For a file of the session that a fork goes on from: see `Base.records`."""
 
 
 class Evidence(NamedTuple):
@@ -44,6 +49,15 @@ class Evidence(NamedTuple):
     copied_sizes: Mapping[int, int] = {}
     """For the inherited replies whose usage was zeroed, the size of the original's request."""
     machine: str | None = None
+    bases: Sequence[tables.Base] = ()
+    disk_facts: Mapping[int, Any] = {}
+
+    def prepare(self, reader: Reader) -> Reader:
+        """Tell a reader of this session what lies outside its files."""
+        root = self.subjects.tree and self.harness.root_of(self.subjects.tree)
+        reader.root = machines.plain(str(root)) if root else None
+        reader.disk_facts.known = self.disk_facts
+        return reader
 
 
 OnDamage = Callable[[Segment], None]

@@ -13,7 +13,7 @@ from gauged.core.listener import Listener
 from gauged.evidence.copying import NewSession
 from gauged.evidence.stores import Stores
 from gauged.index import store
-from gauged.index.build import checkpoints, forks, removal, sources
+from gauged.index.build import bases, checkpoints, forks, removal, sources
 from gauged.index.build.desk import RESULT, Desk, Done, Elsewhere
 from gauged.index.build.retracking import retrack
 from gauged.index.build.writer import Writer
@@ -118,6 +118,9 @@ class Indexer:
         db = self.db
         # Reading a fork can change what it and its parent inherited: those go round again.
         while True:
+            if forks_of_changed := bases.outdated(db):
+                sources.mark(db, forks_of_changed.values())
+                checkpoints.drop(db, f"session IN ({', '.join(map(str, forks_of_changed))})")
             # In the order of the tables' keys, so that each page is written once.
             stale = db.execute(f"SELECT name, {_SIZE} FROM stale").fetchall()
             stale.sort(key=lambda pair: store.session_id(pair[0]))

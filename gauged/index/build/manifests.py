@@ -16,6 +16,7 @@ def boot_row(key: int, context: int, sums: OpenBoot, boot: Boot) -> tables.Boot:
     first, last, requests = sums.first, sums.last, len(boot.times)
     loaded = [held for held in boot.held if held.since == 0 and held.bundle.items]
     loaded_at = {held.place for held in loaded}
+    is_sized = sums.tokens > 1 or boot.cause != "fork"
     return tables.Boot(
         number=0,
         place=boot.start.place,
@@ -25,7 +26,7 @@ def boot_row(key: int, context: int, sums: OpenBoot, boot: Boot) -> tables.Boot:
         cause=boot.cause,
         version=boot.version,
         model=first.model if first else None,
-        first_tokens=_first_tokens(loaded, first.size if first else 0),
+        first_tokens=_first_tokens(loaded, first.size if first and is_sized else 0),
         tokens=sums.tokens,
         said_tokens=sum(tokens for place, tokens in sums.said if place not in loaded_at),
         requests=requests,

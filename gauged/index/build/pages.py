@@ -115,6 +115,11 @@ class Pages:
                 sheet.rows.append(rewrite)
             if not request.own:
                 continue
+            if request.is_cut_off:
+                sheet.rows.append(
+                    tables.CutOff(number, request.place, sheet.context, request.at_ms)
+                )
+                continue
             row = tables.Request(number, request.place, sheet.context, request.at_ms, request.model)
             row.finished, row.fast, row.us_only = request.finished, request.fast, request.us_only
             row.side_call = request.side_call
@@ -128,7 +133,7 @@ class Pages:
                 boot, row.boot = boots[request.boot], sheet.base + request.boot
                 boot.last = request
                 boot.carried_tokens += request.size
-                if not request.position:
+                if boot.first is None:
                     boot.first = request
                     boot.tokens, boot.said = (turn.boot_tokens, turn.said) if turn else (0, ())
             sheet.rows.append(row)

@@ -1,5 +1,8 @@
 """One context's reads: each with its tier and cause, and what a compaction made it read again."""
 
+import os
+from pathlib import PurePosixPath
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -58,6 +61,8 @@ class Reads:
         self._sheet, self._activity, self._boots = sheet, activity, boots
         self._subjects, self._rules = subjects, subjects.rules
         self._held = _Contents()
+        self._listed_skills: dict[str, str] = {}
+        """By folder, where the listing says. A skill can be named otherwise than its folder."""
         self._waiting: dict[int, tuple[tables.Read, int | None]] = {}
         """By number, the rows that wait for a result or a complete boot, and that boot."""
         self._unanswered: dict[str, list[tables.Read]] = {}
@@ -139,6 +144,9 @@ class Reads:
             is_mention = item.kind is Kind.FILE and not (boot.cause == "fork" and not boot.start)
             if is_mention and (skill := self._rules.skill_holding(item.path or "")):
                 self._activity.use(step, Kind.SKILL, skill, "read")
+        elif isinstance(step, Load) and step.bundle.items[0].kind is Kind.SKILL:
+            listed = (item for item in step.bundle.items if item.path)
+            self._listed_skills |= {os.path.dirname(i.path or ""): i.name for i in listed}
         elif isinstance(step, Compaction):
             self._compact(step, own)
         elif isinstance(step, Cleared):
@@ -169,7 +177,7 @@ class Reads:
         if read.path:
             if read.tier is None:
                 self._place(read, Boot(""))
-            if skill := not read.failed and self._rules.skill_holding(read.path):
+            if skill := not read.failed and self._skill_holding(read.path):
                 where = (read.number, read.place, read.context, read.at_ms)
                 self._sheet.rows.append(tables.Use(*where, Kind.SKILL, skill, "read"))
             if (subject := self._subjects.of(read.path)) and subject.folder:
@@ -177,6 +185,11 @@ class Reads:
         self._sheet.rows.append(read)
         if not read.prepares_edit:
             self._given[read.number] = read
+
+    def _skill_holding(self, path: str) -> str | None:
+        above = map(str, PurePosixPath(path).parents) if self._listed_skills else ()
+        listed = next(filter(None, map(self._listed_skills.get, above)), None)
+        return listed or self._rules.skill_holding(path)
 
     def _prepared_an_edit(self, number: int) -> None:
         if waiting := self._waiting.get(number):

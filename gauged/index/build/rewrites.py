@@ -73,7 +73,8 @@ class Rewrites:
 
 def _cached(request: BilledRequest) -> int:
     """A copy with no usage of its own was cached whole, as nearly every request is."""
-    return request.size - request.bill.usage.input if request.bill else request.size
+    bill = request.bill
+    return request.size - bill.usage.input if bill and not bill.is_cached_whole else request.size
 
 
 def _cause(before: BilledRequest, request: BilledRequest, gap: _Gap) -> tuple[Cause, bool, str]:

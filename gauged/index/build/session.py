@@ -3,8 +3,10 @@
 import sqlite3
 import sys
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gauged.core.errors import OutOfOrderError
 from gauged.core.shelf import Frozen, freeze, thaw
@@ -38,6 +40,8 @@ class Reading(Struct):
     """By owner, the rows that take the place of its last provisional ones."""
     checkpoint: Frozen | None = None
     passages: list[Passage] = []
+    disk_facts: dict[int, Any] = {}
+    """Those that are new."""
 
 
 class Checkpoint(Struct):
@@ -106,6 +110,11 @@ class _Pass:
         self._passages: list[Passage] = []
 
     def read(self, opener: Opener | None) -> Reading:
+        facts = self._stream.reader.disk_facts
+        facts.may_look = not self._evidence.machine
+        return replace(self._read(opener), disk_facts=facts.learned)
+
+    def _read(self, opener: Opener | None) -> Reading:
         evidence, stream, state = self._evidence, self._stream, self._state
         main = self._context(MAIN)
         writings = Writings(not self._is_resumed, state.changed)

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gauged.core.steps import MAIN, SIDE_CALLS, Kind, Mode, Setting
+from gauged.core.text import clean
 from gauged.harnesses.boots import Taken
 from gauged.index import tables
 from gauged.index.build.agent_scopes import stores_given
@@ -41,6 +42,7 @@ class SessionRows:
         evidence, header, subjects = self._evidence, self.header, Asked(self._evidence.subjects)
         folders = {header.cwd}.union(*(one.folders for one in self._all))
         yield from map(tables.WorkingFolder, sorted(filter(None, folders)))
+        yield from evidence.bases
         yield from self._versions()
         # After the versions, whose scopes it replaces.
         given = stores_given(evidence, self._stream, self._summaries, header)
@@ -167,6 +169,8 @@ class SessionRows:
             first_billed_ms=min(billed, default=None),
             last_billed_ms=max(billed, default=None),
             machine=self._evidence.machine,
+            parent=self._reader.parent and clean(self._reader.parent),
+            has_unrecorded_requests=self._reader.has_unrecorded_requests,
         )
 
     def _memory_folder(self) -> str | None:

@@ -130,6 +130,7 @@ class Sizer:
             if request.own and request.bill:
                 self._page.asides.append((label, _billed(request), request.output))
             return
+        is_first = not (self._has_boot and request.position)
         self._size_waiting(request)
         turn = Turn(request, None, self._boot_size, self._has_dropped_thinking)
         self._page.turns.append(turn)
@@ -148,7 +149,7 @@ class Sizer:
                 turn.mark = self.marks[-1].what
                 self._page.marks += self.marks
                 self.marks = []
-            if request.boot is not None and not request.position:
+            if request.boot is not None and is_first:
                 held = map(self.blocks.__getitem__, self._carried())
                 turn.said = [(b.place, b.tokens) for b in held if b.label[0] is not _OF_BOOT]
         elif not self._billed:
@@ -208,6 +209,9 @@ class Sizer:
         if not self._has_boot:
             self._absorb_into_boot()
             rest = max(0.0, request.size - self._size - _guessed(self._waiting))
+            # The boot of a fork whose parent is gone cannot be told from the history after it.
+            for past in (one for one in self._waiting if one.label == timeline.INHERITED):
+                past.guess, rest = past.guess.plus(Guess(rest, rest, rest)), 0
             self._enter(Entry(BOOT, request.place, Guess(rest, rest, rest + 1)))
             self._has_boot = True
         else:

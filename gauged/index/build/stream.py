@@ -31,7 +31,7 @@ class Stream:
     """It can be paused and pickled after `read`, and then given evidence that has grown."""
 
     def __init__(self, evidence: Evidence, *, will_pause: bool = False) -> None:
-        self.reader = evidence.harness.reader(evidence.name)
+        self.reader = evidence.prepare(evidence.harness.reader(evidence.name))
         self.cursors = Cursors(will_pause=will_pause)
         self.events: list[HookEvent] = []
         """Oldest first. Those that a transcript makes needless are dropped in time."""
@@ -50,6 +50,7 @@ class Stream:
         """The steps that are new. Pass each to `is_own` before taking the next."""
         if (evidence.inherited, evidence.copied_sizes) != (self._inherited, self._copied_sizes):
             raise OutOfOrderError
+        evidence.prepare(self.reader)
         opener, offsets = opener or from_archive(evidence.archive), self.cursors.offsets
         self.events = sorted([*self.events, *evidence.events], key=lambda event: event.at_ms)
         for part in evidence.metadata:
@@ -84,7 +85,7 @@ class Stream:
             return self._answer(step)
         if not isinstance(step, Act):
             return True
-        own = step.place < 0 or self._weigh(step)
+        own = step.place < 0 or (not step.setting.is_copy and self._weigh(step))
         if isinstance(step, Reply):
             for call in step.calls:
                 key = step.agent, call.id
@@ -104,7 +105,7 @@ class Stream:
 
     def size_of(self, key: int) -> int:
         """The size of a reply's request, from any copy of it. 0 if none has usage."""
-        return self._held[key].size or self._copied_sizes.get(key, 0)
+        return (key in self._held and self._held[key].size) or self._copied_sizes.get(key, 0)
 
     def held_rows(self) -> list[tables.Row]:
         """The acts that are new or changed since the last call."""
@@ -144,7 +145,7 @@ class Stream:
     def _answer(self, result: Result) -> bool:
         """A result is own if its call is."""
         key = result.agent, result.call_id
-        own, _ = self._calls.get(key) or (True, ())
+        own, _ = self._calls.get(key) or (not result.setting.is_copy, ())
         asked = result.call = self._unanswered.pop(key, None)
         # A subagent's type is in the call that started it, and its id in that call's result.
         if asked and asked.action is Action.DELEGATE and (agent := result.outcome().agent):

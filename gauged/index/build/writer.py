@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from gauged.core import machines
-from gauged.evidence import agent_stores
+from gauged.evidence import agent_stores, disk_facts
 from gauged.evidence.ledger import Ledger
 from gauged.harnesses import registry
 from gauged.index import fulltext, store, tables
@@ -32,6 +32,7 @@ class Writer:
         self.tracking, self.compares_forks = tracking, forks.is_comparing(db)
         self._db, self._ledger, self._projects = db, ledger, Projects(ledger)
         self._new_memory_folders: dict[str, str] = {}
+        self._disk_facts: dict[int, Any] = {}
         self._written: set[int] = set()
         self._passages: list[tuple[int, list[fulltext.Passage]]] = []
         self._waiting = 0
@@ -61,6 +62,7 @@ class Writer:
         for owner, some in result.provisional.items():
             self._insert_for_now(session, owner, some)
         self._written.add(session)
+        self._disk_facts |= result.disk_facts
         self._passages.append((session, result.passages))
         self._waiting += len(result.passages)
         if self._waiting > _WAITING_PASSAGES:
@@ -121,6 +123,8 @@ class Writer:
             for folder, project in self._new_memory_folders.items():
                 self._ledger.remember_memory_folder(folder, project)
         self._new_memory_folders.clear()
+        disk_facts.remember(self._ledger, self._disk_facts)
+        self._disk_facts.clear()
         if self._written:
             self._find_agent_stores()
 

@@ -139,7 +139,11 @@ def _on_disk(synced: Synced, evidence: Evidence, masks: Masks) -> list[str]:
     """The session's own transcripts here, but for one that lacks what a restore would give."""
     archive, places = synced.stores.archive, Places(synced.stores)
     catalog, partial = archive.catalog, partial_restores.marks(synced.stores.ledger)
-    files = (catalog.file(part.file) for part in evidence.parts if part.agent == MAIN)
+    files = (
+        catalog.file(part.file)
+        for part in evidence.parts
+        if part.agent == MAIN and part.inherited_until is None
+    )
     own = [file for file in files if file]
     paths = {file.path for file in own if not places.is_elsewhere(file.tree)}
     archived = {file.path for file in own}

@@ -8,6 +8,7 @@ from msgspec.structs import astuple
 from gauged.core import machines, words
 from gauged.core.privacy import Own
 from gauged.core.steps import Mode
+from gauged.harnesses import registry
 from gauged.index.queries.view import View
 from gauged.index.scope import Scope, within
 
@@ -24,6 +25,10 @@ class Shortfall(Struct):
     without_usage: int = 0
     unfinished: int = 0
     """Replies with usage and no recorded end, whose output is a lower bound."""
+    interrupted: int = 0
+    """Replies that ended before the API gave any usage. They are not among the requests."""
+    background: int = 0
+    """Sessions that made requests which their harness never records, as for a title."""
 
     def __bool__(self) -> bool:
         return any(astuple(self))
@@ -40,6 +45,8 @@ _SOURCES = {
     "summaries": f"{within('compactions')} AND place > 0 AND NOT ({_SUMMARY_IS_KEPT})",
     "without_usage": f"{within('requests')} AND input IS NULL",
     "unfinished": f"{within('requests')} AND input NOT NULL AND NOT finished",
+    "interrupted": within("cut_offs"),
+    "background": "scope WHERE has_unrecorded_requests",
 }
 
 
@@ -99,6 +106,13 @@ class Corpus(Struct):
     not_on_record: Shortfall
     sessions_by_machine: dict[str, int]
     """Under `this`, and the name of each machine that was imported."""
+    sessions_by_harness: dict[Own, int]
+
+
+def is_by_read_tool() -> str:
+    """A condition on a read `t` of a session `s`. For some harnesses, the shell is that tool."""
+    names = ", ".join(f"'{one.name}'" for one in registry.every() if not one.has_read_tool)
+    return f"(NOT by_shell OR harness IN ({names}))"
 
 
 def corpus(view: View) -> Corpus:
@@ -127,7 +141,7 @@ def corpus(view: View) -> Corpus:
         projects=projects,
         subagents=subagents,
         tool_calls=scope.count("calls"),
-        reads=scope.count("reads", "NOT by_shell"),
+        reads=scope.count("reads", is_by_read_tool()),
         requests=None if unknown else requests,
         side_calls=side_calls,
         requests_without_usage=requests - with_usage,
@@ -137,4 +151,7 @@ def corpus(view: View) -> Corpus:
         tokens=Tokens(*(tokens if requests or unknown else [0] * 4)),
         not_on_record=shortfall(scope),
         sessions_by_machine=scope.pairs(by_machine, this=machines.THIS),
+        sessions_by_harness=scope.pairs(
+            "SELECT harness, count(*) FROM scope WHERE evidence NOT NULL GROUP BY 1"
+        ),
     )

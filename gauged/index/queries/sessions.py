@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from gauged.index import tables
-from gauged.index.queries.corpus import SUBAGENTS, Tokens
+from gauged.index.queries.corpus import SUBAGENTS, Tokens, is_by_read_tool
 from gauged.index.scope import Scope, within
 from gauged.index.store import session_id
 
@@ -29,9 +29,10 @@ class Usage(NamedTuple):
 def work(scope: Scope) -> Work:
     sources = (
         SUBAGENTS,
-        "scope CROSS JOIN held_records USING (session) WHERE inherited",
+        "scope s WHERE parent NOT NULL"
+        " OR EXISTS (SELECT 1 FROM held_records WHERE session = s.session AND inherited)",
         within("calls"),
-        f"{within('reads')} AND NOT by_shell",
+        f"{within('reads')} AND {is_by_read_tool()}",
         within("compactions"),
     )
     query = "SELECT session, count(*) FROM {} GROUP BY 1"
@@ -54,12 +55,13 @@ def title_of(db: sqlite3.Connection, name: str) -> str | None:
 
 
 def parent_of(db: sqlite3.Connection, session: int) -> str | None:
-    """For a fork: the latest of the sessions whose records it copied."""
+    """For a fork: the one that it names, or else the latest of those whose records it copied."""
     query = """SELECT name FROM held_records copy
         JOIN held_records original ON original.key = copy.key AND NOT original.inherited
         JOIN sessions s ON s.session = original.session
         WHERE copy.session = ? AND copy.inherited ORDER BY started_ms DESC, name LIMIT 1"""
-    return next((name for (name,) in db.execute(query, (session,))), None)
+    named = db.execute("SELECT parent FROM sessions WHERE session = ?", (session,))
+    return next((name for (name,) in (*named, *db.execute(query, (session,))) if name), None)
 
 
 def subagent_names(scope: Scope) -> dict[tuple[int, int], str]:

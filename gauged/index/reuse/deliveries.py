@@ -25,7 +25,7 @@ def delivered(
     sieve = _Sieve(pieces)
 
     def steps_in(line: bytes) -> list[Step]:
-        return evidence.harness.reader("").steps_in(line, context.agent)
+        return evidence.prepare(evidence.harness.reader("")).steps_in(line, context.agent)
 
     for place, line in _lines(evidence, {*blocks, *calls}):
         if place in calls:

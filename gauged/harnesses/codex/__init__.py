@@ -1,0 +1,1 @@
+"""Codex CLI. A session is a *thread*, and its transcript a *rollout*."""

@@ -1,0 +1,54 @@
+"""Codex's settings for one working folder, as they are on the disk."""
+
+import os
+import tomllib
+from typing import Any, TypeVar
+
+from gauged.core.text import decode
+from gauged.parsing.config_files import Settings, value_at
+from gauged.system.files import Files
+
+Value = TypeVar("Value")
+
+
+class Setup:
+    """With `is_shared`, only the repository's files count."""
+
+    def __init__(self, root: str, cwd: str, files: Files, *, is_shared: bool = False) -> None:
+        self.root, self.cwd, self.files, self.is_shared = root, cwd, files, is_shared
+        self.unreadable: list[str] = []
+        self.user = {} if is_shared else self.toml(f"{root}/config.toml")
+        self.folders = self._from_top()
+        """From the project's top down to the working folder."""
+        levels = (value_at(self.user, ["projects", one, "trust_level"]) for one in self.folders)
+        self.trust = "trusted" if is_shared else next(filter(None, reversed([*levels])), None)
+        self.config_folders = [
+            f"{folder}/.codex"
+            for folder in self.folders
+            if self.trust == "trusted" and f"{folder}/.codex" != root
+        ]
+        self.layers = [self.user, *(self.toml(f"{one}/config.toml") for one in self.config_folders)]
+
+    def value(self, default: Value, *keys: str) -> Value:
+        """The project's own settings outrank the user's."""
+        found = (value_at(layer, keys) for layer in reversed(self.layers))
+        return next((one for one in found if isinstance(one, type(default))), default)
+
+    def toml(self, path: str) -> Settings:
+        try:
+            return tomllib.loads(self.text(path))
+        except tomllib.TOMLDecodeError:
+            self.unreadable.append(path)
+            return {}
+
+    def text(self, path: str) -> str:
+        return decode(self.files.read(path) or b"") if self.files.is_file(path) else ""
+
+    def _from_top(self) -> list[str]:
+        named: Any = self.user.get("project_root_markers")
+        markers, folders = named if isinstance(named, list) else [".git"], [self.cwd]
+        while not any(os.path.lexists(f"{folders[0]}/{marker}") for marker in markers):
+            if (above := os.path.dirname(folders[0])) == folders[0]:
+                return [self.cwd]
+            folders.insert(0, above)
+        return folders
