@@ -17,6 +17,7 @@ from gauged.evidence.archive import Archive
 from gauged.evidence.copying import NewSession, Source
 from gauged.evidence.masks import Masks
 from gauged.evidence.stores import Stores
+from gauged.harnesses import registry
 from gauged.harnesses.protocol import Role
 from gauged.index.store import session_id
 from gauged.system import locks
@@ -157,17 +158,20 @@ def _keep(
 
 def _announce_if_first(stores: Stores, listener: Listener) -> None:
     if stores.archive.catalog.is_bare() and not stores.ledger.tombstones():
-        listener.notice(what_is_kept(stores))
+        say_what_is_kept(stores, listener)
 
 
-def what_is_kept(stores: Stores) -> str:
-    places = [*stores.trees.places(stores.ledger.roots()), *stores.ledger.memory_folders()]
+def say_what_is_kept(stores: Stores, listener: Listener) -> None:
+    """Of the default harness. Any other is announced when it is found."""
+    if (harness := registry.default()) not in stores.trees.in_use():
+        return
+    places = [*stores.trees.places(stores.ledger.roots(harness)), *stores.ledger.memory_folders()]
     places = [place for place in places if not machines.is_imported(place)]
-    return (
-        "gauged keeps a private copy of every transcript, tool result, plan, task and memory in "
+    listener.notice(
+        f"gauged keeps a private copy of every {harness.what_is_archived} in "
         f"{', '.join(places)}, and of agents' memories in your projects. "
-        f"The copies go to {stores.archive.folder} and "
-        "outlive Claude Code's own retention, which by default deletes transcripts after 30 days."
+        f"The copies go to {stores.archive.folder} and outlive {harness.title}'s own retention, "
+        f"which by default deletes transcripts after {harness.days_kept} days."
     )
 
 

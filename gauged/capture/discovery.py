@@ -1,5 +1,6 @@
 """History outside the config folders that gauged was pointed at."""
 
+import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,25 +9,33 @@ from msgspec import Struct
 
 from gauged.capture.exclude_patterns import Exclusions
 from gauged.core import clock
+from gauged.core.listener import Listener
 from gauged.core.text import clean
-from gauged.evidence.journal import Journal
+from gauged.evidence.journal import Entry, Journal
 from gauged.evidence.stores import Stores
 from gauged.harnesses import registry
 from gauged.harnesses.protocol import Harness, Role, as_root
 
 
 class Found(Struct):
-    """gauged began to archive a host's history by itself."""
+    """gauged began by itself to archive a host's history, or another harness's."""
 
     place: str
+    harness: str | None = None
+    """Set if it is that harness's own config folder, and no host's."""
 
 
 FOUND = Journal("history-found", Found)
+_ANNOUNCED = Journal("history-announced", Found)
 
 
 def discover(stores: Stores) -> None:
-    """Remember the config folders that programs which run a harness keep for this user."""
+    """Remember the other harnesses' config folders, and those that hosts keep for this user."""
     ledger = stores.ledger
+    for harness in registry.every()[1:]:
+        for root in _wanted(stores, harness, functools.partial(_current, harness)):
+            FOUND.add(ledger, clock.now_ms(), Found(clean(str(root)), harness.name))
+            ledger.remember_roots([root], harness)
     for harness in registry.every():
         if roots := _wanted(stores, harness, harness.own_roots):
             ledger.remember_roots(roots, harness)
@@ -34,6 +43,31 @@ def discover(stores: Stores) -> None:
             for place in map(clean, stores.trees.places(roots)):
                 if place not in said:
                     FOUND.add(ledger, clock.now_ms(), Found(place))
+
+
+def _current(harness: Harness, known: list[Path]) -> list[Path]:
+    root = harness.current_root()
+    return [root] if root not in known and root.is_dir() else []
+
+
+def announce(stores: Stores, listener: Listener) -> None:
+    """Say once that another harness was found, though it may be the daemon that found it."""
+    found = [entry.body for entry in FOUND.entries(stores.ledger) if entry.body.harness]
+    said = [entry.body for entry in _ANNOUNCED.entries(stores.ledger)] if found else []
+    for one in (one for one in found if one not in said):
+        if harness := registry.by_name().get(one.harness or ""):
+            listener.notice(
+                f"Found {harness.title} in {one.place}. gauged counts it, and keeps a private copy "
+                f"of every {harness.what_is_archived} there, and of nothing else, in "
+                f"{stores.archive.folder}. To stop that, put "
+                f'ignore_harnesses = ["{harness.name}"] under [archive] in {stores.home.config}.'
+            )
+        _ANNOUNCED.add(stores.ledger, clock.now_ms(), one)
+        said.append(one)
+
+
+def hosts_found(stores: Stores) -> list[Entry[Found]]:
+    return [entry for entry in FOUND.entries(stores.ledger) if not entry.body.harness]
 
 
 def undiscovered(stores: Stores) -> list[Path]:
@@ -68,6 +102,8 @@ def _wanted(
     stores: Stores, harness: Harness, find: Callable[[list[Path]], list[Path]]
 ) -> list[Path]:
     """The config folders that `find` adds to the known ones, unless they are excluded."""
+    if harness.name in stores.settings.archive.ignore_harnesses:
+        return []
     roots = find(stores.ledger.roots(harness))
     exclusions = Exclusions(stores.settings.archive.exclude if roots else [])
     return [root for root in roots if not exclusions.cover_root(root, harness)]

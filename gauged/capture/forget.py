@@ -91,11 +91,20 @@ def _folder_names(project: str) -> set[str]:
 
 
 def plan(
-    db: Connection, stores: Stores, named: list[str], project: str | None, before_ms: int | None
+    db: Connection,
+    stores: Stores,
+    named: list[str],
+    project: str | None,
+    before_ms: int | None,
+    harness: str | None = None,
 ) -> Plan:
     """What to forget: all that meets every condition that is given."""
     files = files_with_sessions(db, stores)
     known = queries.sessions(db)
+    if harness:
+        files = [pair for pair in files if stores.trees.harness_in(pair[0].tree).name == harness]
+        its = {*queries.sessions_of(db, harness), *(owner for _, owner in files)}
+        known = {name: span for name, span in known.items() if name in its}
     owners = _projects_by_folder(db, stores, files)
     folders = tuple(folder for folder, found in owners.items() if found == {project})
     shared = tuple(folder for folder, found in owners.items() if found > {project})
@@ -106,6 +115,8 @@ def plan(
     in_folders = {owner for file, owner in files if file.path.startswith(folders)}
     sessions, straddling = set(), 0
     for name in named or {*known, *touched}:
+        if harness and name not in its:
+            continue
         span = known.get(name) or queries.SessionSpan(name)
         if project and span.project != project and (span.project or name not in in_folders):
             continue

@@ -107,7 +107,7 @@ def findings(synced: Synced, now_ms: int) -> Iterator[Finding]:
     yield from of_foreign_files(stores)
     yield from of_excluded_sessions(synced.db, stores)
     yield from of_unread_history(stores)
-    entries = discovery.FOUND.entries(stores.ledger)
+    entries = discovery.hosts_found(stores)
     if places := [one.body.place for one in entries if one.at_ms > now_ms - _NEWS_FOR_MS]:
         message = "History of Cowork or another host was found, and is archived and counted too."
         yield Finding("found_history", message, None, places)
@@ -198,6 +198,8 @@ def of_hooks(stores: Stores, changed: Iterable[Changed]) -> list[Finding]:
     every = hooks_of(stores.ledger.harnesses())
     every = [hooks for hooks in every if not hooks.harness.is_task(hooks.root)]
     certain = {one: list(of_settings(stores.home, one)) for one in every if one.are_installed()}
+    if not certain and not any(one.hooks() for one in stores.trees.in_use()):
+        return []
     if not certain:
         absent = Finding("no_hooks", "The hooks are not installed.", "gauged install")
         return list(filter(None, map(_unreadable, every))) or [absent]

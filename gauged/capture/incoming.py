@@ -1,14 +1,13 @@
 """A folder to import from: a backup, a data folder or a harness's config folder."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.core.text import clean, key_of
-from gauged.evidence import agent_stores
+from gauged.evidence import agent_stores, packed
 from gauged.evidence.as_found import as_found, empty_stores
 from gauged.evidence.catalog import File
 from gauged.evidence.content import Content
@@ -52,29 +51,34 @@ def opened(folder: Path, own: Stores, listener: Listener) -> Iterator[Incoming]:
         with as_found(home, listener) as found:
             yield Incoming(folder, found.stores, None, found.strays)
         return
-    root, harness = _config_folder_at(folder)
+    roots = _config_folders_at(folder)
     with empty_stores(home, own.settings) as stores:
-        stores.ledger.remember_roots([root], harness)
+        for root, harness in roots.items():
+            stores.ledger.remember_roots([root], harness)
         agent_stores.discover(stores.ledger)
         problems: dict[str, str] = {}
         files = [
-            File(key_of(path, 1), tree, path, 1, size, mtime_ns)
+            File(key_of(path, 1), tree, path, 1, packed.size_of(path, size), mtime_ns)
             for tree in stores.trees.all()
             for path, _, mtime_ns, size in sorted(scan(tree, problems))
             if stores.trees.keeps(tree, path)
         ]
-        yield Incoming(root, stores, files, list(problems))
+        yield Incoming(next(iter(roots)), stores, files, list(problems))
 
 
-def _config_folder_at(folder: Path) -> tuple[Path, Harness]:
-    """The folder itself, the one that it is a tree of, or the one in it, if it is a home folder."""
+def _config_folders_at(folder: Path) -> dict[Path, Harness]:
+    """The folder itself, the one that it is a tree of, or those in it, if it is a home folder."""
+    found: dict[Path, Harness] = {}
     for harness in registry.every():
         near = folder, folder / harness.current_root().name, harness.root_of(str(folder))
-        for root in filter(None, near):
-            if os.path.isdir(harness.tree_of(root)):
-                return root, harness
-    harness = registry.default()
-    raise GaugedError(
-        f"{folder} is no backup or data folder of gauged's, which has `archive/`, and no "
-        f"{harness.title} folder, which has `{harness.tree_names[0]}/`. Nothing was imported."
-    )
+        if root := next(filter(harness.is_root, filter(None, near)), None):
+            found.setdefault(root, harness)
+    if not found:
+        kinds = (
+            f"no {one.title} folder, which has `{one.tree_names[0]}/`" for one in registry.in_use()
+        )
+        raise GaugedError(
+            f"{folder} is no backup or data folder of gauged's, which has `archive/`, and "
+            f"{', and '.join(kinds)}. Nothing was imported."
+        )
+    return found

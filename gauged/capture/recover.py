@@ -13,8 +13,9 @@ from gauged.core import machines
 from gauged.core.errors import GaugedError
 from gauged.core.steps import SIDE_CALLS
 from gauged.core.text import clean
-from gauged.evidence import machine_records, partial_restores, restore, segments
+from gauged.evidence import machine_records, packed, partial_restores, restore, segments
 from gauged.evidence.catalog import File
+from gauged.evidence.content import Content
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.masks import Masks
 from gauged.evidence.places import Places
@@ -47,6 +48,7 @@ class Recovery:
         root: Path | None,
         generation: int | None,
         machine: str | None,
+        harness: str | None = None,
     ) -> None:
         self._stores, self._root, self._generation = stores, root, generation
         ledgers = [stores.ledger, own] if own else [stores.ledger]
@@ -63,6 +65,11 @@ class Recovery:
             for file in files
             if machine in (None, machines.machine_of(file.path) or machines.THIS)
         }
+        if harness:
+            of = stores.trees.harness_in
+            self._owners = {f: its for f, its in self._owners.items() if of(f.tree).name == harness}
+        self.bases: dict[str, bool] = {}
+        """The sessions that those asked for go on from, and whether the archive has each."""
         self._cleared: set[str] = set()
 
     def session(self, typed: str) -> str:
@@ -70,7 +77,8 @@ class Recovery:
         return session_among(sorted(names), typed, "gauged archive list")
 
     def of(self, sessions: Collection[str], paths: Collection[str]) -> list[Job]:
-        """The sessions with their plans, and the files that lay, or would lie, at these paths."""
+        """The sessions with their plans and bases, and the files that belong at these paths."""
+        sessions = self._with_bases(sessions)
         wanted = [file for file, owner in self._owners.items() if owner in sessions]
         wanted += claims.claimed_by(self._stores, wanted, self._owners)
         for path in paths:
@@ -111,6 +119,12 @@ class Recovery:
         if (folder := os.path.dirname(job.target)) not in self._cleared:
             disk.clear_abandoned(folder)
             self._cleared.add(folder)
+        if packed.is_packed(compressed := job.target + packed.SUFFIX) and os.path.isfile(
+            compressed
+        ):
+            content = self._stores.archive.content(job.file, self._masks)
+            is_same = content.agrees_with(Content.on_disk(compressed, content.size, Masks()))
+            return restore.Outcome(restore.ALREADY_THERE if is_same else restore.DIFFERENT)
         has_lines = self._stores.trees.role(job.file) is Role.TRANSCRIPT
         for file in (job.file, *job.earlier):
             content = self._stores.archive.content(file, self._masks)
@@ -129,6 +143,22 @@ class Recovery:
             said = f"restored from generation {file.generation}: the later ones are damaged"
             return outcome._replace(result=said)
         return outcome
+
+    def _with_bases(self, sessions: Collection[str]) -> set[str]:
+        """A fork that copied nothing cannot be resumed without what it goes on from."""
+        found, waiting, stores = set(sessions), list(sessions), self._stores
+        while waiting:
+            name = waiting.pop()
+            for file in (file for file, owner in self._owners.items() if owner == name):
+                harness, chunks = (
+                    stores.trees.harness_in(file.tree),
+                    stores.archive.content(file).chunks(),
+                )
+                if (base := harness.base_of(chunks)) and base.session not in found:
+                    found.add(base.session)
+                    waiting.append(base.session)
+                    self.bases[base.session] = base.session in self._owners.values()
+        return found
 
     def _is_partial(self, path: str, size: int) -> bool:
         return partial_restores.mark_of(path, size) in self._partial
@@ -153,7 +183,8 @@ class Recovery:
             job = Job(file, some[: some.index(file)][::-1], *self._places.target(file, self._root))
             # A session's files keep their names when they move.
             name = self._places.identity(file.tree, path) if session else job.target
-            copies[job.tree, session, name].append(job)
+            moves = self._stores.trees.harness_in(file.tree).transcript_id(path)
+            copies[os.path.dirname(job.tree) if moves else job.tree, session, name].append(job)
             sizes[session, self._folder_of(file)] += file.size + os.path.exists(path)
 
         def rank(job: Job) -> tuple[int, int, str]:
@@ -161,7 +192,26 @@ class Recovery:
             folder = self._folder_of(job.file)
             return -job.file.size, -sizes[self._owners[job.file], folder], folder
 
-        return [job for same in copies.values() for job in self._distinct(sorted(same, key=rank))]
+        ranked = (sorted(self._unmoved(same), key=rank) for same in copies.values())
+        return [job for same in ranked for job in self._distinct(same)]
+
+    def _unmoved(self, copies: list[Job]) -> list[Job]:
+        """Of a transcript that a machine's harness moved or compressed, only its last state."""
+        trees, is_present = self._stores.trees, self._stores.archive.catalog.is_present
+        harness, by_root = trees.harness_in(copies[0].file.tree), defaultdict(list)
+        if not harness.transcript_id(copies[0].file.path):
+            return copies
+
+        def lateness(job: Job) -> tuple[bool, int, bool]:
+            is_resumable = job.file.tree == harness.tree_of(trees.root_of(job.file.tree))
+            return is_present(job.file.path), job.file.size, is_resumable
+
+        for job in sorted(copies, key=lateness, reverse=True):
+            by_root[trees.root_of(job.file.tree)].append(job)
+        return [
+            last._replace(earlier=[*last.earlier, *(one.file for one in others)])
+            for last, *others in by_root.values()
+        ]
 
     def _folder_of(self, file: File) -> str:
         return self._stores.trees.project_folder(file.tree, file.path) or os.path.dirname(file.path)

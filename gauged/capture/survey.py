@@ -75,7 +75,11 @@ def survey(stores: Stores, watched: Watched | None = None) -> Survey:
                     found.states[path] = State(state, mtime_ns, size)
                     changed.append((mtime_ns, Source(tree, path)))
     found.changed.extend(source for _, source in sorted(changed))
+    ignored = stores.settings.archive.ignore_harnesses
     unseen = (machines.MARK, *found.problems)
+    unseen += tuple(
+        f"{root}/" for root, its in stores.ledger.harnesses().items() if its.name in ignored
+    )
     if gone := [path for path in known if not path.startswith(unseen)]:
         found.gone.extend(set(gone) - _left_behind(stores))
     return found

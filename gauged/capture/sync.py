@@ -15,7 +15,9 @@ from gauged.core.listener import Listener
 from gauged.evidence import machine_records, masks
 from gauged.evidence.masks import Masks
 from gauged.evidence.stores import Stores, open_stores
+from gauged.harnesses import registry
 from gauged.index import freshness, store
+from gauged.index.narrowing import Narrowings
 from gauged.index.store import Synced
 from gauged.index.version import index_version
 from gauged.system import database, locks
@@ -54,7 +56,9 @@ def sync(
             _remember(stores, roots)
             if discovering:
                 discovery.discover(stores)
-            looked_in = sorted({*roots, *stores.ledger.roots()})
+            if discovering and roots:
+                discovery.announce(stores, listener)
+            looked_in = _looked_in(stores, roots)
             new_events = len(events.drain(stores))
             if stores.archive.notice_loss():
                 _refill(stores, listener)
@@ -63,7 +67,8 @@ def sync(
             db = db or run.updated_index(rebuild=rebuild, expiring=expiring)
             store.map_for_reading(db)
             done = new_events, run.collector.checked, run.read, run.matched
-            answer = then(Synced(stores, db, looked_in, *done, run.collector.unreadable))
+            parts = Narrowings(db, stores, held)
+            answer = then(Synced(stores, db, looked_in, *done, run.collector.unreadable, parts))
             if not only_reads:
                 from gauged.capture.updating import finish_forgetting
 
@@ -83,12 +88,24 @@ def archive_only(home: Home, roots: Sequence[Path], listener: Listener) -> None:
     """Archive what is new, and leave the index alone."""
     with open_stores(home) as stores:
         _remember(stores, roots)
+        discovery.discover(stores)
+        discovery.announce(stores, listener)
         collect(stores, listener)
+
+
+def _looked_in(stores: Stores, roots: Sequence[Path]) -> list[Path]:
+    """Nothing is said of a harness that the user does not have."""
+    trees = stores.trees
+    wanted = {one.name for one in trees.in_use()} - {*stores.settings.archive.ignore_harnesses}
+    every = sorted({*roots, *stores.ledger.roots()})
+    return [root for root in every if trees.harness_of(root).name in wanted] or list(roots)
 
 
 def _remember(stores: Stores, roots: Sequence[Path]) -> None:
     machine_records.note_this(stores.ledger, stores.home)
-    stores.ledger.remember_roots(root for root in roots if root.is_dir())
+    # Another harness's current folder is left to discovery, which says so and can be told not to.
+    others = [harness.current_root() for harness in registry.every()[1:]]
+    stores.ledger.remember_roots(root for root in roots if root.is_dir() and root not in others)
 
 
 class _Run:

@@ -18,7 +18,8 @@ from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
 from gauged.harnesses.edits import Edit
 from gauged.index.queries.contents import Contents
-from gauged.index.scope import find_project
+from gauged.index.queries.view import View
+from gauged.index.scope import Filter, find_project
 from gauged.index.store import Synced
 from gauged.system.home import Home
 
@@ -27,8 +28,11 @@ from gauged.system.home import Home
 @options.output("json", "csv")
 @click.option("--all", "everything", is_flag=True, help="Every line, not only the first eight.")
 @click.option("--project", metavar="NAME", help="Leave out what concerns only other projects.")
+@options.harness
 @options.demo
-def advise(output: str, everything: bool, project: str | None, demo: bool) -> None:
+def advise(
+    output: str, everything: bool, project: str | None, harness: str | None, demo: bool
+) -> None:
     """Rank what costs most and returns least.
 
     Each line has its evidence, its predicted saving and the exact change. Nothing is changed until
@@ -36,7 +40,7 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
     """
 
     def question(synced: Synced) -> tuple[Ranking, list[Finding]]:
-        adviser = Adviser(Contents(synced.db, synced.stores))
+        adviser = Adviser(_advised(synced, harness))
         numbering.keep_numbers(adviser)
         ranking = adviser.ranking.about(project and find_project(synced.db, clean(project)))
         return ranking, [*harm.findings(adviser), *adviser.keep.findings(adviser.used.names)]
@@ -48,6 +52,16 @@ def advise(output: str, everything: bool, project: str | None, demo: bool) -> No
         console.print_table(Table(ranking.rows, [], wording.METHOD), output)
     else:
         console.print_blocks(wording.blocks(ranking, findings, everything=everything), demo=demo)
+
+
+def _advised(synced: Synced, harness: str | None) -> Contents:
+    view = View(synced, Filter(harness=harness))
+    if not (contents := view.of_default_harness):
+        raise GaugedError(
+            f"gauged does not edit {view.harness.title}'s settings. For what is worth changing, "
+            "with the setting for each, run: gauged show findings --all"
+        )
+    return contents
 
 
 @click.command()
@@ -72,7 +86,7 @@ def apply(numbers: Sequence[int], keep: Sequence[str], dry_run: bool, yes: bool)
             )
         if research.is_experiment_running(stores.ledger):
             console.Terminal().warning("An experiment is running, and this would change both arms.")
-        adviser = Adviser(Contents(synced.db, stores))
+        adviser = Adviser(_advised(synced, None))
         lines = {n: numbering.recall(adviser, n) for n in numbers}
         seen = {name for line in lines.values() for name in line.names}
         for name in keep:

@@ -44,12 +44,18 @@ for _command in (
 
 @archive.command("list")
 @options.output("json", "csv")
-@click.option("--only-here", is_flag=True, help="Only what Claude Code no longer has.")
+@click.option("--only-here", is_flag=True, help="Only what the harness no longer has.")
 @click.option("--project", metavar="NAME", help="One project, by name or path.")
 @options.machine
+@options.harness
 @rescue.source_option
 def list_held(
-    output: str, only_here: bool, project: str | None, machine: str | None, source: Path | None
+    output: str,
+    only_here: bool,
+    project: str | None,
+    machine: str | None,
+    harness: str | None,
+    source: Path | None,
 ) -> None:
     """Show what is held, and what now exists only here."""
 
@@ -61,10 +67,13 @@ def list_held(
         if machine:
             name = machine_records.find(synced.stores.ledger, machine)
             rows = [row for row in rows if name == (row.machine or machines.THIS)]
+        rows = [row for row in rows if harness in (None, row.harness)]
         totals = status(synced)
         columns = [
             Column("changed", lambda row: words.minute(row.changed_at), right=True),
-            Column("what", lambda row: row.id[:8] if row.kind == "session" else row.kind),
+            Column(
+                "what", lambda row: words.session_id(row.id) if row.kind == "session" else row.kind
+            ),
             Column("title", lambda row: words.clipped(row.title, 32)),
             Column("project", _project),
             Column("files", lambda row: words.number(row.files), right=True),

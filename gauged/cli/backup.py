@@ -81,7 +81,7 @@ def backup(folder: Path, output: str) -> None:
 @options.output("json")
 @options.unasked
 def import_(folder: Path, name: str | None, output: str) -> None:
-    """Take in another machine's backup, data folder or Claude Code folder.
+    """Take in another machine's backup, data folder, or Claude Code or Codex folder.
 
     It only adds, so run it as often as you like, and in both directions. FOLDER is not changed.
     Exits 1 if a part of it could not be read.

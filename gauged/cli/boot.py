@@ -28,18 +28,26 @@ from gauged.system.projects import checkout_of, project_of
     is_flag=True,
     help="Count only the repository's files, so that every clone gives the same answer.",
 )
+@options.harness
 @options.output("json", "csv", "markdown")
 def boot(
-    folder: Path, against: str | None, max_tokens: int | None, project_only: bool, output: str
+    folder: Path,
+    against: str | None,
+    max_tokens: int | None,
+    project_only: bool,
+    harness: str | None,
+    output: str,
 ) -> None:
     """Show what a session started in FOLDER would load now.
 
     Reads the disk, and needs no history or install. The total covers instruction files, the memory
-    index, skills and agents. Claude Code's built-in parts are shown apart, and are not in it.
+    index, skills and agents. The harness's built-in parts are shown apart, and are not in it.
     """
-    harness, cwd = registry.default(), os.path.realpath(folder)
-    found, startup = forecast.of(harness, cwd, against, project_only=project_only)
-    tree = harness.tree_of(harness.current_root())
+    # What this machine has must not change the count of a repository.
+    chosen, *others = [registry.default()] if project_only else registry.in_use()
+    chosen, cwd = registry.named(harness) if harness else chosen, os.path.realpath(folder)
+    found, startup = forecast.of(chosen, cwd, against, project_only=project_only)
+    tree = chosen.tree_of(chosen.current_root())
     observed = peek(lambda contents: built_in.latest(contents, tree, project_of(cwd), startup))
     found.built_in, found.max_tokens = observed or found.built_in, max_tokens
     said = wording.Wording(found, clean(checkout_of(cwd) or cwd), is_public=output == "markdown")
@@ -51,5 +59,9 @@ def boot(
         print(markdown.layout(said.blocks()))
     else:
         console.print_blocks(said.blocks())
+        for other in () if harness else others:
+            console.tell(
+                f"That is for {chosen.title}. For {other.title}, add: --harness {other.name}"
+            )
     if found.is_over:
         raise GaugedError(wording.verdict(found))

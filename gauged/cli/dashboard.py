@@ -20,8 +20,9 @@ from gauged.system import processes, sockets
     help="The port. Without it, any that is free.",
 )
 @click.option("--no-open", "--no-browser", is_flag=True, help="Only print the address.")
+@options.harness
 @options.demo
-def dashboard(port: int, no_open: bool, demo: bool) -> None:
+def dashboard(port: int, no_open: bool, harness: str | None, demo: bool) -> None:
     """Open the report as local pages, with charts and tables.
 
     The pages are read-only, on 127.0.0.1, and need the token in the printed address. Ctrl-C stops
@@ -39,11 +40,12 @@ def dashboard(port: int, no_open: bool, demo: bool) -> None:
     ):
         ask(lambda _: None)
         served = Dashboard(listener, ask, every_gauge(), demo=demo)
-        print(served.url, flush=True)
+        chosen = f"&harness={harness}" if harness else ""
+        print(served.url + chosen, flush=True)
         console.tell("The dashboard is at that address. Ctrl-C stops it.")
         if not no_open and processes.has_screen():
             import webbrowser
 
-            opening = functools.partial(webbrowser.open, served.url_for_one_use())
+            opening = functools.partial(webbrowser.open, served.url_for_one_use() + chosen)
             threading.Thread(target=opening, daemon=True).start()
         served.serve()

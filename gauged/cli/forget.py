@@ -31,7 +31,7 @@ _NOTHING = "Nothing fits, so there is nothing to forget."
 _FORKS = "These forks stay and hold copies. To remove the text, forget them too:"
 _QUOTING = "These sessions stay and hold its text. To mask a part, run `gauged archive scrub`:"
 _STRAYS = "These damaged copies name no session and stay. Delete them by hand:"
-_STILL_HELD = "Claude Code's own files still hold it. To be rid of it, delete or edit these:"
+_STILL_HELD = "{}'s own files still hold it. To be rid of it, delete or edit these:"
 
 
 @click.command()
@@ -51,6 +51,7 @@ _STILL_HELD = "Claude Code's own files still hold it. To be rid of it, delete or
 @click.option("--before", metavar="DATE", help=f"What ended before this day: {options.DATES}.")
 @click.option("--excluded", is_flag=True, help="The sessions that worked in an excluded folder.")
 @click.option("--foreign", is_flag=True, help="Files from a memory folder that are not memories.")
+@options.harness
 @options.dry_run
 @options.yes
 def forget(
@@ -61,24 +62,25 @@ def forget(
     before: str | None,
     excluded: bool,
     foreign: bool,
+    harness: str | None,
     dry_run: bool,
     yes: bool,
 ) -> None:
     """Remove sessions, memories, a project or all before a date, for good.
 
-    Shows what would go and asks first. No later sync brings it back. Claude Code's own files are
+    Shows what would go and asks first. No later sync brings it back. A harness's own files are
     not touched, and those that still hold it are named.
     """
     paths = [one for one in sessions if "/" in one or one.endswith(".md")]
     typed, memories = [*(one for one in sessions if one not in paths), *more], [*memories, *paths]
-    if memories and (project or before or excluded or foreign):
+    if memories and (project or before or excluded or foreign or harness):
         raise GaugedError("Give --memory alone, or with sessions.")
-    if (foreign and (typed or project or before or excluded)) or (excluded and typed):
+    if (foreign and (typed or project or before or excluded or harness)) or (excluded and typed):
         raise GaugedError("Give --foreign alone, and --excluded without sessions.")
     if foreign:
         _forget_foreign(dry_run=dry_run, yes=yes)
         return
-    if not (typed or memories or project or before or excluded) or "" in (
+    if not (typed or memories or project or before or excluded or harness) or "" in (
         *typed,
         *memories,
         project,
@@ -96,12 +98,13 @@ def forget(
         found = project and forgetting.find_project(db, stores, clean(project))
         plan = forgetting.of_memories(db, stores, memories) if memories else forgetting.of_files([])
         if names or not memories:
-            others = forgetting.plan(db, stores, names, found, before_ms)
+            others = forgetting.plan(db, stores, names, found, before_ms, harness)
             plan = others._replace(files=[*others.files, *plan.files], quoting=plan.quoting)
         experiments = research.experiments_naming(stores.ledger, plan.project)
         preview = [*_preview(plan, forgetting.memories_in(stores, plan), found, experiments)]
         preview += _listed(_STRAYS, list(map(clean, verify.strays(stores.archive))))
-        return plan, preview, [*_listed(_STILL_HELD, forgetting.still_held(db, stores, plan))]
+        held = forgetting.still_held(db, stores, plan)
+        return plan, preview, [*_listed(_STILL_HELD.format(stores.trees.owners_of(held)), held)]
 
     def change(stores: Stores) -> None:
         research.forget_experiments(stores, plan.project, clock.now_ms())

@@ -8,7 +8,6 @@ import click
 from gauged.capture.sync import sync
 from gauged.cli.report import every_gauge
 from gauged.cli.shared import console, options
-from gauged.harnesses import registry
 from gauged.harnesses.hooks import hooks_of
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
@@ -28,10 +27,11 @@ from gauged.system.home import Home
 def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
     """Archive your history, add the hooks and print a first report.
 
-    Installs into CLAUDE_CONFIG_DIR, or ~/.claude, and starts the daemon. It is safe to run again.
+    Hooks go into CLAUDE_CONFIG_DIR, or ~/.claude. Codex needs none, and is found by itself. It
+    starts the daemon, and is safe to run again.
     """
     home, terminal = Home.locate(), console.Terminal()
-    roots = setup.roots_at(folders or [registry.default().current_root()])
+    roots = setup.roots_at(folders or setup.usual_roots())
     if dry_run:
         console.print_dry_run(hooks.adding(home.hook).diff() for hooks in hooks_of(roots))
         daemon = "" if no_daemon else " and start the daemon"

@@ -48,7 +48,7 @@ _NO_WINDOWS = (
 )
 @click.version_option(gauged.__version__, message="gauged %(version)s")
 def _gauged() -> None:
-    """What Claude Code loads, what it costs and what comes back.
+    """What your coding agent loads, what it costs and what comes back.
 
     Start with `gauged install`, or look first with `gauged report --demo`.
     """

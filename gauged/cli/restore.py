@@ -35,6 +35,7 @@ _COUNTED_HERE = (
 @click.option("--to", metavar="CONFIG_DIR", type=options.FOLDER, help="Into this config folder.")
 @rescue.source_option
 @options.machine
+@options.harness
 @click.option(
     "--generation", type=click.IntRange(1), metavar="N", help="A rewritten file's Nth text."
 )
@@ -47,10 +48,11 @@ def restore(
     to: Path | None,
     source: Path | None,
     machine: str | None,
+    harness: str | None,
     generation: int | None,
     output: str,
 ) -> None:
-    """Bring sessions back, byte for byte, ready for `claude --resume`.
+    """Bring sessions back, byte for byte, ready to be resumed.
 
     They go into this machine's config folder, and nothing that is there is overwritten. Of a
     damaged file, all that is whole comes back. Exits 1 if anything is missing.
@@ -66,7 +68,7 @@ def restore(
     with rescue.found_at(source) as found, rescue.own_ledger_beside(source) as own:
         stores = found.stores
         machine = machine and machine_records.find(stores.ledger, machine)
-        recovery = Recovery(stores, own, root, generation, machine)
+        recovery = Recovery(stores, own, root, generation, machine, harness)
         names = [recovery.session(clean(typed)) for typed in sessions]
         jobs = recovery.of_everything() if everything else recovery.of(names, paths)
         outcomes = []
@@ -80,19 +82,23 @@ def restore(
         if partial := [job.target for job, one in outcomes if one.missing]:
             rescue.if_possible(None, lambda: _remember(partial))
         remarks = _remarks(found, jobs, everything=everything)
+        for name, is_held in recovery.bases.items():
+            remarks.append(
+                f"A fork needs the session that it goes on from, so {name} is included."
+                if is_held
+                else f"It goes on from {name}, which is not in the archive. It may not resume."
+            )
         if recovery.forgotten:
             remarks.append(f"Left out, as forgotten: {count(len(recovery.forgotten), 'session')}.")
         if recovery.is_anothers and not root:
             remarks.append(_COUNTED_HERE)
         for remark in remarks:
             console.tell(remark)
-        if len(names) == 1 and any(
-            one.is_written or one.result == ALREADY_THERE for _, one in outcomes
-        ):
-            harness = stores.trees.harness_in(jobs[0].file.tree)
-            if resume := harness.resume_command:
-                command = f"{resume} {shlex.quote(names[0])}"
-                console.tell(f"To go on with it, run in its project's folder: {command}")
+        is_there = any(one.is_written or one.result == ALREADY_THERE for _, one in outcomes)
+        resume = is_there and stores.trees.harness_in(jobs[0].file.tree).resume_command
+        if resume and len(names) == 1:
+            command = f"{resume} {shlex.quote(names[0])}"
+            console.tell(f"To go on with it, run in its project's folder: {command}")
     sys.exit(0 if is_complete else 1)
 
 

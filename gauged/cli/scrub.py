@@ -35,12 +35,12 @@ _NAMES = "These paths hold it in their names, which cannot be masked. Forget the
 _DAMAGED = (
     "These copies are damaged and cannot be checked. Run `gauged archive verify`, or forget them:"
 )
-_STILL_HELD = "Claude Code's own files still hold it. gauged leaves these to you:"
+_STILL_HELD = "{}'s own files still hold it. gauged leaves these to you:"
 _WHAT_TO_DO = (
     "After the scrub, delete a transcript and run `gauged archive restore ID` to get it back "
     "masked. Edit the other files."
 )
-_NOT_LOOKED_AT = "Not looked at: .claude.json, which holds the account, and your other files."
+_NOT_LOOKED_AT = "Not looked at: {}, which holds the account, and your other files."
 _ROTATE = (
     "A secret that was in a session went to the model's provider, so rotate it: revoke it and make "
     "a new one."
@@ -60,7 +60,7 @@ def scrub(context: click.Context, dry_run: bool, yes: bool) -> None:
     """Mask secrets in everything that gauged holds, for good.
 
     Reads the strings from standard input, one a line, shows where they stand, and asks. The rest of
-    each session stays. Claude Code's own files are not touched, and those that hold one are named.
+    each session stays. A harness's own files are not touched, and those that hold one are named.
     """
     if context.args:
         raise GaugedError(f"{_HOW} Nothing was changed.")
@@ -70,18 +70,20 @@ def scrub(context: click.Context, dry_run: bool, yes: bool) -> None:
     def say(lines: Iterator[str] | list[str]) -> None:
         print("\n".join(printable(clean(Masks([new]).text(line))) for line in lines))
 
-    def look(synced: Synced) -> tuple[Preview, dict[str, set[int]]]:
+    def look(synced: Synced) -> tuple[Preview, list[str]]:
         stores = synced.stores
-        return finder.preview(stores, console.Terminal()), finder.still_held(stores)
+        preview, on_disk = finder.preview(stores, console.Terminal()), finder.still_held(stores)
+        held = _still_held(on_disk, len(strings), stores.trees.owners_of(on_disk))
+        accounts = " or ".join(filter(None, (one.account_file for one in stores.trees.in_use())))
+        return preview, [*held, _NOT_LOOKED_AT.format(accounts), _ROTATE]
 
-    preview, on_disk = ask(look)
+    preview, left_to_do = ask(look)
     new = masks.scrub_of(strings, finder.cut_copies)
     if preview.structural:
         raise GaugedError(
             f"String {min(preview.structural) + 1} is part of how records are built, such as a "
             "field's name, an id or a count. Masking it would break sessions. Nothing was changed."
         )
-    left_to_do = [*_still_held(on_disk, len(strings)), _NOT_LOOKED_AT, _ROTATE]
     say([*_described(preview, strings), *(left_to_do if dry_run else ())])
     if not console.agreed("Mask these for good?", yes=yes, dry_run=dry_run):
         return
@@ -139,9 +141,9 @@ def _typed_unseen(terminal: int) -> bytes:
     return data
 
 
-def _still_held(on_disk: dict[str, set[int]], strings: int) -> Iterator[str]:
+def _still_held(on_disk: dict[str, set[int]], strings: int, owners: str) -> Iterator[str]:
     if on_disk:
-        yield _STILL_HELD
+        yield _STILL_HELD.format(owners)
         for path, held in on_disk.items():
             numbers = ", ".join(str(number + 1) for number in sorted(held))
             yield f"  {path} (string {numbers})" if strings > 1 else f"  {path}"

@@ -15,8 +15,9 @@ from gauged.report import conversation as layouts
 @click.argument("name", metavar="ID")
 @click.option("--full", is_flag=True, help="Show each tool's whole input and result.")
 @options.output("markdown", "json")
+@options.harness
 @options.demo
-def session(name: str, full: bool, output: str, demo: bool) -> None:
+def session(name: str, full: bool, output: str, harness: str | None, demo: bool) -> None:
     """Print a conversation, and how to resume it.
 
     ID is the start of a session's id. Each tool call takes one line, each compaction's summary
@@ -24,7 +25,9 @@ def session(name: str, full: bool, output: str, demo: bool) -> None:
     """
     if not name:
         raise GaugedError("Name a session. To find one, run: gauged search WORDS")
-    found = ask(lambda synced: conversation(synced, clean(name)), demo=demo, only_reads=True)
+    found = ask(
+        lambda synced: conversation(synced, clean(name), harness), demo=demo, only_reads=True
+    )
     if output == "json":
         console.print_json(demo=demo, **asdict(found), resume=layouts.resume_commands(found))
         return

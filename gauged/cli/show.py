@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from gauged import gauges
 from gauged.cli.shared import console, options
@@ -13,7 +14,8 @@ from gauged.core.errors import GaugedError
 from gauged.core.output import Table
 from gauged.core.text import clean
 from gauged.gauges.measures.selection import Selection, selection_of
-from gauged.index.queries.view import View
+from gauged.harnesses.protocol import Harness
+from gauged.index.queries.view import View, each_that_can
 from gauged.index.scope import Filter
 from gauged.index.store import Synced
 from gauged.report.redact import redactor
@@ -91,15 +93,20 @@ def print_gauge(
 ) -> None:
     """`own` are the options that belong to this gauge."""
 
-    def question(synced: Synced) -> tuple[Selection, Table]:
+    def question(synced: Synced) -> tuple[Selection, dict[Harness, Table]]:
         view, gauge = View(synced, wanted, now, demo=demo, options=own), gauges.named(name)
         assert gauge
-        return shown(selection_of(view), ""), shown(gauge.table(view), "")
+        selection = shown(selection_of(view), "")
+        tables = each_that_can(gauge.table, gauge.views(view))
+        return selection, {its.harness: shown(table, "") for its, table in tables}
 
     shown = redactor(redact)
-    selection, table = ask(question, demo=demo, only_reads=True)
-    title = f"{table.title or name.capitalize()}: {selection.described()}"
+    selection, tables = ask(question, demo=demo, only_reads=True)
     hint = " For all history, add --all." if selection.since or selection.until else ""
-    title += " (DEMO, generated data)" if demo else ""
-    table = table._replace(title=title, empty=table.empty + hint)
-    console.print_table(table, output, redacted=redact, demo=demo, selection=selection)
+    for harness, table in tables.items():
+        whose = replace(selection, harness=harness.name) if len(tables) > 1 else selection
+        title = f"{table.title or name.capitalize()}: {whose.described()}"
+        title += " (DEMO, generated data)" if demo else ""
+        tables[harness] = table._replace(title=title, empty=table.empty + hint)
+    by_name = {harness.name: table for harness, table in tables.items()}
+    console.print_tables(by_name, output, redacted=redact, demo=demo, selection=selection)

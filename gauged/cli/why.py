@@ -8,11 +8,14 @@ from msgspec.structs import asdict
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
 from gauged.core.errors import GaugedError
+from gauged.core.output import Heading, spaced
 from gauged.core.text import clean
 from gauged.gauges.why import inquiry
 from gauged.gauges.why import wording as answers
-from gauged.index.queries.view import View
+from gauged.harnesses.protocol import Harness
+from gauged.index.queries.view import View, each_that_can
 from gauged.index.scope import Filter
+from gauged.index.store import Synced
 
 
 @click.command()
@@ -37,12 +40,21 @@ def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo:
         raise GaugedError("Name an item. To list them, run: gauged show boot")
 
     typed = clean(item.strip())
-    found = ask(
-        lambda synced: inquiry.ask(View(synced, wanted, now), typed, lines),
-        demo=demo,
-        only_reads=True,
-    )
+
+    def question(synced: Synced) -> dict[Harness, inquiry.Why]:
+        views = View(synced, wanted, now).by_harness
+        found = each_that_can(lambda view: inquiry.ask(view, typed, lines), views)
+        return {view.harness: answer for view, answer in found}
+
+    found = ask(question, demo=demo, only_reads=True)
+    (lead, first), *others = found.items()
     if output == "json":
-        console.print_json(demo=demo, **asdict(found))
+        each = {"by_harness": {one.name: why for one, why in found.items()}} if others else {}
+        console.print_json(demo=demo, **asdict(first), harness=lead.name, **each)
+    elif others:
+        each_said = (
+            [Heading(f"In {one.title}"), *answers.blocks(why)] for one, why in found.items()
+        )
+        console.print_blocks(spaced(*each_said), demo=demo)
     else:
-        console.print_blocks(answers.blocks(found), demo=demo)
+        console.print_blocks(answers.blocks(first), demo=demo)

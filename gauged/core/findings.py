@@ -29,3 +29,5 @@ class Finding(Struct):
     """The words of `message` that stand for the first of `names`."""
     item: str | None = None
     """What `gauged why` takes to give the lines behind it."""
+    harness: Own | None = None
+    """For a saving that was measured in one harness's sessions."""

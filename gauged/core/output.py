@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from gauged.core import words
 from gauged.core.words import clipped
 
 Style = Literal["bold", "dim", "label", "alert", "added"]
@@ -96,7 +97,7 @@ class Column(NamedTuple):
 
 
 SESSION_COLUMNS = (
-    Column("session", lambda row: row.session[:8], session=lambda row: row.session),
+    Column("session", lambda row: words.session_id(row.session), session=lambda row: row.session),
     Column("title", lambda row: clipped(row.title, 32)),
 )
 """For rows with the fields `session` and `title`."""

@@ -27,6 +27,7 @@ class ArchiveSettings(Struct, forbid_unknown_fields=True):
     exclude: list[Annotated[str, Meta(pattern=r"[^\s/]")]] = field(default_factory=list)
     retention_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
     rewind_checkpoints: bool = False
+    ignore_harnesses: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """Refuse variables other than HOME, which the daemon's environment would not have."""

@@ -115,8 +115,13 @@ def saving(saved: Saving) -> str:
     return f"{'at most' if saved.is_upper_bound else 'about'} {amount}"
 
 
+def session_id(name: str) -> str:
+    """Its start. Where an id begins with the time, eight characters cover a whole minute."""
+    return name[: 13 if name[13:15] == "-7" else 8]
+
+
 def session(name: str, title: str | None) -> str:
-    return f"{name[:8]} ({clipped(title, 50)})" if title else name[:8]
+    return f"{session_id(name)} ({clipped(title, 50)})" if title else session_id(name)
 
 
 def clipped(text: str | None, most_chars: int) -> str:

@@ -17,6 +17,7 @@ from gauged.core.steps import Mode
 from gauged.core.window import Window, last_days
 from gauged.gauges import Gauge
 from gauged.gauges.measures.ranking import GROUPINGS
+from gauged.harnesses import registry
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter, Scope
 from gauged.index.store import Synced
@@ -69,7 +70,8 @@ class Dashboard:
             response = _problem(403, "The Host header is not this dashboard's.")
         elif given in self._tickets:
             self._tickets.remove(given)
-            response = RedirectResponse(f"/?token={self._token}", 303)
+            query = urlencode({**request.query_params, "token": self._token})
+            response = RedirectResponse(f"/?{query}", 303)
         elif not secrets.compare_digest(given.encode(), self._token.encode()):
             response = _problem(
                 403, "Open the address that `gauged dashboard` printed, token and all."
@@ -87,6 +89,7 @@ class Dashboard:
         project: str = "",
         mode: Literal["", "interactive", "headless", "unknown"] = "",
         machine: str = "",
+        harness: str = "",
         item: str = "",
         q: str = "",
         how: Literal["words", "exact", "regex"] = "words",
@@ -108,14 +111,15 @@ class Dashboard:
                 period == "all" or page == "search" or (gauge and gauge.covers_all_history)
             )
             window = Window() if is_lifelong else last_days(int(period), now)
-            wanted = Filter(
-                window, project or None, None, Mode(mode) if mode else None, machine or None
-            )
+            where = machine or None, registry.named(harness).name if harness else None
+            wanted = Filter(window, project or None, None, Mode(mode) if mode else None, *where)
             if page in ("session", "line", "conversation"):
                 wanted = Filter(session=session)
             chosen = {"token": self._token, "days": period, "project": project, "mode": mode}
             query = {
-                name: value for name, value in (chosen | {"machine": machine}).items() if value
+                name: value
+                for name, value in (chosen | {"machine": machine, "harness": harness}).items()
+                if value
             }
             view = View(synced, wanted, now, demo=self._demo, options={"by": by})
             site = html.Site(view, self._gauges, query=query)

@@ -118,6 +118,10 @@ class Catalog:
         where = "WHERE path BETWEEN ? AND ? ORDER BY path, generation"
         return self._files(where, first, first + b"\xff")
 
+    def has_files_in(self, tree: str) -> bool:
+        first = os.fsencode(f"{tree}/")
+        return bool(self._files("WHERE path BETWEEN ? AND ? LIMIT 1", first, first + b"\xff"))
+
     def files_in(self, trees: Iterable[str], *, or_holding: Iterable[str] = ()) -> list[File]:
         """The files of these trees, and any others that have one of these parts in their path."""
         names, parts = list(map(os.fsencode, trees)), list(map(os.fsencode, or_holding))

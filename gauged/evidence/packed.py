@@ -41,3 +41,15 @@ def unpacked_copy(descriptor: int) -> int:
         shutil.copyfileobj(file, copy)
         copy.flush()
         return os.dup(copy.fileno())
+
+
+def size_of(path: str, size_on_disk: int) -> int:
+    """As it is archived."""
+    if is_packed(path):
+        with (
+            contextlib.suppress(OSError),
+            open(path, "rb") as file,
+            unpacking(file.fileno()) as whole,
+        ):
+            return whole.seek(0, os.SEEK_END)
+    return size_on_disk

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gauged.core import config_file
+from gauged.core.errors import GaugedError
 from gauged.core.settings import Settings
 from gauged.evidence.archive import Archive
 from gauged.evidence.ledger import Ledger
 from gauged.evidence.trees import Trees
+from gauged.harnesses import registry
 from gauged.system import database, locks
 from gauged.system.home import Home
 
@@ -35,6 +37,12 @@ def open_stores(home: Home, settings: Settings | None = None) -> Iterator[Stores
     """
     home.prepare()
     settings, mistakes = (settings, []) if settings else config_file.load(home.config)
+    for name in settings.archive.ignore_harnesses:
+        if name not in (others := list(registry.by_name())[1:]):
+            raise GaugedError(
+                f"{home.config}: ignore_harnesses names {name!r}, and can only name "
+                f"{', '.join(others)}. Nothing was archived. Fix it and run the command again."
+            )
     with (
         contextlib.closing(Ledger.open(home)) as ledger,
         contextlib.closing(Archive.open(home)) as archive,

@@ -1,6 +1,8 @@
 """The folders whose files are archived, whose they are, and what each file in them is."""
 
+import functools
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +39,8 @@ class Trees:
         return list(filter(self.is_wanted, own))
 
     def is_wanted(self, tree: str) -> bool:
+        if self.harness_in(tree).name in self._settings.ignore_harnesses:
+            return False
         name = None if self.holds_memories(tree) else self.harness_in(tree).checkpoint_tree
         return self._settings.rewind_checkpoints or os.path.basename(tree) != name
 
@@ -53,8 +57,41 @@ class Trees:
         self._known |= trees
         return list(trees)
 
+    def harnesses(self) -> set[Harness]:
+        """Those that have a config folder in the ledger, on any machine."""
+        return set(self._ledger.harnesses_of_all_machines().values())
+
+    def in_use(self) -> list[Harness]:
+        """The harnesses to speak of, the default one first."""
+        roots = self._ledger.harnesses_of_all_machines().items()
+        default, current = registry.default(), registry.default().current_root()
+        known = {its for root, its in roots if root != current}
+        if self._catalog.has_files_in(default.tree_of(current)):
+            known.add(default)
+        ignored = self._settings.ignore_harnesses
+        return [
+            one for one in registry.in_use(known) if one in known or one.name not in ignored
+        ] or [default]
+
     def harness_of(self, root: Path) -> Harness:
         return self._ledger.harness_of(root)
+
+    def owner_of(self, path: str) -> Harness:
+        """The harness of the config folder that a path lies in, and otherwise the default one."""
+        inside = (its for root, its in self._roots.items() if f"{path}/".startswith(f"{root}/"))
+        return next(inside, registry.default())
+
+    def owners_of(self, paths: Iterable[str]) -> str:
+        """Whose files these are, in words. A file outside any config folder says nothing."""
+        roots = self._ledger.harnesses().items()
+        found = {its for path in paths for root, its in roots if path.startswith(f"{root}/")}
+        return " and ".join(one.title for one in self.in_use() if one in found or not found)
+
+    @functools.cached_property
+    def _roots(self) -> dict[Path, Harness]:
+        """Only those of the other harnesses."""
+        roots = self._ledger.harnesses_of_all_machines().items()
+        return {root: its for root, its in roots if its is not registry.default()}
 
     def harness_in(self, tree: str) -> Harness:
         return self._tree(tree).harness
@@ -126,7 +163,16 @@ class Trees:
 
     def totals(self) -> Totals:
         rewritten = filter(self.is_rewritten_transcript, self._catalog.rewritten())
-        return self._catalog.totals(len({file.path for file in rewritten}))
+        return self._catalog.totals(len({file.path for file in rewritten}) - len(self.moved()))
+
+    def moved(self) -> set[str]:
+        """The archived paths of the transcripts that a harness now has under another."""
+        present, paths = self._catalog.present() if self._roots else set(), defaultdict(set)
+        for root, harness in self._roots.items():
+            for file in self._catalog.files_under(f"{root}/"):
+                if name := harness.transcript_id(file.path):
+                    paths[root, name].add(file.path)
+        return {path for some in paths.values() if some & present for path in some - present}
 
     def memory_files(self) -> list[File]:
         """Every archived version of what lies in a memory folder."""

@@ -18,6 +18,7 @@ from gauged.core.findings import Finding
 from gauged.core.output import Column, Section, Table
 from gauged.core.privacy import Fields, Own
 from gauged.gauges.measures.selection import Selection
+from gauged.harnesses.protocol import Harness
 from gauged.index.queries.corpus import Corpus
 from gauged.index.queries.view import View
 
@@ -38,7 +39,11 @@ class Report:
     previous: dict[str, Any]
     """The fields that they gave for the period before. Empty if nothing happened then."""
     findings: list[Finding]
+    harness: Harness
+    """Whose figures these are, for the gauges that go by harness."""
     sections: list[Section] = field(default_factory=list)
+    by_harness: list["Report"] = field(default_factory=list)
+    """Each has the figures of those gauges, and its own `corpus` and `cost`."""
 
     @property
     def corpus(self) -> Corpus:
@@ -94,6 +99,8 @@ class Gauge:
     position: int = 800
     """Gauges stand in this order, in the report and among the dashboard's pages."""
 
+    is_pooled: bool = False
+    """It only lists or adds up. Any other gauge is measured for each harness by itself."""
     measure: Callable[[View], Table] | None = None
     """Its table, whose rows are Structs. That may bring its own columns and method."""
     columns: Sequence[Column] = ()
@@ -115,7 +122,11 @@ class Gauge:
     """Warnings, for the end of the report."""
     metrics: Callable[[View], Iterable[Metric]] = lambda _: ()
 
+    def views(self, view: View) -> list[View]:
+        return [view] if self.is_pooled else view.by_harness
+
     def table(self, view: View) -> Table:
+        """Of a view that `views` gave."""
         assert self.measure
         table = self.measure(view)
         if not isinstance(table, Table) or (table.rows and not isinstance(table.rows[0], Struct)):

@@ -49,6 +49,7 @@ class HeldRow(Struct):
     title: str | None
     machine: str | None
     """The one that all of its files were imported from."""
+    harness: Own
 
 
 def status(synced: Synced) -> ArchiveStatus:
@@ -64,7 +65,7 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
     """Oldest first."""
     projects, memories = history.project_by_name(db), history.memory_folder_by_file(db)
     parents = agent_stores.project_by_parent(stores.ledger)
-    present = stores.archive.catalog.present()
+    present = stores.archive.catalog.present() | stores.trees.moved()
     groups: dict[tuple[str, str], list[File]] = defaultdict(list)
     for file, session in files_with_sessions(db, stores):
         is_memory = file.id in memories or (not memories and stores.trees.role(file) is Role.MEMORY)
@@ -81,9 +82,8 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
         title = title_of(db, name) if kind == "session" else None
         project = projects.get(name) or parents.get(os.path.dirname(name))
         machine, *others = {machines.machine_of(path) for path in paths}
-        rows.append(
-            HeldRow(kind, name, project, changed_at, *counts, title, None if others else machine)
-        )
+        where = None if others else machine, stores.trees.harness_in(files[0].tree).name
+        rows.append(HeldRow(kind, name, project, changed_at, *counts, title, *where))
     return sorted(rows, key=lambda row: row.changed_at.timestamp() if row.changed_at else 0)
 
 
@@ -100,6 +100,7 @@ def _lines(report: Report) -> Iterator[Section]:
 GAUGE = Gauge(
     question="what the archive holds",
     position=900,
+    is_pooled=True,
     summary=Summary("archive", lambda view: status(view.synced)),
     lines=_lines,
 )

@@ -108,7 +108,7 @@ def _story(boot: BootRow, found: Manifests) -> Iterator[str]:
         session, _, number = boot.compared_with.rpartition(":")
         said = list(map(_changed, changes))
         listed = words.listing(said, _SHOWN) or "no change in what is on record"
-        yield f"- Against {session[:8]}:{number}: {listed}."
+        yield f"- Against {words.session_id(session)}:{number}: {listed}."
     later = [_label(row) for row in found.later if row.boot == boot.boot and row.kind != "framing"]
     if later:
         yield f"- Loaded later: {words.listing(list(dict.fromkeys(later)), _SHOWN)}."

@@ -11,7 +11,7 @@ from gauged.core.costs import Estimate
 from gauged.core.output import Alert, Grid
 from gauged.core.words import against, count, short
 from gauged.gauges import Fields, Gauge, Metric, Own, Report, Section, Summary, View
-from gauged.gauges.measures import boot_size, instructions
+from gauged.gauges.measures import boot_size, instructions, settings
 from gauged.gauges.measures.boot_size import BootBill, BootCost, Part, boot_costs
 from gauged.gauges.startup import today
 from gauged.index.queries.boots import sessions_by_evidence
@@ -119,5 +119,6 @@ GAUGE = Gauge(
     position=100,
     summary=Summary("boot", _measure, _previous),
     lines=_lines,
+    findings=settings.cuts,
     metrics=_metrics,
 )

@@ -24,6 +24,7 @@ def _measure(view: View) -> list[Marker]:
         marker
         for marker in markers(view, longer if has_applied else wanted.window)
         if marker.source != "noticed" or wanted.window.holds(ms_of(marker.at))
+        if marker.source == "noticed" or view.of_default_harness
         if marker.concerns(wanted.project)
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from gauged.core import machines
-from gauged.core.words import against, count
+from gauged.core.words import against, count, priced
 from gauged.gauges import Fields, Gauge, Metric, Report, Section, Summary, View
 from gauged.index.queries.corpus import corpus
 
@@ -38,6 +38,17 @@ def _lines(report: Report) -> Iterator[Section]:
     yield Section(
         "Sessions", [where, *[spread] * (len(by_machine) > 1), ", ".join(filter(None, work))]
     )
+    if len(report.by_harness) > 1:
+        yield Section("Harnesses", list(map(_of_harness, report.by_harness)))
+
+
+def _of_harness(report: Report) -> str:
+    corpus, cost = report.corpus, report.figures["cost"]
+    tokens = corpus.tokens.described(corpus.not_on_record)
+    dollars = priced(cost.dollars, cost.unpriced or bool(corpus.not_on_record))
+    return (
+        f"{report.harness.title}: {count(corpus.sessions, 'session')}, {tokens} tokens, {dollars}"
+    )
 
 
 def _metrics(view: View) -> Iterator[Metric]:
@@ -52,6 +63,7 @@ def _metrics(view: View) -> Iterator[Metric]:
 GAUGE = Gauge(
     question="how much happened",
     position=20,
+    is_pooled=True,
     summary=Summary("corpus", corpus, lambda _, before: Fields(corpus=before.once(corpus))),
     lines=_lines,
     metrics=_metrics,

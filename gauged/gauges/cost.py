@@ -76,6 +76,7 @@ def _metrics(view: View) -> Iterator[Metric]:
 GAUGE = Gauge(
     question="what the requests cost",
     position=5,
+    is_pooled=True,
     summary=Summary("cost", spend, lambda _, before: Fields(cost=spend(before))),
     lines=_lines,
     findings=_findings,

@@ -8,14 +8,15 @@ from gauged.core.words import count
 from gauged.gauges import Gauge, Report, Section
 
 
-def _evidence(report: Report) -> Iterator[Section]:
-    sessions = report.figures["boot"].evidence
-    total, said = count(sum(sessions.values()), "session"), []
-    if unknown := sessions["unknown"]:
-        said.append(f"{unknown:,} of {total} did not record which CLAUDE.md they loaded.")
-    if copied := sessions["reconstructed"]:
-        said.append(f"For {copied:,} of {total}, CLAUDE.md is known from a copy made at the start.")
-    yield Section("Evidence", [*said])
+def _evidence(report: Report) -> Iterator[str]:
+    for its in report.by_harness:
+        sessions, files = its.figures["boot"].evidence, its.harness.instruction_files
+        whose = f"{its.harness.title} " if report.by_harness[1:] else ""
+        total = count(sum(sessions.values()), f"{whose}session")
+        if unknown := sessions["unknown"]:
+            yield f"{unknown:,} of {total} did not record which {files} they loaded."
+        if copied := sessions["reconstructed"]:
+            yield f"For {copied:,} of {total}, {files} is known from a copy made at the start."
 
 
 def _notes(report: Report) -> Iterator[Section]:
@@ -41,5 +42,6 @@ def _notes(report: Report) -> Iterator[Section]:
 GAUGE = Gauge(
     question="how far the figures can be trusted",
     position=990,
-    lines=lambda report: [*_evidence(report), *_notes(report)],
+    is_pooled=True,
+    lines=lambda report: [Section("Evidence", [*_evidence(report)]), *_notes(report)],
 )

@@ -66,6 +66,7 @@ def _measure(view: View) -> Table:
 GAUGE = Gauge(
     question="what is worth doing, with its evidence and what it would save",
     position=7,
+    is_pooled=True,
     measure=_measure,
     columns=[
         Column("saves", _saves, right=True),

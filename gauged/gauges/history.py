@@ -55,9 +55,9 @@ def _lines(report: Report) -> Iterator[Section]:
         next_steps: list[str | Grid] = ["To see everything, run: gauged report --all"]
     else:
         but = ", beside what you excluded or forgot" if history.has_left_out else ""
-        yield Section("Sessions", [f"No Claude Code history was found{but}."])
+        yield Section("Sessions", [f"No {report.harness.title} history was found{but}."])
         next_steps = [
-            "If it is somewhere else, run: CLAUDE_CONFIG_DIR=FOLDER gauged report",
+            f"If it is somewhere else, run: {report.harness.root_variable}=FOLDER gauged report",
             "To see a report on generated data, run: gauged report --demo",
         ]
     yield Section("Looked in", [words.path(root) for root in history.roots])
@@ -74,6 +74,7 @@ def _metrics(view: View) -> Iterator[Metric]:
 GAUGE = Gauge(
     question="what is on record in all",
     position=10,
+    is_pooled=True,
     summary=Summary("history", _measure),
     lines=_lines,
     findings=lambda view: () if view.demo else health.findings(view.synced, view.now_ms),

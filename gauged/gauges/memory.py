@@ -21,6 +21,12 @@ from gauged.gauges.reuse import unknown_reuse
 from gauged.index.queries.memory_texts import MemoryTexts
 
 _SHOWN = 5
+_CITED = Column("cited", lambda row: words.number(row.citations), right=True)
+_KEPT_BY_HARNESS = (
+    "{} writes and tidies these files itself, where no transcript shows it. Reads go through the "
+    "shell, and are a lower bound. Cited: replies that named the file, which is the model's own "
+    "claim and no return."
+)
 
 
 def _measure(view: View) -> Table:
@@ -42,7 +48,13 @@ def _measure(view: View) -> Table:
     if texts.by_path:
         empty = "No memory file on record belongs to this selection."
     rows, lead = memory_flags.flagged(view), list(_to_do(tasks, texts))
-    return Table(rows, lead=lead, remarks=remarks, extra=extra, empty=empty)
+    columns = _COLUMNS
+    if view.harness.memory.is_kept_by_harness:
+        columns = [column for column in columns if column.title not in ("type", "index")]
+        remarks += [_KEPT_BY_HARNESS.format(view.harness.title)] if rows else []
+    if view.harness.memory.has_citations:
+        columns = [*columns[:-1], _CITED, columns[-1]]
+    return Table(rows, columns, lead=lead, remarks=remarks, extra=extra, empty=empty)
 
 
 def _to_do(tasks: list[memory_todo.Task], texts: MemoryTexts) -> Iterator[str | Line]:
@@ -136,21 +148,23 @@ def _remarks(found: Fields, texts: MemoryTexts) -> Iterator[str]:
             yield f"  ({more:,} more like it with --format json)"
 
 
+_COLUMNS = [
+    Column("memory", _name, about=lambda row: row.path),
+    Column("type", lambda row: row.type or "-"),
+    Column("written", _written, right=True, moment=lambda row: row.written_at),
+    Column("index", lambda row: row.index or "?"),
+    Column("later", lambda row: words.number(row.later_sessions), right=True),
+    Column("returns", lambda row: words.number(row.returns), right=True),
+    Column("reads", lambda row: words.number(row.reads), right=True),
+    Column("reuse", _reuse),
+    Column("status", _status),
+]
+
 GAUGE = Gauge(
     question="each memory file, and whether it came back",
     position=140,
     measure=_measure,
-    columns=[
-        Column("memory", _name, about=lambda row: row.path),
-        Column("type", lambda row: row.type or "-"),
-        Column("written", _written, right=True, moment=lambda row: row.written_at),
-        Column("index", lambda row: row.index or "?"),
-        Column("later", lambda row: words.number(row.later_sessions), right=True),
-        Column("returns", lambda row: words.number(row.returns), right=True),
-        Column("reads", lambda row: words.number(row.reads), right=True),
-        Column("reuse", _reuse),
-        Column("status", _status),
-    ],
+    columns=_COLUMNS,
     method=_method,
     covers_all_history=True,
     summary=Summary("memory", memory_summary.summary, memory_summary.previous),

@@ -101,7 +101,7 @@ def _columns(by: str, has_listings: bool, *, is_compared: bool) -> Iterator[Colu
             return GROUPINGS[by].rest
         if by == "source":
             return SOURCE_NAMES[row.name]
-        return row.name[:8] if by == "session" else words.path(row.name)
+        return words.session_id(row.name) if by == "session" else words.path(row.name)
 
     def change(row: ProfileRow) -> str:
         return words.signed(row.carried - row.previous.carried if row.previous else None)
@@ -165,6 +165,7 @@ def _metrics(view: View) -> Iterator[Metric]:
 GAUGE = Gauge(
     question="where the tokens went; `gauged profile` groups them otherwise",
     position=6,
+    is_pooled=True,
     measure=_measure,
     summary=Summary("profile", _summary),
     lines=_lines,

@@ -37,6 +37,7 @@ class SessionRow(Struct):
     not_on_record: Shortfall
     machine: str | None
     """The one that it was imported from."""
+    harness: Own
 
 
 def _rows(view: View) -> Iterator[SessionRow]:
@@ -69,6 +70,7 @@ def _rows(view: View) -> Iterator[SessionRow]:
             unpriced=spent[key].unpriced,
             not_on_record=missing[key],
             machine=session.machine,
+            harness=session.harness,
         )
 
 
@@ -83,16 +85,20 @@ def _measure(view: View) -> Table:
             f'"No parent" marks {words.count(orphans, "row")} of subagents whose session is not on '
             "record. The report counts their work, but not as a session."
         )
-    return Table(rows, remarks=remarks)
+    columns = list(GAUGE.columns)
+    if len({row.harness for row in rows}) > 1:
+        columns.insert(4, Column("harness", lambda row: row.harness))
+    return Table(rows, columns, remarks=remarks)
 
 
 GAUGE = Gauge(
     question="each session, its mode, work and tokens",
     position=210,
+    is_pooled=True,
     measure=_measure,
     columns=[
         Column("started", lambda row: words.minute(row.started_at), right=True),
-        Column("id", lambda row: row.id[:8], session=lambda row: row.id),
+        Column("id", lambda row: words.session_id(row.id), session=lambda row: row.id),
         Column("title", lambda row: words.clipped(row.title, 50)),
         Column("project", lambda row: words.last_part(row.project)),
         Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode),

@@ -49,8 +49,6 @@ StartsBetween = Callable[[int, int], Iterable[tuple[HookEvent, Stored]]]
 class BootRules:
     """By default nothing is copied, and what a transcript does not show is unknown."""
 
-    usual_model: str | None = None
-    """Whose way of counting tokens a forecast goes by."""
     when_cut: Mapping[str, str] = {}
     """By kind of item: what to do about one that the harness cuts without a word."""
     when_unused: Mapping[str, str] = {}

@@ -30,6 +30,9 @@ class MemoryRules:
     is_kept_by_harness = False
     """An agent of the harness writes and tidies the files, so the user has nothing to do there."""
 
+    has_citations = False
+    """The transcripts record which memories a reply says it relied on."""
+
     def shared_folder(self, tree: str) -> str | None:
         """The one that all of a config folder's projects use, if that is the harness's way."""
         return None

@@ -79,10 +79,14 @@ class Harness(ABC):
     """The environment variable that chooses another config folder."""
     what_is_archived = "transcript"
     """As in "gauged keeps a copy of every transcript"."""
+    account_file: str | None = None
+    """It holds the credentials, so gauged never opens it to look for text."""
     days_kept: int | None = None
     """After so many, it deletes a transcript by default."""
     instruction_files = "instructions"
     """As people call them."""
+    instruction_part = "instructions"
+    """The same with all that loads like them, as a part of the boot."""
     has_read_tool = True
     """Otherwise a shell command that prints a file is its way to read one."""
     checkpoint_tree: str | None = None

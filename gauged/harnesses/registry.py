@@ -5,8 +5,11 @@ A harness is a file `NAME.py` in this package, or a folder's `adapter.py`, that 
 
 import functools
 import importlib
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
+from gauged.core.errors import GaugedError
 from gauged.harnesses.protocol import Harness
 
 _DEFAULT = "claude_code"
@@ -36,11 +39,32 @@ def every() -> list[Harness]:
 
 
 def current_roots() -> list[Path]:
-    """The default harness's config folder, and those of the others where they exist."""
-    first, *others = (harness.current_root() for harness in every())
-    return [first, *filter(Path.is_dir, others)]
+    """The default harness's config folder. The others' are found by `capture.discovery`."""
+    return [default().current_root()]
+
+
+def in_use(known: Iterable[Harness] = ()) -> list[Harness]:
+    """The `known` ones, and those that have a config folder here. Failing all, the default one."""
+    known = list(known)
+
+    def is_here(harness: Harness) -> bool:
+        root = harness.current_root()
+        # An empty folder is no sign that the default harness was ever run.
+        return root.is_dir() and (harness is not default() or any(root.glob("*")))
+
+    return [one for one in every() if one in known or is_here(one)] or [default()]
+
+
+def named(typed: str) -> Harness:
+    """By its name or title, or the first word of that."""
+    wanted = re.sub(r"[ -]", "_", typed.strip().lower())
+    for harness in every():
+        if wanted in (harness.name, harness.name.partition("_")[0]):
+            return harness
+    raise GaugedError(f"There is no harness {typed!r}. gauged knows: {', '.join(by_name())}.")
 
 
 def owner_of(root: Path) -> Harness:
     """For a config folder that the ledger does not know yet."""
-    return next((harness for harness in every() if harness.current_root() == root), default())
+    current = (harness for harness in every() if harness.current_root() == root)
+    return next(current, None) or next((one for one in every() if one.is_root(root)), default())

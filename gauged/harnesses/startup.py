@@ -33,3 +33,5 @@ class Startup(Struct):
     """The paths of files in an encoding that the harness misreads."""
     built_in: set[tuple[str, str]] = set()
     """The kind and name of each skill and agent that the harness brings."""
+    model: str | None = None
+    """One that counts tokens as the harness's usual models do."""

@@ -31,6 +31,7 @@ _SESSIONS = f"""SELECT * FROM sessions s
 WHERE ifnull(ended_ms, -1) >= :since AND ifnull(started_ms, -1) <= :until
   AND (:project IS NULL OR project = :project) AND (:name IS NULL OR name = :name)
   AND (:mode IS NULL OR mode = :mode) AND {ON_MACHINE}
+  AND (:harness IS NULL OR harness = :harness)
   AND (ifnull(started_ms, -1) >= :since OR ended_ms <= :until
        OR EXISTS (SELECT 1 FROM requests WHERE session = s.session AND {IN_WINDOW})
        OR EXISTS (SELECT 1 FROM calls WHERE session = s.session AND {IN_WINDOW}))"""
@@ -44,6 +45,7 @@ class Filter(NamedTuple):
     mode: Mode | None = None
     machine: str | None = None
     """An imported one's name, or `machines.THIS`."""
+    harness: str | None = None
 
 
 @dataclass(frozen=True)
@@ -117,11 +119,11 @@ class Scope:
 
     @functools.cached_property
     def _values(self) -> dict[str, object]:
-        window, project, session, mode, machine = self.filter
+        window, project, session, mode, machine, harness = self.filter
         since = -1 if window.since_ms is None else window.since_ms
         until = self.end_ms - 1
         names = {"project": project, "name": session, "mode": mode, "machine": machine}
-        return {"since": since, "until": until, **names}
+        return {"since": since, "until": until, "harness": harness, **names}
 
     @functools.cached_property
     def _table(self) -> str:

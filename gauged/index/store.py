@@ -4,7 +4,7 @@ import functools
 import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -14,6 +14,9 @@ from gauged.evidence.stores import Stores
 from gauged.index import fulltext
 from gauged.index.tables import TABLES, Row, SessionRow
 from gauged.system import database
+
+if TYPE_CHECKING:
+    from gauged.index.narrowing import Narrowings
 
 Values = dict[str, list[Any]]
 """Rows by their table, each as the values of its fields."""
@@ -169,3 +172,5 @@ class Synced(NamedTuple):
     read_sessions: int
     matched_sessions: int
     unreadable: set[str]
+    parts: "Narrowings | None" = None
+    """None where `db` cannot be taken apart by harness."""

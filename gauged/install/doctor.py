@@ -55,16 +55,17 @@ def examine(home: Home) -> list[Check]:
     current = default.current_root()
     if not (home.format.exists() or home.config.exists()):
         no_data = Check("data", "fail", f"Nothing in {home.path} yet.", _INSTALL)
-        return [*_installed(home, {current: default}), no_data]
+        return [*_installed(home, setup.roots_at(setup.usual_roots())), no_data]
     try:
         with open_stores(home) as stores:
             stores.ledger.check()
             roots = setup.installed_roots(home)
-            if current not in roots and (current.is_dir() or not roots):
+            has_hooks = default in stores.trees.in_use()
+            if has_hooks and current not in roots and (current.is_dir() or not roots):
                 roots[current] = default
             return [
                 *_hooks(stores, list(_installed(home, roots))),
-                *_daemon(home),
+                *_daemon(home, has_hooks=bool(roots)),
                 *_spool(home),
                 *_archive(stores),
                 *_history(stores),
@@ -116,9 +117,12 @@ def _hooks(stores: Stores, installed: list[Check]) -> Iterator[Check]:
         yield _check("archive", finding, fix)
 
 
-def _daemon(home: Home) -> Iterator[Check]:
+def _daemon(home: Home, *, has_hooks: bool) -> Iterator[Check]:
     state = control.health(home)
-    if state is None and setup.starts_no_daemon(home):
+    if state is None and not (has_hooks or control.is_running(home)):
+        finding = "Not running, so history is archived whenever a command runs."
+        yield Check("daemon", "ok", finding)
+    elif state is None and setup.starts_no_daemon(home):
         finding = "None answers, and hooks start none here. Events wait in the spool."
         yield Check("daemon", "warn", finding, "start your container, or run: gauged daemon")
     elif state is None and control.is_running(home):
@@ -194,8 +198,17 @@ def _history(stores: Stores) -> Iterator[Check]:
     if waiting := stores.trees.places(discovery.undiscovered(stores)):
         said = f"Another host's history is not yet archived: {', '.join(waiting)}."
         yield Check("history", "warn", said, _SYNC)
-    if places := [entry.body.place for entry in discovery.FOUND.entries(stores.ledger)]:
+    if places := [entry.body.place for entry in discovery.hosts_found(stores)]:
         yield Check("history", "ok", f"Another host's is archived too: {', '.join(places)}.")
+    for root, harness in stores.ledger.harnesses().items():
+        if not harness.hooks():
+            is_ignored = harness.name in stores.settings.archive.ignore_harnesses
+            state = (
+                "is ignored, as config.toml says"
+                if is_ignored
+                else "is archived, and needs no hooks"
+            )
+            yield Check("history", "ok", f"{harness.title}'s, in {root}, {state}.")
 
 
 def _config(stores: Stores) -> Iterator[Check]:

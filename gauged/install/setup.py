@@ -35,9 +35,9 @@ def install(
 
     def hooks_to_add(synced: Synced) -> list[Hooks]:
         stores = synced.stores
-        stores.ledger.remember_roots(roots)
+        stores.ledger.remember_roots(root for root in roots if registry.owner_of(root).hooks())
         if stores.archive.catalog.is_bare():
-            listener.notice(collect.what_is_kept(stores))
+            collect.say_what_is_kept(stores, listener)
         return hooks_of({root: stores.trees.harness_of(root) for root in roots})
 
     # First of all, because Claude Code falls back to its default sweep when settings are broken.
@@ -57,11 +57,15 @@ def install(
         disk.make_private_folders(hooks.harness.tree_of(hooks.root))
         for finding in health.of_settings(home, hooks):
             listener.warning(words.finding(finding))
-    after_hooks(home, listener)
+    if edits:
+        after_hooks(home, listener)
+    else:
+        listener.notice("No hooks are needed. Every command takes in what is new by itself.")
     if not starting:
         if was_starting and control.local_pid(home):
             control.stop(home)
-        listener.notice("Hooks will start no daemon. Their events wait in the spool for yours.")
+        if edits:
+            listener.notice("Hooks will start no daemon. Their events wait in the spool for yours.")
         return
     running = control.health(home)
     if moved or running is None or running.get("version") != gauged.__version__:
@@ -99,6 +103,11 @@ def uninstall(home: Home, roots: dict[Path, Harness], listener: Listener) -> Non
         listener.notice(f"Your data stays in {home.path}.")
 
 
+def usual_roots() -> list[Path]:
+    """Where to install unless told: the default harness's folder, if it is in use."""
+    return [registry.in_use()[0].current_root()]
+
+
 def roots_at(folders: Sequence[Path]) -> dict[Path, Harness]:
     return {root: registry.owner_of(root) for root in map(as_root, folders)}
 
@@ -106,7 +115,7 @@ def roots_at(folders: Sequence[Path]) -> dict[Path, Harness]:
 def named_or_installed(home: Home, folders: Sequence[Path]) -> dict[Path, Harness]:
     """These config folders, or else the current one and all that gauged is installed in."""
     installed = installed_roots(home)
-    named = roots_at(folders or sorted({registry.default().current_root(), *installed}))
+    named = roots_at(folders or sorted({*usual_roots(), *installed}))
     return {root: installed.get(root, harness) for root, harness in named.items()}
 
 

@@ -22,7 +22,7 @@ def facts(found: Conversation) -> str:
     said += [f"{words.minute(found.started_at)} to {words.minute(found.ended_at)}"]
     said += [
         found.machine and f"on {found.machine}",
-        found.fork_of and f"a fork of {found.fork_of[:8]}",
+        found.fork_of and f"a fork of {words.session_id(found.fork_of)}",
     ]
     return " · ".join(filter(None, said))
 

@@ -1,6 +1,7 @@
 """The report as pages: one self-contained file, or the dashboard's, a page at a time."""
 
 import base64
+import copy
 import functools
 import hashlib
 from collections.abc import Mapping
@@ -25,8 +26,9 @@ from gauged.gauges.measures.selection import selection_of
 from gauged.gauges.measures.session_profile import session_profile
 from gauged.gauges.measures.stacks import SOURCE_NAMES
 from gauged.gauges.why import inquiry, wording
+from gauged.harnesses.protocol import Harness
 from gauged.index.queries.conversation import conversation
-from gauged.index.queries.view import View
+from gauged.index.queries.view import View, each_that_can
 from gauged.index.scope import all_projects
 from gauged.report import conversation as talk
 from gauged.report import search_results, weekly
@@ -59,6 +61,8 @@ class Site:
         self._view, self._gauges, self._redact = view, gauges, redact
         self._wanted = view.scope.filter
         self.tables = {name: gauge for name, gauge in gauges.items() if gauge.measure}
+        self.whose = ""
+        """What leads its headings, on a page that shows several harnesses."""
         self.by = view.options.get("by") or "source"
         self.selection = redact(selection_of(view), "")
 
@@ -69,8 +73,12 @@ class Site:
         return render("page", site=self, name=name)
 
     def why(self, typed: str) -> str:
-        answer = inquiry.ask(self._all_history(), typed, _WHY_LINES)
-        return render("why", site=self, name="why", answer=answer)
+        found = each_that_can(
+            lambda view: inquiry.ask(view, typed, _WHY_LINES), self._all_history().by_harness
+        )
+        others = [view.harness for view, _ in found[1:]]
+        whose = {"harness": found[0][0].harness, "others": others, "item": typed}
+        return render("why", site=self, name="why", answer=found[0][1], **whose)
 
     def session(self) -> str:
         found = session_profile(self._view, _SESSION_BLOCKS)
@@ -116,6 +124,24 @@ class Site:
     def machines(self) -> list[str]:
         return machine_records.others_of(self._view.stores.ledger)
 
+    def harnesses(self) -> list[Harness]:
+        """Those to choose from, if there is a choice."""
+        found = self._view.stores.trees.in_use()
+        return found if found[1:] else []
+
+    def each_harness(self, *, in_all_history: bool = False) -> list["Site"]:
+        """Tables and charts of boots and rates stand once for each."""
+        views = (self._all_history() if in_all_history else self._view).by_harness
+        sites = [copy.copy(self) for _ in views]
+        for site, view in zip(sites, views, strict=True):
+            harness = view.scope.filter.harness
+            site._wanted = self._wanted._replace(harness=harness)
+            site._view = self._view.of(site._wanted) if in_all_history else view
+            site._view.options = self._view.options
+            if views[1:]:
+                site.whose = f"{view.harness.title}: "
+        return sites
+
     @functools.cached_property
     def report(self) -> Report:
         return weekly.build(self._view, self._gauges, self._redact)
@@ -126,7 +152,7 @@ class Site:
         # A view of its own, so that its method names only the token estimates that it used.
         view = self._all_history() if gauge.covers_all_history else self._view.of(self._wanted)
         view.options = self._view.options
-        table = gauge.table(view)
+        table = gauge.table(gauge.views(view)[0])
         rows = list(table.shown or table.rows)[:: -1 if gauge.is_log else 1]
         table = table._replace(rows=rows[:_MOST_ROWS], shown=None, extra=None)
         return self._redact(table, ""), len(rows[_MOST_ROWS:])

@@ -90,7 +90,7 @@ def label(hit: Hit) -> str:
 def as_text(results: Results, page: Page) -> Iterator[str]:
     for hits in results.groups():
         first = hits[0]
-        name = first.session[:8] if first.session else label(first)
+        name = words.session_id(first.session) if first.session else label(first)
         title = (first.title or "") if first.session else words.path(first.file)
         parts: list[tuple[str, Style | None]] = [
             (name, "label"),
@@ -110,7 +110,7 @@ def as_text(results: Results, page: Page) -> Iterator[str]:
     yield from page.wrap(results.summary())
     yield from (page.styled(line, "dim") for line in page.wrap(" ".join([results.method, *hints])))
     if session := next((hit.session for hit in found.rows if hit.session), None):
-        yield printable(f"To read one, run: gauged session {session[:8]}")
+        yield printable(f"To read one, run: gauged session {words.session_id(session)}")
     if old := next((hit for hit in found.rows if hit.state in _OUTDATED), None):
         which = f"--file {shlex.quote(old.file or '')} --generation {old.generation}"
         yield printable(f"To get that memory's text, run: gauged archive restore {which} --to DIR")

@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 from gauged.core import words
 from gauged.gauges import Gauge, Report, Section, Summary, View
-from gauged.index.this_machine import this_machine
+from gauged.index.narrowing import as_registered
 from gauged.research.crossover import record as crossover
 from gauged.research.studies import progress as studies
 
 
+def _applies(view: View) -> bool:
+    return view.is_current and view.of_default_harness is not None
+
+
 def _studies(view: View) -> studies.Summary | None:
-    if not view.is_current:
+    if not _applies(view):
         return None
-    with this_machine(view.db, view.stores) as db:
+    with as_registered(view.db, view.stores) as db:
         return studies.summary(db, view.stores, view.now_ms)
 
 
@@ -32,7 +36,7 @@ def _studies_lines(report: Report) -> Iterator[Section]:
 
 
 def _experiment(view: View) -> crossover.Summary | None:
-    return crossover.summary(view.stores.ledger, view.now_ms) if view.is_current else None
+    return crossover.summary(view.stores.ledger, view.now_ms) if _applies(view) else None
 
 
 def _experiment_lines(report: Report) -> Iterator[Section]:
@@ -45,13 +49,15 @@ GAUGES = {
     "studies": Gauge(
         question="how far the registered studies have come",
         position=400,
+        is_pooled=True,
         summary=Summary("studies", _studies),
         lines=_studies_lines,
-        findings=lambda view: studies.findings(view.stores) if view.is_current else (),
+        findings=lambda view: studies.findings(view.stores) if _applies(view) else (),
     ),
     "experiment": Gauge(
         question="how far the crossover has come",
         position=410,
+        is_pooled=True,
         summary=Summary("experiment", _experiment),
         lines=_experiment_lines,
     ),

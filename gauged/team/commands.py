@@ -11,7 +11,7 @@ import click
 
 from gauged.cli.shared import console, options
 from gauged.cli.shared.options import valued
-from gauged.cli.shared.source import ask_of_this_machine
+from gauged.cli.shared.source import ask_as_registered
 from gauged.core import config_file, items, words
 from gauged.core.errors import GaugedError
 from gauged.core.steps import PLUGIN, SERVER, Kind
@@ -67,7 +67,7 @@ def join(project: str, items: Sequence[str], name: str | None) -> None:
     if os.path.isdir(project):
         folder = project_of(clean(os.path.realpath(project)))
     else:
-        folder = ask_of_this_machine(lambda synced: find_project(synced.db, clean(project)))
+        folder = ask_as_registered(lambda synced: find_project(synced.db, clean(project)))
     checked_in = repository.checked_in(folder)
     if checked_in is None:
         raise GaugedError(f"{folder} is not a git repository with a commit, or git is missing.")
@@ -94,7 +94,7 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
     if not any(clone.is_shared for clone in member.projects.values()):
         raise GaugedError("No project is shared. In a project's folder, run: gauged team join")
     address = "" if dry_run else _address(url)
-    found = ask_of_this_machine(lambda synced: _counts(synced, member))
+    found = ask_as_registered(lambda synced: _counts(synced, member))
     if not found:
         raise GaugedError("git can read none of the joined projects, so nothing was sent.")
     if dry_run:

@@ -4,13 +4,14 @@ import contextlib
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 from msgspec import to_builtins
 
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
-from gauged.core.output import Block, Style, Table
+from gauged.core.output import Block, Style, Table, spaced
 from gauged.core.text import printable
 from gauged.report import text
 from gauged.report.json_csv import SCHEMA_VERSION, as_csv, as_json
@@ -51,6 +52,23 @@ def print_table(table: Table, output: str, *, redacted: bool = False, **fields: 
         sys.stdout.write("\r\n".join(map(printable, rows) if sys.stdout.isatty() else rows))
     else:
         print_blocks(table.blocks())
+
+
+def print_tables(tables: Mapping[str, Table], output: str, **fields: Any) -> None:
+    """One for each harness. Where there are several, each row names its own."""
+    first, *others = tables.values()
+    if others and output == "text":
+        print_blocks(spaced(*(table.blocks() for table in tables.values())))
+        return
+    if others:
+        rows = [
+            {**to_builtins(row), "harness": name} for name, t in tables.items() for row in t.rows
+        ]
+        extras = {name: to_builtins(table.extra or {}) for name, table in tables.items()}
+        lead = next(iter(tables))
+        extra = {**extras[lead], "harness": lead, "by_harness": extras}
+        first = first._replace(rows=rows, extra=extra)  # type: ignore[arg-type]
+    print_table(first, output, **fields)
 
 
 def print_diff(lines: list[str]) -> None:

@@ -12,6 +12,7 @@ from gauged.core.errors import GaugedError
 from gauged.core.steps import Mode
 from gauged.core.text import clean
 from gauged.core.window import Window, last_days, parse_window
+from gauged.harnesses import registry
 from gauged.index.scope import Filter
 
 Command = Callable[..., None]
@@ -30,7 +31,7 @@ config_dirs = click.option(
     "folders",
     multiple=True,
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A Claude Code config folder. Can be repeated.",
+    help="A harness's config folder. Can be repeated.",
 )
 mode = click.option(
     "--mode",
@@ -42,6 +43,12 @@ machine = click.option(
     "--machine", metavar="NAME", help="Only one machine's history: `this`, or an imported one."
 )
 
+harness = click.option(
+    "--harness",
+    metavar="NAME",
+    callback=lambda _, __, typed: None if typed is None else registry.named(typed).name,
+    help=f"Only one harness's history: {' or '.join(registry.by_name())}.",
+)
 since = click.option("--since", metavar="DATE", help=f"From this day on: {DATES}.")
 until = click.option("--until", metavar="DATE", help="Up to and including this day.")
 
@@ -53,6 +60,7 @@ _SELECTION = (
     click.option("--session", metavar="ID", help="One session, by the start of its id."),
     mode,
     machine,
+    harness,
 )
 
 
@@ -93,6 +101,7 @@ def selection(
         session: str | None,
         mode: str | None,
         machine: str | None,
+        harness: str | None,
         **others: Any,
     ) -> None:
         now, dated = datetime.now(UTC), since is not None or until is not None
@@ -104,7 +113,7 @@ def selection(
                 last_days(7, now) if is_weekly(others) and not (everything or session) else Window()
             )
         names = (project and clean(project), session and clean(session))
-        wanted = Filter(window, *names, Mode(mode) if mode else None, machine or None)
+        wanted = Filter(window, *names, Mode(mode) if mode else None, machine or None, harness)
         command(wanted=wanted, now=now, **others)
 
     return together(*_SELECTION)(select)

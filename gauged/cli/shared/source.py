@@ -17,9 +17,9 @@ from gauged.core.listener import Listener
 from gauged.evidence.stores import open_stores
 from gauged.harnesses import registry
 from gauged.index import store
+from gauged.index.narrowing import as_registered
 from gauged.index.queries.contents import Contents
 from gauged.index.store import Synced
-from gauged.index.this_machine import this_machine
 from gauged.index.version import index_version
 from gauged.system import locks
 from gauged.system.home import Home
@@ -85,12 +85,12 @@ def peek(question: Callable[[Contents], Answer]) -> Answer | None:
         return None
 
 
-def ask_of_this_machine(question: Callable[[Synced], Answer], *, demo: bool = False) -> Answer:
-    """Like `ask`, without what was imported."""
+def ask_as_registered(question: Callable[[Synced], Answer], *, demo: bool = False) -> Answer:
+    """Like `ask`, of the default harness's history on this machine."""
 
     def narrowed(synced: Synced) -> Answer:
-        with this_machine(synced.db, synced.stores) as db:
-            return question(synced._replace(db=db))
+        with as_registered(synced.db, synced.stores) as db:
+            return question(synced._replace(db=db, parts=None))
 
     return ask(narrowed, demo=demo)
 

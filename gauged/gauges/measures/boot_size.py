@@ -27,15 +27,19 @@ from gauged.index.queries.view import View
 
 class _Group(NamedTuple):
     name: str
+    """Empty for the instruction files, which each harness has its own name for."""
     kinds: tuple[Kind, ...]
     recorded_with: Kind | None
     can_be_used: bool
+
+    def named(self, view: View) -> str:
+        return self.name or view.harness.instruction_part
 
 
 _GROUPS = (
     _Group("system prompt", (Kind.SYSTEM_PROMPT,), Kind.SYSTEM_PROMPT, False),
     _Group("built-in tools", (Kind.TOOL,), Kind.TOOL, True),
-    _Group("CLAUDE.md, rules", (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE), Kind.INSTRUCTION, False),
+    _Group("", (Kind.INSTRUCTION, Kind.IMPORT, Kind.RULE), Kind.INSTRUCTION, False),
     _Group("memory index", (Kind.MEMORY_INDEX, Kind.MEMORY), Kind.INSTRUCTION, False),
     _Group("skill listing", (Kind.SKILL,), Kind.SKILL, True),
     _Group("agent listing", (Kind.AGENT,), Kind.AGENT, True),
@@ -156,7 +160,9 @@ def tiles(view: View, cost: BootCost) -> list[Tile]:
                 key = Use.own_key(entry)
                 state = "used" if key in used else "idle" if key in use.last_used else "never"
                 state = state if group.can_be_used else "untraced"
-                new = Tile(group.name, state, entry.kind, entry.name, entry.path, entry.origin)
+                new = Tile(
+                    group.named(view), state, entry.kind, entry.name, entry.path, entry.origin
+                )
                 tile = found.setdefault(entry.key, new)
                 tile.tokens += view.tokens(entry.text, model) * times / len(starts)
     return sorted(found.values(), key=lambda tile: (-tile.tokens, tile.name))
@@ -199,7 +205,7 @@ def _boot_cost(view: View, starts: list[Boot], boots: int, used: set[Key]) -> Bo
         judged = group.can_be_used and known[group]
         parts.append(
             Part(
-                group.name,
+                group.named(view),
                 known[group],
                 tokens if known[group] else None,
                 recorded[group] == len(starts),

@@ -12,7 +12,13 @@ from gauged.core.privacy import Own, Term
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Mode
 from gauged.core.window import DAY_MS, moment_of
-from gauged.index.queries.memories import MemoryEvent, chances, literal_uses, memory_reuse
+from gauged.index.queries.memories import (
+    MemoryEvent,
+    chances,
+    citations,
+    literal_uses,
+    memory_reuse,
+)
 from gauged.index.queries.memory_texts import Memory, MemoryTexts
 from gauged.index.queries.reads import memory_reads, outcome
 from gauged.index.queries.view import View
@@ -39,7 +45,8 @@ class MemoryRow(Struct):
     project: str | None
     exists: bool | None
     index: Own | None
-    """`listed`, `cut`, `orphan` or `itself`. Like `exists`, None if its folder was never seen."""
+    """`listed`, `cut`, `orphan` or `itself`. Like `exists`, None if its folder was never seen, or
+    if the index is not meant to name files."""
     status: Own
     written_at: datetime | None
     written_by: str | None
@@ -65,6 +72,8 @@ class MemoryRow(Struct):
     """Later sessions that used one of its literals before anything else had shown it."""
     flags: list[Own] = field(default_factory=list)
     """Set by `memory_flags.flagged`, as is the status `misled`."""
+    citations: int | None = None
+    """Replies that named it as a source. That is no return. None if its harness records none."""
 
     @property
     def came_back(self) -> bool:
@@ -191,13 +200,15 @@ class MemoryHistory:
             if later.count(mode) >= limits.judge_after_sessions:
                 self._judged[mode].append([e for e in events if e.mode == mode])
         row.returns = len(self.returns_of(memory.path))
-        _count(row, [event for event in events if event.is_selected])
+        _count(row, selected := [event for event in events if event.is_selected])
+        if memory.rules.has_citations:
+            row.citations = sum(event.what == "cited" for event in selected)
         return row
 
     def _listing(self, memory: Memory) -> str | None:
         if memory.is_index:
             return "itself"
-        if memory.exists is None:
+        if memory.exists is None or memory.rules.is_kept_by_harness:
             return None
         if named := self._lines(memory):
             return "listed" if any(pointer.is_loaded for pointer in named) else "cut"
@@ -216,6 +227,7 @@ def _events(view: View) -> Iterator[MemoryEvent]:
         yield MemoryEvent(path, read.at_ms, session, mode, project, what.value, False, is_selected)
     yield from memory_reuse(view.scope)
     yield from literal_uses(view.scope)
+    yield from citations(view.scope)
 
 
 def _origin(memory: Memory, events: list[MemoryEvent]) -> tuple[int | None, str | None, str | None]:

@@ -99,8 +99,9 @@ def described(one: Flag) -> str:
     if one.failure:
         when = words.short_day(one.failure.at)
         return f"it was read, and then {one.about} failed ({when}: {one.failure.says})"
+    session = words.session_id(one.session or "")
     return {
-        memory_flags.RELEARNED: f"session {(one.session or '')[:8]} wrote its fact again",
+        memory_flags.RELEARNED: f"session {session} wrote its fact again",
         memory_flags.DUPLICATE: "they say nearly the same",
         memory_flags.STALE: f"it names {words.path(one.about)}, which is gone",
         memory_flags.DEAD_LINK: f"its link to {words.last_part(one.about)} leads nowhere",

@@ -137,6 +137,7 @@ class GivenLines:
             key: session.memory_folder
             for key, session in view.scope.sessions.items()
             if f"/{TRIAL_PREFIX}" not in (session.cwd or "")
+            if not view.harness.memory.is_kept_by_harness
         }
         self.indexes: dict[int, list[_Index]] = defaultdict(list)
         unrecorded = self._find_indexes(folders)

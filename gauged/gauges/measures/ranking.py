@@ -106,6 +106,10 @@ def _session(view: View, part: Part) -> _Group:
     return _Group(session.name, title=session.title)
 
 
+def _harness(view: View, part: Part) -> _Group:
+    return _Group(view.scope.sessions[part.session or 0].harness, row=_OwnRow)
+
+
 def _project(view: View, part: Part) -> _Group:
     return _Group(view.scope.sessions[part.session or 0].project)
 
@@ -124,6 +128,7 @@ GROUPINGS = {
     "agent": _WHOLE(lambda _, p: _agent(p.runs_as), rest="(main conversations)"),
     "session": _WHOLE(_session, profile.parts_by_session, is_compared=False),
     "project": _WHOLE(_project, profile.parts_by_session),
+    "harness": _WHOLE(_harness, profile.parts_by_session),
     "model": _WHOLE(lambda _, part: _Group(part.model, row=_ModelRow)),
     "day": _WHOLE(
         lambda _, part: _Group(str(part.day) if part.day else None, row=_OwnRow),

@@ -12,8 +12,10 @@ from gauged.core.steps import Cause, Kind
 from gauged.core.timeline import HOOK_OUTPUT, LARGE, Source
 from gauged.core.window import day_of, last_days
 from gauged.core.words import count, dollars, priced, short
+from gauged.gauges.measures import settings
 from gauged.gauges.measures.rewrites import RewriteRow, rewrites
 from gauged.gauges.measures.stacks import COMMAND
+from gauged.harnesses import registry
 from gauged.index.queries import profile, spend
 from gauged.index.queries.profile import Part
 from gauged.index.queries.view import View
@@ -61,23 +63,33 @@ class _OfBuiltIn(Finding):
 
 def savings(view: View) -> list[Finding]:
     """In one ranking with the advice, the largest first."""
+    whole, found = view.once(profile.whole), list(_advice(view))
+    for its in view.by_harness:
+        for one in _measured(its):
+            is_one_of_several = len(view.by_harness) > 1
+            one.harness = its.harness.name
+            if is_one_of_several or view.scope.filter.harness:
+                one.run = f"{one.run} --harness {one.harness}"
+            one.message = f"{its.harness.title}: " * is_one_of_several + one.message
+            found.append(one)
+    return sorted(found, key=lambda one: (-_share(one.saving, whole), one.kind))
+
+
+def _share(saving: Saving | None, whole: profile.Amount) -> float:
+    if saving and saving.dollars is not None and whole.dollars:
+        return saving.dollars / whole.dollars
+    return saving.tokens / whole.tokens if saving and whole.tokens else 0
+
+
+def _measured(view: View) -> Iterator[Finding]:
+    """For one harness."""
     whole, period = view.once(profile.whole), _period(view)
-
-    def share(saving: Saving | None) -> float:
-        if saving and saving.dollars is not None and whole.dollars:
-            return saving.dollars / whole.dollars
-        return saving.tokens / whole.tokens if saving and whole.tokens else 0
-
-    measured = [*_rewrites(view), *_long_contexts(view)]
+    measured = [*_rewrites(view), *_long_contexts(view), *settings.unused(view)]
     measured += _outputs(view) if profile.is_mostly_explained(view) else ()
     for one in measured:
         one.run = f"{one.run}{period}"
-    found = [
-        one
-        for one in measured
-        if one.saving and one.saving.tokens >= _LEAST_TOKENS and share(one.saving) >= _LEAST_SHARE
-    ]
-    return sorted([*found, *_advice(view)], key=lambda one: (-share(one.saving), one.kind))
+        if one.saving and one.saving.tokens >= _LEAST_TOKENS:
+            yield from [one] if _share(one.saving, whole) >= _LEAST_SHARE else ()
 
 
 def _period(view: View) -> str:
@@ -170,25 +182,29 @@ def _maker(part: Part) -> tuple[str, str]:
     return Kind.MCP_TOOL if label.server else Kind.TOOL, label.tool
 
 
+def adviser_of(view: View) -> Adviser | None:
+    return Adviser(contents) if (contents := view.of_default_harness) else None
+
+
 def shown_advice(view: View) -> Ranking | None:
     """Advice is about today. Once measured it counts as shown, which fixes its numbers."""
-    if not view.is_current:
+    if not (view.is_current and (adviser := view.once(adviser_of))):
         return None
-    adviser = view.once(Adviser)
     numbering.keep_numbers(adviser)
     return adviser.ranking.about(view.scope.filter.project)
 
 
 def _advice(view: View) -> Iterator[Finding]:
     """It ranks by what its items cost in the period."""
-    if not (shown := view.once(shown_advice)):
+    if not ((shown := view.once(shown_advice)) and (adviser := view.once(adviser_of))):
         return
-    for plan in view.once(Adviser).plans:
+    its = view.by_harness[0]
+    for plan in adviser.plans:
         advice, cost = plan.advice, Cost()
         if advice not in shown.rows:
             continue
         texts = {(entry.kind, entry.name) for entry in plan.entries}
-        for entry, carried in view.carried.items():
+        for entry, carried in its.carried.items() if its.harness is registry.default() else ():
             if (entry.kind, entry.name) in texts:
                 cost.add(carried)
         headline, subject = wording.nameless_headline(advice)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from gauged.core import machines, words
 from gauged.core.privacy import Own
 from gauged.core.window import moment_of
+from gauged.harnesses import registry
 from gauged.index.queries.sessions import title_of
 from gauged.index.queries.view import View
 
@@ -28,6 +29,7 @@ class Selection(Struct):
     """That of `session`."""
     machine: str | None = None
     """`this`, or an imported one."""
+    harness: Own | None = None
 
     def lately(self, now: datetime) -> str:
         """What counts as used: the last 30 days, or the window if that is longer."""
@@ -49,17 +51,27 @@ class Selection(Struct):
         mode = self.mode and f"{self.mode} only"
         is_this = self.machine == machines.THIS
         machine = self.machine and ("this machine" if is_this else f"machine {self.machine}")
+        harness = self.harness and registry.by_name()[self.harness].title
         redacted = "redacted" if self.redacted else None
-        return ", ".join(filter(None, (span, project, session, mode, machine, redacted)))
+        return ", ".join(filter(None, (span, project, session, mode, machine, harness, redacted)))
 
 
 def selection_of(view: View) -> Selection:
-    window, project, session, mode, machine = view.scope.filter
+    window, project, session, mode, machine, harness = view.scope.filter
     since, until = map(moment_of, window)
     last = (until - timedelta(milliseconds=1) if until else view.now).astimezone()
     first = since and since.astimezone()
     is_week = bool(first and first.time() == time.min and (last.date() - first.date()).days == 6)
     zone, title = last.tzname() or "UTC", session and title_of(view.db, session)
     return Selection(
-        since, until, zone, project, session, mode, is_week, title=title, machine=machine
+        since,
+        until,
+        zone,
+        project,
+        session,
+        mode,
+        is_week,
+        title=title,
+        machine=machine,
+        harness=harness,
     )

@@ -58,7 +58,10 @@ def subagents_table(found: SessionProfile, session: str) -> Table:
 
 def described(found: SessionProfile, session: str) -> Iterator[Block]:
     if found.fork_of:
-        yield from (BLANK, f"It is a fork of {found.fork_of[:8]}, whose conversation it carries.")
+        yield from (
+            BLANK,
+            f"It is a fork of {words.session_id(found.fork_of)}, whose conversation it carries.",
+        )
     if found.growth:
         yield from (BLANK, Line("How the context grew", "label"), _growth(found))
     for table in (subagents_table(found, session), blocks_table(found, session)):

@@ -26,6 +26,7 @@ class Forecast(Struct):
     garbled: list[str]
     loaded_twice: list[Repeat]
     built_in: BuiltIn
+    harness: str
     max_tokens: int | None = None
     against: str | None = None
     commit: str | None = None
@@ -67,6 +68,7 @@ def of(
         now.garbled,
         sizes.loaded_twice(now),
         built_in.unknown(),
+        harness.name,
     )
     if tree and against is not None:
         before = AtCommit(tree, against, files)

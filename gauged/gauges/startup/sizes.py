@@ -1,5 +1,7 @@
 """The size of each thing that a new session would load from the disk."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from gauged.core import tokens
@@ -8,9 +10,6 @@ from gauged.core.steps import INSTRUCTION_KINDS
 from gauged.gauges.measures import instructions
 from gauged.harnesses.startup import Sent, Startup
 from gauged.parsing import outline
-
-# The default weights for today's models. Fitted ones would differ from machine to machine.
-_FIT = tokens.fit([], "claude-opus-5")
 
 
 class SectionRow(Struct):
@@ -34,7 +33,11 @@ class Row(Struct):
 
 
 def rows_of(startup: Startup) -> list[Row]:
-    return [_row(sent) for sent in startup.sent]
+    """By default weights, since fitted ones would differ from machine to machine."""
+    fit = tokens.fit([], startup.model)
+    return [
+        _row(sent, lambda text: round(fit.tokens(tokens.pieces_of(text)))) for sent in startup.sent
+    ]
 
 
 def total_tokens(rows: list[Row]) -> int:
@@ -47,14 +50,10 @@ def loaded_twice(startup: Startup) -> list[instructions.Repeat]:
     return sorted(found, key=lambda repeat: -repeat.chars)
 
 
-def _row(sent: Sent) -> Row:
+def _row(sent: Sent, count: Callable[[str], int]) -> Row:
     item, framing = sent
     parts = outline.sections(item.text) if item.kind in INSTRUCTION_KINDS else []
-    sections = [SectionRow(part.name, len(part.text), _tokens(part.text)) for part in parts]
-    own_tokens = sum(section.tokens for section in sections) or _tokens(item.text)
-    size = len(item.text) + len(framing), own_tokens + _tokens(framing), len(framing)
+    sections = [SectionRow(part.name, len(part.text), count(part.text)) for part in parts]
+    own_tokens = sum(section.tokens for section in sections) or count(item.text)
+    size = len(item.text) + len(framing), own_tokens + count(framing), len(framing)
     return Row(item.kind.value, item.name, item.path, *size, item.origin, item.form, sections)
-
-
-def _tokens(text: str) -> int:
-    return round(_FIT.tokens(tokens.pieces_of(text)))

@@ -50,7 +50,7 @@ def of(view: View) -> Today | None:
     parts: Counter[str] = Counter()
     for row in rows:
         kind = row.name if row.kind == Kind.FRAMING else row.kind
-        parts[_PARTS.get(kind, "CLAUDE.md and rules")] += row.tokens
+        parts[_PARTS.get(kind, view.harness.instruction_part.replace(",", " and"))] += row.tokens
     return Today(clean(place[2]), not os.path.isdir(place[2]), parts.total(), dict(parts))
 
 

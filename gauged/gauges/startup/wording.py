@@ -14,7 +14,7 @@ from gauged.gauges.startup.sizes import Row
 from gauged.harnesses.startup import Omission
 
 METHOD = (
-    "Sizes include what Claude Code writes round each item. Tokens are estimates from default "
+    "Sizes include what the harness writes round each item. Tokens are estimates from default "
     f"weights, the same on every machine: median error {words.percent(tokens.FALLBACK_ERROR)}."
 )
 _SHOWN = 8
@@ -85,7 +85,7 @@ class Wording:
             yield Bullet(f"Loaded twice: lines of {words.count(more, 'more pair')} of files.")
         if found.garbled:
             files = words.listing([*map(self._path, found.garbled)], _SHOWN)
-            yield Bullet(f"Garbled: {files}. Claude Code reads only UTF-8, so save it as that.")
+            yield Bullet(f"Garbled: {files}. The harness reads only UTF-8, so save it as that.")
         yield from self._grouped(found.waiting, "Not counted: {}, waiting for a path in {}")
         yield from self._grouped(found.left_out, "Not loaded: {}: {}.")
 

@@ -11,6 +11,7 @@ from gauged.advice.adviser import Advice, Adviser, Withheld
 from gauged.advice.applied import APPLIED
 from gauged.advice.changes import markers
 from gauged.core.costs import Cost
+from gauged.core.errors import GaugedError
 from gauged.core.steps import PLUGIN, SERVER, Kind, Mode
 from gauged.core.window import Window, moment_of
 from gauged.gauges.measures import boot_items
@@ -100,9 +101,11 @@ def ask(view: View, typed: str, most: int) -> Why:
     """`typed` names an item, or is the number of a line of advice that has been shown."""
     if not (typed.isascii() and typed.isdigit() and len(typed) < 6):
         why = Inquiry(view, most).about(typed)
-        if why.kind in _ADVISED:
+        if why.kind in _ADVISED and view.of_default_harness:
             why.withheld = Adviser(view).withheld((why.kind, why.name))
         return why
+    if not view.of_default_harness:
+        raise GaugedError(f"No advice is given on {view.harness.title}, so {typed} names none.")
     adviser, number = Adviser(view), int(typed)
     row = numbering.find(adviser, numbering.recall(adviser, number), number).advice
     # Advice cites the chances of its item that had the fewest.

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from gauged.core import items, words
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.gauges.measures.stacks import COMMAND
-from gauged.harnesses import registry
 from gauged.index.queries import profile
 from gauged.index.queries.boots import items_ever_loaded
 from gauged.index.queries.memory_texts import MemoryTexts
@@ -62,7 +61,7 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
         for s in memories
     }
     path, folded = os.path.abspath(os.path.expanduser(typed)), typed.casefold()
-    skill = f"{Kind.SKILL}:{registry.default().memory.skill_at(path)}"
+    skill = f"{Kind.SKILL}:{view.harness.memory.skill_at(path)}"
     names = {typed, typed.removeprefix("/"), items.server_id(typed), f"{typed}.md"}
     every = known | others | commands
     linked = tracking_of(view.stores).subjects(None).name_of(path)

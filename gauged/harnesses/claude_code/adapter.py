@@ -24,8 +24,9 @@ class ClaudeCode(Harness):
     tree_names = ("projects", layout.PLANS, layout.TASKS, layout.CHECKPOINTS)
     root_variable = "CLAUDE_CONFIG_DIR"
     what_is_archived = "transcript, tool result, plan, task and memory"
+    account_file = ".claude.json"
     days_kept = 30
-    instruction_files = "CLAUDE.md"
+    instruction_files, instruction_part = "CLAUDE.md", "CLAUDE.md, rules"
     checkpoint_tree = layout.CHECKPOINTS
     resume_command = "claude --resume"
     memory = ClaudeMemory()

@@ -25,7 +25,6 @@ _LISTED = (Kind.SKILL, Kind.AGENT)
 
 
 class ClaudeBoots(BootRules):
-    usual_model = "claude-opus-5"
     records = staticmethod(versions.records)
 
     def complete(

@@ -17,8 +17,9 @@ class Codex(Harness):
     root_variable = "CODEX_HOME"
     tree_names = (layout.SESSIONS, layout.ARCHIVED, layout.MEMORIES)
     what_is_archived = "rollout and memory"
+    account_file = "auth.json"
     resume_command = "codex resume"
-    instruction_files = "AGENTS.md"
+    instruction_files = instruction_part = "AGENTS.md"
     has_read_tool = False
     memory = CodexMemory()
 

@@ -17,7 +17,6 @@ _WITH_TOOLS = (Kind.TOOL, Kind.MCP_INSTRUCTIONS, Kind.AGENT, Kind.HOOK)
 
 
 class CodexBoots(BootRules):
-    usual_model = "gpt"
     when_cut = {  # noqa: RUF012
         Kind.INSTRUCTION: "Shorten it, or raise project_doc_max_bytes (32,768 by default) in "
         "Codex's config.toml."

@@ -37,7 +37,7 @@ def loaded_summary(text: str) -> str:
 class CodexMemory(MemoryRules):
     folder_name = layout.MEMORIES
     index_name = SUMMARY
-    is_kept_by_harness = True
+    is_kept_by_harness = has_citations = True
     loaded_index = staticmethod(loaded_summary)
 
     def shared_folder(self, tree: str) -> str:

@@ -16,6 +16,7 @@ from gauged.parsing import json_lines
 EXEC, WAIT = "exec", "wait"
 
 _CALLED = re.compile(r"\btools\.(\w+)\(")
+_RECORDED = re.compile(rf"{SHELL}|{PATCH}|mcp__\w+")
 _COMMAND = re.compile(r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
@@ -90,7 +91,7 @@ def shared_out(
 ) -> list[tuple[ToolCall, ToolResult]]:
     """The calls of a script, given those that are on record as `done`."""
     script = whole.input_text()
-    others = (n for n in _CALLED.findall(script) if n not in (SHELL, PATCH) and "mcp__" not in n)
+    others = (n for n in _CALLED.findall(script) if not _RECORDED.fullmatch(n))
     calls = (tools.call_of(f"{whole.id}/{n}", tool, {}, None) for n, tool in enumerate(others))
     done = [*done, *map(Ran, calls)]
     if not done:
@@ -112,7 +113,7 @@ def shared_out(
 
 
 def _starts(text: str, done: list[Ran]) -> dict[int, int]:
-    """Where in what was printed each call's output begins, in that order. The first has the rest."""
+    """Where each call's output begins in the text, in that order. The first begins at 0."""
     found: dict[int, int] = {}
     for number, one in enumerate(done):
         at = _place_of(one.output, text, 0)

@@ -20,7 +20,7 @@ _GUIDE_NAMES_THE_FOLDER = 7
 
 
 def startup(setup: Setup) -> Startup:
-    found = Startup()
+    found = Startup(model="gpt-5")
     _instructions(setup, found)
     _memory(setup, found)
     _skills(setup, found)

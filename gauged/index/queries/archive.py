@@ -67,3 +67,9 @@ def sessions_quoting(db: sqlite3.Connection, memories: Iterable[str]) -> set[str
 def _about(db: sqlite3.Connection, query: str, names: Iterable[str]) -> set[str]:
     ids = json.dumps([store.session_id(name) for name in names])
     return {found for (found,) in db.execute(query, (ids,))}
+
+
+def sessions_of(db: sqlite3.Connection, harness: str) -> set[str]:
+    return {
+        name for (name,) in db.execute("SELECT name FROM sessions WHERE harness = ?", (harness,))
+    }

@@ -82,9 +82,9 @@ class Conversation(Struct):
     threads: list[Thread]
 
 
-def conversation(synced: Synced, typed: str) -> Conversation:
+def conversation(synced: Synced, typed: str, harness: str | None = None) -> Conversation:
     db, stores = synced.db, synced.stores
-    name = find_session(db, typed)
+    name = find_session(synced.parts.to(harness) if synced.parts and harness else db, typed)
     key = store.session_id(name)
     header = tables.Session(
         *db.execute("SELECT * FROM sessions WHERE session = ?", (key,)).fetchone()[1:]

@@ -77,6 +77,7 @@ class Searched:
         """For a file of no session."""
         wanted, machine = self.filter, machines.machine_of(path) or machines.THIS
         is_chosen = wanted.project in (None, project) and wanted.machine in (None, machine)
+        is_chosen &= wanted.harness in (None, self.stores.trees.owner_of(path).name)
         return is_chosen and not (wanted.session or wanted.mode) and self.is_in_window(at_ms)
 
     def state_of(self, memory: File) -> str:

@@ -123,3 +123,17 @@ def literal_uses(scope: Scope) -> list[MemoryEvent]:
         f" 'unexplained literal', 'literal'), in_tool_input, {SELECTED}"
         " FROM literal_uses e CROSS JOIN sessions USING (session)",
     )
+
+
+def citations(scope: Scope) -> list[MemoryEvent]:
+    return scope.select(
+        MemoryEvent,
+        f"SELECT path, at_ms, session, mode, project, 'cited', 0, {SELECTED}"
+        " FROM citations CROSS JOIN sessions USING (session)",
+    )
+
+
+def has_any_return(scope: Scope) -> bool:
+    """Was any memory ever read, reused or cited?"""
+    query = "SELECT 1 FROM reads WHERE memory_folder NOT NULL UNION ALL SELECT 1 FROM citations"
+    return bool(scope.value(f"{query} LIMIT 1") or memory_reuse(scope) or literal_uses(scope))

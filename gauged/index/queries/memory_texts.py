@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from gauged.core import machines
 from gauged.evidence import agent_stores
 from gauged.evidence.places import Places
-from gauged.harnesses import registry
+from gauged.harnesses.memory import MemoryRules
 from gauged.index.queries.reads import memory_reads, succeeded
 from gauged.index.queries.view import View
 from gauged.index.tracking import tracking_of
@@ -43,6 +43,7 @@ class Write(NamedTuple):
 class Memory(Struct):
     path: str
     folder: str
+    rules: MemoryRules
     versions: list[Version] = field(default_factory=list)
     """Oldest first. A text that came back later stands once."""
     writes: list[Write] = field(default_factory=list)
@@ -57,7 +58,7 @@ class Memory(Struct):
 
     @property
     def is_index(self) -> bool:
-        return self.path == f"{self.folder}/{registry.default().memory.index_name}"
+        return self.path == f"{self.folder}/{self.rules.index_name}"
 
     @property
     def latest(self) -> Version | None:
@@ -96,8 +97,12 @@ class MemoryTexts:
             memory.is_elsewhere = is_away or machines.is_imported(memory.path)
 
     def here(self) -> list[Memory]:
-        """Those of `selected` that can be tidied from this machine."""
-        return [memory for memory in self.selected() if not memory.is_elsewhere]
+        """Those of `selected` that the user can tidy, from this machine."""
+        return [
+            memory
+            for memory in self.selected()
+            if not (memory.is_elsewhere or memory.rules.is_kept_by_harness)
+        ]
 
     def selected(self) -> list[Memory]:
         """The memories of the selected project or session, or else all."""
@@ -144,12 +149,10 @@ class MemoryTexts:
         if index.folder not in self._folders_with_memories:
             return False
         text = self._view.text(index.latest.text) if index.latest else ""
-        pointing = {
-            pointer.line for pointer in registry.default().memory.pointers(text, index.folder)
-        }
+        pointing = {pointer.line for pointer in index.rules.pointers(text, index.folder)}
         return not any(
             fingerprint.is_distinctive(fingerprint.normal(line).split(), line)
-            for line in registry.default().memory.entries(markdown.without_comments(text))
+            for line in index.rules.entries(markdown.without_comments(text))
             if line not in pointing
         )
 
@@ -158,18 +161,19 @@ class MemoryTexts:
         if (parent := os.path.dirname(folder)) in self._parents:
             return self._parents[parent]
         if folder not in self._projects:
+            rules = self._rules_of(folder)
             found = self._view.scope.column(
                 "SELECT DISTINCT project FROM (SELECT project FROM scopes o CROSS JOIN sessions"
                 " USING (session) WHERE scope = :folder AND o.started_ms NOT NULL"
                 " ORDER BY o.started_ms DESC LIMIT :latest)",
                 folder=folder,
-                latest=-1 if registry.default().memory.is_custom(folder) else 1,
+                latest=-1 if rules.is_custom(folder) or rules.shared_folder(folder) else 1,
             )
             self._projects[folder] = found[0] if len(found) == 1 else None
         return self._projects[folder]
 
     def index_of(self, folder: str) -> Memory | None:
-        return self.by_path.get(f"{folder}/{registry.default().memory.index_name}")
+        return self.by_path.get(f"{folder}/{self._rules_of(folder).index_name}")
 
     def pointers(self, folder: str) -> list[Pointer]:
         """What the folder's index names today."""
@@ -177,14 +181,19 @@ class MemoryTexts:
             index = self.index_of(folder)
             latest = index.latest if index and index.exists is not False else None
             self._pointers[folder] = (
-                registry.default().memory.pointers(self._view.text(latest.text), folder)
+                self._rules_of(folder).pointers(self._view.text(latest.text), folder)
                 if latest
                 else []
             )
         return self._pointers[folder]
 
+    def _rules_of(self, folder: str) -> MemoryRules:
+        return self._view.stores.trees.owner_of(folder).memory
+
     def _memory(self, path: str, folder: str) -> Memory:
-        return self.by_path.get(path) or self.by_path.setdefault(path, Memory(path, folder))
+        return self.by_path.get(path) or self.by_path.setdefault(
+            path, Memory(path, folder, self._rules_of(folder))
+        )
 
     def _read_versions(self) -> None:
         rows = self._view.scope.rows

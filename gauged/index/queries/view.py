@@ -1,5 +1,6 @@
 """One selection of the history, as gauges see it."""
 
+import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -7,9 +8,12 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from gauged.core.costs import Cost
+from gauged.core.errors import GaugedError
 from gauged.core.steps import SAID
 from gauged.core.window import ms_of
 from gauged.evidence import machine_records
+from gauged.harnesses import registry
+from gauged.harnesses.protocol import Harness
 from gauged.index.queries.boots import Boot, select_boots
 from gauged.index.queries.contents import Contents, Entry
 from gauged.index.queries.costs import CARRIED, TARIFF
@@ -33,10 +37,14 @@ class View(Contents):
         options: Mapping[str, Any] | None = None,
     ) -> None:
         """`options` are those of `gauged show` that belong to one gauge."""
-        super().__init__(synced.db, synced.stores)
         machine = wanted.machine and machine_records.find(synced.stores.ledger, wanted.machine)
-        wanted = wanted._replace(machine=machine)
-        self.synced, self.scope = synced, Scope.of(synced.db, wanted)
+        parts = synced.parts
+        # A project is one project, though some harness has no session in it.
+        scope = Scope.of(parts.whole if parts else synced.db, wanted._replace(machine=machine))
+        if parts and wanted.harness:
+            synced = synced._replace(db=parts.to(wanted.harness))
+        super().__init__(synced.db, synced.stores)
+        self.synced, self.scope = synced, dataclasses.replace(scope, db=synced.db)
         self.now = now or datetime.now(UTC)
         self.now_ms, self.demo, self.options = ms_of(self.now), demo, options or {}
         self._found: dict[object, Any] = {}
@@ -45,6 +53,38 @@ class View(Contents):
     def of(self, wanted: Filter) -> "View":
         """Another selection of the same history."""
         return View(self.synced, wanted, self.now, demo=self.demo)
+
+    @functools.cached_property
+    def by_harness(self) -> list["View"]:
+        """The selection for each harness that has a part in it, or else for the first in use."""
+        wanted, trees = self.scope.filter, self.stores.trees
+        if wanted.harness or trees.harnesses() <= {registry.default()}:
+            return [self]
+        names = set(self.scope.column("SELECT DISTINCT harness FROM scope"))
+        if wanted == Filter():
+            names.update(trees.harness_in(file.tree).name for file in trees.memory_files())
+        chosen = [name for name in registry.by_name() if name in names] or [trees.in_use()[0].name]
+        each = (wanted._replace(harness=name) for name in chosen)
+        return [
+            View(self.synced, one, self.now, demo=self.demo, options=self.options) for one in each
+        ]
+
+    @property
+    def harness(self) -> Harness:
+        """The one that it is about, or the first of several."""
+        name = self.scope.filter.harness or self.by_harness[0].scope.filter.harness
+        return registry.by_name()[name] if name else registry.default()
+
+    @functools.cached_property
+    def of_default_harness(self) -> Contents | None:
+        """What advice and research go by. None if that is not selected, or not in use."""
+        default, parts = registry.default(), self.synced.parts
+        if self.scope.filter.harness not in (None, default.name):
+            return None
+        if default not in self.stores.trees.in_use() and self.harness is not default:
+            return None
+        db = parts.to(default.name) if parts else self.db
+        return self if db is self.db else Contents(db, self.stores)
 
     def once(self, measure: Callable[["View"], Found]) -> Found:
         """The result of `measure(view)`, worked out once for all the gauges that need it."""
@@ -141,3 +181,16 @@ class View(Contents):
     def _read_loads(self, boot: Boot) -> list[Load]:
         query = "SELECT * FROM loads WHERE session = ? AND boot = ?"
         return [Load(*row) for _, *row in self.db.execute(query, (boot.session, boot.key))]
+
+
+def each_that_can(question: Callable[[View], Found], views: list[View]) -> list[tuple[View, Found]]:
+    """An item may be known to one harness alone. If all refuse, this does as the first did."""
+    answers, refusals = [], []
+    for view in views:
+        try:
+            answers.append((view, question(view)))
+        except GaugedError as refusal:
+            refusals.append(refusal)
+    if not answers:
+        raise refusals[0]
+    return answers

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from gauged.cli.shared import console, options
 from gauged.cli.shared.options import valued
-from gauged.cli.shared.source import ask_of_this_machine
+from gauged.cli.shared.source import ask_as_registered
 from gauged.core import clock
 from gauged.core.errors import GaugedError
 from gauged.core.output import Line
@@ -72,7 +72,7 @@ def plan(output: str, **typed: Any) -> None:
     """
 
     asked = Question(**typed)
-    found = ask_of_this_machine(
+    found = ask_as_registered(
         lambda synced: planning.plan(synced.db, _resolved(synced, asked), clock.now_ms())
     )
     blocks = wording.plan_blocks(found)
@@ -133,7 +133,7 @@ def start(
         in_project = replace(asked, project=setup.project)
         return setup, planning.plan(synced.db, in_project, clock.now_ms())
 
-    setup, planned = ask_of_this_machine(question)
+    setup, planned = ask_as_registered(question)
     epochs = asked.days or (SHORTEST_DAYS if shadow else planned.days_needed)
     if epochs is None or epochs > design.MAX_EPOCHS:
         raise GaugedError(f"{wording.answer(planned)} Choose a length with --days.")
@@ -175,7 +175,7 @@ def status(number: int | None, output: str) -> None:
         experiment = statuses.find(synced.stores.ledger, number)
         return statuses.status(synced, experiment, now_ms) if experiment else None
 
-    found = ask_of_this_machine(question)
+    found = ask_as_registered(question)
     fields = asdict(found) if found else dict.fromkeys(statuses.Status.__struct_fields__)
     blocks = wording.status_blocks(found) if found else [Line(_NONE_YET)]
     console.print_result(output, blocks, **fields, method=wording.STATUS_METHOD)

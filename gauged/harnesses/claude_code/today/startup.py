@@ -15,4 +15,5 @@ def of(setup: Setup) -> Startup:
     agents.load(setup, definitions.of(setup, plugins, "agent"))
     setup.found.built_in |= {(Kind.SKILL, name) for name in skills.BUILT_IN}
     setup.found.built_in |= {(Kind.AGENT, name) for name in agents.BUILT_IN}
+    setup.found.model = "claude-opus-5"
     return setup.found

@@ -6,7 +6,7 @@ import click
 from msgspec import Struct
 
 from gauged.cli.shared import console, options
-from gauged.cli.shared.source import ask_of_this_machine
+from gauged.cli.shared.source import ask_as_registered
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
 from gauged.core.output import Column, Table
@@ -117,7 +117,7 @@ def status(typed: Sequence[str], output: str) -> None:
         chosen = named or list(registry.current(ledger).values())
         return statuses(History(synced.db, synced.stores, clock.now_ms()), chosen)
 
-    found = ask_of_this_machine(question)
+    found = ask_as_registered(question)
     blocks = terminal.status_blocks(found)
     console.print_result(output, blocks, method=terminal.STATUS_METHOD, rows=found)
 

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from gauged.cli.shared import console, options
 from gauged.cli.shared.options import valued
-from gauged.cli.shared.source import ask_of_this_machine
+from gauged.cli.shared.source import ask_as_registered
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
 from gauged.core.output import Column, Table, spaced
@@ -92,7 +92,7 @@ def run(
         study = _narrowed(synced, study, exploratory or demo, **asked)
         return runs.run(synced, study, clock.now_ms(), console.Terminal())
 
-    result = ask_of_this_machine(question, demo=demo)
+    result = ask_as_registered(question, demo=demo)
     if output == "json":
         console.print_json(**asdict(result))
     else:
@@ -205,7 +205,7 @@ def export(
     """
     shared: Export | None
     if typed.lower() not in spec_file.RECORDED_STUDIES:
-        shared = ask_of_this_machine(lambda synced: _stored_run(synced, typed, chosen, exploratory))
+        shared = ask_as_registered(lambda synced: _stored_run(synced, typed, chosen, exploratory))
     elif chosen or exploratory:
         raise GaugedError("Only the last result of c34 is kept: --run and --exploratory pick none.")
     else:

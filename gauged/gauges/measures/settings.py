@@ -1,0 +1,86 @@
+"""Findings for a harness whose settings gauged does not edit. Each names the setting to change."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from gauged.core.costs import Cost
+from gauged.core.findings import Finding, Saving
+from gauged.core.steps import SERVER, Kind
+from gauged.core.words import count
+from gauged.index.queries.memories import has_any_return
+from gauged.index.queries.use import Use
+from gauged.index.queries.view import View
+
+_LEAST_SESSIONS = 10
+_NOUNS = {Kind.SKILL: "skill", SERVER: "MCP server"}
+
+
+def cuts(view: View) -> Iterator[Finding]:
+    """What the harness cut short without a word."""
+    advice = view.harness.boots.when_cut
+    sessions: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for boot in view.boots_in_use if advice else ():
+        for load in view.loads(boot):
+            if not view.kinds(load.bundle).isdisjoint(advice):
+                for entry in (one for one in view.entries(load.bundle) if one.form == "cut"):
+                    sessions[entry.kind, entry.path or entry.name].add(boot.session)
+    for kind, action in advice.items():
+        if its := {path: some for (of, path), some in sessions.items() if of == kind}:
+            affected = count(len(set().union(*its.values())), "session")
+            yield Finding(
+                f"{kind}_cut",
+                f"{view.harness.title} silently cut off the end of "
+                f"{view.harness.instruction_files} in {affected}. {action}",
+                f"gauged boot --harness {view.harness.name}",
+                sorted(its),
+            )
+
+
+def unused(view: View) -> Iterator[Finding]:
+    """What was carried in the period, and has no use in all of the harness's history."""
+    rules = view.harness.boots
+    if not rules.when_unused:
+        return
+    use = view.once(Use)
+    for kind, noun in _NOUNS.items():
+        rows = [row for row in use.rows() if row.kind == kind and not row.ever_used]
+        if rows := [row for row in rows if (row.offered or 0) >= _LEAST_SESSIONS]:
+            least = min(row.offered or 0 for row in rows)
+            message = f"{count(len(rows), noun)} had no use in {least:,} or more sessions"
+            costs = [row.carried or Cost() for row in rows]
+            table = "skills" if kind == Kind.SKILL else "tools"
+            yield _finding(view, kind, message, table, costs, [row.name for row in rows])
+    was_used = {
+        Kind.AGENT: any(kind == Kind.AGENT for kind, _ in use.last_used),
+        Kind.MEMORY: has_any_return(view.scope),
+    }
+    said = {
+        Kind.AGENT: ("No subagent was ever started, and {} carried the tools for that", "tools"),
+        Kind.MEMORY: (
+            "No memory was ever read, reused or cited, and {} carried the guide",
+            "memory",
+        ),
+    }
+    for kind, (message, table) in said.items():
+        parts = {
+            e: cost for e, cost in view.carried.items() if e[:2] in rules.parts_of.get(kind, ())
+        }
+        holders = Counter(
+            boot.session
+            for boot in view.boots_in_use
+            if any(entry in parts for bundle in boot.bundles for entry in view.entries(bundle))
+        )
+        if not was_used[kind] and len(holders) >= _LEAST_SESSIONS:
+            said_of = message.format(count(len(holders), "session"))
+            yield _finding(view, kind, said_of, table, list(parts.values()), [])
+
+
+def _finding(
+    view: View, kind: str, message: str, table: str, costs: list[Cost], names: list[str]
+) -> Finding:
+    whole = Cost()
+    for cost in costs:
+        whole.add(cost)
+    saving = Saving(whole.rounded().dollars, round(whole.total), is_upper_bound=False)
+    action = view.harness.boots.when_unused[kind]
+    return Finding(f"unused_{kind}", message, f"gauged show {table}", names, action, saving)
