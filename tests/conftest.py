@@ -2,11 +2,14 @@ import os
 import shutil
 import tarfile
 import time
+from collections import Counter
 
 import pytest
 
 from gauged.daemon import control
+from gauged.index.build import desk
 from tests.rig import Claude
+from tests.rig.codex import Codex
 from tests.world import SHARED, World
 
 
@@ -43,6 +46,11 @@ def claude(world):
 
 
 @pytest.fixture
+def codex(world):
+    return Codex(world.user, world.project)
+
+
+@pytest.fixture
 def shared():
     if not SHARED.is_dir():
         pytest.skip("the public data sets are not beside this checkout, in ../shared/data")
@@ -65,6 +73,33 @@ def working(world, shared):
     with tarfile.open(shared / "working-histories/claude-code.tar.xz") as packed:
         packed.extractall(world.root, filter="data")
     return world
+
+
+@pytest.fixture
+def rollouts(world, shared):
+    """72 real rollouts, as the scratch home's Codex history."""
+    with tarfile.open(shared / "working-histories/codex.tar.xz") as packed:
+        packed.extractall(world.user / ".codex", filter="data")
+    return world
+
+
+@pytest.fixture
+def resumed(monkeypatch):
+    """Pages are tiny, so that short sessions cross many. Counts the readings that went on."""
+    monkeypatch.setattr("gauged.index.build.desk.CHECKPOINT_FROM_BYTES", 0)
+    monkeypatch.setattr("gauged.index.build.context.PAGE_REQUESTS", 3)
+    monkeypatch.setattr("gauged.index.build.context.MARGIN_REQUESTS", 2)
+    monkeypatch.setattr("gauged.core.shelf.KEPT_AT_HAND", 1)
+    monkeypatch.setattr("gauged.core.shelf.PAGE_ENTRIES", 4)
+    outcomes, read_on = Counter(), desk.read_on
+
+    def counted(*arguments):
+        reading = read_on(*arguments)
+        outcomes[reading is not None] += 1
+        return reading
+
+    monkeypatch.setattr(desk, "read_on", counted)
+    return outcomes
 
 
 @pytest.hookimpl(wrapper=True)

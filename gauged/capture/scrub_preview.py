@@ -15,7 +15,7 @@ from gauged.evidence.copying import Source
 from gauged.evidence.masks import Masks
 from gauged.evidence.scan import scan_path
 from gauged.evidence.stores import Stores
-from gauged.harnesses.protocol import Harness, Role
+from gauged.harnesses.protocol import FileInfo, Harness, Role
 from gauged.index.build.sources import session_of
 from gauged.parsing.json_lines import at_line_ends, spellings
 from gauged.system.paths import is_local
@@ -155,4 +155,9 @@ def _outline(harness: Harness, line: bytes) -> list[object]:
     steps = harness.reader("").steps_in(line)
     said = [(type(step), step.at_ms, getattr(step, "key", None)) for step in steps]
     replies = (step for step in steps if isinstance(step, Reply))
-    return [*said, *((one.model, one.bill, [call.id for call in one.calls]) for one in replies)]
+    whose = harness.identify(FileInfo(Role.TRANSCRIPT), [line])
+    return [
+        whose,
+        *said,
+        *((one.model, one.bill, [call.id for call in one.calls]) for one in replies),
+    ]

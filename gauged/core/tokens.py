@@ -32,6 +32,7 @@ FALLBACK_ERROR = 0.11
 # From Opus 4.7 on, Claude cuts the same text into more tokens.
 _NEWER_FAMILY = re.compile(r"fable|mythos|(opus|sonnet|haiku)-(4[-.][7-9]|[5-9])(?!\d)")
 _NEWER_SCALE = 1.18
+_GPT_FAMILY, _GPT_SCALE = re.compile(r"\b(gpt-|codex)"), 0.76
 MIN_SAMPLES = 8
 _FOLDS = 3
 _EXCERPT_CHARS = 600
@@ -166,6 +167,8 @@ def share(total: int, guesses: Sequence[Guess]) -> list[int]:
 @functools.cache
 def scale_of(model: str | None) -> float:
     """What the default weights are multiplied by for this model."""
+    if _GPT_FAMILY.search(model or ""):
+        return _GPT_SCALE
     return _NEWER_SCALE if _NEWER_FAMILY.search(model or "") else 1
 
 

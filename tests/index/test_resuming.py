@@ -8,7 +8,6 @@ from collections import Counter
 from unittest import mock
 
 import msgspec
-import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -22,25 +21,6 @@ from tests.world import put
 
 # These hold no facts, or hold them in pieces that depend on when the syncs came.
 NOT_COMPARED = "checkpoints checkpoint_pages undo meta items texts rollups timelines".split()  # noqa: SIM905
-
-
-@pytest.fixture
-def resumed(monkeypatch):
-    """Pages are tiny, so that short sessions cross many. Counts the readings that went on."""
-    monkeypatch.setattr("gauged.index.build.desk.CHECKPOINT_FROM_BYTES", 0)
-    monkeypatch.setattr("gauged.index.build.context.PAGE_REQUESTS", 3)
-    monkeypatch.setattr("gauged.index.build.context.MARGIN_REQUESTS", 2)
-    monkeypatch.setattr("gauged.core.shelf.KEPT_AT_HAND", 1)
-    monkeypatch.setattr("gauged.core.shelf.PAGE_ENTRIES", 4)
-    outcomes, read_on = Counter(), desk.read_on
-
-    def counted(*arguments):
-        reading = read_on(*arguments)
-        outcomes[reading is not None] += 1
-        return reading
-
-    monkeypatch.setattr(desk, "read_on", counted)
-    return outcomes
 
 
 def facts(world):

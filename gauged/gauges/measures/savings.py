@@ -26,6 +26,7 @@ _LEAST_SHARE, _LEAST_TOKENS = 0.005, 10_000
 _LONG_CONTEXT_TOKENS = 200_000
 _LEAST_RUNS = 3
 _DIGITS = 6
+_READERS = ("cat", "nl", "sed", "Get-Content")
 _OUTPUTS = {
     COMMAND: ("A command", "printed", "Make it quieter, or pipe it through tail."),
     Kind.MCP_TOOL: ("A tool", "returned", "Ask it for less, or leave it to a subagent."),
@@ -155,6 +156,8 @@ def _outputs(view: View) -> Iterator[Finding]:
     for (kind, name), amount in sorted(outputs.items()):
         if kind and amount.blocks >= _LEAST_RUNS:
             subject, verb, action = _OUTPUTS[kind]
+            if kind == COMMAND and name in _READERS:
+                action = _OUTPUTS[Kind.TOOL][2]
             each, times = short(amount.entered / amount.blocks), count(amount.blocks, "time")
             if runs[kind, name].blocks > amount.blocks:
                 times += f" out of {runs[kind, name].blocks:,}"

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from gauged.core.steps import Item, Kind
@@ -17,7 +18,7 @@ MAX_BYTES = 32_768
 OPENING, CLOSING = "# AGENTS.md instructions{}\n\n<INSTRUCTIONS>\n", "\n</INSTRUCTIONS>"
 AFTER_HOME, BETWEEN = "\n\n--- project-doc ---\n\n", "\n\n"
 JOINED = "joined"
-"""The form of a text that may come from this folder's file, from those above it, or from both."""
+"""The form of a text that may come from any of the files from the project's top down."""
 
 _USUAL = INSTRUCTION_NAMES[-1]
 _RECORDED = re.compile(
@@ -34,6 +35,15 @@ class File(NamedTuple):
     path: str
     sent: str
     whole: str
+
+
+class Site(NamedTuple):
+    """What is known of where a thread ran, besides what its messages say."""
+
+    root: str | None
+    facts: DiskFacts
+    repository: str | None = None
+    """Its name, or empty if that is not on record. None outside a repository."""
 
 
 def of_home(setup: Setup) -> File | None:
@@ -63,7 +73,7 @@ def item_of(path: str, text: str, origin: str, form: str | None = None) -> Item:
     return Item(Kind.INSTRUCTION, clean(os.path.basename(path)), text, clean(path), form, origin)
 
 
-def items_in(recorded: str, root: str | None, facts: DiskFacts) -> list[Item] | None:
+def items_in(recorded: str, site: Site) -> list[Item] | None:
     """Codex joins the files without their names. None if this is no such text."""
     if not (found := _RECORDED.fullmatch(recorded)) or found[2] == _WITHDRAWN:
         return None
@@ -71,14 +81,13 @@ def items_in(recorded: str, root: str | None, facts: DiskFacts) -> list[Item] | 
     home, parted, project = text.partition(AFTER_HOME)
     if folder and not parted:
         home, project = "", text
-    root, items = root or "~/.codex", []
+    root, items = site.root or "~/.codex", []
     if home:
-        name = facts.of(key_of("home", home), lambda: _name_at_home(root, home)) or _USUAL
+        name = site.facts.of(key_of("home", home), lambda: _name_at_home(root, home)) or _USUAL
         items.append(item_of(f"{root}/{name}", home, "user"))
-    if folder and project:
-        items += _project_items(root, folder, project, facts)
-    framing = recorded[: found.start(2)] + parted + CLOSING
-    return [*items, Item(Kind.FRAMING, "instructions", framing)]
+    files = list(_project_items(root, folder, project, site)) if folder and project else []
+    framing = recorded[: found.start(2)] + parted + BETWEEN * len(files[1:]) + CLOSING
+    return [*items, *files, Item(Kind.FRAMING, "instructions", framing)]
 
 
 def _name_at_home(root: str, text: str) -> str | None:
@@ -92,18 +101,26 @@ _Piece = tuple[int, str, int, bool]
 """How many folders up a file lies, its name, how many characters it gave, and whether it is cut."""
 
 
-def _project_items(root: str, folder: str, text: str, facts: DiskFacts) -> Iterator[Item]:
+def _project_items(root: str, folder: str, text: str, site: Site) -> Iterator[Item]:
     is_full = 0 <= len(text.encode()) - MAX_BYTES <= _SLACK_BYTES
-    pieces = facts.of(key_of(folder, text), lambda: _pieces_on_disk(root, folder, text))
+    pieces = site.facts.of(key_of(folder, text), lambda: _pieces_on_disk(root, folder, text))
     if not pieces:
-        # Older versions name the folder even for the home's file, so this one can be that too.
-        yield item_of(f"{folder}/{_USUAL}", text, "project", "cut" if is_full else JOINED)
+        top = _top_of(folder, site.repository)
+        form = "cut" if is_full else None if top == folder else JOINED
+        yield item_of(f"{top or folder}/{_USUAL}", text, "project", form)
     rest = text
     for up, name, chars, is_cut in pieces or ():
         path = os.path.normpath(f"{folder}{'/..' * up}/{name}") if up >= 0 else f"{root}/{name}"
         own, rest = rest[:chars], rest[chars + len(BETWEEN) :]
         form = "cut" if is_cut or (is_full and not rest) else None
         yield item_of(path, own, "project" if up >= 0 else "user", form)
+
+
+def _top_of(folder: str, repository: str | None) -> str | None:
+    """Where the files begin, as far as a folder is named after the repository."""
+    above = (one for one in (PurePosixPath(folder), *PurePosixPath(folder).parents) if one.name)
+    named = (str(one) for one in above if one.name.casefold() == (repository or "").casefold())
+    return folder if repository is None else next(named, None)
 
 
 def _pieces_on_disk(root: str, folder: str, text: str) -> list[_Piece] | None:

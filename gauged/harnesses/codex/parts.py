@@ -11,7 +11,6 @@ from gauged.core import items
 from gauged.core.steps import Item, Kind
 from gauged.harnesses.codex import instructions, memory
 from gauged.harnesses.codex.tools import full_name
-from gauged.harnesses.reader import DiskFacts
 from gauged.parsing.config_files import value_at
 from gauged.system.paths import absolute
 
@@ -41,24 +40,24 @@ def is_from_codex(text: str, label: str | None) -> bool:
     return bool(_FROM_CODEX.match(text))
 
 
-def items_in(text: str, label: str | None, root: str | None, facts: DiskFacts) -> list[Item]:
+def items_in(text: str, label: str | None, site: instructions.Site) -> list[Item]:
     """Older versions label nothing, so a part is known by how it begins."""
     tag = found[1] if (found := _TAG.match(text)) else None
     if label == "model.base_instructions":
         return [system_prompt(text)]
     if (label or "").startswith("hooks.") or tag == "hook_prompt":
         return [Item(Kind.HOOK, "hook", text)]
-    if text.startswith("# AGENTS.md") and (files := instructions.items_in(text, root, facts)):
+    if text.startswith("# AGENTS.md") and (files := instructions.items_in(text, site)):
         return files
     if body := tag == "skill" and _SKILL_BODY.fullmatch(text):
         return [Item(Kind.SKILL_BODY, body[1], body[3], absolute(body[2], None))]
-    if skills := tag == "skills_instructions" and _skills(text, root):
+    if skills := tag == "skills_instructions" and _skills(text, site.root):
         return skills
     if servers := tag == "tools" and list(_SERVER.finditer(text)):
         listed = [items.server_item(server[1].rstrip("_"), server[0]) for server in servers]
         return [*listed, Item(Kind.FRAMING, "tools", _SERVER.sub("", text))]
     if summary := text.startswith("## Memory") and _SUMMARY.search(text):
-        return _memory(text, summary, root)
+        return _memory(text, summary, site.root)
     name = tag or (label or "").partition(".")[2] or "developer instructions"
     return [Item(Kind.REMINDER, name.replace(" ", "_"), text)]
 

@@ -54,6 +54,14 @@ class SessionMeta(Struct):
     base_instructions: Text | str | None = None
     history_mode: str | None = None
     history_base: HistoryBase | None = None
+    git: dict[str, Any] | None = None
+
+    @property
+    def repository(self) -> str | None:
+        """The last part of its address. Empty if it has none, and None outside a repository."""
+        address = str((self.git or {}).get("repository_url") or "")
+        name = address.rstrip("/").rpartition("/")[2].removesuffix(".git")
+        return None if self.git is None else name
 
     @property
     def is_subagent(self) -> bool:
@@ -182,11 +190,40 @@ class Event(Struct):
     result: Any = None
 
 
+_SHAPES: dict[str, Any] = {
+    "session_meta": SessionMeta,
+    "response_item": Shown,
+    "compacted": Compacted,
+    "token_usage_record": UsageRecord,
+    "token_count": TokenCount,
+    **dict.fromkeys(("turn_context", "task_started", "turn_started"), Turn),
+    "thread_settings_applied": Turn,
+    **dict.fromkeys(("task_complete", "turn_complete", "turn_aborted", "error"), Event),
+    **dict.fromkeys(("item_completed", "agent_message", "mcp_tool_call_end"), Event),
+    **dict.fromkeys(("thread_name_updated", "thread_rolled_back"), Event),
+}
+_NOT_SENT = ("event_msg", "world_state", "inter_agent_communication_metadata")
 _RECORDS = msgspec.json.Decoder(Record)
 
 
 def read(chunks: Iterable[bytes], start: int, notes: Notes) -> Iterator[tuple[int, Record]]:
     return records.read(_RECORDS, chunks, start, notes)
+
+
+def opened(record: Record, place: int, notes: Notes) -> tuple[str, Any]:
+    """Its kind, and its payload if gauged reads such records."""
+    kind = record.type
+    if kind == "event_msg":
+        kind = tag.type if (tag := json_lines.decode(Tag, record.payload)) else kind
+    if kind not in _SHAPES:
+        if record.type not in _NOT_SENT:
+            notes.add("unknown", kind[:100], place)
+            if b'"input_tokens"' in bytes(record.payload):
+                notes.add("unexplained", kind[:100], place)
+        return kind, None
+    if (payload := json_lines.decode(_SHAPES[kind], record.payload)) is None:
+        notes.unparsed(records.UNEXPECTED_TYPE, bytes(record.payload), place)
+    return kind, payload
 
 
 def metas_in(chunks: Iterable[bytes]) -> Iterator[SessionMeta]:

@@ -4,21 +4,18 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from gauged.core import steps
 from gauged.core.errors import OutOfOrderError
-from gauged.core.shelf import Shelf
 from gauged.core.steps import MAIN, Bill, Kind, Load, Mode, Prompt, Setting, Step
-from gauged.core.text import key_of
 from gauged.core.words import clipped
-from gauged.harnesses.codex import records
+from gauged.harnesses.codex import copies, records
+from gauged.harnesses.codex.instructions import Site
 from gauged.harnesses.codex.records import (
     Compacted,
     Event,
     Head,
-    Record,
     SessionMeta,
     Shown,
     TokenCount,
@@ -27,45 +24,17 @@ from gauged.harnesses.codex.records import (
 )
 from gauged.harnesses.codex.thread import Thread
 from gauged.harnesses.codex.usage import Meter
-from gauged.harnesses.reader import Excerpt, Reader, Transcript
-from gauged.harnesses.records import UNEXPECTED_TYPE, time_ms
-from gauged.parsing import json_lines
+from gauged.harnesses.reader import Excerpt, Notes, Reader, Transcript
+from gauged.harnesses.records import time_ms
 
-_SHAPES: dict[str, Any] = {
-    "session_meta": SessionMeta,
-    "response_item": Shown,
-    "compacted": Compacted,
-    "token_usage_record": UsageRecord,
-    "token_count": TokenCount,
-    **dict.fromkeys(("turn_context", "task_started", "turn_started"), Turn),
-    "thread_settings_applied": Turn,
-    **dict.fromkeys(("task_complete", "turn_complete", "turn_aborted", "error"), Event),
-    **dict.fromkeys(("item_completed", "agent_message", "mcp_tool_call_end"), Event),
-    **dict.fromkeys(("thread_name_updated", "thread_rolled_back"), Event),
-}
-_NOT_SENT = ("event_msg", "world_state", "inter_agent_communication_metadata")
 _SHOWN = re.compile(
     r"message|agent_message|reasoning|additional_tools|ghost_snapshot|.*_(call|output)"
 )
 _HEADLESS = re.compile(r"exec|sdk")
 _INTERACTIVE = re.compile(r"tui|cli|vscode|desktop", re.IGNORECASE)
-_HAS_TURN_IDS = (0, 118)
-_COPYING_MS = 1000
 _TITLE_CHARS = 80
 _TYPED_AFTER = "## My request for Codex:"
 _ENCRYPTED = "(Reasoning, which the rollout holds only in encrypted form.)"
-
-
-class _File(Struct):
-    """What the earlier lines of one file say about its next."""
-
-    inherited_until: int | None = None
-    """For a file of the session that this one was forked from: the ordinal of the fork."""
-    thread: str = ""
-    opened_ms: int = 0
-    is_fork: bool = False
-    is_copying: bool = False
-    marks_copies: bool = False
 
 
 class _Context:
@@ -75,8 +44,7 @@ class _Context:
         self.last_file = self.last_place = 0
         self.turns: list[tuple[int, int]] = []
         """For each turn in its history: its first ordinal, and the place before it."""
-        self.seen: Shelf[int, tuple[int, int, int]] = Shelf()
-        """For each record: the most that one file held of it, the last such file, and its count."""
+        self.seen = copies.Seen()
 
 
 class CodexReader(Reader):
@@ -84,35 +52,39 @@ class CodexReader(Reader):
 
     def __init__(self, session: str) -> None:
         super().__init__(session)
-        self._files: dict[int, _File] = {}
+        self._files: dict[int, copies.File] = {}
         self._contexts: dict[str, _Context] = {}
-        self._name = self._prompt = ""
+        self._name = self._prompt = self._brief = ""
         self._first_bills: dict[str, Bill | None] = {}
         """By the id of its first item, each boot's first request. None if only a copy is known."""
 
     def read(self, transcripts: Sequence[Transcript]) -> Iterator[Step]:
         for file in transcripts:
-            self._files.setdefault(steps.file_and_line(file.start)[0], _File(file.inherited_until))
+            self._files.setdefault(
+                steps.file_and_line(file.start)[0], copies.File(file.inherited_until)
+            )
         return super().read(transcripts)
 
     def steps(self, start: int, agent: str, chunks: Iterable[bytes]) -> Iterator[Step]:
         number = steps.file_and_line(start)[0]
-        file = self._files.setdefault(number, _File())
+        file = self._files.setdefault(number, copies.File())
         if agent not in self._contexts:
-            self._contexts[agent] = _Context(Thread(self.root, self.disk_facts))
+            self._contexts[agent] = _Context(Thread(Site(self.root, self.disk_facts)))
         context = self._contexts[agent]
         if self.is_resumed and number < context.last_file:
             raise OutOfOrderError
         context.last_file = number
-        for place, record in records.read(chunks, start, self.notes):
+        # What is wrong in a parent's file is noted for the parent.
+        notes = self.notes if file.inherited_until is None else Notes()
+        for place, record in records.read(chunks, start, notes):
             if file.inherited_until is not None and (record.ordinal or 0) >= file.inherited_until:
                 continue
-            kind, payload = self._opened(record, place)
+            kind, payload = records.opened(record, place, notes)
             if payload is None:
                 continue
             at_ms = time_ms(record.timestamp) or context.at_ms
-            _follow(file, payload, at_ms or 0)
-            if _is_new(context, number, _identity(record, kind, payload)):
+            copies.follow(file, payload, at_ms or 0)
+            if context.seen.is_new(number, copies.identity(record, kind, payload)):
                 context.at_ms = at_ms
                 _set(context, file, payload)
                 head = agent, place, at_ms, context.setting
@@ -126,7 +98,10 @@ class CodexReader(Reader):
             yield from context.thread.end_turn()
 
     def title(self) -> str | None:
-        return clipped(" ".join((self._name or self._prompt).split()), _TITLE_CHARS) or None
+        return (
+            clipped(" ".join((self._name or self._prompt or self._brief).split()), _TITLE_CHARS)
+            or None
+        )
 
     def is_named(self) -> bool:
         return bool(self._name)
@@ -141,29 +116,14 @@ class CodexReader(Reader):
         yield from super().excerpts(line)
         for place, record in records.read([line + b"\n"], 0, self.notes):
             if (
-                isinstance(item := self._opened(record, place)[1], Shown)
+                isinstance(item := records.opened(record, place, self.notes)[1], Shown)
                 and item.type == "reasoning"
             ):
                 said = records.text_of(item.summary) + records.text_of(item.content)
                 yield Excerpt((), said or _ENCRYPTED)
 
-    def _opened(self, record: Record, place: int) -> tuple[str, Any]:
-        """Its kind, and its payload if gauged reads such records."""
-        kind = record.type
-        if kind == "event_msg":
-            kind = tag.type if (tag := json_lines.decode(records.Tag, record.payload)) else kind
-        if kind not in _SHAPES:
-            if record.type not in _NOT_SENT:
-                self.notes.add("unknown", kind[:100], place)
-                if b'"input_tokens"' in bytes(record.payload):
-                    self.notes.add("unexplained", kind[:100], place)
-            return kind, None
-        if (payload := json_lines.decode(_SHAPES[kind], record.payload)) is None:
-            self.notes.unparsed(UNEXPECTED_TYPE, bytes(record.payload), place)
-        return kind, payload
-
     def _steps(
-        self, context: _Context, file: _File, kind: str, payload: Any, head: Head
+        self, context: _Context, file: copies.File, kind: str, payload: Any, head: Head
     ) -> Iterable[Step]:
         thread = context.thread
         match payload:
@@ -190,14 +150,16 @@ class CodexReader(Reader):
         return self._event(thread, kind, payload, head)
 
     def _begun(
-        self, context: _Context, file: _File, meta: SessionMeta, head: Head
+        self, context: _Context, file: copies.File, meta: SessionMeta, head: Head
     ) -> Iterator[Step]:
         thread, agent, base = context.thread, head[0], meta.history_base
         self.has_bookkeeping = True
         thread.lineage = file.thread if file.marks_copies else meta.id
+        thread.is_lineage_shared = not file.marks_copies
         if meta.id < file.thread or (meta.id != file.thread and not file.marks_copies):
             return
         yield from thread.end_turn()
+        thread.site = thread.site._replace(repository=meta.repository)
         thread.records_tools = meta.history_mode == "paginated"
         thread.base_instructions = records.text_of(meta.base_instructions)
         if agent != MAIN:
@@ -270,6 +232,8 @@ class CodexReader(Reader):
             self.has_conversation = True
             if isinstance(step, Prompt) and step.source == "user" and not self._prompt:
                 self._prompt = self.as_typed(step.text)[: 50 * _TITLE_CHARS]
+        elif isinstance(step, Prompt) and step.source == "parent" and not self._brief:
+            self._brief = step.text[: 50 * _TITLE_CHARS]
         elif isinstance(step, Load) and step.bundle.items[0].kind is Kind.MEMORY_INDEX:
             # The agent that writes the memories starts with the session, and has no rollout.
             self.has_unrecorded_requests = True
@@ -281,46 +245,7 @@ def _is_error(result: object) -> bool:
     return not isinstance(ok, dict) or bool(ok.get("isError"))
 
 
-def _follow(file: _File, payload: object, at_ms: int) -> None:
-    """A fork that copies its history marks none of it. But a copied turn's id is an older one."""
-    if isinstance(payload, SessionMeta):
-        if not file.thread:
-            version = tuple(map(int, re.findall(r"\d{1,9}", payload.cli_version or "999")[:2]))
-            file.thread, file.opened_ms, file.is_copying = payload.id, at_ms, False
-            file.is_fork = bool(payload.forked_from_id) and not payload.history_base
-            file.marks_copies = version >= _HAS_TURN_IDS
-        elif payload.id != file.thread:
-            file.is_fork, file.is_copying = True, file.marks_copies
-    elif isinstance(payload, Turn) and (turn := payload.turn_id) and file.is_fork:
-        if len(turn) == len(file.thread) and turn[14:15] == file.thread[14:15]:
-            file.is_copying = file.marks_copies and turn < file.thread
-        else:
-            file.is_copying &= at_ms - file.opened_ms < _COPYING_MS
-
-
-def _identity(record: Record, kind: str, payload: object) -> int:
-    """What a migration leaves as it is."""
-    match payload:
-        case SessionMeta():
-            return key_of(payload.id, payload.timestamp)
-        case Shown():
-            said = payload.call_id or records.text_of(payload.content)[:200]
-            return key_of(record.timestamp, payload.type, said)
-        case Event() if cited := (payload.item or payload).memory_citation:
-            return key_of(record.timestamp, repr(cited))
-        case TokenCount() | UsageRecord():
-            return key_of(record.timestamp, repr(payload))
-    return key_of(record.timestamp, kind)
-
-
-def _is_new(context: _Context, file: int, identity: int) -> bool:
-    most, last_file, count = context.seen.get(identity) or (0, file, 0)
-    count = count + 1 if last_file == file else 1
-    context.seen[identity] = max(most, count), file, count
-    return count > most
-
-
-def _set(context: _Context, file: _File, payload: object) -> None:
+def _set(context: _Context, file: copies.File, payload: object) -> None:
     """Take in what a record says of where and how Codex is running."""
     setting, replies = context.setting, context.thread.replies
     if isinstance(payload, SessionMeta) and payload.id == file.thread:

@@ -8,11 +8,11 @@ from gauged.core.items import bundle_of
 from gauged.core.steps import MAIN, Bill, Item, Kind, Load, Prompt, Reply, Step
 from gauged.core.text import hash_of, key_of
 from gauged.harnesses.codex import parts, records, scripts, tools
+from gauged.harnesses.codex.instructions import Site
 from gauged.harnesses.codex.records import Compacted, Done, Head, Shown
 from gauged.harnesses.codex.replies import Replies
 from gauged.harnesses.codex.tools import ToolCall
 from gauged.harnesses.codex.usage import Meter
-from gauged.harnesses.reader import DiskFacts
 
 _NOTIFIED = re.compile(r'<subagent_notification>\s*\{"agent_(?:path|id)": ?"([^"]+)"')
 _IMAGE_TAG = re.compile(r"</?image\b[^>]*>")
@@ -21,9 +21,12 @@ _FIRST_PART_OF_A_SUMMARY = "Another language model started to solve this problem
 
 
 class Thread:
-    def __init__(self, root: str | None, facts: DiskFacts) -> None:
+    def __init__(self, site: Site) -> None:
+        self.site = site
         self.lineage = ""
-        """What its keys are made of, besides their number. A copy that is not marked shares it."""
+        """What its keys are made of, besides their number."""
+        self.is_lineage_shared = False
+        """Old forks cannot tell their copies, so keys do that, and prompts tell two forks apart."""
         self.meter, self.replies = Meter(has_unseen_past=False), Replies(self.new_key)
         self.base_instructions = ""
         self.records_tools = False
@@ -33,7 +36,6 @@ class Thread:
         self.is_first_request = True
         self.prompts: list[int] = []
         """The places of the user's messages that are in its history."""
-        self._root, self._facts = root, facts
         self._count = self._prompt = 0
         self._slots: set[str] = set()
         self._tools: dict[str, str] = {}
@@ -158,7 +160,7 @@ class Thread:
                 agent = self._started.get(notified[1], notified[1])
                 yield Prompt(*head, self.new_key(), text, "harness", False, agent)
             elif text:
-                found = parts.items_in(text, label, self._root, self._facts)
+                found = parts.items_in(text, label, self.site)
                 if found[0].kind is Kind.SKILL_BODY and not is_kept:
                     yield steps.TypedSkill(*head, self.new_key(), found[0].name)
                 is_system = found[0].kind is Kind.SYSTEM_PROMPT
@@ -167,7 +169,7 @@ class Thread:
             text, images = "\n".join(typed), records.images_in(item.content)
             is_users = head[0] == MAIN or head[3].is_copy
             source = "kept" if is_kept else "user" if is_users else "parent"
-            self._prompt = hash_of(text)
+            self._prompt = hash_of(text) if self.is_lineage_shared else 0
             self.prompts += [] if is_kept else [head[1]]
             yield Prompt(*head, self.new_key(), text, source, images > 0, None, images)
 

@@ -15,8 +15,8 @@ from gauged.parsing.config_files import list_at, table_at, value_at
 _SKILL_DEPTH = 6
 _ONLY_WHEN_TYPED = re.compile(r"^\s+allow_implicit_invocation:\s*false\b", re.MULTILINE)
 # What Codex says round these is its own, so only the length is kept here.
-_SKILLS_INTRODUCTION, _MEMORY_GUIDE = "word " * 68, "word " * 1270
-_GUIDE_NAMES_THE_FOLDER = 7
+_SKILLS_INTRODUCTION, _MEMORY_GUIDE = "word " * 68, "word " * 1267
+_GUIDE_NAMES_THE_FOLDER = 12
 
 
 def startup(setup: Setup) -> Startup:

@@ -60,6 +60,9 @@ class Rewrites:
         assert billed
         idle_ms = request.at_ms - before.sent_ms if request.at_ms and before.sent_ms else None
         is_cold, edit = (idle_ms or 0) > self.life_ms, _MARKS.get(turn.mark or "")
+        if before.bill and before.bill.is_cached_whole:
+            # Such a cache has no set life. It was alive if more than the boot was read from it.
+            is_cold &= billed.paid[0] <= turn.boot_tokens + _LEAST_TOKENS
         gap = _Gap(idle_ms, is_cold, self._had_tool_search, turn.has_dropped_thinking, edit)
         written_1h = min(tokens, billed.paid[1])
         written = min(tokens - written_1h, billed.paid[2])

@@ -146,7 +146,7 @@ class MemoryTexts:
 
     def only_points(self, index: Memory) -> bool:
         """Does this index leave the memories to other files, and say nothing of its own?"""
-        if index.folder not in self._folders_with_memories:
+        if index.folder not in self._folders_with_memories or index.rules.is_kept_by_harness:
             return False
         text = self._view.text(index.latest.text) if index.latest else ""
         pointing = {pointer.line for pointer in index.rules.pointers(text, index.folder)}

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from gauged.core.costs import Cost, known_sum
 from gauged.core.prices import SEARCH_DOLLARS, Tariff
-from gauged.core.timeline import LESS, MORE, Block, Context, Label, Request
+from gauged.core.timeline import INHERITED, LESS, MORE, Block, Context, Label, Request
 from gauged.core.window import day_of
 from gauged.index.billing import Charge, Figures, charges
 from gauged.index.queries.costs import TARIFF
@@ -126,7 +126,8 @@ def whole(view: View) -> Amount:
 def unexplained(view: View) -> tuple[int, int]:
     """The carried tokens beyond what is on record, and those that fall short of it."""
     some = view.once(parts_by_source)
-    more, less = (total(p for p in some if p.label.note == way) for way in (MORE, LESS))
+    ways = (MORE, INHERITED.note), (LESS,)
+    more, less = (total(p for p in some if p.label.note in notes) for notes in ways)
     return more.tokens, -less.tokens
 
 

@@ -45,7 +45,8 @@ _KEYWORDS = words(
     using var void while with yield"""
 )
 _TOOLS = words(
-    """Agent AskUserQuestion Bash Edit EnterPlanMode Glob Grep MultiEdit NotebookEdit Read Task
+    """apply_patch exec_command spawn_agent update_plan view_image web_search write_stdin
+    Agent AskUserQuestion Bash Edit EnterPlanMode Glob Grep MultiEdit NotebookEdit Read Task
     TaskCreate TodoWrite WebFetch WebSearch Write"""
 )
 _OTHER_NAMES = {"maven": "mvn", "node.js": "node", "nodejs": "node", "ripgrep": "rg"}
