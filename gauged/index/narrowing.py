@@ -78,6 +78,8 @@ def _narrowed(
         conditions = {row.table: "session NOT IN other_sessions" for row in tables.SESSION_TABLES}
         conditions[tables.MemoryFile.table] = "file NOT IN other_files"
         conditions[tables.BundleItem.table] = "bundle NOT IN other_bundles"
+        held = "SELECT text FROM versions UNION SELECT text FROM memory_files"
+        conditions[tables.FirstSeen.table] = f"text IN ({held})"
         for table, condition in conditions.items():
             own.execute(f"CREATE TEMP VIEW {table} AS SELECT * FROM main.{table} WHERE {condition}")
         yield own

@@ -200,7 +200,7 @@ def _history(stores: Stores) -> Iterator[Check]:
         yield Check("history", "warn", said, _SYNC)
     if places := [entry.body.place for entry in discovery.hosts_found(stores)]:
         yield Check("history", "ok", f"Another host's is archived too: {', '.join(places)}.")
-    for root, harness in stores.ledger.harnesses().items():
+    for harness in dict.fromkeys(stores.ledger.harnesses().values()):
         if not harness.hooks():
             is_ignored = harness.name in stores.settings.archive.ignore_harnesses
             state = (
@@ -208,7 +208,7 @@ def _history(stores: Stores) -> Iterator[Check]:
                 if is_ignored
                 else "is archived, and needs no hooks"
             )
-            yield Check("history", "ok", f"{harness.title}'s, in {root}, {state}.")
+            yield Check("history", "ok", f"{harness.title}'s {state}.")
 
 
 def _config(stores: Stores) -> Iterator[Check]:

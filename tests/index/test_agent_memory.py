@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.index.test_properties import START, another, everything, examples
-from tests.index.test_resuming import facts, resumed  # noqa: F401
+from tests.index.test_resuming import facts
 from tests.index.test_reuse import OTHER, QUOTE
 from tests.rig.script import call, delegate, say
 from tests.world import put
@@ -146,7 +146,7 @@ def test_a_projects_own_folder_of_that_name_holds_no_memories(world):
 
 @examples(8)
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 3000), st.booleans()), max_size=10))
-def test_any_order_of_appends_and_syncs_equals_a_rebuild(world, resumed, moves):  # noqa: F811
+def test_any_order_of_appends_and_syncs_equals_a_rebuild(world, resumed, moves):
     with another(world) as inner:
         store = stores_of(inner, "reviewer", inner.project / "sub")[1]
         note, index = put(store / "a.md", QUOTE), f"- [A](a.md) {OTHER}"

@@ -20,7 +20,7 @@ from gauged.index.build import desk
 from gauged.index.version import meaning_of, without_prose
 from gauged.system import locks
 from tests.index.test_properties import history
-from tests.index.test_resuming import assert_equals_a_rebuild, resumed  # noqa: F401
+from tests.index.test_resuming import assert_equals_a_rebuild
 from tests.index.test_reuse import QUOTE
 from tests.world import CHECKOUT, GAUGED, put, wait_for
 
@@ -137,7 +137,7 @@ def test_a_new_memory_folder_costs_only_the_sessions_that_touched_it(world):
     assert_equals_a_rebuild(world)
 
 
-def test_a_forget_reads_only_its_forks_again_and_leaves_the_text_in_no_file(world, resumed):  # noqa: F811
+def test_a_forget_reads_only_its_forks_again_and_leaves_the_text_in_no_file(world, resumed):
     writer, parent, _, fork, *_ = (author.save() for author in history(world))
     secret = world.session(days_ago=0.001).instructions({world.project / "CLAUDE.md": SECRET})
     for _ in range(3):

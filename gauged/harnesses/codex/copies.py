@@ -66,7 +66,7 @@ def identity(record: Record, kind: str, payload: object) -> int:
 
 
 class Seen:
-    """The records of one context's files so far. A rollout that moved comes again from its start."""
+    """The records of one context so far. A rollout that moved comes again from its start."""
 
     def __init__(self) -> None:
         self._counts: Shelf[int, tuple[int, int, int]] = Shelf()

@@ -118,6 +118,7 @@ def test_the_forecast_equals_what_is_then_sent(world, deep):
         "off",
         "bare",
     }
+    world.run("sync")
     built_in = world.json("boot", deep.cwd)["built_in"]
     assert built_in["session"] == run.session
     assert built_in["tokens"] > 5000
