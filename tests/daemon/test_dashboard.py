@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests import hostile
+from tests.harnesses.codex.author import Rollout, listing
 from tests.world import GAUGED, put, wait_for
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -257,3 +258,26 @@ def test_a_search_leads_to_the_turn_and_on_to_the_profile_and_back(world, page):
         page.get_by_role("button", name="Search").click()
         page.get_by_role("link", name="tool result").click()
         page.get_by_text("a folded tamarind").wait_for()
+
+
+def test_with_two_harnesses_boots_stand_once_for_each_until_one_is_chosen(world, page):
+    world.session().prompt("hi").say("Hello.")
+    Rollout(world, boot=[listing("deploy")]).ask("hi").run("ls", "a").say("Hello.")
+    page.set_viewport_size(NARROW)
+
+    with dashboard(world) as url:
+        page.goto(url)
+        for address in links(page, "nav a"):
+            assert page.goto(address).status == 200
+            assert_is_plain(page)
+        page.goto(url.replace("/?", "/boot?"))
+        both = page.locator("h2").all_inner_texts()
+        page.select_option("select[name=harness]", "codex")
+        page.get_by_role("button", name="Show").click()
+        page.wait_for_url("**harness=codex**")
+        chosen = page.inner_text("main")
+        assert all(page.goto(address).status == 200 for address in links(page, "main a[href]"))
+
+    assert {"Claude Code: Every item", "Codex: Every item"} <= set(both)
+    assert "deploy" in chosen
+    assert "Claude Code: " not in chosen
