@@ -173,6 +173,9 @@ def _projects_by_folder(
     owners: dict[str, set[str]] = defaultdict(set)
     for folder, project in queries.memory_folders_of_projects(db):
         owners[f"{folder}/"].add(project)
+        # One that a harness shares among all projects is never that of one alone.
+        if stores.trees.owner_of(folder).memory.shared_folder(folder):
+            owners[f"{folder}/"].add(folder)
     for parent, projects in agent_stores.parents(stores.ledger).items():
         if projects:
             owners[f"{parent}/"] |= projects

@@ -22,7 +22,7 @@ from gauged.evidence.places import Places
 from gauged.evidence.segments import DamagedError
 from gauged.evidence.stores import Stores
 from gauged.harnesses.protocol import Role
-from gauged.index.build.sources import session_of
+from gauged.index.build.sources import agent_of, session_of
 from gauged.index.scope import session_among
 from gauged.system import disk
 
@@ -143,6 +143,12 @@ class Recovery:
             said = f"restored from generation {file.generation}: the later ones are damaged"
             return outcome._replace(result=said)
         return outcome
+
+    def command_to_resume(self, session: str, jobs: list[Job]) -> str | None:
+        stores = self._stores
+        own = (j for j in jobs if self._owners[j.file] == session and not agent_of(stores, j.file))
+        job = next(own, jobs[0])
+        return stores.trees.harness_in(job.file.tree).command_to_resume(session, job.tree)
 
     def _with_bases(self, sessions: Collection[str]) -> set[str]:
         """A fork that copied nothing cannot be resumed without what it goes on from."""

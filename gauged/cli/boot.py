@@ -44,8 +44,8 @@ def boot(
     index, skills and agents. The harness's built-in parts are shown apart, and are not in it.
     """
     # What this machine has must not change the count of a repository.
-    chosen, *others = [registry.default()] if project_only else registry.in_use()
-    chosen, cwd = registry.named(harness) if harness else chosen, os.path.realpath(folder)
+    usual = registry.default() if project_only else registry.in_use()[0]
+    chosen, cwd = registry.named(harness) if harness else usual, os.path.realpath(folder)
     found, startup = forecast.of(chosen, cwd, against, project_only=project_only)
     tree = chosen.tree_of(chosen.current_root())
     observed = peek(lambda contents: built_in.latest(contents, tree, project_of(cwd), startup))
@@ -59,7 +59,7 @@ def boot(
         print(markdown.layout(said.blocks()))
     else:
         console.print_blocks(said.blocks())
-        for other in () if harness else others:
+        for other in (one for one in registry.in_use() if not (harness or one is chosen)):
             console.tell(
                 f"That is for {chosen.title}. For {other.title}, add: --harness {other.name}"
             )

@@ -1,7 +1,6 @@
 """`gauged archive restore`."""
 
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -95,9 +94,7 @@ def restore(
         for remark in remarks:
             console.tell(remark)
         is_there = any(one.is_written or one.result == ALREADY_THERE for _, one in outcomes)
-        resume = is_there and stores.trees.harness_in(jobs[0].file.tree).resume_command
-        if resume and len(names) == 1:
-            command = f"{resume} {shlex.quote(names[0])}"
+        if is_there and len(names) == 1 and (command := recovery.command_to_resume(names[0], jobs)):
             console.tell(f"To go on with it, run in its project's folder: {command}")
     sys.exit(0 if is_complete else 1)
 

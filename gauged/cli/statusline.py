@@ -69,7 +69,11 @@ def _change_settings(folders: Sequence[Path], *, adding: bool, dry_run: bool) ->
     from gauged.install import status_line as setting
 
     home, terminal = Home.locate(), console.Terminal()
-    every = hooks_of(setup.named_or_installed(home, folders))
+    roots = setup.named_or_installed(home, folders)
+    if not (every := hooks_of(roots)):
+        raise GaugedError(
+            f"{next(iter(roots.values())).title} has no status line that gauged can set."
+        )
     if dry_run:
         edits = (
             setting.additions(home, every, terminal) if adding else setting.removals(home, every)

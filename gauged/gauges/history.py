@@ -27,18 +27,25 @@ class History(Struct):
     """Transcripts with no conversation, and with lines or token counts that could not be read."""
     has_left_out: bool
     """Something was excluded or forgotten."""
+    is_ignored: bool
+    """The config says to archive nothing of the report's harness."""
 
 
 def _measure(view: View) -> History:
-    totals = queries.totals(view.db)
+    totals, roots = queries.totals(view.db), view.synced.roots
+    if view.scope.filter.harness:
+        its = [root for root in roots if view.stores.trees.harness_of(root) is view.harness]
+        roots = its or [view.harness.current_root()]
+    ignored = view.stores.settings.archive.ignore_harnesses
     return History(
-        roots=[clean(str(root)) for root in view.synced.roots],
+        roots=[clean(str(root)) for root in roots],
         sessions=totals.sessions,
         last_active_at=moment_of(totals.last_active_ms),
         hooks_installed=health.has_hooks(view.synced),
         damaged_files=len(queries.damaged_paths(view.db)),
         unreadable_transcripts=totals.unreadable_transcripts,
         has_left_out=view.stores.has_left_out(),
+        is_ignored=view.harness.name in ignored,
     )
 
 
@@ -46,6 +53,10 @@ def _lines(report: Report) -> Iterator[Section]:
     """Only for a selection in which nothing happened."""
     history: History = report.figures["history"]
     if report.is_active:
+        return
+    if history.is_ignored and not history.sessions:
+        said = f"{report.harness.title} is left out, by ignore_harnesses in config.toml."
+        yield Section("Sessions", [said])
         return
     if history.sessions:
         found = f"{count(history.sessions, 'session')} in all"

@@ -84,6 +84,8 @@ def _measure(view: View) -> Table:
         found.comparisons += _compare(rows)
     remarks = list(_remarks(found))
     empty = "No session is known to have been given a memory index."
+    if view.harness.memory.is_kept_by_harness:
+        empty = f"{view.harness.title}'s memory summary has no lines that point to files."
     return Table(every_row, remarks=[*remarks, ""] if remarks else [], extra=found, empty=empty)
 
 

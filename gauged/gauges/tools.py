@@ -25,7 +25,8 @@ def _kind(row: UseRow) -> str:
 
 
 def _uses(row: UseRow) -> str:
-    return words.number(row.invoked + (row.typed or 0) + row.read)
+    """An agent can be on record without the call that started it."""
+    return words.number(row.invoked + (row.typed or 0) + row.read or (None if row.used else 0))
 
 
 GAUGE = Gauge(

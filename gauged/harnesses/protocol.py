@@ -5,6 +5,7 @@ A *root* is a config folder. A *tree* is a folder in it whose files are archived
 """
 
 import os
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from enum import Enum, auto
@@ -172,6 +173,14 @@ class Harness(ABC):
         Such a file is archived unpacked, so that it can be searched and scrubbed.
         """
         return path
+
+    def command_to_resume(self, session: str, tree: str) -> str | None:
+        """For a session whose transcript lies in this tree of this machine."""
+        return self.resume_command and f"{self.resume_command} {shlex.quote(session)}"
+
+    def project_of(self, cwd: str) -> str | None:
+        """For a worktree that the harness made and has removed: the project that it was of."""
+        return None
 
     def base_of(self, chunks: Iterable[bytes]) -> Base | None:
         """Of a session's first transcript. Its reader is given the base's transcripts first."""

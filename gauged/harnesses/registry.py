@@ -49,8 +49,10 @@ def in_use(known: Iterable[Harness] = ()) -> list[Harness]:
 
     def is_here(harness: Harness) -> bool:
         root = harness.current_root()
-        # An empty folder is no sign that the default harness was ever run.
-        return root.is_dir() and (harness is not default() or any(root.glob("*")))
+        # Other programs make folders in the default harness's, as for skills.
+        if harness is default():
+            return harness.is_root(root) or any(map(Path.is_file, root.glob("*")))
+        return root.is_dir()
 
     return [one for one in every() if one in known or is_here(one)] or [default()]
 

@@ -140,7 +140,12 @@ def within(table: str) -> str:
 
 
 def find_session(db: sqlite3.Connection, typed: str) -> str:
-    return session_among([name for (name,) in db.execute("SELECT name FROM sessions")], typed)
+    names = [name for (name,) in db.execute("SELECT name FROM sessions")]
+    if not any(name.startswith((typed, typed.lower())) for name in names):
+        query = "SELECT s.name FROM subagents t JOIN sessions s USING (session) WHERE t.name = ?"
+        for (parent,) in db.execute(query, (typed,)):
+            raise GaugedError(f"{typed!r} is a subagent. Name its session: {parent}")
+    return session_among(names, typed)
 
 
 def session_among(names: list[str], typed: str, lister: str = _LISTER) -> str:

@@ -29,12 +29,9 @@ def facts(found: Conversation) -> str:
 
 def resume_commands(found: Conversation) -> list[str]:
     """Empty if there is nothing to resume."""
-    if not found.resume_command:
+    if not (resume := found.resume_line):
         return []
-    name, resume = (
-        shlex.quote(found.session),
-        f"{found.resume_command} {shlex.quote(found.session)}",
-    )
+    name = shlex.quote(found.session)
     folder, restore = _folder(found), [f"gauged archive restore {name}"]
     resume = f"cd {shlex.quote(folder)} && {resume}" if folder else resume
     return [*restore, resume] if found.needs_restore or found.unscrubbed else [resume]

@@ -51,6 +51,7 @@ def team() -> None:
 
     Nothing leaves this machine until you join a project and push.
     """
+    options.warn_if_nothing_counts()
 
 
 @team.command()

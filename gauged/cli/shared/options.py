@@ -64,6 +64,13 @@ _SELECTION = (
 )
 
 
+def warn_if_nothing_counts() -> None:
+    """For the commands that count the default harness alone."""
+    if (first := registry.in_use()[0]) is not registry.default():
+        said = f"This does not count {first.title}'s sessions. For those, run: gauged report"
+        click.echo(said, err=True)
+
+
 def valued(usage: str, text: str, *name: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that takes a value, written as its help shows it: `--days N`, then the text."""
     flag, _, metavar = usage.partition(" ")

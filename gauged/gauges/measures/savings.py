@@ -39,6 +39,11 @@ _CHANGES: dict[str, tuple[str, str, str]] = {
         "waits in mid-turn",
         "Run slow work in the background, and answer prompts soon.",
     ),
+    "subagent": (
+        "return to an idle subagent",
+        "returns to an idle subagent",
+        "Start a fresh one for a new task.",
+    ),
     Cause.MODEL: (
         "model switch",
         "model switches",
@@ -106,8 +111,8 @@ def _rewrites(view: View) -> Iterator[Finding]:
     """Where the cache had expired anyway, no change is to blame."""
     groups = defaultdict(list)
     for row in view.once(rewrites):
-        is_return = row.follows_prompt and not row.subagent
-        groups[(COLD_CACHE if is_return else "wait") if row.was_cold else row.cause].append(row)
+        pause = "wait" if not row.follows_prompt else "subagent" if row.subagent else COLD_CACHE
+        groups[pause if row.was_cold else row.cause].append(row)
     if returns := groups[COLD_CACHE]:
         yield _cold_returns(returns)
     for cause, (one, many, action) in _CHANGES.items():

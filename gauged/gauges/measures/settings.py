@@ -31,7 +31,7 @@ def cuts(view: View) -> Iterator[Finding]:
                 f"{kind}_cut",
                 f"{view.harness.title} silently cut off the end of "
                 f"{view.harness.instruction_files} in {affected}. {action}",
-                f"gauged boot --harness {view.harness.name}",
+                f"gauged boot FOLDER --harness {view.harness.name}",
                 sorted(its),
             )
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 from pathlib import Path
 
 from gauged.harnesses.boots import BootRules
@@ -37,7 +38,19 @@ class Codex(Harness):
     def current_root(self) -> Path:
         return as_root(os.environ.get(self.root_variable) or "~/.codex")
 
-    # A command that finds nothing new needs neither of these, so each is imported on first use.
+    def command_to_resume(self, session: str, tree: str) -> str:
+        root, name = self.root_of(tree), shlex.quote(session)
+        is_usual = root in (None, self.current_root())
+        there = "" if is_usual else f"{self.root_variable}={shlex.quote(str(root))} "
+        verbs = ("unarchive", "resume") if tree.endswith(layout.ARCHIVED) else ("resume",)
+        return " && ".join(f"{there}codex {verb} {name}" for verb in verbs)
+
+    def project_of(self, cwd: str) -> str | None:
+        from gauged.harnesses.codex.setup import project_of_worktree
+
+        return project_of_worktree(cwd) if "/worktrees/" in cwd else None
+
+    # A command that finds nothing new needs none of the rest, so each is imported on first use.
 
     def reader(self, session: str) -> Reader:
         from gauged.harnesses.codex.rollouts import CodexReader

@@ -18,8 +18,8 @@ _WITH_TOOLS = (Kind.TOOL, Kind.MCP_INSTRUCTIONS, Kind.AGENT, Kind.HOOK)
 
 class CodexBoots(BootRules):
     when_cut = {  # noqa: RUF012
-        Kind.INSTRUCTION: "Shorten it, or raise project_doc_max_bytes (32,768 by default) in "
-        "Codex's config.toml."
+        Kind.INSTRUCTION: "Raise project_doc_max_bytes (32,768 by default) in its config.toml, or "
+        "shorten the file."
     }
     when_unused = {  # noqa: RUF012
         Kind.SKILL: "For each, add [[skills.config]] with its name and enabled = false to Codex's "

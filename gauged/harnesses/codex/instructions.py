@@ -131,9 +131,15 @@ def _pieces_on_disk(root: str, folder: str, text: str) -> list[_Piece] | None:
     if (home := of_home(setup)) and home.sent == text:
         return [(-1, os.path.basename(home.path), len(text), False)]
 
+    whole, size = text, len(text.encode())
+    sizes = (size - len(BETWEEN) * joints for joints in range(len(setup.folders)))
+    is_round = any(one % 1000 == 0 or one % 1024 == 0 for one in sizes)
+
     def piece(file: File, chars: int) -> _Piece:
         up = setup.folders[::-1].index(os.path.dirname(file.path) or "/")
         is_cut = chars == len(file.sent) and file.sent != file.whole
+        # The limit may have been another then. A round size and a text that only begins it say so.
+        is_cut |= is_round and chars < len(file.whole) and whole.endswith(file.whole[:chars])
         return up, os.path.basename(file.path), chars, is_cut
 
     files, first, last = [file for file in of_project(setup) if file.sent], [], list[_Piece]()

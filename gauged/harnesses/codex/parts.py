@@ -108,7 +108,7 @@ def tools_in(schemas: list[dict[str, Any]], namespace: str | None = None) -> Ite
             # The model calls the tools that this one describes, by way of a script.
             about, *nested = _NESTED_TOOL.split(str(schema.get("description")))
             yield from (items.tool_item(text.split("`")[1], text) for text in nested)
-            yield Item(Kind.FRAMING, "code mode", _json({**schema, "description": ""}) + about)
+            yield Item(Kind.REMINDER, "code mode", _json({**schema, "description": ""}) + about)
         else:
             text, roles = _json(schema), list(_roles_in(schema))
             for role in roles:

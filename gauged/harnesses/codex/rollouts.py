@@ -33,6 +33,7 @@ _SHOWN = re.compile(
 _HEADLESS = re.compile(r"exec|sdk")
 _INTERACTIVE = re.compile(r"tui|cli|vscode|desktop", re.IGNORECASE)
 _TITLE_CHARS = 80
+_OWN, _INHERITED, _BRIEF = range(3)
 _TYPED_AFTER = "## My request for Codex:"
 _ENCRYPTED = "(Reasoning, which the rollout holds only in encrypted form.)"
 
@@ -54,7 +55,9 @@ class CodexReader(Reader):
         super().__init__(session)
         self._files: dict[int, copies.File] = {}
         self._contexts: dict[str, _Context] = {}
-        self._name = self._prompt = self._brief = ""
+        self._name = ""
+        self._firsts: dict[int, str] = {}
+        """The first prompt of each rank."""
         self._first_bills: dict[str, Bill | None] = {}
         """By the id of its first item, each boot's first request. None if only a copy is known."""
 
@@ -98,10 +101,8 @@ class CodexReader(Reader):
             yield from context.thread.end_turn()
 
     def title(self) -> str | None:
-        return (
-            clipped(" ".join((self._name or self._prompt or self._brief).split()), _TITLE_CHARS)
-            or None
-        )
+        first = next((text for _, text in sorted(self._firsts.items()) if text), "")
+        return clipped(" ".join((self._name or first).split()), _TITLE_CHARS) or None
 
     def is_named(self) -> bool:
         return bool(self._name)
@@ -160,7 +161,7 @@ class CodexReader(Reader):
             return
         yield from thread.end_turn()
         thread.site = thread.site._replace(repository=meta.repository)
-        thread.records_tools = meta.history_mode == "paginated"
+        thread.is_paginated = meta.history_mode == "paginated"
         thread.base_instructions = records.text_of(meta.base_instructions)
         if agent != MAIN:
             self.agent_types[agent] = meta.role
@@ -202,7 +203,7 @@ class CodexReader(Reader):
     def _size_of_copy(self, thread: Thread, item: Shown, head: Head) -> list[Step]:
         """A newer subagent's copy has no usage. The parent's first request sizes its boot."""
         has_ended = item.type.endswith("_output") or item.role in ("user", "developer")
-        is_copy = head[0] != MAIN and head[3].is_copy and thread.records_tools
+        is_copy = head[0] != MAIN and head[3].is_copy and thread.is_paginated
         if not (is_copy and has_ended and thread.is_first_request and thread.first_item):
             return []
         bill, thread.is_first_request = self._first_bills.setdefault(thread.first_item), False
@@ -230,10 +231,11 @@ class CodexReader(Reader):
     def _noted(self, step: Step) -> Step:
         if isinstance(step, Prompt | steps.Reply) and step.agent == MAIN:
             self.has_conversation = True
-            if isinstance(step, Prompt) and step.source == "user" and not self._prompt:
-                self._prompt = self.as_typed(step.text)[: 50 * _TITLE_CHARS]
-        elif isinstance(step, Prompt) and step.source == "parent" and not self._brief:
-            self._brief = step.text[: 50 * _TITLE_CHARS]
+            if isinstance(step, Prompt) and step.source == "user":
+                rank = _INHERITED if step.setting.is_copy else _OWN
+                self._firsts.setdefault(rank, self.as_typed(step.text)[: 50 * _TITLE_CHARS])
+        elif isinstance(step, Prompt) and step.source == "parent":
+            self._firsts.setdefault(_BRIEF, step.text[: 50 * _TITLE_CHARS])
         elif isinstance(step, Load) and step.bundle.items[0].kind is Kind.MEMORY_INDEX:
             # The agent that writes the memories starts with the session, and has no rollout.
             self.has_unrecorded_requests = True

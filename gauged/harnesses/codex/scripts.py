@@ -4,6 +4,7 @@ Each tool that it called becomes a call, with a share of the script and of what 
 """
 
 import re
+from collections import Counter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -16,8 +17,11 @@ from gauged.parsing import json_lines
 EXEC, WAIT = "exec", "wait"
 
 _CALLED = re.compile(r"\btools\.(\w+)\(")
-_RECORDED = re.compile(rf"{SHELL}|{PATCH}|mcp__\w+")
-_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
+_LITERAL = re.compile(r"""(["'`])(?:\\.|(?!\1)[^\\])*\1""", re.DOTALL)
+_GIVEN = re.compile(
+    r"""\b(cmd|workdir|path)["']?\s*:\s*(["'`])((?:\\.|(?!\2)[^\\])*)\2""", re.DOTALL
+)
+_BRANCHES = re.compile(r"\b(?:if|switch|catch)\b|\?(?![.?])|&&|\|\|")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 _PATCH_TEXT = re.compile(r"\*\*\* Begin Patch.*?\*\*\* End Patch", re.DOTALL)
@@ -61,55 +65,100 @@ def _as_patch(changed: tuple[str, dict[str, Any]]) -> str:
 
 
 def as_one_call(call_id: str, tool: str, script: str, cwd: str | None) -> ToolCall:
-    """By the script's text alone, which does not say what really ran."""
-    command = "\n".join(_unescaped(text) for _, text in _COMMAND.findall(script))
-    patch = _unescaped("\n".join(_PATCH_TEXT.findall(script)))
-    names = set(_CALLED.findall(script))
-    if command and SHELL in names:
-        return ToolCall(call_id, SHELL, Action.SHELL, None, command, cwd, arguments=script)
-    tool = names.pop() if len(names) == 1 else tool
-    call = tools.call_of(call_id, tool, patch if patch and tool == PATCH else script, cwd)
-    call.written = script
+    """For a script whose output is not on record."""
+    calls = _calls_in(call_id, script, cwd)
+    commands = "\n".join(filter(None, (call.command for call in calls)))
+    if len(calls) == 1:
+        call = calls[0]
+    elif commands:
+        call = ToolCall(call_id, SHELL, Action.SHELL, None, commands, cwd, arguments=script)
+    else:
+        call = tools.call_of(call_id, tool, script, cwd)
+    call.id, call.written = call_id, script
     return call
+
+
+def _calls_in(call_id: str, script: str, cwd: str | None) -> list[ToolCall]:
+    """By its text alone, with the commands and patches that it spells out."""
+    _, *pieces = _CALLED.split(script)
+    patches, calls = iter(_PATCH_TEXT.findall(script)), list[ToolCall]()
+    for tool, rest in zip(pieces[::2], pieces[1::2], strict=True):
+        given: object = {name: _unescaped(text) for name, _, text in _GIVEN.findall(rest)[::-1]}
+        given = _unescaped(next(patches, "")) if tool == PATCH else given
+        calls.append(tools.call_of(f"{call_id}/{len(calls)}", tool, given, cwd))
+    return calls
 
 
 def _unescaped(literal: str) -> str:
     return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), literal)
 
 
-def printed(output: list[records.Part] | records.Text | str | None) -> str:
+def printed(output: list[records.Part] | records.Text | str | None) -> list[str]:
     """A script often prints a whole result as JSON. This undoes the escapes."""
     texts = []
     for text in filter(None, (part.text for part in records.parts_of(output))):
         value = json_lines.decode(object, text.encode()) if text[0] in "{[" else None
         texts.append("\n".join(json_lines.strings_in(value)) or text)
-    return "\n".join(texts)
+    return texts
 
 
-def shared_out(
-    whole: ToolCall, result: ToolResult, done: list[Ran], head: Head
-) -> list[tuple[ToolCall, ToolResult]]:
-    """The calls of a script, given those that are on record as `done`."""
-    script = whole.input_text()
-    others = (n for n in _CALLED.findall(script) if not _RECORDED.fullmatch(n))
-    calls = (tools.call_of(f"{whole.id}/{n}", tool, {}, None) for n, tool in enumerate(others))
-    done = [*done, *map(Ran, calls)]
-    if not done:
-        return [(tools.call_of(whole.id, EXEC, script, whole.cwd), result)]
-    starts = _starts(result.text, done)
-    ends = dict(zip(starts, [*list(starts.values())[1:], len(result.text)], strict=True))
-    sizes = [len(one.call.input_text()) + 1 for one in done]
-    found, at = [], 0
-    for number, (call, output, failed, was_run) in enumerate(done):
-        until = len(script) * sum(sizes[: number + 1]) // sum(sizes)
-        call.written, at = script[at:until], until
-        text = result.text[starts[number] : ends[number]] if number in starts else ""
-        call.is_unseen = bool(output.strip()) and _place_of(output, text, 0) < 0
-        images = result.pictures if number == len(done) - 1 else 0
-        its = tools.result_of(head, call.id, None, text, images)
-        its.failed, its.was_run = failed, was_run
-        found.append((call, its))
-    return found
+class Scripts:
+    """The tools that one context's scripts called. A tool is on record only once it has ended."""
+
+    def __init__(self) -> None:
+        self._ended: list[Ran] = []
+        self._running: Counter[str] = Counter()
+        """The commands that were counted from a script's text, and whose record may yet come."""
+
+    def ended(self, one: Ran) -> None:
+        if self._running[command := one.call.command]:
+            self._running -= Counter([command])
+        else:
+            self._ended.append(one)
+
+    def calls(
+        self, whole: ToolCall, result: ToolResult, parts: list[str], head: Head
+    ) -> list[tuple[ToolCall, ToolResult]]:
+        """`result` is that of the `whole` script, which printed these `parts`."""
+        script, recorded, self._ended = whole.input_text(), self._ended, []
+        unrecorded = _unrecorded(whole, recorded, has_failed=result.failed)
+        self._running.update(filter(None, (one.call.command for one in unrecorded)))
+        if not (done := [*recorded, *unrecorded]):
+            tool = WAIT if whole.tool == WAIT else EXEC
+            return [(tools.call_of(whole.id, tool, script, whole.cwd), result)]
+        if not recorded and len(parts) == len(done) + 1:
+            # The first part is Codex's heading.
+            done = [one._replace(output=part) for one, part in zip(done, parts[1:], strict=True)]
+        starts = _starts(result.text, done)
+        ends = dict(zip(starts, [*list(starts.values())[1:], len(result.text)], strict=True))
+        sizes = [len(one.call.input_text()) + 1 for one in done]
+        found, at = [], 0
+        for number, (call, output, failed, was_run) in enumerate(done):
+            until = len(script) * sum(sizes[: number + 1]) // sum(sizes)
+            call.written, at = script[at:until], until
+            text = result.text[starts[number] : ends[number]] if number in starts else ""
+            call.is_unseen = bool(output.strip()) and _place_of(output, text, 0) < 0
+            images = result.pictures if number == len(done) - 1 else 0
+            its = tools.result_of(head, call.id, None, text, images)
+            its.failed, its.was_run = failed, was_run
+            found.append((call, its))
+        return found
+
+
+def _unrecorded(whole: ToolCall, recorded: list[Ran], *, has_failed: bool) -> list[Ran]:
+    """The calls that a script must have made, though no record says so: those that still run, that
+    were refused, or whose tool or version leaves none."""
+    script, left, found = whole.input_text(), [one.call for one in recorded], []
+    if _BRANCHES.search(_LITERAL.sub("", script)) and recorded:
+        return []
+    for call in _calls_in(whole.id, script, whole.cwd):
+        alike = (one for one in left if one.tool == call.tool and call.command in ("", one.command))
+        if its := next(alike, None):
+            left.remove(its)
+        elif "${" not in call.command or not recorded:
+            found.append(Ran(call, "", has_failed, not has_failed))
+    # The first that failed ended the script.
+    return found[:1] if has_failed else found
 
 
 def _starts(text: str, done: list[Ran]) -> dict[int, int]:

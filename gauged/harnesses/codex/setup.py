@@ -1,12 +1,15 @@
 """Codex's settings for one working folder, as they are on the disk."""
 
 import os
+import re
 import tomllib
 from typing import Any, TypeVar
 
 from gauged.core.text import decode
-from gauged.parsing.config_files import Settings, value_at
+from gauged.parsing.config_files import Settings, table_at, value_at
 from gauged.system.files import Files
+
+_WORKTREE = re.compile(r"(/(?:.*/)?\.?codex[^/]*)/worktrees/[^/]+/([^/]+)(?:/|$)")
 
 Value = TypeVar("Value")
 
@@ -52,3 +55,14 @@ class Setup:
                 return [self.cwd]
             folders.insert(0, above)
         return folders
+
+
+def project_of_worktree(cwd: str) -> str | None:
+    """A worktree is named after its repository, and the settings list those that were opened."""
+    if not (found := _WORKTREE.match(cwd)) or os.path.exists(f"{found[0].rstrip('/')}/.git"):
+        return None
+    opened = table_at(Setup(found[1], "/", Files()).user, "projects")
+    named = [
+        one for one in opened if os.path.basename(one) == found[2] and not _WORKTREE.match(one)
+    ]
+    return named[0] if len(named) == 1 else f"{found[1]}/worktrees/{found[2]}"

@@ -29,8 +29,7 @@ class Thread:
         """Old forks cannot tell their copies, so keys do that, and prompts tell two forks apart."""
         self.meter, self.replies = Meter(has_unseen_past=False), Replies(self.new_key)
         self.base_instructions = ""
-        self.records_tools = False
-        """Each tool that a script calls is on record."""
+        self.is_paginated = False
         self.first_item: str | None = None
         """The id of the first thing that the model wrote after the boot, until it is billed."""
         self.is_first_request = True
@@ -41,7 +40,7 @@ class Thread:
         self._tools: dict[str, str] = {}
         """By call, while its result is awaited."""
         self._scripts: dict[str, tuple[Head, int, ToolCall]] = {}
-        self._ran: list[scripts.Ran] = []
+        self._inner = scripts.Scripts()
         self._started: dict[str, str] = {}
         """Subagents' threads, by the call that started each and by its path."""
         self._failed: set[str] = set()
@@ -76,7 +75,7 @@ class Thread:
         elif item.id in self._tools:
             self._failed.update([item.id] if item.status in ("failed", "declined") else ())
         elif item.id.startswith("exec-") and (ran := scripts.ran(item, cwd)):
-            self._ran.append(ran)
+            self._inner.ended(ran)
 
     def compacted(self, record: Compacted, head: Head) -> Iterator[Step]:
         summary, is_named = record.message or "", bool(record.compaction_response_id)
@@ -124,7 +123,8 @@ class Thread:
         call_id, images = item.call_id or "", records.images_in(item.output)
         tool, script = self._tools.pop(call_id, None), self._scripts.pop(call_id, None)
         is_printed = script or (tool is None and isinstance(item.output, list))
-        text = scripts.printed(item.output) if is_printed else records.text_of(item.output)
+        printed = scripts.printed(item.output) if is_printed else [records.text_of(item.output)]
+        text = "\n".join(printed)
         if item.tools:
             text = "\n".join(one.text for one in parts.tools_in(item.tools))
         result = tools.result_of(head, call_id, tool, text, images)
@@ -134,9 +134,7 @@ class Thread:
             yield result
             return
         written_at, key, whole = script
-        pairs, ran, self._ran = [(whole, result)], self._ran, []
-        if self.records_tools and not head[3].is_copy:
-            pairs = scripts.shared_out(whole, result, ran, head)
+        pairs = self._inner.calls(whole, result, printed, head)
         yield Reply(*written_at, key, None, None, False, False, [], [call for call, _ in pairs])
         yield from (its for _, its in pairs)
 

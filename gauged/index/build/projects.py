@@ -2,6 +2,8 @@
 
 from gauged.evidence import repositories
 from gauged.evidence.ledger import Ledger
+from gauged.harnesses import registry
+from gauged.harnesses.protocol import Harness
 from gauged.index import tables
 from gauged.system import paths
 from gauged.system.projects import project_of
@@ -20,15 +22,15 @@ class Projects:
     def of_session(self, header: tables.Session) -> str | None:
         """Its project's path on its own machine."""
         if not (header.cwd and header.machine):
-            return header.cwd and self._of(header.cwd)
+            return header.cwd and self._of(header.cwd, registry.by_name()[header.harness])
         if (key := (header.machine, header.cwd)) not in self._imported:
             self._imported[key] = project_of(header.cwd)
             self._unsaved_imported.add(key)
         return self._imported[key]
 
-    def _of(self, cwd: str) -> str:
+    def _of(self, cwd: str, harness: Harness) -> str:
         stored = self._unsaved.get(cwd) or self._ledger.project(cwd)
-        project = stored or project_of(cwd)
+        project = stored or project_of(harness.project_of(cwd) or cwd)
         if paths.is_windows(project):
             project = self._first_spelling(project)
         if project != stored:

@@ -78,6 +78,8 @@ class Conversation(Struct):
     unscrubbed: str | None
     """The harness's own file, if it still holds what was scrubbed."""
     resume_command: str | None
+    resume_line: str | None
+    """All that is typed to go on with it."""
     is_damaged: bool
     threads: list[Thread]
 
@@ -92,7 +94,12 @@ def conversation(synced: Synced, typed: str, harness: str | None = None) -> Conv
     evidence = sources.evidence_of(db, stores, tracking_of(stores), name, [], {}, None)
     stream, transcribers = Stream(evidence), dict[str, _Transcriber]()
     for step in _with_remarks(stream, evidence):
-        if step.agent != SIDE_CALLS and not stream.reader.purpose_of(step.agent):
+        is_inherited = step.agent != MAIN and step.setting.is_copy
+        if (
+            step.agent != SIDE_CALLS
+            and not is_inherited
+            and not stream.reader.purpose_of(step.agent)
+        ):
             if step.agent not in transcribers:
                 transcribers[step.agent] = _Transcriber(stream.reader)
             transcribers[step.agent].add(step)
@@ -105,6 +112,8 @@ def conversation(synced: Synced, typed: str, harness: str | None = None) -> Conv
     threads.sort(key=lambda one: (one.agent is not None, str(one.turns[0].at)))
     can_resume = header.evidence == "transcript" and evidence.harness.resume_command
     on_disk = _on_disk(synced, evidence, masks := Masks.of(stores.ledger))
+    held = filter(None, map(stores.archive.catalog.latest, on_disk))
+    tree = next((file.tree for file in held), "" if header.machine else header.tree or "")
     return Conversation(
         name,
         header.title,
@@ -117,6 +126,7 @@ def conversation(synced: Synced, typed: str, harness: str | None = None) -> Conv
         needs_restore=bool(can_resume) and not on_disk,
         unscrubbed=next((clean(path) for path in on_disk if _holds_scrubbed(path, masks)), None),
         resume_command=evidence.harness.resume_command if can_resume else None,
+        resume_line=evidence.harness.command_to_resume(name, tree) if can_resume else None,
         is_damaged=any(kind == "damaged" for kind, _ in stream.reader.notes.counts),
         threads=threads,
     )

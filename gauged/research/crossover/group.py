@@ -6,6 +6,7 @@ import sys
 
 import click
 
+from gauged.cli.shared import options
 from gauged.cli.shared.lazy import LazyGroup
 from gauged.core import clock
 from gauged.core.text import printable
@@ -25,6 +26,7 @@ def experiment() -> None:
 
     Each day is assigned at random to one of two settings overlays. Begin with `plan`.
     """
+    options.warn_if_nothing_counts()
 
 
 @click.command()

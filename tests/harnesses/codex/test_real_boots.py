@@ -142,3 +142,10 @@ def test_the_silent_cut_is_foreseen_and_reported(world, codex, setting):
     )
     assert finding["names"] == [str(cut)]
     assert "project_doc_max_bytes" in finding["message"]
+
+
+def test_a_cut_at_a_limit_that_only_the_command_line_gave_is_reported_too(world, codex):
+    put(world.project / "AGENTS.md", "A line of some words.\n" * 999)
+    codex.run("MARK-question", settings=["project_doc_max_bytes=5000"])
+
+    assert "instruction_cut" in [one["kind"] for one in world.json("report")["findings"]]

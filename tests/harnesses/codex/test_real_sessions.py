@@ -45,6 +45,10 @@ def test_totals_equal_the_apis_over_a_resume_a_fork_a_subagent_and_a_compaction(
     assert not any(corpus["not_on_record"].values())
     assert [rows[run.session]["forked"] for run in (first, fork)] == [False, True]
     assert rows[first.session]["mode"] == "headless"
+    assert rows[fork.session]["title"] == "branch off"
+    _, child = world.json("session", first.session)["threads"]
+    assert [turn["kind"] for turn in child["turns"]] == ["prompt", "tool", "reply"]
+    assert first.session in world.fail("session", child["agent"])
     assert world.json("session", fork.session)["fork_of"] == first.session
     assert world.found("Started") == world.found("Seen") == [first.session]
     assert first.session in world.found("--exact", "Seen.")
@@ -252,3 +256,48 @@ def test_its_rollouts_written_in_any_pieces_equal_a_rebuild(world, codex, resume
     assert_equals_a_rebuild(world)
     assert counted(world) == billed(first, fork, last)
     assert resumed[True]
+
+
+def test_a_call_with_no_record_yet_is_taken_from_its_script_and_counts_once(world, codex):
+    put(world.project / "AGENTS.md", "- Never run `npm install`.\n")
+
+    def slow(command):
+        given = json.dumps({"cmd": command, "yield_time_ms": 250})
+        return shell("", code=f"text(await tools.exec_command({given}));")
+
+    bad = patch("*** Update File: gone.txt", "@@", "-a", "+b")
+    steps = (
+        slow("sleep 1; echo late"),
+        shell("sleep 1.5"),
+        bad,
+        slow("true || npm install; sleep 9"),
+    )
+    codex.run("go", *steps)
+
+    tools = world.by_name("tools")
+    assert world.corpus()["tool_calls"] == 4
+    assert (tools["exec_command"]["invoked"], tools["apply_patch"]["invoked"]) == (3, 1)
+    assert world.rows("rules")[0]["broken"] == 1
+
+
+def test_scripts_in_an_old_rollout_give_their_calls_after_a_migration_too(world, codex):
+    put(world.project / "a.md", "Some words.\n")
+    first = replace(codex, version=OLD).run("one", say("One."))
+    settings = ['model="gpt-6.1-terra"']
+    codex.run("two", shell("cat a.md", "cat gone.md"), resume=first, settings=settings)
+    codex.manage("migrate-rollouts", "--apply")
+
+    reads = [(row["path"].rpartition("/")[2], row["failed"]) for row in world.rows("reads")]
+    assert reads == [("a.md", False), ("gone.md", True)]
+
+
+def test_the_printed_commands_resume_a_session_that_codex_had_archived(world, codex):
+    run = codex.run("one", say("MARK-answer"))
+    codex.manage("archive", run.session)
+    commands = f"codex unarchive {run.session} && codex resume {run.session}"
+    assert world.json("session", run.session)["resume"][-1].endswith(commands)
+    codex.manage("delete", "--force", run.session)
+
+    assert commands in world.run("archive", "restore", run.session).err
+    codex.manage("unarchive", run.session)
+    assert "MARK-answer" in str(codex.run("two", resume=run).log[0]["request"])

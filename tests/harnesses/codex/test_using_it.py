@@ -40,7 +40,7 @@ def test_it_can_be_told_not_to_and_keeps_what_it_has(world):
     Rollout(world).ask("hello").say("Hi.")
     put(world.home.config, '[archive]\nignore_harnesses = ["codex"]')
     assert "Codex" not in world.run("sync").err
-    assert world.corpus()["sessions"] == 0
+    assert "Codex is left out" in world.run("report", "--harness", "codex").out
 
     world.home.config.unlink()
     assert world.corpus()["sessions"] == 1
@@ -252,3 +252,48 @@ def test_a_damaged_rollout_still_gives_its_requests(world, damage):
     put(session.path, damage(session.path.read_bytes()))
 
     assert [(row["id"], row["requests"]) for row in world.rows("sessions")] == [(session.id, 2)]
+
+
+def test_forgetting_a_project_keeps_the_store_that_all_projects_share(world):
+    guide = (
+        "## Memory\n========= MEMORY_SUMMARY BEGINS =========\nv1\n========= MEMORY_SUMMARY ENDS"
+    )
+    Rollout(world, boot=[guide]).ask("hi").say("Hello.")
+    put(world.user / ".codex/memories/MEMORY.md", "A fact of another project.")
+
+    said = world.run("archive", "forget", "--project", "app", "--yes").out
+
+    assert "MEMORY.md" in said
+    assert [(r["kind"], r["project"]) for r in world.json("archive", "list")["rows"]] == [
+        ("memory", None)
+    ]
+
+
+def test_a_worktree_that_codex_removed_is_of_its_repository(world):
+    put(world.user / ".codex/config.toml", f"[projects.'{world.project}']\ntrust_level = 'trusted'")
+    for cwd in (world.project, world.user / ".codex/worktrees/ab12/app/api"):
+        Rollout(world, cwd).ask("hi").say("Hello.")
+
+    assert {row["project"] for row in world.rows("sessions")} == {str(world.project)}
+
+
+def test_with_only_codex_what_does_not_count_it_says_so(world):
+    (world.root / "skills").mkdir()
+    Rollout(world).ask("hi").say("Hello.")
+
+    assert "does not count Codex's sessions" in world.run("study", "status").err
+    assert "Codex has no status line" in world.fail("statusline", "--install")
+    assert "--harness codex" in world.run("boot", commit(world.project), "--project-only").err
+
+
+def test_its_boots_have_metrics_of_their_own(world):
+    world.session().prompt("hi").say("Hello.")
+    Rollout(world).ask("hi").say("Hello.")
+    world.run("sync")
+    world.home.metrics.touch()
+    world.run("sync")
+
+    samples = {name: found for name, _, found in json.loads(world.home.metrics.read_text())}
+    assert samples["week_requests"] == [[{}, 2]]
+    assert samples["codex_boot_tokens"][0][1] == pytest.approx(9011, abs=10)
+    assert samples["boot_tokens"] != samples["codex_boot_tokens"]

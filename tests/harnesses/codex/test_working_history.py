@@ -35,6 +35,10 @@ def test_they_give_the_independent_counts(rollouts):
     assert rollouts.by_name("tools")["apply_patch"]["invoked"] == calls["apply_patch"]
     assert (corpus["unparsed_lines"], corpus["not_on_record"]["interrupted"]) == (0, 4)
     assert unexplained_share(rollouts) < 0.1
+    # Subagents were given new tasks after long pauses, and no turn waited that long.
+    assert {"cache_subagent", "cache_wait"} & {f["kind"] for f in rollouts.rows("findings")} == {
+        "cache_subagent"
+    }
     assert rollouts.json("report", "--all")["cost"]["unpriced"] == 0
 
 

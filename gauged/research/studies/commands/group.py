@@ -48,6 +48,7 @@ def study() -> None:
 
     Start with: gauged study run c27 --exploratory
     """
+    options.warn_if_nothing_counts()
 
 
 @study.command("list")
