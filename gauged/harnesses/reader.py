@@ -8,7 +8,18 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec import Struct
 
 from gauged.core.shelf import Shelf
-from gauged.core.steps import MAIN, Load, Mode, Prompt, Remark, Reply, Result, Step, file_and_line
+from gauged.core.steps import (
+    MAIN,
+    Citation,
+    Load,
+    Mode,
+    Prompt,
+    Remark,
+    Reply,
+    Result,
+    Step,
+    file_and_line,
+)
 from gauged.core.text import key_of
 
 Fact = TypeVar("Fact")
@@ -177,6 +188,8 @@ class Reader(ABC):
                     yield Excerpt((call.tool, call.target), call.summary(), True)
                     yield from (Excerpt((), text) for text in call.composed())
                 yield from (Excerpt((), text) for text in step.texts)
+            elif isinstance(step, Citation):
+                yield Excerpt((), f"Cited: {', '.join(step.paths)}")
             elif isinstance(step, Prompt | Result):
                 yield Excerpt((), step.text)
         yield from (Excerpt((), one.text) for one in self.take_remarks() if one.is_reply)

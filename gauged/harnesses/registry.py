@@ -5,6 +5,7 @@ A harness is a file `NAME.py` in this package, or a folder's `adapter.py`, that 
 
 import functools
 import importlib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -51,7 +52,10 @@ def in_use(known: Iterable[Harness] = ()) -> list[Harness]:
         root = harness.current_root()
         # Other programs make folders in the default harness's, as for skills.
         if harness is default():
-            return harness.is_root(root) or any(map(Path.is_file, root.glob("*")))
+            is_chosen = os.environ.get(harness.root_variable or "")
+            return (
+                bool(is_chosen) or harness.is_root(root) or any(map(Path.is_file, root.glob("*")))
+            )
         return root.is_dir()
 
     return [one for one in every() if one in known or is_here(one)] or [default()]

@@ -1,5 +1,6 @@
 """Putting the report together from what each gauge has to say."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from gauged.core.output import BLANK, Grid, Heading, Line, Section
 from gauged.core.window import moment_of
 from gauged.gauges import Gauge, Report, Summary
 from gauged.gauges.measures.selection import selection_of
+from gauged.harnesses.protocol import Harness
 from gauged.index.queries.view import View
 from gauged.report import markdown, text
 from gauged.report.json_csv import SCHEMA_VERSION
@@ -28,53 +30,46 @@ _OWN_FIELDS = (
 )
 _FOR_EACH_TOO = ("corpus", "cost")
 
-_Measured = tuple[Any, Mapping[str, Any]]
-"""A summary's figures, and its fields for the period before."""
-
 
 def build(view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged) -> Report:
     """Lines are worded from the redacted figures, so they cannot say more than those."""
-    summaries = [gauge.summary for gauge in gauges.values() if gauge.summary]
-    fields = [*_OWN_FIELDS, *(one.field for one in summaries)]
+    summaries = {one.summary: one.is_pooled for one in gauges.values() if one.summary}
+    fields = [*_OWN_FIELDS, *(one.summary.field for one in gauges.values() if one.summary)]
     if taken := next((name for name in fields if fields.count(name) > 1), None):
         raise GaugedError(f"A gauge's summary is called {taken!r}, which the report already has.")
     found = [one for g in gauges.values() for its in g.views(view) for one in g.findings(its)]
     selection = redact(selection_of(view), "")
-    pooled = {gauge.summary for gauge in gauges.values() if gauge.summary and gauge.is_pooled}
-    apart = [one for one in summaries if one not in pooled or one.field in _FOR_EACH_TOO]
-    measured = {
-        one: _measured(one, view, redact)
-        for one in summaries
-        if one in pooled or view.by_harness == [view]
-    }
-    each = [
-        {one: measured[one] if its is view else _measured(one, its, redact) for one in apart}
-        for its in view.by_harness
-    ]
-    findings = redact(found, "")
 
-    def report_of(its: View, figures: Mapping[Summary, _Measured]) -> Report:
-        now = {one.field: figures[one][0] for one in summaries if one in figures}
+    @functools.cache
+    def figures(summary: Summary, of: View) -> tuple[Any, Mapping[str, Any]]:
+        """With its fields for the period before, in which a harness may have done nothing."""
+        now = redact(of.once(summary.measure), summary.field)
+        if not (summary.previous and view.before):
+            return now, {}
+        before = of.before or of.of(
+            of.scope.filter._replace(window=view.before.scope.filter.window)
+        )
+        return now, redact(summary.previous(of, before), "")
+
+    def report_of(views: Mapping[Summary, View], harness: Harness) -> Report:
+        now = {one.field: figures(one, of)[0] for one, of in views.items()}
         previous: dict[str, Any] = {}
-        if its.before:
-            since, until = map(moment_of, its.before.scope.filter.window)
-            previous = {"since": since, "until": until}
-            previous |= {
-                k: v for one in summaries if one in figures for k, v in figures[one][1].items()
-            }
-        return Report(view.demo, view.now, selection, now, previous, findings, its.harness)
+        if view.before:
+            previous["since"], previous["until"] = map(moment_of, view.before.scope.filter.window)
+        for one, of in views.items():
+            previous |= figures(one, of)[1]
+        return Report(view.demo, view.now, selection, now, previous, redact(found, ""), harness)
 
-    report = report_of(view, each[0] | measured)
-    report.by_harness = list(map(report_of, view.by_harness, each))
+    first = view.by_harness[0]
+    report = report_of({one: view if summaries[one] else first for one in summaries}, view.harness)
+    apart = [
+        one for one, is_pooled in summaries.items() if not is_pooled or one.field in _FOR_EACH_TOO
+    ]
+    report.by_harness = [
+        report_of(dict.fromkeys(apart, its), its.harness) for its in view.by_harness
+    ]
     report.sections = [section for gauge in gauges.values() for section in _lines(gauge, report)]
     return report
-
-
-def _measured(summary: Summary, view: View, redact: Redact) -> _Measured:
-    now = redact(view.once(summary.measure), summary.field)
-    return now, redact(
-        summary.previous(view, view.before), ""
-    ) if summary.previous and view.before else {}
 
 
 def _lines(gauge: Gauge, report: Report) -> list[Section]:

@@ -227,6 +227,10 @@ class Inquiry:
             if spots or kind == Outcome.READ:
                 names = {path, path.rpartition("/")[2]}
                 yield self._figure(*_READS[kind], sorted(spots, key=_order), names)
+        if cited := self._view.scope.facts(tables.Citation, path=path):
+            spots = [Spot(one.at_ms, session, one.place) for session, one in cited]
+            method = "Replies that named it as a source, which is the model's own claim."
+            yield self._figure("Citations", method, spots, {path.rpartition("/")[2]})
 
     def _echoes(self, name: str) -> Iterator[Echo]:
         """The latest first."""

@@ -1,5 +1,6 @@
 """Codex's memory: one store for all projects, which an agent of its own writes."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable
@@ -17,7 +18,8 @@ _IN_SKILL = re.compile(
     r"(?:/plugins/cache/.{1,300}|/\.agents|/\.codex[^/]{0,50})/skills/(?:\.system/)?\w[^/]*/(?=.)"
 )
 _PLUGIN = re.compile(r"/plugins/cache/[^/]+/([^/]+)/")
-_FOLDER = re.compile(rb"\bcwd(?:: |=)([^\r\n,;)]+)")
+_FOLDER = re.compile(rb"\bcwd(?:: |=)[ `'\"]*((?:(?!cwd[:=])[^\r\n]){1,1000})")
+_COULD_END_A_PATH = re.compile(r"""[\s,;)`'"]|\.?$""")
 
 
 def plugin_at(path: str) -> str | None:
@@ -51,8 +53,14 @@ class CodexMemory(MemoryRules):
         return (self.shared_folder(tree), found[1]) if tree and found else None
 
     def folders_told_of(self, chunks: Iterable[bytes]) -> set[str]:
+        """A model may go on in prose after one, so each place where it could end counts."""
         found = (one for chunk in json_lines.at_line_ends(chunks) for one in _FOLDER.findall(chunk))
-        return {one.decode(errors="replace").strip(" `") for one in found}
+        texts = {
+            os.path.expanduser(one.decode(errors="replace").replace("\0", "")) for one in found
+        }
+        return {
+            text[: end.start()] for text in texts for end in _COULD_END_A_PATH.finditer(text)
+        } - {""}
 
     def pointers(self, index: str, folder: str) -> list[markdown.Pointer]:
         """The summary names no files. The model searches for them."""

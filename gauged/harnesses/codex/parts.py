@@ -35,7 +35,7 @@ _NESTED_TOOL = re.compile(r"^(?=### `\w+`)", re.MULTILINE)
 
 def is_from_codex(text: str, label: str | None) -> bool:
     """Of a part of a message with the user's role."""
-    if label and label != "unknown":
+    if label and label != "unknown" and not text.startswith("<user_shell_command>"):
         return not label.startswith("user")
     return bool(_FROM_CODEX.match(text))
 

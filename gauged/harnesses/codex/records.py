@@ -54,6 +54,7 @@ class SessionMeta(Struct):
     base_instructions: Text | str | None = None
     history_mode: str | None = None
     history_base: HistoryBase | None = None
+    context_window: Any = None
     git: dict[str, Any] | None = None
 
     @property

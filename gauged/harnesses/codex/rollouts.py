@@ -162,6 +162,8 @@ class CodexReader(Reader):
         yield from thread.end_turn()
         thread.site = thread.site._replace(repository=meta.repository)
         thread.is_paginated = meta.history_mode == "paginated"
+        # A migration makes an old rollout paginated, but gives it neither a window nor records.
+        thread.scripts.are_recorded |= thread.is_paginated and bool(meta.context_window)
         thread.base_instructions = records.text_of(meta.base_instructions)
         if agent != MAIN:
             self.agent_types[agent] = meta.role

@@ -8,25 +8,15 @@ from collections import Counter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from gauged.core.steps import Action
-from gauged.harnesses.codex import records, tools
+from gauged.harnesses.codex import printing, records, script_text, tools
 from gauged.harnesses.codex.records import Done, Head
 from gauged.harnesses.codex.tools import PATCH, SHELL, ToolCall, ToolResult
 from gauged.parsing import json_lines
 
 EXEC, WAIT = "exec", "wait"
 
-_CALLED = re.compile(r"\btools\.(\w+)\(")
-_LITERAL = re.compile(r"""(["'`])(?:\\.|(?!\1)[^\\])*\1""", re.DOTALL)
-_GIVEN = re.compile(
-    r"""\b(cmd|workdir|path)["']?\s*:\s*(["'`])((?:\\.|(?!\2)[^\\])*)\2""", re.DOTALL
-)
-_BRANCHES = re.compile(r"\b(?:if|switch|catch)\b|\?(?![.?])|&&|\|\|")
-_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
-_PATCH_TEXT = re.compile(r"\*\*\* Begin Patch.*?\*\*\* End Patch", re.DOTALL)
 _CHANGES = {"add": "Add", "delete": "Delete"}
-_SOUGHT_CHARS = 80
+_STILL_RUNNING = re.compile(r'"session_id": ?\d')
 
 
 class Ran(NamedTuple):
@@ -64,118 +54,68 @@ def _as_patch(changed: tuple[str, dict[str, Any]]) -> str:
     return "\n".join([*lines, str(change.get("unified_diff") or "")])
 
 
-def as_one_call(call_id: str, tool: str, script: str, cwd: str | None) -> ToolCall:
-    """For a script whose output is not on record."""
-    calls = _calls_in(call_id, script, cwd)
-    commands = "\n".join(filter(None, (call.command for call in calls)))
-    if len(calls) == 1:
-        call = calls[0]
-    elif commands:
-        call = ToolCall(call_id, SHELL, Action.SHELL, None, commands, cwd, arguments=script)
-    else:
-        call = tools.call_of(call_id, tool, script, cwd)
-    call.id, call.written = call_id, script
-    return call
-
-
-def _calls_in(call_id: str, script: str, cwd: str | None) -> list[ToolCall]:
-    """By its text alone, with the commands and patches that it spells out."""
-    _, *pieces = _CALLED.split(script)
-    patches, calls = iter(_PATCH_TEXT.findall(script)), list[ToolCall]()
-    for tool, rest in zip(pieces[::2], pieces[1::2], strict=True):
-        given: object = {name: _unescaped(text) for name, _, text in _GIVEN.findall(rest)[::-1]}
-        given = _unescaped(next(patches, "")) if tool == PATCH else given
-        calls.append(tools.call_of(f"{call_id}/{len(calls)}", tool, given, cwd))
-    return calls
-
-
-def _unescaped(literal: str) -> str:
-    return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), literal)
-
-
-def printed(output: list[records.Part] | records.Text | str | None) -> list[str]:
-    """A script often prints a whole result as JSON. This undoes the escapes."""
-    texts = []
-    for text in filter(None, (part.text for part in records.parts_of(output))):
-        value = json_lines.decode(object, text.encode()) if text[0] in "{[" else None
-        texts.append("\n".join(json_lines.strings_in(value)) or text)
-    return texts
-
-
 class Scripts:
     """The tools that one context's scripts called. A tool is on record only once it has ended."""
 
     def __init__(self) -> None:
+        self.are_recorded = False
+        """Older rollouts have no record of a script's commands, patches or MCP calls."""
         self._ended: list[Ran] = []
         self._running: Counter[str] = Counter()
-        """The commands that were counted from a script's text, and whose record may yet come."""
+        """The commands that were counted while they ran, and whose record may yet come."""
 
     def ended(self, one: Ran) -> None:
+        self.are_recorded |= one.call.tool == SHELL
         if self._running[command := one.call.command]:
             self._running -= Counter([command])
         else:
             self._ended.append(one)
 
     def calls(
-        self, whole: ToolCall, result: ToolResult, parts: list[str], head: Head
+        self, whole: ToolCall, result: ToolResult, output: records.Shown, head: Head
     ) -> list[tuple[ToolCall, ToolResult]]:
-        """`result` is that of the `whole` script, which printed these `parts`."""
+        """`result` is that of the `whole` script."""
         script, recorded, self._ended = whole.input_text(), self._ended, []
-        unrecorded = _unrecorded(whole, recorded, has_failed=result.failed)
-        self._running.update(filter(None, (one.call.command for one in unrecorded)))
-        if not (done := [*recorded, *unrecorded]):
+        running = len(_STILL_RUNNING.findall(records.text_of(output.output)))
+        if not (done := [*recorded, *self._unrecorded(whole, result, recorded, running)]):
             tool = WAIT if whole.tool == WAIT else EXEC
             return [(tools.call_of(whole.id, tool, script, whole.cwd), result)]
-        if not recorded and len(parts) == len(done) + 1:
-            # The first part is Codex's heading.
-            done = [one._replace(output=part) for one, part in zip(done, parts[1:], strict=True)]
-        starts = _starts(result.text, done)
-        ends = dict(zip(starts, [*list(starts.values())[1:], len(result.text)], strict=True))
+        # The first part is Codex's heading.
+        if not recorded and len(parts := printing.parts_of(output.output)[1:]) == len(done):
+            done = [one._replace(output=part) for one, part in zip(done, parts, strict=True)]
+        seen = printing.starts(result.text, [one.output for one in done])
+        numbers, places = list(seen) or [len(done) - 1], list(seen.values())[1:]
+        spans = zip([0, *places], [*places, len(result.text)], strict=True)
+        texts = {n: result.text[start:end] for n, (start, end) in zip(numbers, spans, strict=True)}
         sizes = [len(one.call.input_text()) + 1 for one in done]
         found, at = [], 0
-        for number, (call, output, failed, was_run) in enumerate(done):
+        for number, (call, said, failed, was_run) in enumerate(done):
             until = len(script) * sum(sizes[: number + 1]) // sum(sizes)
             call.written, at = script[at:until], until
-            text = result.text[starts[number] : ends[number]] if number in starts else ""
-            call.is_unseen = bool(output.strip()) and _place_of(output, text, 0) < 0
+            call.is_unseen = any(map(str.isalnum, said)) and number not in seen
             images = result.pictures if number == len(done) - 1 else 0
-            its = tools.result_of(head, call.id, None, text, images)
+            its = tools.result_of(head, call.id, None, texts.get(number, ""), images)
             its.failed, its.was_run = failed, was_run
             found.append((call, its))
         return found
 
-
-def _unrecorded(whole: ToolCall, recorded: list[Ran], *, has_failed: bool) -> list[Ran]:
-    """The calls that a script must have made, though no record says so: those that still run, that
-    were refused, or whose tool or version leaves none."""
-    script, left, found = whole.input_text(), [one.call for one in recorded], []
-    if _BRANCHES.search(_LITERAL.sub("", script)) and recorded:
-        return []
-    for call in _calls_in(whole.id, script, whole.cwd):
-        alike = (one for one in left if one.tool == call.tool and call.command in ("", one.command))
-        if its := next(alike, None):
-            left.remove(its)
-        elif "${" not in call.command or not recorded:
-            found.append(Ran(call, "", has_failed, not has_failed))
-    # The first that failed ended the script.
-    return found[:1] if has_failed else found
-
-
-def _starts(text: str, done: list[Ran]) -> dict[int, int]:
-    """Where each call's output begins in the text, in that order. The first begins at 0."""
-    found: dict[int, int] = {}
-    for number, one in enumerate(done):
-        at = _place_of(one.output, text, 0)
-        while at in found:
-            at = _place_of(one.output, text, at + 1)
-        if at >= 0:
-            found[at] = number
-    numbers = [found[at] for at in sorted(found)] or [len(done) - 1]
-    return dict(zip(numbers, [0, *sorted(found)[1:]], strict=True))
-
-
-def _place_of(output: str, text: str, start: int) -> int:
-    """By its first line, or if the script or Codex cut that off, by its last."""
-    lines = output.strip().split("\n")
-    places = (text.find(line[:_SOUGHT_CHARS], start) for line in (lines[0], lines[-1]) if line)
-    return next((at for at in places if at >= 0), -1)
+    def _unrecorded(
+        self, whole: ToolCall, result: ToolResult, recorded: list[Ran], running: int
+    ) -> list[Ran]:
+        """The calls in its text that left no record, as far as its output bears them out."""
+        left, calls = [one.call for one in recorded], []
+        for call in script_text.calls_in(whole.id, whole.input_text(), whole.cwd):
+            alike = (o for o in left if o.tool == call.tool and call.command in ("", o.command))
+            if its := next(alike, None):
+                left.remove(its)
+            else:
+                calls.append(call)
+        if result.failed:
+            # A patch that does not fit leaves no record, and ends the script.
+            refused = [call for call in calls if call.tool == PATCH and PATCH in result.body]
+            return [Ran(call, result.body, True, False) for call in refused[:1]]
+        commands = [call for call in calls if call.command]
+        started = commands[-running:] if running else []
+        self._running.update(call.command for call in started)
+        leaves_none = (c for c in calls if c.tool not in (SHELL, PATCH) and "mcp__" not in c.tool)
+        return list(map(Ran, [*started, *leaves_none] if self.are_recorded else calls))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from gauged.core.text import decode
 from gauged.parsing.config_files import Settings, table_at, value_at
 from gauged.system.files import Files
+from gauged.system.projects import repository_of
 
 _WORKTREE = re.compile(r"(/(?:.*/)?\.?codex[^/]*)/worktrees/[^/]+/([^/]+)(?:/|$)")
 
@@ -23,7 +24,9 @@ class Setup:
         self.user = {} if is_shared else self.toml(f"{root}/config.toml")
         self.folders = self._from_top()
         """From the project's top down to the working folder."""
-        levels = (value_at(self.user, ["projects", one, "trust_level"]) for one in self.folders)
+        # A worktree has the trust of its main checkout.
+        places = [repository_of(cwd) or "", *self.folders]
+        levels = (value_at(self.user, ["projects", one, "trust_level"]) for one in places)
         self.trust = "trusted" if is_shared else next(filter(None, reversed([*levels])), None)
         self.config_folders = [
             f"{folder}/.codex"

@@ -7,7 +7,7 @@ from gauged.core import steps
 from gauged.core.items import bundle_of
 from gauged.core.steps import MAIN, Bill, Item, Kind, Load, Prompt, Reply, Step
 from gauged.core.text import hash_of, key_of
-from gauged.harnesses.codex import parts, records, scripts, tools
+from gauged.harnesses.codex import parts, printing, records, script_text, scripts, tools
 from gauged.harnesses.codex.instructions import Site
 from gauged.harnesses.codex.records import Compacted, Done, Head, Shown
 from gauged.harnesses.codex.replies import Replies
@@ -39,8 +39,8 @@ class Thread:
         self._slots: set[str] = set()
         self._tools: dict[str, str] = {}
         """By call, while its result is awaited."""
-        self._scripts: dict[str, tuple[Head, int, ToolCall]] = {}
-        self._inner = scripts.Scripts()
+        self._awaiting: dict[str, tuple[Head, int, ToolCall]] = {}
+        self.scripts = scripts.Scripts()
         self._started: dict[str, str] = {}
         """Subagents' threads, by the call that started each and by its path."""
         self._failed: set[str] = set()
@@ -75,7 +75,7 @@ class Thread:
         elif item.id in self._tools:
             self._failed.update([item.id] if item.status in ("failed", "declined") else ())
         elif item.id.startswith("exec-") and (ran := scripts.ran(item, cwd)):
-            self._inner.ended(ran)
+            self.scripts.ended(ran)
 
     def compacted(self, record: Compacted, head: Head) -> Iterator[Step]:
         summary, is_named = record.message or "", bool(record.compaction_response_id)
@@ -97,9 +97,9 @@ class Thread:
     def end_turn(self) -> Iterator[Step]:
         """A script that was interrupted has no output."""
         yield from self.replies.give_up()
-        for head, key, call in self._scripts.values():
+        for head, key, call in self._awaiting.values():
             yield Reply(*head, key, None, None, False, False, [], [call])
-        self._scripts, self._tools = {}, {}
+        self._awaiting, self._tools = {}, {}
 
     def _written(self, item: Shown, head: Head) -> list[Step]:
         if item.type == "reasoning":
@@ -112,8 +112,9 @@ class Thread:
         tool = tools.full_name(item.namespace, item.name or item.type.removesuffix("_call"))
         given = item.arguments or item.input or item.action or {}
         if tool == scripts.EXEC or (tool == scripts.WAIT and "cell_id" in str(given)):
-            before, call = self.replies.add(head, [], []), scripts.as_one_call
-            self._scripts[call_id] = head, self.replies.key, call(call_id, tool, str(given), cwd)
+            before = self.replies.add(head, [], [])
+            whole = script_text.as_one_call(call_id, tool, str(given), cwd)
+            self._awaiting[call_id] = head, self.replies.key, whole
             return before
         self._tools[call_id] = tool
         return self.replies.add(head, [], [tools.call_of(call_id, tool, given, cwd)])
@@ -121,9 +122,9 @@ class Thread:
     def _output(self, item: Shown, head: Head) -> Iterator[Step]:
         yield from self.replies.release()
         call_id, images = item.call_id or "", records.images_in(item.output)
-        tool, script = self._tools.pop(call_id, None), self._scripts.pop(call_id, None)
+        tool, script = self._tools.pop(call_id, None), self._awaiting.pop(call_id, None)
         is_printed = script or (tool is None and isinstance(item.output, list))
-        printed = scripts.printed(item.output) if is_printed else [records.text_of(item.output)]
+        printed = printing.parts_of(item.output) if is_printed else [records.text_of(item.output)]
         text = "\n".join(printed)
         if item.tools:
             text = "\n".join(one.text for one in parts.tools_in(item.tools))
@@ -134,7 +135,7 @@ class Thread:
             yield result
             return
         written_at, key, whole = script
-        pairs = self._inner.calls(whole, result, printed, head)
+        pairs = self.scripts.calls(whole, result, item, head)
         yield Reply(*written_at, key, None, None, False, False, [], [call for call, _ in pairs])
         yield from (its for _, its in pairs)
 

@@ -135,13 +135,9 @@ class ToolResult(Result):
     pictures: int = 0
     started: str | None = None
     """The subagent's thread."""
-    has_schemas: bool = False
 
     def images(self) -> int:
         return self.pictures
-
-    def loads_tools(self) -> bool:
-        return self.has_schemas
 
     def outcome(self) -> Outcome:
         is_new = self.call is not None and self.call.action is Action.WRITE

@@ -87,7 +87,9 @@ class Searched:
         return "current" if catalog.is_present(memory.path) else "deleted"
 
     def project_of(self, folder: str) -> str | None:
-        """That of the latest session that had this memory folder."""
+        """That of the latest session that had this memory folder, unless all projects share it."""
+        if self.stores.trees.owner_of(folder).memory.shared_folder(folder):
+            return None
         query = (
             "SELECT project FROM scopes o CROSS JOIN sessions USING (session) WHERE scope = ?"
             " AND o.started_ms NOT NULL ORDER BY o.started_ms DESC LIMIT 1"

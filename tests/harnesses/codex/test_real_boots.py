@@ -8,7 +8,7 @@ import pytest
 
 from tests.harnesses.codex.checks import texts_sent
 from tests.rig.codex import CURRENT, OLD
-from tests.world import commit, put
+from tests.world import commit, git, put
 
 
 def skill(name, about="About it."):
@@ -149,3 +149,18 @@ def test_a_cut_at_a_limit_that_only_the_command_line_gave_is_reported_too(world,
     codex.run("MARK-question", settings=["project_doc_max_bytes=5000"])
 
     assert "instruction_cut" in [one["kind"] for one in world.json("report")["findings"]]
+
+
+def test_a_worktree_has_the_trust_and_so_the_settings_of_its_main_checkout(world, codex):
+    put(codex.root / "config.toml", f"[projects.'{world.project}']\ntrust_level = 'trusted'")
+    put(world.project / "AGENTS.md", "A line of some words.\n" * 99)
+    settings = "project_doc_max_bytes = 500\ndeveloper_instructions = 'MARK-developer'"
+    put(world.project / ".codex/config.toml", settings)
+    git(commit(world.project), "worktree", "add", tree := world.base / "tree")
+
+    forecast = world.json("boot", tree)
+    sent = texts_sent(replace(codex, cwd=tree).run("MARK-question").log[0]["request"])
+
+    own = [text for text in sent if text.startswith(("# AGENTS.md", "MARK-developer"))]
+    assert [row["chars"] for row in forecast["rows"]] == sorted(map(len, own), reverse=True)
+    assert len(forecast["cut"]) == 1

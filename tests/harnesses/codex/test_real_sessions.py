@@ -133,6 +133,8 @@ def test_memory_reads_reuse_and_citations(world, codex, version):
         1,
     )
     assert (summary["citations"], summary["index"], used["flags"]) == (0, "itself", [])
+    figures = {one["name"]: one for one in world.json("why", store / "MEMORY.md")["figures"]}
+    assert [line["line"] is not None for line in figures["Citations"]["lines"]] == [True]
     assert world.corpus()["not_on_record"]["background"] == 1
     assert "requests for titles or memories" in " ".join(world.run("report").out.split())
 
@@ -301,3 +303,43 @@ def test_the_printed_commands_resume_a_session_that_codex_had_archived(world, co
     assert commands in world.run("archive", "restore", run.session).err
     codex.manage("unarchive", run.session)
     assert "MARK-answer" in str(codex.run("two", resume=run).log[0]["request"])
+
+
+RUN = "await tools.exec_command"
+
+
+def test_a_call_that_a_script_only_mentions_is_none(world, codex):
+    put(world.project / "AGENTS.md", "- Never run `npm install`.\n")
+    banned = f'{RUN}({{cmd: "npm install"}})'
+    scripts = [
+        f"// {banned}\ntext('{banned}');",
+        f"if (false) {{ {banned}; }}",
+        f"throw new Error('no'); {banned};",
+        f'for (const name of ["a", "b"]) text({RUN}({{cmd: "echo " + name}}));',
+    ]
+    codex.run("go", *(shell("", code=script) for script in scripts))
+
+    tools = world.by_name("tools")
+    assert (tools["exec_command"]["invoked"], tools["exec"]["invoked"]) == (2, 3)
+    assert world.rows("rules")[0]["broken"] == 0
+
+
+def test_a_file_is_read_if_any_of_it_was_printed_in_any_form(world, codex):
+    files = {
+        "package.json": json.dumps({"name": "the-shop", "private": True}, indent=2),
+        "sliced.md": LONG,
+        "unseen.py": '#!/usr/bin/env python\nprint("x")\n',
+        "seen.py": '#!/usr/bin/env python\nprint("y")\n',
+    }
+    for name, text in files.items():
+        put(world.project / name, text)
+    scripts = [
+        f'text(({RUN}({{cmd: "cat package.json"}})).output);',
+        f'text(({RUN}({{cmd: "cat sliced.md"}})).output.split("\\n").slice(5, 40).join());',
+        f'{RUN}({{cmd: "cat unseen.py"}});'
+        f'text("is: " + JSON.stringify({RUN}({{cmd: "cat seen.py"}})));',
+    ]
+    codex.run("go", *(shell("", code=script) for script in scripts))
+
+    read = [row["path"].rpartition("/")[2] for row in world.rows("reads")]
+    assert read == ["package.json", "sliced.md", "seen.py"]

@@ -201,6 +201,7 @@ def test_an_excluded_project_stays_out_with_the_memories_that_tell_of_it(world):
     wandering.ask("zanzibar").say("Yes.")
     store = world.user / ".codex/memories/rollout_summaries"
     put(store / "a.md", f"thread_id: 1\ncwd: {world.base}/secret\n\nOn zanzibar.")
+    put(store / "../MEMORY.md", f"applies_to: cwd={world.base}/secret and its kin; zanzibar")
     put(store / "b.md", f"thread_id: 2\ncwd: {world.project}\n\nOn open work.")
 
     assert world.corpus()["sessions"] == 1
@@ -297,3 +298,15 @@ def test_its_boots_have_metrics_of_their_own(world):
     assert samples["week_requests"] == [[{}, 2]]
     assert samples["codex_boot_tokens"][0][1] == pytest.approx(9011, abs=10)
     assert samples["boot_tokens"] != samples["codex_boot_tokens"]
+
+
+def test_a_week_in_one_harness_is_compared_with_a_week_in_the_other(world):
+    world.session().prompt("hi").say("Hello.")
+    Rollout(world, days_ago=9).ask("hi").say("Hello.")
+
+    report = world.json("report")
+
+    assert report["previous"]["corpus"]["sessions_by_harness"] == {"codex": 1}
+    assert report["previous"]["typical_tokens"] == {}
+    assert report["by_harness"]["claude_code"]["previous"]["corpus"]["sessions"] == 0
+    assert "1 interactive (same)" in world.run("report").out
