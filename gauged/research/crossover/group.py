@@ -6,7 +6,6 @@ import sys
 
 import click
 
-from gauged.cli.shared import options
 from gauged.cli.shared.lazy import LazyGroup
 from gauged.core import clock
 from gauged.core.text import printable
@@ -26,7 +25,11 @@ def experiment() -> None:
 
     Each day is assigned at random to one of two settings overlays. Begin with `plan`.
     """
-    options.warn_if_nothing_counts()
+    # `arm` runs before every session, and must stay quick.
+    if click.get_current_context().invoked_subcommand != "arm":
+        from gauged.cli.shared import options
+
+        options.warn_if_nothing_counts()
 
 
 @click.command()
