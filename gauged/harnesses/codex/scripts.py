@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from gauged.harnesses.codex import printing, records, script_text, tools
 from gauged.harnesses.codex.records import Done, Head
+from gauged.harnesses.codex.script_text import Script
 from gauged.harnesses.codex.tools import PATCH, SHELL, ToolCall, ToolResult
 from gauged.parsing import json_lines
 
@@ -72,14 +73,13 @@ class Scripts:
             self._ended.append(one)
 
     def calls(
-        self, whole: ToolCall, result: ToolResult, output: records.Shown, head: Head
+        self, whole: Script, result: ToolResult, output: records.Shown, head: Head
     ) -> list[tuple[ToolCall, ToolResult]]:
         """`result` is that of the `whole` script."""
-        script, recorded, self._ended = whole.input_text(), self._ended, []
+        script, recorded, self._ended = whole.text, self._ended, []
         running = len(_STILL_RUNNING.findall(records.text_of(output.output)))
         if not (done := [*recorded, *self._unrecorded(whole, result, recorded, running)]):
-            tool = WAIT if whole.tool == WAIT else EXEC
-            return [(tools.call_of(whole.id, tool, script, whole.cwd), result)]
+            return [(tools.call_of(whole.call_id, whole.tool, script, whole.cwd), result)]
         # The first part is Codex's heading.
         if not recorded and len(parts := printing.parts_of(output.output)[1:]) == len(done):
             done = [one._replace(output=part) for one, part in zip(done, parts, strict=True)]
@@ -100,11 +100,11 @@ class Scripts:
         return found
 
     def _unrecorded(
-        self, whole: ToolCall, result: ToolResult, recorded: list[Ran], running: int
+        self, whole: Script, result: ToolResult, recorded: list[Ran], running: int
     ) -> list[Ran]:
         """The calls in its text that left no record, as far as its output bears them out."""
         left, calls = [one.call for one in recorded], []
-        for call in script_text.calls_in(whole.id, whole.input_text(), whole.cwd):
+        for call in script_text.calls_in(whole):
             alike = (o for o in left if o.tool == call.tool and call.command in ("", o.command))
             if its := next(alike, None):
                 left.remove(its)

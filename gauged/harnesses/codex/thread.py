@@ -11,7 +11,7 @@ from gauged.harnesses.codex import parts, printing, records, script_text, script
 from gauged.harnesses.codex.instructions import Site
 from gauged.harnesses.codex.records import Compacted, Done, Head, Shown
 from gauged.harnesses.codex.replies import Replies
-from gauged.harnesses.codex.tools import ToolCall
+from gauged.harnesses.codex.script_text import Script
 from gauged.harnesses.codex.usage import Meter
 
 _NOTIFIED = re.compile(r'<subagent_notification>\s*\{"agent_(?:path|id)": ?"([^"]+)"')
@@ -39,7 +39,7 @@ class Thread:
         self._slots: set[str] = set()
         self._tools: dict[str, str] = {}
         """By call, while its result is awaited."""
-        self._awaiting: dict[str, tuple[Head, int, ToolCall]] = {}
+        self._awaiting: dict[str, tuple[Head, int, Script]] = {}
         self.scripts = scripts.Scripts()
         self._started: dict[str, str] = {}
         """Subagents' threads, by the call that started each and by its path."""
@@ -97,7 +97,8 @@ class Thread:
     def end_turn(self) -> Iterator[Step]:
         """A script that was interrupted has no output."""
         yield from self.replies.give_up()
-        for head, key, call in self._awaiting.values():
+        for head, key, script in self._awaiting.values():
+            call = script_text.as_one_call(script)
             yield Reply(*head, key, None, None, False, False, [], [call])
         self._awaiting, self._tools = {}, {}
 
@@ -113,8 +114,7 @@ class Thread:
         given = item.arguments or item.input or item.action or {}
         if tool == scripts.EXEC or (tool == scripts.WAIT and "cell_id" in str(given)):
             before = self.replies.add(head, [], [])
-            whole = script_text.as_one_call(call_id, tool, str(given), cwd)
-            self._awaiting[call_id] = head, self.replies.key, whole
+            self._awaiting[call_id] = head, self.replies.key, Script(call_id, tool, str(given), cwd)
             return before
         self._tools[call_id] = tool
         return self.replies.add(head, [], [tools.call_of(call_id, tool, given, cwd)])

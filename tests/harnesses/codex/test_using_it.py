@@ -310,3 +310,15 @@ def test_a_week_in_one_harness_is_compared_with_a_week_in_the_other(world):
     assert report["previous"]["typical_tokens"] == {}
     assert report["by_harness"]["claude_code"]["previous"]["corpus"]["sessions"] == 0
     assert "1 interactive (same)" in world.run("report").out
+
+
+def test_a_script_with_no_records_reads_in_the_folder_that_its_call_names(world):
+    script = 'text(await tools.exec_command({cmd: "cat notes.md", workdir: "docs"}));'
+    rollout = Rollout(world).ask("look")
+    rollout.add("response_item", type="custom_tool_call", name="exec", input=script, call_id="c")
+    printed = "Script completed\nOutput:\nSome notes."
+    rollout.add("response_item", type="custom_tool_call_output", output=printed, call_id="c")
+    rollout.bill().say("Done.")
+
+    (read,) = world.rows("reads")
+    assert read["path"] == f"{world.project}/docs/notes.md"
