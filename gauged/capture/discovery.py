@@ -32,7 +32,7 @@ _ANNOUNCED = Journal("history-announced", Found)
 def discover(stores: Stores) -> None:
     """Remember the other harnesses' config folders, and those that hosts keep for this user."""
     ledger = stores.ledger
-    for harness in registry.every()[1:]:
+    for harness in registry.others():
         for root in _wanted(stores, harness, functools.partial(_current, harness)):
             FOUND.add(ledger, clock.now_ms(), Found(clean(str(root)), harness.name))
             ledger.remember_roots([root], harness)

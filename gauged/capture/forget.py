@@ -174,7 +174,7 @@ def _projects_by_folder(
     for folder, project in queries.memory_folders_of_projects(db):
         owners[f"{folder}/"].add(project)
         # One that a harness shares among all projects is never that of one alone.
-        if stores.trees.owner_of(folder).memory.shared_folder(folder):
+        if stores.trees.is_shared_by_projects(folder):
             owners[f"{folder}/"].add(folder)
     for parent, projects in agent_stores.parents(stores.ledger).items():
         if projects:

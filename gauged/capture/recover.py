@@ -119,9 +119,8 @@ class Recovery:
         if (folder := os.path.dirname(job.target)) not in self._cleared:
             disk.clear_abandoned(folder)
             self._cleared.add(folder)
-        if packed.is_packed(compressed := job.target + packed.SUFFIX) and os.path.isfile(
-            compressed
-        ):
+        compressed = job.target + packed.SUFFIX
+        if packed.is_packed(compressed) and os.path.isfile(compressed):
             content = self._stores.archive.content(job.file, self._masks)
             is_same = content.agrees_with(Content.on_disk(compressed, content.size, Masks()))
             return restore.Outcome(restore.ALREADY_THERE if is_same else restore.DIFFERENT)
@@ -156,11 +155,9 @@ class Recovery:
         while waiting:
             name = waiting.pop()
             for file in (file for file, owner in self._owners.items() if owner == name):
-                harness, chunks = (
-                    stores.trees.harness_in(file.tree),
-                    stores.archive.content(file).chunks(),
-                )
-                if (base := harness.base_of(chunks)) and base.session not in found:
+                chunks = stores.archive.content(file).chunks()
+                base = stores.trees.harness_in(file.tree).base_of(chunks)
+                if base and base.session not in found:
                     found.add(base.session)
                     waiting.append(base.session)
                     self.bases[base.session] = base.session in self._owners.values()

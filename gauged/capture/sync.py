@@ -104,7 +104,7 @@ def _looked_in(stores: Stores, roots: Sequence[Path]) -> list[Path]:
 def _remember(stores: Stores, roots: Sequence[Path]) -> None:
     machine_records.note_this(stores.ledger, stores.home)
     # Another harness's current folder is left to discovery, which says so and can be told not to.
-    others = [harness.current_root() for harness in registry.every()[1:]]
+    others = [harness.current_root() for harness in registry.others()]
     stores.ledger.remember_roots(root for root in roots if root.is_dir() and root not in others)
 
 

@@ -38,7 +38,7 @@ def open_stores(home: Home, settings: Settings | None = None) -> Iterator[Stores
     home.prepare()
     settings, mistakes = (settings, []) if settings else config_file.load(home.config)
     for name in settings.archive.ignore_harnesses:
-        if name not in (others := list(registry.by_name())[1:]):
+        if name not in (others := [one.name for one in registry.others()]):
             raise GaugedError(
                 f"{home.config}: ignore_harnesses names {name!r}, and can only name "
                 f"{', '.join(others)}. Nothing was archived. Fix it and run the command again."

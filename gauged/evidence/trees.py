@@ -81,6 +81,9 @@ class Trees:
         inside = (its for root, its in self._roots.items() if f"{path}/".startswith(f"{root}/"))
         return next(inside, registry.default())
 
+    def is_shared_by_projects(self, memory_folder: str) -> bool:
+        return bool(self.owner_of(memory_folder).memory.shared_folder(memory_folder))
+
     def owners_of(self, paths: Iterable[str]) -> str:
         """Whose files these are, in words. A file outside any config folder says nothing."""
         roots = self._ledger.harnesses().items()

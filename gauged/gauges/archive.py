@@ -81,7 +81,7 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
         changed_at = moment_of(max(file.mtime_ns for file in files) // 10**6)
         title = title_of(db, name) if kind == "session" else None
         project = projects.get(name) or parents.get(os.path.dirname(name))
-        if kind == "memory" and stores.trees.owner_of(name).memory.shared_folder(name):
+        if kind == "memory" and stores.trees.is_shared_by_projects(name):
             project = None
         machine, *others = {machines.machine_of(path) for path in paths}
         where = None if others else machine, stores.trees.harness_in(files[0].tree).name

@@ -39,6 +39,11 @@ def every() -> list[Harness]:
     return list(by_name().values())
 
 
+def others() -> list[Harness]:
+    """All but the default one."""
+    return every()[1:]
+
+
 def current_roots() -> list[Path]:
     """The default harness's config folder. The others' are found by `capture.discovery`."""
     return [default().current_root()]

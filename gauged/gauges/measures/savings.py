@@ -27,10 +27,11 @@ _LONG_CONTEXT_TOKENS = 200_000
 _LEAST_RUNS = 3
 _DIGITS = 6
 _READERS = ("cat", "nl", "sed", "Get-Content")
+_READ_LESS = "Ask for parts, or leave surveys to a subagent."
 _OUTPUTS = {
     COMMAND: ("A command", "printed", "Make it quieter, or pipe it through tail."),
     Kind.MCP_TOOL: ("A tool", "returned", "Ask it for less, or leave it to a subagent."),
-    Kind.TOOL: ("A tool", "returned", "Ask for parts, or leave surveys to a subagent."),
+    Kind.TOOL: ("A tool", "returned", _READ_LESS),
     Kind.HOOK: ("A hook", "added", "Have it print less, or less often."),
 }
 _CHANGES: dict[str, tuple[str, str, str]] = {
@@ -70,13 +71,14 @@ class _OfBuiltIn(Finding):
 def savings(view: View) -> list[Finding]:
     """In one ranking with the advice, the largest first."""
     whole, found = view.once(profile.whole), list(_advice(view))
+    are_several = len(view.by_harness) > 1
     for its in view.by_harness:
         for one in _measured(its):
-            is_one_of_several = len(view.by_harness) > 1
             one.harness = its.harness.name
-            if is_one_of_several or view.scope.filter.harness:
+            if are_several or view.scope.filter.harness:
                 one.run = f"{one.run} --harness {one.harness}"
-            one.message = f"{its.harness.title}: " * is_one_of_several + one.message
+            if are_several:
+                one.message = f"{its.harness.title}: {one.message}"
             found.append(one)
     return sorted(found, key=lambda one: (-_share(one.saving, whole), one.kind))
 
@@ -94,8 +96,9 @@ def _measured(view: View) -> Iterator[Finding]:
     measured += _outputs(view) if profile.is_mostly_explained(view) else ()
     for one in measured:
         one.run = f"{one.run}{period}"
-        if one.saving and one.saving.tokens >= _LEAST_TOKENS:
-            yield from [one] if _share(one.saving, whole) >= _LEAST_SHARE else ()
+        is_large = one.saving and one.saving.tokens >= _LEAST_TOKENS
+        if is_large and _share(one.saving, whole) >= _LEAST_SHARE:
+            yield one
 
 
 def _period(view: View) -> str:
@@ -162,7 +165,7 @@ def _outputs(view: View) -> Iterator[Finding]:
         if kind and amount.blocks >= _LEAST_RUNS:
             subject, verb, action = _OUTPUTS[kind]
             if kind == COMMAND and name in _READERS:
-                action = _OUTPUTS[Kind.TOOL][2]
+                action = _READ_LESS
             each, times = short(amount.entered / amount.blocks), count(amount.blocks, "time")
             if runs[kind, name].blocks > amount.blocks:
                 times += f" out of {runs[kind, name].blocks:,}"
@@ -207,12 +210,13 @@ def _advice(view: View) -> Iterator[Finding]:
     if not ((shown := view.once(shown_advice)) and (adviser := view.once(adviser_of))):
         return
     its = view.by_harness[0]
+    costs = its.carried if its.harness is registry.default() else {}
     for plan in adviser.plans:
         advice, cost = plan.advice, Cost()
         if advice not in shown.rows:
             continue
         texts = {(entry.kind, entry.name) for entry in plan.entries}
-        for entry, carried in its.carried.items() if its.harness is registry.default() else ():
+        for entry, carried in costs.items():
             if (entry.kind, entry.name) in texts:
                 cost.add(carried)
         headline, subject = wording.nameless_headline(advice)

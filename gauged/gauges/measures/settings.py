@@ -1,6 +1,6 @@
 """Findings for a harness whose settings gauged does not edit. Each names the setting to change."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from gauged.core.costs import Cost
@@ -12,7 +12,8 @@ from gauged.index.queries.use import Use
 from gauged.index.queries.view import View
 
 _LEAST_SESSIONS = 10
-_NOUNS = {Kind.SKILL: "skill", SERVER: "MCP server"}
+_ITEMS = {Kind.SKILL: ("skill", "skills"), SERVER: ("MCP server", "tools")}
+"""What each is called, and the table that lists it."""
 
 
 def cuts(view: View) -> Iterator[Finding]:
@@ -42,37 +43,33 @@ def unused(view: View) -> Iterator[Finding]:
     if not rules.when_unused:
         return
     use = view.once(Use)
-    for kind, noun in _NOUNS.items():
-        rows = [row for row in use.rows() if row.kind == kind and not row.ever_used]
-        if rows := [row for row in rows if (row.offered or 0) >= _LEAST_SESSIONS]:
+    idle = [r for r in use.rows() if not r.ever_used and (r.offered or 0) >= _LEAST_SESSIONS]
+    for kind, (noun, table) in _ITEMS.items():
+        if rows := [row for row in idle if row.kind == kind]:
             least = min(row.offered or 0 for row in rows)
             message = f"{count(len(rows), noun)} had no use in {least:,} or more sessions"
             costs = [row.carried or Cost() for row in rows]
-            table = "skills" if kind == Kind.SKILL else "tools"
             yield _finding(view, kind, message, table, costs, [row.name for row in rows])
-    was_used = {
-        Kind.AGENT: any(kind == Kind.AGENT for kind, _ in use.last_used),
-        Kind.MEMORY: has_any_return(view.scope),
+    if not any(kind == Kind.AGENT for kind, _ in use.last_used):
+        said = "No subagent was ever started, and {} carried the tools for that"
+        yield from _unused_feature(view, Kind.AGENT, said, "tools")
+    if not has_any_return(view.scope):
+        said = "No memory was ever read, reused or cited, and {} carried the guide"
+        yield from _unused_feature(view, Kind.MEMORY, said, "memory")
+
+
+def _unused_feature(view: View, kind: Kind, message: str, table: str) -> Iterator[Finding]:
+    """`message` has a place for the number of sessions that carried its parts."""
+    names = view.harness.boots.parts_of.get(kind, ())
+    parts = {entry: cost for entry, cost in view.carried.items() if entry[:2] in names}
+    sessions = {
+        boot.session
+        for boot in view.boots_in_use
+        if any(entry in parts for bundle in boot.bundles for entry in view.entries(bundle))
     }
-    said = {
-        Kind.AGENT: ("No subagent was ever started, and {} carried the tools for that", "tools"),
-        Kind.MEMORY: (
-            "No memory was ever read, reused or cited, and {} carried the guide",
-            "memory",
-        ),
-    }
-    for kind, (message, table) in said.items():
-        parts = {
-            e: cost for e, cost in view.carried.items() if e[:2] in rules.parts_of.get(kind, ())
-        }
-        holders = Counter(
-            boot.session
-            for boot in view.boots_in_use
-            if any(entry in parts for bundle in boot.bundles for entry in view.entries(bundle))
-        )
-        if not was_used[kind] and len(holders) >= _LEAST_SESSIONS:
-            said_of = message.format(count(len(holders), "session"))
-            yield _finding(view, kind, said_of, table, list(parts.values()), [])
+    if len(sessions) >= _LEAST_SESSIONS:
+        said = message.format(count(len(sessions), "session"))
+        yield _finding(view, kind, said, table, list(parts.values()), [])
 
 
 def _finding(

@@ -7,6 +7,7 @@ from gauged.core.boots import Boot
 from gauged.core.steps import SERVER, Kind
 from gauged.harnesses.boots import BootRules, Taken
 from gauged.harnesses.codex import today
+from gauged.harnesses.codex.memory import SUMMARY
 from gauged.harnesses.codex.setup import Setup
 from gauged.harnesses.startup import Startup
 from gauged.system.files import Files
@@ -35,7 +36,7 @@ class CodexBoots(BootRules):
             *((Kind.TOOL, f"{verb}_agent") for verb in ("spawn", "wait", "interrupt", "close")),
             *((Kind.TOOL, name) for name in ("followup_task", "list_agents", "send_message")),
         },
-        Kind.MEMORY: {(Kind.FRAMING, "memory"), (Kind.MEMORY_INDEX, "memory_summary.md")},
+        Kind.MEMORY: {(Kind.FRAMING, "memory"), (Kind.MEMORY_INDEX, SUMMARY)},
     }
 
     def records(self, version: str | None, kind: Kind) -> bool:

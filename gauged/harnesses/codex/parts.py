@@ -10,6 +10,7 @@ import msgspec
 from gauged.core import items
 from gauged.core.steps import Item, Kind
 from gauged.harnesses.codex import instructions, memory
+from gauged.harnesses.codex.layout import MEMORIES
 from gauged.harnesses.codex.tools import full_name
 from gauged.parsing.config_files import value_at
 from gauged.system.paths import absolute
@@ -92,7 +93,7 @@ def origin_of_skill(path: str, root: str) -> str:
 
 def _memory(text: str, summary: re.Match[str], root: str | None) -> list[Item]:
     named = _SUMMARY_PATH.search(text)
-    path = f"{root}/memories/{memory.SUMMARY}" if root else named and absolute(named[1], None)
+    path = f"{root}/{MEMORIES}/{memory.SUMMARY}" if root else named and absolute(named[1], None)
     form = "cut" if memory.CUT_MARK.search(summary[1]) else None
     guide = text[: summary.start(1)] + text[summary.end(1) :]
     index = Item(Kind.MEMORY_INDEX, memory.SUMMARY, summary[1], path, form)

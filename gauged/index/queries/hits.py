@@ -88,7 +88,7 @@ class Searched:
 
     def project_of(self, folder: str) -> str | None:
         """That of the latest session that had this memory folder, unless all projects share it."""
-        if self.stores.trees.owner_of(folder).memory.shared_folder(folder):
+        if self.stores.trees.is_shared_by_projects(folder):
             return None
         query = (
             "SELECT project FROM scopes o CROSS JOIN sessions USING (session) WHERE scope = ?"
