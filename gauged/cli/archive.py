@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from gauged.cli import backup, forget, restore, scrub
 from gauged.cli.shared import console, options, rescue
 from gauged.core import machines, words
-from gauged.core.output import Column, Table
+from gauged.core.output import Column, Table, figure
 from gauged.core.settings import Settings
 from gauged.core.text import clean, printable
 from gauged.core.words import count
@@ -70,14 +70,14 @@ def list_held(
         rows = [row for row in rows if harness in (None, row.harness)]
         totals = status(synced)
         columns = [
-            Column("changed", lambda row: words.minute(row.changed_at), right=True),
+            figure("changed", lambda row: row.changed_at, words.minute),
             Column(
                 "what", lambda row: words.session_id(row.id) if row.kind == "session" else row.kind
             ),
             Column("title", lambda row: words.clipped(row.title, 32)),
             Column("project", _project),
-            Column("files", lambda row: words.number(row.files), right=True),
-            Column("size", lambda row: words.size(row.source_bytes), right=True),
+            figure("files", lambda row: row.files),
+            figure("size", lambda row: row.source_bytes, words.size),
             Column("only here", _only_here),
         ]
         if any(row.machine for row in rows):

@@ -3,6 +3,7 @@
 A plain `str` is a paragraph that is wrapped to the terminal's width. An empty one prints nothing.
 """
 
+import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -84,8 +85,8 @@ class Column(NamedTuple):
     right: bool = False
     about: Callable[[Any], str | None] | None = None
     """The item that a cell names, as `gauged why` takes it."""
-    moment: Callable[[Any], datetime | None] | None = None
-    """For sorting a column of days."""
+    value: Callable[[Any], float | datetime | None] | None = None
+    """The exact figure behind a cell, to sort by. Without one, the text is sorted."""
     session: Callable[[Any], str | None] | None = None
     """The session that a cell leads to."""
     line: Callable[[Any], tuple[str, int]] | None = None
@@ -94,6 +95,26 @@ class Column(NamedTuple):
     """The command of gauged's whose page a cell leads to."""
     has_code: bool = False
     """What a cell has between backticks is code."""
+
+    @property
+    def key(self) -> str:
+        """Its name for `--sort`, and in a page's address."""
+        return key_of(self.title)
+
+    @property
+    def moment(self) -> None:
+        return None
+
+
+def key_of(title: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", title.lower()))
+
+
+def figure(
+    title: str, value: Callable[[Any], Any], shown: Callable[[Any], str] = words.number
+) -> Column:
+    """A column of numbers or times."""
+    return Column(title, lambda row: shown(value(row)), right=True, value=value)
 
 
 SESSION_COLUMNS = (

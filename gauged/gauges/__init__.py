@@ -9,6 +9,7 @@ import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import Enum
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -24,7 +25,20 @@ from gauged.index.queries.view import View
 
 # What a gauge's file needs, from one place.
 __all__ = ["Column", "Fields", "Finding", "Gauge", "Metric", "Own", "Section", "Table", "View"]
-__all__ += ["Report", "Summary"]
+__all__ += ["Report", "Summary", "Topic"]
+
+
+class Topic(Enum):
+    """The user's questions, by which the help and the dashboard arrange the tables."""
+
+    COST = "Cost", "Where did the money go?"
+    STARTUP = "Start-up", "What is loaded before I type?"
+    INSTRUCTIONS = "Instructions", "Are my instructions followed?"
+    MEMORY = "Memory", "What does memory give back?"
+    SESSIONS = "Sessions", "What happened in a session?"
+
+    def __init__(self, label: str, question: str) -> None:
+        self.label, self.question = label, question
 
 
 @dataclass
@@ -96,6 +110,9 @@ class Gauge:
 
     question: str
     """One line, for the help."""
+    title: str = ""
+    """Its table's heading. Without one, its file's name stands there."""
+    topic: Topic = Topic.SESSIONS
     position: int = 800
     """Gauges stand in this order, in the report and among the dashboard's pages."""
 

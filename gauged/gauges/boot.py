@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from gauged.core import words
 from gauged.core.errors import GaugedError
-from gauged.core.output import SESSION_COLUMNS
-from gauged.gauges import Column, Fields, Gauge, Table, View
+from gauged.core.output import SESSION_COLUMNS, figure
+from gauged.gauges import Column, Fields, Gauge, Table, Topic, View
 from gauged.gauges.measures import boot_items, boot_size, instructions
 from gauged.gauges.measures.boot_items import ItemRow
 from gauged.gauges.measures.manifest import BootRow, Change, ManifestRow, Manifests, manifests
@@ -13,10 +13,10 @@ from gauged.gauges.why.subjects import label_of
 
 _SHOWN = 12
 _KIND = Column("kind", lambda row: row.kind.replace("_", " "))
-_CHARS = Column("chars", lambda row: words.number(row.chars), right=True)
-_TOKENS = Column("tokens", lambda row: words.number(row.tokens), right=True)
+_CHARS = figure("chars", lambda row: row.chars)
+_TOKENS = figure("tokens", lambda row: row.tokens)
 _EVIDENCE = Column("evidence", lambda row: row.evidence)
-_CARRIED = Column("carried", lambda row: words.short(row.carried and row.carried.total), right=True)
+_CARRIED = figure("carried", lambda row: row.carried and row.carried.total, words.short)
 
 
 def _measure(view: View) -> Table:
@@ -62,7 +62,7 @@ def _items(view: View) -> Table:
 def _versions(view: View, item: str) -> Table:
     rows = boot_items.versions(view, item)
     columns = [
-        Column("first loaded", lambda row: words.minute(row.first_at), right=True),
+        figure("first loaded", lambda row: row.first_at, words.minute),
         *SESSION_COLUMNS,
         _EVIDENCE,
         Column("change", lambda row: row.change),
@@ -132,17 +132,19 @@ def _grew(row: ItemRow) -> str:
 
 
 GAUGE = Gauge(
+    title="Everything loaded",
+    topic=Topic.STARTUP,
     question="what contexts were given, and what that cost",
     position=110,
     measure=_measure,
     columns=[
         _KIND,
         Column("item", _label, about=lambda row: label_of(row.kind, row.name, row.path)),
-        Column("loads", lambda row: words.number(row.boots + row.pushes), right=True),
+        figure("loads", lambda row: row.boots + row.pushes),
         _TOKENS,
         _CARRIED,
-        Column("cost", _cost, right=True),
-        Column("grew", _grew, right=True, moment=lambda row: row.last_grew_at),
+        Column("cost", _cost, right=True, value=lambda row: row.carried.dollars),
+        Column("grew", _grew, right=True, value=lambda row: row.last_grew_at),
     ],
     method=lambda view: (
         "What is on record as loaded, at a boot or later, costliest first. Carried is tokens times "

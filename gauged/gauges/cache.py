@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from gauged.core import words
 from gauged.core.costs import known_sum
-from gauged.core.output import SESSION_COLUMNS
+from gauged.core.output import SESSION_COLUMNS, figure
 from gauged.core.steps import Cause
-from gauged.gauges import Column, Fields, Gauge, Metric, Summary, Table, View
+from gauged.gauges import Column, Fields, Gauge, Metric, Summary, Table, Topic, View
 from gauged.gauges.measures.rewrites import CauseRow, RewriteRow, by_cause, rewrites
 from gauged.index.queries.corpus import corpus
 
@@ -59,14 +59,16 @@ def _metrics(view: View) -> Iterator[Metric]:
 
 
 GAUGE = Gauge(
+    title="Cache rewrites",
+    topic=Topic.COST,
     question="each cache rewrite, its extra cost and its cause",
     position=8,
     measure=_measure,
     columns=[
-        Column("when", lambda row: words.minute(row.at), right=True),
+        figure("when", lambda row: row.at, words.minute),
         *SESSION_COLUMNS,
-        Column("tokens", lambda row: words.short(row.tokens), right=True),
-        Column("extra", lambda row: words.dollars(row.extra_dollars), right=True),
+        figure("tokens", lambda row: row.tokens, words.short),
+        figure("extra", lambda row: row.extra_dollars, words.dollars),
         Column("cause", _cause, line=lambda row: (row.session, row.place)),
     ],
     method=(

@@ -7,11 +7,23 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import SESSION_COLUMNS
+from gauged.core.output import SESSION_COLUMNS, figure
 from gauged.core.privacy import Term
 from gauged.core.steps import Kind
 from gauged.core.window import moment_of
-from gauged.gauges import Column, Fields, Gauge, Metric, Own, Report, Section, Summary, Table, View
+from gauged.gauges import (
+    Column,
+    Fields,
+    Gauge,
+    Metric,
+    Own,
+    Report,
+    Section,
+    Summary,
+    Table,
+    Topic,
+    View,
+)
 from gauged.index import tables
 from gauged.index.queries.boots import Boot
 from gauged.index.queries.sessions import sides_of, tools_called
@@ -171,8 +183,8 @@ def _waste(share: Waste) -> str:
     )
 
 
-def _count(files: list[FileTokens] | None) -> str:
-    return words.number(None if files is None else len(files))
+def _count(files: list[FileTokens] | None) -> int | None:
+    return None if files is None else len(files)
 
 
 def _metrics(view: View) -> Iterator[Metric]:
@@ -181,18 +193,20 @@ def _metrics(view: View) -> Iterator[Metric]:
 
 
 GAUGE = Gauge(
+    title="Compactions",
+    topic=Topic.SESSIONS,
     question="what was dropped, read again or carried for nothing",
     position=200,
     measure=_measure,
     columns=[
-        Column("when", lambda row: words.minute(row.at), right=True),
+        figure("when", lambda row: row.at, words.minute),
         *SESSION_COLUMNS,
         Column("trigger", lambda row: row.trigger or "?"),
-        Column("before", lambda row: words.short(row.tokens_before), right=True),
-        Column("dropped", lambda row: words.short(row.tokens_dropped), right=True),
-        Column("files", lambda row: _count(row.files_dropped), right=True),
-        Column("read again", lambda row: _count(row.read_again), right=True),
-        Column("tokens", lambda row: words.short(row.read_again_tokens), right=True),
+        figure("before", lambda row: row.tokens_before, words.short),
+        figure("dropped", lambda row: row.tokens_dropped, words.short),
+        figure("files", lambda row: _count(row.files_dropped)),
+        figure("read again", lambda row: _count(row.read_again)),
+        figure("tokens", lambda row: row.read_again_tokens, words.short),
     ],
     method=(
         "Before and dropped are real request sizes. A file is read again if the result is the very "

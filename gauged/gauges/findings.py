@@ -7,7 +7,7 @@ from gauged.advice import wording
 from gauged.advice.adviser import Ranking
 from gauged.core import words
 from gauged.core.output import Block, Bullet, Labelled, Paragraph, spaced
-from gauged.gauges import Column, Finding, Gauge, Report, Section, Table, View
+from gauged.gauges import Column, Finding, Gauge, Report, Section, Table, Topic, View
 from gauged.gauges.measures import memory_todo
 from gauged.gauges.measures.savings import ADVICE, COLD_CACHE, savings
 
@@ -64,12 +64,14 @@ def _measure(view: View) -> Table:
 
 
 GAUGE = Gauge(
+    title="Worth doing",
+    topic=Topic.COST,
     question="what is worth doing, with its evidence and what it would save",
     position=7,
     is_pooled=True,
     measure=_measure,
     columns=[
-        Column("saves", _saves, right=True),
+        Column("saves", _saves, right=True, value=lambda row: row.saving and row.saving.dollars),
         Column("finding", words.evidence, about=lambda row: row.item, has_code=True),
         Column("what to do", lambda row: row.action),
         Column("evidence", lambda row: row.run, command=lambda row: row.run),

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from gauged.core import words
-from gauged.core.output import BLANK, Line
+from gauged.core.output import BLANK, Line, figure
 from gauged.core.words import count, memory_name
-from gauged.gauges import Column, Fields, Gauge, Summary, Table, View
+from gauged.gauges import Column, Fields, Gauge, Summary, Table, Topic, View
 from gauged.gauges.measures import (
     memory_flags,
     memory_history,
@@ -21,7 +21,7 @@ from gauged.gauges.reuse import unknown_reuse
 from gauged.index.queries.memory_texts import MemoryTexts
 
 _SHOWN = 5
-_CITED = Column("cited", lambda row: words.number(row.citations), right=True)
+_CITED = figure("cited", lambda row: row.citations)
 _KEPT_BY_HARNESS = (
     "{} writes and tidies these files itself, where no transcript shows it. Reads go through the "
     "shell, and are a lower bound. Cited: replies that named the file, which is the model's own "
@@ -151,16 +151,18 @@ def _remarks(found: Fields, texts: MemoryTexts) -> Iterator[str]:
 _COLUMNS = [
     Column("memory", _name, about=lambda row: row.path),
     Column("type", lambda row: row.type or "-"),
-    Column("written", _written, right=True, moment=lambda row: row.written_at),
+    Column("written", _written, right=True, value=lambda row: row.written_at),
     Column("index", lambda row: row.index or "?"),
-    Column("later", lambda row: words.number(row.later_sessions), right=True),
-    Column("returns", lambda row: words.number(row.returns), right=True),
-    Column("reads", lambda row: words.number(row.reads), right=True),
+    figure("later", lambda row: row.later_sessions),
+    figure("returns", lambda row: row.returns),
+    figure("reads", lambda row: row.reads),
     Column("reuse", _reuse),
     Column("status", _status),
 ]
 
 GAUGE = Gauge(
+    title="Memories",
+    topic=Topic.MEMORY,
     question="each memory file, and whether it came back",
     position=140,
     measure=_measure,

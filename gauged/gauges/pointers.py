@@ -10,7 +10,7 @@ from gauged.core import words
 from gauged.core.intervals import margin_label, newcombe, superiority
 from gauged.core.privacy import Model
 from gauged.core.rates import Rate, rate
-from gauged.gauges import Column, Gauge, Own, Table, View
+from gauged.gauges import Column, Gauge, Own, Table, Topic, View
 from gauged.gauges.measures.pointer_forms import Form, GivenLines, Line, LineUse
 
 ALL_MODELS = "all"
@@ -156,6 +156,8 @@ def _remarks(found: _Extra) -> Iterator[str]:
 
 
 GAUGE = Gauge(
+    title="Index lines followed",
+    topic=Topic.MEMORY,
     question="how often index lines were followed, by form and model",
     position=160,
     measure=_measure,
@@ -163,8 +165,13 @@ GAUGE = Gauge(
         Column("mode", lambda row: row.mode),
         Column("model", lambda row: _model(row.model)),
         Column("form", lambda row: row.form),
-        Column("followed", lambda row: words.fraction(row.followed), right=True),
-        Column("rate (95%)", _rate, right=True),
+        Column(
+            "followed",
+            lambda row: words.fraction(row.followed),
+            right=True,
+            value=lambda row: row.followed.hits,
+        ),
+        Column("rate (95%)", _rate, right=True, value=lambda row: row.followed.value),
     ],
     method=(
         "Each index line counts once for each session that was given it, in the wording that it "

@@ -5,8 +5,19 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Block
-from gauged.gauges import Column, Fields, Gauge, Metric, Report, Section, Summary, Table, View
+from gauged.core.output import Block, figure
+from gauged.gauges import (
+    Column,
+    Fields,
+    Gauge,
+    Metric,
+    Report,
+    Section,
+    Summary,
+    Table,
+    Topic,
+    View,
+)
 from gauged.gauges.measures import session_wording
 from gauged.gauges.measures.ranking import GROUPINGS, ProfileRow, ranking
 from gauged.gauges.measures.session_profile import SessionProfile, session_profile
@@ -103,24 +114,27 @@ def _columns(by: str, has_listings: bool, *, is_compared: bool) -> Iterator[Colu
             return SOURCE_NAMES[row.name]
         return words.session_id(row.name) if by == "session" else words.path(row.name)
 
-    def change(row: ProfileRow) -> str:
-        return words.signed(row.carried - row.previous.carried if row.previous else None)
+    def change(row: ProfileRow) -> int | None:
+        return row.carried - row.previous.carried if row.previous else None
 
     if by == "session":
         yield Column(by, name, session=lambda row: row.name)
         yield Column("title", lambda row: words.clipped(row.title, 50))
     else:
         yield Column(by, name, about=lambda row: row.item)
-    yield Column("entered", lambda row: words.short(row.entered), right=True)
-    yield Column("carried", lambda row: words.short(row.carried), right=True)
+    yield figure("entered", lambda row: row.entered, words.short)
+    yield figure("carried", lambda row: row.carried, words.short)
     if is_compared:
-        yield Column("change", change, right=True)
-    yield Column("share", lambda row: words.percent(row.share), right=True)
-    yield Column("cost", lambda row: words.priced(row.dollars, row.unpriced), right=True)
+        yield figure("change", change, words.signed)
+    yield figure("share", lambda row: row.share, words.percent)
+    yield Column(
+        "cost",
+        lambda row: words.priced(row.dollars, row.unpriced),
+        right=True,
+        value=lambda row: row.dollars,
+    )
     if has_listings:
-        yield Column(
-            "listing", lambda row: words.short(row.listing) if row.listing else "", right=True
-        )
+        yield figure("listing", lambda row: row.listing, lambda n: words.short(n) if n else "")
 
 
 def _remarks(view: View, totals: Totals) -> Iterator[str]:
@@ -163,6 +177,8 @@ def _metrics(view: View) -> Iterator[Metric]:
 
 
 GAUGE = Gauge(
+    title="Where the tokens went",
+    topic=Topic.COST,
     question="where the tokens went; `gauged profile` groups them otherwise",
     position=6,
     is_pooled=True,

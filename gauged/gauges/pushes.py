@@ -6,9 +6,10 @@ from msgspec import Struct, field
 
 from gauged.core import words
 from gauged.core.costs import Cost
+from gauged.core.output import figure
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import Kind
-from gauged.gauges import Column, Fields, Gauge, Own, Table, View
+from gauged.gauges import Column, Fields, Gauge, Own, Table, Topic, View
 from gauged.gauges.why.subjects import label_of
 from gauged.harnesses import registry
 from gauged.index import tables
@@ -60,6 +61,8 @@ def _reused(row: PushRow) -> str:
 
 
 GAUGE = Gauge(
+    title="Loaded later",
+    topic=Topic.STARTUP,
     question="what was delivered in mid-session",
     position=190,
     measure=lambda view: Table(_rows(view), extra=Fields(estimates=view.meter.estimates())),
@@ -70,9 +73,13 @@ GAUGE = Gauge(
             lambda row: words.memory_name(row.path or row.name),
             about=lambda row: label_of(row.kind, row.name, row.path),
         ),
-        Column("pushes", lambda row: words.number(row.pushes), right=True),
-        Column("carried", lambda row: words.short(row.carried.total), right=True),
-        Column("sessions that reused it", _reused),
+        figure("pushes", lambda row: row.pushes),
+        figure("carried", lambda row: row.carried.total, words.short),
+        Column(
+            "sessions that reused it",
+            _reused,
+            value=lambda row: sum(one.hits for one in row.reused.values()),
+        ),
     ],
     method=lambda view: (
         "What the harness or a hook delivered after a context began, in versions that record it. "

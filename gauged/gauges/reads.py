@@ -7,10 +7,10 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import SESSION_COLUMNS
+from gauged.core.output import SESSION_COLUMNS, figure
 from gauged.core.rates import Rate, rate
 from gauged.core.window import moment_of
-from gauged.gauges import Column, Fields, Gauge, Own, Table, View
+from gauged.gauges import Column, Fields, Gauge, Own, Table, Topic, View
 from gauged.index import tables
 from gauged.index.queries.reads import reads, succeeded
 from gauged.index.queries.sessions import subagent_names
@@ -105,11 +105,13 @@ def _note(row: ReadRow) -> str:
 
 
 GAUGE = Gauge(
+    title="Files read",
+    topic=Topic.SESSIONS,
     question="each read, with its tier and cause",
     position=180,
     measure=_measure,
     columns=[
-        Column("when", lambda row: words.minute(row.at), right=True),
+        figure("when", lambda row: row.at, words.minute),
         *SESSION_COLUMNS,
         Column("tier", lambda row: row.tier or "?"),
         Column("cause", lambda row: row.cause),

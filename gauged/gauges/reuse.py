@@ -7,7 +7,7 @@ from msgspec import Struct
 from gauged.core import words
 from gauged.core.output import SESSION_COLUMNS
 from gauged.core.window import moment_of
-from gauged.gauges import Column, Gauge, Own, Table
+from gauged.gauges import Column, Gauge, Own, Table, Topic
 from gauged.gauges.why.subjects import label_of
 from gauged.index import tables
 from gauged.index.queries.sessions import unmatched_sessions
@@ -53,11 +53,13 @@ def unknown_reuse(scope: Scope) -> list[str]:
 
 
 GAUGE = Gauge(
+    title="Words that came back",
+    topic=Topic.MEMORY,
     question="passages that came back in what the agent wrote",
     position=170,
     measure=lambda view: Table(reuse(view.scope), remarks=unknown_reuse(view.scope)),
     columns=[
-        Column("when", lambda row: words.short_day(row.at), right=True, moment=lambda row: row.at),
+        Column("when", lambda row: words.short_day(row.at), right=True, value=lambda row: row.at),
         *SESSION_COLUMNS,
         Column(
             "item",

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gauged.core import words
-from gauged.core.output import Block, Line, Paragraph, spaced
+from gauged.core.output import Block, Line, Paragraph, figure, spaced
 from gauged.core.words import count
-from gauged.gauges import Column, Fields, Gauge, Table, View
+from gauged.gauges import Column, Fields, Gauge, Table, Topic, View
 from gauged.gauges.measures.in_force import not_counted
 from gauged.gauges.why import wording
 from gauged.index.queries.trail import address_of
@@ -99,16 +99,24 @@ def _last_broken(row: "RuleRow") -> tuple[str, int]:
 
 
 GAUGE = Gauge(
+    title="Rules kept and broken",
+    topic=Topic.INSTRUCTIONS,
     question="the lines that can be checked against tool calls, kept and broken",
     position=135,
     measure=_measure,
     columns=[
         Column("where", _where),
         Column("read as", lambda row: words.clipped(row.check, _CHECK_CHARS)),
-        Column("kept", lambda row: words.number(row.kept), right=True),
-        Column("broken", lambda row: words.number(row.broken), right=True, line=_last_broken),
-        Column("asked", lambda row: words.number(row.asked), right=True),
-        Column("sessions", _sessions, right=True),
+        figure("kept", lambda row: row.kept),
+        Column(
+            "broken",
+            lambda row: words.number(row.broken),
+            right=True,
+            line=_last_broken,
+            value=lambda row: row.broken,
+        ),
+        figure("asked", lambda row: row.asked),
+        Column("sessions", _sessions, right=True, value=lambda row: row.sessions),
     ],
     method=(
         "Kept, broken and asked count tool calls, made while the line was loaded. Kept: the call "

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gauged.core import words
+from gauged.core.output import figure
 from gauged.core.words import count
-from gauged.gauges import Column, Fields, Gauge, Table, View
+from gauged.gauges import Column, Fields, Gauge, Table, Topic, View
 from gauged.gauges.measures.in_force import not_counted
 from gauged.index.queries.trail import address_of
 
@@ -89,16 +90,20 @@ def _latest(row: "SectionRow") -> tuple[str, int]:
 
 
 GAUGE = Gauge(
+    title="What each section costs",
+    topic=Topic.INSTRUCTIONS,
     question="each section of an instruction file: its cost, and the sessions with a trace of it",
     position=130,
     measure=_measure,
     columns=[
         Column("file", _where),
         Column("section", lambda row: words.clipped(row.heading, _HEADING_CHARS)),
-        Column("tokens", lambda row: words.number(row.tokens), right=True),
-        Column("carried", _carried, right=True),
-        Column("cost", _cost, right=True),
-        Column("sessions with a trace", _trace, line=_latest),
+        figure("tokens", lambda row: row.tokens),
+        Column(
+            "carried", _carried, right=True, value=lambda row: row.carried and row.carried.total
+        ),
+        Column("cost", _cost, right=True, value=lambda row: row.carried and row.carried.dollars),
+        Column("sessions with a trace", _trace, line=_latest, value=lambda row: row.traced.value),
     ],
     method=lambda view: (
         "Carried is tokens times the requests that carried them; cost is that at list prices. A "

@@ -6,9 +6,10 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
+from gauged.core.output import figure
 from gauged.core.privacy import Version
 from gauged.core.window import moment_of
-from gauged.gauges import Column, Gauge, Own, Table, View
+from gauged.gauges import Column, Gauge, Own, Table, Topic, View
 from gauged.index.queries import corpus, sessions, spend
 from gauged.index.queries.corpus import Shortfall, Tokens
 
@@ -92,20 +93,27 @@ def _measure(view: View) -> Table:
 
 
 GAUGE = Gauge(
+    title="Sessions",
+    topic=Topic.SESSIONS,
     question="each session, its mode, work and tokens",
-    position=210,
+    position=175,
     is_pooled=True,
     measure=_measure,
     columns=[
-        Column("started", lambda row: words.minute(row.started_at), right=True),
+        figure("started", lambda row: row.started_at, words.minute),
         Column("id", lambda row: words.session_id(row.id), session=lambda row: row.id),
         Column("title", lambda row: words.clipped(row.title, 50)),
         Column("project", lambda row: words.last_part(row.project)),
         Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode),
-        Column("requests", lambda row: words.number(row.requests), right=True),
-        Column("tools", lambda row: words.number(row.tool_calls), right=True),
-        Column("tokens", lambda row: row.tokens.described(row.not_on_record), right=True),
-        Column("cost", _cost, right=True),
+        figure("requests", lambda row: row.requests),
+        figure("tools", lambda row: row.tool_calls),
+        Column(
+            "tokens",
+            lambda row: row.tokens.described(row.not_on_record),
+            right=True,
+            value=lambda row: row.tokens.total,
+        ),
+        Column("cost", _cost, right=True, value=lambda row: row.dollars),
     ],
     method=(
         "Counts take in subagents and side calls, and leave out what a fork copied from its "

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from gauged.core import words
 from gauged.core.costs import Cost
+from gauged.core.output import figure
 from gauged.core.steps import Kind
-from gauged.gauges import Column, Fields, Gauge, Summary, Table, View
+from gauged.gauges import Column, Fields, Gauge, Summary, Table, Topic, View
 from gauged.gauges.why.subjects import label_of
 from gauged.index.queries.ever_used import AMBIGUOUS, COUNTED
 from gauged.index.queries.use import Use, UseRow
@@ -28,12 +29,12 @@ def _name(row: UseRow) -> str:
 def use_columns(names: list[Column], routes: list[Column]) -> list[Column]:
     return [
         *names,
-        Column("offered", lambda row: words.number(row.offered), right=True),
-        Column("used", lambda row: words.number(row.used), right=True),
+        figure("offered", lambda row: row.offered),
+        figure("used", lambda row: row.used),
         *routes,
-        Column("last use", _last_use, right=True, moment=lambda row: row.last_used_at),
-        Column("tokens", lambda row: words.short(row.tokens), right=True),
-        Column("carried", lambda row: words.short(row.carried and row.carried.total), right=True),
+        Column("last use", _last_use, right=True, value=lambda row: row.last_used_at),
+        figure("tokens", lambda row: row.tokens, words.short),
+        figure("carried", lambda row: row.carried and row.carried.total, words.short),
     ]
 
 
@@ -70,15 +71,17 @@ def _last_use(row: UseRow) -> str:
 
 
 GAUGE = Gauge(
+    title="Skills",
+    topic=Topic.STARTUP,
     question="each skill: offered, used and carried",
     position=120,
     measure=lambda view: use_table(view, _rows(view)),
     columns=use_columns(
         names=[Column("skill", _name, about=subject)],
         routes=[
-            Column("model", lambda row: words.number(row.invoked), right=True),
-            Column("typed", lambda row: words.number(row.typed), right=True),
-            Column("read", lambda row: words.number(row.read), right=True),
+            figure("model", lambda row: row.invoked),
+            figure("typed", lambda row: row.typed),
+            figure("read", lambda row: row.read),
         ],
     ),
     method=use_method(

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from gauged.core import words
+from gauged.core.output import figure
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Kind, Mode
-from gauged.gauges import Column, Fields, Gauge, Own, Table, View
+from gauged.gauges import Column, Fields, Gauge, Own, Table, Topic, View
 from gauged.gauges.compaction import compactions
 from gauged.gauges.measures import memory_upkeep
 from gauged.gauges.measures.boot_size import boot_bill
@@ -206,18 +207,20 @@ def _line(policy: Policy) -> str:
 
 
 GAUGE = Gauge(
+    title="Kinds of memory",
+    topic=Topic.MEMORY,
     question="the whole set-up on one page",
     position=150,
     measure=_measure,
     columns=[
         Column("tier", lambda row: row.tier),
         Column("mode", lambda row: row.mode),
-        Column("objects", lambda row: words.number(row.objects), right=True),
-        Column("tokens", lambda row: words.short(row.tokens), right=True),
-        Column("access", lambda row: words.short(row.access_tokens), right=True),
-        Column("returned", lambda row: words.percent(row.returned.value), right=True),
-        Column("95% interval", _interval, right=True),
-        Column("+ edits", lambda row: words.percent(row.returned_with_edits.value), right=True),
+        figure("objects", lambda row: row.objects),
+        figure("tokens", lambda row: row.tokens, words.short),
+        figure("access", lambda row: row.access_tokens, words.short),
+        figure("returned", lambda row: row.returned.value, words.percent),
+        Column("95% interval", _interval, right=True, value=lambda row: row.returned.low),
+        figure("+ edits", lambda row: row.returned_with_edits.value, words.percent),
     ],
     method=(
         "T0: instructions and the memory index, loaded at boot; access is tokens a request, and a "

@@ -1,8 +1,8 @@
 """Which plugins, MCP servers, agents and tools were offered, and which were used?"""
 
-from gauged.core import words
+from gauged.core.output import figure
 from gauged.core.steps import PLUGIN, SERVER, Kind
-from gauged.gauges import Column, Gauge, Table, View, skills
+from gauged.gauges import Column, Gauge, Table, Topic, View, skills
 from gauged.index.queries.use import Use, UseRow
 
 _KINDS = {
@@ -24,12 +24,14 @@ def _kind(row: UseRow) -> str:
     return _KINDS[row.kind] + guessed + ("*" if row.form == "name_only" else "")
 
 
-def _uses(row: UseRow) -> str:
+def _uses(row: UseRow) -> int | None:
     """An agent can be on record without the call that started it."""
-    return words.number(row.invoked + (row.typed or 0) + row.read or (None if row.used else 0))
+    return row.invoked + (row.typed or 0) + row.read or (None if row.used else 0)
 
 
 GAUGE = Gauge(
+    title="Plugins, servers and tools",
+    topic=Topic.STARTUP,
     question="the same for plugins, MCP servers, agents and tools",
     position=130,
     measure=_measure,
@@ -38,7 +40,7 @@ GAUGE = Gauge(
             Column("kind", _kind),
             Column("name", lambda row: row.name, about=skills.subject),
         ],
-        routes=[Column("uses", _uses, right=True)],
+        routes=[figure("uses", _uses)],
     ),
     method=skills.use_method(
         "A server or plugin is the sum of its parts; `plugin?` is known only by its prefix. A tool "

@@ -9,7 +9,7 @@ from msgspec import Struct
 from psycopg.rows import args_row
 
 from gauged.core import words
-from gauged.core.output import Column, Table
+from gauged.core.output import Column, Table, figure
 from gauged.core.words import count
 from gauged.team.database import SUMS, Database, schema_version
 
@@ -137,10 +137,25 @@ def table(rows: Sequence[ItemRow], repositories: Sequence[RepositoryRow], span: 
     columns = [
         Column("kind", lambda row: row.kind.replace("mcp_", "")),
         Column("item", lambda row: row.name),
-        Column("machines", lambda row: _of(row.machines_used, row.machines_offered), right=True),
-        Column("sessions", lambda row: _of(row.used, row.offered), right=True),
-        Column("carried", lambda row: words.short(row.carried_tokens), right=True),
-        Column("cost", lambda row: words.priced(row.dollars, row.unpriced_tokens), right=True),
+        Column(
+            "machines",
+            lambda row: _of(row.machines_used, row.machines_offered),
+            right=True,
+            value=lambda row: row.machines_used,
+        ),
+        Column(
+            "sessions",
+            lambda row: _of(row.used, row.offered),
+            right=True,
+            value=lambda row: row.used,
+        ),
+        figure("carried", lambda row: row.carried_tokens, words.short),
+        Column(
+            "cost",
+            lambda row: words.priced(row.dollars, row.unpriced_tokens),
+            right=True,
+            value=lambda row: row.dollars,
+        ),
     ]
     if len(repositories) > 1:
         columns.insert(0, Column("repository", lambda row: row.repository))

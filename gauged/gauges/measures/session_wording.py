@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gauged.core import words
-from gauged.core.output import BLANK, AlignedGrid, Block, Column, Line, Paragraph, Table
+from gauged.core.output import BLANK, AlignedGrid, Block, Column, Line, Paragraph, Table, figure
 from gauged.core.timeline import Source
 from gauged.gauges.measures.session_profile import BlockRow, Event, Point, SessionProfile
 from gauged.gauges.measures.stacks import SOURCE_NAMES
@@ -34,11 +34,16 @@ def blocks_table(found: SessionProfile, session: str) -> Table:
 
     columns = [
         Column("block", name, line=lambda row: (session, row.line.place)),
-        Column("tokens", lambda row: words.short(row.tokens), right=True),
-        Column("requests", lambda row: words.number(row.requests), right=True),
-        Column("carried", lambda row: words.short(row.carried), right=True),
-        Column("cost", lambda row: words.priced(row.dollars, row.unpriced), right=True),
-        Column("line", lambda row: words.number(row.line.line), right=True),
+        figure("tokens", lambda row: row.tokens, words.short),
+        figure("requests", lambda row: row.requests),
+        figure("carried", lambda row: row.carried, words.short),
+        Column(
+            "cost",
+            lambda row: words.priced(row.dollars, row.unpriced),
+            right=True,
+            value=lambda row: row.dollars,
+        ),
+        figure("line", lambda row: row.line.line),
     ]
     title = f"The {len(found.blocks):,} costliest of {words.count(found.blocks_in_all, 'block')}"
     return Table(found.blocks, columns, title=title)
@@ -46,12 +51,17 @@ def blocks_table(found: SessionProfile, session: str) -> Table:
 
 def subagents_table(found: SessionProfile, session: str) -> Table:
     columns = [
-        Column("started", lambda row: words.minute(row.started_at), right=True),
+        figure("started", lambda row: row.started_at, words.minute),
         Column("subagent", lambda row: row.id, line=lambda row: (session, row.place)),
         Column("type", lambda row: row.type or "?"),
-        Column("requests", lambda row: words.number(row.requests), right=True),
-        Column("carried", lambda row: words.short(row.carried), right=True),
-        Column("cost", lambda row: words.priced(row.dollars, row.unpriced), right=True),
+        figure("requests", lambda row: row.requests),
+        figure("carried", lambda row: row.carried, words.short),
+        Column(
+            "cost",
+            lambda row: words.priced(row.dollars, row.unpriced),
+            right=True,
+            value=lambda row: row.dollars,
+        ),
     ]
     return Table(found.subagents, columns, title="Subagents")
 
