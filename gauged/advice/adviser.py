@@ -72,6 +72,7 @@ class Waiting(Struct):
     sessions: int
     more_sessions: int
     more_days: int
+    names: list[str]
 
 
 class Withheld(Struct, omit_defaults=True):
@@ -269,7 +270,10 @@ class Adviser:
             best = max(early, key=lambda offer: (offer.sessions, offer.days))
             more_sessions = max(0, self._limits.min_sessions - best.sessions)
             more_days = max(0, self._limits.min_days - best.days)
-            yield Waiting(kind, len(early), best.mode, best.sessions, more_sessions, more_days)
+            names = sorted(offer.key[1] for offer in early)
+            yield Waiting(
+                kind, len(early), best.mode, best.sessions, more_sessions, more_days, names
+            )
 
 
 def _grouped(withheld: dict[Key, Obstacle]) -> list[Withheld]:

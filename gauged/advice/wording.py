@@ -10,7 +10,7 @@ from gauged.advice.changes import Marker
 from gauged.advice.offers import Saving
 from gauged.core import words
 from gauged.core.findings import Finding
-from gauged.core.output import BLANK, Block, Labelled, Line, Paragraph
+from gauged.core.output import Block, Labelled, Line, Paragraph, Table, figure, spaced
 from gauged.core.words import count, short
 from gauged.harnesses import dependencies as need
 from gauged.index.queries.ever_used import AMBIGUOUS
@@ -30,7 +30,7 @@ UNSEEN_WARNING = (
     "so check that you do not use it there."
 )
 UNDO_WARNING = "Open sessions get their tools back, and each can rewrite its whole prompt cache."
-_SHOWN = 8
+_NAMED = 5
 _NOUNS = {"skill": "skill", "agent": "agent", "mcp_server": "MCP server", "plugin": "plugin"}
 # For each action: what is advised, and what was then done.
 _ACTIONS = {
@@ -100,10 +100,10 @@ def _sessions(number: int, mode: str) -> str:
 
 
 def saving(saved: Saving) -> str:
-    return f"{short(saved.tokens)} tokens a boot ({count(saved.chars, 'character')})"
+    return f"{short(saved.tokens)} tokens a request ({count(saved.chars, 'character')})"
 
 
-def details(advice: Advice) -> list[tuple[str, str]]:
+def details(advice: Advice, most_names: int | None = None) -> list[tuple[str, str]]:
     """The evidence, the saving and the exact change, each under a label."""
     typed = sum(item.typed for item in advice.items)
     sessions = _sessions(advice.uses.out_of, advice.mode)
@@ -119,7 +119,8 @@ def details(advice: Advice) -> list[tuple[str, str]]:
         saves = f"about {saves} {why}"
     lines = [("Evidence", evidence), ("Saves", saves)]
     if advice.items[0].kind in ("skill", "agent"):
-        lines.insert(0, ("Which", ", ".join(item.name for item in advice.items)))
+        names = [item.name for item in advice.items]
+        lines.insert(0, ("Which", words.listing(names, most_names or len(names))))
     lines += [("Change", _change(advice)), ("Then", _EFFECTS[advice.action])]
     return [*lines, ("Warning", DENY_WARNING)] if advice.denies else lines
 
@@ -149,10 +150,17 @@ def remarks(ranking: Ranking, *, everything: bool = False) -> Iterator[str]:
             "hidden was used, costs next to nothing, or is not on record."
         )
     for waiting in ranking.waiting:
+        names = words.listing(waiting.names, len(waiting.names) if everything else _NAMED)
         yield (
-            f"Too early to say: {count(waiting.count, _NOUNS[waiting.kind])} with no use by the "
-            f"model so far, in {_sessions(waiting.sessions, waiting.mode)} at most. "
-            f"Advice needs {needs(waiting)}."
+            f"Unused so far, in up to {_sessions(waiting.sessions, waiting.mode)}: "
+            f"{count(waiting.count, _NOUNS[waiting.kind])} ({names})."
+        )
+    if ranking.waiting:
+        nearest = min(ranking.waiting, key=lambda one: (one.more_sessions, one.more_days))
+        yield (
+            f"Judge those yourself, with what each cost: gauged show unused --all. gauged advises "
+            f"on them after {needs(nearest)}, or sooner if you lower min_sessions and min_days "
+            "under [advice] in config.toml."
         )
     for withheld in ranking.withheld:
         yield left_alone(withheld, len(withheld.names) if everything else 3)
@@ -169,26 +177,25 @@ def left_alone(withheld: Withheld, most: int = 3) -> str:
     return f"{lead}: {_NOUNS[withheld.kind]} {words.listing(names, most)}; {reason}."
 
 
-def entry(advice: Advice) -> Iterator[Block]:
+def entry(advice: Advice, limit: int | None = None) -> Iterator[Block]:
     yield Paragraph(f"{advice.number}. {headline(advice)}", "bold", hanging=3)
-    yield from (Labelled(label, said, 10, "dim", indent=3) for label, said in details(advice))
+    for label, said in details(advice, limit and _NAMED * 3):
+        yield Labelled(label, said, 10, "dim", indent=3)
 
 
-def blocks(ranking: Ranking, findings: list[Finding], *, everything: bool) -> Iterator[Block]:
-    for finding in findings:
-        yield from (Paragraph(words.finding(finding), "bold"), BLANK)
-    rows = ranking.rows if everything else ranking.rows[:_SHOWN]
-    for advice in rows:
-        yield from (*entry(advice), BLANK)
-    if left := len(ranking.rows) - len(rows):
-        yield from (Line(f"And {left:,} smaller. To see them, add --all."), BLANK)
-    for remark in remarks(ranking, everything=everything):
-        yield from (remark, BLANK)
-    if rows:
-        first = rows[0].number
-        yield Line(f"See the evidence: gauged why {first}    Make the change: gauged apply {first}")
-        yield BLANK
-    yield Paragraph(METHOD, "dim")
+def table(ranking: Ranking, findings: list[Finding], *, everything: bool) -> Table:
+    def body(table: Table) -> list[Block]:
+        first = table.listed[0].number
+        steps = f"See the evidence: gauged why {first}    Make the change: gauged apply {first}"
+        return spaced(*(entry(one, table.limit) for one in table.listed), [Line(steps)])
+
+    columns = [
+        figure("saves", lambda row: row.saving.tokens),
+        figure("carried", lambda row: row.carried_tokens),
+    ]
+    said = list(remarks(ranking, everything=everything))
+    lead = [*map(words.finding, findings)]
+    return Table(ranking.rows, columns, METHOD, said, empty="", body=body, lead=lead)
 
 
 def change(marker: Marker) -> str:

@@ -12,7 +12,6 @@ from gauged.cli.shared.source import ask
 from gauged.core import config_file, words
 from gauged.core.errors import GaugedError
 from gauged.core.findings import Finding
-from gauged.core.output import Table
 from gauged.core.text import clean, key_of, printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
@@ -21,19 +20,26 @@ from gauged.index.queries.contents import Contents
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter, find_project
 from gauged.index.store import Synced
+from gauged.report.tables import Listing, as_asked
 from gauged.system.home import Home
 
 
 @click.command()
 @options.output("json", "csv")
-@click.option("--all", "everything", is_flag=True, help="Every line, not only the first eight.")
+@click.option("--all", "everything", is_flag=True, help="Every line and every name.")
+@options.listing
 @click.option("--project", metavar="NAME", help="Leave out what concerns only other projects.")
 @options.harness
 @options.demo
 def advise(
-    output: str, everything: bool, project: str | None, harness: str | None, demo: bool
+    output: str,
+    everything: bool,
+    listing: Listing,
+    project: str | None,
+    harness: str | None,
+    demo: bool,
 ) -> None:
-    """Rank what costs most and returns least.
+    """List the unused skills and servers that are safe to hide.
 
     Each line has its evidence, its predicted saving and the exact change. Nothing is changed until
     you run `gauged apply N`.
@@ -46,12 +52,13 @@ def advise(
         return ranking, [*harm.findings(adviser), *adviser.keep.findings(adviser.used.names)]
 
     ranking, findings = ask(question, demo=demo, only_reads=True)
+    table = wording.table(ranking, findings, everything=everything)
     if output == "json":
-        console.print_json(demo=demo, method=wording.METHOD, **asdict(ranking), findings=findings)
-    elif output == "csv":
-        console.print_table(Table(ranking.rows, [], wording.METHOD), output)
-    else:
-        console.print_blocks(wording.blocks(ranking, findings, everything=everything), demo=demo)
+        fields = asdict(ranking) | {"rows": as_asked([table], listing)[0].rows}
+        console.print_json(demo=demo, method=wording.METHOD, **fields, findings=findings)
+        return
+    table = table._replace(title=console.DEMO.strip() if demo else None)
+    console.print_table(table, output, listing._replace(limit=0) if everything else listing)
 
 
 def _advised(synced: Synced, harness: str | None) -> Contents:

@@ -22,13 +22,19 @@ from gauged.evidence.stores import open_stores
 from gauged.gauges.archive import HeldRow, held, status
 from gauged.index.scope import find_project
 from gauged.index.store import Synced
+from gauged.report.tables import Listing
 from gauged.system import locks
 from gauged.system.home import Home
+
+_METHOD = (
+    "A row is a session with its subagents and side files, or a folder. Size is that of the "
+    "originals. Only here: the harness has deleted or rewritten its own copy."
+)
 
 
 @click.group()
 def archive() -> None:
-    """List, verify, restore, back up, import, scrub or forget what is archived."""
+    """List, restore, back up, verify or forget what is archived."""
 
 
 for _command in (
@@ -44,6 +50,7 @@ for _command in (
 
 @archive.command("list")
 @options.output("json", "csv")
+@options.listing
 @click.option("--only-here", is_flag=True, help="Only what the harness no longer has.")
 @click.option("--project", metavar="NAME", help="One project, by name or path.")
 @options.machine
@@ -51,6 +58,7 @@ for _command in (
 @rescue.source_option
 def list_held(
     output: str,
+    listing: Listing,
     only_here: bool,
     project: str | None,
     machine: str | None,
@@ -86,12 +94,21 @@ def list_held(
             f"In all: {count(totals.files, 'file')}, {words.size(totals.source_bytes)} kept in "
             f"{words.size(totals.stored_bytes)}; {totals.only_here:,} now exist only here."
         )
-        method = "To bring a session back, run: gauged archive restore ID"
-        method += f" --from {shlex.quote(clean(str(source)))}" if source else ""
+        restoring = "To bring a session back, run: gauged archive restore ID"
+        restoring += f" --from {shlex.quote(clean(str(source)))}" if source else ""
         title = f"Archive: {words.path(totals.folder)}"
-        return Table(rows, columns, method, [remark], {"archive": totals}, title)
+        return Table(
+            rows,
+            columns,
+            _METHOD,
+            [restoring],
+            {"archive": totals},
+            title,
+            lead=[remark],
+            order="size",
+        )
 
-    console.print_table(rescue.ask_anyway(question, source), output)
+    console.print_table(rescue.ask_anyway(question, source), output, listing)
 
 
 def _project(row: HeldRow) -> str:

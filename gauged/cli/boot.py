@@ -9,11 +9,11 @@ from msgspec.structs import asdict
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import peek
 from gauged.core.errors import GaugedError
-from gauged.core.output import Table
 from gauged.core.text import clean
 from gauged.gauges.startup import built_in, forecast, wording
 from gauged.harnesses import registry
 from gauged.report import markdown
+from gauged.report.tables import Listing, as_asked, in_order
 from gauged.system.projects import checkout_of, project_of
 
 
@@ -30,6 +30,7 @@ from gauged.system.projects import checkout_of, project_of
 )
 @options.harness
 @options.output("json", "csv", "markdown")
+@options.listing
 def boot(
     folder: Path,
     against: str | None,
@@ -37,8 +38,9 @@ def boot(
     project_only: bool,
     harness: str | None,
     output: str,
+    listing: Listing,
 ) -> None:
-    """Show what a session started in FOLDER would load now.
+    """Show what a new session in FOLDER would load before you type.
 
     Reads the disk, and needs no history or install. The total covers instruction files, the memory
     index, skills and agents. The harness's built-in parts are shown apart, and are not in it.
@@ -51,14 +53,15 @@ def boot(
     observed = peek(lambda contents: built_in.latest(contents, tree, project_of(cwd), startup))
     found.built_in, found.max_tokens = observed or found.built_in, max_tokens
     said = wording.Wording(found, clean(checkout_of(cwd) or cwd), is_public=output == "markdown")
+    table = said.table()
     if output == "json":
-        console.print_json(**asdict(found), ok=not found.is_over, method=wording.METHOD)
-    elif output == "csv":
-        console.print_table(Table(found.rows if found.changes is None else found.changes), output)
+        rows = {"rows" if found.changes is None else "changes": as_asked([table], listing)[0].rows}
+        console.print_json(**asdict(found) | rows, ok=not found.is_over, method=wording.METHOD)
     elif output == "markdown":
-        print(markdown.layout(said.blocks()))
+        print(markdown.layout(in_order([table], listing)[0].blocks()))
     else:
-        console.print_blocks(said.blocks())
+        console.print_table(table, output, listing)
+    if output == "text":
         for other in (one for one in registry.in_use() if not (harness or one is chosen)):
             console.tell(
                 f"That is for {chosen.title}. For {other.title}, add: --harness {other.name}"

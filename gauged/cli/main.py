@@ -14,29 +14,37 @@ from gauged.cli.shared.lazy import LazyGroup
 from gauged.core.errors import GaugedError
 from gauged.system import processes
 
-_MODULES = {
-    "install": "cli.install",
-    "report": "cli.report",
-    "boot": "cli.boot",
-    "profile": "cli.profile",
-    "dashboard": "cli.dashboard",
-    "statusline": "cli.statusline",
-    "show": "cli.show",
-    "why": "cli.why",
-    "search": "cli.search",
-    "session": "cli.session",
-    "advise": "cli.advice",
-    "apply": "cli.advice",
-    "undo": "cli.advice",
-    "study": "research.studies.commands.group",
-    "experiment": "research.crossover.group",
-    "team": "team.commands",
-    "archive": "cli.archive",
-    "doctor": "cli.doctor",
-    "sync": "cli.sync",
-    "daemon": "cli.daemon",
-    "uninstall": "cli.install",
+_GROUPS = {
+    "Everyday": {
+        "install": "cli.install",
+        "report": "cli.report",
+        "dashboard": "cli.dashboard",
+        "profile": "cli.profile",
+        "show": "cli.show",
+        "boot": "cli.boot",
+        "why": "cli.why",
+        "advise": "cli.advice",
+        "apply": "cli.advice",
+        "undo": "cli.advice",
+        "statusline": "cli.statusline",
+    },
+    "The archive": {"search": "cli.search", "session": "cli.session", "archive": "cli.archive"},
+    "Research and teams": {
+        "study": "research.studies.commands.group",
+        "experiment": "research.crossover.group",
+        "team": "team.commands",
+    },
+    "Upkeep": {
+        "doctor": "cli.doctor",
+        "sync": "cli.sync",
+        "daemon": "cli.daemon",
+        "uninstall": "cli.install",
+    },
 }
+_COMPLETION = """\b
+For Tab completion, put this in ~/.bashrc, or with zsh_source in ~/.zshrc:
+  eval "$(_GAUGED_COMPLETE=bash_source gauged)"
+"""
 _NO_WINDOWS = (
     "Native Windows is not supported. Install gauged in WSL, where it can read your Windows "
     "history too."
@@ -44,13 +52,17 @@ _NO_WINDOWS = (
 
 
 @click.group(
-    cls=LazyGroup, modules=_MODULES, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=LazyGroup,
+    groups=_GROUPS,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=_COMPLETION,
 )
 @click.version_option(gauged.__version__, message="gauged %(version)s")
 def _gauged() -> None:
     """What your coding agent loads, what it costs and what comes back.
 
-    Start with `gauged install`, or look first with `gauged report --demo`.
+    Start with `gauged install`, or look first with `gauged report --demo`. Every command has its
+    own --help.
     """
 
 

@@ -7,12 +7,15 @@ import click
 
 from gauged.cli.shared import console, options
 from gauged.cli.shared.source import ask
-from gauged.cli.show import print_gauge
+from gauged.cli.show import measured
 from gauged.gauges.measures.ranking import GROUPINGS, stacks_by
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
 from gauged.report.folded import as_folded
 from gauged.report.redact import redactor
+from gauged.report.tables import Listing
+
+_BLOCKS = 20
 
 
 @click.command()
@@ -22,29 +25,27 @@ from gauged.report.redact import redactor
     default="source",
     help="What to group by: source unless given.",
 )
-@click.option(
-    "--limit",
-    type=click.IntRange(0),
-    default=20,
-    metavar="N",
-    help="The rows of text, and a session's blocks: 20 unless given, and 0 for all.",
-)
 @options.output("json", "csv", "folded")
+@options.listing
 @options.selection
 @options.redact
 @options.demo
 def profile(
-    by: str, limit: int, output: str, wanted: Filter, now: datetime, redact: bool, demo: bool
+    by: str, output: str, listing: Listing, wanted: Filter, now: datetime, redact: bool, demo: bool
 ) -> None:
-    """Rank what the requests carried, and what it cost.
+    """Rank what cost most: by tool, file, session and more.
 
     Covers the last seven days unless told otherwise, against the seven before. With --session it
     also shows how that context grew, and its costliest blocks. The folded format is for speedscope
     and other flame graph tools.
     """
     if output != "folded":
-        own = {"by": by, "limit": limit or sys.maxsize}
-        print_gauge("profile", own, output, wanted, now, redact=redact, demo=demo)
+        blocks = _BLOCKS if listing.limit is None else listing.limit or sys.maxsize
+        own = {"by": by, "blocks": blocks}
+        selection, tables = measured("profile", own, wanted, now, redact=redact, demo=demo)
+        console.print_tables(
+            tables, output, listing, redacted=redact, demo=demo, selection=selection
+        )
         return
     stacks = ask(
         lambda synced: stacks_by(View(synced, wanted, now), by), demo=demo, only_reads=True

@@ -17,11 +17,14 @@ from gauged.research.gauges import GAUGES
 
 @click.command()
 @options.output("json", "markdown", "html")
+@options.explain
 @options.selection
 @options.redact
 @options.demo
-def report(output: str, wanted: Filter, now: datetime, redact: bool, demo: bool) -> None:
-    """Say what was loaded, what it cost and what came back.
+def report(
+    output: str, explain: bool, wanted: Filter, now: datetime, redact: bool, demo: bool
+) -> None:
+    """One screen: the cost, where it went, and what to do.
 
     Covers the last seven days unless told otherwise, against the seven before. Syncs first, and
     needs no install or daemon. HTML is one self-contained file, with the charts and tables.
@@ -33,12 +36,12 @@ def report(output: str, wanted: Filter, now: datetime, redact: bool, demo: bool)
             from gauged.report.html import Site
 
             return Site(view, every_gauge(), redactor(redact)).whole()
-        built = weekly.build(view, every_gauge(), redactor(redact))
+        built = weekly.build(view, every_gauge(), redactor(redact), explain=explain)
         if output == "json":
             return json_csv.as_json(weekly.as_document(built))
         if output == "markdown":
             return weekly.as_markdown(built)
-        return weekly.as_text(built, console.page())
+        return weekly.as_text(built, console.page(), explain=explain)
 
     print(ask(question, demo=demo, shows_findings=True, only_reads=True))
 

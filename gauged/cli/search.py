@@ -12,7 +12,7 @@ from gauged.core.output import Table
 from gauged.core.privacy import Fields
 from gauged.core.text import clean
 from gauged.index.scope import Filter
-from gauged.report import search_results
+from gauged.report import search_results, tables
 from gauged.report.search_results import EXACT, REGEX, WORDS
 
 _LIMITS = {"text": 10, "json": 100, "csv": 100}
@@ -28,9 +28,10 @@ _LIMITS = {"text": 10, "json": 100, "csv": 100}
     "--limit",
     type=click.IntRange(1),
     metavar="N",
-    help="How many sessions and memories to show: 10, or 100 in JSON and CSV.",
+    help="How many sessions and memories to show: 10 at most, or 100 in JSON and CSV.",
 )
 @options.output("json", "csv")
+@options.explain
 @options.selection_of_all
 @options.demo
 def search(
@@ -39,6 +40,7 @@ def search(
     regex: bool,
     limit: int | None,
     output: str,
+    explain: bool,
     wanted: Filter,
     now: datetime,
     demo: bool,
@@ -58,7 +60,14 @@ def search(
         only_reads=True,
     )
     if output == "text":
-        print(console.DEMO * demo + "\n".join(search_results.as_text(results, console.page())))
+        page = console.page()
+
+        def laid_out(groups: int) -> str:
+            lines = search_results.as_text(results.first(groups), page, explain=explain)
+            return console.DEMO * demo + "\n".join(lines)
+
+        is_cut = page.width and not limit
+        print(laid_out(tables.most_that_fit(laid_out, page) if is_cut else len(results.groups())))
         return
     found = results.found
     totals = Fields(sessions=found.sessions, files=found.files, out_of=found.out_of)

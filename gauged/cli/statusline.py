@@ -32,7 +32,7 @@ _NO_SESSION = (
 @options.config_dirs
 @options.dry_run
 def statusline(install: bool, uninstall: bool, folders: Sequence[Path], dry_run: bool) -> None:
-    """One line on a session's context and cache.
+    """Show the context's size and the cache's expiry as you work.
 
     It gives the context's size, until when the cache is warm, what a cold start costs, and the
     largest block. The session is the session_id of the JSON on stdin. It prints nothing for a

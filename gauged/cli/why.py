@@ -28,10 +28,13 @@ from gauged.index.store import Synced
     metavar="N",
     help="Transcript lines to show for each figure: 3 unless given.",
 )
+@options.explain
 @options.selection_of_all
 @options.demo
-def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo: bool) -> None:
-    """Show an item's history and the lines behind each figure.
+def why(
+    item: str, output: str, lines: int, explain: bool, wanted: Filter, now: datetime, demo: bool
+) -> None:
+    """Show the transcript lines behind the figures of one item.
 
     ITEM is a skill, agent, tool, MCP server, plugin, memory, file or shell command, by its name or
     a part of it, or the number of a piece of advice. Covers all history unless told otherwise.
@@ -53,8 +56,9 @@ def why(item: str, output: str, lines: int, wanted: Filter, now: datetime, demo:
         console.print_json(demo=demo, **asdict(first), harness=lead.name, **each)
     elif others:
         each_said = (
-            [Heading(f"In {one.title}"), *answers.blocks(why)] for one, why in found.items()
+            [Heading(f"In {one.title}"), *answers.blocks(why, explain=explain)]
+            for one, why in found.items()
         )
         console.print_blocks(spaced(*each_said), demo=demo)
     else:
-        console.print_blocks(answers.blocks(first), demo=demo)
+        console.print_blocks(answers.blocks(first, explain=explain), demo=demo)

@@ -4,7 +4,7 @@ A plain `str` is a paragraph that is wrapped to the terminal's width. An empty o
 """
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -26,6 +26,10 @@ class Alert(str):
 
 class Bullet(str):
     """A paragraph that is one of a list."""
+
+
+class Command(str):
+    """A command to copy, under the paragraph that it belongs to."""
 
 
 class Paragraph(Struct):
@@ -67,7 +71,7 @@ class AlignedGrid(Struct):
 
 class Section(NamedTuple):
     label: str
-    blocks: list[str | Grid]
+    blocks: Sequence[str | Paragraph | Line | Grid | AlignedGrid]
 
 
 Block = str | Paragraph | Line | Labelled | Grid | AlignedGrid | Section
@@ -117,6 +121,16 @@ def figure(
     return Column(title, lambda row: shown(value(row)), right=True, value=value)
 
 
+def priced_column(cost_of: Callable[[Any], Any] = lambda row: row) -> Column:
+    """What a row cost, from whatever has its `dollars` and `unpriced`, or None."""
+
+    def cell(row: Any) -> str:
+        cost = cost_of(row)
+        return words.priced(cost.dollars, cost.unpriced) if cost else words.UNKNOWN
+
+    return Column("cost", cell, right=True, value=lambda row: cost_of(row) and cost_of(row).dollars)
+
+
 SESSION_COLUMNS = (
     Column("session", lambda row: words.session_id(row.session), session=lambda row: row.session),
     Column("title", lambda row: clipped(row.title, 32)),
@@ -131,33 +145,47 @@ class Table(NamedTuple):
     method: str = ""
     """How the figures were made."""
     remarks: Sequence[str] = ()
-    """What `extra` says, in words."""
+    """What the reader must know of the rows, which stands below them."""
     extra: Any = None
     """More JSON fields, as `Fields` or a struct, to stand beside `rows`."""
     title: str | None = None
     shown: Sequence[Struct] | None = None
-    """The rows for text, where all of them would be too many."""
+    """The rows for text, where those are not all of them."""
     empty: str = "Nothing here."
     body: Callable[["Table"], Iterable[Block]] | None = None
     """Its text, where that is not just its grid. It gets the table once that is redacted."""
-    lead: Sequence[str | Line] = ()
-    """What to do about it, which stands above the rows. A `Line` is there to be copied."""
+    lead: Sequence[str] = ()
+    """What the rows show and what to do about it, which stands above them. The chief is first."""
+    prompt: Sequence[str] = ()
+    """Lines that the user can give to an agent, to have it act on the lead."""
+    order: str = ""
+    """The key of the column that text is sorted by."""
+    is_rest: Callable[[Any], bool] = lambda _: False
+    """A row that stands for all that has no row of its own. It stays last."""
+    limit: int | None = None
+    """Set if text is cut to so many rows. A `body` then keeps its other lists as short."""
+
+    @property
+    def listed(self) -> Sequence[Any]:
+        return self.rows if self.shown is None else self.shown
 
     def grid(self) -> AlignedGrid:
         titles = [column.title for column in self.columns]
-        cells = [[column.cell(row) for column in self.columns] for row in self.shown or self.rows]
+        cells = [[column.cell(row) for column in self.columns] for row in self.listed]
         text_columns = [n for n, column in enumerate(self.columns) if not column.right]
         return AlignedGrid([titles, *cells], text_columns)
 
-    def blocks(self) -> Iterator[Block]:
-        yield from (self.title or "", BLANK)
-        yield from (Paragraph(one, hanging=2) if isinstance(one, str) else one for one in self.lead)
-        yield from [BLANK] if self.lead else []
-        if self.rows:
-            yield from self.body(self) if self.body else [self.grid()]
-        else:
-            yield Line(self.empty)
-        yield BLANK
-        yield from (Paragraph(remark, hanging=2) if remark else BLANK for remark in self.remarks)
-        if self.rows or self.remarks:
-            yield Paragraph(self.method, "dim")
+    def blocks(self, with_method: bool = True) -> list[Block]:
+        is_measured = with_method and self.method and (self.rows or self.remarks)
+        body = self.body or (lambda table: [table.grid()])
+        return spaced(
+            [Heading(self.title)] if self.title else [],
+            map(_note, self.lead),
+            body(self) if self.rows else filter(None, [self.empty]),
+            map(_note, self.remarks),
+            [Paragraph(self.method, "dim")] if is_measured else [],
+        )
+
+
+def _note(text: str) -> Block:
+    return text if type(text) is not str else Paragraph(text, hanging=2) if text else BLANK

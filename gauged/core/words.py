@@ -155,6 +155,11 @@ def mode(name: str) -> str:
     return "unknown-mode" if name == "unknown" else name
 
 
+def channel(name: str) -> str:
+    """How an item's words got to the agent."""
+    return {"pull": "read", "push": "loaded", "user": "from you"}.get(name, name)
+
+
 def share(rate: Rate) -> str:
     return f"{fraction(rate)} ({percent(rate.value)})" if rate.out_of else "0 of 0"
 

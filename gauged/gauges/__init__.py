@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from gauged.core import words
 from gauged.core.errors import GaugedError
 from gauged.core.findings import Finding
 from gauged.core.output import Column, Section, Table
@@ -71,7 +72,9 @@ class Report:
 
     @property
     def title(self) -> str:
-        return f"{'DEMO, generated data: ' if self.demo else ''}{self.selection.described()}"
+        first = None if self.selection.since or self.selection.session else self.corpus.first_at
+        span = self.selection.described() + f", from {words.day(first)}" * bool(first)
+        return f"{'DEMO, generated data: ' * self.demo}{span}"
 
     @property
     def legend(self) -> str:
@@ -122,8 +125,10 @@ class Gauge:
     """Its table, whose rows are Structs. That may bring its own columns and method."""
     columns: Sequence[Column] = ()
     """What text and the dashboard show of a row. JSON and CSV give every field."""
+    order: str = ""
+    """The column that text is sorted by, largest first. Without one, the rows keep their order."""
     method: str | Callable[[View], str] = ""
-    """How it was measured, printed under the table."""
+    """How it was measured, which `--explain` prints."""
     covers_all_history: bool = False
     """`show` covers all history unless told otherwise, because a week would mislead."""
     is_log: bool = False
@@ -134,7 +139,9 @@ class Gauge:
     summary: Summary | None = None
     """Its figures in the report."""
     lines: Callable[[Report], Iterable[Section]] = lambda _: ()
-    """Those figures in words."""
+    """Those figures in words. The report must fit one screen, so most belong in `details`."""
+    details: Callable[[Report], Iterable[Section]] = lambda _: ()
+    """What `--explain` adds: more figures, and how they were made."""
     findings: Callable[[View], Iterable[Finding]] = lambda _: ()
     """Warnings, for the end of the report."""
     metrics: Callable[[View], Iterable[Metric]] = lambda _: ()
@@ -153,6 +160,7 @@ class Gauge:
         method = table.method or self.method
         return table._replace(
             columns=table.columns or self.columns,
+            order=table.order or self.order,
             method=method if isinstance(method, str) else method(view),
         )
 

@@ -94,7 +94,7 @@ def _lines(report: Report) -> Iterator[Section]:
     if archive.out_of and not report.demo:
         only_here = f"; {archive.only_here:,} now exist only here" if archive.only_here else ""
         safe = f"{archive.safe:,} of {count(archive.out_of, 'file')} safe{only_here}"
-        line = f"{safe}; {words.size(archive.stored_bytes)}"
+        line = f"{safe}; {words.size(archive.stored_bytes)} compressed"
         line += ", of every harness" if report.selection.harness else ""
         is_short = archive.safe < archive.out_of
         yield Section("Archive", [Alert(f"{line}. Run: gauged doctor") if is_short else line])

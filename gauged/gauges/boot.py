@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gauged.core import words
 from gauged.core.errors import GaugedError
-from gauged.core.output import SESSION_COLUMNS, figure
+from gauged.core.output import SESSION_COLUMNS, figure, priced_column
 from gauged.gauges import Column, Fields, Gauge, Table, Topic, View
 from gauged.gauges.measures import boot_items, boot_size, instructions
 from gauged.gauges.measures.boot_items import ItemRow
@@ -49,14 +49,17 @@ def _items(view: View) -> Table:
     for repeat in repeats[:_SHOWN]:
         files = " and ".join(map(words.path, dict.fromkeys(repeat.paths)))
         remarks.append(
-            f"Loaded twice in {words.count(repeat.boots, 'boot')}: "
+            f"Loaded twice in {words.count(repeat.boots, 'start')}: "
             f"{words.count(repeat.lines, 'line')} of {files}, such as: {repeat.example}"
         )
     carried = boot_size.boot_bill(view)
-    if whole := boot_size.described(carried):
-        remarks.insert(0, f"The whole of the boots: {'. '.join(whole).removesuffix('.')}.")
     extra = Fields(unmatched_rules=rules, loaded_twice=repeats, estimates=view.meter.estimates())
-    return Table(rows, remarks=remarks, extra=Fields(extra, carried=carried))
+    return Table(
+        rows,
+        lead=[*filter(None, [boot_size.described(carried)]), *remarks],
+        extra=Fields(extra, carried=carried),
+        order="cost",
+    )
 
 
 def _versions(view: View, item: str) -> Table:
@@ -94,6 +97,7 @@ def _manifests(view: View, found: Manifests) -> Table:
         Fields(boots=found.boots, later=found.later, changes=found.changes, estimates=estimates),
         empty="No boot is on record, because this session left no transcript.",
         shown=[row for row in found.rows if row.boot == first],
+        order="tokens",
     )
 
 
@@ -123,10 +127,6 @@ def _changed(change: Change) -> str:
     return said
 
 
-def _cost(row: ItemRow) -> str:
-    return words.priced(row.carried.dollars, row.carried.unpriced)
-
-
 def _grew(row: ItemRow) -> str:
     return words.short_day(row.last_grew_at) if row.last_grew_at else ""
 
@@ -134,7 +134,7 @@ def _grew(row: ItemRow) -> str:
 GAUGE = Gauge(
     title="Everything loaded",
     topic=Topic.STARTUP,
-    question="what contexts were given, and what that cost",
+    question="all that was loaded, and what each item cost",
     position=110,
     measure=_measure,
     columns=[
@@ -143,11 +143,11 @@ GAUGE = Gauge(
         figure("loads", lambda row: row.boots + row.pushes),
         _TOKENS,
         _CARRIED,
-        Column("cost", _cost, right=True, value=lambda row: row.carried.dollars),
+        priced_column(lambda row: row.carried),
         Column("grew", _grew, right=True, value=lambda row: row.last_grew_at),
     ],
     method=lambda view: (
-        "What is on record as loaded, at a boot or later, costliest first. Carried is tokens times "
+        "What is on record as loaded, at the start or later. Carried is tokens times "
         "the requests that carried them; cost is that at list prices. "
         f"{words.estimates(view.meter.estimates())} For one session's "
         "manifest add --session ID; for one item's history, --item NAME."

@@ -9,6 +9,7 @@ from msgspec import Struct
 from gauged.core import words
 from gauged.core.costs import Estimate
 from gauged.core.output import Alert, Grid
+from gauged.core.steps import Mode
 from gauged.core.words import against, count, short
 from gauged.gauges import Fields, Gauge, Metric, Own, Report, Section, Summary, View
 from gauged.gauges.measures import boot_size, instructions, settings
@@ -55,30 +56,39 @@ def _previous(view: View, before: View) -> Fields:
 
 def _lines(report: Report) -> Iterator[Section]:
     boot: BootSection = report.figures["boot"]
-    blocks = _blocks(boot, report) if boot.by_mode else []
-    yield Section("Boot", [*blocks, today.described(boot.today)] if boot.today else blocks)
-    yield Section("Boot cost", [*boot_size.described(boot.carried)])
-
-
-def _blocks(boot: BootSection, report: Report) -> list[str | Grid]:
-    main, *others = boot.by_mode
-    before = report.previous.get("typical_tokens", {}).get(main.mode)
-    typical = f"{short(main.typical_tokens)} tokens{against(main.typical_tokens, before)}"
-    mode = "" if main.mode == "unknown" else f"{main.mode} "
-    also = "".join(f"; {words.mode(other.mode)} {short(other.typical_tokens)}" for other in others)
-    blocks: list[str | Grid] = [f"{typical} in a typical {mode}start{also}"]
-    error = max((estimate.median_error for estimate in boot.estimates), default=None)
-    if any(part.tokens for part in main.parts):
-        blocks.append(_parts(main, error, report.selection.lately(report.generated_at)))
-    if unknown := [part.name for part in main.parts if not part.is_whole]:
-        blocks.append(f"Not wholly on record: {words.listing(unknown, 2, '; ')}.")
+    if boot.by_mode:
+        main = boot.by_mode[0]
+        before = report.previous.get("typical_tokens", {}).get(main.mode)
+        typical = f"{short(main.typical_tokens)} tokens{against(main.typical_tokens, before)}"
+        when = "in a headless start" if main.mode == Mode.HEADLESS else "before you type"
+        yield Section("Start-up", [f"{typical} {when}, sent with every request"])
     faults = []
     if boot.unmatched_rules:
         faults.append(f"{count(len(boot.unmatched_rules), 'rule')} never matched a path")
     if twice := sum(repeat.lines for repeat in boot.loaded_twice):
         faults.append(f"{count(twice, 'instruction line')} loaded twice")
     if faults:
-        blocks.append(Alert(f"{'; '.join(faults)}."))
+        command = f"gauged show boot{report.selection.options(report.generated_at)}"
+        yield Section("Start-up", [Alert(f"{'; '.join(faults)}: {command}")])
+
+
+def _details(report: Report) -> Iterator[Section]:
+    boot: BootSection = report.figures["boot"]
+    blocks = _blocks(boot, report) if boot.by_mode else []
+    said = [today.described(boot.today) if boot.today else "", boot_size.described(boot.carried)]
+    yield Section("Start-up", [*blocks, *filter(None, said)])
+
+
+def _blocks(boot: BootSection, report: Report) -> list[str | Grid]:
+    main, *others = boot.by_mode
+    also = "".join(f"; {words.mode(other.mode)} {short(other.typical_tokens)}" for other in others)
+    starts = count(main.sessions, f"new {words.mode(main.mode)} session")
+    blocks: list[str | Grid] = [f"That is the median of {starts}, forks aside{also}."]
+    error = max((estimate.median_error for estimate in boot.estimates), default=None)
+    if any(part.tokens for part in main.parts):
+        blocks.append(_parts(main, error, report.selection.lately(report.generated_at)))
+    if unknown := [part.name for part in main.parts if not part.is_whole]:
+        blocks.append(f"Not attributed, because not wholly on record: {'; '.join(unknown)}.")
     return blocks
 
 
@@ -119,6 +129,7 @@ GAUGE = Gauge(
     position=100,
     summary=Summary("boot", _measure, _previous),
     lines=_lines,
+    details=_details,
     findings=settings.cuts,
     metrics=_metrics,
 )

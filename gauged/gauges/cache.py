@@ -24,6 +24,7 @@ _MEANINGS: dict[str, str] = {
 
 def _measure(view: View) -> Table:
     rows, causes = view.once(rewrites), by_cause(view)
+    costliest = sorted(causes, key=lambda cause: -(cause.extra_dollars or 0))
     requests = view.once(corpus).requests
     tokens = sum(row.tokens for row in rows)
     dollars = known_sum(row.extra_dollars for row in rows)
@@ -32,7 +33,8 @@ def _measure(view: View) -> Table:
     whole += "tokens, which have no price:" if dollars is None else f"tokens, for {extra} extra:"
     return Table(
         rows,
-        remarks=[whole, *(_described(cause, tokens) for cause in causes)] if rows else [],
+        lead=[whole, *(_described(cause, tokens) for cause in costliest)] if rows else [],
+        remarks=["* The cause is inferred."] * any(map(_is_inferred, rows)),
         extra=Fields(by_cause=causes, requests=requests),
         empty="No request rewrote its cache.",
     )
@@ -40,16 +42,19 @@ def _measure(view: View) -> Table:
 
 def _described(row: CauseRow, tokens: int) -> str:
     return (
-        f"- {row.cause} ({_MEANINGS[row.cause]}): {words.count(row.rewrites, 'time')}, "
-        f"{words.percent(row.tokens / tokens)}, {words.priced(row.extra_dollars, row.unpriced)}"
+        f"- {words.priced(row.extra_dollars, row.unpriced)}, {_MEANINGS[row.cause]}: "
+        f"{words.count(row.rewrites, 'time')}, {words.percent(row.tokens / tokens)} of the tokens"
     )
 
 
+def _is_inferred(row: RewriteRow) -> bool:
+    return row.evidence == "inferred" and row.cause != Cause.UNKNOWN
+
+
 def _cause(row: RewriteRow) -> str:
-    is_guess = row.evidence == "inferred" and row.cause != Cause.UNKNOWN
     also = "expired too" if row.was_cold and row.cause != Cause.EXPIRED else None
     details = "; ".join(filter(None, (row.detail, also)))
-    return row.cause + "*" * is_guess + (f": {details}" if details else "")
+    return row.cause + "*" * _is_inferred(row) + (f": {details}" if details else "")
 
 
 def _metrics(view: View) -> Iterator[Metric]:
@@ -61,11 +66,12 @@ def _metrics(view: View) -> Iterator[Metric]:
 GAUGE = Gauge(
     title="Cache rewrites",
     topic=Topic.COST,
-    question="each cache rewrite, its extra cost and its cause",
+    question="each time that the prompt cache was paid for again, and why",
     position=8,
+    order="extra",
     measure=_measure,
     columns=[
-        figure("when", lambda row: row.at, words.minute),
+        figure("when", lambda row: row.at, words.short_day),
         *SESSION_COLUMNS,
         figure("tokens", lambda row: row.tokens, words.short),
         figure("extra", lambda row: row.extra_dollars, words.dollars),

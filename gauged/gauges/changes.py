@@ -30,17 +30,21 @@ def _measure(view: View) -> list[Marker]:
 
 
 def _line(marker: Marker) -> str:
-    return f"{words.short_day(marker.at)}, {wording.change(marker)}: {wording.outcome(marker)}"
+    what = f"{words.short_day(marker.at)}, {wording.change(marker)}"
+    return f"{what}. Start-up tokens: {wording.outcome(marker)}"
 
 
 def _lines(report: Report) -> Iterator[Section]:
+    applied = [marker for marker in report.figures["changes"] if marker.source != "noticed"]
+    yield Section("Your change", [_line(marker) for marker in applied[-_SHOWN:]])
+
+
+def _details(report: Report) -> Iterator[Section]:
     changes: list[Marker] = report.figures["changes"]
-    applied = [marker for marker in changes if marker.source != "noticed"]
-    yield Section("Did it help?", [_line(marker) for marker in applied[-_SHOWN:]])
     if noticed := [marker for marker in changes if marker.source == "noticed"]:
         largest = max(noticed, key=lambda marker: abs(marker.predicted_tokens))
-        among = f" (1 of {len(noticed):,})" if len(noticed) > 1 else ""
-        yield Section("Changed", [_line(largest) + among])
+        among = f" It is the largest of {len(noticed):,} changes." * bool(noticed[1:])
+        yield Section("Changed", [f"{_line(largest)}.{among}"])
 
 
 GAUGE = Gauge(
@@ -48,4 +52,5 @@ GAUGE = Gauge(
     position=310,
     summary=Summary("changes", _measure),
     lines=_lines,
+    details=_details,
 )

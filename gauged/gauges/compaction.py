@@ -153,7 +153,7 @@ def _measure(view: View) -> Table:
     largest = list(dict.fromkeys(largest))
     remarks = [f"Read again unchanged: {words.listing(largest, 5)}."] if again else []
     remarks += map(_waste, shares)
-    return Table(rows, remarks=remarks, extra=Fields(waste=shares))
+    return Table(rows, lead=remarks, extra=Fields(waste=shares))
 
 
 def _lines(report: Report) -> Iterator[Section]:
@@ -195,8 +195,9 @@ def _metrics(view: View) -> Iterator[Metric]:
 GAUGE = Gauge(
     title="Compactions",
     topic=Topic.SESSIONS,
-    question="what was dropped, read again or carried for nothing",
+    question="what each compaction dropped, and what was read again",
     position=200,
+    order="dropped",
     measure=_measure,
     columns=[
         figure("when", lambda row: row.at, words.minute),
@@ -214,6 +215,6 @@ GAUGE = Gauge(
     ),
     is_log=True,
     summary=Summary("compaction", _summary),
-    lines=_lines,
+    details=_lines,
     metrics=_metrics,
 )

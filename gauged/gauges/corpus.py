@@ -65,6 +65,6 @@ GAUGE = Gauge(
     position=20,
     is_pooled=True,
     summary=Summary("corpus", corpus, lambda _, before: Fields(corpus=before.once(corpus))),
-    lines=_lines,
+    details=_lines,
     metrics=_metrics,
 )

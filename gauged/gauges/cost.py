@@ -7,7 +7,7 @@ from gauged.core.findings import Finding
 from gauged.core.words import count, percent
 from gauged.gauges import Fields, Gauge, Metric, Report, Section, Summary, View
 from gauged.index.queries import agreement
-from gauged.index.queries.corpus import Corpus, Shortfall
+from gauged.index.queries.corpus import Shortfall
 from gauged.index.queries.spend import Spend, spend
 
 _TERMS = {"fast": "fast mode", "us_only": "US-only", "long_context": "long context"}
@@ -27,36 +27,51 @@ def _findings(view: View) -> Iterator[Finding]:
 
 
 def _lines(report: Report) -> Iterator[Section]:
-    if report.corpus.requests:
-        said = _sentences(report.figures["cost"], report.previous.get("cost"), report.corpus)
-        yield Section("Cost", [*said])
-
-
-def _sentences(cost: Spend, before: Spend | None, corpus: Corpus) -> Iterator[str]:
-    if cost.dollars is None:
-        yield "Unknown: no request here has both a token count and a price."
+    if not report.is_active:
         return
-    line = words.priced(cost.dollars, cost.unpriced or bool(corpus.not_on_record))
+    corpus, cost, before = report.corpus, report.figures["cost"], report.previous.get("cost")
+    work = count(corpus.sessions, "session")
+    if corpus.tokens.total:
+        work += f", {corpus.tokens.described(corpus.not_on_record)} tokens"
+    if cost.dollars is None:
+        yield Section("Cost", [f"Unknown for {work}: no request has both tokens and a price."])
+        return
+    line = _dollars(report)
     if before and before.dollars is not None and not (cost.unpriced or before.unpriced):
         change = cost.dollars - before.dollars
         line += f" ({'-+'[change >= 0]}${abs(change):,.2f})"
-    output = cost.by_part.get("output", 0)
-    share = f", {percent(output / cost.dollars)} of it for output" if cost.dollars else ""
-    other = [
-        f"{_TERMS[why]} for {count(n, 'request')}"
-        for why, n in cost.requests_at_other_rates.items()
-    ]
-    yield f"{line} at list prices{share}"
-    if other:
-        yield f"At higher rates: {', '.join(other)}"
-    if left_out := ", ".join(_left_out(corpus.not_on_record)):
-        yield f"Not on record, so left out: {left_out}"
+    said = [f"{line} at list prices: {work}"]
+    if report.by_harness[1:]:
+        each = ", ".join(f"{its.harness.title} {_dollars(its)}" for its in report.by_harness)
+        said.append(each + " (+ means at least)" * ("+" in each))
+    elif corpus.not_on_record:
+        said.append("+ means at least: some requests left no record")
+    yield Section("Cost", said)
+
+
+def _dollars(report: Report) -> str:
+    cost: Spend = report.figures["cost"]
+    return words.priced(cost.dollars, cost.unpriced or bool(report.corpus.not_on_record))
+
+
+def _details(report: Report) -> Iterator[Section]:
+    cost: Spend = report.figures["cost"]
+    if not cost.dollars:
+        return
+    output = percent(cost.by_part.get("output", 0) / cost.dollars)
+    said = [f"Tokens are the API's own counts. Output took {output} of the cost."]
+    if rates := cost.requests_at_other_rates:
+        other = (f"{_TERMS[why]} for {count(n, 'request')}" for why, n in rates.items())
+        said.append(f"At higher rates: {', '.join(other)}")
+    if left_out := ", ".join(_left_out(report.corpus.not_on_record)):
+        said.append(f"Not on record, so left out: {left_out}")
+    yield Section("Cost", said)
 
 
 def _left_out(missing: Shortfall) -> Iterator[str]:
     """Sessions and requests with no tokens at all have a note of their own."""
     if missing.subagents:
-        yield f"the requests of {count(missing.subagents, 'subagent')}"
+        yield count(missing.subagents, "subagent")
     if missing.summaries:
         yield count(missing.summaries, "compaction's summary", "compactions' summaries")
     if missing.interrupted:
@@ -79,6 +94,7 @@ GAUGE = Gauge(
     is_pooled=True,
     summary=Summary("cost", spend, lambda _, before: Fields(cost=spend(before))),
     lines=_lines,
+    details=_details,
     findings=_findings,
     metrics=_metrics,
 )

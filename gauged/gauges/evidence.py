@@ -43,5 +43,6 @@ GAUGE = Gauge(
     question="how far the figures can be trusted",
     position=990,
     is_pooled=True,
-    lines=lambda report: [Section("Evidence", [*_evidence(report)]), *_notes(report)],
+    lines=_notes,
+    details=lambda report: [Section("Evidence", [*_evidence(report)])],
 )

@@ -3,49 +3,48 @@
 import shlex
 from collections.abc import Iterator
 
-from gauged.advice import wording
-from gauged.advice.adviser import Ranking
 from gauged.core import words
-from gauged.core.output import Block, Bullet, Labelled, Paragraph, spaced
+from gauged.core.output import Block, Command, Labelled, Paragraph, spaced
 from gauged.gauges import Column, Finding, Gauge, Report, Section, Table, Topic, View
 from gauged.gauges.measures import memory_todo
 from gauged.gauges.measures.savings import ADVICE, COLD_CACHE, savings
+from gauged.harnesses import registry
 
 _SHOWN = 3
+_OF_MEMORY = "memory_"
 
 
 def _lines(report: Report) -> Iterator[Section]:
-    found = [one for one in report.findings if one.saving]
-    advice: Ranking | None = report.figures["advice"]
-    tidying = [one for one in report.findings if one.kind.startswith("memory_")]
-    counts = ", ".join(f"{one.kind.removeprefix('memory_')} {len(one.names):,}" for one in tidying)
-    memory = [Bullet(f"Memory files: {counts}. See gauged show memory.")] if tidying else []
-    if found:
-        more = f"{len(found) - _SHOWN:,} more" if found[_SHOWN:] else "Details"
-        last = f"{more}: gauged show findings, " + (
-            "gauged advise" if advice and advice.rows else "gauged profile"
-        )
-        yield Section("Worth a look", [*map(_line, found[:_SHOWN]), *memory, last])
-    elif memory:
-        yield Section("Worth a look", [*memory])
-    elif advice and advice.waiting:
-        nearest = min(advice.waiting, key=lambda one: (one.more_sessions, one.more_days))
-        yield Section("Worth a look", [f"Nothing yet: advice needs {wording.needs(nearest)}."])
+    """Memory's findings have no saving to rank by, so they share the last place."""
+    tidying = [
+        f"{one.kind.removeprefix(_OF_MEMORY)} {words.count(len(one.names), 'file')}"
+        for one in report.findings
+        if one.kind.startswith(_OF_MEMORY)
+    ]
+    most = _SHOWN - bool(tidying or report.by_harness[1:])
+    steps = [_step(one) for one in report.findings if one.saving][:most]
+    if tidying:
+        steps.append((f"Tidy memory: {', '.join(tidying)}.", "gauged show memory"))
+    for number, (said, command) in enumerate(steps, 1):
+        yield Section("Do first", [Paragraph(f"{number}. {said}", hanging=3), Command(command)])
 
 
 def _saves(found: Finding) -> str:
     return words.saving(found.saving) if found.saving else ""
 
 
-def _line(found: Finding) -> Bullet:
-    """Advice's message says what to do, and a cold cache's what it cost."""
-    action = "" if found.kind == ADVICE else f" {found.action}"
+def _step(found: Finding) -> tuple[str, str]:
+    """What to do, and its command. Advice's message says both what and why."""
+    if found.kind == ADVICE:
+        return f"{words.evidence(found)}. Saves {_saves(found)}.", f"gauged apply {found.item}"
     saves = "" if found.kind == COLD_CACHE else f" Saves {_saves(found)}."
-    return Bullet(f"{words.evidence(found)}.{action}{saves}")
+    # Among several harnesses, its command says which this is.
+    said = words.evidence(found).removeprefix(f"{registry.named(found.harness or '').title}: ")
+    return f"{said}. {found.action}{saves}", found.run or ""
 
 
 def _body(table: Table) -> list[Block]:
-    return spaced(*(_entry(row) for row in table.rows if isinstance(row, Finding)))
+    return spaced(*map(_entry, table.listed))
 
 
 def _entry(found: Finding) -> Iterator[Block]:
@@ -66,8 +65,8 @@ def _measure(view: View) -> Table:
 GAUGE = Gauge(
     title="Worth doing",
     topic=Topic.COST,
-    question="what is worth doing, with its evidence and what it would save",
-    position=7,
+    question="what is worth doing, and what it would save",
+    position=250,
     is_pooled=True,
     measure=_measure,
     columns=[

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gauged.core import words
-from gauged.core.output import BLANK, Line, figure
+from gauged.core.output import figure
 from gauged.core.words import count, memory_name
 from gauged.gauges import Column, Fields, Gauge, Summary, Table, Topic, View
 from gauged.gauges.measures import (
@@ -21,6 +21,7 @@ from gauged.gauges.reuse import unknown_reuse
 from gauged.index.queries.memory_texts import MemoryTexts
 
 _SHOWN = 5
+_UNLISTED = {"orphan": "unlisted", "cut": "below the cut"}
 _CITED = figure("cited", lambda row: row.citations)
 _KEPT_BY_HARNESS = (
     "{} writes and tidies these files itself, where no transcript shows it. Reads go through the "
@@ -47,44 +48,47 @@ def _measure(view: View) -> Table:
     empty = "No memory file is in the archive, or named in a transcript."
     if texts.by_path:
         empty = "No memory file on record belongs to this selection."
-    rows, lead = memory_flags.flagged(view), list(_to_do(tasks, texts))
+    rows = memory_flags.flagged(view)
+    lead, prompt = list(_lead(rows, tasks, texts)), memory_todo.prompt(tasks)
     columns = _COLUMNS
     if view.harness.memory.is_kept_by_harness:
-        columns = [column for column in columns if column.title not in ("type", "index")]
         remarks += [_KEPT_BY_HARNESS.format(view.harness.title)] if rows else []
     if view.harness.memory.has_citations:
         columns = [*columns[:-1], _CITED, columns[-1]]
-    return Table(rows, columns, lead=lead, remarks=remarks, extra=extra, empty=empty)
+    return Table(rows, columns, lead=lead, prompt=prompt, remarks=remarks, extra=extra, empty=empty)
 
 
-def _to_do(tasks: list[memory_todo.Task], texts: MemoryTexts) -> Iterator[str | Line]:
-    if not tasks:
+def _lead(
+    rows: list[MemoryRow], tasks: list[memory_todo.Task], texts: MemoryTexts
+) -> Iterator[str]:
+    if not rows:
         return
-    yield Line("To do" + f", the first {_SHOWN} of {len(tasks):,}" * bool(tasks[_SHOWN:]), "label")
-    for number, task in enumerate(tasks[:_SHOWN], 1):
+    back = f"{sum(row.came_back for row in rows):,} of {count(len(rows), 'memory', 'memories')}"
+    said = f"{back} came back in a later session."
+    if tasks:
+        said += (
+            f" {count(len(tasks), 'thing')} to tidy. gauged never rewrites your files; for a "
+            "prompt that has Claude Code do it, run: gauged show memory --prompt"
+        )
+    yield said
+    for number, task in enumerate(tasks, 1):
         names = [
             memory_name(path, texts.project_of(texts.by_path[path].folder)) for path in task.paths
         ]
         files = words.listing(names, 3, " and " if task.action == memory_todo.MERGE else ", ")
         where = " above the cut" * (task.action == memory_todo.MOVE)
         yield f"{number}. {task.action.capitalize()} {files}{where}: {task.why.removesuffix('.')}."
-    yield BLANK
-    yield (
-        "gauged never rewrites your files. To have Claude Code do it, paste this. The archive "
-        "keeps every old version: gauged archive restore --file PATH --generation N --to FOLDER"
-    )
-    yield from (Line(f"  {line}", "dim") for line in memory_todo.prompt(tasks[:_SHOWN]))
 
 
 def _method(view: View) -> str:
     limits = view.stores.settings.memory
     return (
-        "Later: sessions that could have used it. Returns: those that read it or reused its words. "
-        "A period, session or mode narrows only returns, reads and reuse. Reads leave out those "
-        "that failed, prepared an edit or were its writers'. Reuse: later sessions that wrote its "
-        "words, by channel; `user` is no return. Literals: later sessions that used a command, "
-        "path or name of it before anything else had shown it. A paraphrase is missed, and reuse "
-        "is not benefit. "
+        "Came back: the later sessions that read it or reused its words, of those that could have. "
+        "A period, session or mode narrows only the first of these. Reads leave out those that "
+        "failed, prepared an edit or were its writers'. Words that you typed or pasted are no "
+        "return. Literal used: a later session used a command, path or name of it before anything "
+        "else had shown it. A paraphrase is missed, and reuse is not benefit. A MEMORY.md that "
+        "only points to other files has no row. "
         f"A file is too new for {limits.judge_after_days} days and {limits.judge_after_sessions} "
         "later sessions. ~ marks a date that is inferred."
     )
@@ -100,15 +104,13 @@ def _left_out(history: MemoryHistory) -> Iterator[str]:
         yield f"Rates leave out {count(unrated, 'file')} known only because a session opened them."
     if delivered := sum(row.is_delivered for row in history.rows):
         yield (
-            f"Delivered every session: {count(delivered, 'preference')} that the index states. "
-            "Those work without being read, so a return rate cannot see them."
+            f"Always loaded: {count(delivered, 'preference')} that MEMORY.md states in full. Those "
+            "work without being read, so they need not come back."
         )
-    if history.pointing_indexes:
-        yield "A MEMORY.md that only points to other files has no row. See: gauged show pointers"
 
 
 def _name(row: MemoryRow) -> str:
-    return memory_name(row.path, row.project) + (" (deleted)" if row.exists is False else "")
+    return memory_name(row.path, row.project)
 
 
 def _written(row: MemoryRow) -> str:
@@ -116,24 +118,18 @@ def _written(row: MemoryRow) -> str:
     return day if row.written_evidence in (None, "observed") else f"~{day}"
 
 
-def _reuse(row: MemoryRow) -> str:
-    return ", ".join(memory_summary.counted(row.reuse | {"literal": row.literals})) or "-"
-
-
 def _status(row: MemoryRow) -> str:
-    days = row.days_to_first_return
-    status = "delivered every session" if row.status == memory_history.DELIVERED else row.status
-    is_back = days is not None and row.status == memory_history.RETURNED
-    said = [f"back in {days:.0f} d" if is_back else status, *row.flags]
+    status = "always loaded" if row.status == memory_history.DELIVERED else row.status
+    listed = "deleted" if row.exists is False else _UNLISTED.get(row.index or "")
+    said = filter(None, [status, *row.flags, listed])
     return ", ".join(dict.fromkeys(said)).replace("_", " ")
 
 
 def _remarks(found: Fields, texts: MemoryTexts) -> Iterator[str]:
     for returns in found["returns"]:
         yield (
-            f"In {words.mode(returns.mode)} sessions, {words.share(returns.by_any_route)} memories "
-            f"old enough to judge came back. By a read: {words.fraction(returns.by_read)}, or "
-            f"{words.fraction(returns.by_read_with_edits)} with reads that prepared an edit."
+            f"Of the memories old enough to judge, {words.share(returns.by_any_route)} came back "
+            f"in {words.mode(returns.mode)} sessions."
         )
     for store in found["stores"]:
         yield (
@@ -150,27 +146,29 @@ def _remarks(found: Fields, texts: MemoryTexts) -> Iterator[str]:
 
 _COLUMNS = [
     Column("memory", _name, about=lambda row: row.path),
-    Column("type", lambda row: row.type or "-"),
     Column("written", _written, right=True, value=lambda row: row.written_at),
-    Column("index", lambda row: row.index or "?"),
-    figure("later", lambda row: row.later_sessions),
-    figure("returns", lambda row: row.returns),
-    figure("reads", lambda row: row.reads),
-    Column("reuse", _reuse),
+    Column(
+        "came back",
+        lambda row: f"{words.number(row.returns)} of {words.number(row.later_sessions)}",
+        right=True,
+        value=lambda row: row.returns,
+    ),
     Column("status", _status),
 ]
 
 GAUGE = Gauge(
     title="Memories",
     topic=Topic.MEMORY,
-    question="each memory file, and whether it came back",
+    question="each memory: whether it came back, and what to tidy",
     position=140,
+    order="came-back",
     measure=_measure,
     columns=_COLUMNS,
     method=_method,
     covers_all_history=True,
     summary=Summary("memory", memory_summary.summary, memory_summary.previous),
     lines=memory_summary.lines,
+    details=memory_summary.details,
     findings=memory_todo.findings,
     metrics=memory_summary.metrics,
 )

@@ -86,7 +86,7 @@ def _measure(view: View) -> Table:
     empty = "No session is known to have been given a memory index."
     if view.harness.memory.is_kept_by_harness:
         empty = f"{view.harness.title}'s memory summary has no lines that point to files."
-    return Table(every_row, remarks=[*remarks, ""] if remarks else [], extra=found, empty=empty)
+    return Table(every_row, remarks=remarks, extra=found, empty=empty)
 
 
 def _form_rows(mode: str, model: str | None, uses: Counter[LineUse]) -> Iterator[FormRow]:
@@ -158,7 +158,7 @@ def _remarks(found: _Extra) -> Iterator[str]:
 GAUGE = Gauge(
     title="Index lines followed",
     topic=Topic.MEMORY,
-    question="how often index lines were followed, by form and model",
+    question="how often a line of MEMORY.md led the agent to its file",
     position=160,
     measure=_measure,
     columns=[

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import Block, figure
+from gauged.core.output import AlignedGrid, Block, figure, priced_column
 from gauged.gauges import (
     Column,
     Fields,
@@ -26,19 +26,23 @@ from gauged.index.queries import profile
 from gauged.index.queries.corpus import corpus
 
 _BLOCKS = 15
-_IN_REPORT = 4
+_IN_REPORT, _BAR_CELLS = 4, 20
 _METHOD = (
     "Entered counts a block once, and carried for each request that held it. Carried adds up to "
     "the API's input tokens, and cost to the report's: list prices, with the writing of output. "
     "Blocks are sized from the real growth between requests."
 )
+_IN_SHORT = (
+    "Every request sends the whole context again, so each piece of text is charged for each "
+    "request that held it. Start-up text leaves out the first prompt. For more: gauged profile"
+)
 _MISFIT = "The token counts do not fit what the transcripts hold"
 _NOTES = {
     "tool": "A tool's row is its inputs and its results. ",
-    "file": "A file's row is its reads, writes and loads. Its size in a boot is an estimate. ",
+    "file": "A file's row is its reads, writes and loads. Its size at start-up is an estimate. ",
     "agent": "An agent's row is all that its subagents spent. ",
-    "source": "The boot is what a context holds before anything is said; a push is what the "
-    "harness adds later. ",
+    "source": "Start-up text is what a context holds before anything is said. Loaded later is what "
+    "hooks, rules and the harness add after that. ",
 }
 _LISTING = "Listing is its entry in the listings, carried: an estimate, and part of the last row. "
 
@@ -73,24 +77,16 @@ def _summary(view: View) -> ProfileSummary:
 
 
 def _measure(view: View) -> Table:
-    by, limit = view.options.get("by") or "source", view.options.get("limit")
+    by = view.options.get("by") or "source"
     rows, totals = ranking(view, by, view.before), _totals(view)
     extra = Fields(total=totals, not_on_record=view.once(corpus).not_on_record)
-    session = view.scope.filter.session
-    if session:
-        extra["session"] = session_profile(view, limit or _BLOCKS)
-    rest = [row for row in rows[-1:] if row.name is None and GROUPINGS[by].is_of_blocks]
-    named = rows[: len(rows) - len(rest)]
-    hidden = named[limit:] if limit and by != "source" else []
+    if session := view.scope.filter.session:
+        extra["session"] = session_profile(view, view.options.get("blocks") or _BLOCKS)
 
     def body(table: Table) -> Iterator[Block]:
         yield table.grid()
-        if hidden:
-            tokens = words.short(sum(row.carried for row in hidden))
-            left_out = f"{words.count(len(hidden), 'row')}, {tokens} carried"
-            yield f"Not shown: {left_out}. For all, add --limit 0."
         found: SessionProfile | None = table.extra.get("session")
-        yield from session_wording.described(found, session or "") if found else ()
+        yield from session_wording.described(found, session or "", table.limit) if found else ()
 
     has_listings = any(row.listing for row in rows)
     return Table(
@@ -99,10 +95,11 @@ def _measure(view: View) -> Table:
         _NOTES.get(by, "") + _LISTING * has_listings + _METHOD,
         list(_remarks(view, totals)) if rows else [],
         extra,
-        title=f"Profile by {by}",
-        shown=[*named[:limit], *rest] if hidden else None,
+        title=f"Cost by {by}",
         empty="No request with a token count is on record here.",
         body=body,
+        lead=list(_lead(view, totals)) if rows else [],
+        is_rest=lambda row: row.name is None and GROUPINGS[by].is_of_blocks,
     )
 
 
@@ -126,48 +123,66 @@ def _columns(by: str, has_listings: bool, *, is_compared: bool) -> Iterator[Colu
     yield figure("carried", lambda row: row.carried, words.short)
     if is_compared:
         yield figure("change", change, words.signed)
-    yield figure("share", lambda row: row.share, words.percent)
-    yield Column(
-        "cost",
-        lambda row: words.priced(row.dollars, row.unpriced),
-        right=True,
-        value=lambda row: row.dollars,
-    )
+    yield figure("of input", lambda row: row.share, words.percent)
+    yield priced_column()
     if has_listings:
         yield figure("listing", lambda row: row.listing, lambda n: words.short(n) if n else "")
 
 
-def _remarks(view: View, totals: Totals) -> Iterator[str]:
+def _lead(view: View, totals: Totals) -> Iterator[str]:
     counted = view.once(corpus)
     cost = words.priced(totals.dollars, totals.unpriced or bool(counted.not_on_record))
     requests = words.count(counted.requests, "request")
     change = words.against(totals.carried, _totals(view.before).carried if view.before else None)
-    yield f"In all: {words.short(totals.carried)}{change} carried by {requests}, {cost}."
+    yield (
+        f"In all: {cost}. Each request carries all that entered its context before it: "
+        f"{words.short(totals.carried)}{change} tokens in {requests}."
+    )
+    if not profile.is_mostly_explained(view):
+        yield f"! {_MISFIT}, so the rows are unreliable. Their sum is exact."
+
+
+def _remarks(view: View, totals: Totals) -> Iterator[str]:
     ways = {"more": totals.unexplained_more, "less": totals.unexplained_less}
     said = [f"{words.short(tokens)} {way}" for way, tokens in ways.items() if tokens]
     if said:
         yield f"Unexplained: requests carried {', and others '.join(said)} than is on record."
-    if not profile.is_mostly_explained(view):
-        yield f"! {_MISFIT}, so the rows are unreliable. Their sum is exact."
-    if gone := counted.not_on_record.subagents:
+    if gone := view.once(corpus).not_on_record.subagents:
         yield f"Left out: the requests of {words.count(gone, 'subagent')}, which are not on record."
 
 
 def _lines(report: Report) -> Iterator[Section]:
+    """Shares of the cost or, where some of that is unknown, of the input."""
     found: ProfileSummary = report.figures["profile"]
-    whole, rows = found.total, found.by_source
-    if whole.dollars and not whole.unpriced:
-        of, shares = "It", [((row.dollars or 0) / whole.dollars, row) for row in rows]
-    else:
-        of, shares = "Input", [(row.share or 0, row) for row in rows]
-    shares.sort(key=lambda pair: -pair[0])
-    said = [
-        f"{SOURCE_NAMES[row.source]} {words.percent(n)}" for n, row in shares[:_IN_REPORT] if n > 0
-    ]
     if not found.is_mostly_explained:
         yield Section("It went to", [f"Unknown. {_MISFIT}: gauged profile"])
-    elif said:
-        yield Section(f"{of} went to", [", ".join(said)])
+        return
+    is_priced = bool(found.total.dollars and not found.total.unpriced)
+    amounts = {
+        SOURCE_NAMES[row.source]: (row.dollars or 0) if is_priced else row.carried
+        for row in found.by_source
+    }
+    ranked = sorted(amounts.items(), key=lambda pair: -pair[1])
+    if not (shown := [pair for pair in ranked[:_IN_REPORT] if pair[1] > 0]):
+        return
+    whole = sum(amounts.values())
+    if other := sum(amount for _, amount in ranked[len(shown) :]):
+        shown.append(("other", other))
+    rows = [
+        [
+            name,
+            words.dollars(amount) if is_priced else f"{words.short(amount)} input tokens",
+            words.percent(amount / whole),
+            "█" * round(_BAR_CELLS * max(0, amount) / max(one for _, one in shown)),
+        ]
+        for name, amount in shown
+    ]
+    yield Section("It went to", [AlignedGrid(rows, (0, 3), has_titles=False)])
+
+
+def _details(report: Report) -> Iterator[Section]:
+    if report.figures["profile"].by_source:
+        yield Section("It went to", [_IN_SHORT])
 
 
 def _metrics(view: View) -> Iterator[Metric]:
@@ -179,11 +194,13 @@ def _metrics(view: View) -> Iterator[Metric]:
 GAUGE = Gauge(
     title="Where the tokens went",
     topic=Topic.COST,
-    question="where the tokens went; `gauged profile` groups them otherwise",
+    question="where the tokens went; `gauged profile` can group them too",
     position=6,
+    order="cost",
     is_pooled=True,
     measure=_measure,
     summary=Summary("profile", _summary),
     lines=_lines,
+    details=_details,
     metrics=_metrics,
 )

@@ -63,8 +63,9 @@ def _reused(row: PushRow) -> str:
 GAUGE = Gauge(
     title="Loaded later",
     topic=Topic.STARTUP,
-    question="what was delivered in mid-session",
+    question="what hooks and rules added in the middle of a session",
     position=190,
+    order="carried",
     measure=lambda view: Table(_rows(view), extra=Fields(estimates=view.meter.estimates())),
     columns=[
         Column("kind", lambda row: row.kind.replace("_", " ")),
@@ -73,7 +74,7 @@ GAUGE = Gauge(
             lambda row: words.memory_name(row.path or row.name),
             about=lambda row: label_of(row.kind, row.name, row.path),
         ),
-        figure("pushes", lambda row: row.pushes),
+        figure("times", lambda row: row.pushes),
         figure("carried", lambda row: row.carried.total, words.short),
         Column(
             "sessions that reused it",

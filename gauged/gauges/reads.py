@@ -88,11 +88,12 @@ def causes(view: View) -> Iterator[Causes]:
 def _measure(view: View) -> Table:
     by_mode = list(causes(view))
     remarks = [
-        f"In {words.mode(found.mode)} sessions, {words.share(found.led)} reads followed a "
-        f"pointer; with those that prepared an edit, {words.share(found.led_with_edits)}."
+        f"In {words.mode(found.mode)} sessions, {words.share(found.led)} reads were of a file that "
+        "a search, the prompt or another file had named. With the reads that prepared an edit: "
+        f"{words.share(found.led_with_edits)}."
         for found in by_mode
     ]
-    return Table(list(_rows(view)), remarks=remarks, extra=Fields(causes=by_mode))
+    return Table(list(_rows(view)), lead=remarks, extra=Fields(causes=by_mode))
 
 
 def _note(row: ReadRow) -> str:
@@ -107,20 +108,21 @@ def _note(row: ReadRow) -> str:
 GAUGE = Gauge(
     title="Files read",
     topic=Topic.SESSIONS,
-    question="each read, with its tier and cause",
+    question="each file that the agent read, and what led it there",
     position=180,
+    order="chars",
     measure=_measure,
     columns=[
         figure("when", lambda row: row.at, words.minute),
-        *SESSION_COLUMNS,
-        Column("tier", lambda row: row.tier or "?"),
-        Column("cause", lambda row: row.cause),
+        SESSION_COLUMNS[0],
+        figure("chars", lambda row: row.chars, words.short),
+        Column("cause", lambda row: "start-up" if row.cause == "boot" else row.cause),
         Column("note", _note),
         Column("path", lambda row: words.path(row.path), about=lambda row: row.path),
     ],
     method=(
         "The cause is an edit that the read prepared, or else the latest thing to name the file: "
-        "a search, the prompt, a link in a file just read, or the boot context."
+        "a search, the prompt, a link in a file just read, or the start-up text."
     ),
     is_log=True,
     is_in_html_report=False,

@@ -55,8 +55,9 @@ def unknown_reuse(scope: Scope) -> list[str]:
 GAUGE = Gauge(
     title="Words that came back",
     topic=Topic.MEMORY,
-    question="passages that came back in what the agent wrote",
+    question="words of a memory or instruction that the agent wrote again",
     position=170,
+    order="when",
     measure=lambda view: Table(reuse(view.scope), remarks=unknown_reuse(view.scope)),
     columns=[
         Column("when", lambda row: words.short_day(row.at), right=True, value=lambda row: row.at),
@@ -67,14 +68,15 @@ GAUGE = Gauge(
             about=lambda row: label_of(row.kind, row.name, row.name),
         ),
         Column("in", lambda row: row.where),
-        Column("channel", lambda row: row.channel),
+        Column("how", lambda row: words.channel(row.channel)),
         Column("words", lambda row: row.words),
     ],
     method=(
         "Passages of memories, instructions and skills in what the agent wrote: a session's first "
-        "by each channel. Pull: the agent fetched it. Push: it was delivered. User: typed, pasted "
-        "or mentioned, which is no return. Unexplained: no delivery is on record, in a version "
-        "that could have pushed it unrecorded. A paraphrase is missed, and reuse is not benefit."
+        "by each way in. Read: the agent fetched it. Loaded: it was delivered. From you: typed, "
+        "pasted or mentioned, which is no return. Unexplained: no delivery is on record, in a "
+        "version that could have loaded it unrecorded. A paraphrase is missed, and reuse is not "
+        "benefit."
     ),
     is_log=True,
     is_in_html_report=False,

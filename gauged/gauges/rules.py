@@ -24,6 +24,7 @@ def _measure(view: View) -> Table:
     found = RuleKeeping(view)
     return Table(
         found.rows,
+        lead=list(_lead(found.rows)),
         remarks=list(_remarks(found)),
         extra=Fields(coverage=found.coverage, unmatched_in_config=found.book.unmatched()),
         empty="No line can be checked against a tool call."
@@ -31,6 +32,14 @@ def _measure(view: View) -> Table:
         else "No instruction file or memory is on record, or on the disk where these sessions ran.",
         body=_body,
     )
+
+
+def _lead(rows: list["RuleRow"]) -> Iterator[str]:
+    if broken := [row.broken for row in rows if row.broken]:
+        rules, times = count(len(rows), "rule"), count(sum(broken), "time")
+        yield f"Broken: {len(broken):,} of the {rules} that can be checked, {times} in all."
+    elif rows:
+        yield f"No call on record broke the {count(len(rows), 'rule')} that can be checked."
 
 
 def _remarks(found: "RuleKeeping") -> Iterator[str]:
@@ -53,10 +62,12 @@ def _remarks(found: "RuleKeeping") -> Iterator[str]:
 
 
 def _body(table: Table) -> list[Block]:
-    return spaced([table.grid()], *(_calls(row) for row in table.rows))  # type: ignore[arg-type]
+    """Where room is short, only the first rule has its evidence, and of that the latest call."""
+    rows, most = (table.listed[:1], 1) if table.limit else (table.listed, _SHOWN)
+    return spaced([table.grid()], *(_calls(row, most) for row in rows))
 
 
-def _calls(row: "RuleRow") -> Iterator[Block]:
+def _calls(row: "RuleRow", most: int) -> Iterator[Block]:
     if row.broken or row.asked:
         yield Line(f"{words.path(row.path)}{f':{row.line}' if row.line else ''}", "bold")
         yield Paragraph(words.clipped(row.text, _TEXT_CHARS), indent=2)
@@ -65,9 +76,9 @@ def _calls(row: "RuleRow") -> Iterator[Block]:
         ("Asked for", row.asked, row.latest_asked),
     ):
         if number:
-            latest = f", the latest {_SHOWN}" if number > _SHOWN else ""
+            latest = f", the latest{f' {most}' * (most > 1)}" if number > most else ""
             yield Line(f"  {label} {count(number, 'time')}{latest}:", "label")
-            yield from (block for one in calls[:_SHOWN] for block in _call(one))
+            yield from (block for one in calls[:most] for block in _call(one))
 
 
 def _call(one: "Evidence") -> Iterator[Block]:
@@ -101,8 +112,9 @@ def _last_broken(row: "RuleRow") -> tuple[str, int]:
 GAUGE = Gauge(
     title="Rules kept and broken",
     topic=Topic.INSTRUCTIONS,
-    question="the lines that can be checked against tool calls, kept and broken",
+    question='lines such as "use pnpm, not npm": kept and broken',
     position=135,
+    order="broken",
     measure=_measure,
     columns=[
         Column("where", _where),

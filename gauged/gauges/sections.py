@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gauged.core import words
-from gauged.core.output import figure
+from gauged.core.output import Bullet, figure
 from gauged.core.words import count
 from gauged.gauges import Column, Fields, Gauge, Table, Topic, View
 from gauged.gauges.measures.in_force import not_counted
@@ -13,7 +13,7 @@ from gauged.index.queries.trail import address_of
 if TYPE_CHECKING:
     from gauged.gauges.measures.section_use import SectionRow
 
-_SHOWN, _HEADING_CHARS = 5, 40
+_HEADING_CHARS = 40
 
 
 def _measure(view: View) -> Table:
@@ -31,19 +31,22 @@ def _measure(view: View) -> Table:
 
 
 def _suggestions(rows: list["SectionRow"]) -> Iterator[str]:
-    for row in rows[:_SHOWN]:
+    if rows:
+        tokens, sections = sum(row.tokens for row in rows), count(len(rows), "section")
+        yield (
+            f"{sections}, {tokens:,} tokens in all, could load only when needed. After a trim, "
+            "run: gauged boot --against HEAD"
+        )
+    for row in rows:
         assert row.suggestion
         move = f"a {row.suggestion.move_to}"
         if row.suggestion.paths:
             move += f" for {words.listing(row.suggestion.paths, 3)}"
         seen = f"a trace in {row.traced.hits:,} of" if row.traced.hits else "no trace in"
-        yield (
-            f'Consider {move} in place of "{row.heading}" ({_where(row)})'
-            f". It is {row.tokens:,} tokens in every request, {_cost(row)} so far, "
-            f"with {seen} {row.sessions:,} sessions."
+        yield Bullet(
+            f'Consider {move} in place of "{row.heading}" ({_where(row)}): {row.tokens:,} tokens, '
+            f"{_cost(row)} so far, {seen} {row.sessions:,} sessions."
         )
-    if more := len(rows[_SHOWN:]):
-        yield f"({more:,} more like it with --format json)"
 
 
 def _remarks(rows: list["SectionRow"]) -> Iterator[str]:
@@ -67,12 +70,8 @@ def _where(row: "SectionRow") -> str:
 def _cost(row: "SectionRow") -> str:
     if not (row.carried and row.sessions):
         return words.UNKNOWN if row.carried is None else "-"
-    return words.priced(row.carried.dollars, row.carried.unpriced)
-
-
-def _carried(row: "SectionRow") -> str:
-    return "~" * bool(row.assumed_sessions) + words.short(
-        row.carried.total if row.carried else None
+    return "~" * bool(row.assumed_sessions) + words.priced(
+        row.carried.dollars, row.carried.unpriced
     )
 
 
@@ -80,7 +79,7 @@ def _trace(row: "SectionRow") -> str:
     if not row.sessions:
         return words.UNKNOWN if row.unknown_sessions else "not loaded yet"
     if not row.traced.hits:
-        return f"no trace in {count(row.sessions, 'session')}"
+        return f"no trace in {row.sessions:,}"
     kinds = ", ".join(kind for kind, sessions in row.traced_by.items() if sessions)
     return f"{words.fraction(row.traced)}: {kinds}"
 
@@ -92,22 +91,20 @@ def _latest(row: "SectionRow") -> tuple[str, int]:
 GAUGE = Gauge(
     title="What each section costs",
     topic=Topic.INSTRUCTIONS,
-    question="each section of an instruction file: its cost, and the sessions with a trace of it",
+    question="each part of CLAUDE.md: its cost, and any sign of its use",
     position=130,
+    order="cost",
     measure=_measure,
     columns=[
         Column("file", _where),
         Column("section", lambda row: words.clipped(row.heading, _HEADING_CHARS)),
         figure("tokens", lambda row: row.tokens),
-        Column(
-            "carried", _carried, right=True, value=lambda row: row.carried and row.carried.total
-        ),
         Column("cost", _cost, right=True, value=lambda row: row.carried and row.carried.dollars),
-        Column("sessions with a trace", _trace, line=_latest, value=lambda row: row.traced.value),
+        Column("trace", _trace, line=_latest, value=lambda row: row.traced.value),
     ],
     method=lambda view: (
-        "Carried is tokens times the requests that carried them; cost is that at list prices. A "
-        "trace: the agent wrote the section's words, ran a command that it names, or touched a "
+        "Cost is tokens times the requests that carried them, at list prices. A session has a "
+        "trace if the agent wrote the section's words, ran a command that it names, or touched a "
         f"path that it names. It may have done so anyway. {words.estimates(view.meter.estimates())}"
     ),
     covers_all_history=True,

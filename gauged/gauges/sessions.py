@@ -13,6 +13,8 @@ from gauged.gauges import Column, Gauge, Own, Table, Topic, View
 from gauged.index.queries import corpus, sessions, spend
 from gauged.index.queries.corpus import Shortfall, Tokens
 
+_COSTLIEST = 3
+
 
 class SessionRow(Struct):
     id: str
@@ -75,6 +77,9 @@ def _rows(view: View) -> Iterator[SessionRow]:
         )
 
 
+_MODE = Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode)
+
+
 def _cost(row: SessionRow) -> str:
     return words.priced(row.dollars, row.unpriced or bool(row.not_on_record))
 
@@ -87,26 +92,39 @@ def _measure(view: View) -> Table:
             "record. The report counts their work, but not as a session."
         )
     columns = list(GAUGE.columns)
+    if len({_MODE.cell(row) for row in rows}) > 1:
+        columns.insert(4, _MODE)
     if len({row.harness for row in rows}) > 1:
         columns.insert(4, Column("harness", lambda row: row.harness))
-    return Table(rows, columns, remarks=remarks)
+    if any(row.unpriced or row.not_on_record for row in rows):
+        remarks.append("+ At least this much: some requests are not on record, or have no price.")
+    return Table(rows, columns, lead=list(_lead(rows)), remarks=remarks)
+
+
+def _lead(rows: list[SessionRow]) -> Iterator[str]:
+    costs = sorted((row.dollars for row in rows if row.dollars), reverse=True)
+    if costs[_COSTLIEST:]:
+        share = words.percent(sum(costs[:_COSTLIEST]) / sum(costs))
+        yield (
+            f"The {_COSTLIEST} costliest of {len(rows):,} sessions took {share} of "
+            f"{words.dollars(sum(costs))}. For why, run: gauged profile --session ID"
+        )
 
 
 GAUGE = Gauge(
     title="Sessions",
     topic=Topic.SESSIONS,
-    question="each session, its mode, work and tokens",
+    question="each session, with its tokens and cost",
     position=175,
+    order="cost",
     is_pooled=True,
     measure=_measure,
     columns=[
-        figure("started", lambda row: row.started_at, words.minute),
+        figure("started", lambda row: row.started_at, words.short_day),
         Column("id", lambda row: words.session_id(row.id), session=lambda row: row.id),
         Column("title", lambda row: words.clipped(row.title, 50)),
         Column("project", lambda row: words.last_part(row.project)),
-        Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode),
         figure("requests", lambda row: row.requests),
-        figure("tools", lambda row: row.tool_calls),
         Column(
             "tokens",
             lambda row: row.tokens.described(row.not_on_record),

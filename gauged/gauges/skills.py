@@ -52,12 +52,12 @@ def use_table(view: View, rows: list[UseRow]) -> Table:
     for row in never:
         cost.add(row.carried or Cost())
     remarks = [said for evidence, said in _DOUBTS.items() if evidence in known]
-    if never:
-        unused = f"Of these, never used in all history: {len(never):,}."
-        remarks.insert(0, f"{unused} They were carried for {words.cost(cost)}.")
+    if any(row.form == "name_only" for row in rows):
+        remarks.append("* Only its name is loaded.")
+    lead = f"{len(never):,} of {len(rows):,} were never used. Listing them took {words.cost(cost)}."
     never_used = Fields(count=len(never), carried=cost.rounded())
     extra = Fields(never_used=never_used, estimates=view.meter.estimates())
-    return Table(rows, remarks=remarks, extra=extra)
+    return Table(rows, lead=[lead] if never else [], remarks=remarks, extra=extra)
 
 
 def subject(row: UseRow) -> str:
@@ -73,8 +73,9 @@ def _last_use(row: UseRow) -> str:
 GAUGE = Gauge(
     title="Skills",
     topic=Topic.STARTUP,
-    question="each skill: offered, used and carried",
+    question="each skill: how often it was offered and used",
     position=120,
+    order="carried",
     measure=lambda view: use_table(view, _rows(view)),
     columns=use_columns(
         names=[Column("skill", _name, about=subject)],
@@ -86,7 +87,7 @@ GAUGE = Gauge(
     ),
     method=use_method(
         "Model, typed and read count uses by each route: a Skill call (in subagents too), a typed "
-        "command, and a direct read of the skill's file. A skill marked * is listed by name only."
+        "command, and a direct read of the skill's file."
     ),
     summary=Summary("top_skills", lambda view: [row for row in _rows(view) if row.used][:_TOP]),
 )

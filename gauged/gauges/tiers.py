@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import figure
+from gauged.core.output import Bullet, figure
 from gauged.core.rates import Rate, rate
 from gauged.core.steps import INSTRUCTION_KINDS, UNKNOWN, Kind, Mode
 from gauged.gauges import Column, Fields, Gauge, Own, Table, Topic, View
@@ -25,6 +25,8 @@ from gauged.index.queries.use import Use
 from gauged.index.tracking import tracking_of
 from gauged.system import projects
 from gauged.system.projects import own_copy
+
+_KINDS = {"T0": "instructions", "T1": "memories, skills", "T2": "other Markdown", "T3": "servers"}
 
 
 class TierRow(Struct):
@@ -146,9 +148,19 @@ class _Survey:
 
     def policies(self) -> Iterator[tuple[str, str, int, int]]:
         booted = boot_bill(self._view).of_input
-        yield "residency", "input tokens were boot context", booted.hits, booted.out_of
+        yield (
+            "residency",
+            "input tokens were start-up text, sent again with every request",
+            booted.hits,
+            booted.out_of,
+        )
         led = next((found.led for found in causes(self._view)), rate(0, 0))
-        yield "paging", "reads followed a pointer, edits aside", led.hits, led.out_of
+        yield (
+            "paging",
+            "reads, edits aside, were of a file that something had named",
+            led.hits,
+            led.out_of,
+        )
         back = next((returns.by_any_route for returns in self._history.returns()), rate(0, 0))
         yield "promotion", "memories old enough to judge came back", back.hits, back.out_of
         again = dropped = 0
@@ -181,7 +193,7 @@ def _median(values: list[float]) -> int | None:
 
 def _measure(view: View) -> Table:
     present = {session.mode for session in view.scope.sessions.values() if session.evidence}
-    rows, remarks, policies = [], [], {}
+    rows, lead, policies = [], [], {}
     for mode in (mode for mode in Mode if mode in present):
         survey = _Survey(view.of(view.scope.filter._replace(mode=mode)))
         rows += [survey.boot(), survey.pointed_to(), survey.workspace(), survey.servers()]
@@ -189,8 +201,12 @@ def _measure(view: View) -> Table:
             Policy(name, measure, hits, out_of, round(hits / out_of, 4) if out_of else None)
             for name, measure, hits, out_of in survey.policies()
         ]
-        remarks += [f"In {words.mode(mode)} sessions:", *map(_line, policies[mode]), ""]
-    return Table(rows, remarks=remarks, extra=Fields(policies=Fields(policies)))
+        if counted := [_line(one) for one in policies[mode] if one.out_of]:
+            lead += [f"In {words.mode(mode)} sessions:", *counted]
+    mode_column = [Column("mode", lambda row: row.mode)] if len(policies) > 1 else []
+    return Table(
+        rows, [*mode_column, *GAUGE.columns], lead=lead, extra=Fields(policies=Fields(policies))
+    )
 
 
 def _interval(row: TierRow) -> str:
@@ -199,35 +215,31 @@ def _interval(row: TierRow) -> str:
 
 
 def _line(policy: Policy) -> str:
-    if not policy.out_of:
-        return f"- {policy.policy.capitalize()}: unmeasured, with nothing yet to count."
     counted = f"{words.short(policy.hits)} of {words.short(policy.out_of)}"
-    share = words.percent(policy.value)
-    return f"- {policy.policy.capitalize()}: {counted} {policy.measure} ({share})."
+    return Bullet(f"{counted} {policy.measure} ({words.percent(policy.value)}).")
 
 
 GAUGE = Gauge(
     title="Kinds of memory",
     topic=Topic.MEMORY,
-    question="the whole set-up on one page",
+    question="instructions, memories, notes and memory servers compared",
     position=150,
     measure=_measure,
     columns=[
-        Column("tier", lambda row: row.tier),
-        Column("mode", lambda row: row.mode),
-        figure("objects", lambda row: row.objects),
+        Column("kind", lambda row: _KINDS[row.tier]),
+        figure("items", lambda row: row.objects),
         figure("tokens", lambda row: row.tokens, words.short),
-        figure("access", lambda row: row.access_tokens, words.short),
-        figure("returned", lambda row: row.returned.value, words.percent),
-        Column("95% interval", _interval, right=True, value=lambda row: row.returned.low),
+        figure("per use", lambda row: row.access_tokens, words.short),
+        figure("came back", lambda row: row.returned.value, words.percent),
+        Column("95% range", _interval, right=True, value=lambda row: row.returned.low),
         figure("+ edits", lambda row: row.returned_with_edits.value, words.percent),
     ],
     method=(
-        "T0: instructions and the memory index, loaded at boot; access is tokens a request, and a "
-        "return is reuse of their words. T1: memories and skills. T2: the projects' other "
-        "Markdown, from today's disk. T3: memory servers named in config.toml. For those three, "
-        "access is the tokens of one fetch. Returned is a share of the objects, and tokens cover "
-        "only those whose text is on record. + edits also counts reads that only prepared an edit."
+        "Instructions and the memory index load at the start: per use is their tokens in each "
+        "request, and they come back when their words are reused. For the others, per use is the "
+        "tokens of one fetch. Other Markdown is from today's disk, and memory servers are "
+        "those named in config.toml. Came back is a share of the items, and tokens cover only "
+        "those whose text is on record. + edits also counts reads that only prepared an edit."
     ),
     is_in_html_report=False,
 )

@@ -32,8 +32,9 @@ def _uses(row: UseRow) -> int | None:
 GAUGE = Gauge(
     title="Plugins, servers and tools",
     topic=Topic.STARTUP,
-    question="the same for plugins, MCP servers, agents and tools",
+    question="each plugin, MCP server, agent and tool: offered and used",
     position=130,
+    order="carried",
     measure=_measure,
     columns=skills.use_columns(
         names=[

@@ -8,6 +8,7 @@ from gauged.core.output import (
     AlignedGrid,
     Block,
     Bullet,
+    Command,
     Heading,
     Labelled,
     Line,
@@ -32,12 +33,16 @@ def _markdown(block: Block) -> str:
             return f"> {escaped(block)}"
         case Bullet():
             return f"- {escaped(block)}"
+        case Command():
+            return f"    {printable(block)}"
         case str(text) | Paragraph(text) | Line(text):
             return escaped(text)
         case Labelled(label, text):
             return escaped(f"{label} {text}")
         case list(rows) | AlignedGrid(rows):
             titles, *body = ([escaped(cell) for cell in row] for row in rows)
+            if isinstance(block, AlignedGrid) and not block.has_titles:
+                titles, body = [""] * len(titles), [titles, *body]
             left = block.text_columns if isinstance(block, AlignedGrid) else (0,)
             rule = ["---" if column in left else "---:" for column in range(len(titles))]
             return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *body))

@@ -66,7 +66,7 @@ class _Redactor:
         if isinstance(value, Table):
             # Its title, lead and remarks are sentences with names in them.
             parts = {name: self(getattr(value, name), "") for name in ("rows", "shown", "extra")}
-            return value._replace(**parts, remarks=(), lead=(), title=None)
+            return value._replace(**parts, remarks=(), lead=(), prompt=(), title=None)
         if isinstance(value, Fields):
             return Fields({name: self(one, name) for name, one in value.items()})
         inner = get_args(_without_none(declared))

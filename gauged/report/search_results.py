@@ -42,6 +42,10 @@ class Results(NamedTuple):
         grouped = itertools.groupby(self.found.rows, lambda hit: hit.session or hit.file)
         return [list(hits) for _, hits in grouped]
 
+    def first(self, groups: int) -> "Results":
+        rows = [hit for hits in self.groups()[:groups] for hit in hits]
+        return self._replace(found=self.found._replace(rows=rows))
+
     def summary(self) -> str:
         found, shown = self.found, len(self.groups())
         sessions, noun = words.count(found.out_of, "session"), ("memory", "memories")
@@ -87,11 +91,13 @@ def label(hit: Hit) -> str:
     return hit.where.replace("_", " ")
 
 
-def as_text(results: Results, page: Page) -> Iterator[str]:
+def as_text(results: Results, page: Page, *, explain: bool) -> Iterator[str]:
     for hits in results.groups():
         first = hits[0]
         name = words.session_id(first.session) if first.session else label(first)
         title = (first.title or "") if first.session else words.path(first.file)
+        if page.width and first.session:
+            title = words.clipped(title, max(12, page.width - len(name + about(first, "  ")) - 4))
         parts: list[tuple[str, Style | None]] = [
             (name, "label"),
             (about(first, "  "), None),
@@ -108,7 +114,9 @@ def as_text(results: Results, page: Page) -> Iterator[str]:
     if results.how == WORDS:
         hints.append("For tool results too, or a part of a word, add --exact.")
     yield from page.wrap(results.summary())
-    yield from (page.styled(line, "dim") for line in page.wrap(" ".join([results.method, *hints])))
+    yield from (
+        page.styled(line, "dim") for line in page.wrap(" ".join([results.method] * explain + hints))
+    )
     if session := next((hit.session for hit in found.rows if hit.session), None):
         yield printable(f"To read one, run: gauged session {words.session_id(session)}")
     if old := next((hit for hit in found.rows if hit.state in _OUTDATED), None):

@@ -10,6 +10,7 @@ from gauged.core.output import (
     AlignedGrid,
     Block,
     Bullet,
+    Command,
     Grid,
     Heading,
     Labelled,
@@ -23,11 +24,14 @@ from gauged.core.text import printable, width_of
 _CODES = {"bold": "1", "dim": "2", "label": "1;36", "alert": "33", "added": "32"}
 _MIN_COLUMN = 12
 _GAP = "  "
-LABEL_WIDTH = 14
+LABEL_WIDTH = 13
+_STYLE = re.compile(r"\x1b\[[\d;]*m")
 # No line ends between a count and its noun.
 _AFTER_A_FIGURE = re.compile(r"(?:(?<= \d)|(?<= \d\d)|(?<=[ ,]\d\d\d)) (?=[a-z])")
+# Nor within a command that is there to be copied.
+_COMMAND = re.compile(r"(?<=: )gauged [^.;,]*")
 # A path, an MCP tool or a plugin's skill shares its start with its neighbours.
-_SHORTENED_AT_THE_START = re.compile(r"/|^mcp__|^[\w-]+:\w")
+_SHORTENED_AT_THE_START = re.compile(r"^\S*/|^mcp__|^[\w-]+:\w")
 
 
 class Page(NamedTuple):
@@ -47,6 +51,9 @@ class Page(NamedTuple):
         """Lines of a paragraph, all but the first indented."""
         room = max(20, min(self.width or 80, 100) - self.margin - indent)
         joined = _AFTER_A_FIGURE.sub("\0", printable(text))
+        joined = _COMMAND.sub(
+            lambda m: m[0].replace(" ", "\0" if len(m[0]) < room else " "), joined
+        )
         wrapped = textwrap.wrap(joined, room, break_long_words=False, break_on_hyphens=False)
         lines = [line.replace("\0", " ") for line in wrapped]
         return [*lines[:1], *(" " * indent + line for line in lines[1:])]
@@ -77,6 +84,10 @@ def _fit(text: str, width: int, right: bool) -> str:
     return padding + text if right else text + padding
 
 
+def unstyled(line: str) -> str:
+    return _STYLE.sub("", line)
+
+
 def layout(blocks: Iterable[Block], page: Page) -> str:
     return "\n".join(line for block in blocks for line in _lines(block, page)).rstrip("\n")
 
@@ -89,6 +100,8 @@ def _lines(block: Block, page: Page) -> list[str]:
             return _lines(Paragraph(f"! {block}", "alert", hanging=2), page)
         case Bullet():
             return _lines(Paragraph(f"- {block}", hanging=2), page)
+        case Command():
+            return _lines(Line(f"   {block}", "bold"), page)
         case str():
             return page.wrap(block)
         case Paragraph(text, style, indent, hanging):

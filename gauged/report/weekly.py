@@ -2,12 +2,12 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from gauged.core.errors import GaugedError
-from gauged.core.output import BLANK, Grid, Heading, Line, Section
+from gauged.core.output import BLANK, Heading, Line, Section
 from gauged.core.window import moment_of
 from gauged.gauges import Gauge, Report, Summary
 from gauged.gauges.measures.selection import selection_of
@@ -28,10 +28,13 @@ _OWN_FIELDS = (
     "harness",
     "by_harness",
 )
+_MORE = "gauged dashboard; gauged show findings; gauged report --explain"
 _FOR_EACH_TOO = ("corpus", "cost")
 
 
-def build(view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged) -> Report:
+def build(
+    view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged, *, explain: bool = False
+) -> Report:
     """Lines are worded from the redacted figures, so they cannot say more than those."""
     summaries = {one.summary: one.is_pooled for one in gauges.values() if one.summary}
     fields = [*_OWN_FIELDS, *(one.summary.field for one in gauges.values() if one.summary)]
@@ -68,27 +71,39 @@ def build(view: View, gauges: Mapping[str, Gauge], redact: Redact = unchanged) -
     report.by_harness = [
         report_of(dict.fromkeys(apart, its), its.harness) for its in view.by_harness
     ]
-    report.sections = [section for gauge in gauges.values() for section in _lines(gauge, report)]
+    by_label: dict[str, list[Any]] = defaultdict(list)
+    for gauge in gauges.values():
+        for label, blocks in _sections(gauge, report, explain):
+            by_label[label] += blocks
+    report.sections = [Section(label, blocks) for label, blocks in by_label.items() if blocks]
     return report
 
 
-def _lines(gauge: Gauge, report: Report) -> list[Section]:
-    """With several harnesses, a label stands once, and each harness's lines begin with its name."""
+def _sections(gauge: Gauge, report: Report, explain: bool) -> Iterator[Section]:
+    """With several harnesses, each one's lines begin with its name."""
+
+    def of(one: Report) -> list[Section]:
+        return [*gauge.lines(one), *(gauge.details(one) if explain else ())]
+
     if gauge.is_pooled or len(report.by_harness) == 1:
-        return [section for section in gauge.lines(report) if section.blocks]
-    by_label: dict[str, list[str | Grid]] = defaultdict(list)
+        yield from of(report)
+        return
     for its in report.by_harness:
-        for label, blocks in gauge.lines(replace(its, figures=report.figures | its.figures)):
-            if blocks and type(blocks[0]) is str:
-                by_label[label] += [f"{its.harness.title}: {blocks[0]}", *blocks[1:]]
-            elif blocks:
-                by_label[label] += [f"{its.harness.title}:", *blocks]
-    return [Section(*pair) for pair in by_label.items()]
+        named, name = set(), its.harness.title
+        for label, blocks in of(replace(its, figures=report.figures | its.figures)):
+            if label in named or not blocks:
+                yield Section(label, blocks)
+                continue
+            named.add(label)
+            first, *rest = blocks
+            lead = [f"{name}: {first}"] if type(first) is str else [f"{name}:", first]
+            yield Section(label, [*lead, *rest])
 
 
-def as_text(report: Report, page: Page) -> str:
+def as_text(report: Report, page: Page, *, explain: bool = False) -> str:
     legend = Line(" " * text.LABEL_WIDTH + report.legend, "dim") if report.legend else BLANK
-    return text.layout([Heading(f"gauged  {report.title}"), legend, *report.sections], page)
+    more = [Section("More", [Line(_MORE, "dim")])] if report.is_active and not explain else []
+    return text.layout([Heading(f"gauged  {report.title}"), legend, *report.sections, *more], page)
 
 
 def as_markdown(report: Report) -> str:

@@ -21,6 +21,7 @@ from gauged.core.words import count
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter, all_projects, choose, find_project
 from gauged.index.store import Synced
+from gauged.report.tables import Listing
 from gauged.system.home import Home
 from gauged.system.projects import project_of
 from gauged.team import counts, membership, repository
@@ -122,12 +123,20 @@ def push(url: str | None, dry_run: bool, output: str) -> None:
 @team.command()
 @_url
 @options.output("json", "csv")
+@options.listing
 @options.since
 @options.until
 @click.option("--all", "everything", is_flag=True, help="Every day, not the last 90.")
 @valued("--repository NAME", "One repository.", "wanted")
 @options.mode
-def report(url: str | None, output: str, wanted: str | None, mode: str | None, **days: Any) -> None:
+def report(
+    url: str | None,
+    output: str,
+    listing: Listing,
+    wanted: str | None,
+    mode: str | None,
+    **days: Any,
+) -> None:
     """Show who was offered each shared item, who used it, and its cost."""
     since, until, everything = days["since"], days["until"], days["everything"]
     options.refuse_both(everything, since, until)
@@ -149,7 +158,7 @@ def report(url: str | None, output: str, wanted: str | None, mode: str | None, *
     last = end and end - timedelta(1)
     span = f"{first or 'the start'} to {last or 'now'}" + (f", {mode} only" if mode else "")
     table = totals.table(rows, repositories, span)
-    console.print_table(table, output, since=first, until=last, mode=mode)
+    console.print_table(table, output, listing, since=first, until=last, mode=mode)
 
 
 @team.command()

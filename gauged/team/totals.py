@@ -167,7 +167,9 @@ def table(rows: Sequence[ItemRow], repositories: Sequence[RepositoryRow], span: 
     ]
     empty = "No shared item has counts here. Members send theirs with: gauged team push"
     extra = {"repositories": repositories}
-    return Table(rows, columns, _METHOD, remarks, extra, f"Team: {span}", empty=empty)
+    return Table(
+        rows, columns, _METHOD, (), extra, f"Team: {span}", empty=empty, lead=remarks, order="cost"
+    )
 
 
 def _of(used: int | None, offered: int | None) -> str:

@@ -11,14 +11,16 @@ from msgspec import to_builtins
 
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
-from gauged.core.output import Block, Style, Table, spaced
+from gauged.core.output import Block, Style, Table
 from gauged.core.text import printable
-from gauged.report import text
+from gauged.report import tables, text
 from gauged.report.json_csv import SCHEMA_VERSION, as_csv, as_json
+from gauged.report.tables import Listing
 from gauged.report.text import Page
 
 DEMO = "DEMO, generated data\n\n"
 _WORTH_A_BAR = 20
+_WHOLE = Listing(limit=0, explain=True)
 
 
 def page() -> Page:
@@ -44,31 +46,36 @@ def print_result(output: str, blocks: Iterable[Block], /, **fields: object) -> N
         print_blocks(blocks)
 
 
-def print_table(table: Table, output: str, *, redacted: bool = False, **fields: object) -> None:
+def print_table(table: Table, output: str, listing: Listing = _WHOLE, **fields: Any) -> None:
+    """Without a `listing`, it is whole and has its method."""
+    print_tables({"": table}, output, listing, **fields)
+
+
+def print_tables(
+    by_harness: Mapping[str, Table],
+    output: str,
+    listing: Listing,
+    *,
+    redacted: bool = False,
+    **fields: Any,
+) -> None:
+    """One for each harness. Where there are several, each row names its own."""
+    if output == "text":
+        print(tables.as_text([*by_harness.values()], listing, page()))
+        return
+    table, *others = every = tables.as_asked([*by_harness.values()], listing)
+    if others:
+        named = dict(zip(by_harness, every, strict=True))
+        rows = [{**to_builtins(row), "harness": n} for n, one in named.items() for row in one.rows]
+        extras = {name: to_builtins(one.extra or {}) for name, one in named.items()}
+        lead = next(iter(named))
+        extra = {**extras[lead], "harness": lead, "by_harness": extras}
+        table = table._replace(rows=rows, extra=extra)  # type: ignore[arg-type]
     if output == "json":
         print_json(**fields, method=table.method, rows=table.rows, **to_builtins(table.extra or {}))
-    elif output == "csv":
-        rows = (as_csv(table, redacted=True) if redacted else as_csv(table)).split("\r\n")
-        sys.stdout.write("\r\n".join(map(printable, rows) if sys.stdout.isatty() else rows))
     else:
-        print_blocks(table.blocks())
-
-
-def print_tables(tables: Mapping[str, Table], output: str, **fields: Any) -> None:
-    """One for each harness. Where there are several, each row names its own."""
-    first, *others = tables.values()
-    if others and output == "text":
-        print_blocks(spaced(*(table.blocks() for table in tables.values())))
-        return
-    if others:
-        rows = [
-            {**to_builtins(row), "harness": name} for name, t in tables.items() for row in t.rows
-        ]
-        extras = {name: to_builtins(table.extra or {}) for name, table in tables.items()}
-        lead = next(iter(tables))
-        extra = {**extras[lead], "harness": lead, "by_harness": extras}
-        first = first._replace(rows=rows, extra=extra)  # type: ignore[arg-type]
-    print_table(first, output, **fields)
+        lines = as_csv(table, redacted=redacted).split("\r\n")
+        sys.stdout.write("\r\n".join(map(printable, lines) if sys.stdout.isatty() else lines))
 
 
 def print_diff(lines: list[str]) -> None:

@@ -7,11 +7,21 @@ import click
 
 
 class LazyGroup(click.Group):
-    """`modules` names each command's module under `gauged`, in the order of the help."""
+    """`groups` has the help's headings, and under each the commands' modules within `gauged`."""
 
-    def __init__(self, *arguments: Any, modules: dict[str, str], **options: Any) -> None:
+    def __init__(self, *arguments: Any, groups: dict[str, dict[str, str]], **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._modules = modules
+        self._groups = groups
+        self._modules = {name: one for group in groups.values() for name, one in group.items()}
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self._modules))
+        for heading, names in self._groups.items():
+            commands = {name: one for name in names if (one := self.get_command(ctx, name))}
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(n.ljust(width), one.get_short_help_str(200)) for n, one in commands.items()]
+                )
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._modules)

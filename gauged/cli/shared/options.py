@@ -14,6 +14,7 @@ from gauged.core.text import clean
 from gauged.core.window import Window, last_days, parse_window
 from gauged.harnesses import registry
 from gauged.index.scope import Filter
+from gauged.report.tables import Listing
 
 Command = Callable[..., None]
 DATES = "2026-03-14, '14 Mar', yesterday, monday or 30d"
@@ -84,6 +85,30 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 def output(*formats: str) -> Callable[[Command], Command]:
     choice = click.Choice(["text", *formats], case_sensitive=False)
     return click.option("--format", "output", type=choice, default="text", help="How to print it.")
+
+
+explain = click.option("--explain", is_flag=True, help="Also say how it was measured.")
+_LISTING = (
+    valued("--sort COLUMN", "Sort by this column, largest first."),
+    click.option("--reverse", is_flag=True, help="Turn the order round."),
+    valued(
+        "--limit N",
+        "Rows of text to show; 0 for all. Without it a terminal gets 40 lines, and a pipe all.",
+        type=click.IntRange(0),
+    ),
+    explain,
+)
+
+
+def listing(command: Command) -> Command:
+    """Add the options of a table. The command gets them as `listing`."""
+
+    @functools.wraps(command)
+    def gather(**given: Any) -> None:
+        asked = Listing(*(given.pop(name) for name in Listing._fields))
+        command(listing=asked, **given)
+
+    return together(*_LISTING)(gather)
 
 
 def refuse_both(everything: bool, since: str | None, until: str | None) -> None:

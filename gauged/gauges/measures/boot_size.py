@@ -231,18 +231,23 @@ def _by_group(
     return sums
 
 
-def described(carried: BootBill) -> list[str]:
+def described(carried: BootBill) -> str:
     whole = carried.whole
     if not whole.total:
-        return ["Unknown: no first request has a usable size."] if carried.boots_unsized else []
-    at_least = "At least " if carried.boots_unsized else ""
-    lines = [f"{at_least}{words.cost(whole)}, {percent(carried.of_input.value)} of all input"]
+        return "Its cost is unknown: no first request has a usable size." * bool(
+            carried.boots_unsized
+        )
+    said = (
+        f"Start-up text took {'at least ' * bool(carried.boots_unsized)}{words.cost(whole)}, "
+        f"{percent(carried.of_input.value)} of all input."
+    )
     itemised, never = (
         part.total / whole.total for part in (carried.itemised, carried.itemised_never_used)
     )
-    known = f"only {percent(itemised)} is itemised" if itemised else "none is itemised"
-    if itemised > 0.99:
-        return [*lines, f"{percent(never)} of that for things never used"] if never else lines
+    is_whole = itemised > 0.99
+    if not is_whole:
+        known = f"only {percent(itemised)}" if itemised else "none"
+        said += f" The transcripts record the text of {known} of it."
     if never:
-        return [*lines, f"{percent(never)}+ of that for things never used: {known}"]
-    return [*lines, f"Of that, {known}"]
+        said += f" Things never used were {'at least ' * (not is_whole)}{percent(never)} of it."
+    return said

@@ -1,7 +1,6 @@
 """The memory's part of the report, and its metrics."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
 
@@ -114,34 +113,50 @@ def counted(counts: dict[str, int]) -> list[str]:
 
 
 def lines(report: Report) -> Iterator[Section]:
-    if report.is_active:
-        yield Section("Memory", [*_sentences(report.figures["memory"], report.previous)])
-
-
-def _sentences(memory: MemorySummary, before: dict[str, Any]) -> Iterator[str]:
-    if not memory.files:
-        yield "No memory file is on record."
+    memory: MemorySummary = report.figures["memory"]
+    if not report.is_active:
         return
-    written = f"{memory.written:,} written{against(memory.written, before.get('memories_written'))}"
-    also = counted({"first seen": memory.first_seen, "changed": memory.changed})
-    back = f"{memory.came_back:,} came back"
-    back += against(memory.came_back, before.get("memories_came_back"))
-    if memory.came_back:
-        back += f": {', '.join(counted(_routes(memory)))}"
-    back += f"; {memory.misled:,} of them misled" * bool(memory.misled)
-    if memory.times_back > memory.came_back:
-        back += f"; {memory.times_back:,} returns in all"
-    yield f"{', '.join([written, *also])}; {back}"
-    fates = {"never returned": memory.never_returned, "too new to judge": memory.too_new}
-    fates |= {"stated by the index": memory.delivered, "with a literal used": memory.literal_used}
-    if said := counted(fates | {"deleted": memory.deleted}):
-        yield f"Of {count(memory.files, 'file')}: {', '.join(said)}"
-    if memory.unseen:
-        unseen = count(memory.unseen, "file")
-        yield f"{unseen} known only from transcripts: the folder was never seen"
+    if not memory.files:
+        # One harness's share of a report has no `by_harness`, and no line to spare for this.
+        yield Section("Memory", ["No memory file is on record."] if report.by_harness else [])
+        return
+    before = report.previous
+    back = f"{memory.came_back:,} of {count(memory.files, 'memory', 'memories')} came back"
+    misled = f"; {memory.misled:,} misled" * bool(memory.misled)
+    if report.selection.since:
+        back += against(memory.came_back, before.get("memories_came_back"))
+        new = against(memory.written, before.get("memories_written"))
+        yield Section("Memory", [f"{back}{misled}; {memory.written:,} written{new}"])
+    else:
+        yield Section("Memory", [f"{back} in a later session{misled}"])
     for cut in memory.cut_indexes[:_CUTS_IN_REPORT]:
         below = f"{count(len(cut.entries), 'entry', 'entries')} below the cut"
-        yield Alert(f"{memory_name(cut.path)}: {below}, which the model never sees.")
+        said_of_cut = f"{memory_name(cut.path)}: {below}, which the model never sees."
+        yield Section("Memory", [Alert(said_of_cut)])
+
+
+def details(report: Report) -> Iterator[Section]:
+    memory: MemorySummary = report.figures["memory"]
+    if report.is_active and memory.files:
+        yield Section("Memory", [*_sentences(memory)])
+
+
+def _sentences(memory: MemorySummary) -> Iterator[str]:
+    yield "A memory comes back when a later session reads it or reuses its words."
+    if memory.came_back:
+        ways = {"read": memory.read, "loaded and reused": memory.pushed}
+        routes = ", ".join(counted(ways | {"otherwise": memory.otherwise}))
+        yield f"Came back {count(memory.times_back, 'time')} in all: {routes}."
+    made = {"written": memory.written, "changed": memory.changed}
+    if said := counted(made | {"older than their first record": memory.first_seen}):
+        yield f"In these sessions: {', '.join(said)}."
+    fates = {"never came back": memory.never_returned, "too new to judge": memory.too_new}
+    fates |= {"always loaded": memory.delivered, "had a command or name used": memory.literal_used}
+    if said := counted(fates | {"deleted": memory.deleted}):
+        yield f"Of {count(memory.files, 'file')}: {', '.join(said)}."
+    if memory.unseen:
+        unseen = count(memory.unseen, "file")
+        yield f"{unseen} known only from transcripts: the folder was never seen."
 
 
 def metrics(view: View) -> Iterator[Metric]:

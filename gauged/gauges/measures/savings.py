@@ -10,10 +10,10 @@ from gauged.core.findings import Finding, Saving
 from gauged.core.privacy import Own
 from gauged.core.steps import Cause, Kind
 from gauged.core.timeline import HOOK_OUTPUT, LARGE, Source
-from gauged.core.window import day_of, last_days
 from gauged.core.words import count, dollars, priced, short
 from gauged.gauges.measures import settings
 from gauged.gauges.measures.rewrites import RewriteRow, rewrites
+from gauged.gauges.measures.selection import selection_of
 from gauged.gauges.measures.stacks import COMMAND
 from gauged.harnesses import registry
 from gauged.index.queries import profile, spend
@@ -27,7 +27,7 @@ _LONG_CONTEXT_TOKENS = 200_000
 _LEAST_RUNS = 3
 _DIGITS = 6
 _READERS = ("cat", "nl", "sed", "Get-Content")
-_READ_LESS = "Ask for parts, or leave surveys to a subagent."
+_READ_LESS = "Ask for parts, or leave it to a subagent."
 _OUTPUTS = {
     COMMAND: ("A command", "printed", "Make it quieter, or pipe it through tail."),
     Kind.MCP_TOOL: ("A tool", "returned", "Ask it for less, or leave it to a subagent."),
@@ -91,7 +91,7 @@ def _share(saving: Saving | None, whole: profile.Amount) -> float:
 
 def _measured(view: View) -> Iterator[Finding]:
     """For one harness."""
-    whole, period = view.once(profile.whole), _period(view)
+    whole, period = view.once(profile.whole), selection_of(view).options(view.now)
     measured = [*_rewrites(view), *_long_contexts(view), *settings.unused(view)]
     measured += _outputs(view) if profile.is_mostly_explained(view) else ()
     for one in measured:
@@ -99,15 +99,6 @@ def _measured(view: View) -> Iterator[Finding]:
         is_large = one.saving and one.saving.tokens >= _LEAST_TOKENS
         if is_large and _share(one.saving, whole) >= _LEAST_SHARE:
             yield one
-
-
-def _period(view: View) -> str:
-    """The options that select the same days. A project or a session would be the user's text."""
-    since_ms, until_ms = window = view.scope.filter.window
-    if window == last_days(7, view.now):
-        return ""
-    since = f" --since {day_of(since_ms)}" if since_ms is not None else ""
-    return since + (f" --until {day_of(until_ms - 1)}" if until_ms else "") or " --all"
 
 
 def _rewrites(view: View) -> Iterator[Finding]:
@@ -148,8 +139,7 @@ def _long_contexts(view: View) -> Iterator[Finding]:
         requests += how_many
     yield Finding(
         "long_context",
-        f"{count(requests, 'request')} carried {short(cost.total)} tokens beyond their first "
-        f"{short(_LONG_CONTEXT_TOKENS)}",
+        f"{count(requests, 'request')} had a context of over {short(_LONG_CONTEXT_TOKENS)} tokens",
         "gauged profile --by session",
         action="Use /clear or /compact between tasks.",
         saving=_saving(cost, is_upper_bound=False),
@@ -166,12 +156,11 @@ def _outputs(view: View) -> Iterator[Finding]:
             subject, verb, action = _OUTPUTS[kind]
             if kind == COMMAND and name in _READERS:
                 action = _READ_LESS
-            each, times = short(amount.entered / amount.blocks), count(amount.blocks, "time")
-            if runs[kind, name].blocks > amount.blocks:
-                times += f" out of {runs[kind, name].blocks:,}"
+            each, in_all = short(amount.entered / amount.blocks), runs[kind, name].blocks
+            some = f"{amount.blocks:,}" if amount.blocks < in_all else "each"
             yield (_OfBuiltIn if kind == Kind.TOOL else Finding)(
                 f"{'tool' if kind == Kind.MCP_TOOL else kind}_output",
-                f"{subject} {verb} {each} tokens a run, {times}",
+                f"{subject} {verb} about {each} tokens in {some} of its {in_all:,} runs",
                 "gauged show pushes" if kind == Kind.HOOK else "gauged profile --by tool",
                 [name],
                 action,
@@ -222,10 +211,10 @@ def _advice(view: View) -> Iterator[Finding]:
         headline, subject = wording.nameless_headline(advice)
         yield Finding(
             ADVICE,
-            f"{headline}: 0 of {count(advice.uses.out_of, 'session')}",
+            f"{headline}: no use in {count(advice.uses.out_of, 'session')}",
             f"gauged why {advice.number}",
             [item.name for item in advice.items],
-            f"Run gauged apply {advice.number}, for {short(advice.saving.tokens)} less a boot.",
+            f"Run gauged apply {advice.number}, for {short(advice.saving.tokens)} less a request.",
             _saving(cost, is_upper_bound=advice.is_rough or advice.project is not None),
             subject,
             str(advice.number),

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gauged.core import machines, words
 from gauged.core.privacy import Own
-from gauged.core.window import moment_of
+from gauged.core.window import day_of, last_days, moment_of, ms_of
 from gauged.harnesses import registry
 from gauged.index.queries.sessions import title_of
 from gauged.index.queries.view import View
@@ -36,6 +36,14 @@ class Selection(Struct):
         if self.since is None:
             return "used so far" if self.until else "ever used"
         return f"used in {max(UNUSED_AFTER_DAYS, ((self.until or now) - self.since).days)} days"
+
+    def options(self, now: datetime) -> str:
+        """Those that select the same days. A project or a session would be the user's text."""
+        since_ms, until_ms = (ms_of(one) if one else None for one in (self.since, self.until))
+        if (since_ms, until_ms) == last_days(7, now):
+            return ""
+        since = f" --since {day_of(since_ms)}" if since_ms is not None else ""
+        return since + (f" --until {day_of(until_ms - 1)}" if until_ms else "") or " --all"
 
     def described(self) -> str:
         until = self.until and words.day(self.until - timedelta(milliseconds=1))

@@ -3,20 +3,33 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gauged.core import words
-from gauged.core.output import BLANK, AlignedGrid, Block, Column, Line, Paragraph, Table, figure
+from gauged.core.output import (
+    BLANK,
+    AlignedGrid,
+    Block,
+    Column,
+    Line,
+    Paragraph,
+    Table,
+    figure,
+    priced_column,
+)
 from gauged.core.timeline import Source
 from gauged.gauges.measures.session_profile import BlockRow, Event, Point, SessionProfile
 from gauged.gauges.measures.stacks import SOURCE_NAMES
 
 _STEPS = 12
 _BAR_CELLS = 20
+_BLOCK_NAMES: dict[str, str] = {one: SOURCE_NAMES[one] for one in (Source.BOOT, Source.PUSH)}
 
 
 def block_name(row: BlockRow) -> str:
     """Its tool, its command, and the end of its file's path."""
     names = ["/".join(frame.name.split("/")[-2:]) for frame in row.frames]
-    source = row.source.replace("_", " ")
+    source = _BLOCK_NAMES.get(row.source, row.source.replace("_", " "))
     return f"{source}: {' '.join(names)}" if names else source
 
 
@@ -37,12 +50,7 @@ def blocks_table(found: SessionProfile, session: str) -> Table:
         figure("tokens", lambda row: row.tokens, words.short),
         figure("requests", lambda row: row.requests),
         figure("carried", lambda row: row.carried, words.short),
-        Column(
-            "cost",
-            lambda row: words.priced(row.dollars, row.unpriced),
-            right=True,
-            value=lambda row: row.dollars,
-        ),
+        priced_column(),
         figure("line", lambda row: row.line.line),
     ]
     title = f"The {len(found.blocks):,} costliest of {words.count(found.blocks_in_all, 'block')}"
@@ -56,25 +64,26 @@ def subagents_table(found: SessionProfile, session: str) -> Table:
         Column("type", lambda row: row.type or "?"),
         figure("requests", lambda row: row.requests),
         figure("carried", lambda row: row.carried, words.short),
-        Column(
-            "cost",
-            lambda row: words.priced(row.dollars, row.unpriced),
-            right=True,
-            value=lambda row: row.dollars,
-        ),
+        priced_column(),
     ]
     return Table(found.subagents, columns, title="Subagents")
 
 
-def described(found: SessionProfile, session: str) -> Iterator[Block]:
+def described(found: SessionProfile, session: str, limit: int | None) -> Iterator[Block]:
+    """With a `limit`, each of its lists has at most that many rows."""
     if found.fork_of:
         yield from (
             BLANK,
             f"It is a fork of {words.session_id(found.fork_of)}, whose conversation it carries.",
         )
     if found.growth:
-        yield from (BLANK, Line("How the context grew", "label"), _growth(found))
-    for table in (subagents_table(found, session), blocks_table(found, session)):
+        yield from (BLANK, Line("How the context grew", "label"), _growth(found, limit))
+    subagents = subagents_table(found, session)
+    if limit and subagents.rows[limit:]:
+        costliest = sorted(found.subagents, key=lambda row: -row.carried)[:limit]
+        title = f"The {limit:,} costliest of {len(found.subagents):,} subagents"
+        subagents = subagents._replace(rows=costliest, title=title)
+    for table in (subagents, blocks_table(replace(found, blocks=found.blocks[:limit]), session)):
         if table.rows:
             yield from (BLANK, Line(table.title or "", "label"), table.grid())
     if file := next((row.line.file for row in found.blocks if not row.subagent), None):
@@ -82,13 +91,16 @@ def described(found: SessionProfile, session: str) -> Iterator[Block]:
         yield Line(words.path(file), "dim")
 
 
-def _growth(found: SessionProfile) -> AlignedGrid:
-    """Even steps, and every request that something happened at."""
+def _growth(found: SessionProfile, limit: int | None) -> AlignedGrid:
+    """Even steps, and every request that something happened at, as far as there is room."""
     points, events = found.growth, defaultdict(list)
     for event in found.events:
         events[min(event.request, points[-1].request)].append(event_name(event))
     steps = {points[n * (len(points) - 1) // _STEPS].request for n in range(_STEPS + 1)}
     shown = [point for point in points if point.request in steps or point.request in events]
+    if limit and shown[limit:]:
+        last = len(shown) - 1
+        shown = [shown[last - n * last // max(1, limit - 1)] for n in reversed(range(limit))]
     peak = max(point.tokens for point in points)
     rows = [["request", "when", "tokens", "", "grew most by, or what happened"]]
     for before, point in zip([None, *shown], shown, strict=False):

@@ -30,8 +30,8 @@ def cuts(view: View) -> Iterator[Finding]:
             affected = count(len(set().union(*its.values())), "session")
             yield Finding(
                 f"{kind}_cut",
-                f"{view.harness.title} silently cut off the end of "
-                f"{view.harness.instruction_files} in {affected}. {action}",
+                f"{view.harness.title} cut {view.harness.instruction_files} short in {affected}. "
+                f"{action}",
                 f"gauged boot FOLDER --harness {view.harness.name}",
                 sorted(its),
             )

@@ -12,13 +12,13 @@ from gauged.core.timeline import Label, Source
 from gauged.index.queries.profile import Amount, Part
 
 SOURCE_NAMES: dict[str, str] = {
-    Source.BOOT: "boot",
+    Source.BOOT: "start-up text",
     Source.PROMPT: "prompts",
     Source.REPLY: "replies",
     Source.THINKING: "thinking",
     Source.TOOL_INPUT: "tool inputs",
     Source.TOOL_RESULT: "tool results",
-    Source.PUSH: "pushes",
+    Source.PUSH: "loaded later",
     Source.SUMMARY: "summaries",
     Source.SIDE_CALL: "side calls",
     Source.UNEXPLAINED: "unexplained",

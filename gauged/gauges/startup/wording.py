@@ -2,10 +2,18 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gauged.core import tokens, words
-from gauged.core.output import Alert, AlignedGrid, Block, Bullet, Heading, Paragraph, spaced
+from gauged.core.output import (
+    Alert,
+    AlignedGrid,
+    Block,
+    Bullet,
+    Column,
+    Table,
+    figure,
+)
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.gauges.startup.built_in import BuiltIn
 from gauged.gauges.startup.changes import Change
@@ -17,7 +25,7 @@ METHOD = (
     "Sizes include what the harness writes round each item. Tokens are estimates from default "
     f"weights, the same on every machine: median error {words.percent(tokens.FALLBACK_ERROR)}."
 )
-_SHOWN = 8
+_SHOWN, _ROWS_TO_A_SECTION = 8, 4
 
 
 def verdict(found: Forecast) -> str:
@@ -31,50 +39,60 @@ class Wording:
     def __init__(self, found: Forecast, top: str, *, is_public: bool) -> None:
         self._found, self._top, self._is_public = found, top, is_public
 
-    def blocks(self) -> list[Block]:
+    def table(self) -> Table:
         found = self._found
         whose = "the repository's files" if found.project_only else "files"
         where = "" if self._is_public else f" in {words.path(found.folder)}"
-        total = words.count(found.total_tokens, "token")
-        lead: list[Block] = [Heading(f"A new session{where} loads {total} from {whose}")]
+        title = (
+            f"A new session{where} loads {words.count(found.total_tokens, 'token')} from {whose}"
+        )
+        lead: list[str] = []
         if found.is_over:
             lead.append(Alert(verdict(found)))
         elif found.max_tokens is not None:
             lead.append(f"That is within the limit of {found.max_tokens:,}.")
-        table = self._rows() if found.changes is None else self._changes(found.changes)
-        return spaced(lead, table, self._notes(), [_built_in(found), Paragraph(METHOD, "dim")])
-
-    def _rows(self) -> Iterator[Block]:
-        found, grid = self._found, [["kind", "item", "chars", "tokens"]]
-        for row in sorted(found.rows, key=lambda row: row.kind == Kind.FRAMING):
-            grid.append([_kind(row), self._label(row), f"{row.chars:,}", f"{row.tokens:,}"])
-            grid += self._sections(row, ",") if row.sections[1:] else []
-        grid.append(["total", "", f"{found.total_chars:,}", f"{found.total_tokens:,}"])
-        yield AlignedGrid(grid, (0, 1)) if found.rows else "No file, skill or agent would load."
-
-    def _changes(self, changes: list[Change]) -> Iterator[Block]:
-        found = self._found
+        remarks = [*self._notes(), _built_in(found)]
+        table = Table(found.rows, method=METHOD, remarks=remarks, title=title, body=self._body)
+        if found.changes is None:
+            sizes = figure("chars", lambda row: row.chars), figure("tokens", lambda row: row.tokens)
+            columns = [Column("kind", _kind), Column("item", self._label), *sizes]
+            empty = "No file, skill or agent would load."
+            return table._replace(columns=columns, lead=lead, order="tokens", empty=empty)
+        change = f"{found.change_tokens:+,} tokens, {found.change_chars:+,} characters"
         against = f"Against {found.against} ({(found.commit or '')[:8]})"
-        if not changes:
-            yield f"{against}: no change."
-            return
-        yield f"{against}: {found.change_tokens:+,} tokens, {found.change_chars:+,} characters."
-        grid = [["change", "kind", "item", "chars", "tokens"]]
-        for one in changes:
-            was = f"{self._path(one.path_before)} → " if one.change == "renamed" else ""
-            sizes = f"{one.change_chars:+,}", f"{one.change_tokens:+,}"
-            grid.append([one.change, _kind(one), was + self._label(one), *sizes])
-            grid += [["", *cells] for cells in self._sections(one, "+,")]
-        yield AlignedGrid(grid, (0, 1, 2))
-
-    def _sections(self, row: Row | Change, style: str) -> list[list[str]]:
-        return [
-            ["", f"  § {words.clipped(s.name, 60)}", f"{s.chars:{style}}", f"{s.tokens:{style}}"]
-            for s in row.sections
-            if self._may_quote(row.path)
+        lead.append(f"{against}: {change if found.changes else 'no change'}.")
+        columns = [
+            Column("change", lambda row: row.change),
+            Column("kind", _kind),
+            Column("item", self._changed),
+            _change("chars", lambda row: row.change_chars),
+            _change("tokens", lambda row: row.change_tokens),
         ]
+        changes = found.changes
+        return table._replace(rows=changes, columns=columns, lead=lead, order="tokens", empty="")
 
-    def _notes(self) -> Iterator[Block]:
+    def _body(self, table: Table) -> Iterator[Block]:
+        """Each file has its sections under it or, where room is short, its largest."""
+        found, grid = self._found, table.grid()
+        style, blanks = (",", [""]) if found.changes is None else ("+,", ["", ""])
+        most = table.limit and max(1, table.limit // _ROWS_TO_A_SECTION)
+        lines = grid.rows[:1]
+        for row, cells in zip(table.listed, grid.rows[1:], strict=True):
+            lines.append(cells)
+            is_divided = row.sections[1:] or found.changes is not None
+            sections = row.sections if is_divided and self._may_quote(row.path) else []
+            for one in sorted(sections, key=lambda one: -abs(one.tokens))[:most]:
+                name = f"  § {words.clipped(one.name, 60)}"
+                lines.append([*blanks, name, f"{one.chars:{style}}", f"{one.tokens:{style}}"])
+        if found.changes is None:
+            lines.append(["total", "", f"{found.total_chars:,}", f"{found.total_tokens:,}"])
+        yield AlignedGrid(lines, grid.text_columns)
+
+    def _changed(self, one: Change) -> str:
+        was = f"{self._path(one.path_before)} → " if one.change == "renamed" else ""
+        return was + self._label(one)
+
+    def _notes(self) -> Iterator[str]:
         found = self._found
         yield from self._grouped(found.cut, "Cut: {}: {}.")
         for repeat in found.loaded_twice[:_SHOWN]:
@@ -89,7 +107,7 @@ class Wording:
         yield from self._grouped(found.waiting, "Not counted: {}, waiting for a path in {}")
         yield from self._grouped(found.left_out, "Not loaded: {}: {}.")
 
-    def _grouped(self, omissions: list[Omission], sentence: str) -> Iterator[Block]:
+    def _grouped(self, omissions: list[Omission], sentence: str) -> Iterator[str]:
         by_reason = defaultdict(list)
         for one in omissions:
             if self._may_quote(one.path) or omissions is self._found.cut:
@@ -115,6 +133,11 @@ class Wording:
         if not (self._is_public and path):
             return True
         return path.startswith(f"{self._top}/") and ".local." not in os.path.basename(path)
+
+
+def _change(title: str, amount: Callable[[Change], int]) -> Column:
+    """A large cut ranks as high as a large addition."""
+    return Column(title, lambda row: f"{amount(row):+,}", True, value=lambda row: abs(amount(row)))
 
 
 def _kind(row: Row | Change) -> str:

@@ -108,14 +108,15 @@ def source(line: trail.Line) -> str:
     return f"{words.path(line.file)}:{line.line}" if line.file else ""
 
 
-def blocks(why: Why) -> list[Block]:
+def blocks(why: Why, *, explain: bool) -> list[Block]:
     return spaced(
         wording.entry(why.advice) if why.advice else [],
         [Heading(title(why)), *summary(why)],
         _history(why),
         _costliest(why),
-        *map(_figure, why.figures),
-        _reuse(why),
+        *(_figure(one, explain) for one in why.figures),
+        _reuse(why, explain),
+        [] if explain else [Paragraph("Add --explain for the method.", "dim")],
     )
 
 
@@ -141,9 +142,9 @@ def _costliest(why: Why) -> Iterator[Block]:
         )
 
 
-def _figure(figure: Figure) -> Iterator[Block]:
+def _figure(figure: Figure, explain: bool) -> Iterator[Block]:
     yield Line(f"{figure.name}: {value(figure)}", "label")
-    yield Paragraph(figure.method, "dim", indent=2)
+    yield Paragraph(figure.method * explain, "dim", indent=2)
     for line in figure.lines:
         yield from (Paragraph(where(line), indent=2), Paragraph(line.says or "", indent=4))
         if line.file:
@@ -152,11 +153,13 @@ def _figure(figure: Figure) -> Iterator[Block]:
         yield Line(f"  And {more:,} earlier. For more, add --lines N.", "dim")
 
 
-def _reuse(why: Why) -> Iterator[Block]:
+def _reuse(why: Why, explain: bool) -> Iterator[Block]:
     if why.reuse:
-        yield from (Line("Reuse", "label"), Paragraph(REUSE_METHOD, "dim", indent=2))
+        yield from (Line("Reuse", "label"), Paragraph(REUSE_METHOD * explain, "dim", indent=2))
     for echo in why.reuse:
-        yield Paragraph(f"{where(echo.echo)}: in a {echo.where}, by {echo.channel}", indent=2)
+        yield Paragraph(
+            f"{where(echo.echo)}: in a {echo.where}, {words.channel(echo.channel)}", indent=2
+        )
         yield Labelled("passage", echo.passage, 9, indent=4)
         yield Labelled("echo", echo.echo.says or "?", 9, indent=4)
         yield Line(f"    {source(echo.echo)}", "dim")

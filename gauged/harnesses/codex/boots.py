@@ -19,8 +19,7 @@ _WITH_TOOLS = (Kind.TOOL, Kind.MCP_INSTRUCTIONS, Kind.AGENT, Kind.HOOK)
 
 class CodexBoots(BootRules):
     when_cut = {  # noqa: RUF012
-        Kind.INSTRUCTION: "Raise project_doc_max_bytes (32,768 by default) in its config.toml, or "
-        "shorten the file."
+        Kind.INSTRUCTION: "Raise project_doc_max_bytes in its config.toml, or shorten the file."
     }
     when_unused = {  # noqa: RUF012
         Kind.SKILL: "For each, add [[skills.config]] with its name and enabled = false to Codex's "

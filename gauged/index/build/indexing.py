@@ -98,7 +98,7 @@ class Indexer:
         with (
             locks.locked(home.lock("intake")),
             archive.staging("intake"),
-            self._listener.progress("Archiving", len(new)) as advance,
+            self._listener.progress("Reading", len(new)) as advance,
             # No worker may still be staging when the folder is cleared.
             contextlib.closing(self._workers),
         ):

@@ -1,6 +1,7 @@
 """How much happened in a selection, in every mode, and which requests the record lacks."""
 
 from collections import defaultdict
+from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -8,6 +9,7 @@ from msgspec.structs import astuple
 from gauged.core import machines, words
 from gauged.core.privacy import Own
 from gauged.core.steps import Mode
+from gauged.core.window import moment_of
 from gauged.harnesses import registry
 from gauged.index.queries.view import View
 from gauged.index.scope import Scope, within
@@ -107,6 +109,8 @@ class Corpus(Struct):
     sessions_by_machine: dict[str, int]
     """Under `this`, and the name of each machine that was imported."""
     sessions_by_harness: dict[Own, int]
+    first_at: datetime | None
+    """When the earliest of the sessions began."""
 
 
 def is_by_read_tool() -> str:
@@ -154,4 +158,5 @@ def corpus(view: View) -> Corpus:
         sessions_by_harness=scope.pairs(
             "SELECT harness, count(*) FROM scope WHERE evidence NOT NULL GROUP BY 1"
         ),
+        first_at=moment_of(scope.value("SELECT min(started_ms) FROM scope")),
     )

@@ -19,7 +19,7 @@ _MODULES = {
 }
 
 
-@click.group(cls=LazyGroup, modules=_MODULES)
+@click.group(cls=LazyGroup, groups={"Commands": _MODULES})
 def experiment() -> None:
     """Find out whether a setting helps, by a randomised crossover.
 
