@@ -45,10 +45,11 @@ def test_the_demo_is_labelled_and_touches_nothing_of_the_users(world):
 
     assert "DEMO" in out
     assert document["demo"] is True
-    assert {row["project"] for row in document["rows"]} == {
-        "/demo/api",
-        "/demo/web",
-        "/demo/billing",
+    assert {row["project"].partition("/demo/")[2] for row in document["rows"]} == {
+        "api",
+        "web",
+        "billing",
+        "runbooks",
     }
     assert not world.home.path.exists()
 

@@ -8,8 +8,9 @@ import uuid
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
+from gauged.core.tokens import guess_of, scale_of
 from gauged.harnesses.claude_code.settings.plugins import MANIFEST
 from gauged.harnesses.switches import Switch, with_switches
 from gauged.parsing.config_files import peek
@@ -17,6 +18,7 @@ from gauged.parsing.config_files import peek
 _CHARS_PER_TOKEN = 3.6
 _TOKENS_PER_BLOCK = 24
 _UNEVENNESS = 0.12
+_TOKENS_PER_SECOND = 60
 
 
 def project_folder(root: Path, cwd: str) -> Path:
@@ -141,14 +143,16 @@ class Author:
         calls.attach("model_call", "", source=purpose, came=came)
         return self
 
-    def delegate(self, brief: str, agent_type: str = "general-purpose") -> Self:
+    def delegate(self, brief: str, agent_type: str = "general-purpose", answer: str = "ok") -> Self:
         """Return the subagent, which has been given its brief."""
         agent, child = f"a{self._rng.getrandbits(64):016x}", self._blank_copy()
         child.path = self.path.with_suffix("") / "subagents" / f"agent-{agent}.jsonl"
         child._common = self._common | {"isSidechain": True, "agentId": agent}
         child._context_tokens = child._cached_tokens = 0
         self._subagents.append(child)
-        self.call("Agent", detail={"agentId": agent}, prompt=brief, subagent_type=agent_type)
+        self.call(
+            "Agent", answer, detail={"agentId": agent}, prompt=brief, subagent_type=agent_type
+        )
         return child.prompt(brief)
 
     def save(self) -> Self:
@@ -188,6 +192,62 @@ class Author:
 
     def _uuid(self) -> str:
         return str(uuid.UUID(int=self._rng.getrandbits(128), version=4))
+
+
+class ThinkingAuthor(Author):
+    """A model that thinks, with a cache that is kept for an hour. Code costs more than prose."""
+
+    _thinking_tokens = 0
+    _miss: str | None = None
+
+    def think(self, tokens: int) -> Self:
+        """Before the next reply. Only the count is recorded."""
+        self._thinking_tokens = tokens
+        self.at += timedelta(seconds=tokens / _TOKENS_PER_SECOND)
+        return self
+
+    def title(self, text: str) -> Self:
+        self.records.append({"type": "ai-title", "aiTitle": text, "sessionId": self.id})
+        return self
+
+    def user_instructions(self, path: Path, text: str) -> Self:
+        file = {"path": str(path), "type": "User", "content": text}
+        return self.attach("instructions", text, files=[file])
+
+    def hook(self, event: str, text: str) -> Self:
+        return self.attach("hook_additional_context", text, content=[text], hookEvent=event)
+
+    def switch_model(self, model: str) -> Self:
+        self.model, self._cached_tokens = model, 0
+        return self
+
+    def change(self, part: Literal["tools", "system"]) -> Self:
+        """The next request misses the cache, and the API says why."""
+        self._miss, self._cached_tokens = f"{part}_changed", 0
+        return self
+
+    def _tokens_sent(self, text: str) -> int:
+        rate = random.Random(text[:40]).lognormvariate(0, _UNEVENNESS)
+        return round(guess_of(text, 0).tokens * scale_of(self.model) * rate) if text else 0
+
+    def _reply(self, block: dict[str, Any], stop_reason: str) -> Self:
+        message = super()._reply(block, stop_reason).records[-1]["message"]
+        # Without paths, so that a history has the same tokens wherever it is written.
+        given = (value for name, value in block.get("input", {}).items() if name != "file_path")
+        usage, text = message["usage"], block.get("text") or " ".join(given)
+        output = self._tokens_sent(text) + _TOKENS_PER_BLOCK + self._thinking_tokens
+        self._context_tokens += output - usage["output_tokens"]
+        usage["output_tokens"] = output
+        usage["cache_creation"] = {
+            "ephemeral_1h_input_tokens": usage["cache_creation_input_tokens"]
+        }
+        if self._thinking_tokens:
+            usage["output_tokens_details"] = {"thinking_tokens": self._thinking_tokens}
+            message["content"].insert(0, {"type": "thinking", "thinking": "", "signature": ""})
+        if self._miss:
+            message["diagnostics"] = {"cache_miss_reason": {"type": self._miss}}
+        self._thinking_tokens, self._miss = 0, None
+        return self
 
 
 def tokens_in(text: str) -> int:
