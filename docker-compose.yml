@@ -1,4 +1,4 @@
-# The daemon in a container, and with `--profile team` a PostgreSQL. See docs/containers.md.
+# The daemon in a container, and with `--profile team` a PostgreSQL. See docs/reference/containers.md.
 name: gauged
 
 services:
@@ -6,7 +6,7 @@ services:
     build: .
     # Every address inside the container, of which only loopback is published below.
     command: [gauged, daemon, --metrics-port, "9464", --metrics-host, 0.0.0.0]
-    user: "${GAUGED_USER:?set it to your uid and gid, as docs/containers.md shows}"
+    user: "${GAUGED_USER:?set it to your uid and gid, as docs/reference/containers.md shows}"
     environment:
       HOME: ${HOME}
       TZ: ${TZ:-UTC}

@@ -1,4 +1,4 @@
-"""docs/architecture.md is true of the code, as far as lint-imports does not check that."""
+"""docs/develop/architecture.md is true of the code, as far as lint-imports does not check that."""
 
 import re
 import tomllib
@@ -10,7 +10,7 @@ PACKAGE = CHECKOUT / "gauged"
 
 
 def test_every_path_that_it_names_exists_and_every_package_is_named():
-    page = (CHECKOUT / "docs/architecture.md").read_text()
+    page = (CHECKOUT / "docs/develop/architecture.md").read_text()
     named = set(re.findall(r"`([a-z_0-9]+/[a-z_0-9/.]*)`", page))
     packages = {f"{marker.parent.name}/" for marker in PACKAGE.glob("*/__init__.py")}
 

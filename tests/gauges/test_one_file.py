@@ -94,7 +94,7 @@ def test_the_metrics_have_its_figure(world, session):
     ],
 )
 def test_the_documented_gauge_runs_and_mistakes_in_it_are_named(world, right, wrong, command, said):
-    page = (CHECKOUT / "docs/architecture.md").read_text().partition("## Adding a gauge")[2]
+    page = (CHECKOUT / "docs/develop/architecture.md").read_text().partition("## Adding a gauge")[2]
     code = "from gauged.gauges import Summary\n" + page.split("```")[1].removeprefix("python")
     package = world.gauged_with("gauges", put(world.user / "mine.py", code.replace(right, wrong)))
     world.session().prompt("go").call("Bash", "Exit code 1", failed=True, command="ls").save()
