@@ -18,9 +18,11 @@ from unittest import mock
 from benchmarks.author import Author
 from gauged import gauges
 from gauged.cli.main import main
+from gauged.cli.shared import console
 from gauged.daemon import control
 from gauged.evidence.segments import zstd
 from gauged.harnesses.claude_code.author import project_folder
+from gauged.report.text import Page
 from gauged.system.home import Home
 
 GAUGED = [sys.executable, "-m", "gauged"]
@@ -152,6 +154,11 @@ class World:
                 code = stop.code
         assert not (check and code), out.getvalue() + err.getvalue()
         return Outcome(code, out.getvalue(), err.getvalue())
+
+    def screen(self, *arguments, columns=80):
+        """The lines that a command draws on a terminal, without colour."""
+        with mock.patch.object(console, "page", return_value=Page(columns)):
+            return self.run(*arguments).out.splitlines()
 
     def fail(self, *arguments, **options):
         """Run a command that must fail, and return its message."""
