@@ -8,25 +8,62 @@ import sys
 import venv
 from pathlib import Path
 
-from gauged.daemon import control
-from tests.world import put, wait_for
+from packaging.version import Version
 
-CHECKOUT = Path(__file__).parents[2]
+from gauged.daemon import control
+from tests.world import CHECKOUT, commit, git, put, wait_for
+
+
+def borrowing(environment):
+    """Make a virtual environment with this one's dependencies, and return its site-packages."""
+    venv.create(environment, symlinks=True)
+    packages = environment / "lib/python{}.{}/site-packages".format(*sys.version_info)
+    # A folder named here does not bring its editable installs.
+    put(packages / "borrowed.pth", "\n".join(site.getsitepackages()))
+    return packages
+
+
+def with_build_files(source):
+    source.mkdir(parents=True, exist_ok=True)
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, source)
+    return source
+
+
+def version_of(source):
+    command = [sys.executable, "setup.py", "--version"]
+    return Version(subprocess.check_output(command, cwd=source, text=True).split()[-1])
+
+
+def test_each_commit_has_a_higher_version_whatever_the_tags_the_clock_and_the_depth(
+    world, monkeypatch
+):
+    source, shallow = with_build_files(world.base / "source"), world.base / "shallow"
+    put(source / "gauged/__init__.py", "")
+
+    def committed(day):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{day}T12:00:00Z")
+        return commit(source)
+
+    first = version_of(committed("2027-03-02"))
+    git(source, "tag", "v9.0")
+    with_a_slow_clock = version_of(committed("2027-03-01"))
+    git(world.base, "clone", "--depth=1", committed("2027-03-03").as_uri(), shallow)
+
+    assert (first.public, first.local[0]) == ("0.2.20270302120000.1", "g")
+    assert Version("0.1.0") < first < Version(with_a_slow_clock.public) < version_of(shallow)
 
 
 def test_a_built_wheel_installs_hooks_and_starts_its_own_daemon(world):
-    source, environment = world.base / "source", world.base / "a venv"
+    """It is built from a plain copy of the tree, which lies inside someone else's repository."""
+    source, environment = with_build_files(world.base / "other/source"), world.base / "a venv"
+    commit(source.parent)
     for name in ("gauged", "hooks", "migrations", "config"):
         shutil.copytree(CHECKOUT / name, source / name)
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(CHECKOUT / name, source)
     build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
-    venv.create(environment, symlinks=True)
-    packages = environment / "lib/python{}.{}/site-packages".format(*sys.version_info)
+    packages = borrowing(environment)
     shutil.unpack_archive(next(source.glob("dist/*.whl")), packages, "zip")
-    # The dependencies are borrowed. A folder named here does not bring its editable installs.
-    put(packages / "borrowed.pth", "\n".join(site.getsitepackages()))
     shipped = {path.name for path in (packages / "gauged").rglob("*")}
     for name in ("gauged", "hooks", "migrations", "config"):
         assert {p.name for p in (source / name).rglob("*.*") if p.suffix != ".pyc"} <= shipped
@@ -46,12 +83,12 @@ def test_a_built_wheel_installs_hooks_and_starts_its_own_daemon(world):
     assert Path(gauged("experiment", "arm").stdout.strip()).is_relative_to(packages)
     gauged("daemon", "--stop")
     world.hook("SessionStart", source="startup")
-    before = wait_for(lambda: control.health(world.home))["version"]
+    assert wait_for(lambda: control.health(world.home))["version"] == "0.2"
     assert os.fspath(environment) in world.home.launcher.read_text()
 
     # An upgrade under the running daemon: it becomes the new version by itself.
-    marker = packages / "gauged/__init__.py"
-    marker.write_text(marker.read_text().replace(before, "99.0"))
+    put(packages / "gauged/_version.py", 'VERSION = "99.0"')
+    (packages / "gauged/__init__.py").touch()
     world.hook("PreCompact")
     wait_for(lambda: (control.health(world.home) or {}).get("version") == "99.0")
     wait_for(lambda: len(world.ledger("SELECT * FROM events")) == 2)

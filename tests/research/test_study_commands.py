@@ -343,6 +343,16 @@ class TestRunningAgain:
         assert "verdict: was" in world.fail(*run, "--assert-json", saved, "--again")
         assert "not JSON" in world.fail(*run, "--assert-json", put(saved, "c27: text"))
 
+    def test_a_new_build_gives_the_same_run_and_no_drift(self, world):
+        register(world)
+        session(world)
+        run = ("study", "run", "c27")
+        saved = put(world.base / "saved.json", world.run(*run, "--format", "json").out)
+
+        with mock.patch("gauged.__version__", "99.0"):
+            world.run(*run, "--assert-json", saved)
+        assert world.json("study", "status", "c27")["rows"][0]["looks"]["before_floor"] == 1
+
     def test_a_run_that_no_longer_comes_out_the_same_fails(self, world):
         session(world, skills=catalog(1))
         explored(world, "c27")

@@ -18,7 +18,11 @@ _ABSENT = object()
 def assert_same(result: msgspec.Struct, path: Path) -> None:
     """Raise unless `path` holds this result as `--format json` prints it, in any layout."""
     document = {"schema_version": SCHEMA_VERSION, **msgspec.structs.asdict(result)}
-    assert_equal(document, read_json(path), str(path))
+    saved = read_json(path)
+    # Every build has a version of its own. It is the analyser's that says if the method changed.
+    for one in (document, saved):
+        one.pop("gauged_version", None)
+    assert_equal(document, saved, str(path))
 
 
 def assert_equal(document: object, saved: object, source: str) -> None:

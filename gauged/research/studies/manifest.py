@@ -97,8 +97,9 @@ class Manifest(Struct):
     notes: list[Note]
 
     def identity(self) -> str:
-        """The same evidence under the same spec is the same run."""
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:_RUN_CHARS]
+        """The same evidence under the same spec is the same run, whichever build made it."""
+        unsigned = msgspec.structs.replace(self, gauged="")
+        return hashlib.sha256(msgspec.json.encode(unsigned)).hexdigest()[:_RUN_CHARS]
 
     @property
     def files(self) -> list[FilePrefix]:
