@@ -19,7 +19,7 @@ def register_studies(home: Home, listener: Listener) -> None:
 
     with contextlib.closing(Ledger.open(home)) as ledger, locks.locked(home.lock("studies")):
         if added := registry.register_missing(ledger, spec_file.shipped().values(), clock.now_ms()):
-            listener.notice(f"Studies registered: {', '.join(added)}. See: gauged study status")
+            listener.notice(f"Studies registered: {', '.join(added)}. See: gauged study list")
 
 
 def is_experiment_running(ledger: Ledger) -> bool:

@@ -7,6 +7,9 @@ from gauged.gauges import Gauge, Report, Section, Summary, View
 from gauged.index.narrowing import as_registered
 from gauged.research.crossover import record as crossover
 from gauged.research.studies import progress as studies
+from gauged.research.studies.measures import FLOOR_NOUNS
+
+_LINE_CHARS = 66
 
 
 def _applies(view: View) -> bool:
@@ -22,17 +25,20 @@ def _studies(view: View) -> studies.Summary | None:
 
 def _studies_lines(report: Report) -> Iterator[Section]:
     found: studies.Summary | None = report.figures["studies"]
-    if found and found.ready:
-        run = f"gauged study run {found.ready[0]}"
-        yield Section("Studies", [f"{len(found.ready):,} ready to judge. Run: {run}"])
-    elif found and (nearest := found.nearest):
-        due = f", due about {words.short_day(nearest.projected)}" if nearest.projected else ""
-        floor = (
-            f"{words.number(nearest.have)} of {nearest.need:,} {nearest.floor.replace('_', ' ')}"
-        )
-        yield Section("Studies", [f"{found.accruing:,} accruing; {nearest.study} has {floor}{due}"])
-    elif found and found.judged:
-        yield Section("Studies", [f"{found.judged:,} judged. Run: gauged study list"])
+    if found and (line := _progress(found)):
+        yield Section("Studies", [words.clipped(line, _LINE_CHARS)])
+
+
+def _progress(found: studies.Summary) -> str | None:
+    if found.ready:
+        return f"Ready to judge: gauged study run {found.ready[0]}"
+    if nearest := found.nearest:
+        have, noun = words.number(nearest.have), FLOOR_NOUNS[nearest.floor]
+        return f"Collecting: {have} of the {nearest.need:,} {noun} that a verdict needs"
+    if found.judged:
+        judged = words.count(found.judged, "study has", "studies have")
+        return f"{judged} a verdict. Run: gauged study list"
+    return None
 
 
 def _experiment(view: View) -> crossover.Summary | None:

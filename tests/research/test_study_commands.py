@@ -187,7 +187,7 @@ class TestProgress:
             "projects": (10, ""),
         }
         assert (status["binding_floor"], status["state"]) == ("sessions", "accruing")
-        assert "Accruing until about 16 May 2026" in text
+        assert "Collecting until about 16 May 2026" in text
         assert status["looks"] == {"before_floor": 0, "exploratory": 0, "verdicts": []}
 
     def test_memory_files_are_projected_from_when_they_will_be_old_enough(self, world):
@@ -404,7 +404,7 @@ class TestSharing:
         everything = "".join([*files, *files.values()])
         assert not [word for word in (SECRET, str(world.base), "2025-") if word in everything]
         markdown = next(text for name, text in files.items() if name[:3] + name[-3:] == "c27.md")
-        assert "| sessions invoking none | 9/10 90.0% (59.6-98.2%) | 82.1% |" in markdown
+        assert "| sessions calling no skill | 9/10 90.0% (59.6-98.2%) | 82.1% |" in markdown
 
     def test_several_peoples_exports_stand_side_by_side(self, world):
         session(world)
@@ -416,7 +416,17 @@ class TestSharing:
 
         rows = [line.split() for line in world.run("study", "compare", *files).out.splitlines()]
         assert ["home", "a|b", "Published"] in rows
-        assert ["sessions", "invoking", "none", "1/1", "100%", "1/2", "50.0%", "82.1%"] in rows
+        assert [
+            "sessions",
+            "calling",
+            "no",
+            "skill",
+            "1/1",
+            "100%",
+            "1/2",
+            "50.0%",
+            "82.1%",
+        ] in rows
         assert (
             r"| home | a\|b |" in world.run("study", "compare", *files, "--format", "markdown").out
         )

@@ -167,7 +167,7 @@ def test_the_borrowed_rate_is_never_among_the_users_figures(world):
     assert all("t3" not in p["figures"] for p in result["predictions"])
     assert "t3" not in result["measures"]
     text = world.run("study", "run", "c26", "--exploratory").out
-    assert [line[:14] for line in text.splitlines() if "0.0222%" in line] == ["t3 is borrowed"]
+    assert [line[:8] for line in text.splitlines() if "0.0222%" in line] == ["Borrowed"]
 
 
 def test_typed_and_unlisted_skills_are_kept_apart_and_a_fork_repeats_no_call(world):

@@ -84,7 +84,7 @@ def _dollars(_context: click.Context, _option: click.Parameter, typed: str | Non
 @valued("--assert-json", "Fail if the result differs from this.", "saved", type=FILE)
 @options.output("json")
 def c34(records: Path | None, corpus: Path | None, yes: bool, **given: Any) -> None:
-    """Does search find answers as well as an authored index?
+    """Does search find answers as well as an index?
 
     With --records alone, judges runs that were recorded. With --corpus, runs the experiment on your
     documents through your own Claude Code: it shows the cost and asks first, and the same command

@@ -21,6 +21,7 @@ from gauged.research.studies.spec import Verdict
 ANALYSER = 1
 """The version of the analysis. Raise it with any change that could alter a result."""
 TITLE = "Does search beat an authored index?"
+QUESTION = "Does search find answers as well as an index?"
 CITATION = "Azarang, Reading More, Finding Less (doi:10.5281/zenodo.21960138)"
 PUBLISHED_CORRECT = {Arm.SEARCH: 76, Arm.INDEX: 61, Arm.ORACLE: 96}
 PUBLISHED_QUESTIONS = 120

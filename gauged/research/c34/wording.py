@@ -9,18 +9,32 @@ from gauged.core.output import AlignedGrid, Block, Grid, Labelled, Line, Paragra
 from gauged.core.rates import Rate
 from gauged.research.c34 import rules
 from gauged.research.c34.records import FREEZE, JUDGED_ARMS, Arm
-from gauged.research.c34.result import PUBLISHED_CORRECT, PUBLISHED_QUESTIONS, Result
-from gauged.research.stats.proportions import POWER, p_in_words
+from gauged.research.c34.result import PUBLISHED_CORRECT, PUBLISHED_QUESTIONS, QUESTION, Result
+from gauged.research.stats.proportions import ALPHA, POWER, p_in_words
 from gauged.research.studies.wording import figures as say
 
 _AUTHORS = {"model": "model-written", "user": "your own"}
-_MEANINGS = {
-    "supported": "Every prediction that can be evaluated passes.",
-    "refuted": "The index is more accurate, at no more than half of search's tokens.",
-    "instrument-insufficient": "The figures are estimates, and decide nothing.",
-    "void": "The records break the study's design.",
+_STANDINGS = {
+    None: "This is a look at the figures, not a verdict.",
+    "supported": "Every prediction that could be tested held: search keeps up with the index.",
+    "refuted": "The study expected search to keep up with the index. It did not: the index is "
+    "more accurate, at no more than half of search's tokens.",
+    "instrument-insufficient": "The records are too few or incomplete, so they decide nothing.",
+    "void": "The records break the study's design, so they decide nothing.",
 }
+_SURPRISES = {
+    "P1": "search was less accurate than the index",
+    "P2": "search took over twice the index's tokens",
+    "P3prime": "search missed the document and answered wrongly more often than the index",
+    "P4": "finding the document did not triple the tokens for both",
+    "P5": "finding the right document does not account for the gap",
+}
+_LIMIT = (
+    "This is about these documents, questions and model. It does not show what an index does in "
+    "your everyday sessions, and a right answer in other words counts as wrong."
+)
 _METHOD = (
+    "An arm is one way to answer; the oracle is handed the right document. "
     "Correct: the expected answer is part of the reply's answer. Located: the document was read. "
     "Wrong stop: neither. Marginal tokens leave out cache reads. Headroom: an arm's marginal "
     "tokens over the oracle's. Overspend: the median of that, per question that the oracle got "
@@ -37,8 +51,9 @@ def blocks(result: Result) -> list[Block]:
         _comparisons(result),
         _predictions(result),
         [Paragraph(remark, hanging=2) for remark in _remarks(result)],
-        _verdict(result),
         [Paragraph(f"{_METHOD} After {result.citation}.", "dim")],
+        _verdict(result),
+        say.meaning(" ".join(_findings(result)), _standing(result), _LIMIT),
     )
 
 
@@ -50,7 +65,7 @@ def _heading(result: Result) -> list[Block]:
         about += f" The questions are {_AUTHORS[result.questions_by]}."
     if result.digests_by:
         about += f" The index is {_AUTHORS[result.digests_by]}."
-    return [Line("C34: search against an authored index", "bold"), about]
+    return [Line(f"c34: {QUESTION}", "bold"), about]
 
 
 def _share(rate: Rate) -> str:
@@ -161,9 +176,32 @@ def _remarks(result: Result) -> Iterator[str]:
 
 def _verdict(result: Result) -> list[Block]:
     faults = [Paragraph(c.finding, indent=2, hanging=2) for c in result.checks if c.passed is False]
-    if result.verdict is None:
-        return [say.verdict(None), *faults]
-    meaning = _MEANINGS.get(result.verdict) or f"Failed: {', '.join(map(_name, result.failed))}."
-    if result.c29_verdict != result.verdict:
-        meaning += f" By the earlier rules of C29 it would be {result.c29_verdict}."
-    return [say.verdict(result.verdict), meaning, *faults]
+    earlier = f"By the earlier rules of C29 it would be {result.c29_verdict}."
+    differs = result.verdict is not None and result.c29_verdict != result.verdict
+    return [say.verdict(result.verdict), *([earlier] if differs else []), *faults]
+
+
+def _findings(result: Result) -> Iterator[str]:
+    search, index = result.arms[Arm.SEARCH], result.arms[Arm.INDEX]
+    if not (search.scored and index.scored):
+        yield "Search and the index have not both answered, so they cannot be compared."
+        return
+    yield (
+        f"By searching, the model's right answers were {words.share(search.accuracy)}, for "
+        f"{words.short(search.tokens_total)} tokens. With the index they were "
+        f"{words.share(index.accuracy)}, for {words.short(index.tokens_total)}."
+    )
+    for each in result.comparisons:
+        if (each.first, each.second, each.measure) != (Arm.SEARCH, Arm.INDEX, "accuracy"):
+            continue
+        if each.mcnemar_p >= ALPHA:
+            yield "Chance alone could explain a gap of that size, so neither is clearly better."
+        else:
+            better = "Search" if each.only_first > each.only_second else "The index"
+            yield f"{better} did better here, by more than chance is likely to explain."
+
+
+def _standing(result: Result) -> str:
+    if result.verdict != "revised":
+        return _STANDINGS[result.verdict]
+    return f"Against the study's predictions, {say.joined(map(_SURPRISES.get, result.failed))}."

@@ -44,7 +44,7 @@ class Measure(NamedTuple):
 
 
 def _without_writers(name: str) -> dict[str, Measure]:
-    return {f"{name}_without_writers": Measure("without writers", deconfounds=name)}
+    return {f"{name}_without_writers": Measure("not by a session that edits", deconfounds=name)}
 
 
 FAMILIES = {
@@ -54,65 +54,65 @@ FAMILIES = {
         "projects": Measure("projects", "count"),
     },
     Family.TIERS: {
-        "t1_objects": Measure("memories and skills (T1)", "count"),
-        "t2_objects": Measure("notes (T2)", "count"),
-        "t1": Measure("T1 exercised"),
+        "t1_objects": Measure("memories and skills", "count"),
+        "t2_objects": Measure("project notes", "count"),
+        "t1": Measure("memories and skills used"),
         **_without_writers("t1"),
-        "t2": Measure("T2 exercised"),
+        "t2": Measure("notes used"),
         **_without_writers("t2"),
-        "rich": Measure("rich notes exercised"),
+        "rich": Measure("notes with rich frontmatter used"),
         **_without_writers("rich"),
-        "sparse": Measure("sparse notes exercised"),
+        "sparse": Measure("notes with little or none used"),
         **_without_writers("sparse"),
-        "mediated": Measure("T2 reads mediated"),
+        "mediated": Measure("note reads after a mention"),
         **_without_writers("mediated"),
-        "t1_memories": Measure("memory files exercised"),
-        "t1_skills": Measure("skills exercised"),
-        "mediated_anywhere": Measure("any Markdown reads mediated"),
+        "t1_memories": Measure("memory files used"),
+        "t1_skills": Measure("skills used"),
+        "mediated_anywhere": Measure("Markdown reads after a mention"),
         **_without_writers("mediated_anywhere"),
     },
     Family.CATALOG: {
         "skills": Measure("known skills", "count"),
         "listed_skills": Measure("skills seen listed", "count"),
-        "skills_invoked": Measure("known skills invoked", "count"),
-        "sessions_without_listing": Measure("sessions with no listing", "count"),
-        "ever_invoked": Measure("known skills ever invoked"),
+        "skills_invoked": Measure("known skills called", "count"),
+        "sessions_without_listing": Measure("sessions with no list on record", "count"),
+        "ever_invoked": Measure("known skills ever called"),
         "ever_invoked_or_typed": Measure("or typed", deconfounds="ever_invoked"),
-        "ever_invoked_listed": Measure("listed skills ever invoked"),
+        "ever_invoked_listed": Measure("listed skills ever called"),
         "top_five": Measure("calls to the top five"),
         "top_five_all_calls": Measure("with unlisted skills", deconfounds="top_five"),
-        "quiet": Measure("sessions invoking none"),
+        "quiet": Measure("sessions calling no skill"),
         "quiet_untyped": Measure("and typing none", deconfounds="quiet"),
-        "unused_tokens": Measure("listing never invoked", "percent"),
+        "unused_tokens": Measure("share of the list never called", "percent"),
         "unused_tokens_untyped": Measure("nor typed", "percent", deconfounds="unused_tokens"),
-        "listing_tokens": Measure("listing tokens a session", "number"),
+        "listing_tokens": Measure("tokens of the list", "number"),
     },
     Family.FILES: {
         "files": Measure("memory files to judge", "count"),
-        "orphans": Measure("orphans among them", "count"),
+        "orphans": Measure("of those, not in MEMORY.md", "count"),
         "files_unknown": Measure("files of unknown age or index", "count"),
     },
     Family.REREADS: {
         "ever_reread": Measure("files ever read again"),
         "ever_returned": Measure("or shell-read or delivered", deconfounds="ever_reread"),
         "median_rate": Measure("median rate of re-reading", "percent"),
-        "indexed_reread": Measure("indexed files read again"),
-        "orphan_reread": Measure("orphans read again"),
+        "indexed_reread": Measure("listed files read again"),
+        "orphan_reread": Measure("unlisted files read again"),
         "orphan_reread_kept": Measure("without deleted files", deconfounds="orphan_reread"),
         "days_to_reread": Measure("median days to a re-read", "number"),
         "ever_reread_any_age": Measure("files of any age read again"),
     },
     Family.REUSE: {
-        "fingerprinted": Measure("files with a fingerprint"),
-        "detections": Measure("detections", "count"),
-        "push_files": Measure("files with a push"),
-        "push_files_untagged": Measure("not by index or shell", deconfounds="push_files"),
-        "push_share": Measure("detections that are push"),
-        "push_share_untagged": Measure("not by index or shell", deconfounds="push_share"),
-        "indexed_push": Measure("indexed files with a push"),
-        "orphan_push": Measure("orphans with a push"),
-        "push_in_index": Measure("pushes quoting the index"),
-        "push_by_shell": Measure("pushes seen by Bash or Grep"),
+        "fingerprinted": Measure("files with wording of their own"),
+        "detections": Measure("quotes from memory", "count"),
+        "push_files": Measure("files quoted unread"),
+        "push_files_untagged": Measure("not via MEMORY.md or shell", deconfounds="push_files"),
+        "push_share": Measure("quotes of an unread file"),
+        "push_share_untagged": Measure("not via MEMORY.md or shell", deconfounds="push_share"),
+        "indexed_push": Measure("listed files quoted unread"),
+        "orphan_push": Measure("unlisted files quoted unread"),
+        "push_in_index": Measure("unread quotes from MEMORY.md"),
+        "push_by_shell": Measure("unread quotes via Bash or Grep"),
     },
     Family.CENSUS: {
         "memory_frontmatter": Measure("memories with frontmatter"),
@@ -122,7 +122,15 @@ FAMILIES = {
     },
 }
 MEASURES = {name: measure for family in FAMILIES.values() for name, measure in family.items()}
-FLOORS = ("sessions", "months", "projects", "files", "t1_objects", "t2_objects")
+FLOOR_NOUNS = {
+    "sessions": "sessions",
+    "months": "calendar months",
+    "projects": "projects",
+    "files": "memory files",
+    "t1_objects": "memories and skills",
+    "t2_objects": "project notes",
+}
+FLOORS = tuple(FLOOR_NOUNS)
 """The measures that can be floors. None of them gives away an outcome."""
 
 

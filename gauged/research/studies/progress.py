@@ -236,7 +236,7 @@ def summary(db: Connection, stores: Stores, now_ms: int) -> Summary | None:
 
 def findings(stores: Stores) -> Iterator[Finding]:
     if void := [name for name, one in registry.current(stores.ledger).items() if one.is_void]:
-        said = "Some studies have stopped accruing, because this release counts differently"
+        said = "Some studies have stopped collecting, because this release counts differently"
         yield Finding("studies_void", said, "gauged study register", void)
 
 

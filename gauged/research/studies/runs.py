@@ -118,7 +118,7 @@ def find_study(ledger: Ledger, typed: str) -> Study:
         return Study(spec_file.shipped()[name], None)
     if name in spec_file.RECORDED_STUDIES:
         raise GaugedError(
-            f"{name} has no spec and does not accrue. It judges recorded runs: "
+            f"{name} has no spec and collects no sessions. It judges recorded runs: "
             "gauged study run c34 --records DIR"
         )
     names = sorted({*spec_file.shipped(), *(one.spec.name for one in registered), "c34"})

@@ -19,7 +19,7 @@ from gauged.research.studies import registry, runs, spec_file
 from gauged.research.studies.commands import run
 from gauged.research.studies.measures import FAMILIES, FLOORS
 from gauged.research.studies.progress import History, Status, statuses
-from gauged.research.studies.wording import figures, terminal
+from gauged.research.studies.wording import figures, shipped, terminal
 from gauged.system import locks
 from gauged.system.home import Home
 
@@ -27,6 +27,8 @@ from gauged.system.home import Home
 class _Listed(Struct):
     name: str
     title: str
+    question: str
+    """The title, in everyday words."""
     state: str
     verdict: str | None
     citation: str | None
@@ -44,7 +46,16 @@ class _Measure(Struct):
 
 @click.group(commands=[run.run, run.list_runs, run.evidence, run.export, run.compare])
 def study() -> None:
-    """Replicate published studies on your own history.
+    """Ask the questions of published studies about your own sessions.
+
+    \b
+    c26     Are memories and skills used more than notes?
+    c26b    Are notes used more, since search finds them?
+    c27     Do the skills that every session lists get used?
+    c28     Are saved memories ever read again?
+    c28b    Do replies quote memories that were never opened?
+    census  How much of your memories and notes is metadata?
+    c34     Does search find answers as well as an index?
 
     Start with: gauged study run c27 --exploratory
     """
@@ -64,18 +75,24 @@ def list_studies(output: str) -> None:
             verdicts = registry.looks_at(ledger, registration).verdicts if registration else []
             state = "registered" if registration else "not registered"
             verdict, is_shipped = next(iter(verdicts), None), name in spec_file.shipped()
-            rows.append(_Listed(name, spec.title, state, verdict, spec.citation, is_shipped))
+            question = shipped.question(name, one.sha256, spec.title)
+            rows.append(
+                _Listed(name, spec.title, question, state, verdict, spec.citation, is_shipped)
+            )
         last = c34.latest(ledger)
     verdict = last.verdict if last else None
-    rows.append(_Listed("c34", c34.TITLE, "needs --records", verdict, c34.CITATION, True))
+    rows.append(
+        _Listed("c34", c34.TITLE, c34.QUESTION, "needs --records", verdict, c34.CITATION, True)
+    )
     columns = [
         Column("Study", lambda row: row.name),
-        Column("Question", lambda row: row.title),
-        Column("State", lambda row: row.verdict or row.state),
+        Column("Question", lambda row: row.question),
+        Column("State", lambda row: (row.verdict or row.state).removeprefix("instrument-")),
     ]
     method = (
-        "To look at all your history now: gauged study run NAME --exploratory. "
-        "For progress toward verdicts: gauged study status."
+        "A registered study collects your new sessions until it has enough for a verdict. "
+        "For progress: gauged study status. "
+        "To look at all your history now: gauged study run NAME --exploratory"
     )
     console.print_table(Table(rows, columns, method, title="Studies"), output)
 
@@ -85,7 +102,7 @@ def list_studies(output: str) -> None:
 @click.option("--new", "anew", is_flag=True, help="Register it again, and count from now.")
 @options.unasked
 def register(typed: Sequence[str], anew: bool) -> None:
-    """Freeze a spec, so that sessions count from now.
+    """Start a study: fix its rules, and count sessions from now.
 
     With no name, registers each shipped study that is not yet registered, as install does.
     """
@@ -107,9 +124,9 @@ def register(typed: Sequence[str], anew: bool) -> None:
 @click.argument("typed", metavar="[NAME]...", nargs=-1)
 @options.output("json")
 def status(typed: Sequence[str], output: str) -> None:
-    """Show progress toward each floor, and what was left out.
+    """Show how much of the data for a verdict each study has.
 
-    It shows no outcome, so it is not a look.
+    It shows no result, so checking it cannot bias one.
     """
 
     def question(synced: Synced) -> list[Status]:
@@ -147,5 +164,5 @@ def measures(output: str) -> None:
         Column("Measure", lambda row: figures.label(row.name)),
         Column("Unit", lambda row: f"{row.unit}, floor" if row.can_be_floor else row.unit),
     ]
-    method = "An indented measure is always shown beside the one above it, which it deconfounds."
+    method = "An indented measure is a cross-check of the one above it, and is shown beside it."
     console.print_table(Table(rows, columns, method, title="Measures"), output)

@@ -71,9 +71,10 @@ class _Run(click.Command):
 def run(
     typed: str, again: str | None, saved: Path | None, demo: bool, output: str, **asked: Any
 ) -> None:
-    """Give each prediction with its counts, then the verdict.
+    """Answer a study's question, and say what the answer means.
 
-    Every run is recorded, with a manifest of its evidence. For search against an index, see:
+    For the names and their questions, run `gauged study list`. Every run is recorded, with a list
+    of the files that it read. For search against an index, see:
     gauged study run c34 --help
     """
     exploratory = asked.pop("exploratory")
@@ -138,7 +139,7 @@ class _Taken(Struct):
 @click.argument("typed", metavar="NAME")
 @options.output("json")
 def list_runs(typed: str, output: str) -> None:
-    """List every look that was taken at a study."""
+    """List every run of a study."""
     with open_stores(Home.locate()) as stores:
         name = runs.find_study(stores.ledger, typed).written.spec.name
         rows = [
@@ -148,7 +149,7 @@ def list_runs(typed: str, output: str) -> None:
     columns = [
         Column("Run", lambda row: row.run),
         Column("When", lambda row: words.minute(row.at)),
-        Column("Floors", lambda row: "not met" if row.below_floor else "met"),
+        Column("Data", lambda row: "too little" if row.below_floor else "enough"),
         Column("Verdict", lambda row: row.verdict or "none (exploratory)"),
     ]
     method = "The same evidence gives the same run. To repeat one: "

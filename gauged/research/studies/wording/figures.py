@@ -1,9 +1,9 @@
 """A study's figures, floors and looks, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from gauged.core import words
-from gauged.core.output import Line
+from gauged.core.output import Block, Heading, Line, spaced
 from gauged.core.words import count
 from gauged.research.studies.measures import MEASURES
 from gauged.research.studies.population import EXCLUSIONS
@@ -11,10 +11,31 @@ from gauged.research.studies.registry import Looks
 from gauged.research.studies.result import Figure
 
 OUTCOMES = {True: "pass", False: "FAIL", None: "n/a"}
+_VERDICTS = {
+    "supported": "the predictions held",
+    "revised": "not every prediction held",
+    "refuted": "the data go against the idea",
+    "instrument-insufficient": "the data cannot decide",
+    "void": "the run does not count",
+}
 
 
 def verdict(name: str | None) -> Line:
-    return Line(f"Verdict: {name}" if name else "Exploratory: no verdict.", "bold")
+    return Line(f"Verdict: {explained(name)}" if name else "Exploratory: no verdict.", "bold")
+
+
+def explained(verdict: str) -> str:
+    return f"{verdict} ({_VERDICTS[verdict]})"
+
+
+def meaning(*paragraphs: str) -> list[Block]:
+    """What every run ends with."""
+    return [Heading("What this means"), *spaced(*([one] for one in paragraphs if one))]
+
+
+def joined(parts: Iterable[object]) -> str:
+    *others, last = map(str, parts)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def numbered(study: str, registration: int) -> str:
@@ -53,6 +74,13 @@ def brief(name: str, figure: Figure) -> str:
     return f"{counts(figure)} {value(name, figure)}".strip()
 
 
+def spoken(name: str, figure: Figure) -> str:
+    """For the middle of a sentence."""
+    if figure.out_of is None:
+        return value(name, figure)
+    return f"{figure.hits or 0:,} of {figure.out_of:,} ({value(name, figure)})"
+
+
 def whole(name: str, figure: Figure) -> str:
     limits = interval(name, figure)
     return f"{brief(name, figure)} ({limits})" if limits else brief(name, figure)
@@ -66,7 +94,7 @@ def looks(taken: Looks | None) -> str:
     if taken is None:
         return ""
     said = [
-        taken.before_floor and f"{taken.before_floor:,} before the floors were met",
+        taken.before_floor and f"{taken.before_floor:,} with too little data",
         taken.exploratory and f"{taken.exploratory:,} exploratory",
         taken.verdicts and f"{count(len(taken.verdicts), 'verdict')} ({', '.join(taken.verdicts)})",
     ]

@@ -11,6 +11,7 @@ from gauged.research.studies import spec_file
 from gauged.research.studies.result import Export, Figure, Shared
 from gauged.research.studies.spec import Spec
 from gauged.research.studies.wording import figures as say
+from gauged.research.studies.wording import shipped
 
 _HASH_CHARS = 12
 _Cells = dict[tuple[str, ...], str]
@@ -44,7 +45,8 @@ def _shipped(export: Export) -> Spec | None:
 def _paragraphs(exports: Mapping[str, Export]) -> Iterator[str]:
     first = next(iter(exports.values()))
     spec = _shipped(first)
-    yield f"{spec.name}: {spec.title}" if spec else f"Study {first.study}"
+    plain = shipped.wording(first.study, first.spec_sha256) if isinstance(first, Shared) else None
+    yield f"{first.study}: {plain.question}" if plain else f"Study {first.study}"
     rules = {(getattr(one, "spec_sha256", None), one.analyser) for one in exports.values()}
     if len(rules) > 1:
         yield "These differ in spec or analyser, so they do not replicate each other exactly."

@@ -10,28 +10,37 @@ from gauged.research.studies.measures import MEASURES
 from gauged.research.studies.progress import PACE_DAYS, Progress, Status
 from gauged.research.studies.result import Figure, Outcome, Result
 from gauged.research.studies.wording import figures as say
+from gauged.research.studies.wording import meaning, shipped
 
 _SHOWN_NAMES = 5
-_SHOWN_CHANGES = 5
+_SHOWN_CHANGES = 3
 _LEAD = 10
 _BAR_CELLS = 10
 _STATUS_CHANGES = 3
 STATUS_METHOD = (
-    "Only sessions begun after a study's registration count toward its verdict. Dates carry on "
-    f"your pace of the last {PACE_DAYS} days; ? means that there is none to go by."
+    "A study collects by itself as you work, and gives a verdict once every bar is full. Only "
+    "sessions begun after it was registered count. Dates carry on your pace of the last "
+    f"{PACE_DAYS} days; ? means that there is none to go by. To look at all your history now: "
+    "gauged study run NAME --exploratory"
 )
 
 
 def blocks(result: Result) -> list[Block]:
-    return spaced(
-        _heading(result),
+    plain = shipped.wording(result.study, result.spec_sha256)
+    remarks = map(shipped.in_plain_terms, _remarks(result)) if plain else _remarks(result)
+    figures = spaced(
         _measures(result),
         _strata(result),
         *(_detail(heading, rows) for heading, rows in result.details.items()),
-        [block for outcome in result.predictions for block in _prediction(outcome)],
-        [Paragraph(remark, hanging=2) for remark in _remarks(result)],
-        _verdict(result),
+        [block for outcome in result.predictions for block in _prediction(outcome, plain)],
+        [Paragraph(remark, hanging=2) for remark in remarks],
+    )
+    return spaced(
+        _heading(result),
+        figures if result.measures["sessions"].value or result.strata else [],
         [Paragraph(_method(result), "dim")],
+        _verdict(result),
+        meaning.blocks(result),
     )
 
 
@@ -48,7 +57,8 @@ def _heading(result: Result) -> list[Block]:
         about = f"{sessions}."
     if result.excluded:
         about += f" Left out: {say.excluded(result.excluded)}."
-    return [Heading(f"{result.study}: {result.title}"), about]
+    question = shipped.question(result.study, result.spec_sha256, result.title)
+    return [Heading(f"{result.study}: {question}"), about]
 
 
 def _measures(result: Result) -> list[Block]:
@@ -58,9 +68,7 @@ def _measures(result: Result) -> list[Block]:
         if figure.value is not None or not MEASURES[name].deconfounds:
             cells = [say.counts(figure), say.value(name, figure), say.interval(name, figure)]
             rows.append([say.label(name), *cells, published.get(name, "")])
-    unmet = (floor for floor in result.floors if not floor.met)
-    short = "; ".join(f"{say.label(f.measure)} {f.have:,} of {f.need:,}" for f in unmet)
-    return [rows, Paragraph(f"Below the floor: {short}.", hanging=2)] if short else [rows]
+    return [rows]
 
 
 def _strata(result: Result) -> list[Block]:
@@ -81,15 +89,19 @@ def _detail(heading: str, rows: dict[str, Figure]) -> list[Block]:
     return [Heading(heading), AlignedGrid(named, has_titles=False)]
 
 
-def _prediction(outcome: Outcome) -> Iterator[Block]:
-    yield Labelled(f"{outcome.id:<3} {say.OUTCOMES[outcome.passed]:<5} ", outcome.claim, _LEAD)
-    test = f"{outcome.test}, given {outcome.given}" if outcome.given else outcome.test
-    months = [
-        f"{month.month} {say.OUTCOMES[month.passed]}: {_terms(month.figures)}"
+def _prediction(outcome: Outcome, plain: shipped.Wording | None) -> Iterator[Block]:
+    """A user's own spec is shown in its own terms: the test, and the measures by name."""
+    claim = plain.claims[outcome.id] if plain else outcome.claim
+    yield Labelled(f"{outcome.id:<3} {say.OUTCOMES[outcome.passed]:<5} ", claim, _LEAD)
+    terms = _terms_in_words if plain else _terms
+    lines = [
+        f"{month.month} {say.OUTCOMES[month.passed]}: {terms(month.figures)}"
         for month in outcome.months
         if month.passed is not None
-    ]
-    for line in (test, *(months or [_terms(outcome.figures)])):
+    ] or [terms(outcome.figures)]
+    if not plain:
+        lines.insert(0, f"{outcome.test}, given {outcome.given}" if outcome.given else outcome.test)
+    for line in filter(None, lines):
         yield Paragraph(line, "dim", indent=_LEAD)
 
 
@@ -103,14 +115,25 @@ def _terms(figures: dict[str, Figure]) -> str:
     )
 
 
+def _terms_in_words(figures: dict[str, Figure]) -> str:
+    def label(name: str) -> str:
+        return say.label(name) if name in MEASURES else "the borrowed figure"
+
+    return "; ".join(
+        f"{' / '.join(map(label, name.split(' / ')))}: {say.whole(name, figure)}"
+        for name, figure in figures.items()
+        if figure.value is not None
+    )
+
+
 def _remarks(result: Result) -> Iterator[str]:
     for name, constant in result.borrowed.items():
-        yield f"{name} is borrowed, and no figure of yours: {constant.value}, {constant.source}."
+        yield f"Borrowed, and no figure of yours: {name} = {constant.value}, {constant.source}."
     yield from result.cautions
     if result.uncovered:
         yield (
             f"{count(result.uncovered, 'session')} here could not count toward a verdict, for lack "
-            "of a record of what was loaded at boot. Sessions after `gauged install` have one."
+            "of a record of what was loaded at the start. Sessions after `gauged install` have one."
         )
     if result.changes:
         shown = result.changes[-_SHOWN_CHANGES:]
@@ -119,37 +142,20 @@ def _remarks(result: Result) -> Iterator[str]:
         times = count(len(result.changes), "time")
         yield f"Your set-up changed {times} in this window. {which}{latest}."
     if earlier := say.looks(result.looks):
-        yield f"Earlier looks at this registration: {earlier}."
+        yield f"Earlier runs of this study: {earlier}."
     if result.published and result.published.note:
         yield result.published.note
     if result.published and result.published.verdict:
-        yield f"The published study ended as {result.published.verdict}."
+        yield f"The published study ended as {say.explained(result.published.verdict)}."
 
 
 def _verdict(result: Result) -> list[Block]:
     if not result.predictions:
         return [Line("Descriptive: no verdict.", "bold")]
-    if result.verdict is None:
-        return [say.verdict(None), "For progress toward one, run: gauged study status"]
-    return [say.verdict(result.verdict), _meaning(result)]
-
-
-def _meaning(result: Result) -> str:
-    because = "; ".join(result.reasons)
-    if result.verdict == "supported":
-        meaning = "Every prediction that can be evaluated passes."
-    elif result.verdict == "revised":
-        unforeseen = "The study's own rule did not cover this outcome."
-        rule = f"The rule foresaw it: {because}." if result.foreseen else unforeseen
-        meaning = f"Failed: {', '.join(result.failed)}. {rule}"
-    elif result.verdict == "instrument-insufficient":
-        meaning = f"Because {because}. The figures are estimates, and decide nothing."
-        meaning += " For progress, run: gauged study status"
-    else:
-        meaning = f"Because {because}."
-    if result.looks and result.looks.verdicts:
-        meaning += f" The study's result remains its first verdict: {result.looks.verdicts[0]}."
-    return meaning
+    if result.verdict in ("refuted", "revised") and result.reasons:
+        rule = f"By the study's rule: {'; '.join(result.reasons)}."
+        return [say.verdict(result.verdict), Paragraph(rule, "dim")]
+    return [say.verdict(result.verdict)]
 
 
 def _method(result: Result) -> str:
@@ -158,7 +164,7 @@ def _method(result: Result) -> str:
     notes = f" and {count(evidence.notes, 'note')}" if evidence.notes else ""
     return (
         f"Run {result.run}, from {files}{notes}. Verdicts compare exact fractions; intervals are "
-        "for display. ? is unknown, and n/a not evaluable."
+        "for display. ? is unknown, and n/a could not be tested."
     ) + (f" After {result.citation}." if result.citation else "")
 
 
@@ -169,14 +175,15 @@ def status_blocks(statuses: list[Status]) -> list[Block]:
 
 
 def _study(status: Status) -> Iterator[Block]:
-    yield Heading(f"{say.numbered(status.study, status.registration)}: {status.title}")
+    question = shipped.question(status.study, status.spec_sha256, status.title)
+    yield Heading(f"{say.numbered(status.study, status.registration)}: {question}")
     yield f"Registered {words.day(status.registered_at)}. {_standing(status)}"
     if status.floors:
         yield AlignedGrid(list(map(_floor, status.floors)), [0, 2, 3], has_titles=False)
     if status.excluded:
         yield Paragraph(f"Left out: {say.excluded(status.excluded)}.", hanging=2)
     if status.state != "descriptive" and (looks := say.looks(status.looks)):
-        yield Paragraph(f"Looks: {looks}.", hanging=2)
+        yield Paragraph(f"Runs so far: {looks}.", hanging=2)
     for change in status.changes[-_STATUS_CHANGES:]:
         names = words.listing(list(map(words.path, change.names)), 3)
         what = f"{change.what} ({names})" if names else change.what
@@ -191,16 +198,16 @@ def _standing(status: Status) -> str:
         return f"It has no verdict to wait for: gauged study run {name}"
     if status.state == "void":
         anew = f"gauged study register {name}"
-        return f"Void: gauged measures it differently now. To start anew: {anew}"
-    if status.state == "judged":
-        return f"Judged: {status.verdict}."
+        return f"Stopped: gauged measures it differently now. To start anew: {anew}"
+    if status.verdict:
+        return f"Verdict: {say.explained(status.verdict)}."
     if status.state == "ready":
         return f"Ready to judge: gauged study run {name}"
     if status.projected is None:
-        return "Accruing."
+        return "Collecting."
     if status.is_earliest:
-        return f"Accruing until {words.day(status.projected)} at the earliest."
-    return f"Accruing until about {words.day(status.projected)}."
+        return f"Collecting until {words.day(status.projected)} at the earliest."
+    return f"Collecting until about {words.day(status.projected)}."
 
 
 def _floor(floor: Progress) -> list[str]:
