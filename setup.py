@@ -1,5 +1,6 @@
 """How a commit gets its version. All else about the build is in pyproject.toml."""
 
+import email
 import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,24 +8,32 @@ from pathlib import Path
 from setuptools import setup
 from setuptools_scm import ScmVersion
 
+ROOT = Path(__file__).parent
 
-def release(found: ScmVersion) -> str:
-    """0.2.TIME.COUNT: the UTC time of the newest commit, then the number of commits.
+
+def commit_times() -> list[int]:
+    """Empty unless this tree is a repository of its own, which git can read."""
+    log = ["git", "--git-dir=.git", "log", "--no-show-signature", "--format=%ct"]
+    try:
+        done = subprocess.run(log, cwd=ROOT, capture_output=True, check=False)
+    except OSError:
+        return []
+    return [int(line) for line in done.stdout.split()]
+
+
+def version(found: ScmVersion) -> str:
+    """0.2.TIME.COUNT+gHASH: the UTC time of the newest commit, and the number of commits.
 
     It needs no tag. The time comes first, because a shallow clone cannot count. The count orders
     commits that were made in one second, or by a clock that was behind.
     """
-    log = ["git", "log", "--no-show-signature", "--ignore-missing", "--format=%ct", "HEAD", "--"]
-    times = [int(line) for line in subprocess.check_output(log, cwd=Path(__file__).parent).split()]
-    if not times:
-        return str(found.tag)
-    return f"{found.tag}.{datetime.fromtimestamp(max(times), UTC):%Y%m%d%H%M%S}.{len(times)}"
+    if times := commit_times():
+        newest = datetime.fromtimestamp(max(times), UTC)
+        commit = found.format_with("{node}.dirty" if found.dirty else "{node}")
+        return f"{found.tag}.{newest:%Y%m%d%H%M%S}.{len(times)}+{commit}"
+    if (sdist := ROOT / "PKG-INFO").exists():
+        return email.message_from_bytes(sdist.read_bytes())["Version"]
+    return str(found.tag)
 
 
-def commit(found: ScmVersion) -> str:
-    if found.node is None:
-        return ""
-    return found.format_with("+{node}.dirty" if found.dirty else "+{node}")
-
-
-setup(use_scm_version={"version_scheme": release, "local_scheme": commit})
+setup(use_scm_version={"version_scheme": version, "local_scheme": "no-local-version"})

@@ -5,6 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
+import tarfile
 import venv
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from packaging.version import Version
 
 from gauged.daemon import control
 from tests.world import CHECKOUT, commit, git, put, wait_for
+
+BUILT = shutil.ignore_patterns("__pycache__", "_version.py")
 
 
 def borrowing(environment):
@@ -23,11 +26,18 @@ def borrowing(environment):
     return packages
 
 
-def with_build_files(source):
-    source.mkdir(parents=True, exist_ok=True)
+def copy_to(source):
+    for name in ("gauged", "hooks", "migrations", "config"):
+        shutil.copytree(CHECKOUT / name, source / name, ignore=BUILT)
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(CHECKOUT / name, source)
     return source
+
+
+def build(kind, source):
+    script = f"from setuptools import build_meta; build_meta.build_{kind}('dist')"
+    subprocess.run([sys.executable, "-c", script], cwd=source, check=True, capture_output=True)
+    return next(source.glob("dist/*"))
 
 
 def version_of(source):
@@ -38,8 +48,7 @@ def version_of(source):
 def test_each_commit_has_a_higher_version_whatever_the_tags_the_clock_and_the_depth(
     world, monkeypatch
 ):
-    source, shallow = with_build_files(world.base / "source"), world.base / "shallow"
-    put(source / "gauged/__init__.py", "")
+    source, shallow = copy_to(world.base / "source"), world.base / "shallow"
 
     def committed(day):
         monkeypatch.setenv("GIT_COMMITTER_DATE", f"{day}T12:00:00Z")
@@ -54,16 +63,25 @@ def test_each_commit_has_a_higher_version_whatever_the_tags_the_clock_and_the_de
     assert Version("0.1.0") < first < Version(with_a_slow_clock.public) < version_of(shallow)
 
 
+def test_an_sdist_keeps_its_version_and_a_copy_without_git_has_the_bare_one(world):
+    source = commit(copy_to(world.base / "source"))
+    sdist = build("sdist", source)
+    with tarfile.open(sdist) as packed:
+        packed.extractall(world.base, filter="data")
+    shutil.rmtree(source / ".git")
+
+    kept = version_of(world.base / sdist.name.removesuffix(".tar.gz"))
+    assert sdist.name == f"gauged-{kept}.tar.gz"
+    assert version_of(source) == Version("0.2") < kept
+
+
 def test_a_built_wheel_installs_hooks_and_starts_its_own_daemon(world):
     """It is built from a plain copy of the tree, which lies inside someone else's repository."""
-    source, environment = with_build_files(world.base / "other/source"), world.base / "a venv"
+    source, environment = copy_to(world.base / "other/source"), world.base / "a venv"
     commit(source.parent)
-    for name in ("gauged", "hooks", "migrations", "config"):
-        shutil.copytree(CHECKOUT / name, source / name)
-    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
-    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    wheel = build("wheel", source)
     packages = borrowing(environment)
-    shutil.unpack_archive(next(source.glob("dist/*.whl")), packages, "zip")
+    shutil.unpack_archive(wheel, packages, "zip")
     shipped = {path.name for path in (packages / "gauged").rglob("*")}
     for name in ("gauged", "hooks", "migrations", "config"):
         assert {p.name for p in (source / name).rglob("*.*") if p.suffix != ".pyc"} <= shipped
