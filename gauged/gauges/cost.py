@@ -39,7 +39,7 @@ def _lines(report: Report) -> Iterator[Section]:
     line = _dollars(report)
     if before and before.dollars is not None and not (cost.unpriced or before.unpriced):
         change = cost.dollars - before.dollars
-        line += f" ({'-+'[change >= 0]}${abs(change):,.2f})"
+        line += f" ({'-+'[change >= 0]}${abs(change):,.2f})" if round(change, 2) else " (same)"
     said = [f"{line} at list prices: {work}"]
     if report.by_harness[1:]:
         each = ", ".join(f"{its.harness.title} {_dollars(its)}" for its in report.by_harness)

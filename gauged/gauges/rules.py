@@ -96,7 +96,7 @@ def _call(one: "Evidence") -> Iterator[Block]:
 
 def _where(row: "RuleRow") -> str:
     line = f":{row.line}" if row.is_current and row.line else ""
-    return words.file_name(row.path) + line + " (line is gone)" * (not row.is_current)
+    return words.file_name(row.path) + line + " (not there now)" * (not row.is_current)
 
 
 def _sessions(row: "RuleRow") -> str:

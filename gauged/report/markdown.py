@@ -34,7 +34,7 @@ def _markdown(block: Block) -> str:
         case Bullet():
             return f"- {escaped(block)}"
         case Command():
-            return f"    {printable(block)}"
+            return f"   `{printable(block)}`"
         case str(text) | Paragraph(text) | Line(text):
             return escaped(text)
         case Labelled(label, text):

@@ -70,8 +70,9 @@ def test_with_too_little_evidence_it_says_how_much_more_it_needs(world):
     history(world, sessions=60, entrypoint="sdk-cli")
 
     assert advised(world) == {}
-    assert "Advice needs 1 more session." in " ".join(world.run("advise").out.split())
-    assert "advice needs 1 more session" in world.run("report").out
+    said = " ".join(world.run("advise").out.split())
+    assert "5 skills (called, delegated, idle, opened, typed)" in said
+    assert "after 1 more session," in said
     assert "no advice 1" in world.fail("apply", "1", "--yes")
 
 
@@ -279,7 +280,7 @@ def test_a_change_is_measured_only_like_with_like(idle):
     start(idle, 0, {"typed": LONG}, "/elsewhere").say("ok")
     (marker,) = idle.json("report")["changes"]
     assert (marker["source"], marker["measured_tokens"]) == ("applied", None)
-    assert "not yet measured" in idle.run("report").out
+    assert "not yet measured" in " ".join(idle.run("report").out.split())
 
     start(idle, 0, {"typed": LONG}).say("ok")
     (marker,) = idle.json("report")["changes"]
@@ -302,7 +303,7 @@ def test_a_change_made_by_hand_is_one_marker_however_many_projects_show_it(world
     (marker,) = world.json("report")["changes"]
     assert (marker["source"], marker["names"], marker["pairs"]) == ("noticed", ["/u/CLAUDE.md"], 2)
     assert marker["measured_tokens"] == pytest.approx(len(LONG) / 3.6, abs=3)
-    assert "CLAUDE.md grew" in world.run("report").out
+    assert "CLAUDE.md grew" in world.run("report", "--explain").out
 
 
 def test_a_new_versions_own_skills_are_no_change_of_the_users(world):

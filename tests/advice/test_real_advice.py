@@ -42,7 +42,7 @@ def test_applied_advice_shrinks_the_request_as_predicted_and_undo_restores_it(wo
     assert change["measured_chars"] == pytest.approx(-saved, rel=0.05)
     # The scripted API bills four characters a token.
     assert change["measured_tokens"] == pytest.approx(-saved / 4, rel=0.05)
-    assert "DID IT HELP?" in world.run("report").out
+    assert "YOUR CHANGE" in world.run("report").out
     assert "The body of typed" in json.dumps(claude.run("/typed", say("Done.")).requests[0])
 
     world.run("undo", "--yes")

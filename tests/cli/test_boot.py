@@ -221,7 +221,7 @@ def test_a_report_on_old_sessions_shows_todays_files_apart(world):
     boot = world.json("report", "--all")["boot"]
     assert boot["today"]["total_tokens"] == world.json("boot", world.project)["total_tokens"]
     assert boot | {"today": None} == without
-    said = " ".join(world.run("report").out.split())
+    said = " ".join(world.run("report", "--explain").out.split())
     assert "Today's files for app" in said
     assert "1 of 1 session did not record which CLAUDE.md" in said
     assert "app" not in str(world.json("report", "--redact")["boot"]["today"])

@@ -220,7 +220,7 @@ def test_use_is_judged_over_the_days_that_its_column_names(world):
 
     def used(*window):
         return re.search(
-            r"used in (\d+) days\n.*(\d) of 3", world.run("report", *window).out
+            r"used in (\d+) days\n.*(\d) of 3", world.run("report", "--explain", *window).out
         ).groups()
 
     assert used("--since", "101d", "--until", "90d") == ("30", "1")

@@ -92,7 +92,7 @@ def test_one_session_is_enough_for_findings_and_they_rank_with_the_advice(world)
     assert [one["saving"]["is_upper_bound"] for one in found] == [True, True, False]
     assert found[1]["saving"]["dollars"] == pytest.approx(2 * 82_450 * 3.75 / 1e6, rel=0.01)
     assert all(one["action"] and one["run"] for one in found)
-    assert "`npm test` printed 18.1k tokens a run, 4 times" in out
+    assert "`npm test` printed about 18.1k tokens in each of its 4 runs" in out
     assert (
         "2 returns to a cold cache rewrote 165k tokens, $0.62; "
         "a fresh session would have cost at most $0.08" in out
@@ -139,7 +139,7 @@ def test_many_short_runs_do_not_hide_a_commands_long_ones(world):
     session.say("done")
 
     assert (
-        "`npm test` printed 18.1k tokens a run, 3 times out of 43"
+        "`npm test` printed about 18.1k tokens in 3 of its 43 runs"
         in world.run("show", "findings").out
     )
 

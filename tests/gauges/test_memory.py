@@ -57,7 +57,7 @@ def test_a_file_known_only_from_disk_is_marked_so_and_keeps_its_history_when_del
     row = ledger(world)["deploy.md"]
     assert (row["exists"], row["written_by"], row["written_evidence"]) == (False, None, "file time")
     assert [version["evidence"] for version in row["versions"]] == ["file time"] * 2
-    assert "deploy.md (deleted)" in world.run("show", "memory").out
+    assert "too new, deleted" in world.run("show", "memory").out
 
 
 def test_a_file_is_too_new_until_it_has_had_the_days_and_the_sessions(world):
@@ -239,7 +239,7 @@ def test_compaction_counts_only_unchanged_files_as_read_again(world):
     assert {file["path"] for file in row["files_dropped"]} == {"/same", "/edited", "/left"}
     assert row["read_again"] == [{"path": "/same", "tokens": 400}]
     assert row["tokens_dropped"] == row["tokens_before"] - row["tokens_after"] > 0
-    assert "1 unchanged file read again" in world.run("report").out
+    assert "1 unchanged file read again" in world.run("report", "--explain").out
 
 
 def test_what_a_compaction_dropped_is_unknown_if_the_transcript_begins_with_it(world):
@@ -302,7 +302,7 @@ def test_tiers_count_objects_from_disk_and_never_pool_modes(world):
         "eviction",
         "validation",
     ]
-    assert "Eviction: unmeasured" in world.run("show", "tiers").out
+    assert "compaction" not in world.run("show", "tiers").out
 
 
 def test_residency_is_the_reports_share_of_boot_cost_with_forks_too(world):

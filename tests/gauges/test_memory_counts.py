@@ -24,7 +24,7 @@ def test_an_index_that_holds_all_the_memory_has_a_row(world):
     assert (row["reuse"]["unexplained"], row["status"]) == (1, "returned")
     assert world.json("why", "MEMORY.md")["memory"]["returns"] == 1
     assert "app/MEMORY.md" in world.run("show", "memory").out
-    assert "1 written; 1 came back" in world.run("report").out
+    assert "1 of 1 memory came back; 1 written" in world.run("report").out
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_an_index_beside_other_files_has_a_row_if_it_has_notes_of_its_own(world,
     memory(world, "MEMORY.md", f"# Index\n- [Deploy](deploy.md): {QUOTE}\n{own_note}")
 
     assert set(ledger(world)) == shown
-    assert "MEMORY.md" in world.run("show", "memory").out
+    assert ("MEMORY.md" in world.run("show", "memory").out) == bool(own_note)
 
 
 def test_memories_of_a_folder_that_was_never_seen_are_unknown_and_not_deleted(world):
@@ -47,8 +47,9 @@ def test_memories_of_a_folder_that_was_never_seen_are_unknown_and_not_deleted(wo
 
     document = world.json("show", "memory")
     assert [(row["exists"], row["index"]) for row in document["rows"]] == [(None, None)] * 2
-    assert not re.search("deleted|orphan", world.run("show", "memory").out)
-    assert "2 files known only from transcripts" in world.run("report", "--all").out
+    assert not re.search("deleted|unlisted", world.run("show", "memory").out)
+    assert "of 2 known memories" in world.run("report", "--all").out
+    assert "2 files known only from transcripts" in world.run("report", "--all", "--explain").out
     # old.md is known only because it was read. Its unread neighbours are not known at all.
     rate = document["returns"][0]["by_any_route"]
     assert (rate["hits"], rate["out_of"]) == (0, 1)

@@ -114,7 +114,7 @@ def test_a_preference_that_its_index_line_states_is_delivered_and_never_no_retur
         "fact.md": ("project", "no return"),
         "cut.md": ("user", "no return"),
     }
-    assert "delivered every session" in world.run("show", "memory").out
+    assert "always loaded" in world.run("show", "memory").out
     assert world.json("report")["memory"]["never_returned"] == 3
 
 
@@ -194,7 +194,7 @@ def test_a_memory_misled_if_what_it_names_then_failed(world, text, command, resu
 
     assert flags(world) == ({"deploy.md": ["misled"]} if is_misled else {})
     assert rows(world)["deploy.md"]["status"] == ("misled" if is_misled else "returned")
-    assert ("1 of them misled" in world.run("report").out) == is_misled
+    assert ("; 1 misled" in world.run("report").out) == is_misled
 
 
 def test_a_failure_is_not_the_memorys_before_the_read_or_once_the_thing_works(world):
@@ -283,7 +283,9 @@ def test_the_to_do_list_leads_the_table_joins_the_findings_and_changes_no_file(w
         ("move", "cut.md"),
         ("delete", "late.md"),
     ]
-    assert text.index("To do") < text.index("paste this") < text.index("status")
+    assert text.index("memory --prompt") < text.index("1. Fix") < text.index("status")
+    assert world.run("show", "memory", "--prompt").out == found["prompt"] + "\n"
+    assert "belongs to" in world.fail("show", "memory", "--prompt", "--redact")
     assert all(name in found["prompt"] for name in ("MEMORY.md", "a.md", "cut.md", '\\"strictly'))
     kinds = {f"memory_{task['action']}" for task in found["todo"]}
     assert kinds <= {one["kind"] for one in world.json("report")["findings"]}

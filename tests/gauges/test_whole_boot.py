@@ -27,9 +27,9 @@ def test_what_is_not_itemised_counts_and_later_loads_do_not(world):
     assert carried["of_input"]["out_of"] == 66_100
     assert carried["itemised"]["input"] == pytest.approx(300, abs=10)
     assert carried["loaded"]["input"] == pytest.approx(5300, abs=10)
-    out = " ".join(world.run("report").out.split())
+    out = " ".join(world.run("report", "--explain").out.split())
     assert "60.0k tokens ($0.18 at list prices), 91% of all input" in out
-    assert "0.5%+ of that for things never used: only 0.5% is itemised" in out
+    assert "text of only 0.5% of it. Things never used were at least 0.5% of it." in out
 
 
 def test_a_fork_carries_its_parents_boot_and_not_the_conversation(world):
@@ -89,7 +89,7 @@ def test_a_first_request_that_a_gateway_reports_as_tiny_is_no_start(world):
 
     assert found["by_mode"][0]["typical_tokens"] == pytest.approx(20_000, abs=5)
     assert found["carried"]["boots_unsized"] == 1
-    assert "At least 20.0k tokens" in world.run("report").out
+    assert "took at least 20.0k tokens" in world.run("report", "--explain").out
 
 
 @pytest.mark.parametrize(

@@ -224,7 +224,9 @@ def test_a_reader_keeps_its_snapshot_and_holds_up_no_other_reader_or_indexer(wor
     try:
         is_reading.wait(60)
         session.say("two").save()
-        other = subprocess.run([*GAUGED, "report"], capture_output=True, timeout=50, check=True)
+        other = subprocess.run(
+            [*GAUGED, "report", "--explain"], capture_output=True, timeout=50, check=True
+        )
     finally:
         may_finish.set()
         reader.join()

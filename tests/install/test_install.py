@@ -37,7 +37,7 @@ def test_install_archives_hooks_starts_and_reports_and_uninstall_keeps_the_data(
     installed = world.run("install")
 
     assert "outlive" in installed.err
-    assert "1 interactive" in installed.out
+    assert "1 session, " in installed.out
     assert world.archived(session.path) == session.path.read_bytes()
     assert world.run("doctor").code == 0
     assert world.findings("warn") == ""

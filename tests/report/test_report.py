@@ -70,7 +70,7 @@ def test_days_follow_the_users_time_zone(world, monkeypatch):
 
     assert world.corpus("--since", "2026-01-24", "--until", "24 Jan 2026")["sessions"] == 1
     assert world.corpus("--since", "2026-01-25")["sessions"] == 0
-    assert "2026-01-24 20:08" in world.run("show", "sessions", "--all").out
+    assert "24 Jan 2026" in world.run("show", "sessions", "--all").out
 
 
 @pytest.mark.parametrize(

@@ -40,11 +40,11 @@ def test_a_week_is_compared_with_the_one_before(world):
     world.session(at=datetime(2026, 2, 28, 23, tzinfo=UTC)).prompt("too early").say("ok")
     week = ("--since", "2026-03-08", "--until", "2026-03-14")
 
-    out = world.run("report", *week).out
+    out = world.run("report", "--explain", *week).out
 
     assert "week to 14 Mar 2026" in out
     assert "3 interactive (+2)" in out
-    assert "tokens (+1.0k) in a typical interactive start" in out
+    assert "tokens (+1.0k) before you type" in out
     assert world.json("report", *week)["previous"]["since"] == "2026-03-01T00:00:00Z"
 
 
@@ -52,7 +52,7 @@ def test_a_first_week_is_compared_with_nothing(world):
     world.session(entrypoint="sdk-cli").prompt("hi").say("hello")
 
     assert world.json("report")["previous"] is None
-    assert "1 headless in 1 project" in world.run("report").out
+    assert "1 headless in 1 project" in world.run("report", "--explain").out
 
 
 def test_a_file_that_cannot_be_archived_is_not_called_safe(world):
@@ -65,11 +65,11 @@ def test_a_file_that_cannot_be_archived_is_not_called_safe(world):
 def test_names_stay_text_in_markdown(world):
     hostile.write(world)
 
-    source = world.run("report", "--format", "markdown").out
+    source = world.run("report", "--explain", "--format", "markdown").out
     page = MarkdownIt().enable(["table", "strikethrough"]).render(source)
 
     tags = {"h1", "h2", "p", "blockquote", "table", "thead", "tbody", "tr", "th", "td"}
-    assert set(re.findall(r"<(\w+)", page)) == tags | {"ul", "li"}
+    assert set(re.findall(r"<(\w+)", page)) == tags | {"ol", "li", "code"}
     assert "&lt;img src=x" in page
 
 
@@ -85,7 +85,7 @@ def test_names_cannot_control_the_terminal(world):
 @pytest.mark.parametrize("output", ["text", "json", "markdown", "html"])
 def test_a_redacted_report_holds_no_name_path_or_id(world, output):
     hostile.write(world)
-    command = ("report", "--project", hostile.SECRET, "--format", output)
+    command = ("report", "--explain", "--project", hostile.SECRET, "--format", output)
 
     plain, redacted = world.run(*command).out, world.run(*command, "--redact").out
 
@@ -138,7 +138,7 @@ def test_an_odd_history_breaks_no_format_and_no_command(world, history):
     for output in ("text", "markdown", "html"):
         for window in ([], ["--all"], ["--since", "0002-01-01"], ["--until", "9998-12-31"]):
             assert "gauged" in world.run("report", "--format", output, *window).out
-    assert "Advice is given only" in world.run("advise").out
+    assert "Advice is given only" in world.run("advise", "--explain").out
     assert ("No item fits" in world.run("why", "ship", check=False).err) == (history == "none")
     assert "Exploratory" in world.run("study", "run", "c28", "--exploratory").out
     assert "too little history" in world.run("experiment", "plan").out

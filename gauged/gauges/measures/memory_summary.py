@@ -120,15 +120,17 @@ def lines(report: Report) -> Iterator[Section]:
         # One harness's share of a report has no `by_harness`, and no line to spare for this.
         yield Section("Memory", ["No memory file is on record."] if report.by_harness else [])
         return
-    before = report.previous
-    back = f"{memory.came_back:,} of {count(memory.files, 'memory', 'memories')} came back"
-    misled = f"; {memory.misled:,} misled" * bool(memory.misled)
+    before, known = report.previous, "known " * bool(memory.unseen)
+    files = count(memory.files, f"{known}memory", f"{known}memories")
+    said = [f"{memory.came_back:,} of {files} came back"]
+    said[0] += against(memory.came_back, before.get("memories_came_back"))
+    said += counted({"misled": memory.misled})
     if report.selection.since:
-        back += against(memory.came_back, before.get("memories_came_back"))
         new = against(memory.written, before.get("memories_written"))
-        yield Section("Memory", [f"{back}{misled}; {memory.written:,} written{new}"])
+        said.append(f"{memory.written:,} written{new}")
     else:
-        yield Section("Memory", [f"{back} in a later session{misled}"])
+        said += counted({"too new to judge": memory.too_new})
+    yield Section("Memory", ["; ".join(said)])
     for cut in memory.cut_indexes[:_CUTS_IN_REPORT]:
         below = f"{count(len(cut.entries), 'entry', 'entries')} below the cut"
         said_of_cut = f"{memory_name(cut.path)}: {below}, which the model never sees."

@@ -121,11 +121,6 @@ class Author:
         self.record("system", subtype="compact_boundary", compactMetadata=sizes)
         return self.prompt(summary, isCompactSummary=True)
 
-    def using(self, rng: random.Random) -> Self:
-        """Draw further times and ids from this, which leaves other sessions as they are."""
-        self._rng = rng
-        return self
-
     def go_cold(self, pause: timedelta) -> Self:
         """A break in which the cache expires."""
         self.at, self._cached_tokens = self.at + pause, 0

@@ -111,7 +111,9 @@ def test_a_repository_is_one_project_with_a_line_for_each_harness(world):
     assert report["corpus"]["sessions_by_harness"] == {"claude_code": 1, "codex": 1}
     assert report["corpus"]["projects"] == 1
     assert report["by_harness"]["codex"]["cost"]["dollars"] == pytest.approx(dollars, abs=1e-6)
-    assert re.search(r"Claude Code: 1 session.*\n +Codex: 2 sessions", world.run("report").out)
+    assert re.search(
+        r"Claude Code: 1 session.*\n +Codex: 2 sessions", world.run("report", "--explain").out
+    )
     rows = world.json("profile", "--by", "harness", "--project", "app")["rows"]
     assert {row["name"] for row in rows} == {"claude_code", "codex"}
     assert world.corpus("--project", "other", "--harness", "claude-code")["sessions"] == 0
@@ -309,7 +311,7 @@ def test_a_week_in_one_harness_is_compared_with_a_week_in_the_other(world):
     assert report["previous"]["corpus"]["sessions_by_harness"] == {"codex": 1}
     assert report["previous"]["typical_tokens"] == {}
     assert report["by_harness"]["claude_code"]["previous"]["corpus"]["sessions"] == 0
-    assert "1 interactive (same)" in world.run("report").out
+    assert "1 interactive (same)" in world.run("report", "--explain").out
 
 
 def test_a_script_with_no_records_reads_in_the_folder_that_its_call_names(world):
