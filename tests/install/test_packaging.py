@@ -94,7 +94,7 @@ def test_a_built_wheel_installs_hooks_and_starts_its_own_daemon(world):
             command, cwd=world.project, check=True, capture_output=True, text=True
         )
 
-    assert "1 interactive" in gauged("install").stdout
+    assert "1 session" in gauged("install").stdout
     assert "DEMO" in gauged("report", "--demo").stdout
     assert "<style>:root" in gauged("report", "--format", "html").stdout
     assert "c28b" in gauged("study", "status").stdout
