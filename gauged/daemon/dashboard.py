@@ -4,24 +4,19 @@ import secrets
 import socket
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 import uvicorn
-from fastapi import FastAPI, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from gauged.core.errors import GaugedError
-from gauged.core.steps import Mode
-from gauged.core.window import Window, last_days
 from gauged.gauges import Gauge
-from gauged.gauges.measures.ranking import GROUPINGS
-from gauged.harnesses import registry
-from gauged.index.queries.view import View
-from gauged.index.scope import Filter, Scope
 from gauged.index.store import Synced
-from gauged.report import html
+from gauged.report.pages import served
+from gauged.report.pages.address import Address
+from gauged.report.pages.links import Links
+from gauged.report.pages.rendering import content_policy, render
 
 Ask = Callable[[Callable[[Synced], str]], str]
 
@@ -55,8 +50,7 @@ class Dashboard:
     def serve(self) -> None:
         app = FastAPI(openapi_url=None)
         app.middleware("http")(self._guard)
-        app.exception_handler(RequestValidationError)(self._invalid)
-        for route in ("/", "/{page}"):
+        for route in ("/", "/{name}"):
             app.get(route)(self._show)
         config = uvicorn.Config(app, log_level="error", access_log=False, server_header=False)
         uvicorn.Server(config).run([self._listener])
@@ -78,78 +72,27 @@ class Dashboard:
             )
         else:
             response = await answer(request)
-        policy = f"{html.content_policy()}; frame-ancestors 'none'"
+        policy = f"{content_policy()}; frame-ancestors 'none'"
         response.headers.update({**_HEADERS, "Content-Security-Policy": policy})
         return response
 
-    def _show(
-        self,
-        page: str = "overview",
-        days: Literal["", "7", "30", "90", "all"] = "",
-        project: str = "",
-        mode: Literal["", "interactive", "headless", "unknown"] = "",
-        machine: str = "",
-        harness: str = "",
-        item: str = "",
-        q: str = "",
-        how: Literal["words", "exact", "regex"] = "words",
-        limit: Annotated[int, Query(ge=1, le=1 << 30)] = 25,
-        by: str = "source",
-        session: str = "",
-        place: Annotated[int, Query(ge=0, lt=1 << 62)] = 0,
-    ) -> Response:
-        gauge = self._gauges.get(page)
-        needs = {"overview": True, "why": item, "session": session, "line": session and place}
-        needs |= {"search": True, "conversation": session}
-        if not (needs.get(page) or (gauge and gauge.measure)) or by not in GROUPINGS:
-            return _problem(404, "There is no such page.", self._overview())
+    def _show(self, request: Request, name: str = "overview") -> Response:
+        links = Links(self._gauges, Address(token=self._token))
         now = datetime.now(UTC)
-
-        def question(synced: Synced) -> str:
-            period = days or _first_period(synced, now)
-            is_lifelong = (
-                period == "all" or page == "search" or (gauge and gauge.covers_all_history)
-            )
-            window = Window() if is_lifelong else last_days(int(period), now)
-            where = machine or None, registry.named(harness).name if harness else None
-            wanted = Filter(window, project or None, None, Mode(mode) if mode else None, *where)
-            if page in ("session", "line", "conversation"):
-                wanted = Filter(session=session)
-            chosen = {"token": self._token, "days": period, "project": project, "mode": mode}
-            query = {
-                name: value
-                for name, value in (chosen | {"machine": machine, "harness": harness}).items()
-                if value
-            }
-            view = View(synced, wanted, now, demo=self._demo, options={"by": by})
-            site = html.Site(view, self._gauges, query=query)
-            pages: dict[str, Callable[[], str]] = {
-                "session": site.session,
-                "line": lambda: site.line(place),
-                "conversation": lambda: site.conversation(place),
-                "search": lambda: site.search(q, how, limit),
-                "why": lambda: site.why(item),
-            }
-            return pages[page]() if page in pages else site.page(page)
-
         try:
-            return HTMLResponse(self._ask(question))
+            address = Address.parse(name, request.query_params)
+            if not served.exists(address, self._gauges):
+                return _problem(404, "There is no such page.", links)
+            page = self._ask(
+                lambda synced: served.page(synced, self._gauges, address, now, demo=self._demo)
+            )
         except GaugedError as error:
-            return _problem(400, str(error), self._overview())
-
-    def _invalid(self, _: Request, error: RequestValidationError) -> Response:
-        causes = (f"{found['loc'][-1]}: {found['msg']}." for found in error.errors())
-        return _problem(400, "\n".join(causes), self._overview())
-
-    def _overview(self) -> str:
-        return f"/?{urlencode({'token': self._token})}"
+            return _problem(400, str(error), links)
+        file = f'attachment; filename="gauged-{now.astimezone():%Y-%m-%d}.html"'
+        is_saved = name == served.SAVED_REPORT
+        return HTMLResponse(page, headers={"Content-Disposition": file} if is_saved else None)
 
 
-def _first_period(synced: Synced, now: datetime) -> str:
-    """The week, unless it would show nothing."""
-    week = Scope.of(synced.db, Filter(last_days(7, now)))
-    return "7" if week.sessions else "all"
-
-
-def _problem(status: int, message: str, back: str = "") -> Response:
-    return HTMLResponse(html.render("problem", message=message, back=back), status)
+def _problem(status: int, message: str, links: Links | None = None) -> Response:
+    """A link holds the token, so one who has not given it gets none."""
+    return HTMLResponse(render("problem", message=message, links=links), status)

@@ -1,20 +1,17 @@
 """The dashboard and the HTML report, in a real Chromium and over real HTTP."""
 
 import contextlib
-import shutil
 import subprocess
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests import hostile
 from tests.harnesses.codex.author import Rollout, listing
 from tests.world import GAUGED, put, wait_for
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-NARROW = {"width": 360, "height": 740}
+NARROW = {"width": 390, "height": 740}
 
 
 @contextlib.contextmanager
@@ -27,24 +24,6 @@ def dashboard(world, *options):
         finally:
             process.terminate()
     assert process.returncode == 0
-
-
-@pytest.fixture
-def page():
-    """It fails the test on a console error, a dialog, or a request to anywhere else."""
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("Chromium is needed to look at the pages")
-    faults, hosts = [], set()
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=program, args=OFFLINE).new_page()
-        tab.on("console", lambda message: faults.append(message.text))
-        tab.on("pageerror", faults.append)
-        tab.on("dialog", faults.append)
-        tab.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
-        yield tab
-    assert faults == []
-    assert len(hosts) == 1
 
 
 def assert_is_plain(page):
@@ -62,6 +41,17 @@ def column(page, number):
     return page.locator(f"tbody tr:visible td:nth-child({number})").all_inner_texts()
 
 
+def at(url, path):
+    """The address of `path`, which may have a query, with the token of `url`."""
+    name, _, query = path.partition("?")
+    return url.replace("/?", f"/{name}?") + (f"&{query}" if query else "")
+
+
+def follow(page, action, *arguments):
+    with page.expect_navigation():
+        action(*arguments)
+
+
 def test_every_page_and_every_link_keeps_hostile_names_as_text_on_a_narrow_screen(world, page):
     hostile.write(world)
     page.set_viewport_size(NARROW)
@@ -69,10 +59,10 @@ def test_every_page_and_every_link_keeps_hostile_names_as_text_on_a_narrow_scree
 
     with dashboard(world) as url:
         page.goto(url)
-        for address in links(page, "nav a"):
+        for address in links(page, "nav.contents a"):
             assert page.goto(address).status == 200
             assert_is_plain(page)
-            items.update(links(page, "main a[href]"))
+            items.update(links(page, "section :not(th) > a[href]"))
         for address in items:
             assert page.goto(address).status == 200, address
             assert_is_plain(page)
@@ -83,40 +73,15 @@ def test_every_page_and_every_link_keeps_hostile_names_as_text_on_a_narrow_scree
     assert "{{7*7}}\\x1b[31m\\u202e" in shown
 
 
-def test_tables_sort_search_and_lead_to_why_by_keyboard_alone(world, page):
-    sizes = {"small": 30, "large": 9000, "middle": 900}
-    skills = {name: "word " * (size // 5) for name, size in sizes.items()}
-    world.session().prompt("hi").skills(skills).invoke_skill("middle")
-
-    with dashboard(world) as url:
-        page.goto(url)
-        page.get_by_role("link", name="Skills").press("Enter")
-        by_tokens = page.get_by_role("button", name="tokens")
-        by_tokens.press("Enter")
-        assert column(page, 1) == ["large", "middle", "small"]
-        by_tokens.press("Enter")
-        assert column(page, 1) == ["small", "middle", "large"]
-        page.keyboard.type("/MID")
-        assert column(page, 1) == ["middle"]
-        for _ in range(page.locator("th").count() + 2):
-            page.keyboard.press("Tab")
-        with page.expect_navigation():
-            page.keyboard.press("Enter")
-
-        assert page.inner_text("h1") == "Skill middle"
-        assert "Calls by the model: 1" in page.inner_text("main")
-
-
 def test_the_treemap_has_areas_by_tokens_and_colours_by_use_in_light_and_dark(world, page):
     skills = {"idle": "word " * 900, "busy": "word " * 300}
     world.session(days_ago=20).prompt("hi").skills(skills).invoke_skill("busy")
     world.session(days_ago=1).prompt("never answered")
 
     with dashboard(world) as url:
-        page.goto(url)
+        page.goto(at(url, "boot"))
         assert page.locator(".cell").count() == 0
-        page.get_by_label("Period").select_option("30")
-        page.get_by_role("button", name="Show").click()
+        follow(page, page.get_by_label("Period").select_option, "30")
         idle, busy = (page.locator(f".cell.{state}") for state in ("never", "used"))
         areas = [box["width"] * box["height"] for box in (idle.bounding_box(), busy.bounding_box())]
         colours = set()
@@ -138,7 +103,7 @@ def test_the_html_report_is_one_file_that_asks_for_nothing(world, page):
     page.goto(file.as_uri())
 
     assert_is_plain(page)
-    assert links(page, "main a[href]") == []
+    assert {link.partition("#")[0] for link in links(page, "a[href]")} == {file.as_uri()}
     for drawn in (".series circle", ".marker", ".cell", ".track", ".life .moment", "th button"):
         assert page.locator(drawn).count(), drawn
 
@@ -179,14 +144,14 @@ def test_the_browser_is_given_an_address_that_works_once(world, monkeypatch):
         assert client.get(given.read_text().strip()).status_code == 403
 
 
-@pytest.mark.parametrize(("days_ago", "period"), [(1, "week to"), (40, "all history")])
+@pytest.mark.parametrize(("days_ago", "period"), [(1, "Week to"), (40, "All history")])
 def test_it_opens_on_all_history_only_if_the_week_is_empty(world, page, days_ago, period):
     world.session(days_ago=days_ago).prompt("hi").say("hello")
     with dashboard(world) as url:
         page.goto(url)
 
-        assert period in page.locator(".heading").inner_text()
-        assert "1 interactive" in page.locator("main").inner_text()
+        assert period in page.inner_text(".covers")
+        assert page.locator(".figures b").last.inner_text() == "1"
 
 
 def test_the_costliest_block_of_the_costliest_session_is_two_clicks_away(working, page):
@@ -217,6 +182,11 @@ def test_a_frame_of_the_flame_graph_zooms_to_the_full_width_and_leads_to_its_lin
         assert results.bounding_box()["width"] < whole.bounding_box()["width"] / 4
         results.click()
         assert results.bounding_box()["width"] == pytest.approx(whole.bounding_box()["width"])
+        page.reload()
+        assert results.bounding_box()["width"] == pytest.approx(whole.bounding_box()["width"])
+        page.go_back()
+        assert results.bounding_box()["width"] < whole.bounding_box()["width"] / 4
+        results.click()
         page.locator(".flame button:visible", has_text="git diff").click()
         page.click("text=Details")
         page.click("code a")
@@ -235,7 +205,7 @@ def test_a_search_leads_to_the_turn_and_on_to_the_profile_and_back(world, page):
 
     with dashboard(world) as url:
         page.goto(url)
-        page.get_by_role("link", name="Search").click()
+        page.locator("header").get_by_role("link", name="Search").click()
         page.get_by_role("searchbox").fill("<img kumquat")
         page.keyboard.press("Enter")
         page.get_by_text("Found in 1 of 1 session and 1 memory").wait_for()
@@ -248,11 +218,11 @@ def test_a_search_leads_to_the_turn_and_on_to_the_profile_and_back(world, page):
         assert_is_plain(page)
         page.locator(".dropped").get_by_role("link", name="The first wish").click()
         page.get_by_text("Page 1 of 2").first.wait_for()
-        page.locator("main").get_by_role("link", name="Profile").click()
-        page.get_by_role("link", name="Read the conversation").click()
+        page.get_by_role("link", name="Tokens and cost").click()
+        page.get_by_role("link", name="Conversation").click()
         page.get_by_text(f"claude --resume {session.id}").wait_for()
 
-        page.get_by_role("link", name="Search").click()
+        page.locator("header").get_by_role("link", name="Search").click()
         page.get_by_role("searchbox").fill("tamar.nd")
         page.get_by_label("Kind of search").select_option("regex")
         page.get_by_role("button", name="Search").click()
@@ -267,17 +237,16 @@ def test_with_two_harnesses_boots_stand_once_for_each_until_one_is_chosen(world,
 
     with dashboard(world) as url:
         page.goto(url)
-        for address in links(page, "nav a"):
+        for address in links(page, "nav.contents a"):
             assert page.goto(address).status == 200
             assert_is_plain(page)
-        page.goto(url.replace("/?", "/boot?"))
-        both = page.locator("h2").all_inner_texts()
-        page.select_option("select[name=harness]", "codex")
-        page.get_by_role("button", name="Show").click()
-        page.wait_for_url("**harness=codex**")
+        page.goto(at(url, "boot"))
+        both = page.inner_text("main")
+        follow(page, page.select_option, "select[name=harness]", "codex")
         chosen = page.inner_text("main")
         assert all(page.goto(address).status == 200 for address in links(page, "main a[href]"))
 
-    assert {"Claude Code: Every item", "Codex: Every item"} <= set(both)
+    assert "Claude Code: What a start holds" in both
+    assert "Codex: What a start holds" in both
     assert "deploy" in chosen
     assert "Claude Code: " not in chosen

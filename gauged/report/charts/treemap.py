@@ -1,4 +1,4 @@
-"""Laying the boot context out as rectangles, in percent of their parent."""
+"""Laying the start-up text out as rectangles, in percent of their parent."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,8 @@ from gauged.gauges.why.subjects import label_of
 
 WIDE, NARROW = 2.8, 0.6
 """Width over height, on a desk and on a phone."""
-_SMALLEST_SHARE = 0.0015
+_SMALLEST_SHARE = 0.008
+"""A smaller tile has no room for its name."""
 
 
 class Box(NamedTuple):
@@ -44,16 +45,19 @@ def regions(tiles: Sequence[Tile], aspect: float) -> list[Region]:
     """Items too small to see are gathered, by group and state."""
     total = sum(tile.tokens for tile in tiles)
     groups: dict[str, list[Cell]] = defaultdict(list)
-    small: dict[tuple[str, str], list[float]] = defaultdict(list)
+    small: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     nowhere = Box(0, 0, 0, 0)
     for tile in tiles:
+        about = label_of(tile.kind, tile.name, tile.path)
+        cell = Cell(nowhere, _name(tile), tile.tokens, tile.state, about)
         if tile.tokens > total * _SMALLEST_SHARE:
-            about = label_of(tile.kind, tile.name, tile.path)
-            groups[tile.group].append(Cell(nowhere, _name(tile), tile.tokens, tile.state, about))
+            groups[tile.group].append(cell)
         elif tile.tokens:
-            small[tile.group, tile.state].append(tile.tokens)
-    for (group, state), sizes in small.items():
-        groups[group].append(Cell(nowhere, f"{len(sizes):,} small", sum(sizes), state, None))
+            small[tile.group, tile.state].append(cell)
+    for (group, state), cells in small.items():
+        tokens = sum(cell.tokens for cell in cells)
+        gathered = Cell(nowhere, f"{len(cells):,} small items", tokens, state, None)
+        groups[group].append(gathered if cells[1:] else cells[0])
     sums = {name: sum(cell.tokens for cell in cells) for name, cells in groups.items()}
     names = sorted(sums, key=lambda name: -sums[name])
     found = []

@@ -1,0 +1,121 @@
+"""Links lead where they say, on real histories. GAUGED_LINKS=N follows N of each kind."""
+
+import os
+import re
+from collections import Counter, deque
+from urllib.parse import parse_qsl, urlsplit
+
+from gauged.core import words
+from tests.daemon.test_dashboard import at, dashboard, links
+
+_OF_EACH_KIND = int(os.environ.get("GAUGED_LINKS", "1"))
+_READ_PAGE = """() => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const texts = (selector) => all(selector).map((one) => one.textContent.trim());
+  return {
+    title: document.title,
+    covers: texts(".covers")[0],
+    about: texts("h1, .covers, main > section:first-of-type > p").join(" "),
+    current: texts("[aria-current], [aria-sort] > a"),
+    notes: texts(".remark, .empty, .method, .alert, .worth").join(" "),
+    chosen: Object.fromEntries(all(".selection select").map((one) => [one.name, one.value])),
+    has_target: !location.hash || !!document.querySelector(":target"),
+    width: document.documentElement.scrollWidth - innerWidth,
+    links: [
+      ...all("a[href]:not(.skip, [download])").map((one) => [
+        one.getAttribute("href"),
+        (one.querySelector("span")?.innerHTML.split("<small")[0].replaceAll("<wbr>", "")
+          ?? one.textContent).trim(),
+      ]),
+      ...all("[data-more]").map((one) => [one.dataset.more, one.dataset.name]),
+    ],
+  };
+}"""
+
+
+def parts(address):
+    found = urlsplit(address)
+    return found.path[1:], dict(parse_qsl(found.query))
+
+
+def letters(text):
+    return re.sub(r"[\W_]", "", text).casefold()
+
+
+def assert_is_about(shown, address, said):
+    name, query = parts(address)
+    assert shown["covers"]
+    assert shown["has_target"]
+    assert shown["width"] <= 0
+    assert not re.search(r"gauged (show|profile|why|advise)|add --", shown["notes"])
+    assert shown["chosen"] == {key: query.get(key, "") for key in shown["chosen"]}
+    if "session" in query:
+        assert words.session_id(query["session"]) in shown["covers"]
+    if "sort" in query and said in ("Next", "Previous", "All sessions"):
+        assert query["sort"] in [re.sub(r"\W+", "-", one).strip("-") for one in shown["current"]]
+    elif said in ("Next", "Previous", "Earlier", "Later") or re.match("See all|Show all", said):
+        return
+    elif name == "why":
+        assert "It is not on record" not in shown["notes"]
+        if said == "Widen to other sessions" or re.fullmatch(r"\S+ \d+", said):
+            return
+        last = re.sub(r"( \(.*\)|\*)$", "", said).rstrip("/").rpartition("/")[2]
+        assert letters(last) in letters(shown["about"]) or query["item"].rpartition(":")[2] in said
+    elif name == "line":
+        number = re.search(r"(?:^line |\.jsonl:)(\d+)$", said)
+        assert shown["title"].startswith(f"Line {number[1]} " if number else "Line ")
+    elif name in ("session", "conversation") and "place" not in query:
+        assert said in shown["current"] or all(
+            letters(part) in letters(shown["about"]) for part in said.split(" (", 1)
+        )
+    elif name != "conversation":
+        assert said in shown["current"] or said in shown["title"]
+
+
+def follow_links(page, url, start):
+    """A link's kind is the page that it is on, the page that it leads to, and what it sets."""
+    waiting, seen, kinds = deque(start), set(), Counter()
+    faults, followed = [], Counter()
+    while waiting:
+        address, said = waiting.popleft()
+        if "#" in address:
+            page.goto("about:blank")
+        assert page.goto(address).status == 200, (address, said)
+        shown, here = page.evaluate(_READ_PAGE), parts(address)[0]
+        followed[here] += 1
+        try:
+            assert_is_about(shown, address, said)
+        except AssertionError as fault:
+            faults.append((address.partition("&")[2], here, said, str(fault)[:300]))
+        for link, text in shown["links"]:
+            name, query = parts(link)
+            item = query.get("item", "")
+            sets = "sort" in query, "page" in query, "#body" in link, "by" in query
+            is_menu = name not in ("why", "session", "line", "conversation") and not any(sets)
+            kind = (None if is_menu else here), name, *sets, ":" in item, item.isdigit()
+            if link not in seen and kinds[kind] < _OF_EACH_KIND:
+                seen.add(link)
+                kinds[kind] += 1
+                waiting.append((url.partition("/?")[0] + link, text))
+    assert faults == []
+    return followed
+
+
+def test_every_kind_of_link_leads_where_it_says_on_the_working_histories(working, rollouts, page):
+    page.set_viewport_size({"width": 390, "height": 740})
+    with dashboard(working) as url:
+        followed = follow_links(page, url, [(at(url, "overview?days=all"), "Overview")])
+
+    print(followed.total(), followed)
+    assert {"why", "session", "line", "conversation", "memory", "rules", "advice"} <= set(followed)
+
+
+def test_every_item_whose_words_came_back_has_a_page(public, page):
+    with dashboard(public) as url:
+        page.goto(at(url, "reuse?days=all"))
+        items = set(links(page, "td.name a"))
+        for address in items:
+            assert page.goto(address).status == 200, address
+            assert "Where its words came back" in page.inner_text("main")
+
+    assert any("CLAUDE.md" in address for address in items)
