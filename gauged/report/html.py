@@ -16,17 +16,18 @@ from gauged.gauges.measures.savings import shown_advice
 from gauged.gauges.measures.selection import selection_of
 from gauged.harnesses import registry
 from gauged.harnesses.protocol import Harness
+from gauged.index.queries import corpus
 from gauged.index.queries.view import View
 from gauged.index.scope import all_projects
 from gauged.report import weekly
 from gauged.report.charts import daily, flame, series, treemap
-from gauged.report.pages import projects
+from gauged.report.pages import figures, projects
 from gauged.report.pages.address import Address
 from gauged.report.pages.links import Links
 from gauged.report.pages.rendering import render
 from gauged.report.redact import Redact, unchanged
 
-_COSTLIEST_SESSIONS = 6
+_COSTLIEST_SESSIONS = 7
 
 
 class Site:
@@ -95,9 +96,19 @@ class Site:
         return weekly.build(self.view, self._gauges, self._redact)
 
     def sections(self) -> list[Section]:
-        """The report's lines, less its findings, which have a panel of their own."""
-        shown = {one.label for one in self._gauges["findings"].lines(self.report)}
-        return [one for one in self.report.sections if one.label not in shown]
+        """The report's lines, less those that have a panel of their own."""
+        drawn = ("findings", "profile") if figures.sources(self.report) else ("findings",)
+        labels = {one.label for name in drawn for one in self._gauges[name].lines(self.report)}
+        return [one for one in self.report.sections if one.label not in labels]
+
+    def details(self) -> list[Section]:
+        """What `--explain` adds to them."""
+        said = dict(self.report.sections)
+        explained = weekly.build(self.view, self._gauges, self._redact, explain=True).sections
+        more = (
+            (label, [b for b in its if b not in said.get(label, ())]) for label, its in explained
+        )
+        return [Section(label, blocks) for label, blocks in more if blocks]
 
     def advice(self) -> Ranking | None:
         found: Ranking | None = self._redact(self.view.once(shown_advice), "advice")
@@ -116,7 +127,7 @@ class Site:
 
     def _shown(self, gauge: Gauge, view: View) -> Table:
         table = gauge.table(gauge.views(view)[0])
-        rows = list(table.shown or table.rows)[:: -1 if gauge.is_log else 1]
+        rows = list(table.listed)[:: -1 if gauge.is_log else 1]
         return self._fit_to_show(table._replace(rows=rows, shown=None, extra=None))
 
     def _fit_to_show(self, table: Table) -> Table:
@@ -133,10 +144,17 @@ class Site:
     def flame(self) -> flame.Node | None:
         return flame.tree(self._redact(stacks_by(self.view, self.by), ""))
 
-    def costliest_sessions(self) -> list[ProfileRow]:
+    def costliest_sessions(self) -> list[tuple[ProfileRow, bool]]:
+        """Each with whether its cost is only a floor."""
         rows = sorted(ranking(self.view, "session"), key=lambda row: -(row.dollars or 0))
-        shown: list[ProfileRow] = self._redact(rows[:_COSTLIEST_SESSIONS], "")
-        return shown
+        scope = self.view.scope
+        partial = {
+            scope.sessions[key].name for key, gaps in corpus.by_session(scope).items() if gaps
+        }
+        return [
+            (self._redact(row, ""), bool(row.unpriced) or row.name in partial)
+            for row in rows[:_COSTLIEST_SESSIONS]
+        ]
 
     def treemap(self) -> dict[str, Any]:
         costs = self.view.once(boot_size.boot_costs)

@@ -176,7 +176,7 @@ def test_a_frame_of_the_flame_graph_zooms_to_the_full_width_and_leads_to_its_lin
     session.call("Bash", "a long diff " * 900, command="git diff").say("seen")
 
     with dashboard(world) as url:
-        page.goto(url)
+        page.goto(at(url, "profile"))
         whole = page.locator(".flame button").first
         results = page.locator(".flame button", has_text="tool results")
         assert results.bounding_box()["width"] < whole.bounding_box()["width"] / 4

@@ -17,7 +17,7 @@ _READ_PAGE = """() => {
     covers: texts(".covers")[0],
     about: texts("h1, .covers, main > section:first-of-type > p").join(" "),
     current: texts("[aria-current], [aria-sort] > a"),
-    notes: texts(".remark, .empty, .method, .alert, .worth").join(" "),
+    notes: texts(".remark, .lead, .empty, .method, .alert, .worth").join(" "),
     chosen: Object.fromEntries(all(".selection select").map((one) => [one.name, one.value])),
     has_target: !location.hash || !!document.querySelector(":target"),
     width: document.documentElement.scrollWidth - innerWidth,
@@ -47,7 +47,7 @@ def assert_is_about(shown, address, said):
     assert shown["covers"]
     assert shown["has_target"]
     assert shown["width"] <= 0
-    assert not re.search(r"gauged (show|profile|why|advise)|add --", shown["notes"])
+    assert not re.search(r"gauged (show|profile|why|advise)\b|add --", shown["notes"])
     assert shown["chosen"] == {key: query.get(key, "") for key in shown["chosen"]}
     if "session" in query:
         assert words.session_id(query["session"]) in shown["covers"]

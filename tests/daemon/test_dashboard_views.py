@@ -73,14 +73,16 @@ def test_order_filter_and_page_are_in_the_address_and_work_by_keyboard(world, pa
 
 
 def test_the_oldest_of_2150_sessions_is_sorted_and_found(world, page):
-    world.session(days_ago=6).prompt("The oldest").call("Bash", "long " * 9000, command="ls")
+    world.session(days_ago=6).prompt("The oldest").call("Bash", "long " * 9000, command="ls").say(
+        "ok"
+    )
     for _ in range(2149):
         world.session().prompt("hi").say("ok")
 
     with dashboard(world) as url:
-        page.goto(at(url, "sessions"), timeout=120_000)
+        page.goto(at(url, "sessions?sort=started"), timeout=120_000)
         assert "The oldest" not in page.inner_text("table")
-        page.goto(at(url, "sessions?sort=tools"))
+        page.goto(at(url, "sessions?sort=tokens"))
         assert "The oldest" in page.locator("tbody tr").first.inner_text()
         assert "1 to 50 of 2,150 rows" in page.inner_text("main")
         page.goto(at(url, "sessions?filter=oldest"))
@@ -141,7 +143,9 @@ def test_an_empty_page_links_to_what_has_more_and_gives_no_command(world, page):
             page.goto(address)
             assert page.inner_text(".covers")
             said = page.locator("main").text_content()
-            assert not re.search(r"gauged (show|report|profile|why|advise)| --[a-z]", said), address
+            assert not re.search(r"gauged (show|report|profile|why|advise)\b| --[a-z]", said), (
+                address
+            )
         page.goto(at(url, "skills?days=7"))
         click(page, "Show all history")
 

@@ -17,6 +17,8 @@ class Node(NamedTuple):
     """For its colour. None if it holds several."""
     carried: int
     dollars: float | None
+    unpriced: int
+    """The tokens of its stacks that have no price."""
     children: list["Node"]
 
     @property
@@ -56,4 +58,5 @@ def _leaf(frame: Frame, stacks: Sequence[Stack]) -> Node:
         name = name.rpartition("/")[2] or name
     carried = sum(stack.carried for stack in stacks)
     dollars = known_sum(stack.dollars for stack in stacks)
-    return Node(frame, name, None if others else source, carried, dollars, [])
+    unpriced = sum(stack.carried for stack in stacks if stack.dollars is None)
+    return Node(frame, name, None if others else source, carried, dollars, unpriced, [])

@@ -98,7 +98,7 @@ def lives(view: View) -> Table:
     columns = [
         Column("memory", _name, about=lambda life: life.path),
         Column("timeline", lambda _: "", value=lambda life: life.moments[0].at_ms),
-        figure("returns", lambda life: life.returns),
+        figure("came back", lambda life: life.returns),
     ]
     return Table(found, columns, empty="No memory is on record.")
 

@@ -1,4 +1,4 @@
-"""The few large figures that lead the overview. Each is of every harness in the selection."""
+"""The few large figures that lead the overview, each of every harness in the selection."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,11 @@ from gauged.core import words
 from gauged.gauges import Report
 from gauged.gauges.measures.boot_size import BootBill
 from gauged.gauges.measures.memory_summary import MemorySummary
+from gauged.gauges.measures.stacks import SOURCE_NAMES
+from gauged.gauges.profile import ProfileSummary
 from gauged.index.queries.spend import Spend
+
+_SOURCES = 5
 
 
 class Figure(NamedTuple):
@@ -15,6 +19,36 @@ class Figure(NamedTuple):
     meaning: str
     page: str
     """The one that has more about it."""
+
+
+class Share(NamedTuple):
+    source: str
+    name: str
+    value: str
+    share: float
+
+
+def sources(report: Report) -> list[Share]:
+    """Shares of the cost or, where some of that is unknown, of the input. Largest first."""
+    found: ProfileSummary = report.figures["profile"]
+    is_priced = bool(found.total.dollars and not found.total.unpriced)
+    amounts = {r.source: (r.dollars or 0) if is_priced else r.carried for r in found.by_source}
+    whole = sum(amounts.values())
+    if whole <= 0 or not found.is_mostly_explained:
+        return []
+    ranked = sorted(amounts.items(), key=lambda pair: -pair[1])
+    shown = [pair for pair in ranked[:_SOURCES] if pair[1] > 0]
+    if other := sum(amount for _, amount in ranked[len(shown) :]):
+        shown.append(("mixed", other))
+    return [
+        Share(
+            source,
+            SOURCE_NAMES.get(source, "other"),
+            words.dollars(amount) if is_priced else f"{words.short(amount)} input tokens",
+            amount / whole,
+        )
+        for source, amount in shown
+    ]
 
 
 def headline(report: Report) -> list[Figure]:
@@ -55,5 +89,5 @@ def _memory(report: Report) -> Figure:
 def _sessions(report: Report) -> Figure:
     corpus = report.corpus
     tokens = corpus.tokens.described(corpus.not_on_record)
-    meaning = f"with {words.count(corpus.requests, 'request')} and {tokens} tokens"
+    meaning = f"{words.count(corpus.requests, 'request')}, {tokens} tokens"
     return Figure("Sessions", words.number(corpus.sessions), meaning, "sessions")

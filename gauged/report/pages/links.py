@@ -11,14 +11,17 @@ from gauged.gauges.measures.ranking import GROUPINGS
 from gauged.report.pages.address import Address
 
 _OWN_PAGES = {"advice": ("What to take out", Topic.STARTUP), "search": ("Search", Topic.SESSIONS)}
+_FIRST_PAGES = ("profile", "boot", "memory", "sessions")
 _OPTION = r" --all\b| --(?:by|harness|since|until|sort|limit) [\w-]+"
 _COMMAND = re.compile(
     r"(?P<run>\b[Rr]un:? |\b[Ss]ee: )?`?gauged "
     rf"(?P<command>show \w+|why \d+|(?:profile|advise|report)\b)(?P<options>(?:{_OPTION})*)"
     r"(?! --)`?"
+    r"|(?P<here>run: gauged [a-z ]+ --(?:session ID|prompt))"
     r"|(?P<all>\badd --all\b)"
     r"|`(?P<code>[^`]+)`"
-    r"|(?P<typed>gauged (?:apply|undo) \d+|gauged (?:doctor|sync|install|boot)\b)"
+    r"|(?P<typed>gauged (?:apply|undo) \d+|gauged (?:doctor|sync|install|boot)\b"
+    r"(?: [A-Z]+\b| --[a-z]+ [\w-]+)*)"
 )
 _HINT = re.compile(r"(?:^|(?<=\. )) *[A-Z][^.]* --(?:session|item|boot|limit|lines|sort)\b[^.]*\.")
 
@@ -45,11 +48,11 @@ class Links:
         self.topics = {name: topic for name, (_, topic) in pages.items()}
 
     def by_topic(self) -> dict[Topic, list[str]]:
-        """A topic opens on its first page, which is the one of its own name if it has one."""
+        """A topic opens on its first page."""
         found = {
             topic: sorted(
                 (name for name, its in self.topics.items() if its is topic),
-                key=lambda name: name != topic.label.lower(),
+                key=lambda name: name not in _FIRST_PAGES,
             )
             for topic in Topic
         }
@@ -106,7 +109,11 @@ class Links:
         return [piece for piece in (*pieces, Piece(text[end:])) if piece.text]
 
     def _pieces(self, found: re.Match[str]) -> Iterator[Piece]:
-        if found["all"] and self.address:
+        if found["here"] and found["here"].endswith("--prompt"):
+            yield Piece("open the prompt below.")
+        elif found["here"] and self.address:
+            yield Piece("click a session.")
+        elif found["all"] and self.address:
             yield Piece("choose ")
             yield Piece("All history", self.address.but(days="all", page=1).url)
         elif found["command"] and (link := self._page_of(found["command"], found["options"])):
@@ -116,7 +123,7 @@ class Links:
             yield Piece(found["run"] or "")
             yield Piece(f"gauged {found['command']}{found['options']}", is_code=True)
         else:
-            yield Piece(found["code"] or found[0], is_code=not found["all"])
+            yield Piece(found["code"] or found[0], is_code=bool(found["code"] or found["typed"]))
 
     def _page_of(self, command: str, options: str) -> Piece | None:
         """A command's `--since` and `--until` are the page's own period, which a link keeps."""

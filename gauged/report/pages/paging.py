@@ -32,16 +32,21 @@ class TablePage(NamedTuple):
 def page_of(table: Table, name: str, address: Address | None, size: int) -> TablePage:
     """Without an address it is a saved report's, and holds every row."""
     if not address:
-        return TablePage([Header(column) for column in table.columns], table.rows)
+        rows = list(table.rows)
+        for column in (one for one in table.columns if one.key == table.order):
+            rows = _sorted(table, rows, column, bool(column.value))
+        return TablePage([Header(column) for column in table.columns], rows)
     here = address.of_table(name)
     sought = here.filter.casefold().split()
     rows = [row for row in table.rows if not sought or _has(row, table.columns, sought)]
-    headers = []
+    headers, keys = [], [column.key for column in table.columns]
+    if here.sort not in keys:
+        here = here.but(sort="", order="")
     for column in table.columns:
         order, is_descending = "", bool(column.value)
-        if column.key == here.sort:
+        if column.key == (here.sort or table.order):
             was_descending = here.order == "desc" if here.order else is_descending
-            rows = ordered(rows, column, was_descending)
+            rows = _sorted(table, rows, column, was_descending)
             order = "descending" if was_descending else "ascending"
             is_descending = not was_descending
         sorting = here.but(sort=column.key, order="desc" if is_descending else "asc", page=1)
@@ -59,6 +64,10 @@ def page_of(table: Table, name: str, address: Address | None, size: int) -> Tabl
         f"{here.but(page=number - 1).url}#{name}" if number > 1 else "",
         f"{here.but(page=number + 1).url}#{name}" if number < last else "",
     )
+
+
+def _sorted(table: Table, rows: list[Any], column: Column, is_descending: bool) -> list[Any]:
+    return sorted(ordered(rows, column, is_descending), key=table.is_rest)
 
 
 def exact(column: Column, row: Any) -> str | None:

@@ -67,7 +67,7 @@ def _templates() -> jinja2.Environment:
         source_names=SOURCE_NAMES,
         talk=conversation,
         hit_wording=search_results,
-        headline=figures.headline,
+        figures=figures,
         paging=paging,
         periods=address.PERIODS,
         selectors=address.SELECTORS,
@@ -85,6 +85,7 @@ def _templates() -> jinja2.Environment:
     environment.tests.update(
         alert=lambda block: isinstance(block, output.Alert),
         bullet=lambda block: isinstance(block, output.Bullet),
+        paragraph=lambda block: isinstance(block, output.Paragraph | output.Line),
         finding=lambda row: isinstance(row, Finding),
     )
     return environment
