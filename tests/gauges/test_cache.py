@@ -98,10 +98,7 @@ def test_one_session_is_enough_for_findings_and_they_rank_with_the_advice(world)
         "a fresh session would have cost at most $0.08" in out
     )
     assert (
-        out.index("COST")
-        < out.index("tool results")
-        < out.index("npm test")
-        < out.index("SESSIONS")
+        out.index("COST") < out.index("tool results") < out.index("npm test") < out.index("ARCHIVE")
     )
     assert world.rows("findings", "--since", "6d") == found
     assert "npm" not in world.run("report", "--redact").out

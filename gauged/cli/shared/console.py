@@ -74,7 +74,7 @@ def print_tables(
     if output == "json":
         print_json(**fields, method=table.method, rows=table.rows, **to_builtins(table.extra or {}))
     else:
-        lines = as_csv(table, redacted=redacted).split("\r\n")
+        lines = (as_csv(table, redacted=True) if redacted else as_csv(table)).split("\r\n")
         sys.stdout.write("\r\n".join(map(printable, lines) if sys.stdout.isatty() else lines))
 
 
