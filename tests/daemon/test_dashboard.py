@@ -82,7 +82,7 @@ def test_the_treemap_has_areas_by_tokens_and_colours_by_use_in_light_and_dark(wo
         page.goto(at(url, "boot"))
         assert page.locator(".cell").count() == 0
         follow(page, page.get_by_label("Period").select_option, "30")
-        idle, busy = (page.locator(f".cell.{state}") for state in ("never", "used"))
+        idle, busy = (page.locator(f".cell.{state}:visible") for state in ("never", "used"))
         areas = [box["width"] * box["height"] for box in (idle.bounding_box(), busy.bounding_box())]
         colours = set()
         for scheme in ("light", "dark"):

@@ -72,8 +72,16 @@ def assert_is_about(shown, address, said):
         assert said in shown["current"] or said in shown["title"]
 
 
+def kind_of(link, here):
+    name, query = parts(link)
+    if "table" in query:
+        return "sort" in query, "page" in query
+    if name in ("why", "session", "line", "conversation"):
+        return here, name, "#" in link, query.get("item", "").isdigit()
+    return name, "by" in query
+
+
 def follow_links(page, url, start):
-    """A link's kind is the page that it is on, the page that it leads to, and what it sets."""
     waiting, seen, kinds = deque(start), set(), Counter()
     faults, followed = [], Counter()
     while waiting:
@@ -88,11 +96,7 @@ def follow_links(page, url, start):
         except AssertionError as fault:
             faults.append((address.partition("&")[2], here, said, str(fault)[:300]))
         for link, text in shown["links"]:
-            name, query = parts(link)
-            item = query.get("item", "")
-            sets = "sort" in query, "page" in query, "#body" in link, "by" in query
-            is_menu = name not in ("why", "session", "line", "conversation") and not any(sets)
-            kind = (None if is_menu else here), name, *sets, ":" in item, item.isdigit()
+            kind = kind_of(link, here)
             if link not in seen and kinds[kind] < _OF_EACH_KIND:
                 seen.add(link)
                 kinds[kind] += 1

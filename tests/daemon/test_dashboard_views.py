@@ -211,3 +211,31 @@ def test_the_saved_report_is_of_the_current_view_and_has_contents(world, page):
         assert link.inner_text() in page.inner_text(link.get_attribute("href"))
     page.locator("#skills").get_by_role("button", name="tokens").first.click()
     assert page.locator("#skills td.name").all_inner_texts() == ["large", "middle", "small"]
+
+
+def test_the_overviews_figures_and_bars_are_the_reports(world, page):
+    for days_ago in (1, 1, 3):
+        world.session(days_ago=days_ago).system("word " * 90_000, {}).prompt("hi").say("ok")
+    days = world.json("profile", "--by", "day")["rows"]
+    cost = world.json("report")["cost"]["dollars"]
+
+    with dashboard(world) as url:
+        page.goto(url)
+
+    bars = [bar for bar in page.locator(".bars span").all_inner_texts() if bar != "$0.00"]
+    assert bars == [f"${day['dollars']:.2f}" for day in sorted(days, key=lambda day: day["name"])]
+    assert len(bars) == 2
+    assert page.locator(".figures b").first.inner_text() == f"${cost:.2f}"
+
+
+def test_a_cost_with_no_price_is_unknown_and_a_part_is_marked(world, page):
+    world.session("/work/a", model="homemade").prompt("hi").say("ok")
+    world.session("/work/b").system("word " * 90_000, {}).prompt("hi").say("ok")
+
+    with dashboard(world) as url:
+        page.goto(url)
+        assert page.locator(".figures b").first.inner_text().endswith("+")
+        page.goto(at(url, "overview?project=/work/a"))
+
+    assert page.locator(".figures b").first.inner_text() == "?"
+    assert "$" not in page.inner_text(".pictures")

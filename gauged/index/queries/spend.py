@@ -80,6 +80,12 @@ def by_session(scope: Scope, prices: PriceList) -> dict[int, Spend]:
     return keyed(scope.rows(query), prices)
 
 
+def by_quarter_hour(scope: Scope, prices: PriceList) -> dict[int, Spend]:
+    """By its start in milliseconds. In any time zone, a day is made of whole ones."""
+    query = f"SELECT at_ms - at_ms % 900000, {BILLED} FROM {_BILLED_REQUESTS} AND at_ms NOT NULL"
+    return keyed(scope.rows(f"{query} GROUP BY 1, {TARIFF}"), prices)
+
+
 def beyond(scope: Scope, tokens: int) -> list[tuple[Tariff, int, int]]:
     """By tariff: how many requests had a context longer than this, and by how much in all."""
     size = "input + cache_creation + cache_read"

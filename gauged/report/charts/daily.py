@@ -2,13 +2,13 @@
 
 import math
 from collections import defaultdict
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from gauged.core import words
 from gauged.core.costs import known_sum
 from gauged.core.window import DAY_MS, day_of
-from gauged.gauges.measures.ranking import ProfileRow, ranking
+from gauged.index.queries.spend import Spend, by_quarter_hour
 from gauged.index.queries.view import View
 
 _MOST_BARS = 92
@@ -26,22 +26,22 @@ class Chart(NamedTuple):
     bars: list[Bar]
     days_per_bar: int
     is_in_dollars: bool
-    """If not, nothing has a price, and the bars are input tokens."""
+    """If not, nothing has a price, and the bars are tokens."""
 
 
 def chart(view: View) -> Chart | None:
-    by_day = {date.fromisoformat(row.name): row for row in ranking(view, "day") if row.name}
-    if not by_day:
+    spent = by_quarter_hour(view.scope, view.meter.prices)
+    if not spent:
         return None
-    first, last = min(by_day), max(by_day)
+    first, last = day_of(min(spent)), day_of(max(spent))
     since_ms, until_ms = view.scope.filter.window
     if since_ms is not None and until_ms is None and view.now_ms - since_ms < 366 * DAY_MS:
         first, last = min(first, day_of(since_ms)), max(last, day_of(view.now_ms))
     step = math.ceil(((last - first).days + 1) / _MOST_BARS)
-    rows: dict[int, list[ProfileRow]] = defaultdict(list)
-    for day, row in by_day.items():
-        rows[(day - first).days // step].append(row)
-    is_in_dollars = any(row.dollars for row in by_day.values())
+    rows: dict[int, list[Spend]] = defaultdict(list)
+    for at_ms, row in spent.items():
+        rows[(day_of(at_ms) - first).days // step].append(row)
+    is_in_dollars = any(row.dollars for row in spent.values())
     sums = [_sum(rows[n], is_in_dollars) for n in range((last - first).days // step + 1)]
     tallest = max(size for size, _ in sums) or 1
     label = "{0.day} {0:%b}" if (last - first).days < 300 else "{0.day} {0:%b %Y}"
@@ -52,9 +52,9 @@ def chart(view: View) -> Chart | None:
     return Chart(bars, step, is_in_dollars)
 
 
-def _sum(rows: list[ProfileRow], is_in_dollars: bool) -> tuple[float, str]:
+def _sum(rows: list[Spend], is_in_dollars: bool) -> tuple[float, str]:
     if not is_in_dollars:
-        tokens = sum(row.carried for row in rows)
+        tokens = sum(row.unpriced for row in rows)
         return tokens, words.short(tokens)
     dollars = known_sum(row.dollars for row in rows) if rows else 0.0
     return dollars or 0, words.priced(dollars, sum(row.unpriced for row in rows))

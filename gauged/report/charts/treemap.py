@@ -8,10 +8,16 @@ from gauged.core import words
 from gauged.gauges.measures.boot_size import Tile
 from gauged.gauges.why.subjects import label_of
 
-WIDE, NARROW = 2.8, 0.6
-"""Width over height, on a desk and on a phone."""
-_SMALLEST_SHARE = 0.008
-"""A smaller tile has no room for its name."""
+
+class Shape(NamedTuple):
+    aspect: float
+    """Width over height."""
+    smallest_share: float
+    """A smaller tile has no room for its name."""
+
+
+WIDE, NARROW = Shape(2.8, 0.008), Shape(0.7, 0.03)
+"""On a desk and on a phone."""
 
 
 class Box(NamedTuple):
@@ -41,16 +47,16 @@ class Region(NamedTuple):
     cells: list[Cell]
 
 
-def regions(tiles: Sequence[Tile], aspect: float) -> list[Region]:
+def regions(tiles: Sequence[Tile], shape: Shape) -> list[Region]:
     """Items too small to see are gathered, by group and state."""
-    total = sum(tile.tokens for tile in tiles)
+    aspect, total = shape.aspect, sum(tile.tokens for tile in tiles)
     groups: dict[str, list[Cell]] = defaultdict(list)
     small: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     nowhere = Box(0, 0, 0, 0)
     for tile in tiles:
         about = label_of(tile.kind, tile.name, tile.path)
         cell = Cell(nowhere, _name(tile), tile.tokens, tile.state, about)
-        if tile.tokens > total * _SMALLEST_SHARE:
+        if tile.tokens > total * shape.smallest_share:
             groups[tile.group].append(cell)
         elif tile.tokens:
             small[tile.group, tile.state].append(cell)
