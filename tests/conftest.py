@@ -105,7 +105,9 @@ def resumed(monkeypatch):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("GAUGED_NO_SKIPS"):
+    # A machine can install all that a test needs, but a plain copy of the tree has no history.
+    is_excused = "git history" in str(report.longrepr)
+    if report.skipped and os.environ.get("GAUGED_NO_SKIPS") and not is_excused:
         report.outcome = "failed"
         report.longrepr = f"skipped where everything should be present: {report.longrepr}"
     return report

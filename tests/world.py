@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import pytest
+
 from benchmarks.author import Author
 from gauged import gauges
 from gauged.cli.main import main
@@ -29,6 +31,9 @@ GAUGED = [sys.executable, "-m", "gauged"]
 CHECKOUT = Path(__file__).parents[1]
 TABLES = [name for name, gauge in gauges.every().items() if gauge.measure]
 SHARED = CHECKOUT.parent / "shared/data"
+not_on_macos = pytest.mark.skipif(
+    sys.platform == "darwin", reason="macOS has no O_TMPFILE, and no file names that are not UTF-8"
+)
 
 
 class Outcome(NamedTuple):

@@ -31,19 +31,11 @@ jobs:
           cache-dependency-path: requirements.lock
       - run: python -m venv .venv && .venv/bin/pip install -qc requirements.lock -e '.[dev]'
 
-      # A test skips, with its reason, where it lacks the public data, PostgreSQL or a browser.
-      - name: Test on Linux
+      # The real Claude Code and Codex run in user namespaces, which Ubuntu restricts by default.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
         if: runner.os == 'Linux'
-        # The real Claude Code and Codex run in user namespaces, which Ubuntu restricts by default.
-        run: |
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-          .venv/bin/pytest
-      - name: Test on macOS
-        if: runner.os == 'macOS'
-        # Two tests need a file whose name is not UTF-8, and one needs O_TMPFILE. macOS has neither.
-        run: >-
-          .venv/bin/pytest -k 'not (test_odd_files_and_settings_give_an_answer
-          or test_odd_files_are_archived or test_a_killed_restore_leaves_no_text_behind)'
+      # A test skips, with its reason, where it lacks the public data, PostgreSQL or a browser.
+      - run: .venv/bin/pytest
 
       - name: Lint
         if: runner.os == 'Linux' && matrix.python == '3.11'

@@ -12,7 +12,7 @@ import sys
 import pytest
 
 from tests.evidence.test_crashes import QUIET, namespace  # noqa: F401
-from tests.world import GAUGED, holders, put, tree_of
+from tests.world import GAUGED, holders, not_on_macos, put, tree_of
 
 
 def grown(world, session, turns):
@@ -221,6 +221,7 @@ def test_a_data_folder_under_a_new_home(world, old_home_stays, how):
 
 
 @pytest.mark.parametrize("has_unnamed_files", [True, False])
+@not_on_macos
 def test_a_killed_restore_leaves_no_text_behind(world, has_unnamed_files):
     session = world.session().prompt("hi").say("ok")
     world.run("sync")

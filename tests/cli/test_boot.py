@@ -10,7 +10,7 @@ import pytest
 
 from gauged.system import locks
 from tests.rig.marked import skill
-from tests.world import commit, git, put
+from tests.world import commit, git, not_on_macos, put
 
 LINE = "Always run the whole test suite before you push anything.\n"
 TEXT = f"# App\n\nIntro.\n\n## Tests\n\n{LINE}\n## Style\n\nBe brief."
@@ -185,6 +185,7 @@ def test_markdown_keeps_text_as_text_and_the_home_private(world, project, option
     assert world.base.name not in text.replace("\\", "").replace("-", "_")
 
 
+@not_on_macos
 def test_odd_files_and_settings_give_an_answer_in_every_format(world, project):
     put(project / ".claude/skills/=cmd/SKILL.md", "---\ndescription: {a: [b}\n---\n\x1b[2J")
     put(project / os.fsdecode(b".claude/rules/\xff\n.md"), b"# \x1b[2J\n\xff @a\x00b\n# Two\nx")

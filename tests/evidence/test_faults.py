@@ -14,7 +14,7 @@ from gauged.evidence.scan import scan
 from gauged.parsing import json_lines
 from gauged.system.home import Home
 from tests.index.test_reuse import QUOTE, channels, memory
-from tests.world import put, wait_for
+from tests.world import not_on_macos, put, wait_for
 
 
 def line(number, text="hello"):
@@ -220,6 +220,7 @@ def test_two_links_to_each_other_make_no_loop_in_a_scan(world):
     assert sorted(found) == sorted(expected)
 
 
+@not_on_macos
 def test_odd_files_are_archived_or_passed_by(world, path):
     put(path, A)
     os.mkfifo(path.with_name("pipe.jsonl"))
