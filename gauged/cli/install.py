@@ -8,6 +8,7 @@ import click
 from gauged.capture.sync import sync
 from gauged.cli.report import every_gauge
 from gauged.cli.shared import console, options
+from gauged.core.listener import Listener
 from gauged.harnesses.hooks import hooks_of
 from gauged.index.queries.view import View
 from gauged.index.scope import Filter
@@ -38,7 +39,10 @@ def install(folders: Sequence[Path], no_daemon: bool, dry_run: bool) -> None:
         console.tell(f"Install would also archive your history in {home.path}{daemon}.")
         return
     setup.install(home, [*roots], terminal, research.register_studies, starting=not no_daemon)
-    first = sync(home, [*roots], terminal, lambda s: weekly.build(View(s, Filter()), every_gauge()))
+    # All that a sync has to say has been said, and a wait for the new daemon is not worth a line.
+    first = sync(
+        home, [*roots], Listener(), lambda s: weekly.build(View(s, Filter()), every_gauge())
+    )
     console.tell("")
     print(weekly.as_text(first, console.page()))
 

@@ -200,7 +200,7 @@ GAUGE = Gauge(
     order="dropped",
     measure=_measure,
     columns=[
-        figure("when", lambda row: row.at, words.minute),
+        figure("when", lambda row: row.at, words.short_day),
         *SESSION_COLUMNS,
         Column("trigger", lambda row: row.trigger or "?"),
         figure("before", lambda row: row.tokens_before, words.short),

@@ -61,7 +61,7 @@ GAUGE = Gauge(
     measure=lambda view: Table(reuse(view.scope), remarks=unknown_reuse(view.scope)),
     columns=[
         Column("when", lambda row: words.short_day(row.at), right=True, value=lambda row: row.at),
-        *SESSION_COLUMNS,
+        SESSION_COLUMNS[0],
         Column(
             "item",
             lambda row: words.last_part(row.name),

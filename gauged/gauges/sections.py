@@ -58,7 +58,8 @@ def _remarks(rows: list["SectionRow"]) -> Iterator[str]:
     if assumed := max((row.assumed_sessions for row in rows), default=0):
         yield (
             f"Rows marked ~ assume today's text in up to {count(assumed, 'session')}: their "
-            "instructions are not on record, and the file has not changed since they began."
+            "instructions are not on record, and the file has not changed since they began. "
+            "Once you edit it, those sessions no longer count."
         )
     yield from not_counted({row.path: row.unknown_sessions for row in rows})
 

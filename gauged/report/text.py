@@ -29,7 +29,7 @@ _STYLE = re.compile(r"\x1b\[[\d;]*m")
 # No line ends between a count and its noun.
 _AFTER_A_FIGURE = re.compile(r"(?:(?<= \d)|(?<= \d\d)|(?<=[ ,]\d\d\d)) (?=[a-z])")
 # Nor within a command that is there to be copied.
-_COMMAND = re.compile(r"(?<=: )gauged [^.;,]*")
+_COMMAND = re.compile(r"(?<=: )(?:gauged|claude|codex) [^.;,]*")
 # A path, an MCP tool or a plugin's skill shares its start with its neighbours.
 _SHORTENED_AT_THE_START = re.compile(r"^\S*/|^mcp__|^[\w-]+:\w")
 

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from gauged.core import clock
+from gauged.core import clock, words
 from gauged.core.listener import Listener
 from gauged.evidence.ledger import Ledger
 from gauged.research.crossover import record
@@ -19,7 +19,8 @@ def register_studies(home: Home, listener: Listener) -> None:
 
     with contextlib.closing(Ledger.open(home)) as ledger, locks.locked(home.lock("studies")):
         if added := registry.register_missing(ledger, spec_file.shipped().values(), clock.now_ms()):
-            listener.notice(f"Studies registered: {', '.join(added)}. See: gauged study list")
+            studies = words.count(len(added), "study", "studies")
+            listener.notice(f"{studies} will collect as you work. See: gauged study list")
 
 
 def is_experiment_running(ledger: Ledger) -> bool:

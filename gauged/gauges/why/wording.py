@@ -18,7 +18,7 @@ REUSE_METHOD = (
     "Eight words or more that stand in this item and no other, in what a later session wrote. "
     "A paraphrase is missed, and reuse is not benefit."
 )
-_EVENTS = 10
+_EVENTS, _RESULT_CHARS = 10, 72
 _LISTED = (*CATALOGS, SERVER, PLUGIN)
 _WHERE = {"archive": ", now only in the archive", "hooks": ", from a hook's event or snapshot"}
 _USE = {
@@ -137,7 +137,7 @@ def _costliest(why: Why) -> Iterator[Block]:
     for row in rows:
         yield from (Paragraph(where(row.line), indent=2), Paragraph(block(row), indent=4))
         yield from (
-            Paragraph(row.line.says or "", indent=4),
+            Paragraph(words.clipped(row.line.says, _RESULT_CHARS), indent=4),
             Line(f"    {source(row.line)}", "dim"),
         )
 
