@@ -123,3 +123,12 @@ def test_every_item_whose_words_came_back_has_a_page(public, page):
             assert "Where its words came back" in page.inner_text("main")
 
     assert any("CLAUDE.md" in address for address in items)
+
+
+def test_a_tool_for_subagents_has_a_page_of_what_it_cost(rollouts, page):
+    with dashboard(rollouts) as url:
+        page.goto(at(url, "profile?days=all&by=tool&filter=wait_agent"))
+        page.get_by_role("link", name="wait_agent").click()
+        page.get_by_text("Costliest results").wait_for()
+
+        assert page.inner_text("h1") == "Tool wait_agent"

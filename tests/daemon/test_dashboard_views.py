@@ -7,6 +7,7 @@ import pytest
 from gauged.harnesses.claude_code.author import define_skill
 from gauged.report.pages.projects import short_names
 from tests.daemon.test_dashboard import NARROW, at, column, dashboard, follow, links
+from tests.harnesses.codex.author import Rollout, listing
 from tests.world import put
 
 
@@ -239,3 +240,18 @@ def test_a_cost_with_no_price_is_unknown_and_a_part_is_marked(world, page):
 
     assert page.locator(".figures b").first.inner_text() == "?"
     assert "$" not in page.inner_text(".pictures")
+
+
+def test_an_item_is_never_shown_as_another_with_a_longer_name(world, page):
+    with_skills(world, {"ship": 50}, days_ago=40).say("ok")
+    with_skills(world, {"shipping": 50}).say("ok")
+    Rollout(world, boot=[listing("shipyard")]).ask("hi").say("Hello.")
+
+    with dashboard(world) as url:
+        for days, answers in (("7", 0), ("all", 1)):
+            page.goto(at(url, f"why?item=skill:ship&days={days}"))
+            assert page.inner_text("h1") == "Skill ship"
+            assert page.locator(".figures").count() == answers
+        page.goto(at(url, "why?item=shippi&days=7"))
+
+        assert page.inner_text("h1") == "Skill shipping"

@@ -4,26 +4,24 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from gauged.core.errors import GaugedError
-from gauged.core.steps import Kind, Mode
+from gauged.core.steps import Mode
 from gauged.core.window import Window, last_days
 from gauged.gauges import Gauge
-from gauged.gauges.measures import boot_items
 from gauged.gauges.measures.ranking import GROUPINGS
 from gauged.gauges.measures.session_profile import session_profile
-from gauged.gauges.why import inquiry
 from gauged.harnesses import registry
 from gauged.index.queries.conversation import conversation
-from gauged.index.queries.view import View, each_that_can
+from gauged.index.queries.view import View
 from gauged.index.scope import Filter, Scope
 from gauged.index.store import Synced
 from gauged.report import search_results
 from gauged.report.charts.area import area
 from gauged.report.drilldown import conversation_page, line_page
 from gauged.report.html import Site
+from gauged.report.pages import items
 from gauged.report.pages.address import Address
 
 SAVED_REPORT = "report"
-_WHY_LINES = 10
 _EVERY_BLOCK = 1 << 30
 
 
@@ -64,27 +62,10 @@ def _filter(address: Address, now: datetime) -> Filter:
 
 
 def _why(site: Site, address: Address) -> str:
-    def answers(view: View, lines: int) -> list[tuple[View, inquiry.Why]]:
-        return each_that_can(lambda its: inquiry.ask(its, address.item, lines), view.by_harness)
-
-    try:
-        found = answers(site.view, _WHY_LINES)
-    except GaugedError:
-        if site.view.scope.filter == Filter():
-            raise
-        found, elsewhere = [], answers(site.view.of(Filter()), 0)
-    first = (found or elsewhere)[0][1]
+    first, answers = items.answers(site.view, address.item)
     if first.advice:
         return site.render("advice", chosen=first.advice)
-    each = [(view.harness, one, _bodies(view, one, address.item)) for view, one in found]
-    return site.render("why", first=first, answers=each, are_several=bool(site.view.by_harness[1:]))
-
-
-def _bodies(view: View, answer: inquiry.Why, typed: str) -> list[boot_items.ItemRow]:
-    """The rows that a skill's body has in the table of all that was loaded."""
-    names = answer.name, typed.removeprefix(f"{Kind.SKILL}:")
-    rows = boot_items.items(view) if answer.kind == Kind.SKILL else []
-    return [row for row in rows if row.kind == Kind.SKILL_BODY and row.name in names]
+    return site.render("why", first=first, answers=answers)
 
 
 def _session(site: Site, _: Address) -> str:
