@@ -60,9 +60,12 @@ class ConversationPage(NamedTuple):
 
 
 def conversation_page(conversation: Conversation, place: int) -> ConversationPage:
-    """The page with the turn at this place, or else the first."""
+    """The page with the turn at this place or nearest to it. Without a place, the first."""
     turns = [(thread, turn) for thread in conversation.threads for turn in thread.turns]
     there = [n for n, (_, turn) in enumerate(turns) if place in (turn.place, turn.result_place)]
+    if place and turns and not there:
+        # A line of thinking, or of what was loaded, is no turn. The one after it wins a tie.
+        there = [min(range(len(turns)), key=lambda n: (abs(turns[n][1].place - place), -n))]
     # One line can give several turns, and the last of them says which page is meant.
     number = there[-1] // _TURNS_PER_PAGE if there else 0
     start, end = number * _TURNS_PER_PAGE, (number + 1) * _TURNS_PER_PAGE

@@ -255,3 +255,17 @@ def test_an_item_is_never_shown_as_another_with_a_longer_name(world, page):
         page.goto(at(url, "why?item=shippi&days=7"))
 
         assert page.inner_text("h1") == "Skill shipping"
+
+
+def test_a_line_that_is_no_turn_leads_to_the_turn_beside_it(world, page):
+    session = world.session().prompt("go")
+    for number in range(320):
+        session.say(f"filler {number}")
+    session.skills({"ship": "A kumquat."}).say("after the listing")
+
+    with dashboard(world) as url:
+        page.goto(at(url, "search?q=kumquat&how=exact"))
+        follow(page, page.locator("dt a").first.click)
+        click(page, "In the conversation")
+
+        assert "after the listing" in page.inner_text("#found")
