@@ -5,7 +5,12 @@ import re
 from collections import Counter, deque
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
+
+from gauged import gauges
 from gauged.core import words
+from gauged.report.pages.address import Address
+from gauged.report.pages.links import Links
 from tests.daemon.test_dashboard import at, dashboard, links
 
 _OF_EACH_KIND = int(os.environ.get("GAUGED_LINKS", "1"))
@@ -132,3 +137,21 @@ def test_a_tool_for_subagents_has_a_page_of_what_it_cost(rollouts, page):
         page.get_by_text("Costliest results").wait_for()
 
         assert page.inner_text("h1") == "Tool wait_agent"
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("Run: gauged show skills --all.", "See [/skills?days=all]."),
+        ("gauged profile --by tool --since 2026-01-01", "[/profile?days=30&by=tool]"),
+        ("gauged show cache --harness codex", "[/cache?days=30&harness=codex]"),
+        ("For more, add --all.", "For more, choose [/overview?days=all]."),
+        ("To tidy, run: gauged show memory --prompt", "To tidy, open the prompt below."),
+        ("gauged advises; gauged report --demo", "gauged advises; gauged report --demo"),
+        ("gauged show skills --format csv", "gauged show skills --format csv"),
+    ],
+)
+def test_a_command_becomes_a_link_only_if_a_page_does_the_same(said, shown):
+    pieces = Links(gauges.every(), Address(days="30")).prose(said)
+
+    assert "".join(f"[{piece.url}]" if piece.url else piece.text for piece in pieces) == shown

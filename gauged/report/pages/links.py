@@ -16,7 +16,7 @@ _OPTION = r" --all\b| --(?:by|harness|since|until|sort|limit) [\w-]+"
 _COMMAND = re.compile(
     r"(?P<run>\b[Rr]un:? |\b[Ss]ee: )?`?gauged "
     rf"(?P<command>show \w+|why \d+|(?:profile|advise|report)\b)(?P<options>(?:{_OPTION})*)"
-    r"(?! --)`?"
+    r"(?![\w-]| --)`?"
     r"|(?P<here>run: gauged [a-z ]+ --(?:session ID|prompt))"
     r"|(?P<all>\badd --all\b)"
     r"|`(?P<code>[^`]+)`"
