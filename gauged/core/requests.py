@@ -4,9 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from gauged.core.bills import Bill
 from gauged.core.errors import OutOfOrderError
 from gauged.core.shelf import Shelf
-from gauged.core.steps import Bill, Cause, Reply, SideCall
+from gauged.core.steps import Cause, Reply, SideCall
 
 
 class BilledRequest(Struct, eq=False):

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from gauged.core.bills import Bill
+
 MAIN = ""
 """The `agent` of a session's own context."""
 
@@ -113,33 +115,6 @@ class Bundle(Struct, frozen=True):
 
     def __hash__(self) -> int:
         return self.key
-
-
-class Usage(NamedTuple):
-    input: int
-    cache_creation: int
-    cache_read: int
-    output: int
-
-
-class Bill(Struct, gc=False):
-    """What one request was charged for, and on which terms."""
-
-    usage: Usage
-    context_tokens: int
-    written_1h: int = 0
-    """The part of its cache creation that is kept for an hour."""
-    searches: int = 0
-    fast: bool = False
-    us_only: bool = False
-    thinking: int = 0
-    """The part of its output that was thinking. 0 if the API did not say."""
-    is_cached_whole: bool = False
-    """The API caches all that it is sent, though it bills no write for that."""
-    total: int = 0
-
-    def __post_init__(self) -> None:
-        self.total = sum(self.usage)
 
 
 class Setting(Struct, frozen=True):
@@ -258,10 +233,6 @@ class Reply(Act):
     changes: tuple[Change, ...] = ()
     is_cut_off: bool = False
     """It ended before the API gave any usage, so it is not known to have been billed."""
-
-    @property
-    def usage(self) -> Usage | None:
-        return self.bill.usage if self.bill else None
 
 
 class SideCall(Act):

@@ -7,6 +7,7 @@ from typing import TypeVar, cast
 
 import msgspec
 
+from gauged.core.steps import Setting
 from gauged.harnesses.reader import Notes
 from gauged.parsing import json_lines
 
@@ -14,6 +15,8 @@ UNEXPECTED_TYPE = "a field has an unexpected type"
 _LATEST_MS = 253_000_000_000_000
 
 Record = TypeVar("Record")
+Head = tuple[str, int, int | None, Setting]
+"""The fields that every step begins with: its agent, place, time and setting."""
 
 
 def read(

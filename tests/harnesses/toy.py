@@ -7,7 +7,8 @@ moves to `attic/`, and may be compressed. Lines are `MS|WHAT|...`.
 import gzip
 import os
 
-from gauged.core.steps import Action, Bill, Call, Mode, Prompt, Reply, Result, Setting, Usage
+from gauged.core.bills import Bill, Usage
+from gauged.core.steps import Action, Call, Mode, Prompt, Reply, Result, Setting
 from gauged.core.text import key_of
 from gauged.harnesses.protocol import FileInfo, Harness, Role, as_root
 from gauged.harnesses.reader import Reader

@@ -15,8 +15,9 @@ from gauged.core.steps import Bundle, Item, Kind, Load, Prompt, Step, Unrecorded
 from gauged.core.text import key_of
 from gauged.harnesses.claude_code import agent_memory, layout, listings, memory
 from gauged.harnesses.claude_code.commands import agent_reporting_in
-from gauged.harnesses.claude_code.records import Head, Record
+from gauged.harnesses.claude_code.records import Record
 from gauged.harnesses.reader import Notes
+from gauged.harnesses.records import Head
 from gauged.parsing import json_lines
 from gauged.system.paths import absolute
 

@@ -7,13 +7,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from gauged.core.steps import Setting
 from gauged.harnesses import records
 from gauged.harnesses.reader import Notes
 from gauged.parsing import json_lines
 
-Head = tuple[str, int, int | None, Setting]
-"""The fields that every step begins with: its agent, place, time and setting."""
 Count = Annotated[int, Meta(ge=0, le=1 << 40)] | None
 ABSENT = Raw()
 
@@ -183,11 +180,33 @@ def first_message_in(chunks: Iterable[bytes]) -> Record | None:
     return next((record for record in records_in(chunks) if record.message), None)
 
 
+def length_before(data: bytes, until_ms: int) -> int:
+    """The bytes up to a transcript's last record from before then. All, if none has a time."""
+    end, has_later = len(data), False
+    while end:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        for record in records_in([data[start:end]]):
+            if at_ms := records.time_ms(record.timestamp):
+                if at_ms < until_ms:
+                    return end
+                has_later = True
+        end = start
+    return 0 if has_later else len(data)
+
+
+def blocks_of(message: Message) -> list[Block]:
+    content = message.content
+    if isinstance(content, str):
+        return [Block("text", content)]
+    if content and len(content) == 1 and not isinstance(content[0], str):
+        return content  # type: ignore[return-value]
+    return [Block("text", part) if isinstance(part, str) else part for part in content or ()]
+
+
 def signed_thinking_in(line: bytes) -> list[bytes]:
     messages = (record.message for record in records_in([line + b"\n"]) if record.message)
-    blocks = (b for one in messages if isinstance(one.content, list) for b in one.content)
-    signed = (b for b in blocks if isinstance(b, Block) and len(b.signature) > len(b'""'))
-    return [bytes(block.thinking) for block in signed]
+    blocks = (block for message in messages for block in blocks_of(message))
+    return [bytes(block.thinking) for block in blocks if len(block.signature) > len(b'""')]
 
 
 def chained_at(start: bytes) -> str | None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
+from gauged.core.bills import Bill, Usage
 from gauged.core.shelf import Shelf
-from gauged.core.steps import MAIN, Bill, Usage
+from gauged.core.steps import MAIN
 from gauged.core.text import key_of
 from gauged.harnesses.claude_code.records import Count, Message, Record, Tokens
 from gauged.harnesses.reader import Total

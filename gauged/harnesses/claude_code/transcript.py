@@ -14,16 +14,16 @@ from gauged.harnesses.claude_code import (
     attachments,
     commands,
     history,
-    hosts,
     prefixes,
     records,
     requests,
     titles,
     tools,
 )
-from gauged.harnesses.claude_code.records import Block, Head, Message, Record
+from gauged.harnesses.claude_code.context import Context, Rank, setting_of
+from gauged.harnesses.claude_code.records import Message, Record, blocks_of
 from gauged.harnesses.reader import Excerpt, Reader, Transcript
-from gauged.harnesses.records import time_ms
+from gauged.harnesses.records import Head, time_ms
 from gauged.parsing import json_lines
 
 _SYNTHETIC, _NO_REPLY = "<synthetic>", "No response requested."
@@ -34,28 +34,6 @@ _SIGNATURE_CHARS = 300
 _ENCRYPTED = "(Thinking, which the transcript holds only in encrypted form.)"
 
 
-_Rank = tuple[str, str, int]
-"""A file's turn in a whole reading: when it went on from another, its agent, and its number."""
-
-
-class _Context:
-    """What the earlier records of one context say about its next one."""
-
-    def __init__(self) -> None:
-        self.at_ms: int | None = None
-        self.setting = Setting()
-        self.recorded: tuple[str | None, ...] = ()
-        self.unsure: TypedSkill | None = None
-        """A typed command, which is a skill if a body follows."""
-        self.awaiting_body: list[str] = []
-        self.invoked: list[str] = []
-        self.has_replied = self.has_begun = False
-        self.counts = 0, 0
-        """How many prompts and how many results it has had."""
-        self.rank: _Rank = "", MAIN, -1
-        self.branches, self.prefixes = history.Branches(), prefixes.Prefixes()
-
-
 class ClaudeReader(Reader):
     """Reads a session's files in turn. A record that an earlier file held is not repeated."""
 
@@ -64,7 +42,7 @@ class ClaudeReader(Reader):
         self._slashed: list[str] = []
         """What the user began a message with, after a slash, and no body has followed yet."""
         self._forked_skills: list[TypedSkill] = []
-        self._contexts: dict[str, _Context] = {}
+        self._contexts: dict[str, Context] = {}
         self._parked: dict[str, Frozen] = {}
         """The contexts of subagents, until a checkpoint's next lines need them."""
         self._request_keys = requests.RequestKeys(session)
@@ -135,7 +113,7 @@ class ClaudeReader(Reader):
         """With a reply's thinking, which no step holds."""
         yield from super().excerpts(line)
         for record in records.records_in([line + b"\n"]):
-            for block in _blocks(record.message) if record.message else ():
+            for block in blocks_of(record.message) if record.message else ():
                 if block.type.endswith("thinking"):
                     yield Excerpt((), json_lines.decode(str, block.thinking) or _ENCRYPTED)
 
@@ -175,10 +153,10 @@ class ClaudeReader(Reader):
             self._woken[agent] = woke
         return woke or agent
 
-    def _context(self, agent: str) -> _Context:
+    def _context(self, agent: str) -> Context:
         if (context := self._contexts.get(agent)) is None:
             parked = self._parked.pop(agent, None)
-            context = self._contexts[agent] = thaw(parked) if parked else _Context()
+            context = self._contexts[agent] = thaw(parked) if parked else Context()
         return context
 
     def _bookkeeping(self, record: Record, agent: str, place: int) -> list[Step]:
@@ -226,7 +204,7 @@ class ClaudeReader(Reader):
         if call and (came := call.came) and (bill := requests.bill_of(came.usage)):
             request_id, finished = came.request_id, came.stop_reason is not None
             key = key_of("side call", request_id) if request_id else self._key(record, place)
-            head = SIDE_CALLS, place, time_ms(record.timestamp), _setting(Setting(), record)
+            head = SIDE_CALLS, place, time_ms(record.timestamp), setting_of(Setting(), record)
             yield steps.SideCall(*head, key, call.source or "", came.model or model, bill, finished)
 
     def _agent_of(self, record: Record, agent: str) -> str:
@@ -241,7 +219,7 @@ class ClaudeReader(Reader):
         return agent
 
     def _steps(
-        self, record: Record, agent: str, place: int, rank: _Rank | None = None
+        self, record: Record, agent: str, place: int, rank: Rank | None = None
     ) -> list[Step]:
         context, kind, message = self._context(agent), record.type, record.message
         if rank and rank is not context.rank:
@@ -251,7 +229,7 @@ class ClaudeReader(Reader):
         # A repeated reply is let through, because it may come with larger usage.
         if kind != "assistant" and record.uuid in context.branches.nodes:
             return []
-        head = agent, place, _advance(context, record), context.setting
+        head = agent, place, context.advance(record), context.setting
         if agent == MAIN:
             if message is not None and kind != "system":
                 self.has_conversation = True
@@ -273,7 +251,7 @@ class ClaudeReader(Reader):
         elif message and kind == "assistant" and message.model != _SYNTHETIC:
             found = self._assistant(record, message, head, context)
         elif message and kind == "assistant" and record.uuid not in context.branches.nodes:
-            said = (one.text for one in _blocks(message) if one.text and one.text != _NO_REPLY)
+            said = (one.text for one in blocks_of(message) if one.text and one.text != _NO_REPLY)
             is_reply = not record.is_api_error_message
             self.remarks += (steps.Remark(*head, text, is_reply) for text in said)
         context.branches.add(record, place)
@@ -288,7 +266,7 @@ class ClaudeReader(Reader):
         return key_of(record.uuid, record.timestamp) if record.uuid else key_of(self.session, place)
 
     def _assistant(
-        self, record: Record, message: Message, head: Head, context: _Context
+        self, record: Record, message: Message, head: Head, context: Context
     ) -> list[Step]:
         if not context.has_replied:
             context.has_replied = True
@@ -303,7 +281,7 @@ class ClaudeReader(Reader):
                 found.append(steps.SideCall(*head, key, purpose, model or reply.model, bill, True))
         return found
 
-    def _reply(self, record: Record, message: Message, head: Head, context: _Context) -> Reply:
+    def _reply(self, record: Record, message: Message, head: Head, context: Context) -> Reply:
         agent, place, at_ms, setting = head
         if self.is_resumed and self._request_keys.is_elsewhere(agent, record, message):
             raise OutOfOrderError
@@ -314,7 +292,7 @@ class ClaudeReader(Reader):
         reply = Reply(
             agent, place, at_ms, setting, key, message.model, bill, finished, False, [], []
         )
-        for number, block in enumerate(_blocks(message)):
+        for number, block in enumerate(blocks_of(message)):
             if block.text:
                 reply.texts.append(block.text)
             elif block.type == "tool_use" and block.name:
@@ -340,10 +318,10 @@ class ClaudeReader(Reader):
         reply.changes = context.prefixes.changes(record)
         return reply
 
-    def _user(self, record: Record, message: Message, head: Head, context: _Context) -> list[Step]:
+    def _user(self, record: Record, message: Message, head: Head, context: Context) -> list[Step]:
         found: list[Step] = []
         texts, media = [], []
-        for block in _blocks(message):
+        for block in blocks_of(message):
             if block.type == "tool_result":
                 text, kinds = tools.result_text(block.content)
                 answer = block.tool_use_id or "", text, bool(block.is_error), bool(kinds)
@@ -365,7 +343,7 @@ class ClaudeReader(Reader):
         return found
 
     def _said(
-        self, record: Record, text: str, head: Head, context: _Context, media: list[str]
+        self, record: Record, text: str, head: Head, context: Context, media: list[str]
     ) -> Iterator[Step]:
         key = self._key(record, head[1])
         unsure, context.unsure = context.unsure, None
@@ -407,41 +385,3 @@ class ClaudeReader(Reader):
                     self._slashed.append(last_part(command))
         elif source == "user" and (bare := commands.bare_command_in(text)):
             self._slashed.append(last_part(bare))
-
-
-def length_before(data: bytes, until_ms: int) -> int:
-    """The bytes up to a transcript's last record from before then. All, if none has a time."""
-    end, has_later = len(data), False
-    while end:
-        start = data.rfind(b"\n", 0, end - 1) + 1
-        for record in records.records_in([data[start:end]]):
-            if at_ms := time_ms(record.timestamp):
-                if at_ms < until_ms:
-                    return end
-                has_later = True
-        end = start
-    return 0 if has_later else len(data)
-
-
-def _advance(context: _Context, record: Record) -> int | None:
-    """A record that lacks a time or a folder has those of the record before it."""
-    recorded = (record.cwd, record.version, record.entrypoint)
-    if recorded != context.recorded:
-        context.setting, context.recorded = _setting(context.setting, record), recorded
-        context.has_begun = True
-    context.at_ms = time_ms(record.timestamp) or context.at_ms
-    return context.at_ms
-
-
-def _setting(before: Setting, record: Record) -> Setting:
-    mode = hosts.mode_of(record.entrypoint) if record.entrypoint else before.mode
-    return Setting(record.cwd or before.cwd, record.version or before.version, mode)
-
-
-def _blocks(message: Message) -> list[Block]:
-    content = message.content
-    if isinstance(content, str):
-        return [Block("text", content)]
-    if content and len(content) == 1 and not isinstance(content[0], str):
-        return content  # type: ignore[return-value]
-    return [Block("text", part) if isinstance(part, str) else part for part in content or ()]

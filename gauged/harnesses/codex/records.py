@@ -6,14 +6,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct, field
 
-from gauged.core.steps import Setting
 from gauged.harnesses import records
 from gauged.harnesses.reader import Notes
 from gauged.parsing import json_lines
 from gauged.parsing.config_files import value_at
 
-Head = tuple[str, int, int | None, Setting]
-"""The fields that every step begins with."""
 _Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from gauged.core.steps import Bill, Call, Cause, Change, Reply, SideCall, Step
-from gauged.harnesses.codex.records import Head
+from gauged.core.bills import Bill
+from gauged.core.steps import Call, Cause, Change, Reply, SideCall, Step
+from gauged.harnesses.records import Head
 
 
 class Replies:

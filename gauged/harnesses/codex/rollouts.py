@@ -7,15 +7,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from gauged.core import steps
+from gauged.core.bills import Bill
 from gauged.core.errors import OutOfOrderError
-from gauged.core.steps import MAIN, Bill, Kind, Load, Mode, Prompt, Setting, Step
+from gauged.core.steps import MAIN, Kind, Load, Mode, Prompt, Setting, Step
 from gauged.core.words import clipped
 from gauged.harnesses.codex import copies, records
 from gauged.harnesses.codex.instructions import Site
 from gauged.harnesses.codex.records import (
     Compacted,
     Event,
-    Head,
     SessionMeta,
     Shown,
     TokenCount,
@@ -25,7 +25,7 @@ from gauged.harnesses.codex.records import (
 from gauged.harnesses.codex.thread import Thread
 from gauged.harnesses.codex.usage import Meter
 from gauged.harnesses.reader import Excerpt, Notes, Reader, Transcript
-from gauged.harnesses.records import time_ms
+from gauged.harnesses.records import Head, time_ms
 
 _SHOWN = re.compile(
     r"message|agent_message|reasoning|additional_tools|ghost_snapshot|.*_(call|output)"

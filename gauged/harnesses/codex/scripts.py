@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from gauged.harnesses.codex import printing, records, script_text, tools
-from gauged.harnesses.codex.records import Done, Head
+from gauged.harnesses.codex.records import Done
 from gauged.harnesses.codex.script_text import Script
 from gauged.harnesses.codex.tools import PATCH, SHELL, ToolCall, ToolResult
+from gauged.harnesses.records import Head
 from gauged.parsing import json_lines
 
 EXEC, WAIT = "exec", "wait"

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 
 from gauged.core import steps
+from gauged.core.bills import Bill
 from gauged.core.items import bundle_of
-from gauged.core.steps import MAIN, Bill, Item, Kind, Load, Prompt, Reply, Step
+from gauged.core.steps import MAIN, Item, Kind, Load, Prompt, Reply, Step
 from gauged.core.text import hash_of, key_of
 from gauged.harnesses.codex import parts, printing, records, script_text, scripts, tools
 from gauged.harnesses.codex.instructions import Site
-from gauged.harnesses.codex.records import Compacted, Done, Head, Shown
+from gauged.harnesses.codex.records import Compacted, Done, Shown
 from gauged.harnesses.codex.replies import Replies
 from gauged.harnesses.codex.script_text import Script
 from gauged.harnesses.codex.usage import Meter
+from gauged.harnesses.records import Head
 
 _NOTIFIED = re.compile(r'<subagent_notification>\s*\{"agent_(?:path|id)": ?"([^"]+)"')
 _IMAGE_TAG = re.compile(r"</?image\b[^>]*>")

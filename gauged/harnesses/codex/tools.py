@@ -7,7 +7,7 @@ from typing import Any
 
 from gauged.core.steps import Action, Call, Effects, Outcome, Result
 from gauged.harnesses.codex.memory import CodexMemory
-from gauged.harnesses.codex.records import Head
+from gauged.harnesses.records import Head
 from gauged.parsing import json_lines, powershell, shell
 from gauged.system.paths import absolute, is_windows
 

@@ -1,7 +1,7 @@
 """Which of a thread's records of usage are requests that have not been counted yet."""
 
+from gauged.core.bills import Bill, Usage
 from gauged.core.shelf import Shelf
-from gauged.core.steps import Bill, Usage
 from gauged.harnesses.codex.records import TokenCount, Tokens, UsageRecord
 
 

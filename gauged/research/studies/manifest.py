@@ -22,7 +22,7 @@ from gauged.evidence.archive import Archive
 from gauged.evidence.segments import Segment
 from gauged.evidence.stores import Stores
 from gauged.harnesses.claude_code import versions
-from gauged.harnesses.claude_code.transcript import length_before
+from gauged.harnesses.claude_code.records import length_before
 from gauged.index.build import forks
 from gauged.index.queries.contents import Contents
 from gauged.research import agent_stores
