@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import shlex
-import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +23,6 @@ from gauged.system import database, disk, locks
 from gauged.system.home import Home
 
 _NOT_CONTENT = ("lost+found", ".DS_Store", ".stfolder")
-_COLD_AFTER_NS = 30 * 60 * 10**9
 
 
 class BackedUp(NamedTuple):
@@ -54,7 +52,7 @@ def back_up(source: Stores, target: Home, listener: Listener) -> BackedUp:
             merger, offers = Merger(copy, mirror=True), _offers(source)
             with listener.progress("Copying", len(offers)) as advance:
                 merger.add(offers, advance)
-            copy.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
+            copy.archive.merge_cold()
             with listener.progress("Verifying", len(offers)) as advance:
                 checked = verify.verify(copy.archive, advance, merger.original)
         target.mark_as_backup(datetime.now(UTC).isoformat(timespec="seconds"))

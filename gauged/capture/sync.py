@@ -117,12 +117,10 @@ class _Run:
         self.collector = Collector(stores, listener, quick=only_reads)
         self.read = self.matched = 0
         """The sessions that were read, and those that were searched for reuse."""
-        self._stores, self._listener, self._held, self._only_reads = (
-            stores,
-            listener,
-            held,
-            only_reads,
-        )
+        self._stores = stores
+        self._listener = listener
+        self._held = held
+        self._only_reads = only_reads
         self._index_lock = held.enter_context(contextlib.ExitStack())
         self._has_gathered = self._has_index_lock = False
 

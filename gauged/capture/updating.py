@@ -4,7 +4,6 @@ import contextlib
 import os
 import shutil
 import sqlite3
-import time
 from collections.abc import Callable
 
 from gauged.capture.collect import Collector
@@ -19,8 +18,6 @@ from gauged.index.build.indexing import Indexer
 from gauged.index.version import index_version
 from gauged.system import database, locks
 from gauged.system.home import Home
-
-_COLD_AFTER_NS = 30 * 60 * 10**9
 
 
 def update(
@@ -45,7 +42,7 @@ def update(
                     db = store.create_index(home.index, version)
             held.callback(db.close)
             finish_forgetting(db, stores, listener)
-            stores.archive.merge_cold(time.time_ns() - _COLD_AFTER_NS)
+            stores.archive.merge_cold()
             indexer = working.enter_context(contextlib.closing(Indexer(db, stores, listener)))
             indexer.note_changes(thorough=thorough)
             if collector.new:

@@ -25,6 +25,7 @@ _BATCH_FILES = 200
 _THREADS = 8
 _SMALL_SEGMENT_BYTES = 1 << 20
 _HOT_NS = 120 * 10**9
+_COLD_AFTER_NS = 30 * 60 * 10**9
 
 
 class Archive:
@@ -224,9 +225,9 @@ class Archive:
         if damaged := self._damaged_ids():
             self.note_damage(damaged - {file.id for file in files})
 
-    def merge_cold(self, before_ns: int) -> None:
+    def merge_cold(self) -> None:
         """Join the many small segments that a watched file leaves, once it has gone quiet."""
-        for file in self.catalog.fragmented(before_ns, _SMALL_SEGMENT_BYTES):
+        for file in self.catalog.fragmented(time.time_ns() - _COLD_AFTER_NS, _SMALL_SEGMENT_BYTES):
             # Merging removes segments, so it is left for later while anyone may be reading them.
             with locks.locked_if_free(self._home.lock("reading")) as is_free:
                 if not is_free:

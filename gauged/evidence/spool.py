@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from gauged.system import disk
 from gauged.system.home import Home
 
 MAX_EVENT_BYTES = 64 << 20
@@ -43,9 +44,8 @@ def unwrap(data: bytes) -> Envelope:
 
 def time_of(home: Home, envelope: Envelope) -> int | None:
     """When a posted event happened, if its spooled copy is still there to say."""
-    with contextlib.suppress(OSError, ValueError):
-        if envelope.name and "/" not in envelope.name:
-            return os.stat(home.spool / f"{envelope.name}{SUFFIX}").st_mtime_ns // 10**6
+    if envelope.name and "/" not in envelope.name:
+        return disk.changed_at_ms(f"{home.spool}/{envelope.name}{SUFFIX}")
     return None
 
 

@@ -49,10 +49,8 @@ def _sketch(stores: Stores, name: str, files: list[File]) -> tables.Session:
         if stores.trees.role(file) is Role.TRANSCRIPT and agent_of(stores, file) == MAIN:
             harness = stores.trees.harness_in(file.tree)
             lines = harness.lines(stores.archive.content(file).chunks())
-            reader, first = (
-                harness.reader(name),
-                filter(None, itertools.islice(lines, _FIRST_LINES)),
-            )
+            reader = harness.reader(name)
+            first = filter(None, itertools.islice(lines, _FIRST_LINES))
             steps = list(reader.steps(0, MAIN, (line + b"\n" for line in first)))
             header.cwd = next((step.setting.cwd for step in steps if step.setting.cwd), None)
             header.title, header.machine = reader.title(), machines.machine_of(file.path)

@@ -184,7 +184,7 @@ def test_small_segments_are_merged_once_a_file_is_cold(world, path):
         put(path, b"".join(map(line, range(count))))
         world.run("sync")
     assert len(world.segments(path)) == 3
-    with mock.patch("gauged.capture.updating._COLD_AFTER_NS", 0):
+    with mock.patch("gauged.evidence.archive._COLD_AFTER_NS", 0):
         world.run("sync")
 
     assert len(world.segments(path)) == 1
@@ -195,7 +195,7 @@ def test_a_merge_that_was_cut_short_doubles_nothing(world, path):
     for data in (A, A + B):
         put(path, data)
         world.run("sync")
-    cold = mock.patch("gauged.capture.updating._COLD_AFTER_NS", 0)
+    cold = mock.patch("gauged.evidence.archive._COLD_AFTER_NS", 0)
     with (
         cold,
         mock.patch("gauged.system.disk.sync_folder", side_effect=OSError(5, "Input/output error")),

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from gauged.harnesses.claude_code import layout
 from gauged.system import paths
 
-_SHARED, _LOCAL = "agent-memory", "agent-memory-local"
+PARENT_NAMES = _SHARED, _LOCAL = "agent-memory", "agent-memory-local"
 _STORE = re.compile(rf"(.*)/({_SHARED}|{_LOCAL})/([^/]+)")
 _IN_STORE = re.compile(rf"{_STORE.pattern}/(.+\.md)")
 _HEADING = "# Persistent Agent Memory\n"
@@ -26,7 +26,7 @@ def parent_in_root(root: str) -> str:
 
 def parents_in(cwd: str) -> list[str]:
     """They go by the working folder, so each worktree and each subfolder has its own."""
-    return [posixpath.join(cwd, ".claude", name) for name in (_SHARED, _LOCAL)]
+    return [posixpath.join(cwd, ".claude", name) for name in PARENT_NAMES]
 
 
 def possible_stores(agent_type: str, tree: str | None, cwd: str | None) -> list[str]:

@@ -1,6 +1,5 @@
 """Claude Code's memory: where its files live, and how much of its index is loaded."""
 
-import os
 import posixpath
 import re
 from pathlib import Path
@@ -15,8 +14,8 @@ CUT_WARNING = re.compile(r"^(> )?WARNING: MEMORY\.md", re.MULTILINE)
 _DEFAULT = re.compile(r"/projects/([^/]+)/memory/(.+\.md)$")
 _PROJECT_FOLDER = re.compile(r"-|[A-Za-z]--")
 _WINDOWS_FOLDER = re.compile(r"/projects/[A-Za-z]--[^/]*/memory$")
-_INDEX_LINES = 200
-_INDEX_CHARS = 25_000
+INDEX_LINES = 200
+INDEX_CHARS = 25_000
 
 
 def default_folder(tree: str, project: str) -> str:
@@ -25,10 +24,10 @@ def default_folder(tree: str, project: str) -> str:
 
 def loaded_index(text: str) -> str:
     """The part of a memory index that reaches the model."""
-    kept = "\n".join(text.strip().split("\n")[:_INDEX_LINES])
-    if len(kept) > _INDEX_CHARS:
-        end = kept.rfind("\n", 0, _INDEX_CHARS + 1)
-        kept = kept[: end if end > 0 else _INDEX_CHARS]
+    kept = "\n".join(text.strip().split("\n")[:INDEX_LINES])
+    if len(kept) > INDEX_CHARS:
+        end = kept.rfind("\n", 0, INDEX_CHARS + 1)
+        kept = kept[: end if end > 0 else INDEX_CHARS]
     return kept
 
 
@@ -55,8 +54,7 @@ class ClaudeMemory(MemoryRules):
         return layers.memory_folder(layers.of_session(str(root), None))
 
     def is_custom(self, folder: str) -> bool:
-        too_wide = folder.count("/") < 2 or folder == os.path.expanduser("~")
-        return folder.startswith("/") and not too_wide and not _DEFAULT.search(f"{folder}/a.md")
+        return layers.is_narrow(folder) and not _DEFAULT.search(f"{folder}/a.md")
 
     def ignores_case(self, folder: str) -> bool:
         return bool(_WINDOWS_FOLDER.search(folder))

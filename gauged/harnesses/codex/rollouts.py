@@ -256,10 +256,8 @@ def _set(context: _Context, file: copies.File, payload: object) -> None:
         setting = Setting(payload.cwd, payload.cli_version, _mode_of(payload.originator or ""))
     elif isinstance(payload, Turn):
         turn = payload.thread_settings or payload
-        setting, replies.model = (
-            replace(setting, cwd=turn.cwd or setting.cwd),
-            turn.model or replies.model,
-        )
+        setting = replace(setting, cwd=turn.cwd or setting.cwd)
+        replies.model = turn.model or replies.model
         replies.set_effort(turn.effort)
         if payload.thread_settings or turn.service_tier:
             replies.is_fast = turn.service_tier in ("priority", "fast")

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from gauged.core.steps import Action
+from gauged.core.text import clean
 from gauged.harnesses.codex import tools
 from gauged.harnesses.codex.tools import PATCH, SHELL, ToolCall
 
@@ -67,4 +68,4 @@ def _is_template(token: re.Match[str]) -> bool:
 
 def _unescaped(literal: str) -> str:
     text = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else _ESCAPED.get(m[2], m[2]), literal)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return clean(text)

@@ -28,8 +28,8 @@ def startup(setup: Setup) -> Startup:
     return found
 
 
-def _omission(kind: str, path: str, reason: str, name: str | None = None) -> Omission:
-    return Omission(kind, clean(name or os.path.basename(path)), clean(path), reason)
+def _omission(kind: str, path: str, reason: str) -> Omission:
+    return Omission(kind, clean(os.path.basename(path)), clean(path), reason)
 
 
 def _instructions(setup: Setup, found: Startup) -> None:
@@ -54,10 +54,8 @@ def _instructions(setup: Setup, found: Startup) -> None:
     framing = instructions.OPENING.format(f" for {clean(setup.cwd)}" if is_named else "")
     framing += instructions.CLOSING
     for file in filter(None, (home, *project)):
-        form, origin = (
-            "cut" if file.sent != file.whole else None,
-            "user" if file is home else "project",
-        )
+        form = "cut" if file.sent != file.whole else None
+        origin = "user" if file is home else "project"
         found.sent.append(Sent(instructions.item_of(file.path, file.sent, origin, form), framing))
         found.garbled += [clean(file.path)] if re.search("[\0\ufffd]", file.whole) else []
         framing = instructions.AFTER_HOME if file is home else instructions.BETWEEN

@@ -83,11 +83,9 @@ class Boots:
         held = HeldBundle(load.bundle, load.place, load.at_ms, since, number=self._next_load)
         self._next_load += 1
         if load.slot is None:
-            held.pushed, held.came_later, held.has_blocks = (
-                load.pushed,
-                boot.has_copied_request,
-                True,
-            )
+            held.pushed = load.pushed
+            held.came_later = boot.has_copied_request
+            held.has_blocks = True
             boot.held.append(held)
         else:
             held.since = max(0, since - load.written_late)

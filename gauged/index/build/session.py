@@ -138,11 +138,9 @@ class _Pass:
         for agent, context in self._contexts.items():
             rows += context.settle(arounds(agent))
         self._park()
-        state.stream, state.offsets, state.slots = (
-            freeze(stream),
-            stream.cursors.offsets,
-            dict(self._slots),
-        )
+        state.stream = freeze(stream)
+        state.offsets = stream.cursors.offsets
+        state.slots = dict(self._slots)
 
         # From here on nothing reaches the checkpoint but what is said of these steps.
         writings.changed, self._fed, self._is_resumed = set(state.changed), set(), False

@@ -67,10 +67,8 @@ class SessionRows:
 
     def _boots(self, shared: SharedRows) -> Iterator[Row]:
         """The session's first comes first, and the others in order of time."""
-        boots, rules = (
-            [boot for one in self._all for boot in one.boots],
-            self._evidence.harness.boots,
-        )
+        boots = [boot for one in self._all for boot in one.boots]
+        rules = self._evidence.harness.boots
         boots[1:] = sorted(boots[1:], key=lambda boot: boot.at_ms or 0)
         yield from (replace(boot, number=number) for number, boot in enumerate(boots))
         if self._snapshots and boots and all(rules.records(b.version, Kind.RULE) for b in boots):
@@ -138,11 +136,9 @@ class SessionRows:
                 yield tables.Note(*note, count, notes.places[note])
 
     def _header(self) -> tables.Session:
-        events, main, has_conversation = (
-            self._stream.events,
-            self._main,
-            self._reader.has_conversation,
-        )
+        events = self._stream.events
+        main = self._main
+        has_conversation = self._reader.has_conversation
         first = main.first or main.last_copy or next((c.first for c in self._all if c.first), None)
         setting = first.setting if first else Setting()
         started_ms = first.at_ms if first else None

@@ -13,6 +13,7 @@ from gauged.core.text import clean
 from gauged.core.window import moment_of
 from gauged.evidence.catalog import File
 from gauged.harnesses.protocol import Role
+from gauged.index.queries.history import memory_folder_by_file
 from gauged.index.queries.hits import PER_SESSION, Found, Hit, Searched, varied
 from gauged.index.queries.scan import Job, Scanner, Spotted
 from gauged.index.store import session_id
@@ -81,7 +82,7 @@ def _owners(searched: Searched) -> dict[File, tuple[_Owner, bool]]:
     sessions = {row[1]: _Owner(*row) for row in searched.rows(query)}
     names = dict(db.execute("SELECT file, owner FROM sources WHERE owner NOT NULL"))
     transcripts = {file for (file,) in db.execute("SELECT file FROM transcripts")}
-    folders = dict(db.execute("SELECT file, folder FROM memory_files"))
+    folders = memory_folder_by_file(db)
     found, loose = {}, dict[str, _Owner]()
     for file in reversed(searched.stores.archive.catalog.files()):
         name = names.get(file.id) or trees.classify(file.tree, file.path).session

@@ -120,10 +120,8 @@ def trace(
         writing, (kind, name, text, _) = candidate.writing, candidate.holder
         if not (route := contexts[writing.agent].route_of(candidate)):
             return None
-        words, where = (
-            candidate.literal or b" ".join(candidate.words[:_KEPT_WORDS]).decode(),
-            (0, writing.place, writing.at_ms),
-        )
+        words = candidate.literal or b" ".join(candidate.words[:_KEPT_WORDS]).decode()
+        where = (0, writing.place, writing.at_ms)
         return Reuse(*where, kind, name, text, writing.is_tool_input, *route, words)
 
     return list(map(reuse, candidates))

@@ -198,10 +198,8 @@ class _Search:
                         progress.echoes[of] = min(progress.echoes.get(of, now), now)
             seen = {name for name, since_ms in self._instructions.items() if since_ms <= at_ms}
             for holder, run in _runs(found, seen):
-                key, passage = (
-                    (writing.agent, holder.name, writing.is_tool_input),
-                    words[run.start : run.end],
-                )
+                key = (writing.agent, holder.name, writing.is_tool_input)
+                passage = words[run.start : run.end]
                 if holder.name in changed or counts.get(key, 0) >= _MAX_CANDIDATES_PER_ITEM:
                     continue
                 if run.is_span or fingerprint.is_distinctive(passage, library.body(holder.text)):

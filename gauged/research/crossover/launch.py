@@ -27,12 +27,8 @@ class Timetable(NamedTuple):
     known_lines: list[int]
 
 
-def folder_of(home: Home) -> Path:
-    return home.experiment
-
-
 def timetable_of(home: Home) -> Path:
-    return folder_of(home) / "timetable.json"
+    return home.experiment / "timetable.json"
 
 
 def current_overlay(home: Home, now_ms: int) -> Path | None:
@@ -46,7 +42,7 @@ def current_overlay(home: Home, now_ms: int) -> Path | None:
     if timetable.project and project_of(os.getcwd()) != timetable.project:
         return None
     epoch = sum(end_ms <= now_ms for end_ms in timetable.ends_ms)
-    path = folder_of(home) / timetable.files[epoch]
+    path = home.experiment / timetable.files[epoch]
     overlay = json.loads(path.read_bytes())
     if _name_of(overlay) != path.name:
         raise ValueError(f"{path} was changed")
@@ -62,7 +58,7 @@ def current_overlay(home: Home, now_ms: int) -> Path | None:
 
 def write_overlay(home: Home, overlay: Overlay) -> Path:
     """The file is named by its content, so an open session's overlay never changes."""
-    path = folder_of(home) / _name_of(overlay)
+    path = home.experiment / _name_of(overlay)
     write_json(path, overlay)
     return path
 

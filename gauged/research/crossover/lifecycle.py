@@ -83,7 +83,7 @@ def forget_experiments(stores: Stores, project: str | None, now_ms: int) -> None
     ledger = stores.ledger
     with _changing(stores, now_ms), ledger.db:
         with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(launch.folder_of(stores.home))
+            shutil.rmtree(stores.home.experiment)
         for number in experiments_naming(ledger, project):
             ledger.remove_journal_entries(record.KIND_PREFIX, number)
 
@@ -118,7 +118,7 @@ def _publish(stores: Stores, now_ms: int) -> None:
         # The overlays stay, for sessions that are still open.
         launch.timetable_of(home).unlink(missing_ok=True)
         return
-    disk.make_private_folders(launch.folder_of(home))
+    disk.make_private_folders(home.experiment)
     design, schedule = last.design, last.design.schedule(last.seed)
     files = {arm: launch.write_overlay(home, last.overlays(arm)[0]).name for arm in set(schedule)}
     timetable = launch.Timetable(

@@ -9,7 +9,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from gauged.core.window import DAY_MS
+from gauged.core.window import DAY_MS, NEVER_MS
 from gauged.research import agent_stores
 from gauged.research.crossover.design import HOUR_MS, Design
 from gauged.system.home import TRIAL_PREFIX
@@ -54,7 +54,7 @@ class Measured(NamedTuple):
 
 
 def first_session_ms(db: sqlite3.Connection, mode: str, project: str | None) -> int | None:
-    values = _values(mode, project, 0, 1 << 62)
+    values = _values(mode, project, 0, NEVER_MS)
     (first_ms,) = db.execute(f"SELECT min(started_ms) FROM {_CHOSEN}", values).fetchone()
     return None if first_ms is None else int(first_ms)
 

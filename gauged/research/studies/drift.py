@@ -8,6 +8,7 @@ import msgspec
 
 from gauged.core.errors import GaugedError
 from gauged.core.text import decode
+from gauged.core.words import clipped
 from gauged.report.json_csv import SCHEMA_VERSION
 
 _SHOWN_FIELDS = 12
@@ -60,4 +61,4 @@ def _differences(field: str, was: object, now: object) -> Iterator[str]:
 
 def _shown(value: object) -> str:
     text = "absent" if value is _ABSENT else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _SHOWN_CHARS else f"{text[: _SHOWN_CHARS - 1]}…"
+    return clipped(text, _SHOWN_CHARS)

@@ -7,13 +7,11 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from gauged.core.findings import Finding
 from gauged.core.steps import Action
-from gauged.core.window import ms_of
 from gauged.harnesses.claude_code import records, tools
 from gauged.harnesses.claude_code.payloads import EVENTS, SESSION_START
 from gauged.harnesses.claude_code.records import Block, Record
@@ -23,7 +21,9 @@ from gauged.harnesses.claude_code.settings.status_line import ClaudeStatusLine
 from gauged.harnesses.edits import Edit
 from gauged.harnesses.hooks import BLOCKED, NO_EVENTS, TAIL_BYTES, Hooks, Work
 from gauged.harnesses.reader import Notes
+from gauged.harnesses.records import time_ms
 from gauged.parsing.config_files import Settings, list_at, peek
+from gauged.system import disk
 
 _SCRIPT = "/gauged-hook"
 _OURS = re.compile(rf"{_SCRIPT}'?(?: start)? {re.escape(NEVER_FAILS)}$")
@@ -82,10 +82,8 @@ class ClaudeHooks(Hooks):
         return None
 
     def blocked_since_ms(self, cwd: str | None) -> int:
-        if blocker := layers.hook_blocker(layers.of_session(str(self.root), cwd)):
-            with contextlib.suppress(OSError):
-                return os.stat(blocker[1].path).st_mtime_ns // 10**6
-        return 0
+        blocker = layers.hook_blocker(layers.of_session(str(self.root), cwd))
+        return (disk.changed_at_ms(blocker[1].path) or 0) if blocker else 0
 
     def activity(self, chunks: Iterable[bytes], tail: bytes) -> tuple[Work, Work, Work]:
         whole_lines = tail.partition(b"\n")[2] if len(tail) >= TAIL_BYTES else tail
@@ -93,21 +91,19 @@ class ClaudeHooks(Hooks):
         for _, record in records.read_records([whole_lines], 0, Notes()):
             if not record.message:
                 continue
-            turn, content = _turn(record), record.message.content
-            for block in content if isinstance(content, list) else ():
-                if isinstance(block, Block) and _raises_hooks(block):
+            turn = _turn(record)
+            for block in records.blocks_of(record.message):
+                if _raises_hooks(block):
                     asked[block.id] = turn._replace(call_id=block.id)
                 # A call that was refused may raise no hook.
-                elif isinstance(block, Block) and block.tool_use_id and not block.is_error:
+                elif block.tool_use_id and not block.is_error:
                     call = asked.get(block.tool_use_id, call)
         first = records.first_message_in(chunks)
         return _turn(first) if first else Work(), turn, call
 
 
 def _turn(record: Record) -> Work:
-    with contextlib.suppress(ValueError, OverflowError):
-        return Work(ms_of(datetime.fromisoformat(str(record.timestamp))), record.cwd)
-    return Work(cwd=record.cwd)
+    return Work(time_ms(record.timestamp) or 0, record.cwd)
 
 
 def _raises_hooks(block: Block) -> bool:

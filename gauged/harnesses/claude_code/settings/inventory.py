@@ -11,6 +11,7 @@ from xml.parsers.expat import ExpatError
 
 from gauged.core.text import clean
 from gauged.harnesses.claude_code import layout, memory
+from gauged.harnesses.claude_code.agent_memory import PARENT_NAMES
 from gauged.harnesses.claude_code.settings import hooks, layers, places, plugins
 from gauged.harnesses.claude_code.settings.plugins import Definition, definitions_in
 from gauged.harnesses.claude_code.settings.status_line import without_status_line
@@ -20,7 +21,6 @@ from gauged.parsing.json_lines import strings_in
 from gauged.parsing.mentions import Text
 
 _MAC_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
-_MEMORIES = ("agent-memory", "agent-memory-local")
 _PROSE = ("skills", "commands", "agents", "output-styles", "scheduled-tasks", "loop.md")
 _PROGRAMS = ("hooks", "workflows", "monitors", "scheduled_tasks.json")
 _PROGRAM_SUFFIXES = (".json", ".js", ".mjs", ".cjs", ".ts", ".sh", ".py", ".md")
@@ -41,7 +41,7 @@ class Inventory:
     `known` are the folders in gauged's history, and `loaded` the files that its sessions loaded.
     """
 
-    def __init__(self, root: Path, known: Collection[str], loaded: Iterable[str] = ()) -> None:
+    def __init__(self, root: Path, known: Collection[str], loaded: Iterable[str]) -> None:
         self.unreadable: list[tuple[Path | None, UnreadableError]] = []
         """Why the rest may be incomplete."""
         self.installs: list[plugins.Install] = []
@@ -118,7 +118,7 @@ class Inventory:
         self.definitions += [(self._place, definition) for definition in definitions_in(folder)]
         self.installs += [one._replace(place=self._place) for one in plugins.under_skills(folder)]
         self._read_instructions(folder, "rules")
-        self._read_texts(folder, (*_PROSE, *_MEMORIES), (".md",))
+        self._read_texts(folder, (*_PROSE, *PARENT_NAMES), (".md",))
         self._read_texts(folder, _PROGRAMS, _PROGRAM_SUFFIXES)
 
     def _read_instructions(self, folder: Path, *more: str) -> None:

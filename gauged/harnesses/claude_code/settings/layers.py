@@ -79,5 +79,9 @@ def memory_folder(layers: list[Layer]) -> str | None:
     if not isinstance(typed, str) or "\0" in typed:
         return None
     folder = os.path.normpath(os.path.expanduser(typed))
-    is_too_wide = folder.count("/") < 2 or folder == os.path.expanduser("~")
-    return folder if folder.startswith("/") and not is_too_wide else None
+    return folder if is_narrow(folder) else None
+
+
+def is_narrow(folder: str) -> bool:
+    """Enough to archive as a memory folder: it is absolute, and neither a top nor the home."""
+    return folder.startswith("/") and folder.count("/") > 1 and folder != os.path.expanduser("~")

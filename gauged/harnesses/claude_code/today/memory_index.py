@@ -11,7 +11,7 @@ from gauged.harnesses.claude_code.today import content
 from gauged.harnesses.claude_code.today.setup import Setup, omission, preamble, prose, split
 
 _PREAMBLE_CHARS, _HEADING_CHARS, _WARNING_CHARS = 27, 146, 138
-_MAX_LINES, _MAX_CHARS, _QUOTED_CHARS = 200, 25_000, 80
+_QUOTED_CHARS = 80
 
 
 def load(setup: Setup) -> None:
@@ -37,9 +37,9 @@ def load(setup: Setup) -> None:
 
 def _size(whole: str) -> str:
     lines, size = whole.count("\n") + 1, f"{len(whole) / 1024:.1f}".removesuffix(".0") + "KB"
-    if len(whole) <= _MAX_CHARS:
-        return f"{lines} lines (limit: {_MAX_LINES})"
-    if lines <= _MAX_LINES:
+    if len(whole) <= memory.INDEX_CHARS:
+        return f"{lines} lines (limit: {memory.INDEX_LINES})"
+    if lines <= memory.INDEX_LINES:
         return f"{size} (limit: 24.4KB) — index entries are too long"
     return f"{lines} lines and {size}"
 

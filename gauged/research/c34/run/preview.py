@@ -25,7 +25,7 @@ _CHARS_PER_TOKEN = 3.5
 _PREAMBLE_TOKENS = 300
 _TOOL_TOKENS = 750
 _DOCUMENTS_READ = 3
-# The price list has no output prices.
+# For a model whose price leaves out that of output.
 _OUTPUT_TO_INPUT_PRICE = 5
 _BUDGET_TO_ESTIMATE = 2
 # The accuracy of search and of the index in C29, which C34 was sized to tell apart.
