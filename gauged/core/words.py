@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from gauged.core.costs import Cost, Estimate
@@ -10,6 +11,8 @@ from gauged.core.findings import Finding, Saving
 from gauged.core.rates import Rate
 
 UNKNOWN = "?"
+OTHER_HOME: ContextVar[str | None] = ContextVar("home", default=None)
+"""The folder that is written as `~`, where that is not the user's own."""
 _OF_AN_AGENT = re.compile(r"(.*)/(agent-memory(?:-local)?/[^/]+/.+)")
 
 
@@ -72,7 +75,7 @@ def duration(span_ms: int) -> str:
 
 
 def path(value: str | None) -> str:
-    home = os.path.expanduser("~").rstrip("/")
+    home = (OTHER_HOME.get() or os.path.expanduser("~")).rstrip("/")
     if value and home and f"{value}/".startswith(f"{home}/"):
         return "~" + value[len(home) :]
     return value or UNKNOWN

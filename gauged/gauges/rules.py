@@ -45,10 +45,11 @@ def _lead(rows: list["RuleRow"]) -> Iterator[str]:
 def _remarks(found: "RuleKeeping") -> Iterator[str]:
     total, rows = found.coverage, found.rows
     if total.files:
+        such = f'; {len(total.conditional):,} have a condition such as "unless asked"'
+        conditional = such * bool(total.conditional)
         yield (
             f"{total.unchecked:,} of {count(total.lines, 'line')} in {count(total.files, 'file')} "
-            f'could not be checked: {len(total.conditional):,} for a condition such as "unless '
-            'asked", and most of the rest are facts, style or judgment. '
+            f"could not be checked. Most are facts, style or judgment{conditional}. "
             "To correct or add a check, put [rules.NAME] in config.toml."
         )
     if any(row.assumed_sessions for row in rows):

@@ -108,3 +108,13 @@ def test_nothing_is_written_outside_its_folder_or_dated_in_the_future(tmp_path):
 
     assert list(root.parent.iterdir()) == [root]
     assert now - timedelta(hours=1) < latest < now
+
+
+def test_no_temporary_path_shows_and_no_file_is_both_merged_and_deleted(world):
+    tasks = world.json("show", "memory", "--demo")["todo"]
+    merged = {path for task in tasks if task["action"] == "merge" for path in task["paths"]}
+    others = {path for task in tasks if task["action"] != "merge" for path in task["paths"]}
+
+    assert merged
+    assert merged.isdisjoint(others)
+    assert "Add to ~/.claude/settings.json" in world.run("advise", "--demo").out

@@ -12,6 +12,7 @@ from typing import Protocol
 from gauged.capture.survey import Watched
 from gauged.capture.sync import Answer, sync
 from gauged.cli.shared.console import Terminal
+from gauged.core import words
 from gauged.core.errors import GaugedError
 from gauged.core.listener import Listener
 from gauged.evidence.stores import open_stores
@@ -48,11 +49,13 @@ def history(*, demo: bool, only_reads: bool = False) -> Iterator[Asker]:
     from gauged.demo.history import write_history
 
     with tempfile.TemporaryDirectory(prefix="gauged-demo-") as folder:
-        root = Path(folder).resolve() / "claude"
+        root = Path(folder).resolve() / ".claude"
         write_history(root, datetime.now(UTC))
-        yield functools.partial(
-            sync, Home(root.with_name("gauged")), [root], Listener(), only_reads=only_reads
-        )
+        home, before = Home(root.with_name("gauged")), words.OTHER_HOME.set(str(root.parent))
+        try:
+            yield functools.partial(sync, home, [root], Listener(), only_reads=only_reads)
+        finally:
+            words.OTHER_HOME.reset(before)
 
 
 def _watched(home: Home) -> Watched | None:

@@ -59,7 +59,8 @@ def todo(view: View) -> list[Task]:
         for (action, *paths), some in by_task.items()
         if some and (action == DROP or going.isdisjoint(paths))
     ]
-    tasks += _out_of_reach(view, going)
+    merged = {path for task in tasks if task.action == MERGE for path in task.paths}
+    tasks += _out_of_reach(view, going, merged)
     return sorted(
         tasks, key=lambda task: ({*task.reasons}.isdisjoint(_FIRST), [*_ORDERS].index(task.action))
     )
@@ -75,14 +76,15 @@ def _is_all_over(view: View, one: Flag) -> bool:
     return one.about.removesuffix("…") in opening
 
 
-def _out_of_reach(view: View, going: set[str]) -> Iterator[Task]:
+def _out_of_reach(view: View, going: set[str], merged: set[str]) -> Iterator[Task]:
+    """Merging an unlisted file with another already decides its fate."""
     texts, cut = view.once(MemoryTexts), defaultdict(list)
     for row in view.once(MemoryHistory).rows:
         if not row.exists or row.path in going or texts.by_path[row.path].is_elsewhere:
             continue
         if row.index == "cut":
             cut[texts.by_path[row.path].folder].append(row.path)
-        elif row.index == "orphan" and row.status == NO_RETURN:
+        elif row.index == "orphan" and row.status == NO_RETURN and row.path not in merged:
             later = words.count(row.later_sessions, "later session")
             why = f"the index does not list it, and it came back in none of {later}"
             action = MOVE if row.type in notes.PREFERENCES else DROP
