@@ -105,10 +105,6 @@ class Column(NamedTuple):
         """Its name for `--sort`, and in a page's address."""
         return key_of(self.title)
 
-    @property
-    def moment(self) -> None:
-        return None
-
 
 def key_of(title: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", title.lower()))

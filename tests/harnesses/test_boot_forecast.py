@@ -357,4 +357,6 @@ def test_built_in_parts_come_from_the_latest_start_and_stay_out_of_the_total(wor
     assert all(part["chars"] for part in built_in["parts"])
     whole = found["total_chars"] + sum(part["chars"] for part in built_in["parts"])
     assert whole == pytest.approx(len(text_of(run.requests[0])), rel=0.03)
-    assert f"with version {claude.version}" in world.run("boot", world.project).out
+    assert f"with version {claude.version}" in " ".join(
+        world.run("boot", world.project).out.split()
+    )

@@ -164,9 +164,9 @@ def test_totals_are_lower_bounds_where_a_subagent_or_a_summary_left_no_record(wo
     short.delegate("look").say("seen").save().path.unlink()
     world.track(short.fork()).prompt("aside").say("yes")
 
-    out = " ".join(world.run("report").out.split())
+    out = " ".join(world.run("report", "--explain").out.split())
     assert "1 subagent and 1 more with no record" in out
     assert "+ at list prices" in out
-    assert "left out: the requests of 1 subagent, 1 compaction's summary" in out
+    assert "left out: 1 subagent, 1 compaction's summary" in out
     lines = world.run("show", "sessions").out.splitlines()
     assert [short.id[:8] in line for line in lines if line.endswith("+")] == [True]

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
+import click
+
 from gauged.capture.survey import Watched
 from gauged.capture.sync import Answer, sync
 from gauged.cli.shared.console import Terminal
@@ -51,11 +53,12 @@ def history(*, demo: bool, only_reads: bool = False) -> Iterator[Asker]:
     with tempfile.TemporaryDirectory(prefix="gauged-demo-") as folder:
         root = Path(folder).resolve() / ".claude"
         write_history(root, datetime.now(UTC))
-        home, before = Home(root.with_name("gauged")), words.OTHER_HOME.set(str(root.parent))
-        try:
-            yield functools.partial(sync, home, [root], Listener(), only_reads=only_reads)
-        finally:
-            words.OTHER_HOME.reset(before)
+        # An answer is worded after its history is gone, so this lasts until the command ends.
+        before = words.OTHER_HOME.set(str(root.parent))
+        click.get_current_context().call_on_close(lambda: words.OTHER_HOME.reset(before))
+        yield functools.partial(
+            sync, Home(root.with_name("gauged")), [root], Listener(), only_reads=only_reads
+        )
 
 
 def _watched(home: Home) -> Watched | None:
