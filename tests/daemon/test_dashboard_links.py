@@ -60,9 +60,12 @@ def assert_is_about(shown, address, said):
         assert query["sort"] in [re.sub(r"\W+", "-", one).strip("-") for one in shown["current"]]
     elif said in ("Next", "Previous", "Earlier", "Later") or re.match("See all|Show all", said):
         return
+    elif name == "why" and query["item"].isdigit():
+        assert shown["title"].startswith(f"Advice {query['item']}: ")
+        assert set(said.partition(":")[0].split()) <= set(re.split("[ :]", shown["title"]))
     elif name == "why":
         assert "It is not on record" not in shown["notes"]
-        if said == "Widen to other sessions" or re.fullmatch(r"\S+ \d+", said):
+        if said == "Widen to other sessions":
             return
         last = re.sub(r"( \(.*\)|\*)$", "", said).rstrip("/").rpartition("/")[2]
         assert letters(last) in letters(shown["about"]) or query["item"].rpartition(":")[2] in said
@@ -115,8 +118,14 @@ def test_every_kind_of_link_leads_where_it_says_on_the_working_histories(working
     with dashboard(working) as url:
         followed = follow_links(page, url, [(at(url, "overview?days=all"), "Overview")])
 
-    print(followed.total(), followed)
     assert {"why", "session", "line", "conversation", "memory", "rules", "advice"} <= set(followed)
+
+
+def test_so_does_every_kind_in_the_demo_which_has_advice_and_broken_rules(world, page):
+    with dashboard(world, "--no-open", "--demo") as url:
+        followed = follow_links(page, url, [(at(url, "overview?days=7"), "Overview")])
+
+    assert {"why", "line", "advice"} <= set(followed)
 
 
 def test_every_item_whose_words_came_back_has_a_page(public, page):

@@ -49,6 +49,10 @@ def test_reload_and_back_keep_the_controls_and_the_figures_together(world, page)
         assert view() == ["30", "", "4"]
         page.go_back()
         assert view() == ["7", "", "2"]
+        for key in ("ArrowDown", "ArrowDown"):
+            page.get_by_label("Period").press(key)
+        follow(page, page.keyboard.press, "Tab")
+        assert view() == ["90", "", "4"]
 
 
 def test_order_filter_and_page_are_in_the_address_and_work_by_keyboard(world, page):
