@@ -1,5 +1,6 @@
 """What did the requests carry, and what did each part of that cost?"""
 
+from typing import NamedTuple
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -63,6 +64,13 @@ class ProfileSummary(Struct):
     by_source: list[ProfileRow]
     total: Totals
     is_mostly_explained: bool
+
+
+class Share(NamedTuple):
+    source: str
+    name: str
+    value: str
+    share: float
 
 
 def _totals(view: View) -> Totals:
@@ -151,33 +159,39 @@ def _remarks(view: View, totals: Totals) -> Iterator[str]:
         yield f"Left out: the requests of {words.count(gone, 'subagent')}, which are not on record."
 
 
-def _lines(report: Report) -> Iterator[Section]:
-    """Shares of the cost or, where some of that is unknown, of the input."""
+def shares(report: Report, most: int) -> list[Share]:
+    """Of the cost or, where some of that is unknown, of the input: the largest, and the rest."""
     found: ProfileSummary = report.figures["profile"]
-    if not found.is_mostly_explained:
-        yield Section("It went to", [f"Unknown. {_MISFIT}: gauged profile"])
-        return
     is_priced = bool(found.total.dollars and not found.total.unpriced)
-    amounts = {
-        SOURCE_NAMES[row.source]: (row.dollars or 0) if is_priced else row.carried
-        for row in found.by_source
-    }
-    ranked = sorted(amounts.items(), key=lambda pair: -pair[1])
-    if not (shown := [pair for pair in ranked[:_IN_REPORT] if pair[1] > 0]):
-        return
+    amounts = {r.source: (r.dollars or 0) if is_priced else r.carried for r in found.by_source}
     whole = sum(amounts.values())
+    if whole <= 0 or not found.is_mostly_explained:
+        return []
+    ranked = sorted(amounts.items(), key=lambda pair: -pair[1])
+    shown = [pair for pair in ranked[:most] if pair[1] > 0]
     if other := sum(amount for _, amount in ranked[len(shown) :]):
-        shown.append(("other", other))
-    rows = [
-        [
-            name,
+        shown.append(("mixed", other))
+    return [
+        Share(
+            source,
+            SOURCE_NAMES.get(source, "other"),
             words.dollars(amount) if is_priced else f"{words.short(amount)} input tokens",
-            words.percent(amount / whole),
-            "█" * round(_BAR_CELLS * max(0, amount) / max(one for _, one in shown)),
-        ]
-        for name, amount in shown
+            amount / whole,
+        )
+        for source, amount in shown
     ]
-    yield Section("It went to", [AlignedGrid(rows, (0, 3), has_titles=False)])
+
+
+def _lines(report: Report) -> Iterator[Section]:
+    if not report.figures["profile"].is_mostly_explained:
+        yield Section("It went to", [f"Unknown. {_MISFIT}: gauged profile"])
+    elif shown := shares(report, _IN_REPORT):
+        cells = _BAR_CELLS / max(one.share for one in shown)
+        rows = [
+            [one.name, one.value, words.percent(one.share), "█" * round(cells * one.share)]
+            for one in shown
+        ]
+        yield Section("It went to", [AlignedGrid(rows, (0, 3), has_titles=False)])
 
 
 def _details(report: Report) -> Iterator[Section]:

@@ -127,7 +127,7 @@ class Inquiry:
         texts = self._view.once(MemoryTexts)
         subject = find_subject(self._view, self._uses, texts, typed)
         row = next((r for r in self._uses if (r.kind, r.name) == subject[:2]), None)
-        if subject.kind == COMMAND:
+        if subject.kind in (COMMAND, Kind.TOOL) and not row:
             why = Why(*subject, [], [], None, None, [])
         else:
             why = self._listed(subject, row) if row else self._loaded(subject, texts)

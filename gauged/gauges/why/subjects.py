@@ -53,6 +53,10 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
     # A file that was mentioned once and is an instruction too is the instruction.
     loaded.sort(key=lambda subject: subject.kind != Kind.FILE)
     known = {s.label: s for s in (*loaded, *memories, *(Subject(r.kind, r.name) for r in uses))}
+    # A tool that only runs subagents has no count of its uses, yet its calls have a cost.
+    called = (part.label for part in profile.parts(view))
+    tools = (Subject(Kind.TOOL, one.tool) for one in called if one.tool and not one.server)
+    known = {subject.label: subject for subject in tools} | known
     others = {p: Subject(Kind.FILE, os.path.basename(p), p) for p in read if p not in known}
     commands = {f"{COMMAND}:{name}": Subject(COMMAND, name) for name in profile.commands_ever(view)}
     short = {

@@ -1,5 +1,6 @@
 """The few large figures that lead the overview, each of every harness in the selection."""
 
+from gauged.gauges.profile import Share, shares
 from typing import NamedTuple
 
 from gauged.core import words
@@ -9,6 +10,7 @@ from gauged.gauges.measures.memory_summary import MemorySummary
 from gauged.gauges.measures.stacks import SOURCE_NAMES
 from gauged.gauges.profile import ProfileSummary
 from gauged.index.queries.spend import Spend
+
 
 _SOURCES = 5
 
@@ -21,34 +23,8 @@ class Figure(NamedTuple):
     """The one that has more about it."""
 
 
-class Share(NamedTuple):
-    source: str
-    name: str
-    value: str
-    share: float
-
-
 def sources(report: Report) -> list[Share]:
-    """Shares of the cost or, where some of that is unknown, of the input. Largest first."""
-    found: ProfileSummary = report.figures["profile"]
-    is_priced = bool(found.total.dollars and not found.total.unpriced)
-    amounts = {r.source: (r.dollars or 0) if is_priced else r.carried for r in found.by_source}
-    whole = sum(amounts.values())
-    if whole <= 0 or not found.is_mostly_explained:
-        return []
-    ranked = sorted(amounts.items(), key=lambda pair: -pair[1])
-    shown = [pair for pair in ranked[:_SOURCES] if pair[1] > 0]
-    if other := sum(amount for _, amount in ranked[len(shown) :]):
-        shown.append(("mixed", other))
-    return [
-        Share(
-            source,
-            SOURCE_NAMES.get(source, "other"),
-            words.dollars(amount) if is_priced else f"{words.short(amount)} input tokens",
-            amount / whole,
-        )
-        for source, amount in shown
-    ]
+    return shares(report, _SOURCES)
 
 
 def headline(report: Report) -> list[Figure]:

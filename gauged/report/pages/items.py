@@ -41,25 +41,9 @@ def answers(view: View, typed: str) -> tuple[Why, list[Answer]]:
 
 def _answers(view: View, typed: str, lines: int) -> list[Answer]:
     """A part of a name will do only where nothing has the whole of it."""
-    found = each_that_can(lambda its: _ask(its, typed, lines), view.by_harness)
+    found = each_that_can(lambda its: inquiry.ask(its, typed, lines), view.by_harness)
     found = [(its, why) for its, why in found if _is_exactly(why, typed)] or found
     return [Answer(its.harness, why, _bodies(its, why, typed)) for its, why in found]
-
-
-def _ask(view: View, typed: str, lines: int) -> Why:
-    """A tool that only runs subagents has no count of its uses, yet its calls have a cost."""
-    try:
-        return inquiry.ask(view, typed, lines)
-    except GaugedError:
-        kind, _, name = typed.partition(":")
-        if kind != Kind.TOOL:
-            raise
-        trail = Trail(view.db, view.stores)
-        flows = traffic.flows_of(view, Subject(kind, name), lines, trail)
-        if not any(flows):
-            raise
-        trail.fill()
-        return Why(kind, name, None, [], [], None, None, [], **flows._asdict())
 
 
 def _is_exactly(why: Why, typed: str) -> bool:
