@@ -149,18 +149,19 @@ def remarks(ranking: Ranking, *, everything: bool = False) -> Iterator[str]:
             f"Nothing to advise. In {count(ranking.sessions, 'recent session')}, what could be "
             "hidden was used, costs next to nothing, or is not on record."
         )
-    for waiting in ranking.waiting:
-        names = words.listing(waiting.names, len(waiting.names) if everything else _NAMED)
-        yield (
-            f"Unused so far, in up to {_sessions(waiting.sessions, waiting.mode)}: "
-            f"{count(waiting.count, _NOUNS[waiting.kind])} ({names})."
-        )
     if ranking.waiting:
+        most = max(ranking.waiting, key=lambda one: one.sessions)
+        kinds = (
+            f"{count(one.count, _NOUNS[one.kind])} "
+            f"({words.listing(one.names, one.count if everything else _NAMED)})"
+            for one in sorted(ranking.waiting, key=lambda one: -one.count)
+        )
+        yield f"Unused so far, in up to {_sessions(most.sessions, most.mode)}: {', '.join(kinds)}."
         nearest = min(ranking.waiting, key=lambda one: (one.more_sessions, one.more_days))
         yield (
-            f"Judge those yourself, with what each cost: gauged show unused --all. gauged advises "
-            f"on them after {needs(nearest)}, or sooner if you lower min_sessions and min_days "
-            "under [advice] in config.toml."
+            f"gauged advises on them after {needs(nearest)}, or sooner if you lower min_sessions "
+            "and min_days under [advice] in config.toml. To judge for yourself, with a plugin's "
+            "skills and agents listed one by one, run: gauged show unused --all"
         )
     for withheld in ranking.withheld:
         yield left_alone(withheld, len(withheld.names) if everything else 3)

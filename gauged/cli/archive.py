@@ -78,13 +78,13 @@ def list_held(
         rows = [row for row in rows if harness in (None, row.harness)]
         totals = status(synced)
         columns = [
-            figure("changed", lambda row: row.changed_at, words.minute),
+            figure("changed", lambda row: row.changed_at, words.short_day),
             Column(
                 "what", lambda row: words.session_id(row.id) if row.kind == "session" else row.kind
             ),
             Column("title", lambda row: words.clipped(row.title, 32)),
             Column("project", _project),
-            figure("files", lambda row: row.files),
+            figure("files", lambda row: row.files, is_spare=True),
             figure("size", lambda row: row.source_bytes, words.size),
             Column("only here", _only_here),
         ]
@@ -92,7 +92,7 @@ def list_held(
             columns.insert(4, Column("machine", lambda row: row.machine or ""))
         remark = (
             f"In all: {count(totals.files, 'file')}, {words.size(totals.source_bytes)} kept in "
-            f"{words.size(totals.stored_bytes)}; {totals.only_here:,} now exist only here."
+            f"{words.size(totals.stored_bytes)}; only here: {totals.only_here:,}."
         )
         restoring = "To bring a session back, run: gauged archive restore ID"
         restoring += f" --from {shlex.quote(clean(str(source)))}" if source else ""

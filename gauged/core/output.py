@@ -67,6 +67,8 @@ class AlignedGrid(Struct):
     rows: Grid
     text_columns: Container[int] = (0,)
     has_titles: bool = True
+    spare: Sequence[int] = ()
+    """Columns that a narrow terminal can go without, the least missed first."""
 
 
 class Section(NamedTuple):
@@ -99,6 +101,8 @@ class Column(NamedTuple):
     """The command of gauged's whose page a cell leads to."""
     has_code: bool = False
     """What a cell has between backticks is code."""
+    is_spare: bool = False
+    """A narrow terminal goes without it, unless the rows are sorted by it."""
 
     @property
     def key(self) -> str:
@@ -111,10 +115,14 @@ def key_of(title: str) -> str:
 
 
 def figure(
-    title: str, value: Callable[[Any], Any], shown: Callable[[Any], str] = words.number
+    title: str,
+    value: Callable[[Any], Any],
+    shown: Callable[[Any], str] = words.number,
+    *,
+    is_spare: bool = False,
 ) -> Column:
     """A column of numbers or times."""
-    return Column(title, lambda row: shown(value(row)), right=True, value=value)
+    return Column(title, lambda row: shown(value(row)), right=True, value=value, is_spare=is_spare)
 
 
 def priced_column(cost_of: Callable[[Any], Any] = lambda row: row) -> Column:
@@ -169,7 +177,8 @@ class Table(NamedTuple):
         titles = [column.title for column in self.columns]
         cells = [[column.cell(row) for column in self.columns] for row in self.listed]
         text_columns = [n for n, column in enumerate(self.columns) if not column.right]
-        return AlignedGrid([titles, *cells], text_columns)
+        spare = [n for n, one in enumerate(self.columns) if one.is_spare and one.key != self.order]
+        return AlignedGrid([titles, *cells], text_columns, spare=spare[::-1])
 
     def blocks(self, with_method: bool = True) -> list[Block]:
         is_measured = with_method and self.method and (self.rows or self.remarks)

@@ -172,9 +172,9 @@ def memory_name(file: str, project: str | None = None) -> str:
     folder, found, name = file.rpartition("/memory/")
     if not (found and "/projects/" in folder):
         return agent_memory_name(file) or path(file)
-    return (
-        f"{last_part(project) if project else folder.rpartition('-')[2].rpartition('/')[2]}/{name}"
-    )
+    parts = last_part(folder).split("-")
+    mangled = "…" * bool(parts[:-3]) + "-".join(parts[-3:])
+    return f"{last_part(project) if project else mangled}/{name}"
 
 
 def file_name(file: str) -> str:

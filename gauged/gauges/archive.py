@@ -92,7 +92,7 @@ def held(db: sqlite3.Connection, stores: Stores) -> list[HeldRow]:
 def _lines(report: Report) -> Iterator[Section]:
     archive: ArchiveStatus = report.figures["archive"]
     if archive.out_of and not report.demo:
-        only_here = f"; {archive.only_here:,} now exist only here" if archive.only_here else ""
+        only_here = f"; {archive.only_here:,} only here" if archive.only_here else ""
         safe = f"{archive.safe:,} of {count(archive.out_of, 'file')} safe{only_here}"
         line = f"{safe}; {words.size(archive.stored_bytes)} compressed"
         line += ", of every harness" if report.selection.harness else ""

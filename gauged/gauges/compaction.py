@@ -202,10 +202,10 @@ GAUGE = Gauge(
     columns=[
         figure("when", lambda row: row.at, words.short_day),
         *SESSION_COLUMNS,
-        Column("trigger", lambda row: row.trigger or "?"),
+        Column("trigger", lambda row: row.trigger or "?", is_spare=True),
         figure("before", lambda row: row.tokens_before, words.short),
         figure("dropped", lambda row: row.tokens_dropped, words.short),
-        figure("files", lambda row: _count(row.files_dropped)),
+        figure("files", lambda row: _count(row.files_dropped), is_spare=True),
         figure("read again", lambda row: _count(row.read_again)),
         figure("tokens", lambda row: row.read_again_tokens, words.short),
     ],

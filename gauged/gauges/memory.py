@@ -21,6 +21,7 @@ from gauged.gauges.reuse import unknown_reuse
 from gauged.index.queries.memory_texts import MemoryTexts
 
 _SHOWN = 5
+_STATUSES = {memory_history.DELIVERED: "always loaded", memory_history.TOO_NEW: "too soon"}
 _UNLISTED = {"orphan": "unlisted", "cut": "below the cut"}
 _CITED = figure("cited", lambda row: row.citations)
 _KEPT_BY_HARNESS = (
@@ -44,7 +45,7 @@ def _measure(view: View) -> Table:
         todo=(tasks := view.once(memory_todo.todo)),
         prompt="\n".join(memory_todo.prompt(tasks)) or None,
     )
-    remarks = [*_remarks(extra, texts), *_left_out(history), *unknown_reuse(view.scope)]
+    remarks = [*_rates(history), *_remarks(extra, texts), *_left_out(history), *unknown_reuse(view.scope)]
     empty = "No memory file is in the archive, or named in a transcript."
     if texts.by_path:
         empty = "No memory file on record belongs to this selection."
@@ -89,9 +90,19 @@ def _method(view: View) -> str:
         "return. Literal used: a later session used a command, path or name of it before anything "
         "else had shown it. A paraphrase is missed, and reuse is not benefit. A MEMORY.md that "
         "only points to other files has no row. "
-        f"A file is too new for {limits.judge_after_days} days and {limits.judge_after_sessions} "
-        "later sessions. ~ marks a date that is inferred."
+        f"It is too soon to judge a file until it has had {limits.judge_after_days} days and "
+        f"{limits.judge_after_sessions} later sessions. ~ marks a date that is inferred."
     )
+
+
+def _rates(history: MemoryHistory) -> Iterator[str]:
+    unrated = sum(not row.is_rated for row in history.rows)
+    also = f", and {count(unrated, 'file')} known only from being opened" * bool(unrated)
+    for returns in history.returns():
+        yield (
+            f"Leaving out those that it is too soon to judge{also}: "
+            f"{words.share(returns.by_any_route)} came back in {words.mode(returns.mode)} sessions."
+        )
 
 
 def _left_out(history: MemoryHistory) -> Iterator[str]:
@@ -100,8 +111,6 @@ def _left_out(history: MemoryHistory) -> Iterator[str]:
             f"{count(unseen, 'file')} known only from transcripts: the folder was never seen, so "
             "it may hold others, and whether these still exist or are listed is unknown."
         )
-    if unrated := sum(not row.is_rated for row in history.rows):
-        yield f"Rates leave out {count(unrated, 'file')} known only because a session opened them."
     if delivered := sum(row.is_delivered for row in history.rows):
         yield (
             f"Always loaded: {count(delivered, 'preference')} that MEMORY.md states in full. Those "
@@ -119,18 +128,13 @@ def _written(row: MemoryRow) -> str:
 
 
 def _status(row: MemoryRow) -> str:
-    status = "always loaded" if row.status == memory_history.DELIVERED else row.status
+    status = _STATUSES.get(row.status, row.status)
     listed = "deleted" if row.exists is False else _UNLISTED.get(row.index or "")
     said = filter(None, [status, *row.flags, listed])
     return ", ".join(dict.fromkeys(said)).replace("_", " ")
 
 
 def _remarks(found: Fields, texts: MemoryTexts) -> Iterator[str]:
-    for returns in found["returns"]:
-        yield (
-            f"Of the memories old enough to judge, {words.share(returns.by_any_route)} came back "
-            f"in {words.mode(returns.mode)} sessions."
-        )
     for store in found["stores"]:
         yield (
             f"Server {store.server}, {words.mode(store.mode)} sessions: "

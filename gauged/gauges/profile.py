@@ -100,8 +100,8 @@ def _measure(view: View) -> Table:
     return Table(
         rows,
         list(_columns(by, has_listings, is_compared=any(row.previous for row in rows))),
-        _NOTES.get(by, "") + _LISTING * has_listings + _METHOD,
-        list(_remarks(view, totals)) if rows else [],
+        _NOTES.get(by, "") + _LISTING * has_listings + _METHOD + _unexplained(totals),
+        list(_remarks(view)) if rows else [],
         extra,
         title=f"Cost by {by}",
         empty="No request with a token count is on record here.",
@@ -127,14 +127,14 @@ def _columns(by: str, has_listings: bool, *, is_compared: bool) -> Iterator[Colu
         yield Column("title", lambda row: words.clipped(row.title, 50))
     else:
         yield Column(by, name, about=lambda row: row.item)
-    yield figure("entered", lambda row: row.entered, words.short)
+    yield figure("entered", lambda row: row.entered, words.short, is_spare=True)
     yield figure("carried", lambda row: row.carried, words.short)
     if is_compared:
         yield figure("change", change, words.signed)
-    yield figure("of input", lambda row: row.share, words.percent)
+    yield figure("of input", lambda row: row.share, words.percent, is_spare=True)
     yield priced_column()
     if has_listings:
-        yield figure("listing", lambda row: row.listing, lambda n: words.short(n) if n else "")
+        yield figure("listing", lambda row: row.listing, lambda n: words.short(n) if n else "", is_spare=True)
 
 
 def _lead(view: View, totals: Totals) -> Iterator[str]:
@@ -150,11 +150,18 @@ def _lead(view: View, totals: Totals) -> Iterator[str]:
         yield f"! {_MISFIT}, so the rows are unreliable. Their sum is exact."
 
 
-def _remarks(view: View, totals: Totals) -> Iterator[str]:
-    ways = {"more": totals.unexplained_more, "less": totals.unexplained_less}
+def _unexplained(totals: Totals) -> str:
+    ways = {"more": totals.unexplained_more, "fewer": totals.unexplained_less}
     said = [f"{words.short(tokens)} {way}" for way, tokens in ways.items() if tokens]
-    if said:
-        yield f"Unexplained: requests carried {', and others '.join(said)} than is on record."
+    if not said:
+        return ""
+    return (
+        " Unexplained is where a request's real size and its transcript differ: the API counted "
+        f"{' tokens in some, and '.join(said)} than the transcripts show."
+    )
+
+
+def _remarks(view: View) -> Iterator[str]:
     if gone := view.once(corpus).not_on_record.subagents:
         yield f"Left out: the requests of {words.count(gone, 'subagent')}, which are not on record."
 
@@ -191,7 +198,7 @@ def _lines(report: Report) -> Iterator[Section]:
             [one.name, one.value, words.percent(one.share), "█" * round(cells * one.share)]
             for one in shown
         ]
-        yield Section("It went to", [AlignedGrid(rows, (0, 3), has_titles=False)])
+        yield Section("It went to", [AlignedGrid(rows, (0, 3), has_titles=False, spare=[3])])
 
 
 def _details(report: Report) -> Iterator[Section]:

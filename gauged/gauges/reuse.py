@@ -67,7 +67,7 @@ GAUGE = Gauge(
             lambda row: words.last_part(row.name),
             about=lambda row: label_of(row.kind, row.name, row.name),
         ),
-        Column("in", lambda row: row.where),
+        Column("in", lambda row: row.where, is_spare=True),
         Column("how", lambda row: words.channel(row.channel)),
         Column("words", lambda row: row.words),
     ],

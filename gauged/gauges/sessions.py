@@ -41,12 +41,15 @@ class SessionRow(Struct):
     machine: str | None
     """The one that it was imported from."""
     harness: Own
+    long_requests: int | None
+    """Those whose context was over 200k tokens."""
 
 
 def _rows(view: View) -> Iterator[SessionRow]:
     scope = view.scope
     done, used = sessions.work(scope), sessions.usage(scope)
     spent, missing = spend.by_session(scope, view.meter.prices), corpus.by_session(scope)
+    long = spend.beyond_by_session(scope, spend.LONG_CONTEXT_TOKENS)
     for key, session in scope.sessions.items():
         if not (session.evidence or key in done.subagents or key in used or key in done.calls):
             continue
@@ -74,10 +77,11 @@ def _rows(view: View) -> Iterator[SessionRow]:
             not_on_record=missing[key],
             machine=session.machine,
             harness=session.harness,
+            long_requests=long.get(key, nothing),
         )
 
 
-_MODE = Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode)
+_MODE = Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode, is_spare=True)
 
 
 def _cost(row: SessionRow) -> str:
@@ -95,7 +99,7 @@ def _measure(view: View) -> Table:
     if len({_MODE.cell(row) for row in rows}) > 1:
         columns.insert(4, _MODE)
     if len({row.harness for row in rows}) > 1:
-        columns.insert(4, Column("harness", lambda row: row.harness))
+        columns.insert(4, Column("harness", lambda row: row.harness, is_spare=True))
     if any(row.unpriced or row.not_on_record for row in rows):
         remarks.append("+ At least this much: some requests are not on record, or have no price.")
     return Table(rows, columns, lead=list(_lead(rows)), remarks=remarks)
@@ -106,7 +110,7 @@ def _lead(rows: list[SessionRow]) -> Iterator[str]:
     if costs[_COSTLIEST:]:
         share = words.percent(sum(costs[:_COSTLIEST]) / sum(costs))
         yield (
-            f"The {_COSTLIEST} costliest of {len(rows):,} sessions took {share} of "
+            f"The {_COSTLIEST} costliest sessions took {share} of "
             f"{words.dollars(sum(costs))}. For why, run: gauged profile --session ID"
         )
 
@@ -123,8 +127,9 @@ GAUGE = Gauge(
         figure("started", lambda row: row.started_at, words.short_day),
         Column("id", lambda row: words.session_id(row.id), session=lambda row: row.id),
         Column("title", lambda row: words.clipped(row.title, 50)),
-        Column("project", lambda row: words.last_part(row.project)),
-        figure("requests", lambda row: row.requests),
+        Column("project", lambda row: words.last_part(row.project), is_spare=True),
+        figure("requests", lambda row: row.requests, is_spare=True),
+        figure(">200k", lambda row: row.long_requests, is_spare=True),
         Column(
             "tokens",
             lambda row: row.tokens.described(row.not_on_record),
@@ -135,7 +140,8 @@ GAUGE = Gauge(
     ],
     method=(
         "Counts take in subagents and side calls, and leave out what a fork copied from its "
-        "parent. Cost is at list prices. A + marks a lower bound: some requests are not wholly on "
+        "parent. >200k counts the requests with over 200k tokens of context. "
+        "Cost is at list prices. A + marks a lower bound: some requests are not wholly on "
         "record, or have no price. JSON says which."
     ),
     is_log=True,

@@ -80,9 +80,9 @@ GAUGE = Gauge(
     columns=use_columns(
         names=[Column("skill", _name, about=subject)],
         routes=[
-            figure("model", lambda row: row.invoked),
-            figure("typed", lambda row: row.typed),
-            figure("read", lambda row: row.read),
+            figure("model", lambda row: row.invoked, is_spare=True),
+            figure("typed", lambda row: row.typed, is_spare=True),
+            figure("read", lambda row: row.read, is_spare=True),
         ],
     ),
     method=use_method(

@@ -51,7 +51,7 @@ def _measure(view: View) -> Table:
     said = [f"{n:,} of {words.count(out_of[k], _NOUNS[k])}" for k, n in found.counts.items()]
     lead = [f"Never used so far: {', '.join(said)}. Listing them took {words.cost(found.carried)}."]
     if view.of_default_harness:
-        lead.append("Judge for yourself, or see what is safe to hide: gauged advise")
+        lead.append("Some are built in, or go only with their plugin. For what can be hidden: gauged advise")
     return Table(
         [row for row in offered if not row.ever_used],
         lead=lead if said else [],

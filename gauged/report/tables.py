@@ -50,6 +50,7 @@ def in_order(tables: Sequence[Table], listing: Listing) -> list[Table]:
 def as_text(tables: Sequence[Table], listing: Listing, page: Page) -> str:
     """Several tables share one screen."""
     tables = in_order(tables, listing)
+    tables = [one for one in tables if one.rows or one.lead] or tables
     if listing.limit is not None or not page.width:
         return _laid_out(tables, listing, page, None, listing.limit or None)
     # A method is asked for by name, so it does not push out the rows that it explains.
@@ -78,7 +79,11 @@ def most_that_fit(laid_out: Callable[[int], str], page: Page) -> int:
 def _laid_out(
     tables: Sequence[Table], listing: Listing, page: Page, notes: int | None, rows: int | None
 ) -> str:
-    blocks = spaced(*(_cut(table, rows, notes).blocks(listing.explain) for table in tables))
+    cut, said = [_cut(table, rows, notes) for table in tables], set[str]()
+    for number, table in enumerate(cut):
+        cut[number] = table._replace(remarks=[one for one in table.remarks if one not in said])
+        said.update(tables[number].remarks[:notes])
+    blocks = spaced(*(table.blocks(listing.explain) for table in cut))
     return text.layout([*blocks, *_hints(tables, listing, rows, notes)], page)
 
 

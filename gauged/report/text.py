@@ -22,7 +22,7 @@ from gauged.core.output import (
 from gauged.core.text import printable, width_of
 
 _CODES = {"bold": "1", "dim": "2", "label": "1;36", "alert": "33", "added": "32"}
-_MIN_COLUMN = 12
+_MIN_COLUMN, _READABLE = 12, 24
 _GAP = "  "
 LABEL_WIDTH = 13
 _STYLE = re.compile(r"\x1b\[[\d;]*m")
@@ -58,19 +58,28 @@ class Page(NamedTuple):
         lines = [line.replace("\0", " ") for line in wrapped]
         return [*lines[:1], *(" " * indent + line for line in lines[1:])]
 
-    def grid(self, rows: Grid, text_columns: Container[int]) -> list[str]:
-        """Align rows in columns. Too wide a grid has its widest text columns shortened."""
-        right = [column not in text_columns for column in range(len(rows[0]))]
-        cells = [[printable(cell) for cell in row] for row in rows]
-        widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
-        needed = self.margin + sum(widths) + len(_GAP) * (len(widths) - 1)
-        excess = needed - self.width if self.width else 0
+    def grid(self, grid: AlignedGrid) -> list[str]:
+        """Align rows in columns. Too wide a grid loses its spare ones, and then some text."""
+        kept = list(range(len(grid.rows[0])))
+        every = [[printable(cell) for cell in row] for row in grid.rows]
+        whole = [max(map(width_of, column)) for column in zip(*every, strict=True)]
+        least = [min(n, _READABLE) if at in grid.text_columns else n for at, n in enumerate(whole)]
+        for column in grid.spare:
+            if self._excess([least[at] for at in kept]) > 0:
+                kept.remove(column)
+        cells = [[row[at] for at in kept] for row in every]
+        widths, right = [whole[at] for at in kept], [at not in grid.text_columns for at in kept]
+        excess = self._excess(widths)
         for _ in range(excess):
             widest = max(range(len(widths)), key=lambda n: 0 if right[n] else widths[n])
             if widths[widest] <= _MIN_COLUMN:
                 break
             widths[widest] -= 1
         return [_GAP.join(map(_fit, row, widths, right)).rstrip() for row in cells]
+
+    def _excess(self, widths: list[int]) -> int:
+        needed = self.margin + sum(widths) + len(_GAP) * (len(widths) - 1)
+        return needed - self.width if self.width else 0
 
 
 def _fit(text: str, width: int, right: bool) -> str:
@@ -114,9 +123,9 @@ def _lines(block: Block, page: Page) -> list[str]:
             return [" " * indent + page.styled(label.ljust(width), style) + first, *rest]
         case list():
             return _lines(AlignedGrid(block), page)
-        case AlignedGrid(rows, text_columns, has_titles):
-            first, *rest = page.grid(rows, text_columns)
-            return [page.styled(first, "bold" if has_titles else None), *rest]
+        case AlignedGrid():
+            first, *rest = page.grid(block)
+            return [page.styled(first, "bold" if block.has_titles else None), *rest]
         case Section(label, blocks):
             first, *rest = (
                 line for one in blocks for line in _lines(one, page.indented(LABEL_WIDTH))

@@ -9,7 +9,6 @@ from gauged.research.crossover import record as crossover
 from gauged.research.studies import progress as studies
 from gauged.research.studies.measures import FLOOR_NOUNS
 
-_LINE_CHARS = 66
 
 
 def _applies(view: View) -> bool:
@@ -26,7 +25,7 @@ def _studies(view: View) -> studies.Summary | None:
 def _studies_lines(report: Report) -> Iterator[Section]:
     found: studies.Summary | None = report.figures["studies"]
     if found and (line := _progress(found)):
-        yield Section("Studies", [words.clipped(line, _LINE_CHARS)])
+        yield Section("Studies", [line])
 
 
 def _progress(found: studies.Summary) -> str | None:
@@ -34,7 +33,7 @@ def _progress(found: studies.Summary) -> str | None:
         return f"Ready to judge: gauged study run {found.ready[0]}"
     if nearest := found.nearest:
         have, noun = words.number(nearest.have), FLOOR_NOUNS[nearest.floor]
-        return f"Collecting: {have} of the {nearest.need:,} {noun} that a verdict needs"
+        return f"Collecting, {have} of {nearest.need:,} new {noun}: gauged study status"
     if found.judged:
         judged = words.count(found.judged, "study has", "studies have")
         return f"{judged} a verdict. Run: gauged study list"

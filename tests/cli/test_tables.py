@@ -112,10 +112,9 @@ def test_on_the_working_histories_everything_fits_its_screen(working, rollouts):
     commands += [("profile", "--session", costliest), ("show", "boot", "--session", costliest)]
     commands += [("advise",), ("archive", "list"), ("search", "test")]
 
-    # Both harnesses, and a warning of four lines about one of them.
-    assert len(first) <= 28
+    assert len(first) <= 24
     assert "$674.63+" in first[3]
-    assert sum(line.strip().startswith("gauged profile") for line in first) == 2
+    assert sum(line.strip().startswith("gauged ") for line in first[1:]) == 2
     for command in commands:
         for columns in (80, 200):
             assert 1 < len(working.screen(*command, columns=columns)) <= 40, command
@@ -143,3 +142,24 @@ def test_bash_completes_commands_tables_and_options(world, typed, offered):
     done = subprocess.run(["bash", "-c", script], env=environment, capture_output=True, check=True)
 
     assert done.stdout.decode().split() == [offered]
+
+
+def test_a_mistyped_command_gets_the_one_that_was_meant(world):
+    assert "Did you mean 'report'?" in world.fail("reprot")
+
+
+def test_the_long_context_finding_leads_to_the_sessions_behind_it(world):
+    short = world.session().prompt("a short one").say("Done.")
+    long = world.session().prompt("A long title " * 4).read("/p/big", "x" * 1_500_000)
+    long.say("One.").say("Two.").say("Three.")
+    (finding,) = [one for one in world.rows("findings") if one["kind"] == "long_context"]
+
+    lines = world.screen(*finding["run"].split()[1:], columns=64)
+
+    assert finding["message"].startswith("3 requests")
+    counts = {row["id"]: row["long_requests"] for row in world.rows("sessions")}
+    assert counts == {long.id: 3, short.id: 0}
+    assert max(map(len, lines)) <= 64
+    assert ">200k" in lines[2]
+    assert "requests" not in lines[2]
+    assert f"profile --session {long.id[:8]}" in world.fail("why", long.id[:8])

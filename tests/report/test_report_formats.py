@@ -117,7 +117,7 @@ def test_the_report_has_a_line_on_the_studies_and_one_on_an_experiment(world):
 
     out = world.run("report").out
 
-    assert re.search(r"Collecting: 1 of the 500 sessions that a verdict needs", out)
+    assert re.search(r"Collecting, 1 of 500 new sessions: gauged study status", out)
     assert re.search(r"EXPERIMENT +Day 1 of 14, running", out)
     assert world.json("report", "--until", "yesterday")["studies"] is None
 

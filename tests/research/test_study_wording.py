@@ -93,5 +93,5 @@ def test_the_reports_line_is_one_plain_line(world):
     register_with_floors(world, "c26", "t1_objects")
     session(world, skills=catalog(99))
 
-    line = "Collecting: 99 of the 100 memories and skills that a verdict needs\n"
+    line = "Collecting, 99 of 100 new memories and skills: gauged study status\n"
     assert line in world.run("report").out

@@ -23,6 +23,12 @@ class LazyGroup(click.Group):
                     [(n.ljust(width), one.get_short_help_str(200)) for n, one in commands.items()]
                 )
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:
+            raise click.NoSuchCommand(error.command_name, None, self._modules, ctx) from None
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._modules)
 

@@ -129,7 +129,7 @@ def lines(report: Report) -> Iterator[Section]:
         new = against(memory.written, before.get("memories_written"))
         said.append(f"{memory.written:,} written{new}")
     else:
-        said += counted({"too new to judge": memory.too_new})
+        said += counted({"too soon to judge": memory.too_new})
     yield Section("Memory", ["; ".join(said)])
     for cut in memory.cut_indexes[:_CUTS_IN_REPORT]:
         below = f"{count(len(cut.entries), 'entry', 'entries')} below the cut"
@@ -152,7 +152,7 @@ def _sentences(memory: MemorySummary) -> Iterator[str]:
     made = {"written": memory.written, "changed": memory.changed}
     if said := counted(made | {"older than their first record": memory.first_seen}):
         yield f"In these sessions: {', '.join(said)}."
-    fates = {"never came back": memory.never_returned, "too new to judge": memory.too_new}
+    fates = {"never came back": memory.never_returned, "too soon to judge": memory.too_new}
     fates |= {"always loaded": memory.delivered, "had a command or name used": memory.literal_used}
     if said := counted(fates | {"deleted": memory.deleted}):
         yield f"Of {count(memory.files, 'file')}: {', '.join(said)}."

@@ -23,7 +23,6 @@ from gauged.index.queries.view import View
 ADVICE, COLD_CACHE = "advice", "cold_cache"
 # Less than this share of the period's cost, or than these carried tokens, is not worth reading.
 _LEAST_SHARE, _LEAST_TOKENS = 0.005, 10_000
-_LONG_CONTEXT_TOKENS = 200_000
 _LEAST_RUNS = 3
 _DIGITS = 6
 _READERS = ("cat", "nl", "sed", "Get-Content")
@@ -134,13 +133,13 @@ def _cold_returns(rows: list[RewriteRow]) -> Finding:
 
 def _long_contexts(view: View) -> Iterator[Finding]:
     cost, requests = Cost(), 0
-    for tariff, how_many, tokens in spend.beyond(view.scope, _LONG_CONTEXT_TOKENS):
+    for tariff, how_many, tokens in spend.beyond(view.scope, spend.LONG_CONTEXT_TOKENS):
         cost.add(view.meter.per_token(tariff, (0, 0, 0, tokens)))
         requests += how_many
     yield Finding(
         "long_context",
-        f"{count(requests, 'request')} had a context of over {short(_LONG_CONTEXT_TOKENS)} tokens",
-        "gauged profile --by session",
+        f"{count(requests, 'request')} had a context of over 200k tokens",
+        "gauged show sessions --sort 200k",
         action="Use /clear or /compact between tasks.",
         saving=_saving(cost, is_upper_bound=False),
     )

@@ -1,5 +1,6 @@
 """Findings for a harness whose settings gauged does not edit. Each names the setting to change."""
 
+from os.path import exists
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -26,7 +27,8 @@ def cuts(view: View) -> Iterator[Finding]:
                 for entry in (one for one in view.entries(load.bundle) if one.form == "cut"):
                     sessions[entry.kind, entry.path or entry.name].add(boot.session)
     for kind, action in advice.items():
-        if its := {path: some for (of, path), some in sessions.items() if of == kind}:
+        # Nothing can be done about a file that is no longer on this disk.
+        if its := {p: some for (of, p), some in sessions.items() if of == kind and exists(p)}:
             affected = count(len(set().union(*its.values())), "session")
             yield Finding(
                 f"{kind}_cut",

@@ -1,5 +1,6 @@
 """Which thing does the user mean by a name, a path, or a part of either?"""
 
+from gauged.core.errors import GaugedError
 import os
 from typing import NamedTuple
 
@@ -88,4 +89,11 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
         }
         every = {file: Subject(Kind.FILE, os.path.basename(file), file) for file in files if file}
         tiers = [[file for file in every if file in (typed, path) or file.endswith(f"/{typed}")]]
+    if not any(tiers) and (session := _session_named(view, typed)):
+        raise GaugedError(f"That is a session. For its costs, run: gauged profile --session {session}")
     return every[choose("item", typed, list(map(sorted, tiers)), "gauged show boot --all")]
+
+
+def _session_named(view: View, typed: str) -> str | None:
+    names = (session.name for session in view.scope.sessions.values())
+    return next((typed for name in names if typed[5:] and name.startswith(typed)), None)

@@ -86,11 +86,14 @@ def by_quarter_hour(scope: Scope, prices: PriceList) -> dict[int, Spend]:
     return keyed(scope.rows(f"{query} GROUP BY 1, {TARIFF}"), prices)
 
 
+def beyond_by_session(scope: Scope, tokens: int) -> dict[int, int]:
+    """How many of each session's requests had a context longer than this."""
+    return scope.pairs(f"SELECT session, count(*) FROM {_BEYOND} GROUP BY 1", most=tokens)
+
+
 def beyond(scope: Scope, tokens: int) -> list[tuple[Tariff, int, int]]:
     """By tariff: how many requests had a context longer than this, and by how much in all."""
-    size = "input + cache_creation + cache_read"
-    query = f"SELECT {TARIFF}, count(*), sum({size} - :most) FROM {_BILLED_REQUESTS}"
-    query += f" AND side_call IS NULL AND longer_than >= :most AND {size} > :most GROUP BY {TARIFF}"
+    query = f"SELECT {TARIFF}, count(*), sum({_SIZE} - :most) FROM {_BEYOND} GROUP BY {TARIFF}"
     return [(Tariff(*row), n, by) for *row, n, by in scope.rows(query, most=tokens)]
 
 
@@ -103,6 +106,9 @@ def keyed(rows: Iterable[Sequence[Any]], prices: PriceList) -> dict[int, Spend]:
 
 
 _BILLED_REQUESTS = f"{within('requests')} AND input NOT NULL"
+_SIZE = "input + cache_creation + cache_read"
+_BEYOND = f"{_BILLED_REQUESTS} AND side_call IS NULL AND longer_than >= :most AND {_SIZE} > :most"
+LONG_CONTEXT_TOKENS = 200_000
 
 
 def of_prefix(scope: Scope, session: int, boot: int) -> list[Any]:

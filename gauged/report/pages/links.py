@@ -130,7 +130,7 @@ class Links:
         if not self.address:
             return None
         verb, _, name = command.partition(" ")
-        given = dict(re.findall(r"--(by|harness) ([\w-]+)", options))
+        given = dict(re.findall(r"--(by|harness|sort) ([\w-]+)", options))
         if "--all" in options and verb != "advise":
             given["days"] = "all"
         if verb == "why":

@@ -33,7 +33,8 @@ def test_they_give_the_independent_counts(rollouts):
     assert (corpus["sessions_by_harness"], corpus["subagents"]) == ({"codex": 57}, 15)
     assert (corpus["tool_calls"], corpus["compactions"]) == (calls.total(), 5)
     assert rollouts.by_name("tools")["apply_patch"]["invoked"] == calls["apply_patch"]
-    assert rollouts.json("why", "wait_agent")["results"]["blocks"] == calls["wait_agent"]
+    waits = sum(n for name, n in calls.items() if str(name).endswith("wait_agent"))
+    assert rollouts.json("why", "wait_agent")["results"]["blocks"] == waits
     assert (corpus["unparsed_lines"], corpus["not_on_record"]["interrupted"]) == (0, 4)
     assert unexplained_share(rollouts) < 0.1
     # Subagents were given new tasks after long pauses, and no turn waited that long.
