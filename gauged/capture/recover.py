@@ -1,9 +1,8 @@
 """Restoring sessions, or the whole history: which archived files, and where to."""
 
-import os
-import shlex
 import contextlib
 import os
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -86,9 +85,9 @@ class Recovery:
         for path in paths:
             if not (found := [file for file in self._owners if self._is_at(file, path)]):
                 raise GaugedError(
-                    f"The archive holds no file from {clean(path)}. If it was deleted before gauged "
-                    "first ran, a session that wrote or read it may still have its text. To look, "
-                    f"run: gauged search --exact {shlex.quote(clean(os.path.basename(path)))}"
+                    f"The archive holds no file from {clean(path)}. If it was deleted before "
+                    "gauged first ran, a session that wrote or read it may still have its text. "
+                    f"To look, run: gauged search --exact {shlex.quote(clean(os.path.basename(path)))}"
                 )
             wanted += [file for file in found if file.path == path] or found
         if not wanted:

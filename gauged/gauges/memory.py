@@ -45,7 +45,12 @@ def _measure(view: View) -> Table:
         todo=(tasks := view.once(memory_todo.todo)),
         prompt="\n".join(memory_todo.prompt(tasks)) or None,
     )
-    remarks = [*_rates(history), *_remarks(extra, texts), *_left_out(history), *unknown_reuse(view.scope)]
+    remarks = [
+        *_rates(history),
+        *_remarks(extra, texts),
+        *_left_out(history),
+        *unknown_reuse(view.scope),
+    ]
     empty = "No memory file is in the archive, or named in a transcript."
     if texts.by_path:
         empty = "No memory file on record belongs to this selection."

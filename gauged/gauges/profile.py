@@ -1,7 +1,7 @@
 """What did the requests carry, and what did each part of that cost?"""
 
-from typing import NamedTuple
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -134,7 +134,9 @@ def _columns(by: str, has_listings: bool, *, is_compared: bool) -> Iterator[Colu
     yield figure("of input", lambda row: row.share, words.percent, is_spare=True)
     yield priced_column()
     if has_listings:
-        yield figure("listing", lambda row: row.listing, lambda n: words.short(n) if n else "", is_spare=True)
+        yield figure(
+            "listing", lambda row: row.listing, lambda n: words.short(n) if n else "", is_spare=True
+        )
 
 
 def _lead(view: View, totals: Totals) -> Iterator[str]:

@@ -81,7 +81,9 @@ def _rows(view: View) -> Iterator[SessionRow]:
         )
 
 
-_MODE = Column("mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode, is_spare=True)
+_MODE = Column(
+    "mode", lambda row: "no parent" if row.evidence == "subagents" else row.mode, is_spare=True
+)
 
 
 def _cost(row: SessionRow) -> str:

@@ -51,7 +51,9 @@ def _measure(view: View) -> Table:
     said = [f"{n:,} of {words.count(out_of[k], _NOUNS[k])}" for k, n in found.counts.items()]
     lead = [f"Never used so far: {', '.join(said)}. Listing them took {words.cost(found.carried)}."]
     if view.of_default_harness:
-        lead.append("Some are built in, or go only with their plugin. For what can be hidden: gauged advise")
+        lead.append(
+            "Some are built in, or go only with their plugin. For what can be hidden: gauged advise"
+        )
     return Table(
         [row for row in offered if not row.ever_used],
         lead=lead if said else [],
@@ -77,7 +79,8 @@ GAUGE = Gauge(
     method=lambda view: (
         "What these sessions were offered, and neither the model nor you used in any session on "
         "record. Sessions counts those that were offered it, and tokens is what it adds to each "
-        f"request. Cost is at list prices. {words.estimates(view.meter.estimates())}"
+        "request. Cost is at list prices. "
+        + words.estimates([one for its in view.by_harness for one in its.meter.estimates()])
     ),
     is_in_html_report=False,
     summary=Summary("unused", _summary),

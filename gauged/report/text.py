@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gauged.core.output import (
@@ -11,7 +11,6 @@ from gauged.core.output import (
     Block,
     Bullet,
     Command,
-    Grid,
     Heading,
     Labelled,
     Line,

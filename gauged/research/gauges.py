@@ -10,7 +10,6 @@ from gauged.research.studies import progress as studies
 from gauged.research.studies.measures import FLOOR_NOUNS
 
 
-
 def _applies(view: View) -> bool:
     return view.is_current and view.of_default_harness is not None
 

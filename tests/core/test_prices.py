@@ -59,7 +59,9 @@ def test_a_long_context_costs_more_only_while_the_surcharge_stood(world, day, ti
     session.records[-1]["message"]["usage"] = {"input_tokens": 300_000, "output_tokens": 0}
 
     assert cost(world)["dollars"] == pytest.approx(0.3 * 5 * times)
-    assert ("long context for 1 request" in world.run("report", "--all").out) == (times == 2)
+    assert ("long context for 1 request" in world.run("report", "--all", "--explain").out) == (
+        times == 2
+    )
 
 
 def test_an_item_is_carried_at_the_rate_of_each_request(world):

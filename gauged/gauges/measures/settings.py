@@ -1,8 +1,8 @@
 """Findings for a harness whose settings gauged does not edit. Each names the setting to change."""
 
-from os.path import exists
 from collections import defaultdict
 from collections.abc import Iterator
+from os.path import exists
 
 from gauged.core.costs import Cost
 from gauged.core.findings import Finding, Saving

@@ -1,10 +1,10 @@
 """Which thing does the user mean by a name, a path, or a part of either?"""
 
-from gauged.core.errors import GaugedError
 import os
 from typing import NamedTuple
 
 from gauged.core import items, words
+from gauged.core.errors import GaugedError
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
 from gauged.gauges.measures.stacks import COMMAND
 from gauged.index.queries import profile
@@ -90,7 +90,9 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
         every = {file: Subject(Kind.FILE, os.path.basename(file), file) for file in files if file}
         tiers = [[file for file in every if file in (typed, path) or file.endswith(f"/{typed}")]]
     if not any(tiers) and (session := _session_named(view, typed)):
-        raise GaugedError(f"That is a session. For its costs, run: gauged profile --session {session}")
+        raise GaugedError(
+            f"That is a session. For its costs, run: gauged profile --session {session}"
+        )
     return every[choose("item", typed, list(map(sorted, tiers)), "gauged show boot --all")]
 
 

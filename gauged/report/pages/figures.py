@@ -1,16 +1,13 @@
 """The few large figures that lead the overview, each of every harness in the selection."""
 
-from gauged.gauges.profile import Share, shares
 from typing import NamedTuple
 
 from gauged.core import words
 from gauged.gauges import Report
 from gauged.gauges.measures.boot_size import BootBill
 from gauged.gauges.measures.memory_summary import MemorySummary
-from gauged.gauges.measures.stacks import SOURCE_NAMES
-from gauged.gauges.profile import ProfileSummary
+from gauged.gauges.profile import Share, shares
 from gauged.index.queries.spend import Spend
-
 
 _SOURCES = 5
 

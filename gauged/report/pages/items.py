@@ -5,11 +5,10 @@ from typing import NamedTuple
 from gauged.core.errors import GaugedError
 from gauged.core.steps import Kind
 from gauged.gauges.measures import boot_items
-from gauged.gauges.why import inquiry, traffic
+from gauged.gauges.why import inquiry
 from gauged.gauges.why.inquiry import Why
-from gauged.gauges.why.subjects import Subject, label_of
+from gauged.gauges.why.subjects import label_of
 from gauged.harnesses.protocol import Harness
-from gauged.index.queries.trail import Trail
 from gauged.index.queries.view import View, each_that_can
 from gauged.index.scope import Filter
 

@@ -136,7 +136,9 @@ def test_memory_reads_reuse_and_citations(world, codex, version):
     figures = {one["name"]: one for one in world.json("why", store / "MEMORY.md")["figures"]}
     assert [line["line"] is not None for line in figures["Citations"]["lines"]] == [True]
     assert world.corpus()["not_on_record"]["background"] == 1
-    assert "requests for titles or memories" in " ".join(world.run("report").out.split())
+    assert "requests for titles or memories" in " ".join(
+        world.run("report", "--explain").out.split()
+    )
 
 
 @BOTH
