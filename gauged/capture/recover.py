@@ -84,10 +84,11 @@ class Recovery:
         wanted += claims.claimed_by(self._stores, wanted, self._owners)
         for path in paths:
             if not (found := [file for file in self._owners if self._is_at(file, path)]):
+                name = shlex.quote(clean(os.path.basename(path)))
                 raise GaugedError(
                     f"The archive holds no file from {clean(path)}. If it was deleted before "
                     "gauged first ran, a session that wrote or read it may still have its text. "
-                    f"To look, run: gauged search --exact {shlex.quote(clean(os.path.basename(path)))}"
+                    f"To look, run: gauged search --exact {name}"
                 )
             wanted += [file for file in found if file.path == path] or found
         if not wanted:

@@ -273,3 +273,11 @@ def test_a_line_that_is_no_turn_leads_to_the_turn_beside_it(world, page):
         click(page, "In the conversation")
 
         assert "after the listing" in page.inner_text("#found")
+
+
+def test_namesakes_are_told_apart_by_the_least_that_differs():
+    paths = ["/home/me/work/cli", "/srv/other/work/cli", "/srv/other/play/cli", "/srv/web"]
+
+    assert short_names(paths) == dict(
+        zip(paths, ["cli (me/work)", "cli (other/work)", "cli (play)", "web"], strict=True)
+    )

@@ -20,7 +20,7 @@ _COMMAND = re.compile(
     r"|(?P<here>run: gauged [a-z ]+ --(?:session ID|prompt))"
     r"|(?P<all>\badd --all\b)"
     r"|`(?P<code>[^`]+)`"
-    r"|(?P<typed>gauged (?:apply|undo) \d+|gauged (?:doctor|sync|install|boot)\b"
+    r"|(?P<typed>gauged (?:apply|undo) \d+|gauged (?:doctor|sync|install|boot|study status)\b"
     r"(?: [A-Z]+\b| --[a-z]+ [\w-]+)*)"
 )
 _HINT = re.compile(r"(?:^|(?<=\. )) *[A-Z][^.]* --(?:session|item|boot|limit|lines|sort)\b[^.]*\.")

@@ -9,7 +9,7 @@ from gauged.core.output import Column
 
 
 def short_names(projects: Iterable[str]) -> dict[str, str]:
-    """The folder's name and, where others have it too, the part of the path that differs."""
+    """The folder's name and, where others have it too, the least of its path that differs."""
     namesakes = defaultdict(list)
     for project in projects:
         namesakes[words.last_part(project)].append(project)
@@ -18,8 +18,10 @@ def short_names(projects: Iterable[str]) -> dict[str, str]:
         folders = [path.replace("\\", "/").split("/")[:-1] for path in paths]
         start = _shared(folders)
         end = _shared([parts[start:][::-1] for parts in folders])
-        for path, parts in zip(paths, folders, strict=True):
-            differing = "/".join(parts[start : len(parts) - end]).strip("/")
+        own = [parts[start : len(parts) - end][::-1] for parts in folders]
+        for path, parts in zip(paths, own, strict=True):
+            alike = max((_shared([parts, other]) for other in own if other is not parts), default=0)
+            differing = "/".join(parts[alike::-1]).strip("/")
             names[path] = f"{name} ({differing})" if differing else name
     return dict(sorted(names.items(), key=lambda pair: pair[1].casefold()))
 
