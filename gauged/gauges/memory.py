@@ -46,7 +46,6 @@ def _measure(view: View) -> Table:
         prompt="\n".join(memory_todo.prompt(tasks)) or None,
     )
     remarks = [
-        *_rates(history),
         *_remarks(extra, texts),
         *_left_out(history),
         *unknown_reuse(view.scope),
@@ -96,17 +95,17 @@ def _method(view: View) -> str:
         "else had shown it. A paraphrase is missed, and reuse is not benefit. A MEMORY.md that "
         "only points to other files has no row. "
         f"It is too soon to judge a file until it has had {limits.judge_after_days} days and "
-        f"{limits.judge_after_sessions} later sessions. ~ marks a date that is inferred."
+        f"{limits.judge_after_sessions} later sessions."
+        f"{''.join(_rates(view.once(MemoryHistory)))} ~ marks a date that is inferred."
     )
 
 
 def _rates(history: MemoryHistory) -> Iterator[str]:
-    unrated = sum(not row.is_rated for row in history.rows)
-    also = f", and {count(unrated, 'file')} known only from being opened" * bool(unrated)
     for returns in history.returns():
         yield (
-            f"Leaving out those that it is too soon to judge{also}: "
-            f"{words.share(returns.by_any_route)} came back in {words.mode(returns.mode)} sessions."
+            f" In {words.mode(returns.mode)} sessions, {words.share(returns.by_any_route)} came "
+            "back of the files that have had that long and are not known only from being opened. "
+            "Those that are always loaded are among them."
         )
 
 
@@ -135,7 +134,8 @@ def _written(row: MemoryRow) -> str:
 def _status(row: MemoryRow) -> str:
     status = _STATUSES.get(row.status, row.status)
     listed = "deleted" if row.exists is False else _UNLISTED.get(row.index or "")
-    said = filter(None, [status, *row.flags, listed])
+    is_moot = row.exists is False and row.status != memory_history.RETURNED
+    said = filter(None, [None if is_moot else status, *row.flags, listed])
     return ", ".join(dict.fromkeys(said)).replace("_", " ")
 
 

@@ -33,9 +33,12 @@ _METHOD = (
     "the API's input tokens, and cost to the report's: list prices, with the writing of output. "
     "Blocks are sized from the real growth between requests."
 )
+_OF_TOOLS = (
+    "Tool inputs are the edits and commands that the agent wrote, and tool results what came back."
+)
 _IN_SHORT = (
     "Every request sends the whole context again, so each piece of text is charged for each "
-    "request that held it. Start-up text leaves out the first prompt. For more: gauged profile"
+    f"request that held it. {_OF_TOOLS} Start-up text leaves out the first prompt."
 )
 _MISFIT = "The token counts do not fit what the transcripts hold"
 _NOTES = {
@@ -101,7 +104,7 @@ def _measure(view: View) -> Table:
         rows,
         list(_columns(by, has_listings, is_compared=any(row.previous for row in rows))),
         _NOTES.get(by, "") + _LISTING * has_listings + _METHOD + _unexplained(totals),
-        list(_remarks(view)) if rows else [],
+        list(_remarks(view, by)) if rows else [],
         extra,
         title=f"Cost by {by}",
         empty="No request with a token count is on record here.",
@@ -163,7 +166,9 @@ def _unexplained(totals: Totals) -> str:
     )
 
 
-def _remarks(view: View) -> Iterator[str]:
+def _remarks(view: View, by: str) -> Iterator[str]:
+    if by == "source" and not view.scope.filter.session:
+        yield f"{_OF_TOOLS} To split both, run: gauged profile --by tool"
     if gone := view.once(corpus).not_on_record.subagents:
         yield f"Left out: the requests of {words.count(gone, 'subagent')}, which are not on record."
 

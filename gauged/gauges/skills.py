@@ -46,7 +46,7 @@ def use_method(of_routes: str) -> Callable[[View], str]:
     )
 
 
-def use_table(view: View, rows: list[UseRow]) -> Table:
+def use_table(view: View, rows: list[UseRow], nouns: str) -> Table:
     never = [row for row in rows if not row.ever_used and row.kind in tuple(Kind)]
     cost, known = Cost(), {row.evidence for row in rows}
     for row in never:
@@ -54,7 +54,11 @@ def use_table(view: View, rows: list[UseRow]) -> Table:
     remarks = [said for evidence, said in _DOUBTS.items() if evidence in known]
     if any(row.form == "name_only" for row in rows):
         remarks.append("* Only its name is loaded.")
-    lead = f"{len(never):,} of {len(rows):,} were never used. Listing them took {words.cost(cost)}."
+    parts = sum(row.kind in tuple(Kind) for row in rows)
+    lead = f"{len(never):,} of {parts:,} {nouns} were never used. "
+    lead += f"Listing them took {words.cost(cost)}."
+    if parts < len(rows):
+        lead += " A plugin's or a server's row adds up its own parts, with a plugin's skills."
     never_used = Fields(count=len(never), carried=cost.rounded())
     extra = Fields(never_used=never_used, estimates=view.meter.estimates())
     return Table(rows, lead=[lead] if never else [], remarks=remarks, extra=extra)
@@ -76,7 +80,7 @@ GAUGE = Gauge(
     question="each skill: how often it was offered and used",
     position=120,
     order="carried",
-    measure=lambda view: use_table(view, _rows(view)),
+    measure=lambda view: use_table(view, _rows(view), "skills"),
     columns=use_columns(
         names=[Column("skill", _name, about=subject)],
         routes=[

@@ -231,15 +231,19 @@ GAUGE = Gauge(
         figure("tokens", lambda row: row.tokens, words.short),
         figure("per use", lambda row: row.access_tokens, words.short),
         figure("came back", lambda row: row.returned.value, words.percent),
-        Column("95% range", _interval, right=True, value=lambda row: row.returned.low),
-        figure("+ edits", lambda row: row.returned_with_edits.value, words.percent),
+        Column(
+            "95% range", _interval, right=True, value=lambda row: row.returned.low, is_spare=True
+        ),
+        figure("+ edits", lambda row: row.returned_with_edits.value, words.percent, is_spare=True),
     ],
     method=(
         "Instructions and the memory index load at the start: per use is their tokens in each "
         "request, and they come back when their words are reused. For the others, per use is the "
         "tokens of one fetch. Other Markdown is from today's disk, and memory servers are "
         "those named in config.toml. Came back is a share of the items, and tokens cover only "
-        "those whose text is on record. + edits also counts reads that only prepared an edit."
+        "those whose text is on record. + edits also counts reads that only prepared an edit. "
+        "Memories old enough to judge take in those that are always loaded, and leave out those "
+        "known only because a session opened them."
     ),
     is_in_html_report=False,
 )

@@ -16,7 +16,8 @@ _KINDS = {
 
 def _measure(view: View) -> Table:
     found = view.once(Use).rows()
-    return skills.use_table(view, [row for kind in _KINDS for row in found if row.kind == kind])
+    rows = [row for kind in _KINDS for row in found if row.kind == kind]
+    return skills.use_table(view, rows, "agents and tools")
 
 
 def _kind(row: UseRow) -> str:

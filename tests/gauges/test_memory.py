@@ -57,7 +57,7 @@ def test_a_file_known_only_from_disk_is_marked_so_and_keeps_its_history_when_del
     row = ledger(world)["deploy.md"]
     assert (row["exists"], row["written_by"], row["written_evidence"]) == (False, None, "file time")
     assert [version["evidence"] for version in row["versions"]] == ["file time"] * 2
-    assert "too soon, deleted" in world.run("show", "memory").out
+    assert "0 of 0  deleted" in world.run("show", "memory").out
 
 
 def test_a_file_is_too_new_until_it_has_had_the_days_and_the_sessions(world):

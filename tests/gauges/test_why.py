@@ -102,3 +102,10 @@ def test_an_unclear_name_is_explained(world, typed, cause):
     world.session().prompt("hi").skills({"deploy-web": "x", "deploy-api": "y"}).say("ok")
 
     assert cause in world.fail("why", typed)
+
+
+def test_a_row_of_another_table_that_is_no_item_gets_the_command_for_it(world):
+    world.session().prompt("hi").say("Hello.")
+
+    assert "gauged profile --by tool" in world.fail("why", "tool inputs")
+    assert "gauged show sections" in world.fail("why", "app/CLAUDE.md:34")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from gauged.core import items, words
 from gauged.core.errors import GaugedError
 from gauged.core.steps import INSTRUCTION_KINDS, Kind
-from gauged.gauges.measures.stacks import COMMAND
+from gauged.gauges.measures.stacks import COMMAND, SOURCE_NAMES
+from gauged.harnesses import registry
 from gauged.index.queries import profile
 from gauged.index.queries.boots import items_ever_loaded
 from gauged.index.queries.memory_texts import MemoryTexts
@@ -89,13 +90,17 @@ def find_subject(view: View, uses: list[UseRow], texts: MemoryTexts, typed: str)
         }
         every = {file: Subject(Kind.FILE, os.path.basename(file), file) for file in files if file}
         tiers = [[file for file in every if file in (typed, path) or file.endswith(f"/{typed}")]]
-    if not any(tiers) and (session := _session_named(view, typed)):
-        raise GaugedError(
-            f"That is a session. For its costs, run: gauged profile --session {session}"
-        )
+    if not any(tiers) and (pointer := _elsewhere(view, typed)):
+        raise GaugedError(f"No item fits {typed!r}. {pointer}")
     return every[choose("item", typed, list(map(sorted, tiers)), "gauged show boot --all")]
 
 
-def _session_named(view: View, typed: str) -> str | None:
-    names = (session.name for session in view.scope.sessions.values())
-    return next((typed for name in names if typed[5:] and name.startswith(typed)), None)
+def _elsewhere(view: View, typed: str) -> str | None:
+    """Where to look for a row of another table that is no item."""
+    if typed[5:] and any(one.name.startswith(typed) for one in view.scope.sessions.values()):
+        return f"For that session's costs, run: gauged profile --session {typed}"
+    if typed.casefold() in SOURCE_NAMES.values():
+        return "To split a source of tokens, run: gauged profile --by tool, or --by session"
+    if os.path.basename(typed).partition(":")[0] in {h.instruction_files for h in registry.every()}:
+        return "No transcript records it. For today's text, run: gauged show sections"
+    return None
