@@ -33,7 +33,9 @@ def test_they_give_the_independent_counts(rollouts):
     assert (corpus["sessions_by_harness"], corpus["subagents"]) == ({"codex": 57}, 15)
     assert (corpus["tool_calls"], corpus["compactions"]) == (calls.total(), 5)
     assert rollouts.by_name("tools")["apply_patch"]["invoked"] == calls["apply_patch"]
-    waits = sum(n for name, n in calls.items() if str(name).endswith("wait_agent"))
+    # These stand only in what subagents copied from their parents, which they carry all the same.
+    texts = (path.read_text() for path in rollouts.user.glob(".codex/**/*.jsonl"))
+    waits = sum(text.count('"name":"wait_agent"') for text in texts)
     assert rollouts.json("why", "wait_agent")["results"]["blocks"] == waits
     assert (corpus["unparsed_lines"], corpus["not_on_record"]["interrupted"]) == (0, 4)
     assert unexplained_share(rollouts) < 0.1
