@@ -14,6 +14,7 @@ from gauged.core.text import printable
 from gauged.core.window import moment_of
 from gauged.evidence.stores import open_stores
 from gauged.index.store import Synced
+from gauged.report.tables import Listing
 from gauged.research.c34 import result as c34
 from gauged.research.studies import registry, runs, spec_file
 from gauged.research.studies.commands import run
@@ -152,7 +153,8 @@ def spec(typed: str) -> None:
 
 @study.command()
 @options.output("json")
-def measures(output: str) -> None:
+@options.listing
+def measures(output: str, listing: Listing) -> None:
     """List the measures that a spec can use."""
     rows = [
         _Measure(name, one.label, one.unit, family, one.deconfounds, name in FLOORS)
@@ -165,4 +167,4 @@ def measures(output: str) -> None:
         Column("Unit", lambda row: f"{row.unit}, floor" if row.can_be_floor else row.unit),
     ]
     method = "An indented measure is a cross-check of the one above it, and is shown beside it."
-    console.print_table(Table(rows, columns, method, title="Measures"), output)
+    console.print_table(Table(rows, columns, method, title="Measures"), output, listing)

@@ -15,7 +15,7 @@ from gauged.cli.shared.options import valued
 from gauged.cli.shared.source import ask_as_registered
 from gauged.core import clock, words
 from gauged.core.errors import GaugedError
-from gauged.core.output import Column, Table, spaced
+from gauged.core.output import Column, Table, figure, spaced
 from gauged.core.steps import Mode
 from gauged.core.text import clean
 from gauged.core.window import DAY_MS, moment_of, parse_window
@@ -24,6 +24,7 @@ from gauged.index.scope import find_project
 from gauged.index.store import Synced
 from gauged.report import markdown
 from gauged.report.json_csv import SCHEMA_VERSION, as_json
+from gauged.report.tables import Listing
 from gauged.research.c34 import result as c34_result
 from gauged.research.structs import copied
 from gauged.research.studies import drift, runs, spec_file
@@ -170,7 +171,8 @@ class _File(Struct):
 @valued("--run RUN", "Not the last, but this.", "chosen", default=runs.LAST)
 @click.option("--exploratory", is_flag=True, help="The last exploratory run.")
 @options.output("json", "csv")
-def evidence(typed: str, chosen: str, exploratory: bool, output: str) -> None:
+@options.listing
+def evidence(typed: str, chosen: str, exploratory: bool, output: str, listing: Listing) -> None:
     """List the files that a run was made from."""
     with open_stores(Home.locate()) as stores:
         study = runs.find_study(stores.ledger, typed)
@@ -182,12 +184,12 @@ def evidence(typed: str, chosen: str, exploratory: bool, output: str) -> None:
             rows.append(_File(path, generation, held.length, held.xxh128))
     columns = [
         Column("File", lambda row: words.path(row.path)),
-        Column("Bytes", lambda row: words.number(row.length), right=True),
+        figure("Bytes", lambda row: row.length),
         Column("XXH3-128", lambda row: row.xxh128[:16]),
     ]
     method = "Each hash is of the file's first so many bytes. JSON and CSV give it whole."
-    table = Table(rows, columns, method, title=f"Evidence of run {look.run}")
-    console.print_table(table, output, run=look.run)
+    table = Table(rows, columns, method, title=f"Evidence of run {look.run}", order="bytes")
+    console.print_table(table, output, listing, run=look.run)
 
 
 @click.command()

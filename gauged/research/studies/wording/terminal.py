@@ -180,8 +180,9 @@ def _study(status: Status) -> Iterator[Block]:
     yield f"Registered {words.day(status.registered_at)}. {_standing(status)}"
     if status.floors:
         yield AlignedGrid(list(map(_floor, status.floors)), [0, 2, 3], has_titles=False)
-    if status.excluded:
-        yield Paragraph(f"Left out: {say.excluded(status.excluded)}.", hanging=2)
+    # The closing lines say once, for every study, that earlier sessions do not count.
+    if left_out := {why: n for why, n in status.excluded.items() if why != "before_registration"}:
+        yield Paragraph(f"Left out: {say.excluded(left_out)}.", hanging=2)
     if status.state != "descriptive" and (looks := say.looks(status.looks)):
         yield Paragraph(f"Runs so far: {looks}.", hanging=2)
     for change in status.changes[-_STATUS_CHANGES:]:
