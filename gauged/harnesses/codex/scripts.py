@@ -19,6 +19,7 @@ EXEC, WAIT = "exec", "wait"
 
 _CHANGES = {"add": "Add", "delete": "Delete"}
 _STILL_RUNNING = re.compile(r'"session_id": ?\d')
+_ENDED = re.compile(r'"exit_code": ?-?\d')
 
 
 class Ran(NamedTuple):
@@ -78,7 +79,10 @@ class Scripts:
     ) -> list[tuple[ToolCall, ToolResult]]:
         """`result` is that of the `whole` script."""
         script, recorded, self._ended = whole.text, self._ended, []
-        running = len(_STILL_RUNNING.findall(records.text_of(output.output)))
+        printed = records.text_of(output.output)
+        # The record of a command that has ended can still come just after the script's output.
+        late = len(_ENDED.findall(printed)) - sum(one.call.tool == SHELL for one in recorded)
+        running = len(_STILL_RUNNING.findall(printed)) + max(0, late)
         if not (done := [*recorded, *self._unrecorded(whole, result, recorded, running)]):
             return [(tools.call_of(whole.call_id, whole.tool, script, whole.cwd), result)]
         # The first part is Codex's heading.

@@ -284,6 +284,22 @@ def test_a_call_with_no_record_yet_is_taken_from_its_script_and_counts_once(worl
     assert world.rows("rules")[0]["broken"] == 1
 
 
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_command_whose_record_comes_after_its_output_counts_once(world, codex, late):
+    """Codex writes the two from different threads, so a busy machine can swap them."""
+    codex.run("go", shell("echo one"), shell("echo two"), shell("echo three"))
+    (path,) = world.user.glob(".codex/sessions/**/*.jsonl")
+    lines = path.read_text().splitlines(keepends=True)
+    record = [line for line in lines if '"CommandExecution"' in line][late]
+    lines.remove(record)
+    output = [n for n, line in enumerate(lines) if '"custom_tool_call_output"' in line][late]
+    lines.insert(output + 1, record)
+    path.write_text("".join(lines))
+
+    assert world.corpus()["tool_calls"] == 3
+    assert world.by_name("tools")["exec_command"]["invoked"] == 3
+
+
 def test_scripts_in_an_old_rollout_give_their_calls_after_a_migration_too(world, codex):
     put(world.project / "a.md", "Some words.\n")
     first = replace(codex, version=OLD).run("one", say("One."))
