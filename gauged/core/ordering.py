@@ -4,22 +4,22 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from gauged.core.errors import GaugedError
-from gauged.core.output import Column, key_of
+from gauged.core.output import Column, Table, key_of
 
 Row = TypeVar("Row")
 
 
-def ordered(rows: Iterable[Row], column: Column, descending: bool | None = None) -> list[Row]:
-    """Unless told otherwise, figures go largest first and text from A to Z. Unknown is last."""
+def ordered(table: Table, rows: Iterable[Row], column: Column, descending: bool) -> list[Row]:
+    """Some of a table's rows. Unknown goes after the known, and a row for the rest goes last."""
 
     def value(row: Row) -> Any:
         return column.value(row) if column.value else column.cell(row).casefold() or None
 
     valued = [(value(row), row) for row in rows]
     known = [pair for pair in valued if pair[0] is not None]
-    is_descending = bool(column.value) if descending is None else descending
-    known.sort(key=lambda pair: pair[0], reverse=is_descending)
-    return [row for _, row in known] + [row for found, row in valued if found is None]
+    known.sort(key=lambda pair: pair[0], reverse=descending)
+    unknown = [pair for pair in valued if pair[0] is None]
+    return sorted((row for _, row in known + unknown), key=table.is_rest)
 
 
 def column_named(columns: Sequence[Column], typed: str) -> Column:

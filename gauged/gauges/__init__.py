@@ -66,6 +66,12 @@ class Report:
         return found
 
     @property
+    def dollars(self) -> str:
+        """Its cost, with a + if some of that has no price or is not on record."""
+        cost = self.figures["cost"]
+        return words.priced(cost.dollars, cost.unpriced or bool(self.corpus.not_on_record))
+
+    @property
     def is_active(self) -> bool:
         """Did anything happen in the selection?"""
         return bool(self.corpus.sessions or self.corpus.requests)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from gauged.core import machines
-from gauged.core.words import against, count, priced
+from gauged.core.words import against, count
 from gauged.gauges import Fields, Gauge, Metric, Report, Section, Summary, View
 from gauged.index.queries.corpus import corpus
 
@@ -43,12 +43,12 @@ def _lines(report: Report) -> Iterator[Section]:
 
 
 def _of_harness(report: Report) -> str:
-    corpus, cost = report.corpus, report.figures["cost"]
-    tokens = corpus.tokens.described(corpus.not_on_record)
-    dollars = priced(cost.dollars, cost.unpriced or bool(corpus.not_on_record))
-    return (
-        f"{report.harness.title}: {count(corpus.sessions, 'session')}, {tokens} tokens, {dollars}"
+    corpus = report.corpus
+    sessions, tokens = (
+        count(corpus.sessions, "session"),
+        corpus.tokens.described(corpus.not_on_record),
     )
+    return f"{report.harness.title}: {sessions}, {tokens} tokens, {report.dollars}"
 
 
 def _metrics(view: View) -> Iterator[Metric]:

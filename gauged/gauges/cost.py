@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from gauged.core import words
 from gauged.core.findings import Finding
 from gauged.core.words import count, percent
 from gauged.gauges import Fields, Gauge, Metric, Report, Section, Summary, View
@@ -36,22 +35,17 @@ def _lines(report: Report) -> Iterator[Section]:
     if cost.dollars is None:
         yield Section("Cost", [f"Unknown for {work}: no request has both tokens and a price."])
         return
-    line = _dollars(report)
+    line = report.dollars
     if before and before.dollars is not None and not (cost.unpriced or before.unpriced):
         change = cost.dollars - before.dollars
         line += f" ({'-+'[change >= 0]}${abs(change):,.2f})" if round(change, 2) else " (same)"
     said = [f"{line} at list prices: {work}"]
     if report.by_harness[1:]:
-        each = ", ".join(f"{its.harness.title} {_dollars(its)}" for its in report.by_harness)
+        each = ", ".join(f"{its.harness.title} {its.dollars}" for its in report.by_harness)
         said.append(each + " (+ means at least)" * ("+" in each))
     elif corpus.not_on_record:
         said.append("+ means at least: some requests left no record")
     yield Section("Cost", said)
-
-
-def _dollars(report: Report) -> str:
-    cost: Spend = report.figures["cost"]
-    return words.priced(cost.dollars, cost.unpriced or bool(report.corpus.not_on_record))
 
 
 def _details(report: Report) -> Iterator[Section]:

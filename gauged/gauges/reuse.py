@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from gauged.core import words
-from gauged.core.output import SESSION_COLUMNS
+from gauged.core.output import SESSION_COLUMNS, figure
 from gauged.core.window import moment_of
 from gauged.gauges import Column, Gauge, Own, Table, Topic
 from gauged.gauges.why.subjects import label_of
@@ -60,7 +60,7 @@ GAUGE = Gauge(
     order="when",
     measure=lambda view: Table(reuse(view.scope), remarks=unknown_reuse(view.scope)),
     columns=[
-        Column("when", lambda row: words.short_day(row.at), right=True, value=lambda row: row.at),
+        figure("when", lambda row: row.at, words.short_day),
         SESSION_COLUMNS[0],
         Column(
             "item",

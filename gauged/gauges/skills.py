@@ -19,7 +19,7 @@ _DOUBTS = {
 
 
 def _rows(view: View) -> list[UseRow]:
-    return [row for row in view.once(Use).rows() if row.kind == Kind.SKILL]
+    return [row for row in view.once(Use).rows if row.kind == Kind.SKILL]
 
 
 def _name(row: UseRow) -> str:

@@ -101,7 +101,7 @@ class _Survey:
             for row in self._history.rows
             if row.later_sessions and row.is_rated and not self._texts.by_path[row.path].is_index
         ]
-        skills = [row for row in self._use.rows() if row.kind == Kind.SKILL and row.offered]
+        skills = [row for row in self._use.rows if row.kind == Kind.SKILL and row.offered]
         back = [row.came_back for row in memories]
         edited = sum(bool(b or row.edit_reads) for b, row in zip(back, memories, strict=True))
         used, objects = sum(row.used > 0 for row in skills), len(memories) + len(skills)

@@ -15,7 +15,7 @@ _KINDS = {
 
 
 def _measure(view: View) -> Table:
-    found = view.once(Use).rows()
+    found = view.once(Use).rows
     rows = [row for kind in _KINDS for row in found if row.kind == kind]
     return skills.use_table(view, rows, "agents and tools")
 

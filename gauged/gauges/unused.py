@@ -23,7 +23,7 @@ class Unused(Struct):
 
 
 def _offered(view: View) -> list[UseRow]:
-    every = (row for its in view.by_harness for row in its.once(Use).rows())
+    every = (row for its in view.by_harness for row in its.once(Use).rows)
     return [row for row in every if row.kind in _NOUNS and row.offered]
 
 

@@ -104,7 +104,7 @@ class Site:
     def details(self) -> list[Section]:
         """What `--explain` adds to them."""
         said = dict(self.report.sections)
-        explained = weekly.build(self.view, self._gauges, self._redact, explain=True).sections
+        explained = weekly.sections(self.report, self._gauges, explain=True)
         more = (
             (label, [b for b in its if b not in said.get(label, ())]) for label, its in explained
         )

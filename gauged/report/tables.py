@@ -103,12 +103,9 @@ def _column(table: Table, key: str) -> Column | None:
 
 
 def _in_order(table: Table, rows: Sequence[Any], reverse: bool) -> list[Any]:
-    own = [row for row in rows if not table.is_rest(row)]
     if column := _column(table, table.order):
-        own = ordered(own, column, bool(column.value) != reverse)
-    elif reverse:
-        own.reverse()
-    return [*own, *filter(table.is_rest, rows)]
+        return ordered(table, rows, column, bool(column.value) != reverse)
+    return sorted(rows[:: -1 if reverse else 1], key=table.is_rest)
 
 
 def _cut(table: Table, rows: int | None, notes: int | None) -> Table:

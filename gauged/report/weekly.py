@@ -71,12 +71,17 @@ def build(
     report.by_harness = [
         report_of(dict.fromkeys(apart, its), its.harness) for its in view.by_harness
     ]
+    report.sections = sections(report, gauges, explain=explain)
+    return report
+
+
+def sections(report: Report, gauges: Mapping[str, Gauge], *, explain: bool) -> list[Section]:
+    """Its figures in words. A label stands once, whichever gauges have lines under it."""
     by_label: dict[str, list[Any]] = defaultdict(list)
     for gauge in gauges.values():
         for label, blocks in _sections(gauge, report, explain):
             by_label[label] += blocks
-    report.sections = [Section(label, blocks) for label, blocks in by_label.items() if blocks]
-    return report
+    return [Section(label, blocks) for label, blocks in by_label.items() if blocks]
 
 
 def _sections(gauge: Gauge, report: Report, explain: bool) -> Iterator[Section]:

@@ -45,7 +45,7 @@ def unused(view: View) -> Iterator[Finding]:
     if not rules.when_unused:
         return
     use = view.once(Use)
-    idle = [r for r in use.rows() if not r.ever_used and (r.offered or 0) >= _LEAST_SESSIONS]
+    idle = [r for r in use.rows if not r.ever_used and (r.offered or 0) >= _LEAST_SESSIONS]
     for kind, (noun, table) in _ITEMS.items():
         if rows := [row for row in idle if row.kind == kind]:
             least = min(row.offered or 0 for row in rows)

@@ -120,7 +120,7 @@ class Inquiry:
     def __init__(self, view: View, most: int) -> None:
         self._view, self._most = view, most
         self._use = view.once(Use)
-        self._uses = self._use.rows()
+        self._uses = self._use.rows
         self._trail = Trail(view.db, view.stores)
 
     def about(self, typed: str) -> Why:

@@ -1,5 +1,6 @@
 """For each skill, agent, tool, MCP server and plugin: offered how often, and used how often?"""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -100,6 +101,7 @@ class Use:
         self._count_offers()
         self._count_uses()
 
+    @functools.cached_property
     def rows(self) -> list[UseRow]:
         """The most used first, and among the unused the costliest."""
         costs: dict[Key, Cost] = defaultdict(Cost)

@@ -38,7 +38,7 @@ def _cost(report: Report) -> Figure:
     elif before and before.dollars is not None and not (cost.unpriced or before.unpriced):
         period = "week" if report.selection.is_week else "period"
         meaning += f"; {words.dollars(before.dollars)} the {period} before"
-    return Figure("Cost", words.priced(cost.dollars, is_floor), meaning, "profile")
+    return Figure("Cost", report.dollars, meaning, "profile")
 
 
 def _start_up(report: Report) -> Figure:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from gauged.core import words
 from gauged.core.ordering import ordered
 from gauged.core.output import Column, Table
 from gauged.report.pages.address import Address
@@ -34,7 +35,7 @@ def page_of(table: Table, name: str, address: Address | None, size: int) -> Tabl
     if not address:
         rows = list(table.rows)
         for column in (one for one in table.columns if one.key == table.order):
-            rows = _sorted(table, rows, column, bool(column.value))
+            rows = ordered(table, rows, column, bool(column.value))
         return TablePage([Header(column) for column in table.columns], rows)
     here = address.of_table(name)
     sought = here.filter.casefold().split()
@@ -46,7 +47,7 @@ def page_of(table: Table, name: str, address: Address | None, size: int) -> Tabl
         order, is_descending = "", bool(column.value)
         if column.key == (here.sort or table.order):
             was_descending = here.order == "desc" if here.order else is_descending
-            rows = _sorted(table, rows, column, was_descending)
+            rows = ordered(table, rows, column, was_descending)
             order = "descending" if was_descending else "ascending"
             is_descending = not was_descending
         sorting = here.but(sort=column.key, order="desc" if is_descending else "asc", page=1)
@@ -54,7 +55,7 @@ def page_of(table: Table, name: str, address: Address | None, size: int) -> Tabl
     last = max(1, -(-len(rows) // size))
     number = min(here.page, last)
     start, end = (number - 1) * size, min(number * size, len(rows))
-    count = f"{len(table.rows):,} row{'s' * (len(table.rows) != 1)}"
+    count = words.count(len(table.rows), "row")
     count = f"{len(rows):,} that match, of {count}" if sought else count
     return TablePage(
         headers,
@@ -64,10 +65,6 @@ def page_of(table: Table, name: str, address: Address | None, size: int) -> Tabl
         f"{here.but(page=number - 1).url}#{name}" if number > 1 else "",
         f"{here.but(page=number + 1).url}#{name}" if number < last else "",
     )
-
-
-def _sorted(table: Table, rows: list[Any], column: Column, is_descending: bool) -> list[Any]:
-    return sorted(ordered(rows, column, is_descending), key=table.is_rest)
 
 
 def exact(column: Column, row: Any) -> str | None:
